@@ -1,0 +1,213 @@
+//! The one error type.
+
+use alloc::{boxed::Box, format, string::String, sync::Arc};
+use core::{any::Any, fmt};
+
+/// Any error of the application's or a driver's. Strings convert to it with `into`.
+pub type BoxError = Box<dyn core::error::Error + Send + Sync>;
+
+/// Why a call failed. Match on [`kind`](Self::kind); show the message to a person.
+///
+/// Nothing has changed after an error, unless its kind is
+/// [`MaybeCommitted`](ErrorKind::MaybeCommitted) or it is the recorded result of an effect.
+#[derive(Clone, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Box<Inner>);
+
+#[derive(Clone, Debug)]
+struct Inner {
+    kind: ErrorKind,
+    message: String,
+    source: Option<Arc<dyn core::error::Error + Send + Sync>>,
+    /// The operation that a typed verb consumed.
+    consumed: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+/// The cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The command is not legal in the operation's state.
+    IllegalMove,
+    /// A typed verb repeated an applied command's event id, so it has no new state to return.
+    Duplicate,
+    /// The job's guard refused the command.
+    Guard,
+    /// The job's `max_retries` are used up.
+    RetriesExhausted,
+    /// A cancel request blocks the way back to work.
+    CancelRequested,
+    /// An argument is malformed: an empty id, a NUL, attempt 0, a name that no state has.
+    InvalidInput,
+    /// An argument is past one of the [`limits`](crate::limits).
+    Limit,
+
+    /// Only a decision gets past the pending pause.
+    PausePending,
+    /// The decision names a pause that is not the pending one.
+    WrongPause,
+    /// The decision's digest is not the pause's.
+    WrongDigest,
+    /// The pause has already been resolved.
+    AlreadyResolved,
+    /// The pause has no deadline, so it cannot expire.
+    NoDeadline,
+    /// The pause's deadline has not passed.
+    NotDue,
+    /// The effect needs an approval of these arguments, and has none.
+    NotApproved,
+    /// The effect was begun before with other arguments.
+    EffectChanged,
+    /// An effect may or may not have happened, and must be reconciled first.
+    EffectInDoubt,
+    /// The effect certainly did not happen, and may run again.
+    EffectFailed,
+    /// The spend would pass the budget.
+    OverBudget,
+    /// The claim's segment is over.
+    Superseded,
+    /// The application's probe failed.
+    Probe,
+
+    /// Stored bytes are truncated or damaged.
+    Corrupt,
+    /// Stored bytes were written by a newer release, machine or version of the type.
+    Newer,
+    /// Stored bytes belong to another kind of job.
+    WrongKind,
+    /// A stored value does not fit today's type, and no migration covers it.
+    TypeChanged,
+    /// A value could not be written so that it reads back.
+    Unencodable,
+
+    /// No operation has this id.
+    NotFound,
+    /// The operation ended and was purged.
+    Purged,
+    /// Other writers kept winning the race for the operation.
+    Contended,
+    /// The store failed, and nothing was written.
+    Store(StoreFault),
+    /// The store failed, and the write may or may not have happened. Repeat the call with the
+    /// same event id: it applies once.
+    MaybeCommitted(StoreFault),
+}
+
+/// What went wrong in a store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[non_exhaustive]
+pub enum StoreFault {
+    /// Someone else held a lock for longer than the store waits.
+    #[error("the database is locked")]
+    Locked,
+    /// The disk or the database is full.
+    #[error("the database is full")]
+    Full,
+    /// The database takes no writes.
+    #[error("the database is read-only")]
+    ReadOnly,
+    /// The file or the tables were not made by this library.
+    #[error("the database is not a lifecycle store")]
+    Foreign,
+    /// The database is damaged.
+    #[error("the database is corrupt")]
+    Corrupt,
+    /// A newer release made the tables.
+    #[error("the database's schema is newer than this release")]
+    NewerSchema,
+    /// The database could not be opened or reached, or the connection was lost.
+    #[error("there is no connection to the database")]
+    Disconnected,
+    /// The database gave up the caller's transaction, which must start again.
+    #[error("the transaction was aborted and must start again")]
+    Aborted,
+    /// Anything else; the message says what.
+    #[error("the store failed")]
+    Other,
+}
+
+impl Error {
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: fmt::Arguments<'_>) -> Self {
+        let message = alloc::fmt::format(message);
+        Self(Box::new(Inner { kind, message, source: None, consumed: None }))
+    }
+
+    /// For a store to say that it failed and certainly wrote nothing.
+    pub fn store(fault: StoreFault, source: impl Into<BoxError>) -> Self {
+        let message = format_args!("{fault}, and nothing was written");
+        Self::new(ErrorKind::Store(fault), message).caused_by(source.into())
+    }
+
+    /// For a store to say that it failed and cannot tell whether the write happened.
+    pub fn maybe_committed(fault: StoreFault, source: impl Into<BoxError>) -> Self {
+        let message = format_args!("{fault}, and the write may have been committed");
+        Self::new(ErrorKind::MaybeCommitted(fault), message).caused_by(source.into())
+    }
+
+    /// The cause, to match on.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// Attaches a source. Its text joins the message, since most logs print nothing else.
+    pub(crate) fn caused_by(mut self, source: BoxError) -> Self {
+        self.0.message = format!("{}: {}", self.0.message, Printable(&format!("{source}")));
+        self.0.source = Some(source.into());
+        self
+    }
+
+    /// Says what was being handled, ahead of the message.
+    pub(crate) fn about(mut self, subject: fmt::Arguments<'_>) -> Self {
+        self.0.message = format!("{subject}: {}", self.0.message);
+        self
+    }
+
+    pub(crate) fn holding(mut self, consumed: impl Any + Send + Sync) -> Self {
+        self.0.consumed = Some(Arc::new(consumed));
+        self
+    }
+
+    pub(crate) fn held<T: Any>(&self) -> Option<&T> {
+        self.0.consumed.as_deref()?.downcast_ref()
+    }
+}
+
+/// Builds an [`Error`] from a kind and a format string.
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::Error::new($crate::ErrorKind::$kind, format_args!($($message)+))
+    };
+}
+pub(crate) use error;
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.0.kind, self.0.message)
+    }
+}
+
+impl fmt::Display for Inner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl core::error::Error for Inner {
+    fn source(&self) -> Option<&(dyn core::error::Error + 'static)> {
+        Some(self.source.as_deref()?)
+    }
+}
+
+/// Shows a user's text with everything escaped that could steer a terminal or forge a log line.
+pub(crate) struct Printable<'a>(pub &'a str);
+
+impl fmt::Display for Printable<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| {
+            let steers =
+                c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            if steers { write!(f, "{}", c.escape_default()) } else { write!(f, "{c}") }
+        })
+    }
+}

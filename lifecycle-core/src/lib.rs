@@ -1,0 +1,16 @@
+//! Typed job lifecycles whose status survives late, repeated and lost updates.
+#![no_std]
+#![forbid(unsafe_code)]
+#![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
+
+mod error;
+pub mod limits;
+mod named;
+mod timestamp;
+
+pub use error::{BoxError, Error, ErrorKind, StoreFault};
+pub use timestamp::Timestamp;

@@ -1,0 +1,74 @@
+//! The bounds on what one operation holds.
+//!
+//! Passing a `MAX_` limit is an [`ErrorKind::Limit`](crate::ErrorKind::Limit) error. A `_WINDOW`
+//! forgets its oldest item instead, so a long job never jams. Lengths are in bytes.
+
+use crate::error::{Error, error};
+
+/// The longest operation id, event id, trace id, source or reference value.
+pub const MAX_ID: usize = 512;
+/// The longest actor, owner, effect name or reference name.
+pub const MAX_NAME: usize = 256;
+/// The longest note, reason or prompt.
+pub const MAX_NOTE: usize = 64 * 1024;
+/// The largest encoded value: a job, an output, a checkpoint and so on.
+pub const MAX_VALUE: usize = 16 * 1024 * 1024;
+/// The most that one operation's values take together.
+pub const MAX_VALUES: usize = 64 * 1024 * 1024;
+/// The deepest nesting inside a value.
+pub const MAX_DEPTH: usize = 100;
+/// The most references on one operation.
+pub const MAX_REFERENCES: usize = 256;
+/// The most effects in one operation's ledger.
+pub const MAX_EFFECTS: usize = 4096;
+/// The furthest that one report may raise the attempt.
+pub const MAX_ATTEMPT_JUMP: u32 = 100_000;
+/// How many event ids an operation remembers.
+pub const EVENT_WINDOW: usize = 64;
+/// How many sources' marks an operation remembers.
+pub const SOURCE_WINDOW: usize = 32;
+/// How many recorded conflicts an operation remembers.
+pub const CONFLICT_WINDOW: usize = 32;
+/// How many approvals that no effect has used an operation remembers.
+pub const APPROVAL_WINDOW: usize = 64;
+
+/// Checks text that may be empty. NUL is refused here because PostgreSQL cannot store it, and
+/// every store must behave alike.
+#[inline]
+pub(crate) fn check_text(what: &str, text: &str, limit: usize) -> Result<(), Error> {
+    if text.len() > limit || has_nul(text.as_bytes()) {
+        return Err(refusal(what, text, limit));
+    }
+    Ok(())
+}
+
+/// Checks text that identifies something, and so must not be empty.
+#[inline]
+pub(crate) fn check_name(what: &str, text: &str, limit: usize) -> Result<(), Error> {
+    if text.is_empty() {
+        return Err(refusal(what, text, limit));
+    }
+    check_text(what, text, limit)
+}
+
+/// Tests eight bytes at a time: `contains` is several times slower on text this short.
+#[inline]
+fn has_nul(bytes: &[u8]) -> bool {
+    let has_zero_byte = |word: &[u8; 8]| {
+        let word = u64::from_ne_bytes(*word);
+        word.wrapping_sub(0x0101_0101_0101_0101) & !word & 0x8080_8080_8080_8080 != 0
+    };
+    match bytes.last_chunk() {
+        Some(last) => has_zero_byte(last) || bytes.as_chunks().0.iter().any(has_zero_byte),
+        None => bytes.contains(&0),
+    }
+}
+
+#[cold]
+fn refusal(what: &str, text: &str, limit: usize) -> Error {
+    match text.len() {
+        0 => error!(InvalidInput, "the {what} is empty"),
+        len if len > limit => error!(Limit, "the {what} is {len} bytes long; the limit is {limit}"),
+        _ => error!(InvalidInput, "the {what} holds a NUL character, which cannot be stored"),
+    }
+}

@@ -1,0 +1,171 @@
+//! Points in time.
+
+use core::{fmt, ops, str::FromStr, time::Duration};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use time::{OffsetDateTime, format_description::well_known::Rfc3339};
+
+use crate::error::{Error, error};
+
+/// A UTC time, to the microsecond, in the years 1 to 9999.
+///
+/// Arithmetic and conversions saturate at the ends of that range. It prints and parses as
+/// RFC 3339, and converts to and from `SystemTime` and `time::OffsetDateTime`.
+///
+/// ```
+/// use lifecycle_core::Timestamp;
+/// use std::time::Duration;
+///
+/// let noon: Timestamp = "2026-03-01T13:00:00+01:00".parse()?;
+/// assert_eq!((noon + Duration::from_secs(90)).to_string(), "2026-03-01T12:01:30Z");
+/// # Ok::<(), lifecycle_core::Error>(())
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Timestamp(i64);
+
+impl Timestamp {
+    /// The start of the year 1.
+    pub const MIN: Self = Self(-62_135_596_800_000_000);
+    /// The start of 1970.
+    pub const UNIX_EPOCH: Self = Self(0);
+    /// The end of the year 9999.
+    pub const MAX: Self = Self(253_402_300_799_999_999);
+
+    /// The system clock's time.
+    #[cfg(feature = "std")]
+    pub fn now() -> Self {
+        std::time::SystemTime::now().into()
+    }
+
+    /// The time this many microseconds after the Unix epoch.
+    #[inline]
+    pub const fn from_unix_micros(micros: i64) -> Self {
+        if micros < Self::MIN.0 {
+            Self::MIN
+        } else if micros > Self::MAX.0 {
+            Self::MAX
+        } else {
+            Self(micros)
+        }
+    }
+
+    /// Microseconds since the Unix epoch.
+    #[inline]
+    pub const fn unix_micros(self) -> i64 {
+        self.0
+    }
+
+    /// How long after `earlier` this is; zero if it is not after it.
+    pub const fn since(self, earlier: Self) -> Duration {
+        Duration::from_micros(self.micros_since(earlier))
+    }
+
+    #[inline]
+    pub(crate) const fn micros_since(self, earlier: Self) -> u64 {
+        if self.0 > earlier.0 { self.0.abs_diff(earlier.0) } else { 0 }
+    }
+}
+
+fn micros(duration: Duration) -> i64 {
+    duration.as_micros().try_into().unwrap_or(i64::MAX)
+}
+
+impl ops::Add<Duration> for Timestamp {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        Self::from_unix_micros(self.0.saturating_add(micros(duration)))
+    }
+}
+
+impl ops::Sub<Duration> for Timestamp {
+    type Output = Self;
+
+    fn sub(self, duration: Duration) -> Self {
+        Self::from_unix_micros(self.0.saturating_sub(micros(duration)))
+    }
+}
+
+impl From<OffsetDateTime> for Timestamp {
+    fn from(time: OffsetDateTime) -> Self {
+        let whole = time.unix_timestamp().saturating_mul(1_000_000);
+        Self::from_unix_micros(whole.saturating_add(time.microsecond().into()))
+    }
+}
+
+impl From<Timestamp> for OffsetDateTime {
+    fn from(time: Timestamp) -> Self {
+        // Every `Timestamp` is in range, so the fallback is never taken.
+        Self::from_unix_timestamp_nanos(i128::from(time.0) * 1000).unwrap_or(Self::UNIX_EPOCH)
+    }
+}
+
+#[cfg(feature = "std")]
+impl From<std::time::SystemTime> for Timestamp {
+    fn from(time: std::time::SystemTime) -> Self {
+        match time.duration_since(std::time::UNIX_EPOCH) {
+            Ok(after) => Self::UNIX_EPOCH + after,
+            Err(before) => Self::UNIX_EPOCH - before.duration(),
+        }
+    }
+}
+
+#[cfg(feature = "std")]
+impl From<Timestamp> for std::time::SystemTime {
+    fn from(time: Timestamp) -> Self {
+        let epoch = std::time::UNIX_EPOCH;
+        let after = epoch.checked_add(time.since(Timestamp::UNIX_EPOCH));
+        after.and_then(|t| t.checked_sub(Timestamp::UNIX_EPOCH.since(time))).unwrap_or(epoch)
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let time = OffsetDateTime::from(*self);
+        let (year, month, day) = time.to_calendar_date();
+        let (hour, minute, second, micro) = time.to_hms_micro();
+        write!(f, "{year:04}-{:02}-{day:02}T{hour:02}:{minute:02}:{second:02}", u8::from(month))?;
+        if micro == 0 { f.write_str("Z") } else { write!(f, ".{micro:06}Z") }
+    }
+}
+
+impl fmt::Debug for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for Timestamp {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        OffsetDateTime::parse(text, &Rfc3339).map(Self::from).map_err(|cause| {
+            let text = crate::named::excerpt(text);
+            error!(
+                InvalidInput,
+                "{text:?} is not an RFC 3339 time like 2026-03-01T10:00:00Z: {cause}"
+            )
+        })
+    }
+}
+
+/// RFC 3339 in readable formats, and microseconds since the Unix epoch in binary ones.
+impl Serialize for Timestamp {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() {
+            serializer.collect_str(self)
+        } else {
+            serializer.serialize_i64(self.0)
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Timestamp {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if deserializer.is_human_readable() {
+            alloc::string::String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+        } else {
+            i64::deserialize(deserializer).map(Self::from_unix_micros)
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! The derive macros of `lifecycle-core`, which re-exports them.
