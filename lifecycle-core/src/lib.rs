@@ -11,6 +11,8 @@ mod error;
 pub mod limits;
 mod named;
 mod timestamp;
+mod value;
 
 pub use error::{BoxError, Error, ErrorKind, StoreFault};
 pub use timestamp::Timestamp;
+pub use value::{Codec, Outdated, Schema};

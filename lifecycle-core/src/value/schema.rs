@@ -1,0 +1,144 @@
+//! How one type is stored: its version, its codec and its migration.
+
+use core::fmt;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::error::{Error, error};
+
+/// The encoding of a stored value.
+///
+/// Each value records its own, so changing a type's codec keeps its old values readable.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Codec {
+    /// Compact and quick. It cannot carry `flatten`, `skip_serializing_if`, untagged or internally
+    /// tagged enums or `serde_json::Value`.
+    #[default]
+    Postcard,
+    /// Larger, but it carries all of those, and honours `serde(default)` and `serde(alias)`.
+    #[cfg(feature = "json")]
+    Json,
+}
+
+/// How values of type `T` are stored. The derives build one from their attributes.
+///
+/// ```
+/// use lifecycle_core::Schema;
+///
+/// // Version 1 stored one address, and version 2 stores a list.
+/// const RECIPIENTS: Schema<Vec<String>> =
+///     Schema::new().version(2).migrate(|old| match old.version() {
+///         1 => Ok(vec![old.decode::<String>()?]),
+///         _ => Err(old.unsupported()),
+///     });
+/// ```
+pub struct Schema<T> {
+    format: Format,
+    migrate: Option<Migration<T>>,
+}
+
+type Migration<T> = fn(Outdated<'_>) -> Result<T, Error>;
+
+/// The part of a schema that does not depend on the type.
+#[derive(Clone, Copy, Debug)]
+struct Format {
+    version: u16,
+    codec: Codec,
+    shape_check: bool,
+}
+
+impl<T> Schema<T> {
+    /// Version 1, in postcard, with the shape checked and no migration.
+    pub const fn new() -> Self {
+        let format = Format { version: 1, codec: Codec::Postcard, shape_check: true };
+        Self { format, migrate: None }
+    }
+
+    /// Sets the version that is written. Raise it when stored values no longer fit the type.
+    #[must_use]
+    pub const fn version(mut self, version: u16) -> Self {
+        self.format.version = version;
+        self
+    }
+
+    /// Sets the codec that is written.
+    #[must_use]
+    pub const fn codec(mut self, codec: Codec) -> Self {
+        self.format.codec = codec;
+        self
+    }
+
+    /// Sets whether reading a postcard value checks that its fields and variants are the ones
+    /// that were written. Without the check, a changed type can be misread with no error.
+    #[must_use]
+    pub const fn shape_check(mut self, check: bool) -> Self {
+        self.format.shape_check = check;
+        self
+    }
+
+    /// Sets the function that reads values stored under any earlier version.
+    #[must_use]
+    pub const fn migrate(mut self, migrate: fn(Outdated<'_>) -> Result<T, Error>) -> Self {
+        self.migrate = Some(migrate);
+        self
+    }
+
+    /// The same codec and shape check for another type, at version 1 and with no migration.
+    pub(crate) const fn sibling<U>(&self) -> Schema<U> {
+        Schema { format: Format { version: 1, ..self.format }, migrate: None }
+    }
+}
+
+impl<T> Clone for Schema<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Schema<T> {}
+
+impl<T> Default for Schema<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> fmt::Debug for Schema<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Schema")
+            .field("version", &self.format.version)
+            .field("codec", &self.format.codec)
+            .field("shape_check", &self.format.shape_check)
+            .field("migrates", &self.migrate.is_some())
+            .finish()
+    }
+}
+
+/// A value stored under an earlier version, as a [migration](Schema::migrate) receives it.
+#[derive(Clone, Copy, Debug)]
+pub struct Outdated<'a> {
+    version: u16,
+    payload: &'a [u8],
+}
+
+impl Outdated<'_> {
+    /// The version that the value was stored under.
+    pub fn version(&self) -> u16 {
+        self.version
+    }
+
+    /// Reads the value as the type that it had in that version.
+    ///
+    /// # Errors
+    ///
+    /// [`TypeChanged`](crate::ErrorKind::TypeChanged) if `Old` is not that type.
+    pub fn decode<Old: Serialize + DeserializeOwned>(&self) -> Result<Old, Error> {
+        postcard::from_bytes(self.payload).map_err(|cause| error!(TypeChanged, "{cause}"))
+    }
+
+    /// The error to return for a version that the migration does not cover.
+    pub fn unsupported(&self) -> Error {
+        error!(TypeChanged, "no migration covers version {}; add `migrate_from`", self.version)
+    }
+}
