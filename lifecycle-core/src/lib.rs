@@ -7,12 +7,18 @@ extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
+mod engine;
 mod error;
 pub mod limits;
 mod named;
+mod standard;
+#[cfg(feature = "std")]
+pub mod store;
 mod timestamp;
 mod value;
 
+pub use engine::Action;
 pub use error::{BoxError, Error, ErrorKind, StoreFault};
+pub use standard::Cause;
 pub use timestamp::Timestamp;
 pub use value::{Codec, Outdated, Schema};

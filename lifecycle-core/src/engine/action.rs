@@ -1,0 +1,83 @@
+//! The vocabulary of a history.
+
+use crate::named::named_enum;
+
+named_enum! {
+    /// What was done to an operation: a command's verb, or what else wrote a history entry.
+    pub enum Action {
+        /// The operation was created.
+        Accept = 0 "accept",
+        /// An existing row was adopted.
+        Import = 1 "import",
+        /// A report was applied.
+        Report = 2 "report",
+        /// A report contradicted an ending or a pending approval, and was not applied.
+        Conflict = 3 "conflict",
+        /// An own machine moved along an edge.
+        Move = 4 "move",
+        /// An explicit correction.
+        Amend = 5 "amend",
+        /// A note that changes no state.
+        Annotate = 6 "annotate",
+        /// A reference or a conversation id was added.
+        Link = 7 "link",
+        /// The operation was queued.
+        Enqueue = 8 "enqueue",
+        /// A segment began.
+        Start = 9 "start",
+        /// The work succeeded.
+        Complete = 10 "complete",
+        /// The attempt failed.
+        Fail = 11 "fail",
+        /// The next attempt was opened, keeping the checkpoint.
+        Retry = 12 "retry",
+        /// The next attempt was opened, dropping the checkpoint.
+        Restart = 13 "restart",
+        /// The operation was turned away at intake.
+        Reject = 14 "reject",
+        /// Someone asked for the operation to stop.
+        RequestCancel = 15 "request_cancel",
+        /// The operation was ended at once.
+        Cancel = 16 "cancel",
+        /// A pause was opened.
+        Pause = 17 "pause",
+        /// A pause was approved or refused.
+        Decide = 18 "decide",
+        /// A pause's deadline resolved it.
+        Expire = 19 "expire",
+        /// Progress was saved.
+        Checkpoint = 20 "checkpoint",
+        /// The worker is alive. It writes an entry only to leave `unknown`.
+        Heartbeat = 21 "heartbeat",
+        /// Part of the budget was spent.
+        Spend = 22 "spend",
+        /// The budget was set.
+        SetBudget = 23 "set_budget",
+        /// The intent to run an effect was recorded.
+        BeginEffect = 24 "begin_effect",
+        /// The worker recorded how an effect went.
+        FinishEffect = 25 "finish_effect",
+        /// Evidence settled an effect that was in doubt.
+        ReconcileEffect = 26 "reconcile_effect",
+        /// Nobody knows how the work stands.
+        MarkUnknown = 27 "mark_unknown",
+        /// Evidence was read back for an unknown operation.
+        Reconcile = 28 "reconcile",
+        /// A sweep noticed a missed deadline.
+        Flag = 29 "flag",
+    }
+}
+
+impl Action {
+    /// Whether it is news from the work itself, even when the state stays.
+    #[inline]
+    pub(crate) fn shows_life(self) -> bool {
+        matches!(self, Self::Checkpoint | Self::Spend | Self::BeginEffect | Self::FinishEffect)
+    }
+
+    /// Whether an attempt that it opens counts against `max_retries`.
+    #[inline]
+    pub(crate) fn counts_as_retry(self) -> bool {
+        matches!(self, Self::Retry | Self::Restart | Self::Move | Self::Reconcile)
+    }
+}

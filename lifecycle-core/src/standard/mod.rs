@@ -1,0 +1,4 @@
+//! What only the standard lifecycle has.
+
+mod cause;
+pub use cause::Cause;
