@@ -7,9 +7,13 @@ extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
 mod engine;
 mod error;
 pub mod limits;
+mod machine;
 mod named;
 mod standard;
 #[cfg(feature = "std")]
@@ -19,6 +23,8 @@ mod value;
 
 pub use engine::Action;
 pub use error::{BoxError, Error, ErrorKind, StoreFault};
+pub use machine::{Edge, EdgeKind, Machine, Marker, MovesTo, OwnStates, StateInfo, States};
 pub use standard::Cause;
+pub use standard::state::{State, markers};
 pub use timestamp::Timestamp;
 pub use value::{Codec, Outdated, Schema};

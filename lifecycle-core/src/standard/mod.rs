@@ -1,4 +1,5 @@
 //! What only the standard lifecycle has.
 
 mod cause;
+pub(crate) mod state;
 pub use cause::Cause;

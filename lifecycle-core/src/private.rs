@@ -1,0 +1,25 @@
+//! What generated code refers to. None of it is API: it changes with the derive's pinned version.
+
+pub use serde;
+
+pub use crate::machine::text::{deserialize_state, parse_state, serialize_state};
+pub use crate::machine::{Row, own_machine};
+
+/// `codec = json`, or one clear error where the feature is off.
+#[cfg(feature = "json")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __json_codec {
+    () => {
+        $crate::Codec::Json
+    };
+}
+
+#[cfg(not(feature = "json"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __json_codec {
+    () => {
+        ::core::compile_error!("`codec = json` needs the `json` feature of lifecycle-core")
+    };
+}
