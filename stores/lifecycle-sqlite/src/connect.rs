@@ -1,0 +1,104 @@
+//! Opens and configures the store's own connections.
+
+use std::{
+    path::Path,
+    thread,
+    time::{Duration, Instant},
+};
+
+use lifecycle_core::{Error, StoreFault};
+use rusqlite::Connection;
+
+use crate::{
+    SqliteOptions, Synchronous,
+    fault::{fault, is_locked, unwritten},
+    schema,
+};
+
+const WRITER_CACHE_KIB: i64 = 16 * 1024;
+/// One huge commit must not leave a huge write-ahead log behind.
+const IDLE_WAL_BYTES: i64 = 32 * 1024 * 1024;
+
+/// Readies the file, and opens the connection that writes. It never waits for a lock.
+pub(crate) fn writer(path: &Path, options: &SqliteOptions) -> Result<Connection, Error> {
+    let connection = open(path, Duration::ZERO)?;
+    // SQLite skips its busy handler where waiting could deadlock, as it could in the switch to
+    // WAL. Starting again with no lock held is always safe.
+    let started = Instant::now();
+    let mut backoff = Backoff::new();
+    loop {
+        let prepared = prepare(&connection, options);
+        if !is_locked(&prepared) || started.elapsed() >= options.busy_timeout {
+            return prepared.map(|()| connection);
+        }
+        backoff.sleep();
+    }
+}
+
+/// Opens a connection that waits up to `busy_timeout` for a lock.
+pub(crate) fn open(path: &Path, busy_timeout: Duration) -> Result<Connection, Error> {
+    let connection = Connection::open(path).map_err(unwritten)?;
+    // rusqlite panics on more milliseconds than fit in an `i32`.
+    let longest = Duration::from_millis(i32::MAX as u64);
+    connection.busy_timeout(busy_timeout.min(longest)).map_err(unwritten)?;
+    connection.set_prepared_statement_cache_capacity(64);
+    Ok(connection)
+}
+
+fn prepare(connection: &Connection, options: &SqliteOptions) -> Result<(), Error> {
+    // This comes first, so that a file which is refused is left as it was.
+    let installed = schema::is_installed(connection)?;
+    configure(connection, options).map_err(unwritten)?;
+    switch_to_wal(connection)?;
+    if installed { Ok(()) } else { schema::migrate(connection) }
+}
+
+fn configure(connection: &Connection, options: &SqliteOptions) -> rusqlite::Result<()> {
+    let synchronous = match options.synchronous {
+        Synchronous::Full => "FULL",
+        Synchronous::Normal => "NORMAL",
+        Synchronous::Off => "OFF",
+    };
+    connection.pragma_update(None, "synchronous", synchronous)?;
+    connection.pragma_update(None, "cache_size", -WRITER_CACHE_KIB)?;
+    connection.pragma_update(None, "journal_size_limit", IDLE_WAL_BYTES)?;
+    if let Some(bytes) = options.max_size {
+        let page: u32 = connection.pragma_query_value(None, "page_size", |row| row.get(0))?;
+        let pages = u32::try_from(bytes / u64::from(page.max(1))).unwrap_or(u32::MAX);
+        // Zero would mean "leave it as it is".
+        connection.pragma_update(None, "max_page_count", pages.max(1))?;
+    }
+    Ok(())
+}
+
+fn switch_to_wal(connection: &Connection) -> Result<(), Error> {
+    let switch = connection.prepare("PRAGMA journal_mode = WAL").and_then(|mut pragma| {
+        // The switch commits on the step after its one row, and can still fail there.
+        pragma.query_map([], |row| row.get::<_, String>(0))?.collect::<Result<String, _>>()
+    });
+    match switch {
+        Ok(mode) if mode == "wal" => Ok(()),
+        Ok(_) => Err(Error::store(
+            StoreFault::Other,
+            "this database cannot have a write-ahead log; name a file on a local disk, \
+             or use MemoryStore",
+        )),
+        // A read-only file can be read in whichever mode it has.
+        Err(error) if fault(&error) == StoreFault::ReadOnly => Ok(()),
+        Err(error) => Err(unwritten(error)),
+    }
+}
+
+/// Growing pauses between tries for a lock. They stay short, since SQLite's locks are not fair.
+pub(crate) struct Backoff(Duration);
+
+impl Backoff {
+    pub(crate) fn new() -> Self {
+        Self(Duration::from_micros(100))
+    }
+
+    pub(crate) fn sleep(&mut self) {
+        thread::sleep(self.0);
+        self.0 = (self.0 * 2).min(Duration::from_millis(4));
+    }
+}

@@ -1,0 +1,225 @@
+//! The SQL that reads.
+
+use lifecycle_core::{
+    Error, StoreFault, Timestamp,
+    store::{Loaded, Pending, Selector},
+};
+use rusqlite::{Connection, OptionalExtension, Row, params, params_from_iter, types::Value};
+
+use crate::fault::unwritten;
+
+// `length` reads a blob's size without its contents.
+const LOAD: &str = "\
+    SELECT version, head, coalesce(small_values, ( \
+        SELECT bytes FROM lifecycle_values AS v \
+        WHERE v.operation = o.operation AND length(bytes) <= ?3)) \
+    FROM lifecycle_operations AS o WHERE kind = ?1 AND id = ?2";
+
+const TOMBSTONE: &str = "SELECT 1 FROM lifecycle_tombstones WHERE kind = ?1 AND id = ?2";
+
+/// Loads operations whole. Values that someone deleted come back empty, so that the tracker names
+/// that one operation as unreadable and still has the others.
+pub(crate) fn load(
+    connection: &Connection,
+    kind: &str,
+    ids: &[impl AsRef<str>],
+) -> Result<Vec<Loaded>, Error> {
+    load_up_to(connection, kind, ids, usize::MAX).map_err(unwritten)
+}
+
+/// Loads operations, unless that fails or one has more than `max_bytes` of values.
+pub(crate) fn load_small(
+    connection: &Connection,
+    kind: &str,
+    ids: &[&str],
+    max_bytes: usize,
+) -> Option<Vec<Loaded>> {
+    let left_out = |one: &Loaded| matches!(one, Loaded::Found { values, .. } if values.is_empty());
+    load_up_to(connection, kind, ids, max_bytes).ok().filter(|all| !all.iter().any(left_out))
+}
+
+fn load_up_to(
+    connection: &Connection,
+    kind: &str,
+    ids: &[impl AsRef<str>],
+    max_bytes: usize,
+) -> rusqlite::Result<Vec<Loaded>> {
+    // One read transaction takes the file locks once, and not once for each id.
+    let batched = ids.len() > 1 && connection.is_autocommit();
+    let _snapshot = batched.then(|| connection.unchecked_transaction()).transpose()?;
+    let mut select = connection.prepare_cached(LOAD)?;
+    let mut all = Vec::with_capacity(ids.len());
+    for id in ids.iter().map(AsRef::as_ref) {
+        let found = select.query_row(params![kind, id, integer(max_bytes)], |row| {
+            Ok(Loaded::Found {
+                version: row.get::<_, i64>(0)?.cast_unsigned(),
+                head: row.get(1)?,
+                values: row.get::<_, Option<_>>(2)?.unwrap_or_default(),
+            })
+        });
+        all.push(match found.optional()? {
+            Some(found) => found,
+            None if is_purged(connection, kind, id)? => Loaded::Purged,
+            None => Loaded::Missing,
+        });
+    }
+    Ok(all)
+}
+
+pub(crate) fn is_purged(connection: &Connection, kind: &str, id: &str) -> rusqlite::Result<bool> {
+    connection.prepare_cached(TOMBSTONE)?.exists([kind, id])
+}
+
+/// SQLite's integers are signed. No stored count gets near the point where this saturates.
+pub(crate) fn integer(count: impl TryInto<i64>) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
+}
+
+/// A walk along one index range. It owns its arguments, so it can move to another thread.
+///
+/// There is no `LIMIT`: rows come in index order, so it is enough to stop stepping.
+pub(crate) struct Scan<T> {
+    sql: String,
+    params: Vec<Value>,
+    limit: usize,
+    item: fn(&Row<'_>) -> rusqlite::Result<T>,
+}
+
+impl<T> Scan<T> {
+    pub(crate) fn run(&self, connection: &Connection) -> Result<Vec<T>, Error> {
+        let mut select = connection.prepare_cached(&self.sql).map_err(unwritten)?;
+        let rows = select.query_map(params_from_iter(&self.params), self.item);
+        rows.and_then(|rows| rows.take(self.limit).collect()).map_err(unwritten)
+    }
+}
+
+pub(crate) fn log(kind: &str, id: &str, after: u64, limit: usize) -> Scan<Vec<u8>> {
+    let sql = "SELECT bytes FROM lifecycle_log INDEXED BY lifecycle_log_by_operation \
+        WHERE operation = (SELECT operation FROM lifecycle_operations WHERE kind = ? AND id = ?) \
+        AND number > ? ORDER BY number";
+    let params = vec![text(kind), text(id), integer(after).into()];
+    Scan { sql: sql.into(), params, limit, item: |row| row.get(0) }
+}
+
+pub(crate) fn list(
+    kind: &str,
+    selector: Selector<'_>,
+    after: Option<&str>,
+    limit: usize,
+) -> Result<Scan<String>, Error> {
+    let (range, mut params) = range(kind, selector)?;
+    // No id is empty, so every id sorts above the empty text.
+    params.push(text(after.unwrap_or_default()));
+    let sql = format!("SELECT id FROM {range} AND id > ? ORDER BY id");
+    Ok(Scan { sql, params, limit, item: |row| row.get(0) })
+}
+
+/// A scan whose one row is the count.
+pub(crate) fn count(kind: &str, selector: Selector<'_>) -> Result<Scan<u64>, Error> {
+    let (range, params) = range(kind, selector)?;
+    let sql = format!("SELECT count(*) FROM {range}");
+    Ok(Scan { sql, params, limit: 1, item: |row| row.get(0).map(i64::cast_unsigned) })
+}
+
+pub(crate) fn due(
+    kind: &str,
+    until: Timestamp,
+    after: Option<(Timestamp, &str)>,
+    limit: usize,
+) -> Scan<(Timestamp, String)> {
+    let sql = "SELECT due_at, id FROM lifecycle_operations INDEXED BY lifecycle_operations_by_due \
+        WHERE kind = ? AND (due_at, id) > (?, ?) AND due_at <= ? ORDER BY due_at, id";
+    let (time, id) = after.unwrap_or((Timestamp::MIN, ""));
+    let params = vec![text(kind), time.unix_micros().into(), text(id), until.unix_micros().into()];
+    let item = |row: &Row<'_>| Ok((Timestamp::from_unix_micros(row.get(0)?), row.get(1)?));
+    Scan { sql: sql.into(), params, limit, item }
+}
+
+pub(crate) fn pending(kind: &str, after: Option<(&str, u64)>, limit: usize) -> Scan<Pending> {
+    let sql = "SELECT id, number, bytes FROM lifecycle_outbox INDEXED BY lifecycle_outbox_by_id \
+        WHERE kind = ? AND (id, number) > (?, ?) ORDER BY id, number";
+    let (id, number) = after.unwrap_or_default();
+    let params = vec![text(kind), text(id), integer(number).into()];
+    let item = |row: &Row<'_>| {
+        Ok(Pending::new(row.get(0)?, row.get::<_, i64>(1)?.cast_unsigned(), row.get(2)?))
+    };
+    Scan { sql: sql.into(), params, limit, item }
+}
+
+/// A selector's table and condition. Naming the index keeps the plan whatever `ANALYZE` finds.
+fn range(kind: &str, selector: Selector<'_>) -> Result<(String, Vec<Value>), Error> {
+    let by = |index: &str, condition: &str| {
+        format!(
+            "lifecycle_operations INDEXED BY lifecycle_operations_{index} WHERE kind = ?{condition}"
+        )
+    };
+    let kind = text(kind);
+    Ok(match selector {
+        Selector::All => (by("by_id", ""), vec![kind]),
+        Selector::State(tag) => (by("by_state", " AND state_tag = ?"), vec![kind, tag.into()]),
+        Selector::Cause(cause) => {
+            (by("by_cause", " AND cause = ?"), vec![kind, text(cause.name())])
+        }
+        Selector::UnsettledEffects => (by("unsettled", " AND unsettled_effects"), vec![kind]),
+        Selector::Reference { name, value } => (
+            "lifecycle_references WHERE kind = ? AND name = ? AND value = ?".into(),
+            vec![kind, text(name), text(value)],
+        ),
+        newer => {
+            let reason = format!("selecting by {newer:?} needs a newer lifecycle-sqlite");
+            return Err(Error::store(StoreFault::Other, reason));
+        }
+    })
+}
+
+fn text(text: &str) -> Value {
+    Value::Text(text.into())
+}
+
+#[cfg(test)]
+#[allow(clippy::unwrap_used)]
+mod tests {
+    use lifecycle_core::Cause;
+
+    use super::*;
+
+    /// Asserts that the plan only searches, sorts nothing, and narrows its index by `key`.
+    #[track_caller]
+    fn assert_searches<T>(scan: Scan<T>, key: &str) {
+        let connection = Connection::open_in_memory().unwrap();
+        crate::migrate(&connection).unwrap();
+        let sql = format!("EXPLAIN QUERY PLAN {}", scan.sql);
+        let explain = Scan { sql, params: scan.params, limit: 99, item: |row| row.get(3) };
+        let plan: Vec<String> = explain.run(&connection).unwrap();
+        let searches = |step: &String| step.starts_with("SEARCH") || step.contains("SUBQUERY");
+        assert!(plan.iter().all(searches), "{plan:?}");
+        assert!(plan.iter().any(|step| step.ends_with(&format!("({key})"))), "{plan:?}");
+    }
+
+    #[test]
+    fn every_list_and_count_is_one_index_range() {
+        for (selector, key) in [
+            (Selector::All, "kind=?"),
+            (Selector::State(2), "kind=? AND state_tag=?"),
+            (Selector::Cause(Cause::Expired), "kind=? AND cause=?"),
+            (Selector::UnsettledEffects, "kind=?"),
+            (Selector::Reference { name: "n", value: "v" }, "kind=? AND name=? AND value=?"),
+        ] {
+            assert_searches(count("k", selector).unwrap(), key);
+            assert_searches(list("k", selector, None, 1).unwrap(), &format!("{key} AND id>?"));
+        }
+    }
+
+    #[test]
+    fn every_other_read_is_one_index_range() {
+        let by_due = "kind=? AND (due_at,id)>(?,?) AND due_at<?";
+        assert_searches(due("k", Timestamp::MAX, None, 1), by_due);
+        assert_searches(pending("k", None, 1), "kind=? AND (id,number)>(?,?)");
+        assert_searches(log("k", "a", 0, 1), "operation=? AND number>?");
+        for (sql, count) in [(LOAD, 3), (TOMBSTONE, 2)] {
+            let params = vec![Value::Null; count];
+            let scan = Scan { sql: sql.into(), params, limit: 1, item: |_| Ok(()) };
+            assert_searches(scan, "kind=? AND id=?");
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! The SQL that writes.
+
+use std::sync::LazyLock;
+
+use lifecycle_core::{
+    Cause, Error, Timestamp,
+    store::{Commit, Committed, Projection, Write},
+};
+use rusqlite::{CachedStatement, Connection, OptionalExtension, Row, params};
+
+use crate::read::{integer, is_purged};
+
+/// Values up to this size share the operation's row, where they cost no further page to read.
+const SMALL_VALUES: usize = 512;
+
+const CURRENT: &str = "\
+    SELECT operation, version, state_tag, cause, unsettled_effects, due_at \
+    FROM lifecycle_operations WHERE kind = ?1 AND id = ?2";
+
+const INSERT: &str = "\
+    INSERT INTO lifecycle_operations (state_tag, cause, unsettled_effects, due_at, small_values, \
+        version, state, previous_state, attempt, actor, ended, created_at, changed_at, \
+        updated_at, head, kind, id) \
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)";
+
+/// SQLite rewrites the index entries of every column that an `UPDATE` names, changed or not. So
+/// these columns are named only when they change.
+const OPTIONAL_COLUMNS: [&str; 5] =
+    ["state_tag = ?1", "cause = ?2", "unsettled_effects = ?3", "due_at = ?4", "small_values = ?5"];
+
+/// The `UPDATE` for each subset of [`OPTIONAL_COLUMNS`], indexed by its bit mask.
+static UPDATES: LazyLock<[String; 1 << OPTIONAL_COLUMNS.len()]> = LazyLock::new(|| {
+    std::array::from_fn(|mask| {
+        let named = OPTIONAL_COLUMNS.iter().enumerate().filter(|(bit, _)| mask >> bit & 1 == 1);
+        let optional: String = named.flat_map(|(_, column)| [column, ", "]).collect();
+        format!(
+            "UPDATE lifecycle_operations SET {optional}version = ?6, state = ?7, \
+                previous_state = ?8, attempt = ?9, actor = ?10, ended = ?11, created_at = ?12, \
+                changed_at = ?13, updated_at = ?14, head = ?15 \
+            WHERE operation = ?16"
+        )
+    })
+});
+
+const APPEND: &str = "\
+    INSERT INTO lifecycle_log \
+        (operation, number, at, action, state, previous_state, cause, attempt, actor, bytes) \
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+
+const NOTIFY: &str = "INSERT INTO lifecycle_outbox (kind, id, number, bytes) VALUES (?, ?, ?, ?)";
+const ACKNOWLEDGE: &str = "DELETE FROM lifecycle_outbox WHERE kind = ? AND id = ? AND number = ?";
+const LINK: &str = "INSERT INTO lifecycle_references (kind, name, value, id) VALUES (?, ?, ?, ?)";
+const PUT_VALUES: &str = "REPLACE INTO lifecycle_values (operation, bytes) VALUES (?, ?)";
+const DROP_VALUES: &str = "DELETE FROM lifecycle_values WHERE operation = ?";
+
+/// One caller's write. It is made whole or not at all.
+pub(crate) enum Change {
+    Commits(Vec<Commit>),
+    Acknowledge { kind: String, id: String, number: u64 },
+}
+
+impl Change {
+    /// Makes the change. The connection must be in a transaction, to be undone after an error.
+    pub(crate) fn apply(&self, connection: &Connection) -> Result<Vec<Committed>, Error> {
+        match self {
+            Self::Commits(commits) => commits.iter().map(|one| commit(connection, one)).collect(),
+            Self::Acknowledge { kind, id, number } => {
+                execute(connection, ACKNOWLEDGE, params![kind, id, integer(*number)])
+                    .map(|()| Vec::new())
+            }
+        }
+        .map_err(crate::fault::unwritten)
+    }
+}
+
+/// What a commit needs to know of the stored row.
+struct Current {
+    operation: i64,
+    version: i64,
+    /// Which of the indexed [`OPTIONAL_COLUMNS`] the commit changes.
+    changed: usize,
+}
+
+fn commit(connection: &Connection, commit: &Commit) -> rusqlite::Result<Committed> {
+    let (kind, id, expected) = (commit.kind(), commit.id(), commit.expected_version());
+    let current = connection.prepare_cached(CURRENT)?.query_row([kind, id], |row| {
+        let changed = commit.write().map_or(Ok(0), |write| changed(row, write.projection()))?;
+        Ok(Current { operation: row.get(0)?, version: row.get(1)?, changed })
+    });
+    let current = current.optional()?;
+    let applies = match &current {
+        Some(current) => current.version.cast_unsigned() == expected,
+        None => expected == 0 && !is_purged(connection, kind, id)?,
+    };
+    if !applies {
+        return Ok(Committed::Conflict);
+    }
+    match commit.write() {
+        Some(write) => {
+            let operation = put_head(connection, commit, write, current)?;
+            append(connection, commit, write, operation)?;
+        }
+        None => purge(connection, commit, current)?,
+    }
+    Ok(Committed::Written)
+}
+
+fn changed(stored: &Row<'_>, new: &Projection) -> rusqlite::Result<usize> {
+    let differs = [
+        stored.get::<_, i64>(2)? != i64::from(new.state_tag()),
+        stored.get::<_, Option<String>>(3)?.as_deref() != new.cause().map(Cause::name),
+        stored.get::<_, bool>(4)? != new.has_unsettled_effects(),
+        stored.get::<_, Option<i64>>(5)? != new.due_at().map(Timestamp::unix_micros),
+    ];
+    Ok(differs.into_iter().enumerate().map(|(bit, set)| usize::from(set) << bit).sum())
+}
+
+/// Writes the operation's row and any new values, and returns the row's key.
+fn put_head(
+    connection: &Connection,
+    commit: &Commit,
+    write: &Write,
+    current: Option<Current>,
+) -> rusqlite::Result<i64> {
+    let large_values = write.values().filter(|values| values.len() > SMALL_VALUES);
+    let operation = match current {
+        Some(Current { operation, changed, .. }) => {
+            let new_values = write.values().is_some();
+            let sql = &UPDATES[changed | usize::from(new_values) << 4];
+            let mut update = bind_row(connection, sql, commit, write)?;
+            update.raw_bind_parameter(16, operation)?;
+            update.raw_execute()?;
+            if new_values && large_values.is_none() {
+                execute(connection, DROP_VALUES, [operation])?;
+            }
+            operation
+        }
+        None => {
+            let mut insert = bind_row(connection, INSERT, commit, write)?;
+            insert.raw_bind_parameter(16, commit.kind())?;
+            insert.raw_bind_parameter(17, commit.id())?;
+            insert.raw_execute()?;
+            connection.last_insert_rowid()
+        }
+    };
+    if let Some(values) = large_values {
+        execute(connection, PUT_VALUES, params![operation, values])?;
+    }
+    Ok(operation)
+}
+
+/// Binds the fifteen parameters that [`INSERT`] and [`UPDATES`] share.
+fn bind_row<'c>(
+    connection: &'c Connection,
+    sql: &str,
+    commit: &Commit,
+    write: &Write,
+) -> rusqlite::Result<CachedStatement<'c>> {
+    let row = write.projection();
+    let columns = params![
+        row.state_tag(),
+        row.cause().map(Cause::name),
+        row.has_unsettled_effects(),
+        row.due_at().map(Timestamp::unix_micros),
+        write.values().filter(|values| values.len() <= SMALL_VALUES),
+        integer(commit.version()),
+        row.state(),
+        row.previous_state(),
+        row.attempt(),
+        row.actor(),
+        row.has_ended(),
+        row.created_at().unix_micros(),
+        row.changed_at().unix_micros(),
+        row.updated_at().unix_micros(),
+        write.head(),
+    ];
+    let mut statement = connection.prepare_cached(sql)?;
+    for (index, column) in (1_usize..).zip(columns) {
+        statement.raw_bind_parameter(index, column)?;
+    }
+    Ok(statement)
+}
+
+/// Adds the log rows, outbox rows and references.
+fn append(
+    connection: &Connection,
+    commit: &Commit,
+    write: &Write,
+    operation: i64,
+) -> rusqlite::Result<()> {
+    let (kind, id) = (commit.kind(), commit.id());
+    for row in write.log() {
+        let number = integer(row.number());
+        let columns = params![
+            operation,
+            number,
+            row.at().unix_micros(),
+            row.action().name(),
+            row.state(),
+            row.previous_state(),
+            row.cause().map(Cause::name),
+            row.attempt(),
+            row.actor(),
+            row.bytes(),
+        ];
+        execute(connection, APPEND, columns)?;
+        if row.notifies() {
+            execute(connection, NOTIFY, params![kind, id, number, row.bytes()])?;
+        }
+    }
+    for (name, value) in write.references() {
+        execute(connection, LINK, [kind, name, value, id])?;
+    }
+    Ok(())
+}
+
+fn purge(
+    connection: &Connection,
+    commit: &Commit,
+    current: Option<Current>,
+) -> rusqlite::Result<()> {
+    let key = [commit.kind(), commit.id()];
+    if let Some(Current { operation, .. }) = current {
+        execute(connection, "DELETE FROM lifecycle_operations WHERE operation = ?", [operation])?;
+        execute(connection, "DELETE FROM lifecycle_log WHERE operation = ?", [operation])?;
+        execute(connection, DROP_VALUES, [operation])?;
+        let unlink = "DELETE FROM lifecycle_references INDEXED BY lifecycle_references_by_id \
+            WHERE kind = ? AND id = ?";
+        execute(connection, unlink, key)?;
+    }
+    execute(connection, "INSERT INTO lifecycle_tombstones (kind, id) VALUES (?, ?)", key)
+}
+
+pub(crate) fn execute(
+    connection: &Connection,
+    sql: &str,
+    params: impl rusqlite::Params,
+) -> rusqlite::Result<()> {
+    connection.prepare_cached(sql)?.execute(params).map(drop)
+}
