@@ -1,1 +1,24 @@
-//! The postgres store for `lifecycle-core`.
+//! The PostgreSQL store for `lifecycle-core`, for operations that many hosts share.
+//!
+//! [`PostgresStore`] works on the application's sqlx pool, and [`PostgresTransaction`] inside one of
+//! its transactions. Hand either to a tracker.
+//!
+//! This crate chooses no runtime and no TLS library. Turn them on in the application's own
+//! dependency on sqlx, for example with the features `runtime-tokio` and `tls-rustls`.
+#![forbid(unsafe_code)]
+#![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod column;
+mod commit;
+mod fault;
+mod link;
+mod outbox;
+mod read;
+mod schema;
+mod statement;
+mod store;
+
+pub use schema::MIGRATIONS;
+/// The version of sqlx whose pools and transactions this crate takes.
+pub use sqlx;
+pub use store::{PostgresStore, PostgresTransaction};

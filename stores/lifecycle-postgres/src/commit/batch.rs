@@ -1,0 +1,79 @@
+//! The statement for any number of commits of any shape. It has 33 parameters, however many.
+
+use lifecycle_core::{
+    Cause,
+    store::{Commit, Projection, Write},
+};
+use sqlx::postgres::PgBindIterExt;
+
+use crate::{
+    column::{Time, bigint},
+    statement::{Statement, query},
+};
+
+/// Locks rows in the order given, and returns the kind and id of each commit that it wrote.
+pub(super) fn statement(commits: &[&Commit]) -> Statement {
+    let statement = query(include_str!("batch.sql"));
+    bind_references(bind_log(bind_operations(statement, commits), commits), commits)
+}
+
+/// A purge has no write, so it gives NULL for all but its key and version.
+fn bind_operations(statement: Statement, commits: &[&Commit]) -> Statement {
+    let writes = || commits.iter().map(|commit| commit.write());
+    let columns = || writes().map(|write| write.map(Write::projection));
+    statement
+        .bind(commits.iter().map(|commit| commit.kind()).bind_iter())
+        .bind(commits.iter().map(|commit| commit.id()).bind_iter())
+        .bind(commits.iter().map(|commit| bigint(commit.version())).bind_iter())
+        .bind(columns().map(|c| c.map(Projection::state)).bind_iter())
+        .bind(columns().map(|c| Some(i16::from(c?.state_tag()))).bind_iter())
+        .bind(columns().map(|c| c?.previous_state()).bind_iter())
+        .bind(columns().map(|c| c?.cause().map(Cause::name)).bind_iter())
+        .bind(columns().map(|c| Some(i64::from(c?.attempt()))).bind_iter())
+        .bind(columns().map(|c| c.map(Projection::actor)).bind_iter())
+        .bind(columns().map(|c| c.map(Projection::has_ended)).bind_iter())
+        .bind(columns().map(|c| c.map(Projection::has_unsettled_effects)).bind_iter())
+        .bind(columns().map(|c| Some(Time(c?.created_at()))).bind_iter())
+        .bind(columns().map(|c| Some(Time(c?.changed_at()))).bind_iter())
+        .bind(columns().map(|c| Some(Time(c?.updated_at()))).bind_iter())
+        .bind(columns().map(|c| c?.due_at().map(Time)).bind_iter())
+        .bind(writes().map(|write| write.map(Write::head)).bind_iter())
+        .bind(writes().map(|write| write?.values()).bind_iter())
+}
+
+fn bind_log(statement: Statement, commits: &[&Commit]) -> Statement {
+    let keyed = flatten(commits, Write::log);
+    let rows = || keyed.iter().map(|(_, row)| row);
+    bind_keys(statement, &keyed)
+        .bind(rows().map(|row| bigint(row.number())).bind_iter())
+        .bind(rows().map(|row| Time(row.at())).bind_iter())
+        .bind(rows().map(|row| row.action().name()).bind_iter())
+        .bind(rows().map(|row| row.state()).bind_iter())
+        .bind(rows().map(|row| row.previous_state()).bind_iter())
+        .bind(rows().map(|row| row.cause().map(Cause::name)).bind_iter())
+        .bind(rows().map(|row| i64::from(row.attempt())).bind_iter())
+        .bind(rows().map(|row| row.actor()).bind_iter())
+        .bind(rows().map(|row| row.bytes()).bind_iter())
+        .bind(rows().map(|row| row.notifies()).bind_iter())
+}
+
+fn bind_references(statement: Statement, commits: &[&Commit]) -> Statement {
+    let keyed = flatten(commits, Write::references);
+    bind_keys(statement, &keyed)
+        .bind(keyed.iter().map(|(_, (name, _))| name.as_str()).bind_iter())
+        .bind(keyed.iter().map(|(_, (_, value))| value.as_str()).bind_iter())
+}
+
+fn bind_keys<T>(statement: Statement, keyed: &[(&Commit, T)]) -> Statement {
+    statement
+        .bind(keyed.iter().map(|(commit, _)| commit.kind()).bind_iter())
+        .bind(keyed.iter().map(|(commit, _)| commit.id()).bind_iter())
+}
+
+/// All the commits' rows for one table, each beside its commit.
+fn flatten<'c, T>(commits: &[&'c Commit], rows: fn(&Write) -> &[T]) -> Vec<(&'c Commit, &'c T)> {
+    let of = |&commit: &&'c Commit| {
+        commit.write().into_iter().flat_map(rows).map(move |row| (commit, row))
+    };
+    commits.iter().flat_map(of).collect()
+}

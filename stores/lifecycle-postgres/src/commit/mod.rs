@@ -1,0 +1,88 @@
+//! Writes commits. Each statement is atomic by itself, and none raises on a lost race.
+
+mod batch;
+mod single;
+
+use lifecycle_core::{
+    Error, ErrorKind,
+    store::{Commit, Committed},
+};
+
+use self::single::Single;
+use crate::{column::get, fault::Access, link::Link};
+
+/// A batch is cut into statements of about this many bytes. The server takes no message of a
+/// gigabyte, and holds several copies of one that it takes.
+const STATEMENT_BYTES: usize = 32 << 20;
+
+pub(crate) async fn commit<L: Link>(
+    link: L,
+    commits: Vec<Commit>,
+) -> Result<Vec<Committed>, Error> {
+    if let [commit] = &*commits
+        && let Some(single) = Single::of(commit)
+    {
+        let rows = link.run(L::WRITE, || single.statement()).await?;
+        return Ok(vec![if rows.is_empty() { Committed::Conflict } else { Committed::Written }]);
+    }
+
+    // Every host locks rows in this order, so overlapping batches cannot deadlock.
+    let mut sorted: Vec<&Commit> = commits.iter().collect();
+    sorted.sort_unstable_by_key(|commit| key(commit));
+
+    let mut rows = Vec::new();
+    let mut rest = &*sorted;
+    while !rest.is_empty() {
+        let part;
+        (part, rest) = rest.split_at(fitting(rest));
+        match link.run(L::WRITE, || batch::statement(part)).await {
+            Ok(written) => rows.extend(written),
+            Err(error) if L::WRITE == Access::Commit && !rows.is_empty() => {
+                return Err(partly_written(error));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+
+    let written = rows.iter().map(|row| Ok((get(row, 0)?, get(row, 1)?)));
+    let mut written = written.collect::<Result<Vec<(&str, &str)>, Error>>()?;
+    written.sort_unstable();
+    let answer = |commit| match written.binary_search(&key(commit)) {
+        Ok(_) => Committed::Written,
+        Err(_) => Committed::Conflict,
+    };
+    Ok(commits.iter().map(answer).collect())
+}
+
+fn key(commit: &Commit) -> (&str, &str) {
+    (commit.kind(), commit.id())
+}
+
+/// How many of these go into the next statement: at least one.
+fn fitting(commits: &[&Commit]) -> usize {
+    let mut bytes = 0;
+    let has_room = |commit: &&&Commit| {
+        let has_room = bytes < STATEMENT_BYTES;
+        bytes += size(commit);
+        has_room
+    };
+    commits.iter().take_while(has_room).count()
+}
+
+fn size(commit: &Commit) -> usize {
+    let id = commit.id().len();
+    id + commit.write().map_or(0, |write| {
+        let log = write.log().iter().map(|row| id + row.actor().len() + row.bytes().len());
+        let references = write.references().iter().map(|(n, v)| id + n.len() + v.len());
+        write.head().len()
+            + write.values().map_or(0, <[u8]>::len)
+            + log.chain(references).sum::<usize>()
+    })
+}
+
+/// "Nothing was written" is untrue once an earlier statement of the batch has committed.
+fn partly_written(error: Error) -> Error {
+    let ErrorKind::Store(fault) = error.kind() else { return error };
+    let cause = std::error::Error::source(&error).map(ToString::to_string).unwrap_or_default();
+    Error::maybe_committed(fault, format!("only part of the batch was written: {cause}"))
+}

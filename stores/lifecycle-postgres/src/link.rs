@@ -1,0 +1,110 @@
+//! The two ways in which a statement reaches the server.
+
+use futures_util::lock::Mutex;
+use lifecycle_core::{Error, StoreFault};
+use sqlx::{Connection, PgConnection, PgPool, Postgres, pool::PoolConnection, postgres::PgRow};
+
+use crate::{
+    fault::{Access, failed, gave_way},
+    statement::Statement,
+};
+
+pub(crate) const BEGIN_READ_COMMITTED: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
+
+/// How often a statement of ours is repeated after giving way to another transaction.
+const REPEATS: usize = 3;
+
+/// Runs statements. They come as functions, so that one can be repeated without being copied.
+pub(crate) trait Link: Sync {
+    /// What a write through this link amounts to.
+    const WRITE: Access;
+
+    fn run(
+        &self,
+        access: Access,
+        statement: impl Fn() -> Statement + Send + Sync,
+    ) -> impl Future<Output = Result<Vec<PgRow>, Error>> + Send;
+}
+
+/// One pooled connection, taken at first use, on which each statement commits by itself.
+pub(crate) struct Session<'p> {
+    pool: &'p PgPool,
+    connection: Mutex<Option<PoolConnection<Postgres>>>,
+}
+
+impl<'p> Session<'p> {
+    pub(crate) fn new(pool: &'p PgPool) -> Self {
+        Self { pool, connection: Mutex::new(None) }
+    }
+}
+
+impl Link for Session<'_> {
+    const WRITE: Access = Access::Commit;
+
+    async fn run(
+        &self,
+        access: Access,
+        statement: impl Fn() -> Statement + Send + Sync,
+    ) -> Result<Vec<PgRow>, Error> {
+        // It is put back only on success. After an error or a dropped future the pool tests it.
+        let mut kept = self.connection.lock().await;
+        let mut connection = match kept.take() {
+            Some(connection) => connection,
+            None => self.pool.acquire().await.map_err(|error| failed(error, Access::Read))?,
+        };
+
+        let mut answer = statement().run(&mut connection).await;
+        for _ in 0..REPEATS {
+            if !answer.as_ref().is_err_and(gave_way) {
+                break;
+            }
+            answer = Box::pin(run_read_committed(&mut connection, statement())).await;
+        }
+
+        match answer {
+            Ok(rows) => {
+                *kept = Some(connection);
+                Ok(rows)
+            }
+            Err(error) if gave_way(&error) => Err(Error::store(StoreFault::Locked, error)),
+            Err(error) => Err(failed(error, access)),
+        }
+    }
+}
+
+/// A pool whose default is stricter raises on a lost race. At this level it is a plain conflict.
+async fn run_read_committed(
+    connection: &mut PgConnection,
+    statement: Statement,
+) -> sqlx::Result<Vec<PgRow>> {
+    let mut transaction = connection.begin_with(BEGIN_READ_COMMITTED).await?;
+    let rows = statement.run(&mut transaction).await?;
+    transaction.commit().await?;
+    Ok(rows)
+}
+
+/// The connection of the caller's transaction.
+impl Link for Mutex<&mut PgConnection> {
+    const WRITE: Access = Access::Write;
+
+    async fn run(
+        &self,
+        access: Access,
+        statement: impl Fn() -> Statement + Send + Sync,
+    ) -> Result<Vec<PgRow>, Error> {
+        let mut connection = self.lock().await;
+        statement().run(&mut connection).await.map_err(|error| failed(error, access))
+    }
+}
+
+impl<L: Link> Link for &L {
+    const WRITE: Access = L::WRITE;
+
+    fn run(
+        &self,
+        access: Access,
+        statement: impl Fn() -> Statement + Send + Sync,
+    ) -> impl Future<Output = Result<Vec<PgRow>, Error>> + Send {
+        (**self).run(access, statement)
+    }
+}
