@@ -10,6 +10,7 @@ extern crate std;
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
+mod digest;
 mod engine;
 mod error;
 pub mod limits;
@@ -21,6 +22,7 @@ pub mod store;
 mod timestamp;
 mod value;
 
+pub use digest::Digest;
 pub use engine::Action;
 pub use error::{BoxError, Error, ErrorKind, StoreFault};
 pub use machine::{Edge, EdgeKind, Machine, Marker, MovesTo, OwnStates, StateInfo, States};

@@ -1,5 +1,19 @@
 //! The application's values as bytes that are never misread.
+//!
+//! Code that is generic over a value's type is compiled again in every application, for every
+//! type. So one serializer, in [`walk`], turns a value into events, and all that consumes them
+//! (the postcard writer, the shape, the JSON survey, the digest) is compiled once, here.
 
+pub(crate) mod fault;
+#[cfg(feature = "json")]
+mod json;
+#[cfg(feature = "json")]
+mod nested;
+mod reader;
 mod schema;
+mod shape;
+mod stored;
+pub(crate) mod walk;
+mod writer;
 
 pub use schema::{Codec, Outdated, Schema};

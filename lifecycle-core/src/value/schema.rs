@@ -1,9 +1,14 @@
 //! How one type is stored: its version, its codec and its migration.
 
+use alloc::vec::Vec;
 use core::fmt;
 
 use serde::{Serialize, de::DeserializeOwned};
 
+use super::{
+    fault::Fault,
+    stored::{self, Stored},
+};
 use crate::error::{Error, error};
 
 /// The encoding of a stored value.
@@ -90,6 +95,27 @@ impl<T> Schema<T> {
     }
 }
 
+impl<T: Serialize + DeserializeOwned> Schema<T> {
+    /// Encodes a value, refusing one that [`decode`](Self::decode) would not give back.
+    pub(crate) fn encode(&self, value: &T) -> Result<Vec<u8>, Error> {
+        stored::write(value, self.format.codec, self.format.version)
+    }
+
+    /// Decodes a value in whichever codec wrote it, migrating it if its version is earlier.
+    pub(crate) fn decode(&self, bytes: &[u8]) -> Result<T, Error> {
+        let Format { version, shape_check, .. } = self.format;
+        let stored = Stored::parse(bytes)?;
+        if stored.version == version {
+            return stored.read(shape_check).map_err(|fault| changed(fault, version));
+        }
+        match self.migrate {
+            Some(migrate) if stored.version < version => migrate(Outdated { stored, shape_check }),
+            _ if stored.version < version => Err(no_migration(stored.version)),
+            _ => Err(newer(stored.version, version)),
+        }
+    }
+}
+
 impl<T> Clone for Schema<T> {
     fn clone(&self) -> Self {
         *self
@@ -116,29 +142,73 @@ impl<T> fmt::Debug for Schema<T> {
 }
 
 /// A value stored under an earlier version, as a [migration](Schema::migrate) receives it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Outdated<'a> {
-    version: u16,
-    payload: &'a [u8],
+    stored: Stored<'a>,
+    shape_check: bool,
 }
 
 impl Outdated<'_> {
     /// The version that the value was stored under.
     pub fn version(&self) -> u16 {
-        self.version
+        self.stored.version
     }
 
-    /// Reads the value as the type that it had in that version.
+    /// Reads the value as the type that it had in that version, in the codec that wrote it.
     ///
     /// # Errors
     ///
     /// [`TypeChanged`](crate::ErrorKind::TypeChanged) if `Old` is not that type.
     pub fn decode<Old: Serialize + DeserializeOwned>(&self) -> Result<Old, Error> {
-        postcard::from_bytes(self.payload).map_err(|cause| error!(TypeChanged, "{cause}"))
+        self.stored.read(self.shape_check).map_err(|fault| wrong_old_type(fault, self.version()))
     }
 
     /// The error to return for a version that the migration does not cover.
     pub fn unsupported(&self) -> Error {
-        error!(TypeChanged, "no migration covers version {}; add `migrate_from`", self.version)
+        no_migration(self.version())
     }
+}
+
+impl fmt::Debug for Outdated<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Outdated").field("version", &self.version()).finish_non_exhaustive()
+    }
+}
+
+#[cold]
+fn changed(fault: Fault, version: u16) -> Error {
+    fault.or_else(&|cause| {
+        error!(
+            TypeChanged,
+            "its type has changed since it was stored as version {version} ({cause}); raise the \
+             version, and keep the old type for `migrate_from`"
+        )
+    })
+}
+
+#[cold]
+fn wrong_old_type(fault: Fault, version: u16) -> Error {
+    fault.or_else(&|cause| {
+        error!(
+            TypeChanged,
+            "it does not fit the type that the migration reads version {version} as ({cause}); \
+             give `migrate_from` the type as it was then"
+        )
+    })
+}
+
+#[cold]
+fn no_migration(stored: u16) -> Error {
+    error!(
+        TypeChanged,
+        "it was stored as version {stored}, which no migration reads; add `migrate_from`"
+    )
+}
+
+#[cold]
+fn newer(stored: u16, known: u16) -> Error {
+    error!(
+        Newer,
+        "it was stored as version {stored}, which is newer than this program's {known}; upgrade"
+    )
 }

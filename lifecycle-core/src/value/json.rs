@@ -1,0 +1,103 @@
+//! The JSON codec.
+
+use alloc::vec::Vec;
+use core::cell::Cell;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    fault::{Fault, fault},
+    nested::Level,
+    walk::{Event, Group, Observer, Scalar, Step, walk},
+};
+use crate::limits::MAX_VALUE;
+
+/// Appends `value` to `bytes`, and checks that it reads back.
+pub(super) fn write<T: Serialize + DeserializeOwned>(
+    value: &T,
+    mut bytes: Vec<u8>,
+) -> Result<Vec<u8>, Fault> {
+    let written = Survey::of(value)?;
+    let payload = serde_json::to_vec(value).map_err(from_json)?;
+    if bytes.len() + payload.len() > MAX_VALUE {
+        return Err(Fault::too_large());
+    }
+    let read_back: T = read(&payload)?;
+    if written.null_somes > 0 && Survey::of(&read_back)?.null_somes < written.null_somes {
+        return Err(fault!("a `Some` that holds null would read back as `None`"));
+    }
+    bytes.extend_from_slice(&payload);
+    Ok(bytes)
+}
+
+pub(super) fn read<T: DeserializeOwned>(payload: &[u8]) -> Result<T, Fault> {
+    let too_deep = Cell::new(false);
+    let mut json = serde_json::Deserializer::from_slice(payload);
+    match T::deserialize(Level::top(&too_deep).of(&mut json)) {
+        _ if too_deep.get() => Err(Fault::too_deep()),
+        Ok(value) => json.end().map(|()| value).map_err(from_json),
+        Err(cause) => Err(from_json(cause)),
+    }
+}
+
+#[cold]
+fn from_json(cause: serde_json::Error) -> Fault {
+    fault!("{cause}")
+}
+
+/// A pass ahead of serde_json, which bounds neither size nor depth and writes NaN as null.
+#[derive(Default)]
+struct Survey {
+    /// The JSON takes at least this many bytes.
+    least_size: usize,
+    /// How many times `Some` directly holds something that is written as null.
+    null_somes: usize,
+    after_some: bool,
+}
+
+impl Survey {
+    fn of<T: Serialize>(value: &T) -> Result<Self, Fault> {
+        let mut survey = Self::default();
+        walk(value, &mut survey)?;
+        Ok(survey)
+    }
+}
+
+impl Observer for Survey {
+    fn is_human_readable(&self) -> bool {
+        true
+    }
+
+    fn see(&mut self, event: Event<'_>) -> Result<(), Fault> {
+        let is_null = matches!(event, Event::Scalar(Scalar::Unit | Scalar::None));
+        self.null_somes += usize::from(self.after_some && is_null);
+        self.after_some = matches!(event, Event::Open(Group::Some));
+        self.least_size += match event {
+            Event::Scalar(scalar) => least_size(scalar)?,
+            Event::Open(Group::Variant(label)) | Event::Step(Step::Field(label)) => {
+                label.name.len() + 4
+            }
+            Event::Step(_) => 1,
+            Event::Open(_) | Event::Close | Event::Skipped(_) => 0,
+        };
+        if self.least_size > MAX_VALUE { Err(Fault::too_large()) } else { Ok(()) }
+    }
+}
+
+fn least_size(scalar: Scalar<'_>) -> Result<usize, Fault> {
+    let digits = |number: u128| number.checked_ilog10().map_or(1, |log| log as usize + 1);
+    Ok(match scalar {
+        Scalar::Unit | Scalar::None | Scalar::Bool(_) => 4,
+        Scalar::U8(_) | Scalar::I8(_) | Scalar::Char(_) => 1,
+        Scalar::Unsigned(number) => digits(number.into()),
+        Scalar::Signed(number) => digits(number.unsigned_abs().into()),
+        Scalar::U128(number) => digits(number),
+        Scalar::I128(number) => digits(number.unsigned_abs()),
+        Scalar::F32(number) if number.is_finite() => 3,
+        Scalar::F64(number) if number.is_finite() => 3,
+        Scalar::F32(_) | Scalar::F64(_) => return Err(fault!("it holds NaN or an infinity")),
+        Scalar::Str(text) => text.len() + 2,
+        Scalar::Bytes(bytes) => bytes.len().saturating_mul(2).min(MAX_VALUE + 1),
+        Scalar::UnitVariant(label) => label.name.len() + 2,
+    })
+}
