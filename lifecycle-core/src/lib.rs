@@ -10,6 +10,7 @@ extern crate std;
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
+mod derives;
 mod digest;
 mod engine;
 mod error;
@@ -22,6 +23,7 @@ pub mod store;
 mod timestamp;
 mod value;
 
+pub use derives::{Lifecycle, States};
 pub use digest::Digest;
 pub use engine::Action;
 pub use error::{BoxError, Error, ErrorKind, StoreFault};

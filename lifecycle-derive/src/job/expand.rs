@@ -1,0 +1,107 @@
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::{Data, LitStr};
+
+use super::{Job, Policy};
+
+pub fn expand(job: &Job<'_>) -> TokenStream {
+    if matches!(job.input.data, Data::Union(_)) {
+        return TokenStream::new(); // Serde has no impls for one to build on.
+    }
+    let mut code = lifecycle_impl(job);
+    if job.states.is_none() {
+        code.extend(standard_impl(job));
+    }
+    code
+}
+
+fn lifecycle_impl(job: &Job<'_>) -> TokenStream {
+    let core = &job.core;
+    let header = header(job, &quote!(Lifecycle), &TokenStream::new());
+    let state = job.states.as_ref().map_or_else(|| quote!(#core::State), |own| quote!(#own));
+    let kind = job.kind.as_ref().map(LitStr::value).unwrap_or_default();
+    let schema = job.schema.expand(quote!(#core::Schema::<Self>::new()), &quote!(Self), core);
+    let policy = policy(&job.policy, core);
+    let guard = job.guard.as_ref().map(|guard| {
+        quote! {
+            const GUARD: ::core::option::Option<
+                fn(&#core::Command<'_, Self>) -> ::core::result::Result<(), #core::BoxError>,
+            > = ::core::option::Option::Some(#guard);
+        }
+    });
+    quote! {
+        #header {
+            type State = #state;
+            const KIND: &'static ::core::primitive::str = #kind;
+            const JOB: #core::Schema<Self> = #schema;
+            const POLICY: &'static #core::__private::Policy = &#policy;
+            #guard
+        }
+    }
+}
+
+fn standard_impl(job: &Job<'_>) -> TokenStream {
+    let core = &job.core;
+    let (mut bounds, mut items) = (TokenStream::new(), TokenStream::new());
+    for (name, constant, value) in [
+        (quote!(Output), quote!(OUTPUT), &job.output),
+        (quote!(Checkpoint), quote!(CHECKPOINT), &job.checkpoint),
+        (quote!(Edits), quote!(EDITS), &job.edits),
+    ] {
+        let ty = value.as_ref().map_or_else(|| quote!(()), |value| value.ty.to_token_stream());
+        let mut schema = quote!(#core::__private::sibling(<Self as #core::Lifecycle>::JOB));
+        if let Some(value) = value {
+            schema = value.schema.expand(schema, &ty, core);
+            bounds.extend(value.schema.bounds(&ty, core));
+        }
+        items.extend(quote! {
+            type #name = #ty;
+            const #constant: #core::Schema<<Self as #core::Standard>::#name> = #schema;
+        });
+    }
+    let header = header(job, &quote!(Standard), &bounds);
+    quote!(#header { #items })
+}
+
+/// `impl Trait for Job`. A generic job gets it wherever it and its values can be stored.
+fn header(job: &Job<'_>, name: &TokenStream, more_bounds: &TokenStream) -> TokenStream {
+    let (core, ident, generics) = (&job.core, &job.input.ident, &job.input.generics);
+    let (parameters, arguments, clause) = generics.split_for_impl();
+    let written = clause.into_iter().flat_map(|clause| &clause.predicates);
+    let inferred = (!generics.params.is_empty()).then(|| {
+        let bounds = job.schema.bounds(&quote!(Self), core);
+        quote!(#bounds #more_bounds)
+    });
+    quote! {
+        #[automatically_derived]
+        impl #parameters #core::#name for #ident #arguments where #(#written,)* #inferred
+    }
+}
+
+fn policy(policy: &Policy, core: &TokenStream) -> TokenStream {
+    let (speculative, takeover) = (policy.speculative, policy.takeover.is_some());
+    let max_retries = option(policy.max_retries.as_ref());
+    let budget = option(policy.budget.as_ref());
+    let owner = option(policy.owner.as_ref());
+    let deadlines = policy.deadlines.iter().map(|(name, length)| {
+        let (name, length) = (Ident::new(name, Span::call_site()), option(length.as_ref()));
+        quote!(#name: #length)
+    });
+    quote! {
+        #core::__private::Policy {
+            max_retries: #max_retries,
+            speculative: #speculative,
+            takeover: #takeover,
+            budget: #budget,
+            owner: #owner,
+            #(#deadlines,)*
+        }
+    }
+}
+
+fn option(value: Option<impl ToTokens>) -> TokenStream {
+    match value {
+        Some(value) => quote!(::core::option::Option::Some(#value)),
+        None => quote!(::core::option::Option::None),
+    }
+}

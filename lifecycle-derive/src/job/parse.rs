@@ -1,0 +1,110 @@
+use std::{fmt::Display, str::FromStr};
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::{DeriveInput, LitInt, Path};
+
+use super::{Job, Policy};
+use crate::errors::Errors;
+use crate::setting::{CRATE, FLAG, Key, Setting, Settings};
+use crate::value::{CODEC, MIGRATE_FROM, SHAPE_CHECK, Schema, VALUE, VERSION, Value};
+
+const KEYS: &[Key] = &[
+    ("kind", "a string, as in `kind = \"export\"`"),
+    ("states", "an enum that derives `States`, as in `states = Review`"),
+    VERSION,
+    MIGRATE_FROM,
+    CODEC,
+    SHAPE_CHECK,
+    ("guard", "the path of a function, as in `guard = Self::allow`"),
+    ("max_retries", "a `u32` or the path of one, as in `max_retries = 3`"),
+    ("output", VALUE),
+    ("checkpoint", VALUE),
+    ("edits", VALUE),
+    ("speculative", FLAG),
+    ("takeover", FLAG),
+    ("budget", "a `u64` or the path of one, as in `budget = 1000`"),
+    ("owner", "a string, as in `owner = \"payments\"`"),
+    ("deadlines", "a list, as in `deadlines(queued = 10m, silence = 30s)`"),
+    CRATE,
+];
+
+const STANDARD_ONLY: &[&str] =
+    &["output", "checkpoint", "edits", "speculative", "takeover", "budget", "owner", "deadlines"];
+
+const DURATION: &str = "a whole number of `ms`, `s`, `m`, `h` or `d`, such as `30s`, or the path of a const `Duration`";
+
+const DEADLINES: &[Key] = &[
+    ("queued", DURATION),
+    ("silence", DURATION),
+    ("parked", DURATION),
+    ("cancel", DURATION),
+    ("reconcile", DURATION),
+];
+
+pub fn parse<'a>(input: &'a DeriveInput, errors: &Errors) -> Job<'a> {
+    let settings = Settings::of(&input.attrs, KEYS, errors);
+    if settings.lacks("kind") {
+        let message = "add `#[lifecycle(kind = \"..\")]`: the name that this job is stored under";
+        errors.at(&input.ident, message);
+    }
+    let value = |key| Value::parse(settings.one(key)?, errors);
+    let standard = STANDARD_ONLY.iter().filter_map(|key| settings.all(key).next());
+    Job {
+        input,
+        core: settings.core_path(),
+        kind: settings.one("kind").and_then(Setting::value),
+        states: settings.one("states").and_then(Setting::value),
+        schema: Schema::parse(&settings, errors),
+        guard: settings.one("guard").and_then(Setting::value),
+        output: value("output"),
+        checkpoint: value("checkpoint"),
+        edits: value("edits"),
+        policy: policy(&settings),
+        standard_keys: standard.map(|setting| setting.key.clone()).collect(),
+    }
+}
+
+fn policy(settings: &Settings<'_>) -> Policy {
+    let deadlines = settings.one("deadlines").and_then(|list| list.nested(DEADLINES));
+    let deadline = |name| duration(deadlines.as_ref()?.one(name)?);
+    Policy {
+        max_retries: settings.one("max_retries").and_then(number::<u32>),
+        speculative: settings.flag("speculative").is_some(),
+        takeover: settings.flag("takeover"),
+        budget: settings.one("budget").and_then(number::<u64>),
+        owner: settings.one("owner").and_then(Setting::value),
+        deadlines: DEADLINES.iter().map(|&(name, _)| (name, deadline(name))).collect(),
+        lacks_silence: match &deadlines {
+            Some(deadlines) => deadlines.lacks("silence"),
+            None => settings.lacks("deadlines"),
+        },
+    }
+}
+
+fn constant(setting: &Setting<'_>) -> Option<TokenStream> {
+    setting.peek::<Path>().map(ToTokens::into_token_stream)
+}
+
+fn number<N: FromStr<Err: Display> + ToTokens>(setting: &Setting<'_>) -> Option<TokenStream> {
+    constant(setting).or_else(|| Some(setting.number::<N>()?.0.into_token_stream()))
+}
+
+fn duration(setting: &Setting<'_>) -> Option<TokenStream> {
+    constant(setting).or_else(|| {
+        let millis = setting.value_as(|literal: LitInt| millis(&literal))?;
+        Some(quote!(::core::time::Duration::from_millis(#millis)))
+    })
+}
+
+fn millis(literal: &LitInt) -> Option<u64> {
+    let unit = match literal.suffix() {
+        "ms" => 1,
+        "s" => 1000,
+        "m" => 60 * 1000,
+        "h" => 60 * 60 * 1000,
+        "d" => 24 * 60 * 60 * 1000,
+        _ => return None,
+    };
+    literal.base10_parse::<u64>().ok()?.checked_mul(unit)
+}

@@ -1,0 +1,64 @@
+//! `#[derive(States)]`.
+
+mod check;
+mod expand;
+mod names;
+mod parse;
+
+use proc_macro2::{Ident, TokenStream};
+use syn::{DeriveInput, LitInt, LitStr, Variant, ext::IdentExt};
+
+use crate::value::Value;
+
+pub use check::check;
+pub use expand::expand;
+pub use parse::parse;
+
+pub struct Machine<'a> {
+    input: &'a DeriveInput,
+    core: TokenStream,
+    states: Vec<State<'a>>,
+}
+
+/// A variant and its settings. One that could not be read is absent.
+struct State<'a> {
+    variant: &'a Variant,
+    name: String,
+    tag: Option<(u8, LitInt)>,
+    aliases: Vec<LitStr>,
+    initial: Option<Ident>,
+    terminal: Option<Ident>,
+    edges: Vec<Edge>,
+    data: Option<Value>,
+    /// A mistake may hide an edge or a flag, so the lack of one is not worth another error.
+    in_doubt: bool,
+}
+
+struct Edge {
+    kind: EdgeKind,
+    /// The target as it was written.
+    ident: Ident,
+    /// The target's position among the states.
+    target: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum EdgeKind {
+    Forward,
+    Back,
+    Retry,
+}
+
+impl State<'_> {
+    fn ident(&self) -> &Ident {
+        &self.variant.ident
+    }
+
+    fn edges_of(&self, kind: EdgeKind) -> impl Iterator<Item = &Edge> {
+        self.edges.iter().filter(move |edge| edge.kind == kind)
+    }
+}
+
+fn same_ident(a: &Ident, b: &Ident) -> bool {
+    a.unraw() == b.unraw()
+}
