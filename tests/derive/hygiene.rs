@@ -1,0 +1,89 @@
+//! Generated code in awkward places. Most of what this checks, it checks by compiling cleanly.
+#![deny(warnings, unreachable_pub, unused_qualifications, clippy::pedantic)]
+
+use lifecycle_core::{Marker, MovesTo, States};
+use serde::{Deserialize, Serialize};
+
+fn edge<From: MovesTo<To>, To: Marker>() -> (u8, u8) {
+    (From::TAG, To::TAG)
+}
+
+#[test]
+fn a_private_machine_with_private_data_works_in_a_function_body() {
+    #[derive(Serialize, Deserialize)]
+    struct Signature(String);
+
+    #[derive(States)]
+    enum Contract {
+        #[lifecycle(tag = 4, initial, to(Signed))]
+        Drafted,
+        #[lifecycle(tag = 9, terminal, data = Signature)]
+        Signed,
+    }
+
+    let data: <contract::Signed as Marker>::Data = Signature("buyer".into());
+    assert_eq!(data.0, "buyer");
+    assert_eq!(edge::<contract::Drafted, contract::Signed>(), (4, 9));
+}
+
+macro_rules! door {
+    ($(#[$setting:meta])* $visibility:vis $name:ident) => {
+        #[derive(::lifecycle_core::States)]
+        $(#[$setting])*
+        $visibility enum $name {
+            #[lifecycle(tag = 0, initial, to(Shut))]
+            Open,
+            #[lifecycle(tag = 1, terminal, data(ty = u8, version = 2, migrate_from = bool))]
+            Shut,
+        }
+    };
+}
+
+mod outer {
+    pub(crate) mod inner {
+        door!(pub(crate) Front);
+        door!(pub(super) Side);
+        door!(pub(in super::super) Back);
+        door!(pub(in crate::hygiene) Garage);
+        door!(pub(self) Cellar);
+
+        pub(crate) fn cellar() -> (u8, u8) {
+            crate::hygiene::edge::<cellar::Open, cellar::Shut>()
+        }
+    }
+
+    pub(super) fn side() -> (u8, u8) {
+        super::edge::<inner::side::Open, inner::side::Shut>()
+    }
+}
+
+#[test]
+fn markers_reach_as_far_as_their_enum() {
+    use outer::inner::{back, front, garage};
+    assert_eq!(edge::<front::Open, front::Shut>(), (0, 1));
+    assert_eq!(edge::<back::Open, back::Shut>(), (0, 1));
+    assert_eq!(edge::<garage::Open, garage::Shut>(), (0, 1));
+    assert_eq!(outer::side(), (0, 1));
+    assert_eq!(outer::inner::cellar(), (0, 1));
+}
+
+#[test]
+fn variants_may_share_names_with_the_prelude_and_with_associated_items() {
+    #[derive(States)]
+    enum Super {
+        #[lifecycle(tag = 0, initial, to(Some, None, Ok, Err, State))]
+        Initial,
+        #[lifecycle(tag = 1, terminal)]
+        Some,
+        #[lifecycle(tag = 2, terminal)]
+        None,
+        #[lifecycle(tag = 3, terminal)]
+        Ok,
+        #[lifecycle(tag = 4, terminal)]
+        Err,
+        #[lifecycle(tag = 5, terminal)]
+        State,
+    }
+    assert_eq!(edge::<super_states::Initial, super_states::Err>(), (0, 4));
+    assert_eq!(Super::initial().name(), "initial");
+}
