@@ -30,5 +30,7 @@ pub use error::{BoxError, Error, ErrorKind, StoreFault};
 pub use machine::{Edge, EdgeKind, Machine, Marker, MovesTo, OwnStates, StateInfo, States};
 pub use standard::Cause;
 pub use standard::state::{State, markers};
+#[cfg(feature = "std")]
+pub use store::MemoryStore;
 pub use timestamp::Timestamp;
 pub use value::{Codec, Outdated, Schema};

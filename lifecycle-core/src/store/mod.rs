@@ -5,11 +5,13 @@
 //! and [`Outbox`] add lists and notifications.
 
 mod commit;
+mod memory;
 
 use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
 use core::{future::Future, pin::Pin};
 
 pub use commit::{Commit, LogRow, Projection, Write};
+pub use memory::MemoryStore;
 
 use crate::{Cause, Error, Timestamp};
 
