@@ -10,6 +10,8 @@ extern crate std;
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod derives;
 mod digest;
 mod engine;
