@@ -68,6 +68,8 @@ pub enum ErrorKind {
     Superseded,
     /// The application's probe failed.
     Probe,
+    /// The application's receiver did not take a notification.
+    Undelivered,
 
     /// Stored bytes are truncated or damaged.
     Corrupt,

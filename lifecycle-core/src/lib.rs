@@ -19,20 +19,43 @@ mod error;
 pub mod limits;
 mod machine;
 mod named;
+mod operation;
 mod standard;
 #[cfg(feature = "std")]
 pub mod store;
 mod timestamp;
+#[cfg(feature = "std")]
+mod tracker;
 mod value;
+mod wire;
 
 pub use derives::{Lifecycle, States};
 pub use digest::Digest;
-pub use engine::Action;
+pub use engine::{Action, By, Outcome, Reason};
 pub use error::{BoxError, Error, ErrorKind, StoreFault};
 pub use machine::{Edge, EdgeKind, Machine, Marker, MovesTo, OwnStates, StateInfo, States};
-pub use standard::Cause;
-pub use standard::state::{State, markers};
+pub use operation::{
+    Claim, Command, Effect, Entry, Lifecycle, Operation, Report, Snapshot, Standard, Typed,
+};
+pub use standard::state::State;
+pub use standard::{
+    Answer, CancelRequest, Cancellation, Cause, Checkpoint, CheckpointId, ClaimOutcome, Decision,
+    EffectOutcome, EffectRecord, EffectState, Finding, IdempotencyKey, Intent, Overdue, Pause,
+    PauseId, PauseReason, PendingPause, Resolution, ResumedFrom,
+};
 #[cfg(feature = "std")]
 pub use store::MemoryStore;
 pub use timestamp::Timestamp;
+#[cfg(feature = "std")]
+pub use tracker::{
+    Batch, Clock, Created, EffectError, Filter, ManualClock, Page, Swept, SystemClock, Tally,
+    Tracker, Waited, Written, block_on,
+};
 pub use value::{Codec, Outdated, Schema};
+
+/// The types that say what is known of an [`Operation`] at compile time, as in
+/// `Operation<Export, Running>`.
+pub mod markers {
+    pub use crate::operation::{AnyState, WithHistory, WithoutHistory};
+    pub use crate::standard::state::markers::*;
+}

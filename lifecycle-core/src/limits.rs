@@ -53,7 +53,7 @@ pub(crate) fn check_name(what: &str, text: &str, limit: usize) -> Result<(), Err
 
 /// Tests eight bytes at a time: `contains` is several times slower on text this short.
 #[inline]
-fn has_nul(bytes: &[u8]) -> bool {
+pub(crate) fn has_nul(bytes: &[u8]) -> bool {
     let has_zero_byte = |word: &[u8; 8]| {
         let word = u64::from_ne_bytes(*word);
         word.wrapping_sub(0x0101_0101_0101_0101) & !word & 0x8080_8080_8080_8080 != 0

@@ -65,6 +65,10 @@ named_enum! {
         Reconcile = 28 "reconcile",
         /// A sweep noticed a missed deadline.
         Flag = 29 "flag",
+        /// The worker was silent past the job's deadline, so the operation became unknown.
+        Silence = 30 "silence",
+        /// An unknown operation was given an owner and a time to be reconciled by.
+        Assign = 31 "assign",
     }
 }
 

@@ -23,6 +23,8 @@ pub trait Marker: 'static {
     const TAG: u8;
     #[doc(hidden)]
     const DATA: Option<Schema<Self::Data>>;
+    #[doc(hidden)]
+    const IS_CANCELING: bool = false;
 }
 
 /// Says that an own machine declares an edge from this state to `Target`.

@@ -1,6 +1,11 @@
 //! Why an operation was canceled.
 
-use crate::named::named_enum;
+use super::standard_state;
+use crate::{
+    State,
+    machine::{Machine, Tag},
+    named::{Coded, named_enum},
+};
 
 named_enum! {
     /// Why an operation is `canceled`. None of these is a failure.
@@ -15,5 +20,13 @@ named_enum! {
         Expired = 4 "expired",
         /// A report, an import or an amendment gave no cause.
         Unspecified = 0 "unspecified",
+    }
+}
+
+impl Cause {
+    /// The cause that a state and its qualifier stand for.
+    pub(crate) fn of(machine: &Machine, state: Tag, qualifier: u8) -> Option<Self> {
+        let is_canceled = standard_state(machine, state) == Some(State::Canceled);
+        is_canceled.then(|| Self::from_code(qualifier).unwrap_or(Self::Unspecified))
     }
 }

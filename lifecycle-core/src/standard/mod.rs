@@ -1,5 +1,32 @@
-//! What only the standard lifecycle has.
+//! What only the standard lifecycle has. Its state is allocated on first use, so a job that never
+//! pauses or runs an effect pays nothing for it, and neither does an own machine.
 
+mod body;
+mod cancel;
 mod cause;
+mod claim;
+mod effect;
+mod extras;
+mod pause;
+mod permit;
+mod policy;
+mod progress;
+mod report;
 pub(crate) mod state;
+mod sweep;
+mod unknown;
+mod work;
+
+pub(crate) use body::{Body, JobType, standard_state};
+pub use cancel::{CancelRequest, Cancellation};
 pub use cause::Cause;
+pub use claim::ClaimOutcome;
+pub(crate) use claim::Segment;
+pub(crate) use effect::Terms;
+pub use effect::{EffectOutcome, EffectRecord, EffectState, IdempotencyKey, Intent};
+pub use pause::{Answer, Decision, Pause, PauseId, PauseReason, PendingPause, Resolution};
+pub use policy::Policy;
+pub use progress::{Checkpoint, CheckpointId, ResumedFrom};
+pub(crate) use report::Notice;
+pub use sweep::Overdue;
+pub use unknown::Finding;

@@ -66,6 +66,19 @@ macro_rules! standard_states {
                     const DATA: Option<Schema<()>> = None;
                 }
             )+
+
+            /// Running, with a cancel request waiting. It can still complete, and it is canceled
+            /// if it fails. It has a type of its own so that every typed verb knows where it leads.
+            #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+            pub struct Canceling;
+
+            impl Marker for Canceling {
+                type State = super::State;
+                type Data = ();
+                const TAG: u8 = Running::TAG;
+                const DATA: Option<Schema<()>> = None;
+                const IS_CANCELING: bool = true;
+            }
         }
     };
 }

@@ -1,0 +1,177 @@
+//! A run of history entries, kept packed: appending allocates nothing but room to grow, and
+//! `to_bytes` is a copy.
+
+use alloc::vec::Vec;
+use core::ops::Range;
+
+use super::{
+    fact::{Detail, Fact, Step, known_state},
+    position::{Cursor, Position},
+};
+use crate::{
+    machine::Machine,
+    wire::{Read, Reader, Unreadable, Wire, ensure, later, put_prefixed},
+};
+
+/// An entry's third byte. The low four bits are a slot of [`Actors`], or say that an actor follows.
+const ACTOR_FOLLOWS: u8 = 0x0f;
+const HAS_QUALIFIER: u8 = 0x10;
+const HAS_ATTEMPT: u8 = 0x20;
+const HAS_EVENT: u8 = 0x40;
+const HAS_SECTIONS: u8 = 0x80;
+
+const ACTOR_SLOTS: usize = ACTOR_FOLLOWS as usize;
+
+/// Where in the log the last actors were spelled out. Each new one takes the next slot in turn.
+#[derive(Clone, Debug, Default)]
+struct Actors {
+    slots: [Range<usize>; ACTOR_SLOTS],
+    spelled: usize,
+}
+
+impl Actors {
+    #[inline]
+    fn known(&self) -> &[Range<usize>] {
+        &self.slots[..self.spelled.min(ACTOR_SLOTS)]
+    }
+
+    #[inline]
+    fn find(&self, actor: &str, log: &[u8]) -> Option<u8> {
+        let is_actor = |slot: &Range<usize>| log.get(slot.clone()) == Some(actor.as_bytes());
+        self.known().iter().rposition(is_actor).map(|slot| slot as u8)
+    }
+
+    #[inline]
+    fn add(&mut self, actor: &str, end: usize) {
+        self.slots[self.spelled % ACTOR_SLOTS] = end - actor.len()..end;
+        self.spelled += 1;
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Log {
+    bytes: Vec<u8>,
+    actors: Actors,
+}
+
+impl Log {
+    /// Enough for a typical operation's whole life.
+    const FIRST_CAPACITY: usize = 192;
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Checks packed entries, and advances `position` past them.
+    pub fn read(bytes: &[u8], position: &mut Position, machine: &'static Machine) -> Read<Self> {
+        let mut steps = Steps::new(bytes, position.cursor, machine);
+        while !steps.rest.0.is_empty() {
+            let fact = steps.read_fact(&position.cursor)?;
+            position.advance(&fact, machine);
+        }
+        Ok(Self { bytes: bytes.to_vec(), actors: steps.actors })
+    }
+
+    /// The entries, given the cursor that the first was written at.
+    pub fn steps(&self, start: Cursor, machine: &'static Machine) -> Steps<'_> {
+        Steps::new(&self.bytes, start, machine)
+    }
+
+    #[inline]
+    pub fn push(&mut self, fact: &Fact<'_>, before: &Cursor) {
+        let out = &mut self.bytes;
+        if out.capacity() == 0 {
+            out.reserve(Self::FIRST_CAPACITY);
+        }
+        let slot = self.actors.find(fact.actor, out);
+        let flag = |flag: u8, present: bool| if present { flag } else { 0 };
+        let flags = slot.unwrap_or(ACTOR_FOLLOWS)
+            | flag(HAS_QUALIFIER, fact.qualifier != 0)
+            | flag(HAS_ATTEMPT, fact.attempt != before.attempt)
+            | flag(HAS_EVENT, fact.event.is_some())
+            | flag(HAS_SECTIONS, fact.has_sections());
+        fact.action.put(out);
+        out.extend_from_slice(&[fact.state.0, flags]);
+        fact.at.micros_since(before.at).put(out);
+        if slot.is_none() {
+            fact.actor.put(out);
+            self.actors.add(fact.actor, out.len());
+        }
+        if flags & HAS_QUALIFIER != 0 {
+            fact.qualifier.put(out);
+        }
+        if flags & HAS_ATTEMPT != 0 {
+            fact.attempt.saturating_sub(before.attempt).put(out);
+        }
+        if let Some(event) = fact.event {
+            event.put(out);
+        }
+        if flags & HAS_SECTIONS != 0 {
+            put_prefixed(out, |out| fact.put_sections(out));
+        }
+    }
+}
+
+/// Reads packed entries in order.
+#[derive(Clone)]
+pub(crate) struct Steps<'a> {
+    length: usize,
+    rest: Reader<'a>,
+    actors: Actors,
+    names: [&'a str; ACTOR_SLOTS],
+    cursor: Cursor,
+    machine: &'static Machine,
+}
+
+impl<'a> Steps<'a> {
+    fn new(bytes: &'a [u8], cursor: Cursor, machine: &'static Machine) -> Self {
+        let (actors, names) = (Actors::default(), [""; ACTOR_SLOTS]);
+        Self { length: bytes.len(), rest: Reader(bytes), actors, names, cursor, machine }
+    }
+
+    #[inline]
+    fn read_fact(&mut self, before: &Cursor) -> Read<Fact<'a>> {
+        let (action, state) = self.rest.read()?;
+        known_state(self.machine, state)?;
+        let flags: u8 = self.rest.read()?;
+        let at = later(before.at, self.rest.read()?)?;
+        let actor = self.read_actor(flags & ACTOR_FOLLOWS)?;
+        let input = &mut self.rest;
+        let qualifier = if flags & HAS_QUALIFIER != 0 { input.read()? } else { 0 };
+        let rise = if flags & HAS_ATTEMPT != 0 { input.read()? } else { 0 };
+        let attempt =
+            before.attempt.checked_add(rise).ok_or(Unreadable::Corrupt("an attempt overflows"))?;
+        let event = if flags & HAS_EVENT != 0 { Some(input.read()?) } else { None };
+        let (note, trace, detail) = (None, None, Detail::default());
+        let mut fact =
+            Fact { action, at, state, qualifier, attempt, actor, event, note, trace, detail };
+        if flags & HAS_SECTIONS != 0 {
+            fact.take_sections(Reader(input.read()?))?;
+        }
+        Ok(fact)
+    }
+
+    #[inline]
+    fn read_actor(&mut self, slot: u8) -> Read<&'a str> {
+        if slot != ACTOR_FOLLOWS {
+            let slot = usize::from(slot);
+            ensure(slot < self.actors.known().len(), "an entry names an actor that is not there")?;
+            return Ok(self.names[slot]);
+        }
+        let actor = self.rest.read()?;
+        self.names[self.actors.spelled % ACTOR_SLOTS] = actor;
+        self.actors.add(actor, self.length - self.rest.0.len());
+        Ok(actor)
+    }
+}
+
+impl<'a> Iterator for Steps<'a> {
+    type Item = Step<'a>;
+
+    fn next(&mut self) -> Option<Step<'a>> {
+        // A log was checked when it was read, so the only failure is its end.
+        let before = self.cursor;
+        let fact = self.read_fact(&before).ok()?;
+        Some(self.cursor.pass(fact, self.machine))
+    }
+}

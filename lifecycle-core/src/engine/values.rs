@@ -1,0 +1,111 @@
+//! The application's values, which the engine keeps as opaque bytes.
+
+use alloc::vec::Vec;
+
+use crate::{
+    Error,
+    error::error,
+    limits::MAX_VALUES,
+    machine::Tag,
+    wire::{Read, Reader, Wire, ensure, wire_as},
+};
+
+/// Names one value of an operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Slot(u64);
+
+wire_as!(Slot, u64, |slot| slot.0, |number| Ok(Slot(number)));
+
+impl Slot {
+    pub const JOB: Self = Self(0);
+    pub const CHECKPOINT: Self = Self(1);
+    pub const EDITS: Self = Self(2);
+
+    /// The data of the last stay in a state.
+    #[inline]
+    pub fn data(state: Tag) -> Self {
+        Self(16 + u64::from(state.0))
+    }
+
+    /// The result of the effect at this place in the ledger.
+    pub fn effect(index: usize) -> Self {
+        Self(512 + index as u64)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Values {
+    /// In order of slot.
+    slots: Vec<(Slot, Vec<u8>)>,
+    pub is_changed: bool,
+}
+
+impl Values {
+    #[inline]
+    fn find(&self, slot: Slot) -> Result<usize, usize> {
+        self.slots.binary_search_by_key(&slot, |(slot, _)| *slot)
+    }
+
+    #[inline]
+    pub fn get(&self, slot: Slot) -> Option<&[u8]> {
+        self.find(slot).ok().map(|index| self.slots[index].1.as_slice())
+    }
+
+    /// Stores a value, or changes nothing if there is no room for it.
+    pub fn set(&mut self, slot: Slot, value: Vec<u8>) -> Result<(), Error> {
+        let total = self.size() - self.get(slot).map_or(0, <[u8]>::len) + value.len();
+        if total > MAX_VALUES {
+            return Err(error!(
+                Limit,
+                "the operation's values would take {total} bytes; the limit is {MAX_VALUES}"
+            ));
+        }
+        match self.find(slot) {
+            Ok(index) => self.slots[index].1 = value,
+            Err(index) => self.slots.insert(index, (slot, value)),
+        }
+        self.is_changed = true;
+        Ok(())
+    }
+
+    #[inline]
+    pub fn clear(&mut self, slot: Slot) {
+        if let Ok(index) = self.find(slot) {
+            self.slots.remove(index);
+            self.is_changed = true;
+        }
+    }
+
+    /// Sets or clears.
+    #[inline]
+    pub fn replace(&mut self, slot: Slot, value: Option<Vec<u8>>) -> Result<(), Error> {
+        match value {
+            Some(value) => self.set(slot, value)?,
+            None => self.clear(slot),
+        }
+        Ok(())
+    }
+
+    pub fn size(&self) -> usize {
+        self.slots.iter().map(|(_, value)| value.len()).sum()
+    }
+}
+
+impl Wire<'_> for Values {
+    fn put(&self, out: &mut Vec<u8>) {
+        (self.slots.len() as u64).put(out);
+        for (slot, value) in &self.slots {
+            (*slot, value.as_slice()).put(out);
+        }
+    }
+
+    fn take(input: &mut Reader<'_>) -> Read<Self> {
+        let mut slots: Vec<(Slot, Vec<u8>)> = Vec::new();
+        for _ in 0..input.read::<u64>()? {
+            let (slot, value): (Slot, &[u8]) = input.read()?;
+            ensure(slots.last().is_none_or(|(last, _)| *last < slot), "values are out of order")?;
+            slots.push((slot, value.to_vec()));
+        }
+        Ok(Self { slots, is_changed: false })
+    }
+}

@@ -1,0 +1,140 @@
+//! A worker's right to one segment.
+
+use alloc::string::String;
+use core::{fmt, marker::PhantomData};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::{AnyState, Lifecycle, Operation, Standard, Types};
+use crate::{Action, By, ClaimOutcome, Error, error::error, standard::Segment};
+
+/// One worker's right to write during one segment of one operation.
+///
+/// It survives a cancel request and a spell of `unknown`. Once the segment is over, every write
+/// through it is refused as [`Superseded`](crate::ErrorKind::Superseded), except filling in the
+/// data of the ending that closed it.
+///
+/// It can be serialized, to travel with the work. It keeps honest workers apart, and is no secret.
+pub struct Claim<J> {
+    id: String,
+    worker: String,
+    segment: Segment,
+    job: Types<J>,
+}
+
+impl<J> Claim<J> {
+    /// The operation's id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The actor that claimed it.
+    pub fn worker(&self) -> &str {
+        &self.worker
+    }
+
+    /// The attempt that the segment is in. Have a provider echo it in its reports.
+    pub fn attempt(&self) -> u32 {
+        self.segment.attempt
+    }
+
+    /// The number of the entry that began the segment.
+    pub fn segment(&self) -> u64 {
+        self.segment.number
+    }
+}
+
+impl<J: Standard, H> Operation<J, AnyState, H> {
+    /// Starts the work if it is free, and otherwise says why not. A worker calls it on each
+    /// delivery from its queue; a duplicate delivery never gets a second claim.
+    ///
+    /// It first resolves a pause that is due, and turns silent running work into unknown. If the
+    /// job allows `takeover`, it then opens the next attempt of work that fell silent, unless an
+    /// effect is in doubt. The guard sees it as [`Action::Start`].
+    pub fn claim<'a>(&mut self, by: impl Into<By<'a>>) -> Result<ClaimOutcome<Claim<J>>, Error> {
+        let by = by.into();
+        let origin = by.resolve(self.body.clock)?;
+        if !self.has_ended() {
+            self.ask_guard(Action::Start, None, origin.actor)?;
+        }
+        self.body.claim(&origin, |body, segment| Claim {
+            id: body.id.clone(),
+            worker: origin.actor.into(),
+            segment,
+            job: PhantomData,
+        })
+    }
+
+    /// Gives the commands in `work` through a claim. If the operation is unknown, the first of them
+    /// that is work (a heartbeat, a checkpoint, an ending and so on) brings it back to running.
+    ///
+    /// # Errors
+    ///
+    /// Those of `work`, whose commands fail with [`Superseded`](crate::ErrorKind::Superseded) once
+    /// the segment is over; [`InvalidInput`](crate::ErrorKind::InvalidInput) for a claim on another
+    /// operation.
+    pub fn with_claim<T>(
+        &mut self,
+        claim: &Claim<J>,
+        work: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        if claim.id != self.id() {
+            return Err(error!(
+                InvalidInput,
+                "the claim is on {:?}, not {:?}",
+                claim.id,
+                self.id()
+            ));
+        }
+        let outer = self.body.raise_fence(claim.segment);
+        let result = work(self);
+        self.body.restore_fence(outer);
+        result
+    }
+}
+
+impl<J> Clone for Claim<J> {
+    fn clone(&self) -> Self {
+        Self { id: self.id.clone(), worker: self.worker.clone(), ..*self }
+    }
+}
+
+impl<J> PartialEq for Claim<J> {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.id, self.segment) == (&other.id, other.segment)
+    }
+}
+
+impl<J> Eq for Claim<J> {}
+
+impl<J> fmt::Debug for Claim<J> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut claim = f.debug_struct("Claim");
+        claim
+            .field("id", &self.id)
+            .field("worker", &self.worker)
+            .field("segment", &self.segment)
+            .finish()
+    }
+}
+
+/// The tuple (kind, id, worker, segment, attempt).
+impl<J: Lifecycle> Serialize for Claim<J> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (J::KIND, &self.id, &self.worker, self.segment(), self.attempt()).serialize(serializer)
+    }
+}
+
+impl<'de, J: Lifecycle> Deserialize<'de> for Claim<J> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (kind, id, worker, number, attempt): (String, _, _, _, _) =
+            Deserialize::deserialize(deserializer)?;
+        if kind != J::KIND {
+            return Err(de::Error::custom(format_args!(
+                "the claim is on a {kind:?}, not a {:?}",
+                J::KIND
+            )));
+        }
+        Ok(Self { id, worker, segment: Segment { number, attempt }, job: PhantomData })
+    }
+}

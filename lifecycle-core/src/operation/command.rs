@@ -1,0 +1,235 @@
+//! The path that every command takes, and the commands that every machine has.
+
+use core::{fmt, marker::PhantomData};
+
+use super::{AnyState, Lifecycle, Operation, Types, job::decode, read::CONVERSATION, state_of};
+use crate::{
+    Action, By, Error, Marker, Outcome, Reason, States,
+    engine::{Origin, Slot},
+    error::error,
+    machine::Tag,
+    standard::Body,
+};
+
+/// A command that is about to run, as a job's guard sees it. Reports and sweeps pass no guard.
+///
+/// ```
+/// use lifecycle_core::{Action, BoxError, Command, ErrorKind, Lifecycle};
+///
+/// #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+/// #[lifecycle(kind = "export", guard = owner_cancels)]
+/// struct Export {
+///     owner: String,
+/// }
+///
+/// fn owner_cancels(command: &Command<Export>) -> Result<(), BoxError> {
+///     let stops = matches!(command.action(), Action::Cancel | Action::RequestCancel);
+///     if stops && command.actor() != command.job()?.owner {
+///         return Err("only the owner may cancel".into());
+///     }
+///     Ok(())
+/// }
+///
+/// let op = Export { owner: "finance".into() }.accept("export-42", "api")?;
+/// assert_eq!(op.cancel("sales").unwrap_err().kind(), ErrorKind::Guard);
+/// # Ok::<(), lifecycle_core::Error>(())
+/// ```
+pub struct Command<'a, J> {
+    body: &'a Body,
+    action: Action,
+    target: Option<Tag>,
+    actor: &'a str,
+    job: Types<J>,
+}
+
+impl<J: Lifecycle> Command<'_, J> {
+    /// The verb.
+    pub fn action(&self) -> Action {
+        self.action
+    }
+
+    /// Who gives the command.
+    pub fn actor(&self) -> &str {
+        self.actor
+    }
+
+    /// The operation's id.
+    pub fn id(&self) -> &str {
+        &self.body.id
+    }
+
+    /// The operation's state now.
+    pub fn state(&self) -> J::State {
+        state_of(self.body.record.state())
+    }
+
+    /// The operation's attempt now.
+    pub fn attempt(&self) -> u32 {
+        self.body.record.attempt()
+    }
+
+    /// The state that an amendment, or a move of an own machine, names.
+    pub fn target(&self) -> Option<J::State> {
+        self.target.map(state_of)
+    }
+
+    /// Decodes the job. Call it only for the commands that need it, so that a host that cannot
+    /// read a newer job can still give the others.
+    ///
+    /// # Errors
+    ///
+    /// As [`Operation::job`].
+    pub fn job(&self) -> Result<J, Error> {
+        decode_job(self.body)
+    }
+}
+
+impl<J> fmt::Debug for Command<'_, J> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut command = f.debug_struct("Command");
+        command.field("action", &self.action).field("actor", &self.actor).finish_non_exhaustive()
+    }
+}
+
+pub(super) fn decode_job<J: Lifecycle>(body: &Body) -> Result<J, Error> {
+    let bytes = body.record.values.get(Slot::JOB);
+    decode(&J::JOB, bytes.ok_or_else(|| error!(Corrupt, "the stored operation has no job"))?, "job")
+}
+
+const DUPLICATE: Outcome = Outcome::Duplicate(Reason::KnownEvent);
+
+impl<J: Lifecycle, S, H> Operation<J, S, H> {
+    #[inline]
+    pub(super) fn ask_guard(
+        &self,
+        action: Action,
+        target: Option<Tag>,
+        actor: &str,
+    ) -> Result<(), Error> {
+        let Some(guard) = J::GUARD else { return Ok(()) };
+        let command = Command { body: &self.body, action, target, actor, job: PhantomData };
+        guard(&command)
+            .map_err(|reason| error!(Guard, "the guard refused {action}").caused_by(reason))
+    }
+
+    /// Runs a command. `None` means that it was a duplicate.
+    #[inline]
+    pub(super) fn run<T>(
+        &mut self,
+        action: Action,
+        target: Option<Tag>,
+        by: &By<'_>,
+        verb: impl FnOnce(&mut Body, &Origin<'_>) -> Result<T, Error>,
+    ) -> Result<Option<T>, Error> {
+        let origin = by.resolve(self.body.clock)?;
+        let Some(admission) = self.body.admit(action, &origin)? else { return Ok(None) };
+        let result = self
+            .ask_guard(action, target, origin.actor)
+            .and_then(|()| verb(&mut self.body, &origin));
+        self.body.settle(admission, result.is_ok());
+        result.map(Some)
+    }
+
+    #[inline]
+    pub(crate) fn command(
+        &mut self,
+        action: Action,
+        by: &By<'_>,
+        verb: impl FnOnce(&mut Body, &Origin<'_>) -> Result<Outcome, Error>,
+    ) -> Result<Outcome, Error> {
+        Ok(self.run(action, None, by, verb)?.unwrap_or(DUPLICATE))
+    }
+
+    /// Runs a command that names its target.
+    #[inline]
+    pub(super) fn command_to(
+        &mut self,
+        action: Action,
+        target: Tag,
+        by: &By<'_>,
+        verb: impl FnOnce(&mut Body, &Origin<'_>) -> Result<Outcome, Error>,
+    ) -> Result<Outcome, Error> {
+        Ok(self.run(action, Some(target), by, verb)?.unwrap_or(DUPLICATE))
+    }
+
+    /// Adds an entry that changes no state, such as what the user was told or where an artifact is.
+    pub fn annotate<'a>(
+        &mut self,
+        text: impl AsRef<str>,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.command(Action::Annotate, &by.into(), |body, by| {
+            body.record.annotate(text.as_ref(), by)
+        })
+    }
+
+    /// Adds a reference to something outside, such as a provider's id for the work, by which a
+    /// tracker can find the operation. A name may have several values, and none is ever removed.
+    pub fn link<'a>(
+        &mut self,
+        name: impl AsRef<str>,
+        value: impl AsRef<str>,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        let (name, value) = (name.as_ref(), value.as_ref());
+        self.command(Action::Link, &by.into(), |body, by| body.record.link(name, value, by))
+    }
+
+    /// Says which conversation the operation belongs to: the [reference](Self::link) that is named
+    /// `conversation`.
+    pub fn link_conversation<'a>(
+        &mut self,
+        id: impl AsRef<str>,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.link(CONVERSATION, id, by)
+    }
+}
+
+impl<J: Lifecycle, H> Operation<J, AnyState, H> {
+    /// Corrects the state, giving a reason. It is the only way out of a final state.
+    ///
+    /// It opens the next attempt, and overrides a pending pause and a cancel request. Afterwards a
+    /// report is stale unless it names the new attempt or a later one, or its stamp is newer than
+    /// the last from its source.
+    pub fn amend<'a>(
+        &mut self,
+        state: J::State,
+        reason: impl AsRef<str>,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        let to = Tag(state.tag());
+        self.command_to(Action::Amend, to, &by.into(), |body, by| {
+            body.amend(to, reason.as_ref(), by)
+        })
+    }
+}
+
+impl<J: Lifecycle, S: Marker> Operation<J, S> {
+    /// Runs a verb of the run-time handle that is known to lead to `Next`.
+    #[inline]
+    pub(super) fn step<Next>(
+        self,
+        verb: impl FnOnce(&mut Operation<J>) -> Result<Outcome, Error>,
+    ) -> Result<Operation<J, Next>, Error> {
+        let mut operation = self.erase();
+        let refusal = match verb(&mut operation) {
+            Ok(DUPLICATE) => {
+                error!(Duplicate, "the event id is that of an applied command, so nothing moved")
+            }
+            Ok(_) => return Ok(Operation::new(operation.body)),
+            Err(refusal) => refusal,
+        };
+        Err(refusal.holding(operation.body))
+    }
+
+    /// Corrects the state, giving a reason, as the run-time handle's `amend` does.
+    pub fn amend<'a>(
+        self,
+        state: J::State,
+        reason: impl AsRef<str>,
+        by: impl Into<By<'a>>,
+    ) -> Result<Operation<J>, Error> {
+        self.step(|op| op.amend(state, reason, by))
+    }
+}

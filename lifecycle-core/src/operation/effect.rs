@@ -1,0 +1,216 @@
+//! Declaring effects, and the ledger's verbs.
+
+use alloc::{borrow::Cow, string::String, vec::Vec};
+use core::{fmt, time::Duration};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    Operation, Standard,
+    job::{decode, encode},
+};
+use crate::{
+    Action, By, Digest, EffectOutcome, EffectRecord, Error, IdempotencyKey, Intent, Outcome,
+    Schema, error::error, standard::Terms,
+};
+
+/// An external action that must not happen twice, such as a refund. `R` is its result.
+///
+/// Its name identifies it within one operation, in every attempt.
+///
+/// ```
+/// use lifecycle_core::Effect;
+///
+/// const REFUND: Effect<String> = Effect::new("refund").needs_approval();
+/// let notify = Effect::<()>::named(format!("notify-{}", 3));
+/// ```
+#[must_use]
+pub struct Effect<R> {
+    name: Cow<'static, str>,
+    terms: Terms,
+    schema: Option<Schema<R>>,
+}
+
+impl<R> Effect<R> {
+    const PLAIN: Terms = Terms { needs_approval: false, cleans_up: false, repeatable_for: None };
+
+    /// An effect with a fixed name.
+    pub const fn new(name: &'static str) -> Self {
+        Self { name: Cow::Borrowed(name), terms: Self::PLAIN, schema: None }
+    }
+
+    /// An effect with a name that is made at run time, such as one for each tool call.
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: Cow::Owned(name.into()), terms: Self::PLAIN, schema: None }
+    }
+
+    /// Lets it run only after a pause with the [`Digest`] of its arguments was approved. One
+    /// approval serves one effect.
+    pub const fn needs_approval(mut self) -> Self {
+        self.terms.needs_approval = true;
+        self
+    }
+
+    /// Lets it run again while in doubt, for this long after its first try. Give no more than the
+    /// time that the other system remembers an idempotency key.
+    pub const fn repeatable_for(mut self, window: Duration) -> Self {
+        self.terms.repeatable_for = Some(window);
+        self
+    }
+
+    /// Marks it as undoing or tidying up, so that it may run after a cancel request or an ending.
+    pub const fn clean_up(mut self) -> Self {
+        self.terms.cleans_up = true;
+        self
+    }
+
+    /// Gives its result a version, a migration or a codec. Otherwise the result is version 1, in
+    /// the job's codec.
+    pub const fn schema(mut self, schema: Schema<R>) -> Self {
+        self.schema = Some(schema);
+        self
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+impl<R: Serialize + DeserializeOwned> Effect<R> {
+    fn schema_in<J: Standard>(&self) -> Schema<R> {
+        self.schema.unwrap_or(J::JOB.sibling())
+    }
+
+    fn decode<J: Standard>(&self, bytes: &[u8]) -> Result<R, Error> {
+        decode(&self.schema_in::<J>(), bytes, "effect's result")
+    }
+
+    pub(crate) fn encode<J: Standard>(
+        &self,
+        outcome: &EffectOutcome<R>,
+    ) -> Result<EffectOutcome<Vec<u8>>, Error> {
+        Ok(match outcome {
+            EffectOutcome::Succeeded(result) => {
+                EffectOutcome::Succeeded(encode(&self.schema_in::<J>(), result, "effect's result")?)
+            }
+            EffectOutcome::Failed => EffectOutcome::Failed,
+            EffectOutcome::InDoubt => EffectOutcome::InDoubt,
+        })
+    }
+}
+
+impl<R> Clone for Effect<R> {
+    fn clone(&self) -> Self {
+        Self { name: self.name.clone(), ..*self }
+    }
+}
+
+impl<R> fmt::Debug for Effect<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Effect").field("name", &self.name).field("terms", &self.terms).finish()
+    }
+}
+
+/// The ledger. With a store, `Claim::effect` does all of this in one call.
+impl<J: Standard, S, H> Operation<J, S, H> {
+    /// Records the intent to run an effect, and says whether to. Persist the operation before
+    /// acting, and afterwards call [`finish_effect`](Self::finish_effect).
+    ///
+    /// # Errors
+    ///
+    /// [`EffectChanged`](crate::ErrorKind::EffectChanged) if it was begun with other arguments;
+    /// [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt) if it may already have happened;
+    /// [`NotApproved`](crate::ErrorKind::NotApproved);
+    /// [`CancelRequested`](crate::ErrorKind::CancelRequested).
+    pub fn begin_effect<'a, R: Serialize + DeserializeOwned>(
+        &mut self,
+        effect: &Effect<R>,
+        arguments: &(impl Serialize + ?Sized),
+        by: impl Into<By<'a>>,
+    ) -> Result<Intent<R>, Error> {
+        self.begin_effect_with(effect, Digest::of(arguments)?, &by.into())
+    }
+
+    pub(crate) fn begin_effect_with<R: Serialize + DeserializeOwned>(
+        &mut self,
+        effect: &Effect<R>,
+        arguments: Digest,
+        by: &By<'_>,
+    ) -> Result<Intent<R>, Error> {
+        let intent = self.run(Action::BeginEffect, None, by, |body, by| {
+            match body.begin_effect(&effect.name, arguments, effect.terms, by)? {
+                Intent::Run(key) => Ok(Intent::Run(key)),
+                Intent::Done(result) => effect.decode::<J>(&result).map(Intent::Done),
+            }
+        })?;
+        intent.ok_or_else(|| error!(Duplicate, "the event id is that of an applied command"))
+    }
+
+    /// Records how an effect went, as its worker saw it. An error is `InDoubt`, unless the action
+    /// certainly did not happen.
+    pub fn finish_effect<'a, R: Serialize + DeserializeOwned>(
+        &mut self,
+        effect: &Effect<R>,
+        outcome: &EffectOutcome<R>,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.settle_effect(
+            Action::FinishEffect,
+            effect.name(),
+            effect.encode::<J>(outcome)?,
+            &by.into(),
+        )
+    }
+
+    /// Settles an effect that is in doubt, on evidence from the other system.
+    ///
+    /// # Errors
+    ///
+    /// [`IllegalMove`](crate::ErrorKind::IllegalMove) while its worker may still be sending it.
+    pub fn reconcile_effect<'a, R: Serialize + DeserializeOwned>(
+        &mut self,
+        effect: &Effect<R>,
+        outcome: &EffectOutcome<R>,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.settle_effect(
+            Action::ReconcileEffect,
+            effect.name(),
+            effect.encode::<J>(outcome)?,
+            &by.into(),
+        )
+    }
+
+    pub(crate) fn settle_effect(
+        &mut self,
+        action: Action,
+        name: &str,
+        outcome: EffectOutcome<Vec<u8>>,
+        by: &By<'_>,
+    ) -> Result<Outcome, Error> {
+        self.command(action, by, |body, by| body.settle_effect(action, name, outcome, by))
+    }
+
+    /// The ledger, in the order that its effects were first begun.
+    pub fn effects(&self) -> &[EffectRecord] {
+        &self.body.extras().effects
+    }
+
+    /// Decodes an effect's result, if it has succeeded.
+    ///
+    /// # Errors
+    ///
+    /// As [`job`](Self::job).
+    pub fn effect_result<R: Serialize + DeserializeOwned>(
+        &self,
+        effect: &Effect<R>,
+    ) -> Result<Option<R>, Error> {
+        self.body.effect_result(&effect.name).map(|bytes| effect.decode::<J>(bytes)).transpose()
+    }
+
+    /// The key that the effect with this name was given, or will be.
+    pub fn idempotency_key(&self, effect_name: &str) -> IdempotencyKey {
+        self.body.idempotency_key(effect_name)
+    }
+}

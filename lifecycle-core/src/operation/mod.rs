@@ -1,0 +1,170 @@
+//! The handles that applications hold: types around one untyped body.
+
+mod bytes;
+mod claim;
+mod command;
+mod effect;
+mod entry;
+mod job;
+mod own;
+mod read;
+mod report;
+mod typed;
+mod verbs;
+
+use alloc::boxed::Box;
+use core::{fmt, marker::PhantomData};
+
+pub use claim::Claim;
+pub use command::Command;
+pub use effect::Effect;
+pub use entry::Entry;
+pub use job::{Lifecycle, Standard};
+#[cfg(feature = "std")]
+pub(crate) use job::{create, encode, job_type};
+#[cfg(feature = "std")]
+pub(crate) use read::CONVERSATION;
+pub use report::Report;
+pub use typed::Typed;
+
+use crate::{Error, Marker, State, States, error::error, machine::Tag, standard::Body};
+
+/// One run of a job of type `J`: its state, its history and its values.
+///
+/// - `Operation<J, Running>` is a *typed handle*. It has only the moves that are legal in that
+///   state, and each consumes it and returns the next. After a refusal,
+///   [`Error::into_operation`] gives it back.
+/// - `Operation<J>` has a state that is known at run time. The same verbs take `&mut self` and are
+///   checked when called, and it takes [reports](Self::observe).
+/// - [`Snapshot<J>`] is the same without the history, as a store returns it.
+///
+/// ```
+/// use lifecycle_core::{ErrorKind, Lifecycle, Operation, State};
+/// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+/// # #[lifecycle(kind = "export")]
+/// # struct Export;
+///
+/// let running = Export.accept("export-42", "api")?.start("worker-1")?;
+///
+/// let mut op: Operation<Export> = running.erase();
+/// op.fail("the disk is full", "worker-1")?;
+/// assert_eq!(op.start("worker-2").unwrap_err().kind(), ErrorKind::IllegalMove);
+/// op.retry("scheduler")?;
+/// assert_eq!((op.state(), op.attempt()), (State::Queued, 2));
+/// # Ok::<(), lifecycle_core::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// A verb that fails changes nothing. Besides the errors that it lists, any verb can fail with
+/// [`InvalidInput`](crate::ErrorKind::InvalidInput) or [`Limit`](crate::ErrorKind::Limit) for its
+/// text, [`IllegalMove`](crate::ErrorKind::IllegalMove) for the state,
+/// [`Guard`](crate::ErrorKind::Guard), and [`Superseded`](crate::ErrorKind::Superseded) through a
+/// claim. One that stores a value can fail with [`Unencodable`](crate::ErrorKind::Unencodable).
+pub struct Operation<J, S = AnyState, H = WithHistory> {
+    pub(crate) body: Box<Body>,
+    types: Types<(J, S, H)>,
+}
+
+/// Names types without holding one, so that they decide nothing about `Send` and `Sync`.
+type Types<T> = PhantomData<fn() -> T>;
+
+/// An operation as a store returns it: everything but its history, so it has no `to_bytes`.
+///
+/// Changing one changes no store, except inside a tracker's `update` or through its `save`.
+pub type Snapshot<J> = Operation<J, AnyState, WithoutHistory>;
+
+/// Marks an [`Operation`] whose state is known at run time.
+#[derive(Clone, Copy, Debug)]
+pub enum AnyState {}
+
+/// Marks an [`Operation`] that holds its history.
+#[derive(Clone, Copy, Debug)]
+pub enum WithHistory {}
+
+/// Marks a [`Snapshot`].
+#[derive(Clone, Copy, Debug)]
+pub enum WithoutHistory {}
+
+impl<J, S, H> Operation<J, S, H> {
+    #[inline]
+    pub(crate) fn new(body: Box<Body>) -> Self {
+        Self { body, types: PhantomData }
+    }
+}
+
+impl<J: Lifecycle, S: Marker> Operation<J, S> {
+    /// Forgets the state's type, for a handle that is checked at run time.
+    #[inline]
+    #[must_use]
+    pub fn erase(self) -> Operation<J> {
+        Operation::new(self.body)
+    }
+}
+
+impl<J: Lifecycle, S: Marker> From<Operation<J, S>> for Operation<J> {
+    fn from(operation: Operation<J, S>) -> Self {
+        operation.erase()
+    }
+}
+
+impl<J: Lifecycle> Operation<J> {
+    /// Gives the typed handle for state `S`. For the standard lifecycle there is also
+    /// [`typed`](Self::typed), to `match` on.
+    ///
+    /// # Errors
+    ///
+    /// [`IllegalMove`](crate::ErrorKind::IllegalMove) in any other state.
+    /// [`Error::into_operation`] gives the operation back.
+    pub fn narrow<S: Marker<State = J::State>>(self) -> Result<Operation<J, S>, Error> {
+        let (state, is_canceling) = (self.body.record.state(), self.is_canceling());
+        if (state.0, is_canceling) == (S::TAG, S::IS_CANCELING) {
+            return Ok(Operation::new(self.body));
+        }
+        let name =
+            |tag, canceling| if canceling { "canceling" } else { J::State::MACHINE.name_of(tag) };
+        let (found, wanted) = (name(state, is_canceling), name(Tag(S::TAG), S::IS_CANCELING));
+        Err(error!(IllegalMove, "the operation is {found}, not {wanted}").holding(self.body))
+    }
+
+    fn is_canceling(&self) -> bool {
+        self.body.extras().cancel.is_some() && self.body.state() == State::Running
+    }
+}
+
+impl Error {
+    /// The operation, unchanged, that a refused typed verb consumed. `None` if this error came
+    /// from something else, or from a job that is not a `J`.
+    pub fn into_operation<J: Lifecycle>(self) -> Option<Operation<J>> {
+        let body = self.held::<Box<Body>>()?;
+        let is_of_type =
+            body.kind == J::KIND && body.record.machine.name() == J::State::MACHINE.name();
+        is_of_type.then(|| Operation::new(body.clone()))
+    }
+}
+
+impl<J, S, H> Clone for Operation<J, S, H> {
+    fn clone(&self) -> Self {
+        Self::new(self.body.clone())
+    }
+}
+
+/// Shows no value of the application's.
+impl<J, S, H> fmt::Debug for Operation<J, S, H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Body { kind, id, record, .. } = &*self.body;
+        f.debug_struct("Operation")
+            .field("kind", kind)
+            .field("id", id)
+            .field("state", &record.machine.name_of(record.state()))
+            .field("attempt", &record.attempt())
+            .field("actor", &record.position.actor)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The state that a tag stands for. Tags are checked when they are read, so there always is one.
+#[inline]
+fn state_of<S: States>(tag: Tag) -> S {
+    S::from_tag(tag.0).unwrap_or_else(S::initial)
+}

@@ -1,0 +1,84 @@
+//! Moves of an application's own machine.
+
+use alloc::vec::Vec;
+
+use super::{
+    AnyState, Lifecycle, Operation,
+    job::{decode, encode},
+};
+use crate::{
+    Action, By, Error, Marker, MovesTo, Outcome, OwnStates, States, engine::Slot, machine::Tag,
+};
+
+pub(super) fn encode_data<M: Marker>(data: &M::Data) -> Result<Option<Vec<u8>>, Error> {
+    M::DATA.map(|schema| encode(&schema, data, "state's data")).transpose()
+}
+
+impl<J: Lifecycle<State: OwnStates>, H> Operation<J, AnyState, H> {
+    /// Moves along a declared edge, with the target's data (`()` if it has none), or fills in the
+    /// current state's data if a report lacked it. A `retry` edge opens the next attempt.
+    ///
+    /// # Errors
+    ///
+    /// [`IllegalMove`](crate::ErrorKind::IllegalMove), naming the moves allowed;
+    /// [`RetriesExhausted`](crate::ErrorKind::RetriesExhausted) past the job's `max_retries`.
+    pub fn to<'a, Target: Marker<State = J::State>>(
+        &mut self,
+        data: Target::Data,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.follow_edge(Tag(Target::TAG), encode_data::<Target>(&data)?, &by.into())
+    }
+
+    /// Like [`to`](Self::to), for a target that is chosen at run time. It carries no data.
+    pub fn move_to<'a>(
+        &mut self,
+        target: J::State,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.follow_edge(Tag(target.tag()), None, &by.into())
+    }
+
+    fn follow_edge(
+        &mut self,
+        to: Tag,
+        data: Option<Vec<u8>>,
+        by: &By<'_>,
+    ) -> Result<Outcome, Error> {
+        self.command_to(Action::Move, to, by, |body, by| {
+            body.record.follow_edge(to, data, body.policy.max_retries, by)
+        })
+    }
+}
+
+impl<J: Lifecycle<State: OwnStates>, S: Marker> Operation<J, S> {
+    /// Moves along a declared edge, with the target's data (`()` if it has none). Without such an
+    /// edge it does not compile.
+    ///
+    /// # Errors
+    ///
+    /// [`RetriesExhausted`](crate::ErrorKind::RetriesExhausted) past the job's `max_retries`.
+    pub fn to<'a, Target: Marker<State = J::State>>(
+        self,
+        data: Target::Data,
+        by: impl Into<By<'a>>,
+    ) -> Result<Operation<J, Target>, Error>
+    where
+        S: MovesTo<Target>,
+    {
+        self.step(|op| op.to::<Target>(data, by))
+    }
+}
+
+impl<J: Lifecycle<State: OwnStates>, S, H> Operation<J, S, H> {
+    /// The data of the latest stay in state `M`, which outlasts the stay. `None` if there was no
+    /// such stay, or a report began it without data.
+    ///
+    /// # Errors
+    ///
+    /// As [`job`](Self::job).
+    pub fn data<M: Marker<State = J::State>>(&self) -> Result<Option<M::Data>, Error> {
+        let stored = M::DATA.zip(self.body.record.values.get(Slot::data(Tag(M::TAG))));
+        stored.map(|(schema, bytes)| decode(&schema, bytes, "state's data")).transpose()
+    }
+}

@@ -1,0 +1,230 @@
+//! What can be asked of any operation.
+
+use super::{Lifecycle, Operation, Standard, command::decode_job, job::decode, state_of};
+use crate::{
+    Action, Answer, CancelRequest, Cause, Checkpoint, Error, Overdue, PendingPause, ResumedFrom,
+    State, Timestamp, engine::Slot,
+};
+
+/// The name of the reference that holds a conversation id.
+pub(crate) const CONVERSATION: &str = "conversation";
+
+impl<J: Lifecycle, S, H> Operation<J, S, H> {
+    /// The application's id for the operation.
+    pub fn id(&self) -> &str {
+        &self.body.id
+    }
+
+    /// Decodes the job. Nothing else needs it, so an operation whose job this program cannot read
+    /// can still be listed, swept and canceled.
+    ///
+    /// # Errors
+    ///
+    /// [`TypeChanged`](crate::ErrorKind::TypeChanged) if the type no longer fits what was stored;
+    /// [`Newer`](crate::ErrorKind::Newer) if a later version of it was stored.
+    pub fn job(&self) -> Result<J, Error> {
+        decode_job(&self.body)
+    }
+
+    /// The state.
+    #[inline]
+    pub fn state(&self) -> J::State {
+        state_of(self.body.record.state())
+    }
+
+    /// The state before the last move; `None` if there has been none.
+    pub fn previous_state(&self) -> Option<J::State> {
+        self.body.record.position.previous.map(state_of)
+    }
+
+    /// Who made the last move, or else created the operation.
+    pub fn actor(&self) -> &str {
+        &self.body.record.position.actor
+    }
+
+    /// The attempt. It counts from 1, and never decreases.
+    #[inline]
+    pub fn attempt(&self) -> u32 {
+        self.body.record.attempt()
+    }
+
+    /// Whether the state is terminal.
+    pub fn has_ended(&self) -> bool {
+        self.body.record.has_ended()
+    }
+
+    /// Whether it has ended and only an amendment can change that.
+    pub fn is_final(&self) -> bool {
+        self.body.is_final()
+    }
+
+    /// When it was accepted or imported.
+    pub fn created_at(&self) -> Timestamp {
+        self.body.record.position.created_at
+    }
+
+    /// When the last move was recorded.
+    pub fn changed_at(&self) -> Timestamp {
+        self.body.record.position.changed_at
+    }
+
+    /// When there was last real news of the work: a move (but not to `unknown`), a confirming
+    /// report, a heartbeat, a checkpoint, a spend or an effect.
+    pub fn updated_at(&self) -> Timestamp {
+        self.body.record.updated_at()
+    }
+
+    /// How many entries have ever been recorded, which is the number of the last.
+    pub fn entry_count(&self) -> u64 {
+        self.body.record.position.cursor.number
+    }
+
+    /// Its (name, value) [references](Self::link), oldest first.
+    pub fn references(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
+        self.body.record.references.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    /// The newest reference with this name.
+    pub fn reference(&self, name: &str) -> Option<&str> {
+        self.references().rfind(|(known, _)| *known == name).map(|(_, value)| value)
+    }
+
+    /// The newest conversation that it was [linked](Self::link_conversation) to.
+    pub fn conversation(&self) -> Option<&str> {
+        self.reference(CONVERSATION)
+    }
+}
+
+impl<J: Lifecycle> super::Snapshot<J> {
+    /// The store's version, which rises with every write.
+    pub fn version(&self) -> u64 {
+        self.body.stored.version
+    }
+}
+
+impl<J: Standard, S, H> Operation<J, S, H> {
+    /// Decodes the output, if it has completed and one was given.
+    ///
+    /// # Errors
+    ///
+    /// As [`job`](Self::job).
+    pub fn output(&self) -> Result<Option<J::Output>, Error> {
+        let stored = self
+            .value(Slot::data(State::Completed.id()))
+            .filter(|_| self.state() == State::Completed);
+        stored.map(|bytes| decode(&J::OUTPUT, bytes, "output")).transpose()
+    }
+
+    /// The reason, if it has failed or was canceled and one was given.
+    pub fn reason(&self) -> Option<&str> {
+        self.body.reason()
+    }
+
+    /// The cause, if it is canceled.
+    pub fn cause(&self) -> Option<Cause> {
+        self.body.cause()
+    }
+
+    /// The attempt that completed it, if it has completed. Only on a speculative job can that be
+    /// earlier than [`attempt`](Self::attempt).
+    pub fn winning_attempt(&self) -> Option<u32> {
+        (self.state() == State::Completed).then(|| self.body.record.deciding_attempt())
+    }
+
+    /// The last state of this attempt that was not `unknown`.
+    pub fn confirmed_state(&self) -> Option<State> {
+        self.body.record.position.cursor.confirmed.map(state_of)
+    }
+
+    /// The request to stop that could not end the operation at once. A worker should look for one
+    /// after each heartbeat.
+    pub fn cancel_request(&self) -> Option<&CancelRequest> {
+        self.body.extras().cancel.as_ref()
+    }
+
+    /// The pause that waits to be resolved. One that a report opened has no record here.
+    pub fn pending_pause(&self) -> Option<&PendingPause> {
+        self.body.pending_pause()
+    }
+
+    /// How the last resolved pause ended.
+    pub fn answer(&self) -> Option<&Answer> {
+        self.body.extras().answer.as_ref()
+    }
+
+    /// Decodes the edits that came with the [answer](Self::answer).
+    ///
+    /// # Errors
+    ///
+    /// As [`job`](Self::job).
+    pub fn edits(&self) -> Result<Option<J::Edits>, Error> {
+        self.value(Slot::EDITS).map(|bytes| decode(&J::EDITS, bytes, "edits")).transpose()
+    }
+
+    /// The last checkpoint's id and digest.
+    pub fn last_checkpoint(&self) -> Option<Checkpoint> {
+        self.body.extras().checkpoint
+    }
+
+    /// Decodes what the last checkpoint saved.
+    ///
+    /// # Errors
+    ///
+    /// As [`job`](Self::job).
+    pub fn progress(&self) -> Result<Option<J::Checkpoint>, Error> {
+        self.value(Slot::CHECKPOINT)
+            .map(|bytes| decode(&J::CHECKPOINT, bytes, "checkpoint"))
+            .transpose()
+    }
+
+    /// The number of the entry that began the current segment, while it is running or has gone from
+    /// running to unknown.
+    pub fn segment(&self) -> Option<u64> {
+        self.body.segment().map(|segment| segment.number)
+    }
+
+    /// What the latest segment resumed from.
+    pub fn resumed_from(&self) -> Option<ResumedFrom> {
+        self.body.extras().resumed_from
+    }
+
+    /// What has been spent, across all attempts.
+    pub fn spent(&self) -> u64 {
+        self.body.spent()
+    }
+
+    /// The cap on spend.
+    pub fn budget(&self) -> Option<u64> {
+        self.body.budget()
+    }
+
+    /// Who must reconcile it, if it is unknown: whoever it was assigned to, else the job's `owner`,
+    /// else the job's kind.
+    pub fn owner(&self) -> Option<&str> {
+        self.body.assignment().map(|(owner, _)| owner)
+    }
+
+    /// When it must be reconciled by, if it is unknown.
+    pub fn reconcile_by(&self) -> Option<Timestamp> {
+        self.body.assignment().map(|(_, time)| time)
+    }
+
+    /// The deadlines that it has missed by `now`, whether or not a sweep has flagged them.
+    pub fn overdue(&self, now: Timestamp) -> impl Iterator<Item = Overdue> {
+        self.body.overdue(now)
+    }
+
+    /// When a sweep next has something to do.
+    pub fn due_at(&self) -> Option<Timestamp> {
+        self.body.due_at()
+    }
+
+    /// The commands that its state allows now. A guard, or an argument, may still refuse one.
+    pub fn allowed(&self) -> impl Iterator<Item = Action> {
+        self.body.allowed()
+    }
+
+    fn value(&self, slot: Slot) -> Option<&[u8]> {
+        self.body.record.values.get(slot)
+    }
+}

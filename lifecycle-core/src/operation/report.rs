@@ -1,0 +1,212 @@
+//! News from elsewhere.
+
+use alloc::{borrow::Cow, vec::Vec};
+use core::{borrow::Borrow, fmt, marker::PhantomData};
+
+use super::{AnyState, Lifecycle, Operation, Standard, Types, job::encode, own::encode_data};
+use crate::{
+    By, Cause, Error, Marker, Outcome, OwnStates, State, States, Timestamp,
+    engine::{Signal, Stamp},
+    error::error,
+    limits::{MAX_NOTE, check_text},
+    machine::Tag,
+    standard::Notice,
+};
+
+/// Says that something happened to a job of type `J`. It may come late, twice or never.
+///
+/// Give it whatever the sender knows. A stamp (a [sequence](Self::sequence) number, a
+/// [time](Self::source_time) or both) or an [attempt](Self::attempt) is what lets a report take an
+/// operation back, as from `awaiting_approval` to `running`.
+///
+/// ```
+/// use lifecycle_core::{Lifecycle, Outcome, Report, State};
+/// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+/// # #[lifecycle(kind = "export", output = String)]
+/// # struct Export;
+///
+/// let mut op = Export.accept("export-42", "api")?.erase();
+/// let done = Report::new(State::Completed, "webhook").sequence(2).output(&"orders.csv".to_owned());
+/// assert!(op.observe(&done)?.is_applied());
+/// assert!(matches!(op.observe(&done)?, Outcome::Duplicate(_)));
+///
+/// let late = Report::new(State::Running, "webhook").sequence(1);
+/// assert!(matches!(op.observe(late)?, Outcome::Stale(_)));
+/// # Ok::<(), lifecycle_core::Error>(())
+/// ```
+#[must_use]
+pub struct Report<'a, J> {
+    parts: Parts<'a>,
+    job: Types<J>,
+}
+
+#[derive(Clone)]
+struct Parts<'a> {
+    state: Tag,
+    by: By<'a>,
+    attempt: Option<u32>,
+    stamp: Stamp,
+    source: Cow<'a, str>,
+    cause: Option<Cause>,
+    reason: Option<Cow<'a, str>>,
+    /// A builder cannot fail, so a mistake waits here for `observe`.
+    data: Result<Option<Vec<u8>>, Error>,
+}
+
+impl<'a, J: Lifecycle> Report<'a, J> {
+    /// A report that the operation is in `state`. A time in `by` is when it was received.
+    #[inline]
+    pub fn new(state: J::State, by: impl Into<By<'a>>) -> Self {
+        let parts = Parts {
+            state: Tag(state.tag()),
+            by: by.into(),
+            attempt: None,
+            stamp: Stamp::default(),
+            source: Cow::Borrowed(""),
+            cause: None,
+            reason: None,
+            data: Ok(None),
+        };
+        Self { parts, job: PhantomData }
+    }
+
+    /// The state that it reports.
+    pub fn state(&self) -> J::State {
+        super::state_of(self.parts.state)
+    }
+
+    /// Names the attempt, counting from 1. Without one, it is about the current attempt.
+    #[inline]
+    pub fn attempt(mut self, attempt: impl Into<Option<u32>>) -> Self {
+        self.parts.attempt = attempt.into();
+        self
+    }
+
+    /// Stamps it with its source's counter, which outranks a time.
+    #[inline]
+    pub fn sequence(mut self, number: impl Into<Option<u64>>) -> Self {
+        self.parts.stamp.sequence = number.into();
+        self
+    }
+
+    /// Stamps it with when it happened, by its source's clock. A time that is more than a day ahead
+    /// is recorded, but orders nothing.
+    #[inline]
+    pub fn source_time(mut self, time: impl Into<Option<Timestamp>>) -> Self {
+        self.parts.stamp.time = time.into();
+        self
+    }
+
+    /// Says whose counter or clock the stamp is from. Stamps are compared only within a source, and
+    /// reports that name none share one.
+    #[inline]
+    pub fn source(mut self, source: impl Into<Cow<'a, str>>) -> Self {
+        self.parts.source = source.into();
+        self
+    }
+
+    /// Gives the sender's id for the event, by which a redelivery is recognised.
+    #[inline]
+    pub fn event(mut self, id: impl Into<Cow<'a, str>>) -> Self {
+        self.parts.by = self.parts.by.event(id);
+        self
+    }
+
+    /// Notes a mistake unless the report is of one of `states`.
+    fn only_for(&mut self, what: &str, states: &[Tag]) -> bool {
+        if !states.contains(&self.parts.state) {
+            let state = J::State::MACHINE.name_of(self.parts.state);
+            self.parts.data = Err(error!(InvalidInput, "a report of {state} cannot carry {what}"));
+        }
+        self.parts.data.is_ok()
+    }
+
+    #[cfg(feature = "std")]
+    pub(crate) fn by(&self) -> &By<'a> {
+        &self.parts.by
+    }
+}
+
+impl<'a, J: Standard> Report<'a, J> {
+    /// Gives the output of a report of `completed`.
+    pub fn output(mut self, output: &J::Output) -> Self {
+        if self.only_for("an output", &[State::Completed.id()]) {
+            self.parts.data = encode(&J::OUTPUT, output, "output").map(Some);
+        }
+        self
+    }
+
+    /// Gives the reason of a report of `failed` or `canceled`.
+    pub fn reason(mut self, reason: impl Into<Cow<'a, str>>) -> Self {
+        self.only_for("a reason", &[State::Failed.id(), State::Canceled.id()]);
+        self.parts.reason = Some(reason.into());
+        self
+    }
+
+    /// Gives the cause of a report of `canceled`.
+    pub fn cause(mut self, cause: Cause) -> Self {
+        self.only_for("a cause", &[State::Canceled.id()]);
+        self.parts.cause = Some(cause);
+        self
+    }
+}
+
+impl<J: Lifecycle<State: OwnStates>> Report<'_, J> {
+    /// Gives the data of the reported state, which `M` must be the marker of.
+    pub fn data<M: Marker<State = J::State>>(mut self, data: &M::Data) -> Self {
+        if self.only_for("another state's data", &[Tag(M::TAG)]) {
+            self.parts.data = encode_data::<M>(data);
+        }
+        self
+    }
+}
+
+impl<J> Clone for Report<'_, J> {
+    fn clone(&self) -> Self {
+        Self { parts: self.parts.clone(), job: PhantomData }
+    }
+}
+
+impl<J: Lifecycle> fmt::Debug for Report<'_, J> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Parts { state, by, attempt, stamp, source, .. } = &self.parts;
+        f.debug_struct("Report")
+            .field("state", &J::State::MACHINE.name_of(*state))
+            .field("by", by)
+            .field("attempt", attempt)
+            .field("stamp", stamp)
+            .field("source", source)
+            .finish_non_exhaustive()
+    }
+}
+
+impl Parts<'_> {
+    #[inline]
+    fn notice(&self) -> Result<Notice<'_>, Error> {
+        let Self { state, attempt, stamp, cause, .. } = *self;
+        let reason = self.reason.as_deref();
+        reason.map_or(Ok(()), |reason| check_text("reason", reason, MAX_NOTE))?;
+        let data =
+            self.data.as_ref().map_err(Error::clone)?.as_deref().or(reason.map(str::as_bytes));
+        let signal =
+            Signal { state, attempt, stamp, source: &self.source, has_data: data.is_some() };
+        Ok(Notice { signal, cause, reason, data })
+    }
+}
+
+impl<J: Lifecycle, H> Operation<J, AnyState, H> {
+    /// Takes a [`Report`], by value or by reference, and says what became of it. One that is stale
+    /// or a duplicate changes nothing and allocates nothing.
+    ///
+    /// # Errors
+    ///
+    /// Only for a malformed report, never for an untimely one:
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for attempt 0 or data that does not belong
+    /// to the state, [`Limit`](crate::ErrorKind::Limit) for an absurd attempt or overlong text,
+    /// [`Unencodable`](crate::ErrorKind::Unencodable) for its data.
+    #[inline]
+    pub fn observe<'a>(&mut self, report: impl Borrow<Report<'a, J>>) -> Result<Outcome, Error> {
+        let parts = &report.borrow().parts;
+        self.body.observe(&parts.notice()?, &parts.by.resolve(self.body.clock)?)
+    }
+}

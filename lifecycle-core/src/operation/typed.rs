@@ -1,0 +1,210 @@
+//! The standard verbs on typed handles. Each state has its own `impl`, so that an illegal move is
+//! a method that does not exist.
+
+use core::fmt;
+
+use super::{AnyState, Operation, Standard};
+use crate::{
+    Action, By, Decision, Error, Finding, Pause, PauseId, State, Timestamp,
+    error::error,
+    markers::{
+        Accepted, AwaitingApproval, Canceled, Canceling, Completed, Failed, Queued, Running,
+        Unknown,
+    },
+};
+
+/// Writes typed verbs in terms of the run-time handle's, which hold all the logic.
+macro_rules! verbs {
+    (@call $op:ident.cancel($by:ident)) => { $op.stop(Action::Cancel, &$by.into()) };
+    (@call $op:ident.request_cancel($by:ident)) => { $op.stop(Action::RequestCancel, &$by.into()) };
+    (@call $op:ident.$verb:ident($($argument:ident),+)) => { $op.$verb($($argument),+) };
+    ($state:ty { $($(#[$doc:meta])* $verb:ident($($argument:ident: $type:ty),*) -> $next:ty;)+ }) => {
+        impl<J: Standard> Operation<J, $state> {$(
+            $(#[$doc])*
+            #[inline]
+            pub fn $verb<'a>(
+                self,
+                $($argument: $type,)*
+                by: impl Into<By<'a>>,
+            ) -> Result<Operation<J, $next>, Error> {
+                self.step(|op| verbs!(@call op.$verb($($argument,)* by)))
+            }
+        )+}
+    };
+}
+
+verbs!(Accepted {
+    /// Queues the operation.
+    enqueue() -> Queued;
+    /// Begins work without queueing.
+    start() -> Running;
+    /// Parks it until the pause is resolved.
+    pause(pause: Pause) -> AwaitingApproval;
+    /// Ends the attempt in failure.
+    fail(reason: impl AsRef<str>) -> Failed;
+    /// Turns it away at intake.
+    reject(reason: impl AsRef<str>) -> Canceled;
+    /// Asks for it to stop, which it does at once.
+    request_cancel() -> Canceled;
+    /// Ends it now.
+    cancel() -> Canceled;
+    /// Says that nobody knows how it stands.
+    mark_unknown() -> Unknown;
+});
+
+verbs!(Queued {
+    /// Begins a segment of work.
+    start() -> Running;
+    /// Parks it until the pause is resolved.
+    pause(pause: Pause) -> AwaitingApproval;
+    /// Ends the attempt in failure.
+    fail(reason: impl AsRef<str>) -> Failed;
+    /// Asks for it to stop, which it does at once.
+    request_cancel() -> Canceled;
+    /// Ends it now.
+    cancel() -> Canceled;
+    /// Says that nobody knows how it stands.
+    mark_unknown() -> Unknown;
+});
+
+verbs!(Running {
+    /// Ends it with its output.
+    complete(output: J::Output) -> Completed;
+    /// Ends the attempt in failure.
+    fail(reason: impl AsRef<str>) -> Failed;
+    /// Queues the next attempt, keeping the checkpoint.
+    retry() -> Queued;
+    /// Queues the next attempt, dropping the checkpoint.
+    restart() -> Queued;
+    /// Parks it until the pause is resolved.
+    pause(pause: Pause) -> AwaitingApproval;
+    /// Asks for it to stop. It may still complete.
+    request_cancel() -> Canceling;
+    /// Ends it now.
+    cancel() -> Canceled;
+    /// Says that nobody knows how it stands.
+    mark_unknown() -> Unknown;
+});
+
+verbs!(Canceling {
+    /// Ends it with its output: the work won the race with the request.
+    complete(output: J::Output) -> Completed;
+    /// Cancels it, keeping the reason.
+    fail(reason: impl AsRef<str>) -> Canceled;
+    /// Ends it now.
+    cancel() -> Canceled;
+    /// Says that nobody knows how it stands.
+    mark_unknown() -> Unknown;
+});
+
+verbs!(AwaitingApproval {
+    /// Resolves the pending pause, which queues or cancels the operation.
+    decide(decision: Decision<J::Edits>) -> AnyState;
+    /// Resolves a pause whose deadline has passed, which queues or cancels the operation.
+    expire(pause: PauseId) -> AnyState;
+    /// Queues it, if a report parked it. A pending pause needs a decision instead.
+    enqueue() -> Queued;
+    /// Resumes it, if a report parked it. A pending pause needs a decision instead.
+    start() -> Running;
+    /// Ends the attempt in failure. A pending pause stays pending.
+    fail(reason: impl AsRef<str>) -> Failed;
+    /// Asks for it to stop, which it does at once.
+    request_cancel() -> Canceled;
+    /// Ends it now.
+    cancel() -> Canceled;
+    /// Says that nobody knows how it stands.
+    mark_unknown() -> Unknown;
+});
+
+verbs!(Failed {
+    /// Makes the failure final.
+    request_cancel() -> Failed;
+});
+
+verbs!(Unknown {
+    /// Leaves `unknown` on evidence from the system that owns the work.
+    reconcile(finding: Finding<J::Output>) -> AnyState;
+    /// Gives it an owner and a time to be reconciled by.
+    assign(owner: impl AsRef<str>, reconcile_by: impl Into<Timestamp>) -> Unknown;
+    /// Asks for it to stop. It may still turn out to have completed.
+    request_cancel() -> Unknown;
+    /// Ends it now.
+    cancel() -> Canceled;
+});
+
+impl<J: Standard> Operation<J, Failed> {
+    /// Queues the next attempt, keeping the checkpoint.
+    ///
+    /// # Errors
+    ///
+    /// Those of the run-time handle's `retry`, and [`PausePending`](crate::ErrorKind::PausePending)
+    /// if it failed at a pause: a retry then leads back to the pause, so [`erase`](Self::erase) the
+    /// type first.
+    pub fn retry<'a>(self, by: impl Into<By<'a>>) -> Result<Operation<J, Queued>, Error> {
+        self.step(|op| op.check_retry_queues().and_then(|()| op.retry(by)))
+    }
+
+    /// Like `retry`, but drops the checkpoint.
+    pub fn restart<'a>(self, by: impl Into<By<'a>>) -> Result<Operation<J, Queued>, Error> {
+        self.step(|op| op.check_retry_queues().and_then(|()| op.restart(by)))
+    }
+}
+
+/// An operation as the typed handle of whichever state it is in.
+#[allow(missing_docs, reason = "each variant is named after its marker")]
+#[must_use]
+pub enum Typed<J> {
+    Accepted(Operation<J, Accepted>),
+    Queued(Operation<J, Queued>),
+    Running(Operation<J, Running>),
+    Canceling(Operation<J, Canceling>),
+    AwaitingApproval(Operation<J, AwaitingApproval>),
+    Completed(Operation<J, Completed>),
+    Failed(Operation<J, Failed>),
+    Canceled(Operation<J, Canceled>),
+    Unknown(Operation<J, Unknown>),
+}
+
+impl<J> fmt::Debug for Typed<J> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Accepted(op) => op.fmt(f),
+            Self::Queued(op) => op.fmt(f),
+            Self::Running(op) => op.fmt(f),
+            Self::Canceling(op) => op.fmt(f),
+            Self::AwaitingApproval(op) => op.fmt(f),
+            Self::Completed(op) => op.fmt(f),
+            Self::Failed(op) => op.fmt(f),
+            Self::Canceled(op) => op.fmt(f),
+            Self::Unknown(op) => op.fmt(f),
+        }
+    }
+}
+
+impl<J: Standard> Operation<J> {
+    /// Gives the typed handle for the current state, to `match` on.
+    pub fn typed(self) -> Typed<J> {
+        let (state, is_canceling, body) = (self.state(), self.is_canceling(), self.body);
+        match state {
+            State::Accepted => Typed::Accepted(Operation::new(body)),
+            State::Queued => Typed::Queued(Operation::new(body)),
+            State::Running if is_canceling => Typed::Canceling(Operation::new(body)),
+            State::Running => Typed::Running(Operation::new(body)),
+            State::AwaitingApproval => Typed::AwaitingApproval(Operation::new(body)),
+            State::Completed => Typed::Completed(Operation::new(body)),
+            State::Failed => Typed::Failed(Operation::new(body)),
+            State::Canceled => Typed::Canceled(Operation::new(body)),
+            State::Unknown => Typed::Unknown(Operation::new(body)),
+        }
+    }
+
+    fn check_retry_queues(&self) -> Result<(), Error> {
+        match self.pending_pause() {
+            None => Ok(()),
+            Some(_) => Err(error!(
+                PausePending,
+                "a retry leads back to the pending pause, not to queued; call `erase` first"
+            )),
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! The standard verbs, checked at run time.
+
+use alloc::vec::Vec;
+
+use super::{AnyState, Operation, Standard, job::encode};
+use crate::{
+    Action, By, Cancellation, Decision, Digest, Error, Finding, Outcome, Pause, PauseId, Timestamp,
+    standard::Body,
+};
+
+impl<J: Standard, H> Operation<J, AnyState, H> {
+    /// Moves from `accepted` to `queued`, or back from a pause that a report opened.
+    ///
+    /// # Errors
+    ///
+    /// [`PausePending`](crate::ErrorKind::PausePending) at a pause that needs a decision.
+    #[inline]
+    pub fn enqueue<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
+        self.command(Action::Enqueue, &by.into(), Body::enqueue)
+    }
+
+    /// Begins a segment of work. A worker that takes work from a queue should
+    /// [`claim`](Self::claim) it instead.
+    ///
+    /// # Errors
+    ///
+    /// [`PausePending`](crate::ErrorKind::PausePending) at a pause that needs a decision.
+    #[inline]
+    pub fn start<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
+        self.command(Action::Start, &by.into(), Body::start)
+    }
+
+    /// Ends running work with its output, or fills in the output that a report lacked.
+    ///
+    /// # Errors
+    ///
+    /// [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt) while an effect is unsettled.
+    pub fn complete<'a>(
+        &mut self,
+        output: J::Output,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.complete_with(encode(&J::OUTPUT, &output, "output")?, &by.into())
+    }
+
+    pub(crate) fn complete_with(&mut self, output: Vec<u8>, by: &By<'_>) -> Result<Outcome, Error> {
+        self.command(Action::Complete, by, |body, by| body.complete(output, by))
+    }
+
+    /// Ends the attempt in failure, or fills in the reason that a report lacked. After a cancel
+    /// request it cancels instead, and keeps the reason.
+    pub fn fail<'a>(
+        &mut self,
+        reason: impl AsRef<str>,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.command(Action::Fail, &by.into(), |body, by| body.fail(reason.as_ref(), by))
+    }
+
+    /// Queues the next attempt of a running or failed operation, keeping its checkpoint.
+    ///
+    /// If a pause was pending, the attempt comes back to it. A running operation with a cancel
+    /// request is canceled instead.
+    ///
+    /// # Errors
+    ///
+    /// [`RetriesExhausted`](crate::ErrorKind::RetriesExhausted) past the job's `max_retries`;
+    /// [`CancelRequested`](crate::ErrorKind::CancelRequested) if a request made the failure final.
+    #[inline]
+    pub fn retry<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
+        self.command(Action::Retry, &by.into(), |body, by| body.retry(Action::Retry, by))
+    }
+
+    /// Like [`retry`](Self::retry), but drops the checkpoint. Effects and spend are kept.
+    pub fn restart<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
+        self.command(Action::Restart, &by.into(), |body, by| body.retry(Action::Restart, by))
+    }
+
+    /// Turns an accepted operation away. It is canceled, with the cause `rejected`.
+    pub fn reject<'a>(
+        &mut self,
+        reason: impl AsRef<str>,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.command(Action::Reject, &by.into(), |body, by| body.reject(reason.as_ref(), by))
+    }
+
+    /// Asks for the operation to stop, and says how it stands.
+    ///
+    /// An accepted, queued or paused one is canceled at once, and a failed one becomes final. A
+    /// running or unknown one may still complete; if it fails, retries or pauses, it is canceled.
+    pub fn request_cancel<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Cancellation, Error> {
+        self.stop(Action::RequestCancel, &by.into())?;
+        Ok(self.body.cancellation_so_far())
+    }
+
+    /// Ends an open operation now, and says which ending won. A failed one becomes final.
+    pub fn cancel<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Cancellation, Error> {
+        self.stop(Action::Cancel, &by.into())?;
+        Ok(self.body.cancellation_so_far())
+    }
+
+    pub(super) fn stop(&mut self, action: Action, by: &By<'_>) -> Result<Outcome, Error> {
+        self.command(action, by, |body, by| body.cancel(action, by))
+    }
+
+    /// Parks the operation until the pause is resolved; [`pending_pause`](Self::pending_pause) then
+    /// has its id. After a cancel request it cancels instead.
+    pub fn pause<'a>(&mut self, pause: Pause, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
+        self.command(Action::Pause, &by.into(), |body, by| body.pause(pause, by))
+    }
+
+    /// Resolves the pending pause. An approval queues the operation; a refusal cancels it, unless
+    /// the pause [always resumes](Pause::always_resume).
+    ///
+    /// # Errors
+    ///
+    /// [`WrongPause`](crate::ErrorKind::WrongPause), [`WrongDigest`](crate::ErrorKind::WrongDigest)
+    /// or [`AlreadyResolved`](crate::ErrorKind::AlreadyResolved).
+    pub fn decide<'a>(
+        &mut self,
+        decision: Decision<J::Edits>,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        let Decision { pause, resolution, digest, edits } = decision;
+        let encode =
+            |edits| Ok::<_, Error>((encode(&J::EDITS, &edits, "edits")?, Digest::of(&edits)?));
+        let decision =
+            Decision { pause, resolution, digest, edits: edits.map(encode).transpose()? };
+        self.command(Action::Decide, &by.into(), |body, by| body.decide(decision, by))
+    }
+
+    /// Resolves a pause whose deadline has passed, as a sweep would.
+    ///
+    /// # Errors
+    ///
+    /// [`NoDeadline`](crate::ErrorKind::NoDeadline), [`NotDue`](crate::ErrorKind::NotDue),
+    /// [`WrongPause`](crate::ErrorKind::WrongPause) or
+    /// [`AlreadyResolved`](crate::ErrorKind::AlreadyResolved).
+    pub fn expire<'a>(&mut self, pause: PauseId, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
+        self.command(Action::Expire, &by.into(), |body, by| body.expire(pause, by))
+    }
+
+    /// Says that nobody knows how the work stands, as after a call that timed out.
+    pub fn mark_unknown<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
+        self.command(Action::MarkUnknown, &by.into(), Body::mark_unknown)
+    }
+
+    /// Gives an unknown operation an owner and a time to be reconciled by, in place of the job
+    /// type's.
+    pub fn assign<'a>(
+        &mut self,
+        owner: impl AsRef<str>,
+        reconcile_by: impl Into<Timestamp>,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.command(Action::Assign, &by.into(), |body, by| {
+            body.assign(owner.as_ref(), reconcile_by.into(), by)
+        })
+    }
+
+    /// Leaves `unknown` on evidence from the system that owns the work. No finding gets past a
+    /// pending pause or queues work after a cancel request.
+    pub fn reconcile<'a>(
+        &mut self,
+        finding: Finding<J::Output>,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.reconcile_with(Self::encode_finding(finding)?, &by.into())
+    }
+
+    pub(crate) fn encode_finding(finding: Finding<J::Output>) -> Result<Finding<Vec<u8>>, Error> {
+        finding.encode(|output| encode(&J::OUTPUT, output, "output"))
+    }
+
+    pub(crate) fn reconcile_with(
+        &mut self,
+        finding: Finding<Vec<u8>>,
+        by: &By<'_>,
+    ) -> Result<Outcome, Error> {
+        self.command(Action::Reconcile, by, |body, by| body.reconcile(finding, by))
+    }
+
+    /// Acts on every deadline that has passed, and says whether there was one. Silent running work
+    /// becomes unknown, a due pause is resolved, and the rest is flagged once. Nothing is failed.
+    pub fn sweep<'a>(&mut self, by: impl Into<By<'a>>) -> Result<bool, Error> {
+        self.body.sweep(&by.into().resolve(self.body.clock)?)
+    }
+}
+
+/// Verbs that change no state, and so take `&mut self` on typed handles too.
+impl<J: Standard, S, H> Operation<J, S, H> {
+    /// Says that the running worker is alive, which puts off the job's silence deadline. It adds
+    /// nothing to the history.
+    pub fn heartbeat<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
+        self.command(Action::Heartbeat, &by.into(), Body::heartbeat)
+    }
+
+    /// Saves the progress that a later segment resumes from, while running or at a pause.
+    pub fn checkpoint<'a>(
+        &mut self,
+        progress: &J::Checkpoint,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.save_progress(progress, None, &by.into())
+    }
+
+    /// Like [`checkpoint`](Self::checkpoint), with a digest of what the progress depends on (a
+    /// file, a prompt, the code), for the worker that resumes to compare.
+    pub fn checkpoint_with_digest<'a>(
+        &mut self,
+        progress: &J::Checkpoint,
+        digest: Digest,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.save_progress(progress, Some(digest), &by.into())
+    }
+
+    fn save_progress(
+        &mut self,
+        progress: &J::Checkpoint,
+        digest: Option<Digest>,
+        by: &By<'_>,
+    ) -> Result<Outcome, Error> {
+        let progress = encode(&J::CHECKPOINT, progress, "checkpoint")?;
+        self.command(Action::Checkpoint, by, |body, by| body.checkpoint(progress, digest, by))
+    }
+
+    /// Adds to what the running operation has spent across all attempts, in the application's own
+    /// unit. Call it before spending.
+    ///
+    /// # Errors
+    ///
+    /// [`OverBudget`](crate::ErrorKind::OverBudget) if the total would pass the budget.
+    pub fn spend<'a>(&mut self, amount: u64, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
+        self.command(Action::Spend, &by.into(), |body, by| body.spend(amount, by))
+    }
+
+    /// Caps this operation's spend, in place of the job type's `budget`.
+    pub fn set_budget<'a>(&mut self, cap: u64, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
+        self.command(Action::SetBudget, &by.into(), |body, by| body.set_budget(cap, by))
+    }
+}

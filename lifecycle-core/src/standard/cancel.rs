@@ -1,0 +1,90 @@
+//! Asking an operation to stop, and stopping it.
+
+use alloc::string::String;
+
+use super::{Body, Cause, body::APPLIED};
+use crate::{
+    Action, Error, Outcome, Reason, State, Timestamp,
+    engine::{Change, Origin},
+    named::Coded,
+    wire::wire_struct,
+};
+
+/// How an operation stands after it was asked, or told, to stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cancellation {
+    /// The request is on record, and the work may still complete.
+    Pending,
+    /// It has ended, and this ending won: `Canceled`, or one that came first.
+    Ended(State),
+}
+
+/// A durable request that an operation stop.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CancelRequest {
+    actor: String,
+    at: Timestamp,
+    deadline: Timestamp,
+}
+
+wire_struct!(CancelRequest { actor, at, deadline });
+
+impl CancelRequest {
+    /// Who asked.
+    pub fn actor(&self) -> &str {
+        &self.actor
+    }
+
+    /// When they asked.
+    pub fn at(&self) -> Timestamp {
+        self.at
+    }
+
+    /// When a sweep flags the operation if it is still open.
+    pub fn deadline(&self) -> Timestamp {
+        self.deadline
+    }
+}
+
+impl Body {
+    /// Cancels, or requests it. On a final operation there is nothing to do.
+    pub fn cancel(&mut self, action: Action, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        let may_be_working = matches!(self.state(), State::Running | State::Unknown);
+        let waits = self.record.has_ended() || (may_be_working && action == Action::RequestCancel);
+        if !waits {
+            return self.transit(self.cancellation(action, Cause::Requested), None, origin);
+        }
+        if self.is_final() || self.extras().cancel.is_some() {
+            return Ok(Outcome::Duplicate(Reason::SameState));
+        }
+        self.record.append(self.record.stay(Action::RequestCancel), origin);
+        let at = self.record.position.cursor.at;
+        let deadline = at + self.policy.time_to_cancel();
+        self.extras_mut().cancel = Some(CancelRequest { actor: origin.actor.into(), at, deadline });
+        Ok(APPLIED)
+    }
+
+    pub fn cancellation_so_far(&self) -> Cancellation {
+        if self.record.has_ended() {
+            Cancellation::Ended(self.state())
+        } else {
+            Cancellation::Pending
+        }
+    }
+
+    pub(super) fn cancellation(&self, action: Action, cause: Cause) -> Change<'static> {
+        Change { qualifier: cause.code(), ..self.record.enter(action, State::Canceled.id()) }
+    }
+
+    /// Cancels in place of failing, retrying or pausing.
+    pub(super) fn honor_cancel_request(
+        &mut self,
+        action: Action,
+        reason: Option<&str>,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        let change = self.cancellation(action, Cause::Requested).with_text(reason);
+        self.transit(change, reason.map(Into::into), origin)?;
+        Ok(Outcome::Applied(Reason::CancelRequested))
+    }
+}

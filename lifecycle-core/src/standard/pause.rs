@@ -1,0 +1,333 @@
+//! Pauses, and the decisions that resolve them.
+
+use alloc::{string::String, vec::Vec};
+use core::time::Duration;
+
+use super::{Body, Cause, body::APPLIED, progress::entry_id};
+use crate::{
+    Action, Digest, Error, Outcome, State, Timestamp,
+    engine::{Origin, Slot},
+    error::error,
+    limits::{MAX_NOTE, check_text},
+    named::{Coded, named_enum},
+    wire::wire_struct,
+};
+
+entry_id! {
+    /// Names one pause of one operation. It is never used twice, so an old decision cannot answer
+    /// a new question.
+    PauseId
+}
+
+named_enum! {
+    /// What a pause waits for.
+    pub enum PauseReason {
+        /// A person.
+        HumanInput = 0 "human_input",
+        /// Another system.
+        ExternalSystem = 1 "external_system",
+        /// A rate limit to lift. Its deadline resumes the work.
+        RateLimit = 2 "rate_limit",
+        /// A time. Its deadline resumes the work.
+        ScheduledDelay = 3 "scheduled_delay",
+    }
+}
+
+impl PauseReason {
+    /// Whether the deadline is what is being waited for, not a limit on the wait.
+    pub const fn is_timed(self) -> bool {
+        matches!(self, Self::RateLimit | Self::ScheduledDelay)
+    }
+}
+
+named_enum! {
+    /// How a pause ended.
+    pub enum Resolution {
+        /// Someone said yes.
+        Approved = 0 "approved",
+        /// Someone said no.
+        Refused = 1 "refused",
+        /// The deadline passed with no decision.
+        Expired = 2 "expired",
+        /// A timed wait is over.
+        Elapsed = 3 "elapsed",
+    }
+}
+
+/// A pause to open.
+///
+/// ```
+/// use lifecycle_core::{Digest, Pause};
+/// use std::time::Duration;
+///
+/// let pause = Pause::approval()
+///     .prompt("Refund 25.00 on order 7?")
+///     .digest(Digest::of(&("order-7", 2500))?)
+///     .timeout(Duration::from_secs(3 * 60 * 60));
+/// # Ok::<(), lifecycle_core::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Pause {
+    reason: PauseReason,
+    deadline: Option<Timestamp>,
+    timeout: Option<Duration>,
+    digest: Option<Digest>,
+    prompt: Option<String>,
+    always_resumes: bool,
+}
+
+impl Pause {
+    /// A pause for this reason, which is pending until it is decided, however long that takes.
+    pub fn new(reason: PauseReason) -> Self {
+        Self {
+            reason,
+            deadline: None,
+            timeout: None,
+            digest: None,
+            prompt: None,
+            always_resumes: false,
+        }
+    }
+
+    /// A pause for a person.
+    pub fn approval() -> Self {
+        Self::new(PauseReason::HumanInput)
+    }
+
+    /// Sets the time from which a sweep resolves it: as elapsed if it is
+    /// [timed](PauseReason::is_timed), and otherwise as expired.
+    pub fn deadline(self, time: impl Into<Timestamp>) -> Self {
+        Self { deadline: Some(time.into()), timeout: None, ..self }
+    }
+
+    /// Sets the [deadline](Self::deadline) to this long after the pause opens.
+    pub fn timeout(self, wait: Duration) -> Self {
+        Self { deadline: None, timeout: Some(wait), ..self }
+    }
+
+    /// Says what is being approved. A decision must name the same digest, and an approval lets one
+    /// effect run with arguments that have it.
+    pub fn digest(self, digest: Digest) -> Self {
+        Self { digest: Some(digest), ..self }
+    }
+
+    /// Sets the question to show.
+    pub fn prompt(self, prompt: impl Into<String>) -> Self {
+        Self { prompt: Some(prompt.into()), ..self }
+    }
+
+    /// Makes a refusal or an expiry resume the work with that answer, instead of canceling it.
+    pub fn always_resume(self) -> Self {
+        Self { always_resumes: true, ..self }
+    }
+}
+
+/// A pause that is open. Nothing but a decision, its deadline or an amendment gets past it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PendingPause {
+    id: PauseId,
+    reason: PauseReason,
+    deadline: Option<Timestamp>,
+    digest: Option<Digest>,
+    prompt: Option<String>,
+    always_resumes: bool,
+}
+
+wire_struct!(PendingPause { id, reason, deadline, digest, prompt, always_resumes });
+
+impl PendingPause {
+    /// The id that a [`Decision`] names.
+    pub fn id(&self) -> PauseId {
+        self.id
+    }
+
+    /// What it waits for.
+    pub fn reason(&self) -> PauseReason {
+        self.reason
+    }
+
+    /// When a sweep resolves it, if ever.
+    pub fn deadline(&self) -> Option<Timestamp> {
+        self.deadline
+    }
+
+    /// The digest of what is being approved.
+    pub fn digest(&self) -> Option<Digest> {
+        self.digest
+    }
+
+    /// The question to show.
+    pub fn prompt(&self) -> Option<&str> {
+        self.prompt.as_deref()
+    }
+}
+
+/// A yes or a no to one pause. `E` is the job's `edits` type.
+///
+/// Build it from the id and the digest that the person was shown, not from a fresh read: that is
+/// what stops a yes to one question from answering another.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Decision<E = ()> {
+    pub(crate) pause: PauseId,
+    pub(crate) resolution: Resolution,
+    pub(crate) digest: Option<Digest>,
+    pub(crate) edits: Option<E>,
+}
+
+impl<E> Decision<E> {
+    /// Says yes.
+    pub fn approve(pause: PauseId) -> Self {
+        Self { pause, resolution: Resolution::Approved, digest: None, edits: None }
+    }
+
+    /// Says no.
+    pub fn refuse(pause: PauseId) -> Self {
+        Self { resolution: Resolution::Refused, ..Self::approve(pause) }
+    }
+
+    /// Names what was decided on. It is required when the pause has a digest.
+    pub fn digest(self, digest: impl Into<Option<Digest>>) -> Self {
+        Self { digest: digest.into(), ..self }
+    }
+
+    /// Carries changes for the worker to read. They take the place of what was proposed: an
+    /// approval then covers the digest of the edits, and not the pause's.
+    pub fn edits(self, edits: E) -> Self {
+        Self { edits: Some(edits), ..self }
+    }
+}
+
+/// How the last pause was resolved.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Answer {
+    pause: PauseId,
+    resolution: Resolution,
+    actor: String,
+}
+
+wire_struct!(Answer { pause, resolution, actor });
+
+impl Answer {
+    /// The pause that it resolved.
+    pub fn pause(&self) -> PauseId {
+        self.pause
+    }
+
+    /// What the answer was.
+    pub fn resolution(&self) -> Resolution {
+        self.resolution
+    }
+
+    /// Who gave it.
+    pub fn actor(&self) -> &str {
+        &self.actor
+    }
+}
+
+impl Body {
+    pub fn pending_pause(&self) -> Option<&PendingPause> {
+        self.extras().pause.as_ref().filter(|_| !self.is_final())
+    }
+
+    /// The deadline of the pause that the operation is parked at.
+    pub(super) fn pause_deadline(&self) -> Option<Timestamp> {
+        self.extras().pause.as_ref()?.deadline.filter(|_| self.state() == State::AwaitingApproval)
+    }
+
+    pub fn pause(&mut self, pause: Pause, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        let Pause { reason, deadline, timeout, digest, prompt, always_resumes } = pause;
+        check_text("prompt", prompt.as_deref().unwrap_or(""), MAX_NOTE)?;
+        self.permit(Action::Pause)?;
+        if self.extras().cancel.is_some() {
+            return self.honor_cancel_request(Action::Pause, None, origin);
+        }
+        let id = PauseId(self.record.next_number());
+        let deadline = deadline.or(timeout.map(|wait| origin.now + wait));
+        self.extras_mut().pause = Some(PendingPause {
+            id,
+            reason,
+            deadline,
+            digest,
+            prompt: prompt.clone(),
+            always_resumes,
+        });
+        let change = self.record.enter(Action::Pause, State::AwaitingApproval.id());
+        self.transit(change.with_text(prompt.as_deref()), None, origin)
+    }
+
+    /// Applies a decision, whose edits come encoded and with their digest.
+    pub fn decide(
+        &mut self,
+        decision: Decision<(Vec<u8>, Digest)>,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        let Decision { pause, resolution, digest, edits } = decision;
+        if self.pause_named(pause)?.digest != digest {
+            return Err(error!(
+                WrongDigest,
+                "the decision does not name the digest of pause {pause}; show what is pending, and ask again"
+            ));
+        }
+        self.permit(Action::Decide)?;
+        let (edits, edited) = edits.unzip();
+        self.resolve(Action::Decide, resolution, edits, origin)?;
+        if let Some(proposed) = digest.filter(|_| resolution == Resolution::Approved) {
+            self.extras_mut().approvals.push(edited.unwrap_or(proposed));
+        }
+        Ok(APPLIED)
+    }
+
+    pub fn expire(&mut self, id: PauseId, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        let pause = self.pause_named(id)?;
+        let resolution =
+            if pause.reason.is_timed() { Resolution::Elapsed } else { Resolution::Expired };
+        match pause.deadline {
+            None => Err(error!(NoDeadline, "pause {id} has no deadline; decide it, or cancel")),
+            Some(due) if origin.now < due => {
+                Err(error!(NotDue, "pause {id} is not due until {due}"))
+            }
+            Some(_) => {
+                self.permit(Action::Expire)?;
+                self.resolve(Action::Expire, resolution, None, origin)
+            }
+        }
+    }
+
+    fn pause_named(&self, id: PauseId) -> Result<&PendingPause, Error> {
+        match (self.pending_pause(), &self.extras().answer) {
+            (Some(pause), _) if pause.id == id => Ok(pause),
+            (_, Some(Answer { pause, resolution, actor })) if *pause == id => {
+                Err(error!(AlreadyResolved, "pause {id} was already {resolution}, by {actor:?}"))
+            }
+            (Some(pause), _) => Err(error!(WrongPause, "pause {} is pending, not {id}", pause.id)),
+            (None, _) => {
+                Err(error!(WrongPause, "no pause is pending: the operation is {}", self.state()))
+            }
+        }
+    }
+
+    fn resolve(
+        &mut self,
+        action: Action,
+        resolution: Resolution,
+        edits: Option<Vec<u8>>,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        self.record.values.replace(Slot::EDITS, edits)?;
+        let extras = self.extras_mut();
+        let pause = extras.pause.take();
+        extras.resumable = pause.as_ref().map(|pause| pause.id);
+        extras.answer =
+            extras.resumable.map(|pause| Answer { pause, resolution, actor: origin.actor.into() });
+        let cancels = !pause.as_ref().is_some_and(|pause| pause.always_resumes);
+        let change = match resolution {
+            Resolution::Refused if cancels => self.cancellation(action, Cause::Refused),
+            Resolution::Expired if cancels => self.cancellation(action, Cause::Expired),
+            _ => self.record.enter(action, State::Queued.id()),
+        };
+        let number = pause.map(|pause| pause.id.0);
+        self.transit(change.with_code(resolution.code()).with_number(number), None, origin)
+    }
+}

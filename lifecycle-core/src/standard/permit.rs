@@ -1,0 +1,105 @@
+//! Which commands are allowed now. The verbs and the status view ask the same question.
+
+use alloc::vec::Vec;
+
+use super::Body;
+use crate::{Action, Error, State, error::error};
+
+/// Why a command is not allowed.
+#[derive(Clone, Copy)]
+enum Refusal {
+    State,
+    Paused,
+    Canceling,
+    OutOfRetries,
+    UnsettledEffect,
+}
+
+/// Refuses for this reason if it `holds`.
+#[inline]
+fn unless(holds: bool, refusal: Refusal) -> Result<(), Refusal> {
+    if holds { Err(refusal) } else { Ok(()) }
+}
+
+impl Body {
+    #[inline]
+    fn check(&self, action: Action) -> Result<(), Refusal> {
+        use {Action as A, State::*};
+        let extras = self.extras();
+        match (action, self.state()) {
+            (A::Enqueue, Accepted) | (A::Start, Accepted | Queued) => Ok(()),
+            (A::Enqueue | A::Start, AwaitingApproval) => {
+                unless(extras.pause.is_some(), Refusal::Paused)
+            }
+            (A::Complete, Running) => {
+                unless(self.has_unsettled_effects(), Refusal::UnsettledEffect)
+            }
+            (A::Fail, Accepted | Queued | Running | AwaitingApproval) => Ok(()),
+            (A::Complete, Completed) | (A::Fail, Failed) => {
+                unless(!self.record.lacks_data(), Refusal::State)
+            }
+            // A running operation that was asked to stop is canceled instead.
+            (A::Retry | A::Restart, Running) if extras.cancel.is_some() => Ok(()),
+            (A::Retry | A::Restart, Running | Failed) => {
+                unless(extras.cancel.is_some(), Refusal::Canceling)?;
+                unless(!self.record.may_retry(self.policy.max_retries), Refusal::OutOfRetries)
+            }
+            (A::Reject, Accepted) | (A::Pause, Accepted | Queued | Running) => Ok(()),
+            (A::RequestCancel | A::Cancel | A::SetBudget, _) => {
+                unless(self.is_final(), Refusal::State)
+            }
+            (A::Decide, AwaitingApproval) => unless(extras.pause.is_none(), Refusal::State),
+            (A::Expire, AwaitingApproval) => {
+                unless(self.pause_deadline().is_none(), Refusal::State)
+            }
+            (A::Checkpoint, Running | AwaitingApproval) | (A::Heartbeat | A::Spend, Running) => {
+                Ok(())
+            }
+            (A::BeginEffect, Running) => unless(extras.cancel.is_some(), Refusal::Canceling),
+            (A::FinishEffect, _) => unless(!self.has_unsettled_effects(), Refusal::State),
+            (A::ReconcileEffect, _) => {
+                unless(self.effects_in_doubt().next().is_none(), Refusal::State)
+            }
+            (A::MarkUnknown, Accepted | Queued | Running | AwaitingApproval) => Ok(()),
+            (A::Reconcile | A::Assign, Unknown) | (A::Amend | A::Annotate | A::Link, _) => Ok(()),
+            _ => Err(Refusal::State),
+        }
+    }
+
+    /// The commands that the state allows now. A guard, or an argument, may still refuse one.
+    pub fn allowed(&self) -> impl Iterator<Item = Action> {
+        Action::ALL.iter().copied().filter(|action| self.check(*action).is_ok())
+    }
+
+    #[inline]
+    pub(super) fn permit(&self, action: Action) -> Result<(), Error> {
+        self.check(action).map_err(|refusal| self.explain(action, refusal))
+    }
+
+    #[cold]
+    fn explain(&self, action: Action, refusal: Refusal) -> Error {
+        match refusal {
+            Refusal::State => {
+                let allowed = self.allowed().map(Action::name).collect::<Vec<_>>().join(", ");
+                let state = self.state();
+                error!(
+                    IllegalMove,
+                    "cannot {action} an operation that is {state}; allowed: {allowed}"
+                )
+            }
+            Refusal::Paused => {
+                error!(PausePending, "cannot {action} while a pause is pending; `decide` it first")
+            }
+            Refusal::Canceling => error!(CancelRequested, "cannot {action} after a cancel request"),
+            Refusal::OutOfRetries => self.record.out_of_retries(),
+            Refusal::UnsettledEffect => {
+                let unsettled = self.extras().effects.iter().find(|effect| !effect.is_settled());
+                let name = unsettled.map_or("", |effect| effect.name());
+                error!(
+                    EffectInDoubt,
+                    "cannot {action} until effect {name:?} is finished or reconciled"
+                )
+            }
+        }
+    }
+}

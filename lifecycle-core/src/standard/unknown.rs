@@ -1,0 +1,150 @@
+//! Losing track of work, and finding it again.
+
+use alloc::{string::String, vec::Vec};
+
+use super::{Body, Cause, Overdue, body::APPLIED};
+use crate::{
+    Action, Error, Outcome, Reason, State, Timestamp,
+    engine::{Detail, Origin},
+    limits::{MAX_NAME, MAX_NOTE, check_name, check_text},
+    wire::wire_struct,
+};
+
+/// What the system that owns the work says of an unknown operation. `O` is the job's output.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Finding<O = ()> {
+    /// It completed, with this output if that is known.
+    Completed(Option<O>),
+    /// It failed, for this reason.
+    Failed(String),
+    /// It was canceled.
+    Canceled,
+    /// It is still running.
+    Running,
+    /// It never began. It is queued again, in the same attempt.
+    NeverRan,
+    /// It began and was cut short. The next attempt is queued, or it fails if `max_retries` is
+    /// used up.
+    Interrupted,
+    /// There is still no telling. It stays unknown, and its reconcile-by time stands.
+    CannotTell,
+}
+
+impl<O> Finding<O> {
+    pub(crate) fn encode(
+        self,
+        encode: impl FnOnce(&O) -> Result<Vec<u8>, Error>,
+    ) -> Result<Finding<Vec<u8>>, Error> {
+        Ok(match self {
+            Self::Completed(output) => Finding::Completed(output.as_ref().map(encode).transpose()?),
+            Self::Failed(reason) => Finding::Failed(reason),
+            Self::Canceled => Finding::Canceled,
+            Self::Running => Finding::Running,
+            Self::NeverRan => Finding::NeverRan,
+            Self::Interrupted => Finding::Interrupted,
+            Self::CannotTell => Finding::CannotTell,
+        })
+    }
+}
+
+/// What takes the place of the job type's defaults for one spell of `unknown`.
+#[derive(Clone, Debug)]
+pub(crate) struct Assignment {
+    owner: String,
+    reconcile_by: Timestamp,
+}
+
+wire_struct!(Assignment { owner, reconcile_by });
+
+impl Body {
+    /// Who must reconcile the operation and by when, if it is unknown.
+    pub fn assignment(&self) -> Option<(&str, Timestamp)> {
+        self.standard_state().filter(|state| *state == State::Unknown)?;
+        Some(match &self.extras().assignment {
+            Some(Assignment { owner, reconcile_by }) => (owner, *reconcile_by),
+            None => (
+                self.policy.owner.unwrap_or(self.kind),
+                self.record.position.changed_at + self.policy.time_to_reconcile(),
+            ),
+        })
+    }
+
+    pub fn mark_unknown(&mut self, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        self.permit(Action::MarkUnknown)?;
+        self.go(Action::MarkUnknown, State::Unknown, origin)
+    }
+
+    pub fn assign(
+        &mut self,
+        owner: &str,
+        reconcile_by: Timestamp,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        check_name("owner", owner, MAX_NAME)?;
+        self.permit(Action::Assign)?;
+        self.record.append(self.record.stay(Action::Assign).with_text(owner), origin);
+        let extras = self.extras_mut();
+        extras.assignment = Some(Assignment { owner: owner.into(), reconcile_by });
+        extras.flags.retain(|flag| *flag != Overdue::Reconcile);
+        Ok(APPLIED)
+    }
+
+    pub fn reconcile(
+        &mut self,
+        finding: Finding<Vec<u8>>,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        const ACTION: Action = Action::Reconcile;
+        self.permit(ACTION)?;
+        let (is_paused, is_canceling) =
+            (self.extras().pause.is_some(), self.extras().cancel.is_some());
+        match finding {
+            Finding::CannotTell => Ok(self.note_no_telling(origin)),
+            Finding::Failed(reason) => {
+                check_text("reason", &reason, MAX_NOTE)?;
+                self.end_in_failure(ACTION, &reason, origin)
+            }
+            Finding::Canceled => {
+                let cause = if is_canceling { Cause::Requested } else { Cause::Unspecified };
+                self.transit(self.cancellation(ACTION, cause), None, origin)
+            }
+            Finding::Completed(_) if is_paused => self.uphold_pause(State::Completed, origin),
+            Finding::Running if is_paused => self.uphold_pause(State::Running, origin),
+            Finding::Completed(output) => {
+                self.transit(self.record.enter(ACTION, State::Completed.id()), output, origin)
+            }
+            Finding::Running => self.go(ACTION, State::Running, origin),
+            _ if is_canceling => self.honor_cancel_request(ACTION, None, origin),
+            _ if is_paused => self.go(ACTION, State::AwaitingApproval, origin),
+            Finding::NeverRan => self.go(ACTION, State::Queued, origin),
+            Finding::Interrupted if self.record.may_retry(self.policy.max_retries) => {
+                self.open_attempt(ACTION, origin)
+            }
+            Finding::Interrupted => {
+                self.end_in_failure(ACTION, "interrupted, with no retry left", origin)
+            }
+        }
+    }
+
+    /// Records that the work went on without its approval, and goes back to waiting for it.
+    fn uphold_pause(&mut self, found: State, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        self.record.note_conflict((found.id(), self.record.attempt()), Detail::default(), origin);
+        if self.extras().cancel.is_some() {
+            self.honor_cancel_request(Action::Reconcile, None, &origin.bare())?;
+        } else {
+            self.go(Action::Reconcile, State::AwaitingApproval, &origin.bare())?;
+        }
+        Ok(Outcome::Conflict(Reason::PausePending))
+    }
+
+    /// One entry a spell is enough, however often the probe is asked.
+    fn note_no_telling(&mut self, origin: &Origin<'_>) -> Outcome {
+        if self.extras().probed_in.is_some() {
+            return Outcome::Duplicate(Reason::SameState);
+        }
+        self.record.append(self.record.stay(Action::Reconcile), origin);
+        self.extras_mut().probed_in = Some(self.record.position.cursor.number);
+        APPLIED
+    }
+}

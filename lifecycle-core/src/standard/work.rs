@@ -1,0 +1,112 @@
+//! The verbs that take work from accepted to an ending, and round again.
+
+use alloc::vec::Vec;
+
+use super::{Body, Cause, body::APPLIED};
+use crate::{
+    Action, Error, Outcome, State,
+    engine::{Change, Origin, Slot},
+    limits::{MAX_NOTE, check_text},
+};
+
+impl Body {
+    #[inline]
+    pub fn enqueue(&mut self, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        self.permit(Action::Enqueue)?;
+        self.go(Action::Enqueue, State::Queued, origin)
+    }
+
+    #[inline]
+    pub fn start(&mut self, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        self.permit(Action::Start)?;
+        self.go(Action::Start, State::Running, origin)
+    }
+
+    pub fn complete(&mut self, output: Vec<u8>, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        if let Some(repeat) = self.check_closed_claim(State::Completed, &output)? {
+            return Ok(repeat);
+        }
+        self.permit(Action::Complete)?;
+        if self.record.has_ended() {
+            return self.record.fill_in(output);
+        }
+        self.transit(
+            self.record.enter(Action::Complete, State::Completed.id()),
+            Some(output),
+            origin,
+        )
+    }
+
+    pub fn fail(&mut self, reason: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        check_text("reason", reason, MAX_NOTE)?;
+        if let Some(repeat) = self.check_closed_claim(State::Failed, reason.as_bytes())? {
+            return Ok(repeat);
+        }
+        self.permit(Action::Fail)?;
+        if self.record.has_ended() {
+            return self.record.fill_in(reason.into());
+        }
+        self.end_in_failure(Action::Fail, reason, origin)
+    }
+
+    pub(super) fn end_in_failure(
+        &mut self,
+        action: Action,
+        reason: &str,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        if self.extras().cancel.is_some() {
+            return self.honor_cancel_request(action, Some(reason), origin);
+        }
+        let change = self.record.enter(action, State::Failed.id()).with_text(reason);
+        self.transit(change, Some(reason.into()), origin)
+    }
+
+    pub fn reject(&mut self, reason: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        check_text("reason", reason, MAX_NOTE)?;
+        self.permit(Action::Reject)?;
+        let change = self.cancellation(Action::Reject, Cause::Rejected).with_text(reason);
+        self.transit(change, Some(reason.into()), origin)
+    }
+
+    /// Retries or restarts.
+    #[inline]
+    pub fn retry(&mut self, action: Action, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        self.permit(action)?;
+        if self.extras().cancel.is_some() {
+            return self.honor_cancel_request(action, None, origin);
+        }
+        self.open_attempt(action, origin)?;
+        if let Some(extras) = self.extras.as_mut().filter(|_| action == Action::Restart) {
+            (extras.checkpoint, extras.resumable) = (None, None);
+            self.record.values.clear(Slot::CHECKPOINT);
+        }
+        Ok(APPLIED)
+    }
+
+    /// Queues the next attempt, which comes back to a pause that is still pending.
+    #[inline]
+    pub(super) fn open_attempt(
+        &mut self,
+        action: Action,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        let attempt = self.record.next_attempt()?;
+        self.transit(
+            Change { attempt, ..self.record.enter(action, State::Queued.id()) },
+            None,
+            origin,
+        )?;
+        if self.extras().pause.is_some() {
+            self.go(Action::Pause, State::AwaitingApproval, &origin.bare())?;
+        }
+        Ok(APPLIED)
+    }
+
+    /// The reason that the current ending was given.
+    pub fn reason(&self) -> Option<&str> {
+        let state =
+            self.standard_state().filter(|it| matches!(it, State::Failed | State::Canceled))?;
+        str::from_utf8(self.record.values.get(Slot::data(state.id()))?).ok()
+    }
+}

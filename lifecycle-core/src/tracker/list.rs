@@ -1,0 +1,213 @@
+//! Finding operations.
+
+use alloc::{string::String, vec, vec::Vec};
+use core::{fmt, marker::PhantomData};
+
+use super::{Tracker, commit::check_id};
+use crate::{
+    Cause, Error, ErrorKind, Lifecycle, Snapshot, State, States, Timestamp,
+    limits::{MAX_ID, MAX_NAME, check_name},
+    operation::CONVERSATION,
+    standard::Body,
+    store::{Query, Selector},
+};
+
+/// Which operations to list or count. `S` is the job's state enum.
+pub struct Filter<'a, S = State> {
+    /// An operation passes if any of them selects it. No two select the same one.
+    selectors: Vec<Selector<'a>>,
+    states: PhantomData<fn() -> S>,
+}
+
+impl<'a, S: States> Filter<'a, S> {
+    fn of(selector: Selector<'a>) -> Self {
+        Self { selectors: vec![selector], states: PhantomData }
+    }
+
+    /// Every operation.
+    pub fn all() -> Self {
+        Self::of(Selector::All)
+    }
+
+    /// Those in this state.
+    pub fn state(state: S) -> Self {
+        Self::states([state])
+    }
+
+    /// Those in any of these states.
+    pub fn states(states: impl IntoIterator<Item = S>) -> Self {
+        let mut tags: Vec<u8> = states.into_iter().map(|state| state.tag()).collect();
+        tags.sort_unstable();
+        tags.dedup();
+        Self { selectors: tags.into_iter().map(Selector::State).collect(), states: PhantomData }
+    }
+
+    /// Those that have not ended.
+    pub fn open() -> Self {
+        Self::states(S::all().filter(|state| !state.is_terminal()))
+    }
+
+    /// Those that have ended.
+    pub fn ended() -> Self {
+        Self::states(S::all().filter(S::is_terminal))
+    }
+
+    /// Those with this [reference](crate::Operation::link).
+    pub fn reference(name: &'a str, value: &'a str) -> Self {
+        Self::of(Selector::Reference { name, value })
+    }
+
+    /// Those that were linked to this conversation.
+    pub fn conversation(id: &'a str) -> Self {
+        Self::reference(CONVERSATION, id)
+    }
+
+    fn check(&self) -> Result<&[Selector<'a>], Error> {
+        if let [Selector::Reference { name, value }] = self.selectors[..] {
+            check_name("reference's name", name, MAX_NAME)?;
+            check_name("reference's value", value, MAX_ID)?;
+        }
+        Ok(&self.selectors)
+    }
+}
+
+impl Filter<'_> {
+    /// Those that were canceled for this cause.
+    pub fn cause(cause: Cause) -> Self {
+        Self::of(Selector::Cause(cause))
+    }
+
+    /// Those with an effect that is under way or in doubt, whether or not they have ended.
+    pub fn unsettled_effects() -> Self {
+        Self::of(Selector::UnsettledEffects)
+    }
+}
+
+impl<S> Clone for Filter<'_, S> {
+    fn clone(&self) -> Self {
+        Self { selectors: self.selectors.clone(), states: PhantomData }
+    }
+}
+
+impl<S> fmt::Debug for Filter<'_, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Filter").field(&self.selectors).finish()
+    }
+}
+
+fn selects(selector: &Selector<'_>, body: &Body) -> bool {
+    match *selector {
+        Selector::All => true,
+        Selector::State(tag) => body.record.state().0 == tag,
+        Selector::Cause(cause) => body.cause() == Some(cause),
+        Selector::UnsettledEffects => body.has_unsettled_effects(),
+        Selector::Reference { name, value } => body.record.has_reference(name, value),
+    }
+}
+
+/// One page of a list.
+pub struct Page<J> {
+    pub(super) operations: Vec<Snapshot<J>>,
+    pub(super) unreadable: Vec<(String, Error)>,
+    pub(super) next: Option<String>,
+}
+
+impl<J> Page<J> {
+    /// The operations. There may be fewer than were asked for even when more follow.
+    pub fn operations(&self) -> &[Snapshot<J>] {
+        &self.operations
+    }
+
+    /// Takes the operations.
+    pub fn into_operations(self) -> Vec<Snapshot<J>> {
+        self.operations
+    }
+
+    /// The rows of this page that could not be read, by id.
+    pub fn unreadable(&self) -> &[(String, Error)] {
+        &self.unreadable
+    }
+
+    /// What to pass as `after` for the next page; `None` on the last.
+    pub fn next(&self) -> Option<&str> {
+        self.next.as_deref()
+    }
+}
+
+impl<J> fmt::Debug for Page<J> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Page")
+            .field("operations", &self.operations)
+            .field("unreadable", &self.unreadable)
+            .field("next", &self.next)
+            .finish()
+    }
+}
+
+impl<J: Lifecycle, S: Query> Tracker<J, S> {
+    /// Lists up to `limit` operations in the order of their ids, starting above `after`.
+    pub async fn list(
+        &self,
+        filter: &Filter<'_, J::State>,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Page<J>, Error> {
+        after.map_or(Ok(()), check_id)?;
+        let (selectors, mut ids) = (filter.check()?, Vec::new());
+        for selector in selectors {
+            ids.extend(self.store.list(J::KIND, *selector, after, limit.saturating_add(1)).await?);
+        }
+        ids.sort_unstable();
+        ids.dedup();
+        let has_more = ids.len() > limit;
+        ids.truncate(limit);
+        let next = ids.last().filter(|_| has_more).cloned();
+        let page = self.page(ids, |body| selectors.iter().any(|it| selects(it, body))).await?;
+        Ok(Page { next, ..page })
+    }
+
+    /// Counts the operations that pass a filter.
+    pub async fn count(&self, filter: &Filter<'_, J::State>) -> Result<u64, Error> {
+        let mut count = 0;
+        for selector in filter.check()? {
+            count += self.store.count(J::KIND, *selector).await?;
+        }
+        Ok(count)
+    }
+
+    /// Lists the first `limit` operations that a sweep at `time` would have something to do for,
+    /// the longest due first. It has no next page.
+    pub async fn due(&self, time: Timestamp, limit: usize) -> Result<Page<J>, Error> {
+        let ids = self
+            .store
+            .due(J::KIND, time, None, limit)
+            .await?
+            .into_iter()
+            .map(|(_, id)| id)
+            .collect();
+        self.page(ids, |body| body.due_at().is_some_and(|due| due <= time)).await
+    }
+
+    /// Reads what an index found, leaving out what has since stopped matching.
+    async fn page(
+        &self,
+        ids: Vec<String>,
+        matches: impl Fn(&Body) -> bool,
+    ) -> Result<Page<J>, Error> {
+        let mut page = Page { operations: Vec::new(), unreadable: Vec::new(), next: None };
+        if ids.is_empty() {
+            return Ok(page);
+        }
+        let read = self.get_many(&ids.iter().map(String::as_str).collect::<Vec<_>>()).await?;
+        for (id, read) in ids.into_iter().zip(read) {
+            match read {
+                Ok(operation) if matches(&operation.body) => page.operations.push(operation),
+                Err(error) if error.kind() != ErrorKind::Purged => {
+                    page.unreadable.push((id, error))
+                }
+                _ => {}
+            }
+        }
+        Ok(page)
+    }
+}

@@ -1,0 +1,159 @@
+//! Noticing stuck work, and finding out what became of it.
+
+use alloc::{string::String, vec::Vec};
+use core::fmt;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{PAGE, Tracker, Written};
+use crate::{
+    Action, BoxError, By, Effect, EffectOutcome, EffectState, Error, ErrorKind, Finding,
+    IdempotencyKey, Outcome, Reason, Snapshot, Standard, State, Timestamp,
+    error::error,
+    store::{Query, Store},
+};
+
+/// What a sweep did.
+pub struct Swept<J> {
+    written: Vec<Written<J>>,
+    failures: Vec<(String, Error)>,
+}
+
+impl<J> Swept<J> {
+    /// The operations that it changed. Hand those that are now queued to the application's queue.
+    pub fn written(&self) -> &[Written<J>] {
+        &self.written
+    }
+
+    /// Takes the operations that it changed.
+    pub fn into_written(self) -> Vec<Written<J>> {
+        self.written
+    }
+
+    /// The operations that were due and could not be swept, by id.
+    pub fn failures(&self) -> &[(String, Error)] {
+        &self.failures
+    }
+}
+
+impl<J> fmt::Debug for Swept<J> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Swept")
+            .field("written", &self.written)
+            .field("failures", &self.failures)
+            .finish()
+    }
+}
+
+impl<J: Standard, S: Query> Tracker<J, S> {
+    /// [Sweeps](crate::Operation::sweep) every operation that is due, and reads no other. Any number
+    /// of hosts may run it at once.
+    pub async fn sweep<'a>(&self, by: impl Into<By<'a>>) -> Result<Swept<J>, Error> {
+        let by = by.into();
+        let now = by.resolve(Some(self.now()))?.now;
+        let mut swept = Swept { written: Vec::new(), failures: Vec::new() };
+        let mut last = None::<(Timestamp, String)>;
+        loop {
+            let after = last.as_ref().map(|(time, id)| (*time, id.as_str()));
+            let mut due = self.store.due(J::KIND, now, after, PAGE).await?;
+            let ids: Vec<&str> = due.iter().map(|(_, id)| id.as_str()).collect();
+            let (results, written) =
+                self.update_many(&ids, |_, op| op.sweep(&by)).await.into_parts();
+            swept
+                .written
+                .extend(written.into_iter().filter(|it| it.operation.entry_count() > it.after));
+            let failed = ids
+                .iter()
+                .zip(results)
+                .filter_map(|(id, result)| Some(((*id).into(), result.err()?)));
+            swept.failures.extend(failed.filter(|(_, error)| error.kind() != ErrorKind::Purged));
+            if due.len() < PAGE {
+                return Ok(swept);
+            }
+            last = due.pop();
+        }
+    }
+}
+
+/// The answer when there is nothing to ask, or the question is no longer the same.
+const OVERTAKEN: Outcome = Outcome::Stale(Reason::Overtaken);
+
+fn probe_failed(cause: BoxError) -> Error {
+    error!(Probe, "the probe failed").caused_by(cause)
+}
+
+impl<J: Standard, S: Store> Tracker<J, S> {
+    /// Asks `probe` what became of an unknown operation, and [applies](crate::Operation::reconcile)
+    /// what it finds.
+    ///
+    /// The outcome is stale, and nothing changes, if the operation is not unknown (the probe is then
+    /// not asked) or moves while the probe is out.
+    ///
+    /// # Errors
+    ///
+    /// [`Probe`](ErrorKind::Probe) if the probe fails.
+    pub async fn reconcile<'a, Probed>(
+        &self,
+        id: &str,
+        probe: impl FnOnce(Snapshot<J>) -> Probed,
+        by: impl Into<By<'a>>,
+    ) -> Result<Written<J, Outcome>, Error>
+    where
+        Probed: Future<Output = Result<Finding<J::Output>, BoxError>>,
+    {
+        let (by, before) = (by.into(), self.get(id).await?);
+        if before.state() != State::Unknown {
+            return Ok(self.prepare(before, OVERTAKEN, false).0);
+        }
+        let spell = |op: &Snapshot<J>| op.body.record.position.changed_in;
+        let asked_in = spell(&before);
+        let finding = Snapshot::<J>::encode_finding(probe(before).await.map_err(probe_failed)?)?;
+        self.update(id, |op| {
+            if spell(op) == asked_in {
+                op.reconcile_with(finding.clone(), &by)
+            } else {
+                Ok(OVERTAKEN)
+            }
+        })
+        .await
+    }
+
+    /// Asks `probe` whether an effect that is in doubt happened, giving it the idempotency key, and
+    /// records what it finds.
+    ///
+    /// The outcome is stale, and nothing changes, if the effect is not in doubt (the probe is then
+    /// not asked), or is settled or run again while the probe is out.
+    ///
+    /// # Errors
+    ///
+    /// [`Probe`](ErrorKind::Probe) if the probe fails.
+    pub async fn reconcile_effect<'a, R, Probed>(
+        &self,
+        id: &str,
+        effect: &Effect<R>,
+        probe: impl FnOnce(IdempotencyKey) -> Probed,
+        by: impl Into<By<'a>>,
+    ) -> Result<Written<J, Outcome>, Error>
+    where
+        R: Serialize + DeserializeOwned,
+        Probed: Future<Output = Result<EffectOutcome<R>, BoxError>>,
+    {
+        let (by, name, before) = (by.into(), effect.name(), self.get(id).await?);
+        let doubted_run = |op: &Snapshot<J>| {
+            let (_, record) = op.body.effect(name)?;
+            (record.state() == EffectState::InDoubt).then_some(record.begun_in)
+        };
+        let Some(asked_of) = doubted_run(&before) else {
+            return Ok(self.prepare(before, OVERTAKEN, false).0);
+        };
+        let found = probe(before.idempotency_key(name)).await.map_err(probe_failed)?;
+        let found = effect.encode::<J>(&found)?;
+        self.update(id, |op| match doubted_run(op) {
+            Some(run) if run == asked_of => {
+                op.settle_effect(Action::ReconcileEffect, name, found.clone(), &by)
+            }
+            _ => Ok(OVERTAKEN),
+        })
+        .await
+    }
+}

@@ -1,0 +1,237 @@
+//! What a worker does: claim, and write through the claim.
+
+use core::fmt;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{Tracker, Written};
+use crate::{
+    Action, BoxError, By, Claim, ClaimOutcome, Digest, Effect, EffectOutcome, Error,
+    IdempotencyKey, Intent, Outcome, Pause, Snapshot, Standard, error::error, operation::encode,
+    store::Store,
+};
+
+/// Why an effect's function failed. Any error converts to it, and then counts as in doubt.
+pub struct EffectError {
+    cause: BoxError,
+    is_certain: bool,
+}
+
+impl EffectError {
+    /// Says that the action certainly did not happen, as when the other system refused it, so that
+    /// it may run again. A timeout is never certain.
+    pub fn did_not_happen(cause: impl Into<BoxError>) -> Self {
+        Self { cause: cause.into(), is_certain: true }
+    }
+}
+
+impl<E: Into<BoxError>> From<E> for EffectError {
+    fn from(cause: E) -> Self {
+        Self { cause: cause.into(), is_certain: false }
+    }
+}
+
+impl fmt::Debug for EffectError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut error = f.debug_struct("EffectError");
+        error.field("cause", &self.cause).field("is_certain", &self.is_certain).finish()
+    }
+}
+
+impl<J: Standard, S: Store> Tracker<J, S> {
+    /// Starts the work if it is free, and otherwise says why not. Call it on each delivery from a
+    /// queue. See [`Operation::claim`](crate::Operation::claim).
+    pub async fn claim<'a>(
+        &self,
+        id: &str,
+        by: impl Into<By<'a>>,
+    ) -> Result<Written<J, ClaimOutcome<Claim<J>>>, Error> {
+        let by = by.into();
+        self.update(id, |op| op.claim(&by)).await
+    }
+
+    /// Runs a [clean-up](Effect::clean_up) effect after an ending, when nobody holds a claim. It is
+    /// otherwise like [`Claim::effect`].
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Claim::effect`], and [`IllegalMove`](crate::ErrorKind::IllegalMove) if the
+    /// operation is open or the effect is not marked as a clean-up.
+    pub async fn clean_up<'a, R, Acted>(
+        &self,
+        id: &str,
+        effect: &Effect<R>,
+        arguments: &(impl Serialize + ?Sized),
+        act: impl FnOnce(IdempotencyKey) -> Acted,
+        by: impl Into<By<'a>>,
+    ) -> Result<R, Error>
+    where
+        R: Serialize + DeserializeOwned,
+        Acted: Future<Output = Result<R, EffectError>>,
+    {
+        self.run_effect(id, None, effect, Digest::of(arguments)?, act, &by.into()).await
+    }
+
+    async fn run_effect<R, Acted>(
+        &self,
+        id: &str,
+        claim: Option<&Claim<J>>,
+        effect: &Effect<R>,
+        arguments: Digest,
+        act: impl FnOnce(IdempotencyKey) -> Acted,
+        by: &By<'_>,
+    ) -> Result<R, Error>
+    where
+        R: Serialize + DeserializeOwned,
+        Acted: Future<Output = Result<R, EffectError>>,
+    {
+        let name = effect.name();
+        if self.store.in_transaction() {
+            return Err(error!(
+                InvalidInput,
+                "effect {name:?} cannot run in a transaction: a rollback would lose its intent"
+            ));
+        }
+        let begin = |op: &mut Snapshot<J>| op.begin_effect_with(effect, arguments, by);
+        let begun = self.update(id, |op| match claim {
+            Some(claim) => op.with_claim(claim, begin),
+            None if op.has_ended() => begin(op),
+            None => Err(error!(
+                IllegalMove,
+                "cannot clean up an operation that is {}; use its claim",
+                op.state()
+            )),
+        });
+        let key = match begun.await?.value {
+            Intent::Run(key) => key,
+            Intent::Done(result) => return Ok(result),
+        };
+
+        let (outcome, cause) = match act(key).await {
+            Ok(result) => (EffectOutcome::Succeeded(result), None),
+            Err(EffectError { cause, is_certain: true }) => (EffectOutcome::Failed, Some(cause)),
+            Err(EffectError { cause, .. }) => (EffectOutcome::InDoubt, Some(cause)),
+        };
+        let (encoded, by) = (effect.encode::<J>(&outcome)?, by.bare());
+        let finish = |op: &mut Snapshot<J>| {
+            op.settle_effect(Action::FinishEffect, name, encoded.clone(), &by)
+        };
+        let finished = self.update(id, |op| match claim {
+            Some(claim) => op.with_claim(claim, finish),
+            None => finish(op),
+        });
+        let is_settled =
+            finished.await?.operation.body.effect(name).is_some_and(|(_, it)| it.is_settled());
+        let error = match outcome {
+            EffectOutcome::Succeeded(result) => return Ok(result),
+            _ if is_settled => error!(EffectFailed, "effect {name:?} did not happen"),
+            _ => error!(EffectInDoubt, "effect {name:?} may or may not have happened"),
+        };
+        Err(cause.into_iter().fold(error, Error::caused_by))
+    }
+}
+
+/// Durable writes through a claim, with its worker as the actor. Each fails with
+/// [`Superseded`](crate::ErrorKind::Superseded) once the segment is over.
+impl<J: Standard> Claim<J> {
+    /// Like [`Tracker::update`], through this claim. Use it for any verb that has no method here,
+    /// to add an event id or a note, or to commit several verbs together.
+    pub async fn update<T>(
+        &self,
+        tracker: &Tracker<J, impl Store>,
+        mut change: impl FnMut(&mut Snapshot<J>) -> Result<T, Error>,
+    ) -> Result<Written<J, T>, Error> {
+        tracker.update(self.id(), |op| op.with_claim(self, &mut change)).await
+    }
+
+    /// Says that the worker is alive. Look in the operation that comes back for a
+    /// [cancel request](crate::Operation::cancel_request).
+    pub async fn heartbeat(
+        &self,
+        tracker: &Tracker<J, impl Store>,
+    ) -> Result<Written<J, Outcome>, Error> {
+        self.update(tracker, |op| op.heartbeat(self.worker())).await
+    }
+
+    /// Saves the progress that a later segment resumes from.
+    pub async fn checkpoint(
+        &self,
+        tracker: &Tracker<J, impl Store>,
+        progress: &J::Checkpoint,
+    ) -> Result<Written<J, Outcome>, Error> {
+        self.update(tracker, |op| op.checkpoint(progress, self.worker())).await
+    }
+
+    /// Parks the operation, which ends the segment.
+    pub async fn pause(
+        &self,
+        tracker: &Tracker<J, impl Store>,
+        pause: Pause,
+    ) -> Result<Written<J, Outcome>, Error> {
+        self.update(tracker, |op| op.pause(pause.clone(), self.worker())).await
+    }
+
+    /// Completes the operation. Repeating the call is a duplicate.
+    pub async fn complete(
+        &self,
+        tracker: &Tracker<J, impl Store>,
+        output: J::Output,
+    ) -> Result<Written<J, Outcome>, Error> {
+        let output = encode(&J::OUTPUT, &output, "output")?;
+        self.update(tracker, |op| op.complete_with(output.clone(), &self.worker().into())).await
+    }
+
+    /// Fails the attempt. Repeating the call is a duplicate.
+    pub async fn fail(
+        &self,
+        tracker: &Tracker<J, impl Store>,
+        reason: &str,
+    ) -> Result<Written<J, Outcome>, Error> {
+        self.update(tracker, |op| op.fail(reason, self.worker())).await
+    }
+
+    /// Runs an external action at most once: commits the intent, calls `act` with the idempotency
+    /// key, and records how it went. If it has already succeeded, in any attempt, this returns the
+    /// recorded result and does not call `act`.
+    ///
+    /// ```
+    /// # use lifecycle_core::{Effect, Lifecycle, MemoryStore, Tracker, block_on};
+    /// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+    /// # #[lifecycle(kind = "refund")]
+    /// # struct Refund;
+    /// # async fn send_refund(cents: u64, key: &str) -> std::io::Result<String> { Ok("re_1".into()) }
+    /// const REFUND: Effect<String> = Effect::new("refund");
+    /// # let refunds = Tracker::new(MemoryStore::default());
+    /// # block_on(async {
+    /// # refunds.create("refund-7", &Refund, "api").await?;
+    /// # let claim = refunds.claim("refund-7", "worker-1").await?.into_value().claimed().unwrap();
+    ///
+    /// let receipt = claim
+    ///     .effect(&refunds, &REFUND, &2500, async |key| Ok(send_refund(2500, key.as_str()).await?))
+    ///     .await?;
+    /// # assert_eq!(receipt, "re_1");
+    /// # Ok::<(), lifecycle_core::Error>(()) }).unwrap();
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Before `act` is called, those of [`begin_effect`](crate::Operation::begin_effect). If `act`
+    /// fails, [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt), or
+    /// [`EffectFailed`](crate::ErrorKind::EffectFailed) if it
+    /// [did not happen](EffectError::did_not_happen). If the result cannot be recorded, the error
+    /// that stopped it, and the effect must be reconciled.
+    pub async fn effect<R, Acted>(
+        &self,
+        tracker: &Tracker<J, impl Store>,
+        effect: &Effect<R>,
+        arguments: &(impl Serialize + ?Sized),
+        act: impl FnOnce(IdempotencyKey) -> Acted,
+    ) -> Result<R, Error>
+    where
+        R: Serialize + DeserializeOwned,
+        Acted: Future<Output = Result<R, EffectError>>,
+    {
+        let (arguments, by) = (Digest::of(arguments)?, self.worker().into());
+        tracker.run_effect(self.id(), Some(self), effect, arguments, act, &by).await
+    }
+}
