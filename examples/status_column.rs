@@ -6,7 +6,7 @@ use lifecycle_core::States;
 use rusqlite::{Connection, params};
 
 #[derive(States, Clone, Copy)]
-enum Delivery {
+enum Shipment {
     #[lifecycle(tag = 0, initial, to(Shipped, Canceled))]
     Ordered,
     #[lifecycle(tag = 1, to(OutForDelivery), alias = "in_transit")]
@@ -21,8 +21,8 @@ enum Delivery {
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// `Delivery::advance`, decided by the database, so that concurrent webhooks cannot race.
-fn advance(db: &Connection, order: &str, next: Delivery) -> Result<bool> {
+/// `Shipment::advance`, decided by the database, so that concurrent webhooks cannot race.
+fn advance(db: &Connection, order: &str, next: Shipment) -> Result<bool> {
     let earlier = serde_json::to_string(&next.predecessors().collect::<Vec<_>>())?;
     // In PostgreSQL the last condition is `status = ANY($3)`.
     let changed = db.execute(
@@ -33,7 +33,7 @@ fn advance(db: &Connection, order: &str, next: Delivery) -> Result<bool> {
     Ok(changed == 1)
 }
 
-fn status(db: &Connection, order: &str) -> Result<Delivery> {
+fn status(db: &Connection, order: &str) -> Result<Shipment> {
     let name: String =
         db.query_row("SELECT status FROM orders WHERE id = ?1", [order], |row| row.get(0))?;
     Ok(name.parse()?)
@@ -42,7 +42,7 @@ fn status(db: &Connection, order: &str) -> Result<Delivery> {
 fn main() -> Result<()> {
     let db = Connection::open_in_memory()?;
     db.execute("CREATE TABLE orders (id TEXT PRIMARY KEY, status TEXT NOT NULL)", [])?;
-    db.execute("INSERT INTO orders VALUES ('order-7', ?1)", [Delivery::initial().name()])?;
+    db.execute("INSERT INTO orders VALUES ('order-7', ?1)", [Shipment::initial().name()])?;
 
     for webhook in ["OUT-FOR-DELIVERY", "in_transit", "delivered", "delivered", "shipped"] {
         let verdict = if advance(&db, "order-7", webhook.parse()?)? { "taken" } else { "ignored" };
@@ -50,9 +50,9 @@ fn main() -> Result<()> {
     }
 
     // The application's own decisions are strict, and a refusal says why.
-    if let Err(refusal) = status(&db, "order-7")?.move_to(Delivery::Canceled) {
+    if let Err(refusal) = status(&db, "order-7")?.move_to(Shipment::Canceled) {
         println!("\n{refusal}");
     }
-    println!("\n{}", Delivery::MACHINE.mermaid());
+    println!("\n{}", Shipment::MACHINE.mermaid());
     Ok(())
 }

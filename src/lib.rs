@@ -1,1 +1,9 @@
 //! Owns the workspace's examples and tests, and compiles the manual's snippets.
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/attributes.md")]
+mod attributes {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/own-machines.md")]
+mod own_machines {}

@@ -1,7 +1,9 @@
 //! Generated code in awkward places. Most of what this checks, it checks by compiling cleanly.
 #![deny(warnings, unreachable_pub, unused_qualifications, clippy::pedantic)]
 
-use lifecycle_core::{Marker, MovesTo, States};
+use std::{borrow::Cow, collections::BTreeMap};
+
+use lifecycle_core::{BoxError, Command, Lifecycle, Marker, MovesTo, Operation, States};
 use serde::{Deserialize, Serialize};
 
 fn edge<From: MovesTo<To>, To: Marker>() -> (u8, u8) {
@@ -45,7 +47,7 @@ mod outer {
         door!(pub(super) Side);
         door!(pub(in super::super) Back);
         door!(pub(in crate::hygiene) Garage);
-        door!(pub(self) Cellar);
+        door!(#[allow(clippy::needless_pub_self)] pub(self) Cellar);
 
         pub(crate) fn cellar() -> (u8, u8) {
             crate::hygiene::edge::<cellar::Open, cellar::Shut>()
@@ -86,4 +88,44 @@ fn variants_may_share_names_with_the_prelude_and_with_associated_items() {
     }
     assert_eq!(edge::<super_states::Initial, super_states::Err>(), (0, 4));
     assert_eq!(Super::initial().name(), "initial");
+}
+
+#[test]
+fn a_generic_job_works_in_a_function_body() {
+    #[derive(Lifecycle, Serialize, Deserialize)]
+    #[lifecycle(kind = "batch")]
+    struct Single<T>(T);
+
+    #[derive(Lifecycle, Serialize, Deserialize, Debug, PartialEq)]
+    #[lifecycle(kind = "batch", version = 2, migrate_from = Single<T>, guard = Self::allow)]
+    #[lifecycle(output = BTreeMap<u8, T>, budget = 100_000_000, deadlines(parked = 3d))]
+    enum Batch<'a, T, const MOST: u32 = 3>
+    where
+        T: Clone,
+    {
+        Items(Vec<T>),
+        Query(Cow<'a, str>),
+    }
+
+    impl<T: Clone, const MOST: u32> From<Single<T>> for Batch<'_, T, MOST> {
+        fn from(single: Single<T>) -> Self {
+            Self::Items(vec![single.0])
+        }
+    }
+
+    impl<T: Clone, const MOST: u32> Batch<'_, T, MOST>
+    where
+        Self: Lifecycle,
+    {
+        fn allow(command: &Command<'_, Self>) -> Result<(), BoxError> {
+            if command.attempt() > MOST { Err("too many attempts".into()) } else { Ok(()) }
+        }
+    }
+
+    let bytes = Single('x').accept("op-1", "api").unwrap().to_bytes().unwrap();
+    let mut op = Operation::<Batch<'_, char>>::from_bytes(&bytes).unwrap();
+    assert_eq!(op.job().unwrap(), Batch::Items(vec!['x']));
+    op.start("worker-1").unwrap();
+    op.complete(BTreeMap::from([(1, 'y')]), "worker-1").unwrap();
+    assert_eq!(op.output().unwrap().unwrap()[&1], 'y');
 }

@@ -1,8 +1,19 @@
 //! What the derives generate. Their error messages are pinned in lifecycle-core/tests/ui.
 
+/// Declares a job that is nothing but its settings.
+macro_rules! job {
+    ($name:ident: $($settings:tt)+) => {
+        #[derive(Lifecycle, Serialize, Deserialize)]
+        #[lifecycle($($settings)+)]
+        struct $name;
+    };
+}
+
 mod hygiene;
 mod introspection;
+mod policy;
 mod status_column;
+mod values;
 
 use lifecycle_core::States;
 

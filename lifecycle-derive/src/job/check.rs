@@ -27,7 +27,7 @@ pub fn check(job: &Job<'_>, errors: &Errors) {
 
 fn struct_or_enum(input: &DeriveInput, errors: &Errors) {
     if let Data::Union(data) = &input.data {
-        errors.at(&data.union_token, "`Lifecycle` is derived on a struct or an enum");
+        errors.at(data.union_token, "`Lifecycle` is derived on a struct or an enum");
     }
 }
 

@@ -1,8 +1,9 @@
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::{Data, LitStr};
 
 use super::{Job, Policy};
+use crate::setting::generated_at;
 
 pub fn expand(job: &Job<'_>) -> TokenStream {
     if matches!(job.input.data, Data::Union(_)) {
@@ -20,7 +21,9 @@ fn lifecycle_impl(job: &Job<'_>) -> TokenStream {
     let header = header(job, &quote!(Lifecycle), &TokenStream::new());
     let state = job.states.as_ref().map_or_else(|| quote!(#core::State), |own| quote!(#own));
     let kind = job.kind.as_ref().map(LitStr::value).unwrap_or_default();
-    let schema = job.schema.expand(quote!(#core::Schema::<Self>::new()), &quote!(Self), core);
+    // A missing `From` impl for a migration is reported at this span.
+    let this = quote_spanned!(generated_at(job.input.ident.span())=> Self);
+    let schema = job.schema.expand(quote!(#core::Schema::<Self>::new()), &this, core);
     let policy = policy(&job.policy, core);
     let guard = job.guard.as_ref().map(|guard| {
         quote! {
