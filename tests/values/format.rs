@@ -1,0 +1,236 @@
+//! The frame of an operation, as docs/format.md gives it. These bytes are in users' databases, so
+//! a sample may be added but never changed.
+
+use std::time::Duration;
+
+use lifecycle_core::{
+    By, Decision, Digest, Effect, EffectOutcome, Error, ErrorKind, Finding, Lifecycle, MemoryStore,
+    Operation, Pause, PauseReason, Report, State, Timestamp, Tracker, block_on,
+    store::{Loaded, Store},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::support::{Plain, assert_error, job_bytes, sealed};
+
+#[derive(Lifecycle, Serialize, Deserialize)]
+#[lifecycle(kind = "export", output = String, checkpoint = u32, edits = u32, speculative)]
+struct Export {
+    dataset: String,
+}
+
+fn export() -> Export {
+    Export { dataset: "orders".into() }
+}
+
+/// This many seconds into 2026.
+fn time(seconds: i64) -> Timestamp {
+    Timestamp::from_unix_micros((1_767_225_600 + seconds) * 1_000_000)
+}
+
+fn by(actor: &str, seconds: i64) -> By<'_> {
+    By::new(actor).at(time(seconds))
+}
+
+fn plain() -> Result<Operation<Export>, Error> {
+    let op = export().accept("export-42", by("api", 0))?.enqueue(by("api", 1))?;
+    Ok(op.start(by("worker-1", 2))?.complete("orders.csv".into(), by("worker-1", 5))?.erase())
+}
+
+/// Has every section but the winner's, which only a completed operation has.
+fn eventful() -> Result<Operation<Export>, Error> {
+    let (api, worker) = (|at| by("api", at), |at| by("worker-1", at));
+    let digest = Digest::from_bytes([0xdd; 32]);
+    let mut op = export().accept("export-43", api(0).event("e1").note("n").trace("t"))?.erase();
+    op.link("order", "7", api(1))?;
+    op.set_budget(300, api(2))?;
+    op.amend(State::Queued, "lost", api(3))?;
+    let running = Report::new(State::Running, worker(4)).attempt(2).event("delivery-2");
+    op.observe(running.source("queue").sequence(9).source_time(time(3)))?;
+    op.spend(20, worker(5))?;
+    op.checkpoint_with_digest(&500, digest, worker(6))?;
+    let upload = Effect::<u8>::named("upload");
+    let _ = op.begin_effect(&upload, "orders.csv", worker(7))?;
+    op.finish_effect(&upload, &EffectOutcome::Succeeded(1), worker(8))?;
+    op.fail("disk", worker(9))?;
+    op.retry(api(10))?;
+    op.start(worker(11))?;
+    op.heartbeat(worker(12))?;
+    op.pause(Pause::approval().digest(digest), worker(13))?;
+    let pause = op.pending_pause().unwrap().id();
+    op.decide(Decision::approve(pause).digest(digest).edits(5), by("reviewer", 14))?;
+    let pause = Pause::new(PauseReason::ExternalSystem).prompt("ok?").digest(digest);
+    op.pause(pause.timeout(Duration::from_secs(60)).always_resume(), api(15))?;
+    op.observe(Report::new(State::Completed, worker(16)).attempt(3))?;
+    op.mark_unknown(api(17))?;
+    op.request_cancel(api(18))?;
+    op.assign("ops", time(20), api(19))?;
+    op.reconcile(Finding::CannotTell, api(20))?;
+    op.sweep(api(21))?;
+    Ok(op)
+}
+
+/// An earlier attempt wins, and the history is capped, so the frame holds a position.
+fn won_and_capped() -> Result<Operation<Export>, Error> {
+    let mut op = export().accept("export-44", by("api", 0))?.start(by("worker-1", 1))?.erase();
+    op.retry(by("api", 2))?;
+    op.observe(Report::new(State::Completed, by("worker-1", 3)).attempt(1))?;
+    op.cap_history(1);
+    Ok(op)
+}
+
+/// Reads a listing: hexadecimal bytes and quoted text, with comments after `#`.
+fn bytes_of(listing: &str) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for line in listing.lines() {
+        for (index, part) in line.split('#').next().unwrap().split('"').enumerate() {
+            if index % 2 == 1 {
+                bytes.extend(part.bytes());
+            } else {
+                let digits: Vec<_> = part.replace(' ', "").chars().collect();
+                let byte = |pair| u8::from_str_radix(&String::from_iter(pair), 16).unwrap();
+                bytes.extend(digits.chunks(2).map(byte));
+            }
+        }
+    }
+    bytes
+}
+
+fn samples() -> [Vec<u8>; 3] {
+    let (_, example) = include_str!("../../docs/format.md").rsplit_once("```text").unwrap();
+    let (plain, _) = example.split_once("```").unwrap();
+    [plain, include_str!("samples/eventful.txt"), include_str!("samples/won_and_capped.txt")]
+        .map(bytes_of)
+}
+
+fn read(bytes: &[u8]) -> Result<Operation<Export>, Error> {
+    Operation::from_bytes(bytes)
+}
+
+/// Edits a sample, and gives it a checksum that matches.
+fn edited(sample: &[u8], edit: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
+    let mut bytes = sample[..sample.len() - 4].to_vec();
+    edit(&mut bytes);
+    sealed(&bytes)
+}
+
+#[test]
+fn the_samples_are_written_and_read_to_the_byte() -> Result<(), Error> {
+    for (op, sample) in [plain()?, eventful()?, won_and_capped()?].iter().zip(samples()) {
+        assert_eq!(op.to_bytes()?, sample, "{}", op.id());
+        let stored = read(&sample)?;
+        assert_eq!(stored.to_bytes()?, sample);
+        assert_eq!(stored.job()?.dataset, "orders");
+        assert_eq!((stored.state(), stored.attempt()), (op.state(), op.attempt()));
+        let history = |op: &Operation<Export>| format!("{:?}", op.history().collect::<Vec<_>>());
+        assert_eq!(history(&stored), history(op));
+    }
+    Ok(())
+}
+
+#[test]
+fn the_frames_that_a_store_keeps_are_written_to_the_byte() -> Result<(), Error> {
+    let op = export().accept("export-45", by("api", 0))?;
+    let op = op.start(by("worker-1", 1).event("e1").note("n"))?;
+    let tracker = Tracker::<Export, _>::new(MemoryStore::new());
+    block_on(tracker.insert(op))?;
+
+    let loaded = block_on(tracker.store().load("export", &["export-45"]))?;
+    let [Loaded::Found { head, values, .. }] = &loaded[..] else { panic!("{loaded:?}") };
+    let entries = block_on(tracker.store().log("export", "export-45", 0, 10))?.concat();
+    let frames = [&head[..], values, &entries].concat();
+    assert_eq!(frames, bytes_of(include_str!("samples/in_a_store.txt")));
+    Ok(())
+}
+
+#[test]
+fn the_idempotency_key_is_pinned() -> Result<(), Error> {
+    assert_eq!(plain()?.idempotency_key("upload").as_str(), "6c0d926c-1419-83b0-945b-2d80def063f4");
+    Ok(())
+}
+
+#[test]
+fn every_truncation_flipped_bit_and_trailing_byte_is_corrupt() {
+    for sample in samples() {
+        for len in 0..sample.len() {
+            assert_error(read(&sample[..len]), ErrorKind::Corrupt, "corrupt");
+        }
+        for bit in 0..sample.len() * 8 {
+            let mut flipped = sample.clone();
+            flipped[bit / 8] ^= 1 << (bit % 8);
+            assert_error(read(&flipped), ErrorKind::Corrupt, "checksum");
+        }
+        for byte in 0..=u8::MAX {
+            assert_error(read(&[&sample[..], &[byte]].concat()), ErrorKind::Corrupt, "checksum");
+        }
+    }
+}
+
+#[test]
+fn damage_behind_a_good_checksum_is_refused_or_kept_whole() {
+    for sample in samples() {
+        for at in 0..sample.len() - 4 {
+            let flips = (0..8).map(|bit| edited(&sample, |bytes| bytes[at] ^= 1 << bit));
+            for damaged in flips.chain([edited(&sample, |bytes| bytes.truncate(at))]) {
+                let Ok(mut op) = read(&damaged) else { continue };
+                let _ = (op.job(), op.output(), op.progress(), op.edits(), op.due_at());
+                let _ = (op.sweep(by("api", 100)), op.cancel(by("api", 101)));
+                let again = read(&op.to_bytes().unwrap()).unwrap();
+                assert_eq!((again.state(), again.entry_count()), (op.state(), op.entry_count()));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_newer_format_says_that_it_is_newer() {
+    let [plain, ..] = samples();
+    assert_error(read(&edited(&plain, |bytes| bytes[0] = 2)), ErrorKind::Newer, "a format newer");
+}
+
+#[test]
+fn an_unknown_section_is_refused_and_never_dropped() {
+    for sample in samples() {
+        for tag in [8, 31, 45, 255] {
+            let grown = edited(&sample, |bytes| bytes.extend([tag, 1, 0]));
+            assert_error(read(&grown), ErrorKind::Newer, "a section newer");
+        }
+    }
+
+    let [_, eventful, _] = samples();
+    let trace = eventful.windows(4).position(|bytes| bytes == b"\x02\x02\x01t").unwrap();
+    let in_entry = edited(&eventful, |bytes| bytes[trace] = 7);
+    assert_error(read(&in_entry), ErrorKind::Newer, "a section newer");
+}
+
+#[test]
+fn another_kind_of_job_is_refused() {
+    let [plain, ..] = samples();
+    assert_error(Operation::<Plain<String>>::from_bytes(&plain), ErrorKind::WrongKind, "export");
+}
+
+#[test]
+fn an_entry_takes_at_most_8_bytes_when_the_actor_repeats() -> Result<(), Error> {
+    let mut op = export().accept("export-42", by("worker-17", 0))?.erase();
+    let first = op.to_bytes()?.len();
+    for entry in 1..=1_000 {
+        let by = by("worker-17", entry * 5);
+        if entry % 2 == 1 { op.start(by) } else { op.retry(by) }?;
+    }
+    let size = op.to_bytes()?.len();
+    assert!(size - first <= 8 * 1_000, "1,000 entries take {} bytes", size - first);
+    Ok(())
+}
+
+#[test]
+fn five_entries_take_at_most_69_bytes_apart_from_id_kind_and_values() -> Result<(), Error> {
+    let worker = |seconds| by("worker-17", seconds);
+    let mut op = Plain(()).accept("id", worker(0))?.erase();
+    op.enqueue(worker(5))?;
+    op.start(worker(10))?;
+    op.retry(worker(15))?;
+    op.start(worker(20))?;
+    assert_eq!(op.entry_count(), 5);
+    let size = op.to_bytes()?.len() - "id".len() - "job".len() - job_bytes(Plain(())).len();
+    assert!(size <= 69, "they take {size} bytes");
+    Ok(())
+}
