@@ -7,3 +7,7 @@ mod attributes {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/own-machines.md")]
 mod own_machines {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/changing-a-job-type.md")]
+struct ChangingAJobType;
