@@ -10,4 +10,4 @@ mod own_machines {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/changing-a-job-type.md")]
-struct ChangingAJobType;
+mod changing_a_job_type {}
