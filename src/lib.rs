@@ -11,3 +11,7 @@ mod own_machines {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/changing-a-job-type.md")]
 mod changing_a_job_type {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/sqlite.md")]
+mod sqlite {}
