@@ -15,3 +15,7 @@ mod changing_a_job_type {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/sqlite.md")]
 mod sqlite {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/postgres.md")]
+mod postgres {}

@@ -1,9 +1,12 @@
 //! Loads, lists and counts.
 //!
-//! A page must be one index range whatever the statistics say, so two things are hidden from the
-//! planner. `LIMIT (SELECT $n)` keeps it from reading and sorting a range that it believes is small.
-//! `(column, id) > (..) AND column <= ..` in place of `column = ..` keeps it from walking the
-//! primary key for a value that it believes is common.
+//! Each must be one index range whatever the statistics say, so some things are hidden from the
+//! planner:
+//!
+//! - `LIMIT (SELECT $n)` keeps it from reading and sorting a range that it believes is small.
+//! - `(column, id) > (..) AND column <= $n` keeps it from walking the primary key for a page, and
+//!   `BETWEEN $n AND $n` from scanning the table for a count. With `= $n`, a generic plan takes a
+//!   rare value to be as common as the average one.
 
 use lifecycle_core::{
     Error, StoreFault, Timestamp,
@@ -77,7 +80,8 @@ const REFERENCE: Selection = Selection {
     list: "SELECT id FROM lifecycle_references
            WHERE kind = $1 AND name = $2 AND value = $3 AND id > $4
            ORDER BY id LIMIT (SELECT $5)",
-    count: "SELECT count(*) FROM lifecycle_references WHERE kind = $1 AND name = $2 AND value = $3",
+    count: "SELECT count(*) FROM lifecycle_references
+            WHERE kind = $1 AND name = $2 AND value BETWEEN $3 AND $3",
 };
 
 pub(crate) async fn load(link: impl Link, kind: &str, ids: &[&str]) -> Result<Vec<Loaded>, Error> {

@@ -1,0 +1,114 @@
+//! No statement reads more because the tables hold more.
+
+use lifecycle_core::{
+    Cause, State, States, Timestamp,
+    store::{Outbox, Query, Selector, Store},
+};
+use sqlx::{AssertSqlSafe, PgTransaction};
+
+use crate::support::{Exports, Sandbox, running};
+
+/// Nearly all rows are alike, which tempts a planner to walk the primary key for the rare ones.
+const FILL: &str = "
+    ALTER TABLE lifecycle_operations SET (autovacuum_enabled = false);
+    ALTER TABLE lifecycle_log SET (autovacuum_enabled = false);
+    ALTER TABLE lifecycle_references SET (autovacuum_enabled = false);
+    ALTER TABLE lifecycle_outbox SET (autovacuum_enabled = false);
+    INSERT INTO lifecycle_operations
+        (kind, id, version, state_tag, cause, unsettled_effects, due_at, head, value_bytes)
+    SELECT 'export', n, 1, 200, 'expired', n % 100 = 0, now(), '', '' FROM generate_series(1, 20000) n;
+    INSERT INTO lifecycle_log
+    SELECT 'export', n % 2, n, now(), '', '', NULL, NULL, 1, '', '' FROM generate_series(1, 20000) n;
+    INSERT INTO lifecycle_references SELECT kind, id, 'team', 'sales' FROM lifecycle_operations;
+    INSERT INTO lifecycle_outbox SELECT kind, id, 1, '' FROM lifecycle_operations";
+
+/// Reads and writes in every way, each time a few rows.
+async fn use_every_statement(exports: &Exports, transaction: &mut PgTransaction<'_>) {
+    let exports = exports.within(exports.store().within(transaction));
+    let (store, kind) = (exports.store(), "export");
+    let rare = [
+        Selector::State(State::Queued.tag()),
+        Selector::Cause(Cause::Refused),
+        Selector::Reference { name: "team", value: "legal" },
+    ];
+    let common = [
+        Selector::All,
+        Selector::State(200),
+        Selector::Cause(Cause::Expired),
+        Selector::UnsettledEffects,
+        Selector::Reference { name: "team", value: "sales" },
+    ];
+    for selector in rare {
+        assert!(store.list(kind, selector, None, 10).await.unwrap().is_empty());
+        assert_eq!(store.count(kind, selector).await.unwrap(), 0);
+    }
+    for selector in common {
+        assert_eq!(store.list(kind, selector, Some("5"), 10).await.unwrap().len(), 10);
+    }
+    assert_eq!(store.count(kind, Selector::UnsettledEffects).await.unwrap(), 200);
+    assert_eq!(store.due(kind, Timestamp::MAX, None, 10).await.unwrap().len(), 10);
+    assert_eq!(store.log(kind, "1", 5000, 10).await.unwrap().len(), 10);
+    assert_eq!(store.pending(kind, Some(("5", 1)), 10).await.unwrap().len(), 10);
+    store.acknowledge(kind, "5", 1).await.unwrap();
+
+    exports.update("a", |op| op.spend(1, "worker-1")).await.unwrap();
+    let batch = exports.update_many(&["a", "b"], |_, op| op.cancel("api")).await;
+    assert!(batch.results().iter().all(Result::is_ok));
+    assert!(exports.purge("a").await.unwrap());
+}
+
+async fn rows_read(transaction: &mut PgTransaction<'_>) -> i64 {
+    let sql = "SELECT sum(pg_stat_get_xact_tuples_returned(oid))::int8 FROM pg_class \
+        WHERE relnamespace = current_schema()::regnamespace";
+    sqlx::query_scalar(sql).fetch_one(&mut **transaction).await.unwrap()
+}
+
+/// The plan of each of the store's statements that this connection has prepared.
+async fn generic_plans(transaction: &mut PgTransaction<'_>) -> Vec<String> {
+    let sql = "SELECT format('EXPLAIN EXECUTE %I (%s)', name, \
+            array_to_string(array_fill('NULL'::text, ARRAY[cardinality(parameter_types)]), ',')) \
+        FROM pg_prepared_statements WHERE statement ~ 'lifecycle_(operations|log|references|outbox)'";
+    let explains: Vec<String> =
+        sqlx::query_scalar(sql).fetch_all(&mut **transaction).await.unwrap();
+    let mut plans = Vec::new();
+    for explain in explains {
+        let lines = sqlx::query_scalar::<_, String>(AssertSqlSafe(explain));
+        plans.push(lines.fetch_all(&mut **transaction).await.unwrap().join("\n"));
+    }
+    plans
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn every_statement_is_an_index_range_with_or_without_statistics() {
+    let sandbox = Sandbox::new().await;
+    let exports = sandbox.exports().await;
+    sandbox.execute(FILL).await;
+    running(&exports, "a").await;
+    running(&exports, "b").await;
+
+    let analyze =
+        "ANALYZE lifecycle_operations, lifecycle_log, lifecycle_references, lifecycle_outbox";
+    for statistics in ["SELECT 'none'", analyze] {
+        sandbox.execute(statistics).await;
+        for mode in ["force_custom_plan", "force_generic_plan"] {
+            let pool = sandbox.pool_with(&[("plan_cache_mode", mode)]);
+            let mut transaction = pool.begin().await.unwrap();
+            use_every_statement(&exports, &mut transaction).await;
+            let rows = rows_read(&mut transaction).await;
+
+            if mode == "force_generic_plan" {
+                let plans = generic_plans(&mut transaction).await;
+                assert!(plans.len() >= 17, "{plans:#?}");
+                for plan in plans {
+                    assert!(
+                        !plan.contains("Seq Scan") && !plan.contains("Sort"),
+                        "{statistics}:\n{plan}"
+                    );
+                }
+            }
+            assert!((280..600).contains(&rows), "{rows} rows read: {statistics}, {mode}");
+            transaction.rollback().await.unwrap();
+        }
+    }
+}

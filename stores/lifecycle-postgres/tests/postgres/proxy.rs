@@ -1,0 +1,85 @@
+//! A proxy in front of the test server that can cut a connection in the middle of a statement.
+
+use std::{
+    io,
+    sync::{Arc, Mutex},
+};
+
+use sqlx::postgres::{PgConnectOptions, PgSslMode};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+};
+
+/// The actor whose write is cut.
+pub const DOOMED: &str = "doomed-worker";
+
+/// The server's last message about a statement, but for a status byte.
+const READY_FOR_QUERY: &[u8] = b"Z\0\0\0\x05";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cut {
+    /// The server never gets the statement.
+    Request,
+    /// The server runs it, and the client never hears.
+    Answer,
+}
+
+pub struct Proxy {
+    pub options: PgConnectOptions,
+    next_cut: Arc<Mutex<Option<Cut>>>,
+}
+
+impl Proxy {
+    pub async fn to(server: &PgConnectOptions) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let options = server.clone().host("127.0.0.1").port(port).ssl_mode(PgSslMode::Disable);
+        let proxy = Self { options, next_cut: Arc::default() };
+
+        let address = (server.get_host().to_owned(), server.get_port());
+        let next_cut = proxy.next_cut.clone();
+        tokio::spawn(async move {
+            while let Ok((client, _)) = listener.accept().await {
+                let server = TcpStream::connect(address.clone()).await.unwrap();
+                tokio::spawn(relay(client, server, next_cut.clone()));
+            }
+        });
+        proxy
+    }
+
+    /// Cuts the next statement that names [`DOOMED`].
+    pub fn cut(&self, cut: Cut) {
+        *self.next_cut.lock().unwrap() = Some(cut);
+    }
+}
+
+async fn relay(
+    mut client: TcpStream,
+    mut server: TcpStream,
+    next_cut: Arc<Mutex<Option<Cut>>>,
+) -> io::Result<()> {
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+    loop {
+        let (mut request, mut answer) = (Vec::with_capacity(1 << 16), Vec::with_capacity(1 << 16));
+        let length = tokio::select! {
+            length = client.read_buf(&mut request) => length?,
+            length = server.read_buf(&mut answer) => length?,
+        };
+        let cut = next_cut.lock().unwrap().take_if(|_| holds(&request, DOOMED.as_bytes()));
+        if length == 0 || cut == Some(Cut::Request) {
+            return Ok(());
+        }
+        server.write_all(&request).await?;
+        if cut == Some(Cut::Answer) {
+            while !holds(&answer, READY_FOR_QUERY) && server.read_buf(&mut answer).await? > 0 {}
+            return Ok(());
+        }
+        client.write_all(&answer).await?;
+    }
+}
+
+fn holds(bytes: &[u8], part: &[u8]) -> bool {
+    bytes.windows(part.len()).any(|window| window == part)
+}
