@@ -27,6 +27,7 @@ mod timestamp;
 #[cfg(feature = "std")]
 mod tracker;
 mod value;
+mod view;
 mod wire;
 
 pub use derives::{Lifecycle, States};

@@ -1,0 +1,48 @@
+//! Durations and tables, for a person.
+
+use alloc::{string::String, vec::Vec};
+use core::{fmt, time::Duration};
+
+/// Prints a duration in its two largest units, rounded down.
+pub(super) struct Span(pub Duration);
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let seconds = self.0.as_secs();
+        let ((large, unit), (small, subunit)) = match seconds {
+            0 if self.0.subsec_millis() > 0 => return write!(f, "{}ms", self.0.subsec_millis()),
+            0..60 => return write!(f, "{seconds}s"),
+            60..3600 => ((seconds / 60, 'm'), (seconds % 60, 's')),
+            3600..86_400 => ((seconds / 3600, 'h'), (seconds / 60 % 60, 'm')),
+            _ => ((seconds / 86_400, 'd'), (seconds / 3600 % 24, 'h')),
+        };
+        write!(f, "{large}{unit}")?;
+        if small > 0 { write!(f, " {small}{subunit}") } else { Ok(()) }
+    }
+}
+
+/// A cell that is wider than this pushes the rest of its own row along, and no other.
+const WIDEST_COLUMN: usize = 40;
+
+/// Prints each row on a new line, indented, with the columns lined up.
+pub(super) fn write_table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result {
+    let mut widths = Vec::new();
+    for row in rows {
+        widths.resize(widths.len().max(row.len()), 0);
+        for (width, cell) in widths.iter_mut().zip(row) {
+            let needed = cell.chars().count();
+            if needed <= WIDEST_COLUMN {
+                *width = needed.max(*width);
+            }
+        }
+    }
+    for row in rows {
+        let Some((last, cells)) = row.split_last() else { continue };
+        f.write_str("\n  ")?;
+        for (cell, width) in cells.iter().zip(&widths) {
+            write!(f, "{cell:width$}  ")?;
+        }
+        f.write_str(last)?;
+    }
+    Ok(())
+}
