@@ -53,6 +53,9 @@ pub use tracker::{
     Tracker, Waited, Written, block_on,
 };
 pub use value::{Codec, Outdated, Schema};
+#[cfg(feature = "std")]
+pub use view::health::{self, Health};
+pub use view::{Blocker, LastEvent, Staleness, Status, Timings};
 
 /// The types that say what is known of an [`Operation`] at compile time, as in
 /// `Operation<Export, Running>`.

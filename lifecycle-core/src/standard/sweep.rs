@@ -22,7 +22,7 @@ named_enum! {
 }
 
 impl Body {
-    fn deadline(&self, which: Overdue) -> Option<Timestamp> {
+    pub fn deadline(&self, which: Overdue) -> Option<Timestamp> {
         let (state, since) = (self.standard_state()?, self.record.position.changed_at);
         match (which, state) {
             (Overdue::Queued, State::Accepted | State::Queued) => Some(since + self.policy.queued?),

@@ -81,6 +81,13 @@ impl Filter<'_> {
     pub fn unsettled_effects() -> Self {
         Self::of(Selector::UnsettledEffects)
     }
+
+    /// Its selectors overlap, so it can be listed but not counted.
+    pub(super) fn open_or_unsettled() -> Self {
+        let mut filter = Self::open();
+        filter.selectors.push(Selector::UnsettledEffects);
+        filter
+    }
 }
 
 impl<S> Clone for Filter<'_, S> {

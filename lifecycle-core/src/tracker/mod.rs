@@ -3,11 +3,14 @@
 mod block_on;
 mod clock;
 mod commit;
+mod health;
 mod list;
 mod outbox;
 mod purge;
 mod read;
 mod recover;
+#[cfg(feature = "tracing")]
+mod telemetry;
 mod timer;
 mod worker;
 mod write;
@@ -82,6 +85,8 @@ struct Settings<J: Lifecycle> {
     hook: Option<Hook<J>>,
     uses_outbox: bool,
     max_tries: u32,
+    #[cfg(feature = "tracing")]
+    emits_agent_events: bool,
 }
 
 impl<J: Lifecycle> Clone for Settings<J> {
@@ -94,7 +99,17 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// A tracker on the system's clock, with no hook and no outbox.
     pub fn new(store: S) -> Self {
         let clock = Arc::new(SystemClock);
-        Self { store, settings: Settings { clock, hook: None, uses_outbox: false, max_tries: 256 } }
+        Self {
+            store,
+            settings: Settings {
+                clock,
+                hook: None,
+                uses_outbox: false,
+                max_tries: 256,
+                #[cfg(feature = "tracing")]
+                emits_agent_events: false,
+            },
+        }
     }
 
     /// Takes the time from `clock`, wherever a verb names none.

@@ -120,6 +120,8 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         if core::mem::replace(&mut written.is_published, true) {
             return;
         }
+        #[cfg(feature = "tracing")]
+        super::telemetry::publish(written, self.settings.emits_agent_events);
         if let Some(hook) = &self.settings.hook {
             written
                 .changes()

@@ -1,8 +1,23 @@
 //! What people and their tools read. Nothing here changes an operation.
 
 mod entry;
+#[cfg(feature = "std")]
+pub mod health;
+mod sentence;
+mod status;
 mod text;
 mod timeline;
+mod timings;
+
+#[cfg(feature = "tracing")]
+pub(crate) use entry::EntryView;
+pub use status::{Blocker, LastEvent, Staleness, Status};
+pub use timings::Timings;
+
+/// Durations serialize as whole microseconds, the resolution of a history, so sums stay exact.
+fn micros(duration: core::time::Duration) -> u64 {
+    duration.as_micros().try_into().unwrap_or(u64::MAX)
+}
 
 /// Serializes a struct with the fields of the first group, and those of the second that are `Some`.
 ///
@@ -23,4 +38,4 @@ macro_rules! serialize_fields {
         fields.end()
     }};
 }
-pub(crate) use serialize_fields;
+use serialize_fields;

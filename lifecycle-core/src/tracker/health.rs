@@ -1,0 +1,52 @@
+//! Taking stock of a whole store.
+
+use alloc::string::String;
+
+use super::{Filter, PAGE, Tracker};
+use crate::{Cause, Error, Health, Standard, State, store::Query};
+
+impl<J: Standard, S: Query> Tracker<J, S> {
+    /// Reports on every operation of this job type, and changes none. [Sweep](Self::sweep) first,
+    /// so that silent work shows as unknown.
+    ///
+    /// It reads the operations that are open or have an unsettled effect, a page at a time, and has
+    /// the store count the rest, so its memory does not grow with the store. It is not one
+    /// transaction: an operation that ends or reopens meanwhile may be counted twice or not at all.
+    ///
+    /// ```
+    /// use lifecycle_core::{Lifecycle, MemoryStore, State, Tracker, block_on};
+    /// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+    /// # #[lifecycle(kind = "export")]
+    /// # struct Export;
+    ///
+    /// let exports = Tracker::new(MemoryStore::default());
+    /// block_on(exports.create("export-42", &Export, "api"))?;
+    ///
+    /// let health = block_on(exports.health())?;
+    /// assert_eq!(health.count(State::Accepted), 1);
+    /// assert!(health.overdue_unknowns().is_empty());
+    /// println!("{health}");
+    /// # Ok::<(), lifecycle_core::Error>(())
+    /// ```
+    pub async fn health(&self) -> Result<Health, Error> {
+        let mut health = Health::new(J::KIND, self.now());
+        let (unfinished, mut after) = (Filter::open_or_unsettled(), None::<String>);
+        loop {
+            let page = self.list(&unfinished, after.as_deref(), PAGE).await?;
+            page.operations.iter().for_each(|operation| health.add(&operation.body));
+            page.unreadable.iter().for_each(|(id, error)| health.add_unreadable(id, error));
+            after = page.next;
+            if after.is_none() {
+                break;
+            }
+        }
+        for state in [State::Completed, State::Failed] {
+            health.add_ended(state, None, self.count(&Filter::state(state)).await?);
+        }
+        for &cause in Cause::ALL {
+            let count = self.count(&Filter::cause(cause)).await?;
+            health.add_ended(State::Canceled, Some(cause), count);
+        }
+        Ok(health)
+    }
+}

@@ -1,0 +1,179 @@
+//! The report that [`Tracker::health`](crate::Tracker::health) makes, and its parts.
+
+mod concern;
+mod serialize;
+mod table;
+
+use alloc::{string::ToString, vec::Vec};
+use core::time::Duration;
+
+pub use concern::{EffectInDoubt, Listing, MissedDeadline, OverdueUnknown, UnreadableRow};
+
+use crate::{Cause, Error, Overdue, State, States, Timestamp, standard::Body};
+
+/// Where each band of the age distribution begins.
+const BANDS: [Duration; 6] = [
+    Duration::ZERO,
+    Duration::from_mins(1),
+    Duration::from_mins(10),
+    Duration::from_hours(1),
+    Duration::from_hours(24),
+    Duration::from_hours(7 * 24),
+];
+
+/// How all the operations of one job type stand: how many there are, how old the open ones are,
+/// and which need a person.
+///
+/// It serializes for a dashboard, and prints as a table.
+#[derive(Clone, Debug)]
+pub struct Health {
+    kind: &'static str,
+    as_of: Timestamp,
+    open: Vec<Open>,
+    ended: Vec<Ended>,
+    due_for_sweep: u64,
+    overdue_unknowns: Listing<OverdueUnknown>,
+    missed_deadlines: Listing<MissedDeadline>,
+    effects_in_doubt: Listing<EffectInDoubt>,
+    unreadable: Listing<UnreadableRow>,
+}
+
+/// The operations in one open state.
+#[derive(Clone, Debug)]
+struct Open {
+    state: State,
+    oldest: Option<Duration>,
+    by_age: [u64; BANDS.len()],
+}
+
+impl Open {
+    fn count(&self) -> u64 {
+        self.by_age.iter().sum()
+    }
+}
+
+/// The operations with one ending.
+#[derive(Clone, Debug)]
+struct Ended {
+    state: State,
+    cause: Option<Cause>,
+    count: u64,
+}
+
+impl Health {
+    /// The job's kind.
+    pub fn kind(&self) -> &str {
+        self.kind
+    }
+
+    /// The time that ages and deadlines were measured at.
+    pub fn as_of(&self) -> Timestamp {
+        self.as_of
+    }
+
+    /// How many operations are in this state. An open one that cannot be read is counted under
+    /// [`unreadable`](Self::unreadable) instead.
+    pub fn count(&self, state: State) -> u64 {
+        let ended = self.ended.iter().filter(|ended| ended.state == state);
+        self.open_in(state).map_or_else(|| ended.map(|ended| ended.count).sum(), Open::count)
+    }
+
+    /// How many were canceled for this cause.
+    pub fn canceled(&self, cause: Cause) -> u64 {
+        self.ended.iter().find(|ended| ended.cause == Some(cause)).map_or(0, |ended| ended.count)
+    }
+
+    /// The ages, since their creation, of the operations in an open state: the least age of each
+    /// band, and how many are in it. The bands begin at zero, a minute, ten minutes, an hour, a day
+    /// and a week.
+    pub fn ages(&self, state: State) -> impl Iterator<Item = (Duration, u64)> {
+        self.open_in(state).into_iter().flat_map(|open| BANDS.into_iter().zip(open.by_age))
+    }
+
+    /// The age of the oldest operation in an open state, if there is one.
+    pub fn oldest(&self, state: State) -> Option<Duration> {
+        self.open_in(state)?.oldest
+    }
+
+    /// How many operations a sweep has something to do for. It stays high if nothing is sweeping.
+    pub fn due_for_sweep(&self) -> u64 {
+        self.due_for_sweep
+    }
+
+    /// The unknown operations that are past their reconcile-by time, the longest overdue first.
+    pub fn overdue_unknowns(&self) -> &Listing<OverdueUnknown> {
+        &self.overdue_unknowns
+    }
+
+    /// The queue, parked and cancel deadlines that were missed, the longest overdue first.
+    pub fn missed_deadlines(&self) -> &Listing<MissedDeadline> {
+        &self.missed_deadlines
+    }
+
+    /// The effects that may or may not have happened, of ended operations too, the oldest first.
+    pub fn effects_in_doubt(&self) -> &Listing<EffectInDoubt> {
+        &self.effects_in_doubt
+    }
+
+    /// The rows that are open, or have an unsettled effect, and could not be read, by id.
+    pub fn unreadable(&self) -> &Listing<UnreadableRow> {
+        &self.unreadable
+    }
+
+    fn open_in(&self, state: State) -> Option<&Open> {
+        self.open.iter().find(|open| open.state == state)
+    }
+}
+
+/// How a tracker fills one in.
+impl Health {
+    pub(crate) fn new(kind: &'static str, as_of: Timestamp) -> Self {
+        let open = State::all().filter(|state| !state.is_terminal());
+        Self {
+            kind,
+            as_of,
+            open: open.map(|state| Open { state, oldest: None, by_age: [0; _] }).collect(),
+            ended: Vec::new(),
+            due_for_sweep: 0,
+            overdue_unknowns: Listing::EMPTY,
+            missed_deadlines: Listing::EMPTY,
+            effects_in_doubt: Listing::EMPTY,
+            unreadable: Listing::EMPTY,
+        }
+    }
+
+    pub(crate) fn add_ended(&mut self, state: State, cause: Option<Cause>, count: u64) {
+        self.ended.push(Ended { state, cause, count });
+    }
+
+    pub(crate) fn add_unreadable(&mut self, id: &str, error: &Error) {
+        self.unreadable.add(UnreadableRow { id: id.into(), error: error.clone() }, |_| self.as_of);
+    }
+
+    pub(crate) fn add(&mut self, body: &Body) {
+        let (state, now) = (body.state(), self.as_of);
+        if let Some(open) = self.open.iter_mut().find(|open| open.state == state) {
+            let age = now.since(body.record.position.created_at);
+            open.oldest = open.oldest.max(Some(age));
+            open.by_age[BANDS.iter().rposition(|least| *least <= age).unwrap_or(0)] += 1;
+        }
+        self.due_for_sweep += u64::from(body.due_at().is_some_and(|due| due <= now));
+        body.overdue(now).for_each(|deadline| self.add_overdue(body, deadline));
+        for effect in body.effects_in_doubt() {
+            let (effect, begun_at) = (effect.name().to_string(), effect.begun_at());
+            let doubt = EffectInDoubt { id: body.id.clone(), state, effect, begun_at };
+            self.effects_in_doubt.add(doubt, EffectInDoubt::begun_at);
+        }
+    }
+
+    fn add_overdue(&mut self, body: &Body, deadline: Overdue) {
+        let id = body.id.clone();
+        if let (Overdue::Reconcile, Some((owner, reconcile_by))) = (deadline, body.assignment()) {
+            let unknown = OverdueUnknown { id, owner: owner.into(), reconcile_by };
+            self.overdue_unknowns.add(unknown, OverdueUnknown::reconcile_by);
+        } else if let Some(due_at) = body.deadline(deadline) {
+            let missed = MissedDeadline { id, state: body.state(), deadline, due_at };
+            self.missed_deadlines.add(missed, MissedDeadline::due_at);
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The report as data.
+
+use alloc::string::ToString;
+use core::time::Duration;
+
+use serde::{Serialize, Serializer};
+
+use super::{
+    BANDS, EffectInDoubt, Ended, Health, Listing, MissedDeadline, Open, OverdueUnknown,
+    UnreadableRow,
+};
+use crate::view::{micros, serialize_fields};
+
+impl Serialize for Health {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "Health" {
+            kind: self.kind,
+            as_of: self.as_of,
+            open: self.open,
+            ended: self.ended,
+            due_for_sweep: self.due_for_sweep,
+            overdue_unknowns: self.overdue_unknowns,
+            missed_deadlines: self.missed_deadlines,
+            effects_in_doubt: self.effects_in_doubt,
+            unreadable: self.unreadable,
+        })
+    }
+}
+
+impl Serialize for Open {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        let ages: [_; BANDS.len()] = core::array::from_fn(|n| Band(BANDS[n], self.by_age[n]));
+        serialize_fields!(serializer, "Open" {
+            state: self.state.name(),
+            count: self.count(),
+            ages: ages.as_slice(),
+        } if present {
+            oldest_micros: self.oldest.map(micros),
+        })
+    }
+}
+
+struct Band(Duration, u64);
+
+impl Serialize for Band {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "Band" { from_micros: micros(self.0), count: self.1 })
+    }
+}
+
+impl Serialize for Ended {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "Ended" {
+            state: self.state.name(),
+            count: self.count,
+        } if present {
+            cause: self.cause,
+        })
+    }
+}
+
+impl<T: Serialize> Serialize for Listing<T> {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "Listing" { total: self.total(), items: self.items() })
+    }
+}
+
+impl Serialize for OverdueUnknown {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "OverdueUnknown" {
+            id: self.id,
+            owner: self.owner,
+            reconcile_by: self.reconcile_by,
+        })
+    }
+}
+
+impl Serialize for MissedDeadline {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "MissedDeadline" {
+            id: self.id,
+            state: self.state.name(),
+            deadline: self.deadline,
+            due_at: self.due_at,
+        })
+    }
+}
+
+impl Serialize for EffectInDoubt {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "EffectInDoubt" {
+            id: self.id,
+            state: self.state.name(),
+            effect: self.effect,
+            begun_at: self.begun_at,
+        })
+    }
+}
+
+impl Serialize for UnreadableRow {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "UnreadableRow" {
+            id: self.id,
+            error: self.error.to_string(),
+        })
+    }
+}

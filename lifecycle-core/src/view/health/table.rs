@@ -1,0 +1,93 @@
+//! The report, for a person.
+
+use alloc::{
+    format,
+    string::{String, ToString},
+    vec,
+    vec::Vec,
+};
+use core::fmt;
+
+use super::{BANDS, Health, Listing};
+use crate::{
+    Timestamp,
+    error::Printable,
+    view::text::{Span, write_table},
+};
+
+/// Tables, with control characters escaped. The layout is for people, and may change.
+impl fmt::Display for Health {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} at {}", Printable(self.kind), self.as_of)?;
+        f.write_str("\n\nOpen, by age")?;
+        write_table(f, &self.open_rows())?;
+        f.write_str("\n\nEnded")?;
+        write_table(f, &self.ended_rows())?;
+        write!(f, "\n\nDue for a sweep: {}", self.due_for_sweep)?;
+
+        let ago = |time: Timestamp| Span(self.as_of.since(time));
+        self.overdue_unknowns.write(f, "Overdue unknowns", |it| {
+            let (id, owner) = (Printable(&it.id), Printable(&it.owner));
+            format!("{id}: {} overdue, owned by {owner}", ago(it.reconcile_by))
+        })?;
+        self.missed_deadlines.write(f, "Missed deadlines", |it| {
+            let (id, late) = (Printable(&it.id), ago(it.due_at));
+            format!("{id} ({}): {late} past its {} deadline", it.state, it.deadline)
+        })?;
+        self.effects_in_doubt.write(f, "Effects in doubt", |it| {
+            let (id, effect) = (Printable(&it.id), Printable(&it.effect));
+            format!("{id} ({}): \"{effect}\", begun {} ago", it.state, ago(it.begun_at))
+        })?;
+        self.unreadable.write(f, "Unreadable rows", |it| {
+            format!("{}: {}", Printable(&it.id), Printable(&it.error.to_string()))
+        })
+    }
+}
+
+impl Health {
+    fn open_rows(&self) -> Vec<Vec<String>> {
+        let [_, limits @ ..] = BANDS;
+        let mut headings = vec!["state".into(), "count".into()];
+        headings.extend(limits.map(|limit| format!("<{}", Span(limit))));
+        headings.extend(["older".into(), "oldest".into()]);
+        let mut rows = vec![headings];
+        for open in &self.open {
+            let mut row = vec![open.state.to_string(), open.count().to_string()];
+            row.extend(open.by_age.map(|n| if n == 0 { "-".into() } else { n.to_string() }));
+            row.push(open.oldest.map_or_else(|| "-".into(), |age| Span(age).to_string()));
+            rows.push(row);
+        }
+        rows
+    }
+
+    fn ended_rows(&self) -> Vec<Vec<String>> {
+        let mut rows = Vec::new();
+        for ended in &self.ended {
+            let name = match ended.cause {
+                Some(_) if ended.count == 0 => continue,
+                Some(cause) => format!("{} ({cause})", ended.state),
+                None => ended.state.to_string(),
+            };
+            rows.push(vec![name, ended.count.to_string()]);
+        }
+        rows
+    }
+}
+
+impl<T> Listing<T> {
+    fn write(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        title: &str,
+        line: impl Fn(&T) -> String,
+    ) -> fmt::Result {
+        write!(f, "\n{title}: {}", self.total())?;
+        for item in self.items() {
+            write!(f, "\n  {}", line(item))?;
+        }
+        match self.total() - self.items().len() as u64 {
+            0 => Ok(()),
+            more => write!(f, "\n  and {more} more"),
+        }
+    }
+}

@@ -1,0 +1,352 @@
+//! How one operation stands, for a UI or an agent.
+
+use alloc::{string::String, vec::Vec};
+use core::fmt;
+
+use serde::{Serialize, Serializer};
+
+use super::{Timings, sentence, serialize_fields};
+use crate::{
+    Action, CancelRequest, Cause, Operation, Overdue, PendingPause, Standard, State, States,
+    Timestamp, named::named_enum, standard::Body,
+};
+
+named_enum! {
+    /// Why the state in a [`Status`] may no longer be true.
+    pub enum Staleness {
+        /// It is running, and has been silent past the job's `silence` deadline.
+        Silent = 0 "silent",
+        /// It is unknown.
+        LostTrack = 1 "lost_track",
+        /// Its pause's deadline has passed, and no sweep has resolved it yet.
+        PauseDue = 2 "pause_due",
+    }
+}
+
+/// What keeps an operation from going on by itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Blocker {
+    /// This pause waits for a decision, or for its deadline.
+    Pause(PendingPause),
+    /// It was reported, imported or amended as awaiting approval, so there is nothing to decide here.
+    ExternalPause,
+    /// It is unknown, and waits to be reconciled.
+    #[non_exhaustive]
+    Unknown {
+        /// Who must reconcile it.
+        owner: String,
+        /// By when.
+        reconcile_by: Timestamp,
+    },
+    /// [An effect is in doubt](Status::effects_in_doubt), and waits to be reconciled.
+    EffectInDoubt,
+}
+
+/// The last change of state or attempt, or else the creation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LastEvent {
+    at: Timestamp,
+    action: Action,
+    actor: String,
+    previous_state: Option<State>,
+}
+
+impl LastEvent {
+    /// When it was recorded.
+    pub fn at(&self) -> Timestamp {
+        self.at
+    }
+
+    /// What was done.
+    pub fn action(&self) -> Action {
+        self.action
+    }
+
+    /// Who did it.
+    pub fn actor(&self) -> &str {
+        &self.actor
+    }
+
+    /// The state before; `None` for the creation.
+    pub fn previous_state(&self) -> Option<State> {
+        self.previous_state
+    }
+}
+
+/// How an operation stands at one moment: what to send to a UI, or to give an agent.
+///
+/// It prints as a sentence that claims no more than is confirmed, and quotes nobody's text. It
+/// holds no job, output, checkpoint, failure reason or note. When it is serialized, each field is
+/// named after its accessor, and one that is `None` is left out.
+///
+/// ```
+/// use lifecycle_core::{Action, Blocker, Lifecycle, Pause};
+/// use std::time::Duration;
+/// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+/// # #[lifecycle(kind = "refund")]
+/// # struct Refund;
+///
+/// let op = Refund.accept("refund-7", "api")?.pause(Pause::approval(), "agent")?;
+///
+/// let status = op.status(op.changed_at() + Duration::from_secs(3 * 60 * 60));
+/// assert_eq!(status.to_string(), "Paused for 3h, waiting for a person's decision.");
+/// assert!(matches!(status.blocker(), Some(Blocker::Pause(_))));
+/// assert!(status.allowed().contains(&Action::Decide));
+/// # Ok::<(), lifecycle_core::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Status {
+    kind: &'static str,
+    id: String,
+    as_of: Timestamp,
+    state: State,
+    cause: Option<Cause>,
+    attempt: u32,
+    is_final: bool,
+    sentence: String,
+    last_event: LastEvent,
+    blocker: Option<Blocker>,
+    cancel_request: Option<CancelRequest>,
+    effects_in_doubt: Vec<String>,
+    staleness: Option<Staleness>,
+    overdue: Vec<Overdue>,
+    timings: Timings,
+    spent: u64,
+    budget: Option<u64>,
+    allowed: Vec<Action>,
+}
+
+impl<J: Standard, S, H> Operation<J, S, H> {
+    /// How it stands at `now`. With a tracker, pass its `now()`.
+    pub fn status(&self, now: Timestamp) -> Status {
+        Status::of(&self.body, now)
+    }
+}
+
+impl Status {
+    fn of(body: &Body, now: Timestamp) -> Self {
+        let (position, staleness) = (&body.record.position, staleness(body, now));
+        let is_due = staleness == Some(Staleness::PauseDue);
+        let mut status = Self {
+            kind: body.kind,
+            id: body.id.clone(),
+            as_of: now,
+            state: body.state(),
+            cause: body.cause(),
+            attempt: body.record.attempt(),
+            is_final: body.is_final(),
+            sentence: String::new(),
+            last_event: LastEvent {
+                at: position.changed_at,
+                action: position.action,
+                actor: position.actor.clone(),
+                previous_state: position.previous.and_then(|state| State::from_tag(state.0)),
+            },
+            blocker: blocker(body),
+            cancel_request: body.extras().cancel.clone(),
+            effects_in_doubt: body.effects_in_doubt().map(|effect| effect.name().into()).collect(),
+            staleness,
+            overdue: body.overdue(now).collect(),
+            timings: Timings::of(body, now),
+            spent: body.spent(),
+            budget: body.budget(),
+            allowed: body.allowed().filter(|action| is_due || *action != Action::Expire).collect(),
+        };
+        status.sentence = sentence::compose(&status);
+        status
+    }
+
+    /// The job's kind.
+    pub fn kind(&self) -> &str {
+        self.kind
+    }
+
+    /// The operation's id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The time that it was worked out for.
+    pub fn as_of(&self) -> Timestamp {
+        self.as_of
+    }
+
+    /// The state on record.
+    pub fn state(&self) -> State {
+        self.state
+    }
+
+    /// The cause, if it is canceled.
+    pub fn cause(&self) -> Option<Cause> {
+        self.cause
+    }
+
+    /// The attempt.
+    pub fn attempt(&self) -> u32 {
+        self.attempt
+    }
+
+    /// Whether it has ended and only an amendment can change that.
+    pub fn is_final(&self) -> bool {
+        self.is_final
+    }
+
+    /// What is known, in English. The wording may change, so a program reads the other fields.
+    pub fn sentence(&self) -> &str {
+        &self.sentence
+    }
+
+    /// The last move.
+    pub fn last_event(&self) -> &LastEvent {
+        &self.last_event
+    }
+
+    /// What it waits for, other than a worker. Of several, this is the one to deal with first.
+    pub fn blocker(&self) -> Option<&Blocker> {
+        self.blocker.as_ref()
+    }
+
+    /// The request to stop that could not end it at once.
+    pub fn cancel_request(&self) -> Option<&CancelRequest> {
+        self.cancel_request.as_ref()
+    }
+
+    /// The names of the effects that may or may not have happened.
+    pub fn effects_in_doubt(&self) -> &[String] {
+        &self.effects_in_doubt
+    }
+
+    /// A warning that the state may no longer be true.
+    pub fn staleness(&self) -> Option<Staleness> {
+        self.staleness
+    }
+
+    /// The deadlines that it has missed.
+    pub fn overdue(&self) -> &[Overdue] {
+        &self.overdue
+    }
+
+    /// Where its time went.
+    pub fn timings(&self) -> &Timings {
+        &self.timings
+    }
+
+    /// What has been spent, across all attempts.
+    pub fn spent(&self) -> u64 {
+        self.spent
+    }
+
+    /// The cap on spend.
+    pub fn budget(&self) -> Option<u64> {
+        self.budget
+    }
+
+    /// The commands that are allowed now. A guard, or an argument, may still refuse one.
+    pub fn allowed(&self) -> &[Action] {
+        &self.allowed
+    }
+}
+
+fn staleness(body: &Body, now: Timestamp) -> Option<Staleness> {
+    let (deadline, warning) = match body.state() {
+        State::Unknown => return Some(Staleness::LostTrack),
+        State::Running => (body.silence_deadline()?, Staleness::Silent),
+        State::AwaitingApproval => (body.pending_pause()?.deadline()?, Staleness::PauseDue),
+        _ => return None,
+    };
+    (deadline <= now).then_some(warning)
+}
+
+fn blocker(body: &Body) -> Option<Blocker> {
+    if let Some((owner, reconcile_by)) = body.assignment() {
+        Some(Blocker::Unknown { owner: owner.into(), reconcile_by })
+    } else if body.state() == State::AwaitingApproval {
+        Some(body.pending_pause().cloned().map_or(Blocker::ExternalPause, Blocker::Pause))
+    } else {
+        body.effects_in_doubt().next().map(|_| Blocker::EffectInDoubt)
+    }
+}
+
+/// The [sentence](Status::sentence).
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.sentence)
+    }
+}
+
+impl Serialize for Status {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "Status" {
+            kind: self.kind,
+            id: self.id,
+            as_of: self.as_of,
+            state: self.state.name(),
+            attempt: self.attempt,
+            is_final: self.is_final,
+            sentence: self.sentence,
+            last_event: self.last_event,
+            effects_in_doubt: self.effects_in_doubt,
+            overdue: self.overdue,
+            timings: self.timings,
+            spent: self.spent,
+            allowed: self.allowed,
+        } if present {
+            cause: self.cause,
+            blocker: self.blocker(),
+            cancel_request: self.cancel_request(),
+            staleness: self.staleness,
+            budget: self.budget,
+        })
+    }
+}
+
+impl Serialize for LastEvent {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "LastEvent" {
+            at: self.at,
+            action: self.action,
+            actor: self.actor,
+        } if present {
+            previous_state: self.previous_state.map(|state| state.name()),
+        })
+    }
+}
+
+/// An object whose `kind` is `pause`, `external_pause`, `unknown` or `effect_in_doubt`.
+impl Serialize for Blocker {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        match self {
+            Self::Pause(pause) => serialize_fields!(serializer, "Blocker" {
+                kind: "pause",
+                pause: pause.id(),
+                reason: pause.reason(),
+            } if present {
+                prompt: pause.prompt(),
+                digest: pause.digest(),
+                deadline: pause.deadline(),
+            }),
+            Self::ExternalPause => {
+                serialize_fields!(serializer, "Blocker" { kind: "external_pause" })
+            }
+            Self::Unknown { owner, reconcile_by } => serialize_fields!(serializer, "Blocker" {
+                kind: "unknown",
+                owner: owner,
+                reconcile_by: reconcile_by,
+            }),
+            Self::EffectInDoubt => {
+                serialize_fields!(serializer, "Blocker" { kind: "effect_in_doubt" })
+            }
+        }
+    }
+}
+
+impl Serialize for CancelRequest {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "CancelRequest" {
+            actor: self.actor(),
+            at: self.at(),
+            deadline: self.deadline(),
+        })
+    }
+}

@@ -1,0 +1,172 @@
+//! Where an operation's time went.
+
+use core::{fmt, time::Duration};
+
+use serde::{Serialize, Serializer};
+
+use super::{micros, serialize_fields, text::Span};
+use crate::{
+    Operation, PauseReason, Standard, State, States, Timestamp, machine::Tag, named::Coded,
+    standard::Body,
+};
+
+/// An operation's age, split by where it was spent, across all of its attempts.
+///
+/// [`queued`](Self::queued), [`active`](Self::active), [`paused`](Self::paused),
+/// [`unknown`](Self::unknown) and [`ended`](Self::ended) add up to [`age`](Self::age) exactly. It
+/// serializes as whole microseconds.
+///
+/// ```
+/// use lifecycle_core::{By, Lifecycle, Timestamp};
+/// use std::time::Duration;
+/// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+/// # #[lifecycle(kind = "export")]
+/// # struct Export;
+///
+/// let second = |n| Timestamp::UNIX_EPOCH + Duration::from_secs(n);
+/// let op = Export.accept("export-42", By::new("api").at(second(0)))?;
+/// let op = op.start(By::new("worker-1").at(second(20)))?;
+///
+/// let timings = op.timings(second(90));
+/// assert_eq!(timings.active(), Duration::from_secs(70));
+/// assert_eq!(timings.to_string(), "age 1m 30s: queued 20s, active 1m 10s");
+/// # Ok::<(), lifecycle_core::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Timings {
+    age: Duration,
+    queued: Duration,
+    active: Duration,
+    /// By the reason's code.
+    paused: [Duration; PauseReason::ALL.len()],
+    unknown: Duration,
+    ended: Duration,
+    since_update: Duration,
+}
+
+impl<J: Standard, S, H> Operation<J, S, H> {
+    /// Splits its age at `now`. It needs no history, so capping that changes nothing.
+    ///
+    /// A `now` before the last entry counts as that entry's time.
+    pub fn timings(&self, now: Timestamp) -> Timings {
+        Timings::of(&self.body, now)
+    }
+}
+
+impl Timings {
+    pub(super) fn of(body: &Body, now: Timestamp) -> Self {
+        let (record, position) = (&body.record, &body.record.position);
+        let now = now.max(position.cursor.at);
+        let end = if record.has_ended() { position.changed_at } else { now };
+        let mut timings = Self {
+            age: end.since(position.created_at),
+            since_update: now.since(record.updated_at()),
+            ..Self::default()
+        };
+        for dwell in &position.dwell {
+            timings.count(dwell.state, dwell.qualifier, Duration::from_micros(dwell.micros));
+        }
+        timings.count(record.state(), position.qualifier, end.since(position.changed_at));
+        timings
+    }
+
+    fn count(&mut self, state: Tag, qualifier: u8, stay: Duration) {
+        let total = match State::from_tag(state.0) {
+            Some(State::Accepted | State::Queued) => &mut self.queued,
+            Some(State::Running) => &mut self.active,
+            Some(State::AwaitingApproval) => {
+                self.paused.get_mut(usize::from(qualifier)).unwrap_or(&mut self.unknown)
+            }
+            Some(State::Completed | State::Failed | State::Canceled) => &mut self.ended,
+            Some(State::Unknown) | None => &mut self.unknown,
+        };
+        *total = total.saturating_add(stay);
+    }
+
+    /// The time from its creation to now or, if it has ended, to that ending.
+    pub fn age(&self) -> Duration {
+        self.age
+    }
+
+    /// The time spent accepted or queued.
+    pub fn queued(&self) -> Duration {
+        self.queued
+    }
+
+    /// The time spent running.
+    pub fn active(&self) -> Duration {
+        self.active
+    }
+
+    /// The time spent awaiting approval, for any reason.
+    pub fn paused(&self) -> Duration {
+        self.paused.into_iter().fold(Duration::ZERO, Duration::saturating_add)
+    }
+
+    /// The part of [`paused`](Self::paused) that had this reason. A pause that a report or an import
+    /// opened counts as [`HumanInput`](PauseReason::HumanInput).
+    pub fn paused_for(&self, reason: PauseReason) -> Duration {
+        self.paused.get(usize::from(reason.code())).copied().unwrap_or_default()
+    }
+
+    /// The time spent unknown.
+    pub fn unknown(&self) -> Duration {
+        self.unknown
+    }
+
+    /// The time spent in endings that were later reopened, such as from a failure to its retry.
+    pub fn ended(&self) -> Duration {
+        self.ended
+    }
+
+    /// The time since there was [real news](Operation::updated_at). It goes on after an ending.
+    pub fn since_update(&self) -> Duration {
+        self.since_update
+    }
+}
+
+/// The age, and those of its parts that are not zero.
+impl fmt::Display for Timings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "age {}", Span(self.age))?;
+        let parts = [
+            ("queued", self.queued),
+            ("active", self.active),
+            ("paused", self.paused()),
+            ("unknown", self.unknown),
+            ("ended", self.ended),
+        ];
+        let mut separator = ':';
+        for (name, time) in parts {
+            if !time.is_zero() {
+                write!(f, "{separator} {name} {}", Span(time))?;
+                separator = ',';
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Serialize for Timings {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "Timings" {
+            age_micros: micros(self.age),
+            queued_micros: micros(self.queued),
+            active_micros: micros(self.active),
+            paused_micros: micros(self.paused()),
+            paused_micros_by_reason: ByReason(self),
+            unknown_micros: micros(self.unknown),
+            ended_micros: micros(self.ended),
+            since_update_micros: micros(self.since_update),
+        })
+    }
+}
+
+struct ByReason<'a>(&'a Timings);
+
+impl Serialize for ByReason<'_> {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        let reasons = PauseReason::ALL.iter();
+        serializer.collect_map(reasons.map(|reason| (reason, micros(self.0.paused_for(*reason)))))
+    }
+}
