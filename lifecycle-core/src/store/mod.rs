@@ -2,15 +2,19 @@
 //! for those who write a store.
 //!
 //! A store keeps opaque bytes and decides nothing. [`Store`] is all that is required; [`Query`]
-//! and [`Outbox`] add lists and notifications.
+//! and [`Outbox`] add lists and notifications. A database with only get and compare-and-set needs
+//! just [`KeyValue`].
 
+mod cell;
 mod commit;
+mod key_value;
 mod memory;
 
 use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
 use core::{future::Future, pin::Pin};
 
 pub use commit::{Commit, LogRow, Projection, Write};
+pub use key_value::{KeyValue, KeyValueStore, Swap};
 pub use memory::MemoryStore;
 
 use crate::{Cause, Error, Timestamp};
@@ -103,7 +107,7 @@ pub trait FullStore: Query + Outbox + Send + Sync {}
 impl<S: Query + Outbox + Send + Sync + ?Sized> FullStore for S {}
 
 /// What [`Store::load`] found under one id.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub enum Loaded {
     /// Nothing was ever stored.
     Missing,
@@ -118,7 +122,27 @@ pub enum Loaded {
         /// The last [values](Write::values) written.
         values: Vec<u8>,
     },
+    /// Something that cannot be taken apart into those. The error is this operation's alone, and
+    /// the others of a batch or a list go on.
+    Unreadable(Error),
 }
+
+/// Errors are compared by their kinds.
+impl PartialEq for Loaded {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Missing, Self::Missing) | (Self::Purged, Self::Purged) => true,
+            (
+                Self::Found { version, head, values },
+                Self::Found { version: a, head: b, values: c },
+            ) => (version, head, values) == (a, b, c),
+            (Self::Unreadable(one), Self::Unreadable(other)) => one.kind() == other.kind(),
+            _ => false,
+        }
+    }
+}
+
+impl Eq for Loaded {}
 
 /// What became of one [`Commit`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -182,6 +182,7 @@ pub(super) fn decode(job: JobType, id: &str, loaded: Loaded) -> Result<Option<Bo
     match loaded {
         Loaded::Missing => Ok(None),
         Loaded::Purged => Err(error!(Purged, "{kind} {id:?} ended and was purged")),
+        Loaded::Unreadable(error) => Err(error.about(format_args!("{kind} {id:?}"))),
         Loaded::Found { version, head, values } => {
             let body = Body::from_parts(job, id, &head, &values);
             let mut body = body.map_err(|error| error.about(format_args!("{kind} {id:?}")))?;
