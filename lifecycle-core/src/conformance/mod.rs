@@ -27,6 +27,7 @@ mod query;
 mod races;
 mod sandbox;
 mod store;
+mod tracked;
 
 use alloc::{boxed::Box, sync::Arc};
 use core::pin::Pin;
@@ -71,6 +72,7 @@ pub async fn check_store<S: Store + ?Sized>(store: &S) -> Result<(), Failure> {
         extreme_columns_are_accepted,
         a_session_is_the_same_store,
     );
+    run!(tracked on store => an_operation_comes_back_whole, nul_is_refused);
     Ok(())
 }
 
@@ -132,5 +134,6 @@ where
         crossing_batches_finish,
         a_purge_or_an_update_wins,
     );
+    run!(tracked on crowd => one_claim_wins);
     Ok(())
 }
