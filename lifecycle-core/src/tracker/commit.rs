@@ -53,7 +53,9 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
             (0..ids.len()).filter(|index| results[*index].is_none()).collect();
         let session = self.store.session();
         let mut failure = None;
-        for round in 0..self.settings.max_tries {
+        // A guess that the id is free is no try: being wrong about it is not losing a race.
+        let guesses = u32::from(expect == Expect::Nothing);
+        for round in 0..self.settings.max_tries.saturating_add(guesses) {
             if pending.is_empty() {
                 break;
             }
