@@ -124,8 +124,16 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         if let Some(body) = decode(job_type::<J>(), id, loaded)? {
             draft.insert(Snapshot::new(body));
         }
+        let version = draft.operation.as_ref().map_or(0, Snapshot::version);
         let value = decide(&mut draft)?;
         let operation = draft.operation.ok_or_else(|| not_found(J::KIND, id))?;
+        if (operation.id(), operation.version()) != (id, version) {
+            return Err(error!(
+                InvalidInput,
+                "the update of {} {id:?} replaced it with another snapshot; use `save` for that",
+                J::KIND
+            ));
+        }
         Ok(self.prepare(operation, value, draft.purges))
     }
 
