@@ -1,0 +1,301 @@
+//! The conformance suite fails stores that are broken on purpose, and names what is wrong.
+
+use std::{collections::BTreeMap, future::ready, sync::Mutex, thread, time::Duration};
+
+use lifecycle_core::{
+    Error, StoreFault, Timestamp,
+    store::{
+        Commit, Committed, Loaded, Outbox, Pending, Projection, Query, Selector, Store, StoreFuture,
+    },
+};
+
+use crate::suite::check_everything;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Defect {
+    NoVersionCheck,
+    LogSurvivesConflict,
+    ReferencesSurviveConflict,
+    OutboxSurvivesConflict,
+    LogLagsBehindHead,
+    CheckIsNotAtomic,
+    BatchStopsAtConflict,
+    UnchangedValuesAreErased,
+    LargeValuesAreCut,
+    NoTombstone,
+    PurgeEmptiesOutbox,
+    KeyIsMerelyJoined,
+    IdsIgnoreCase,
+    ListsIgnoreCase,
+    PagesOverlap,
+    DueTimesInSeconds,
+    FailsBefore1970,
+    PanicsOnAnotherThread,
+}
+
+use Defect::*;
+
+#[test]
+fn the_store_passes_without_a_defect() {
+    check_everything(Naive::default()).unwrap();
+}
+
+#[test]
+fn each_defect_fails_the_check_that_is_about_it() {
+    let cases: [(_, &[_]); _] = [
+        (NoVersionCheck, &["only_the_stored_version_is_replaced"]),
+        (LogSurvivesConflict, &["a_conflict_writes_nothing"]),
+        (ReferencesSurviveConflict, &["a_conflict_changes_no_index"]),
+        (OutboxSurvivesConflict, &["a_conflict_notifies_nobody"]),
+        (LogLagsBehindHead, &["head_and_log_appear_together"]),
+        (CheckIsNotAtomic, &["one_creation_wins", "no_update_is_lost"]),
+        (BatchStopsAtConflict, &["a_conflict_does_not_stop_a_batch"]),
+        (UnchangedValuesAreErased, &["only_the_stored_version_is_replaced"]),
+        (LargeValuesAreCut, &["any_bytes_come_back"]),
+        (NoTombstone, &["a_conflict_does_not_stop_a_batch"]),
+        (PurgeEmptiesOutbox, &["waiting_rows_outlive_a_purge"]),
+        (KeyIsMerelyJoined, &["kinds_are_kept_apart"]),
+        (IdsIgnoreCase, &["any_text_is_an_id"]),
+        (ListsIgnoreCase, &["ids_are_paged_in_byte_order"]),
+        (PagesOverlap, &["ids_are_paged_in_byte_order"]),
+        (DueTimesInSeconds, &["due_times_are_paged_in_order"]),
+        (FailsBefore1970, &["extreme_columns_are_accepted"]),
+        (PanicsOnAnotherThread, &["one_creation_wins"]),
+    ];
+    for (defect, checks) in cases {
+        let store = Naive { defect: Some(defect), ..Naive::default() };
+        let Err(failure) = check_everything(store) else { panic!("{defect:?} went unnoticed") };
+        assert!(checks.contains(&failure.check()), "{defect:?}: {failure}");
+        assert!(failure.to_string().contains(failure.check()));
+    }
+}
+
+/// The plainest store that the public API allows: it scans for everything.
+#[derive(Default)]
+struct Naive {
+    defect: Option<Defect>,
+    rows: Mutex<BTreeMap<(String, String), Row>>,
+}
+
+#[derive(Default)]
+struct Row {
+    version: u64,
+    purged: bool,
+    head: Vec<u8>,
+    values: Vec<u8>,
+    projection: Option<Projection>,
+    log: BTreeMap<u64, Vec<u8>>,
+    references: Vec<(String, String)>,
+    outbox: BTreeMap<u64, Vec<u8>>,
+}
+
+fn done<T: Send + 'static>(answer: T) -> StoreFuture<'static, T> {
+    Box::pin(ready(Ok(answer)))
+}
+
+/// Contenders run on threads with no name. Only they need a window held open.
+fn is_racing() -> bool {
+    thread::current().name().is_none()
+}
+
+impl Naive {
+    fn has(&self, defect: Defect) -> bool {
+        self.defect == Some(defect)
+    }
+
+    fn with_row<T>(&self, kind: &str, id: &str, visit: impl FnOnce(&mut Row) -> T) -> T {
+        let key = match self.defect {
+            Some(KeyIsMerelyJoined) => (String::new(), format!("{kind}{id}")),
+            Some(IdsIgnoreCase) => (kind.into(), id.to_lowercase()),
+            _ => (kind.into(), id.into()),
+        };
+        visit(self.rows.lock().unwrap().entry(key).or_default())
+    }
+
+    fn scan<I: IntoIterator>(&self, kind: &str, visit: impl Fn(&str, &Row) -> I) -> Vec<I::Item> {
+        let rows = self.rows.lock().unwrap();
+        let rest = rows.range((kind.to_owned(), String::new())..);
+        rest.take_while(|(key, _)| key.0 == kind)
+            .flat_map(|(key, row)| visit(&key.1, row))
+            .collect()
+    }
+
+    fn window(&self, defect: Defect) {
+        if self.has(defect) && is_racing() {
+            thread::sleep(Duration::from_millis(2));
+        }
+    }
+
+    fn apply(&self, commit: &Commit) -> Committed {
+        let (kind, id) = (commit.kind(), commit.id());
+        let is_current = |row: &mut Row| !row.purged && row.version == commit.expected_version();
+        let checked_early = self.has(CheckIsNotAtomic).then(|| self.with_row(kind, id, is_current));
+        self.window(CheckIsNotAtomic);
+        let wins = self.with_row(kind, id, |row| {
+            let wins = self.has(NoVersionCheck) || checked_early.unwrap_or(is_current(row));
+            self.write(row, commit, wins);
+            wins
+        });
+        if wins && self.has(LogLagsBehindHead) {
+            self.window(LogLagsBehindHead);
+            self.with_row(kind, id, |row| row.log.extend(log_rows(commit, false)));
+        }
+        if wins { Committed::Written } else { Committed::Conflict }
+    }
+
+    fn write(&self, row: &mut Row, commit: &Commit, wins: bool) {
+        if (wins && !self.has(LogLagsBehindHead)) || self.has(LogSurvivesConflict) {
+            row.log.extend(log_rows(commit, false));
+        }
+        if wins || self.has(OutboxSurvivesConflict) {
+            row.outbox.extend(log_rows(commit, true));
+        }
+        if wins || self.has(ReferencesSurviveConflict) {
+            row.references.extend(commit.write().iter().flat_map(|w| w.references().to_vec()));
+        }
+        match commit.write() {
+            _ if !wins => {}
+            Some(write) => {
+                row.version = commit.version();
+                row.head = write.head().into();
+                row.projection = Some(write.projection().clone());
+                if write.values().is_some() || self.has(UnchangedValuesAreErased) {
+                    row.values = write.values().unwrap_or_default().into();
+                }
+                if self.has(LargeValuesAreCut) {
+                    row.values.truncate(65_535);
+                }
+            }
+            None => {
+                let kept = (!self.has(PurgeEmptiesOutbox)).then(|| row.outbox.clone());
+                let (purged, outbox) = (!self.has(NoTombstone), kept.unwrap_or_default());
+                *row = Row { purged, outbox, ..Row::default() };
+            }
+        }
+    }
+
+    fn select(&self, kind: &str, selector: Selector<'_>) -> Vec<String> {
+        self.scan(kind, |id, row| {
+            let projection = row.projection.as_ref()?;
+            let is_selected = match selector {
+                Selector::All => true,
+                Selector::State(tag) => projection.state_tag() == tag,
+                Selector::Cause(cause) => projection.cause() == Some(cause),
+                Selector::UnsettledEffects => projection.has_unsettled_effects(),
+                Selector::Reference { name, value } => {
+                    row.references.iter().any(|pair| pair.0 == name && pair.1 == value)
+                }
+                _ => unreachable!("the suite asks for {selector:?}"),
+            };
+            is_selected.then(|| id.into())
+        })
+    }
+}
+
+fn log_rows(commit: &Commit, only_marked: bool) -> impl Iterator<Item = (u64, Vec<u8>)> {
+    let rows = commit.write().into_iter().flat_map(|write| write.log());
+    rows.filter(move |row| row.notifies() || !only_marked).map(|r| (r.number(), r.bytes().into()))
+}
+
+impl Store for Naive {
+    fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
+        let load = |row: &mut Row| match row.version {
+            _ if row.purged => Loaded::Purged,
+            0 => Loaded::Missing,
+            version => {
+                Loaded::Found { version, head: row.head.clone(), values: row.values.clone() }
+            }
+        };
+        done(ids.iter().map(|id| self.with_row(kind, id, load)).collect())
+    }
+
+    fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
+        assert!(!(self.has(PanicsOnAnotherThread) && is_racing()), "this store panics on purpose");
+        let mut writes = commits.iter().filter_map(Commit::write);
+        if self.has(FailsBefore1970)
+            && writes.any(|w| w.projection().created_at() < Timestamp::UNIX_EPOCH)
+        {
+            return Box::pin(ready(Err(Error::store(StoreFault::Other, "time out of range"))));
+        }
+        let mut answers = Vec::new();
+        for commit in &commits {
+            let stopped = self.has(BatchStopsAtConflict) && answers.contains(&Committed::Conflict);
+            answers.push(if stopped { Committed::Conflict } else { self.apply(commit) });
+        }
+        done(answers)
+    }
+
+    fn log<'a>(
+        &'a self,
+        kind: &'a str,
+        id: &'a str,
+        after: u64,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<Vec<u8>>> {
+        done(self.with_row(kind, id, |row| {
+            let rest = row.log.iter().filter(|(number, _)| **number > after);
+            rest.take(limit).map(|(_, bytes)| bytes.clone()).collect()
+        }))
+    }
+}
+
+impl Query for Naive {
+    fn list<'a>(
+        &'a self,
+        kind: &'a str,
+        selector: Selector<'a>,
+        after: Option<&'a str>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<String>> {
+        let mut ids = self.select(kind, selector);
+        if self.has(ListsIgnoreCase) {
+            ids.sort_by_key(|id| id.to_lowercase());
+        }
+        ids.retain(|id| Some(&**id) > after || (self.has(PagesOverlap) && Some(&**id) == after));
+        ids.truncate(limit);
+        done(ids)
+    }
+
+    fn count<'a>(&'a self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64> {
+        done(self.select(kind, selector).len() as u64)
+    }
+
+    fn due<'a>(
+        &'a self,
+        kind: &'a str,
+        until: Timestamp,
+        after: Option<(Timestamp, &'a str)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
+        let unit = if self.has(DueTimesInSeconds) { 1_000_000 } else { 1 };
+        let mut due = self.scan(kind, |id, row| {
+            let micros = row.projection.as_ref()?.due_at()?.unix_micros();
+            Some((Timestamp::from_unix_micros(micros / unit * unit), id.to_owned()))
+        });
+        due.retain(|(time, id)| *time <= until && Some((*time, &**id)) > after);
+        due.sort();
+        due.truncate(limit);
+        done(due)
+    }
+}
+
+impl Outbox for Naive {
+    fn pending<'a>(
+        &'a self,
+        kind: &'a str,
+        after: Option<(&'a str, u64)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<Pending>> {
+        let mut rows = self.scan(kind, |id, row| {
+            let rest = row.outbox.iter().filter(|(number, _)| Some((id, **number)) > after);
+            rest.map(|(n, bytes)| Pending::new(id.into(), *n, bytes.clone())).collect::<Vec<_>>()
+        });
+        rows.truncate(limit);
+        done(rows)
+    }
+
+    fn acknowledge<'a>(&'a self, kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()> {
+        self.with_row(kind, id, |row| row.outbox.remove(&number));
+        done(())
+    }
+}
