@@ -7,10 +7,10 @@ use crate::rig::*;
 
 #[derive(States, Clone, Copy, Debug, PartialEq)]
 enum Review {
-    #[lifecycle(tag = 0, initial, to(InReview, Withdrawn))]
+    #[lifecycle(tag = 0, initial, to(Submitted, Withdrawn))]
     Draft,
     #[lifecycle(tag = 200, to(Published, Withdrawn), back(Draft), data = String)]
-    InReview,
+    Submitted,
     #[lifecycle(tag = 2, terminal)]
     Published,
     #[lifecycle(tag = 3, terminal)]
@@ -46,17 +46,17 @@ async fn it_is_stored_listed_announced_and_purged(rig: Rig) {
     articles.create("a", &Article, "author").await.unwrap();
     let skip = articles.update("a", |op| op.move_to(Review::Published, "author")).await;
     assert_eq!(refusal(skip), ErrorKind::IllegalMove);
-    articles.update("a", |op| op.to::<review::InReview>("editor".into(), "author")).await.unwrap();
+    articles.update("a", |op| op.to::<review::Submitted>("editor".into(), "author")).await.unwrap();
 
     let open = articles.list(&Filter::open(), None, 9).await.unwrap().into_operations();
-    assert_eq!(open[0].data::<review::InReview>().unwrap().unwrap(), "editor");
+    assert_eq!(open[0].data::<review::Submitted>().unwrap().unwrap(), "editor");
     assert!(!articles.purge("a").await.unwrap());
 
     articles.observe("a", Report::new(Review::Published, "cms")).await.unwrap();
     let late = articles.observe("a", Report::new(Review::Draft, "cms")).await.unwrap();
     assert!(matches!(late.value(), Outcome::Stale(_)));
     assert_eq!(articles.count(&Filter::ended()).await.unwrap(), 1);
-    assert_eq!(delivered(&articles).await, ["a draft", "a in_review", "a published"]);
+    assert_eq!(delivered(&articles).await, ["a draft", "a submitted", "a published"]);
 
     assert!(articles.purge("a").await.unwrap());
     assert_eq!(delivered(&rig.exports).await, ["a accepted"]);
@@ -64,7 +64,7 @@ async fn it_is_stored_listed_announced_and_purged(rig: Rig) {
 }
 
 async fn renamed_states_are_found_by_their_tags(rig: Rig) {
-    let report = Report::new(Review::InReview, "cms");
+    let report = Report::new(Review::Submitted, "cms");
     Tracker::new(rig.store.clone()).observe_or_create("a", &Article, report).await.unwrap();
 
     let stories = Tracker::<Story, _>::new(rig.store.clone());
