@@ -19,3 +19,7 @@ mod sqlite {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/postgres.md")]
 mod postgres {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/stores.md")]
+mod stores {}
