@@ -23,3 +23,11 @@ mod postgres {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/stores.md")]
 mod stores {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/monitoring.md")]
+mod monitoring {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/telemetry.md")]
+mod telemetry {}
