@@ -20,6 +20,8 @@ pub mod limits;
 mod machine;
 mod named;
 mod operation;
+#[cfg(any(feature = "a2a", feature = "mcp"))]
+mod protocol;
 mod standard;
 #[cfg(feature = "std")]
 pub mod store;
@@ -38,6 +40,10 @@ pub use machine::{Edge, EdgeKind, Machine, Marker, MovesTo, OwnStates, StateInfo
 pub use operation::{
     Claim, Command, Effect, Entry, Lifecycle, Operation, Report, Snapshot, Standard, Typed,
 };
+#[cfg(feature = "a2a")]
+pub use protocol::a2a;
+#[cfg(feature = "mcp")]
+pub use protocol::mcp;
 pub use standard::state::State;
 pub use standard::{
     Answer, CancelRequest, Cancellation, Cause, Checkpoint, CheckpointId, ClaimOutcome, Decision,

@@ -1,0 +1,189 @@
+//! Tasks of the Agent2Agent (A2A) protocol: [`task`] to serve one, [`report`] to follow one.
+//!
+//! | Operation | A2A 1.0 `TASK_STATE_` | Read back as |
+//! |---|---|---|
+//! | accepted, queued | `SUBMITTED` | queued |
+//! | running, or paused for anything but a person | `WORKING` | running |
+//! | paused for a person, or by a report | `INPUT_REQUIRED` | awaiting approval |
+//! | | `AUTH_REQUIRED` | awaiting approval |
+//! | completed | `COMPLETED` | completed |
+//! | failed | `FAILED` | failed |
+//! | canceled: rejected | `REJECTED` | canceled: rejected |
+//! | canceled: any other cause | `CANCELED` | canceled |
+//! | unknown | `UNSPECIFIED` | unknown |
+
+use alloc::{format, vec::Vec};
+
+use serde_json::{Value, json};
+
+use super::{describe, field, last_news, output, text_of, time_field, with_reason};
+use crate::{
+    By, Cause, Error, Operation, PauseReason, PendingPause, Report, Standard, State, Timestamp,
+    error::error,
+};
+
+/// An operation or a snapshot as an A2A 1.0 `Task`, as it stands at `now`.
+///
+/// The status message has the [sentence](crate::Status::sentence), then any pause's prompt or
+/// ending's reason. The output is the one artifact. `contextId` is the operation's conversation, or
+/// else its id. `metadata.lifecycle` has the exact `state` and `attempt`, and any `cause`, `pause`
+/// and `digest`.
+///
+/// A2A never restarts a task that has ended, so a client stops watching at a failure even if the
+/// operation is retried later.
+///
+/// ```
+/// use lifecycle_core::{Lifecycle, a2a};
+/// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+/// # #[lifecycle(kind = "export", output = String)]
+/// # struct Export;
+///
+/// let op = Export.accept("export-42", "api")?.start("worker-1")?;
+/// let op = op.complete("orders.csv".into(), "worker-1")?;
+///
+/// let task = a2a::task(&op, op.changed_at())?;
+/// assert_eq!(task["status"]["state"], "TASK_STATE_COMPLETED");
+/// assert_eq!(task["artifacts"][0]["parts"][0]["text"], "orders.csv");
+/// # Ok::<(), lifecycle_core::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// As [`Operation::output`], and [`Unencodable`](crate::ErrorKind::Unencodable) for an output that
+/// JSON cannot hold, such as a map whose keys are tuples.
+pub fn task<J: Standard, S, H>(op: &Operation<J, S, H>, now: Timestamp) -> Result<Value, Error> {
+    let (id, status) = (op.id(), op.status(now));
+    let context = op.conversation().unwrap_or(id);
+    let pause = op.pending_pause().filter(|_| op.state() == State::AwaitingApproval);
+    let texts = [Some(status.sentence()), pause.and_then(PendingPause::prompt), op.reason()];
+    let parts: Vec<_> = texts.into_iter().flatten().map(|text| json!({ "text": text })).collect();
+
+    let mut task = json!({
+        "id": id,
+        "contextId": context,
+        "status": {
+            "state": state_name(op.state(), op.cause(), pause),
+            "timestamp": last_news(op),
+            "message": {
+                "messageId": format!("{id}/{}", op.entry_count()),
+                "taskId": id,
+                "contextId": context,
+                "role": "ROLE_AGENT",
+                "parts": parts,
+            },
+        },
+        "metadata": { "lifecycle": metadata(op.state(), op.attempt(), op.cause(), pause) },
+    });
+    if let Some(output) = output(op)? {
+        let kind = if output.is_string() { "text" } else { "data" };
+        task["artifacts"] = json!([{ "artifactId": "output", "parts": [{ kind: output }] }]);
+    }
+    Ok(task)
+}
+
+fn state_name(state: State, cause: Option<Cause>, pause: Option<&PendingPause>) -> &'static str {
+    let awaits_person = pause.is_none_or(|pause| pause.reason() == PauseReason::HumanInput);
+    match state {
+        State::Accepted | State::Queued => "TASK_STATE_SUBMITTED",
+        State::AwaitingApproval if awaits_person => "TASK_STATE_INPUT_REQUIRED",
+        State::Running | State::AwaitingApproval => "TASK_STATE_WORKING",
+        State::Completed => "TASK_STATE_COMPLETED",
+        State::Failed => "TASK_STATE_FAILED",
+        State::Canceled if cause == Some(Cause::Rejected) => "TASK_STATE_REJECTED",
+        State::Canceled => "TASK_STATE_CANCELED",
+        State::Unknown => "TASK_STATE_UNSPECIFIED",
+    }
+}
+
+/// What A2A's states cannot say, and what a [`Decision`](crate::Decision) has to name.
+fn metadata(
+    state: State,
+    attempt: u32,
+    cause: Option<Cause>,
+    pause: Option<&PendingPause>,
+) -> Value {
+    let mut metadata = json!({ "state": state, "attempt": attempt });
+    if let Some(cause) = cause {
+        metadata["cause"] = json!(cause);
+    }
+    if let Some(pause) = pause {
+        // As text, because A2A carries every number in metadata as a float.
+        metadata["pause"] = format!("{}", pause.id()).into();
+    }
+    if let Some(digest) = pause.and_then(PendingPause::digest) {
+        metadata["digest"] = json!(digest);
+    }
+    metadata
+}
+
+/// Reads what an A2A 1.0 or 0.3 agent sent as a report.
+///
+/// `json` is a `Task`, a `TaskStatusUpdateEvent`, a `StreamResponse` that holds either (the body of
+/// a push notification), a `TaskStatus`, or a state alone. The status's timestamp becomes the
+/// source time, and its message the reason of a failure or a cancellation.
+///
+/// A2A has no attempts, so name one with [`Report::attempt`] if each try is a task of its own.
+/// Artifacts are not read: add what you need of them with [`Report::output`].
+///
+/// ```
+/// use lifecycle_core::{Lifecycle, State, a2a};
+/// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+/// # #[lifecycle(kind = "research")]
+/// # struct Research;
+///
+/// let push = serde_json::json!({ "statusUpdate": {
+///     "taskId": "remote-7",
+///     "contextId": "chat-1",
+///     "status": { "state": "TASK_STATE_WORKING", "timestamp": "2026-03-01T10:00:00Z" },
+/// }});
+/// let mut op = Research.accept("research-1", "api")?.erase();
+/// op.observe(a2a::report(&push, "research-agent")?.attempt(1))?;
+/// assert_eq!(op.state(), State::Running);
+/// # Ok::<(), lifecycle_core::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// [`InvalidInput`](crate::ErrorKind::InvalidInput) if there is no state (as in a message or an
+/// artifact update), if A2A does not define it, or if the timestamp is not RFC 3339.
+pub fn report<'a, J: Standard>(
+    json: &Value,
+    by: impl Into<By<'a>>,
+) -> Result<Report<'a, J>, Error> {
+    let event = ["task", "statusUpdate", "status_update"].iter().find_map(|name| field(json, name));
+    let event = event.unwrap_or(json);
+    let status = field(event, "status").unwrap_or(event);
+    let (state, cause) = read_state(status)?;
+
+    let mut report = Report::new(state, by).source_time(time_field(status, "timestamp")?);
+    if let Some(cause) = cause {
+        report = report.cause(cause);
+    }
+    Ok(with_reason(report, text_of(&status["message"]["parts"]).as_deref()))
+}
+
+fn read_state(status: &Value) -> Result<(State, Option<Cause>), Error> {
+    let name = if status.is_object() { field(status, "state") } else { Some(status) };
+    let name = name.ok_or_else(|| {
+        error!(InvalidInput, "there is no A2A `state`; pass a task, a status update or a status")
+    })?;
+    let state = match name.as_str().unwrap_or_default() {
+        "TASK_STATE_SUBMITTED" | "submitted" => State::Queued,
+        "TASK_STATE_WORKING" | "working" => State::Running,
+        "TASK_STATE_INPUT_REQUIRED" | "input-required" => State::AwaitingApproval,
+        "TASK_STATE_AUTH_REQUIRED" | "auth-required" => State::AwaitingApproval,
+        "TASK_STATE_COMPLETED" | "completed" => State::Completed,
+        "TASK_STATE_FAILED" | "failed" => State::Failed,
+        "TASK_STATE_CANCELED" | "canceled" => State::Canceled,
+        "TASK_STATE_REJECTED" | "rejected" => return Ok((State::Canceled, Some(Cause::Rejected))),
+        "TASK_STATE_UNSPECIFIED" | "unknown" => State::Unknown,
+        _ => {
+            return Err(error!(
+                InvalidInput,
+                "{} is not an A2A task state, such as \"TASK_STATE_WORKING\" or, in 0.3, \"working\"",
+                describe(name)
+            ));
+        }
+    };
+    Ok((state, None))
+}

@@ -1,0 +1,72 @@
+//! Operations as the tasks of agent protocols, and those tasks as reports.
+//!
+//! Tasks are plain JSON, so that no release of a protocol's SDK is part of this crate's API.
+
+#[cfg(feature = "a2a")]
+pub mod a2a;
+#[cfg(feature = "mcp")]
+pub mod mcp;
+
+use alloc::{format, string::String, vec::Vec};
+
+use serde_json::Value;
+
+use crate::{
+    Error, Operation, Report, Standard, State, Timestamp, error::error, limits::MAX_NOTE,
+    named::excerpt,
+};
+
+/// The output as JSON, unless there is none or it is as empty as `()`.
+fn output<J: Standard, S, H>(op: &Operation<J, S, H>) -> Result<Option<Value>, Error> {
+    let output = serde_json::to_value(op.output()?).map_err(|cause| {
+        error!(Unencodable, "the output has no form in JSON").caused_by(format!("{cause}").into())
+    })?;
+    Ok(Some(output).filter(|output| !output.is_null()))
+}
+
+/// A task's time. It rises with a heartbeat, so that a reader can tell that the work is alive.
+fn last_news<J: Standard, S, H>(op: &Operation<J, S, H>) -> Timestamp {
+    op.changed_at().max(op.updated_at())
+}
+
+/// A field of an object. Senders differ on whether they omit an empty one or send null.
+fn field<'v>(object: &'v Value, name: &str) -> Option<&'v Value> {
+    object.get(name).filter(|value| !value.is_null())
+}
+
+fn time_field(object: &Value, name: &str) -> Result<Option<Timestamp>, Error> {
+    let parse = |time: &Value| match time.as_str() {
+        Some(text) => text.parse().map_err(|cause: Error| cause.about(format_args!("`{name}`"))),
+        None => Err(error!(InvalidInput, "`{name}` is {}, not an RFC 3339 time", describe(time))),
+    };
+    field(object, name).map(parse).transpose()
+}
+
+/// Names a value in an error message, briefly and with nothing that could steer a terminal.
+fn describe(value: &Value) -> String {
+    match value {
+        Value::String(text) => format!("{:?}", excerpt(text)),
+        Value::Array(_) => "an array".into(),
+        Value::Object(_) => "an object".into(),
+        scalar => format!("{scalar}"),
+    }
+}
+
+/// The `text` of each part that has one, a line each.
+fn text_of(parts: &Value) -> Option<String> {
+    let texts: Vec<_> = parts.as_array()?.iter().filter_map(|part| part["text"].as_str()).collect();
+    Some(texts.join("\n")).filter(|text| !text.is_empty())
+}
+
+/// Makes a peer's text the reason of an ending that can have one. The text is made to fit, since
+/// refusing it would lose the ending.
+fn with_reason<'a, J: Standard>(report: Report<'a, J>, text: Option<&str>) -> Report<'a, J> {
+    match (report.state(), text) {
+        (State::Failed | State::Canceled, Some(text)) => {
+            let mut reason = text.replace('\0', "\u{fffd}");
+            reason.truncate(reason.floor_char_boundary(MAX_NOTE));
+            report.reason(reason)
+        }
+        _ => report,
+    }
+}
