@@ -125,6 +125,6 @@ fn main() -> Result<(), BoxError> {
     completions.sort();
     println!("\n{}\n", completions.join("\n"));
     println!("{} messages for {JOBS} jobs made {} completions.", 2 * JOBS, completions.len());
-    println!("\n{:?}", block_on(renders.get_with_history("report-3"))?);
+    println!("\n{}", block_on(renders.get_with_history("report-3"))?);
     Ok(())
 }

@@ -68,7 +68,7 @@ impl Agent {
                 ClaimOutcome::Ended(_) => break,
             }
         }
-        println!("\n{:?}", self.refunds.get_with_history(ID).await?);
+        println!("\n{}", self.refunds.get_with_history(ID).await?);
         println!("Calls that the provider has had: {}", self.provider.payments()?.len());
         Ok(())
     }
