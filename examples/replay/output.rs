@@ -117,7 +117,7 @@ pub async fn summary<J: Standard>(
     if let Some(longest) = longest {
         let mut op = tracker.get_with_history(longest.id()).await?;
         op.cap_history(TIMELINE);
-        output.write(format_args!("\nThe longest history:\n{}\n", format!("{op:?}").trim_end()))?;
+        output.write(format_args!("\nThe longest history:\n{}\n", op.to_string().trim_end()))?;
     }
     Ok(())
 }
