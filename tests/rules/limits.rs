@@ -1,0 +1,121 @@
+//! Each limit on what commands and reports carry, at its boundary.
+
+use lifecycle_core::{
+    Error, ErrorKind, Lifecycle, Operation,
+    Outcome::{self, Applied, Duplicate},
+    Pause, Reason, State,
+    limits::*,
+};
+
+use crate::support::*;
+
+type Call = fn(&mut Operation<Export>, &str) -> Result<Outcome, Error>;
+
+const REQUIRED: bool = true;
+const MAY_BE_EMPTY: bool = false;
+
+const TEXTS: &[(&str, usize, bool, Call)] = &[
+    ("operation id", MAX_ID, REQUIRED, |_, id| Export.accept(id, worker()).map(|_| DONE)),
+    ("actor", MAX_NAME, REQUIRED, |op, text| op.start(by(text))),
+    ("event id", MAX_ID, REQUIRED, |op, text| op.start(worker().event(text))),
+    ("event id", MAX_ID, REQUIRED, |op, text| op.observe(report(State::Running).event(text))),
+    ("trace id", MAX_ID, REQUIRED, |op, text| op.start(worker().trace(text))),
+    ("note", MAX_NOTE, MAY_BE_EMPTY, |op, text| op.start(worker().note(text))),
+    ("source", MAX_ID, MAY_BE_EMPTY, |op, text| op.observe(report(State::Running).source(text))),
+    ("reason", MAX_NOTE, MAY_BE_EMPTY, |op, text| op.fail(text, worker())),
+    ("reason", MAX_NOTE, MAY_BE_EMPTY, |op, text| op.reject(text, worker())),
+    ("reason", MAX_NOTE, MAY_BE_EMPTY, |op, text| op.observe(report(State::Failed).reason(text))),
+    ("prompt", MAX_NOTE, MAY_BE_EMPTY, |op, text| {
+        op.pause(Pause::approval().prompt(text), worker())
+    }),
+    ("annotation", MAX_NOTE, REQUIRED, |op, text| op.annotate(text, worker())),
+    ("amendment's reason", MAX_NOTE, REQUIRED, |op, text| op.amend(State::Queued, text, worker())),
+    ("reference's name", MAX_NAME, REQUIRED, |op, text| op.link(text, "x", worker())),
+    ("reference's value", MAX_ID, REQUIRED, |op, text| op.link("x", text, worker())),
+];
+
+#[test]
+fn the_limits_are_as_documented() {
+    assert_eq!((MAX_NAME, MAX_ID, MAX_NOTE), (256, 512, 65_536));
+    assert_eq!((MAX_REFERENCES, MAX_ATTEMPT_JUMP), (256, 100_000));
+}
+
+#[test]
+fn text_at_its_limit_is_kept_and_one_byte_more_is_refused() {
+    for &(what, limit, _, call) in TEXTS {
+        let mut op = accepted();
+        let longest = "é".repeat(limit / 2);
+        let message = op.refuses(ErrorKind::Limit, |op| call(op, &format!("{longest}x")));
+        assert_eq!(
+            message,
+            format!("the {what} is {} bytes long; the limit is {limit}", limit + 1)
+        );
+
+        assert!(call(&mut op, &longest).unwrap().is_applied());
+        let reloaded = Operation::<Export>::from_bytes(&bytes(&op)).unwrap();
+        assert!(reloaded.history().eq(op.history()));
+    }
+    let op = Export.accept("x".repeat(MAX_ID), worker()).unwrap();
+    assert_eq!(Operation::<Export>::from_bytes(&bytes(&op)).unwrap().id(), op.id());
+}
+
+#[test]
+fn text_that_identifies_something_cannot_be_empty() {
+    for &(what, _, is_required, call) in TEXTS {
+        if is_required {
+            let message = accepted().refuses(ErrorKind::InvalidInput, |op| call(op, ""));
+            assert_eq!(message, format!("the {what} is empty"));
+        } else {
+            assert!(call(&mut accepted(), "").unwrap().is_applied());
+        }
+    }
+}
+
+#[test]
+fn a_nul_is_refused_wherever_it_is() {
+    for &(what, _, _, call) in TEXTS {
+        for (before, after) in (0..18).flat_map(|before| [0, 1, 8].map(|after| (before, after))) {
+            let text = format!("{}\0{}", "x".repeat(before), "\u{80}".repeat(after));
+            let message = accepted().refuses(ErrorKind::InvalidInput, |op| call(op, &text));
+            assert_eq!(
+                message,
+                format!("the {what} holds a NUL character, which cannot be stored")
+            );
+        }
+        assert!(call(&mut accepted(), &"\u{1}\u{7f}\u{80}".repeat(8)).unwrap().is_applied());
+    }
+}
+
+#[test]
+fn references_stop_at_their_limit_but_a_repeat_is_still_harmless() {
+    let mut op = accepted::<Export>();
+    for number in 0..MAX_REFERENCES {
+        op.link("part", number.to_string(), worker()).unwrap();
+    }
+    let message = op.refuses(ErrorKind::Limit, |op| op.link("part", "more", worker()));
+    assert_eq!(message, "an operation has at most 256 references");
+    assert_eq!(op.link("part", "0", worker()).unwrap(), Duplicate(Reason::SameState));
+    assert_eq!(Operation::<Export>::from_bytes(&bytes(&op)).unwrap().references().count(), 256);
+}
+
+#[test]
+fn an_absurd_jump_in_attempts_is_refused() {
+    let mut op = export_after([report(State::Running).attempt(5)]);
+    let too_far = report(State::Running).attempt(6 + MAX_ATTEMPT_JUMP);
+    let message = op.refuses(ErrorKind::Limit, |op| op.observe(too_far));
+    assert_eq!(message, "attempt 100006 is more than 100000 past the current one, 5");
+    op.takes(report(State::Running).attempt(5 + MAX_ATTEMPT_JUMP), Applied(Reason::LaterAttempt));
+}
+
+#[test]
+fn attempts_end_with_an_error_and_do_not_wrap() {
+    let mut op = accepted::<Export>();
+    while op.attempt() < u32::MAX {
+        let next = op.attempt().saturating_add(MAX_ATTEMPT_JUMP);
+        assert!(op.observe(report(State::Running).attempt(next)).unwrap().is_applied());
+    }
+    op.cap_history(1);
+    assert_eq!(op.refuses(ErrorKind::Limit, |op| op.retry(worker())), "attempts end at 4294967295");
+    op.refuses(ErrorKind::Limit, |op| op.amend(State::Queued, "x", worker()));
+    assert_eq!(op.complete("orders.csv".into(), worker()).unwrap(), DONE);
+}

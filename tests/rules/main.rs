@@ -1,0 +1,18 @@
+//! What commands and reports do to an operation, and the replay example that shows it.
+
+mod additions;
+mod cancel;
+mod corrections;
+mod generated;
+mod guards;
+mod history;
+mod limits;
+mod mixed;
+mod ordering;
+mod own;
+mod promise;
+mod replay;
+mod support;
+mod typed;
+mod verbs;
+mod windows;
