@@ -31,3 +31,11 @@ mod monitoring {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/telemetry.md")]
 mod telemetry {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/states.md")]
+mod states {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/ordering.md")]
+mod ordering {}
