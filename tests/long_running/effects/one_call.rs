@@ -1,0 +1,195 @@
+//! Effects through a tracker: one call that commits the intent, acts and records the result.
+
+use std::{
+    cell::Cell,
+    panic::{self, AssertUnwindSafe},
+};
+
+use lifecycle_core::{
+    Action, By, Claim, EffectError, EffectOutcome, EffectState, Error, ErrorKind, Filter, Finding,
+    State::{Completed, Running},
+    block_on,
+};
+
+use super::{PAY, RELEASE, states};
+use crate::{
+    jobs::{APPLIED, OVERTAKEN, Payout, SILENCE},
+    place::{ID, Place, Stored},
+};
+
+scenarios!(stored: [
+    the_intent_is_stored_before_the_call_and_the_result_after,
+    a_death_after_the_call_sends_it_once_in_all,
+    an_error_is_in_doubt_unless_it_is_certain,
+    a_slow_worker_records_its_result_from_unknown,
+    a_superseded_worker_does_not_call,
+    a_worker_superseded_during_the_call_leaves_it_in_doubt,
+    an_effect_in_doubt_is_listed_and_not_purged,
+    a_clean_up_runs_once_and_only_after_the_ending,
+    a_probe_is_asked_only_of_an_effect_in_doubt,
+    a_finding_about_an_earlier_run_is_dropped,
+]);
+
+type Reply = Result<String, EffectError>;
+
+fn pay(
+    place: &Stored,
+    claim: &Claim<Payout>,
+    call: impl FnOnce() -> Reply,
+) -> Result<String, Error> {
+    block_on(claim.effect(&place.tracker(), &PAY, &10, async |_| call()))
+}
+
+fn release(place: &Stored, call: impl FnOnce() -> Reply) -> Result<String, Error> {
+    let by = By::new("janitor").event("release-1");
+    block_on(place.tracker::<Payout>().clean_up(ID, &RELEASE, &10, async |_| call(), by))
+}
+
+fn receipt() -> Reply {
+    Ok("receipt".into())
+}
+
+fn timeout() -> Reply {
+    Err("timed out".into())
+}
+
+fn never() -> Reply {
+    panic!("the provider was called")
+}
+
+/// Unwinds without a panic's message.
+fn die() -> Reply {
+    panic::resume_unwind(Box::new(()))
+}
+
+fn dies(worker: impl FnOnce() -> Result<String, Error>) {
+    assert!(panic::catch_unwind(AssertUnwindSafe(worker)).is_err());
+}
+
+fn the_intent_is_stored_before_the_call_and_the_result_after(place: &Stored) {
+    let (case, claim) = place.claimed(Payout);
+    let result = block_on(claim.effect(&place.tracker(), &PAY, &10, async |key| {
+        assert_eq!(key, case.get().idempotency_key("pay"));
+        assert_eq!(states(&case), [EffectState::Begun]);
+        receipt()
+    }));
+    assert_eq!((result.unwrap().as_str(), case.last_entry().actor()), ("receipt", "worker-1"));
+    assert_eq!(case.actions()[2..], [Action::BeginEffect, Action::FinishEffect]);
+    assert_eq!(case.unchanged_by(|| pay(place, &claim, never)).unwrap(), "receipt");
+}
+
+fn a_death_after_the_call_sends_it_once_in_all(place: &Stored) {
+    let ((case, first), payouts) = (place.claimed(Payout), place.tracker::<Payout>());
+    let calls = Cell::new(0);
+    let provider = || {
+        calls.update(|calls| calls + 1);
+        receipt()
+    };
+    dies(|| pay(place, &first, || provider().and_then(|_| die())));
+    case.falls_due_in(SILENCE);
+    assert_eq!(states(&case), [EffectState::InDoubt]);
+
+    case.run(|op, by| op.reconcile(Finding::Interrupted, by));
+    let second = case.claim("worker-2");
+    assert_eq!(pay(place, &second, provider).unwrap_err().kind(), ErrorKind::EffectInDoubt);
+
+    let probe = async |key| {
+        assert_eq!(key, case.get().idempotency_key("pay"));
+        Ok(EffectOutcome::Succeeded("receipt".to_owned()))
+    };
+    let reconciled = block_on(payouts.reconcile_effect(ID, &PAY, probe, "recovery")).unwrap();
+    assert_eq!(reconciled.into_value(), APPLIED);
+    assert_eq!(case.last_entry().action(), Action::ReconcileEffect);
+    block_on(second.complete(&payouts, pay(place, &second, provider).unwrap())).unwrap();
+    assert_eq!((case.stands(), calls.get()), ((Completed, 2), 1));
+}
+
+fn an_error_is_in_doubt_unless_it_is_certain(place: &Stored) {
+    let (case, claim) = place.claimed(Payout);
+    let error = pay(place, &claim, || Err(EffectError::did_not_happen("declined"))).unwrap_err();
+    assert_eq!((error.kind(), states(&case)[0]), (ErrorKind::EffectFailed, EffectState::Failed));
+    assert_eq!(error.to_string(), "effect \"pay\" did not happen: declined");
+
+    let error = pay(place, &claim, timeout).unwrap_err();
+    assert_eq!((error.kind(), states(&case)[0]), (ErrorKind::EffectInDoubt, EffectState::InDoubt));
+    assert_eq!(error.to_string(), "effect \"pay\" may or may not have happened: timed out");
+    assert_eq!(pay(place, &claim, never).unwrap_err().kind(), ErrorKind::EffectInDoubt);
+}
+
+fn a_slow_worker_records_its_result_from_unknown(place: &Stored) {
+    let (case, claim) = place.claimed(Payout);
+    let slow = || {
+        case.falls_due_in(SILENCE);
+        receipt()
+    };
+    assert_eq!(pay(place, &claim, slow).unwrap(), "receipt");
+    assert_eq!((case.stands(), states(&case)[0]), ((Running, 1), EffectState::Succeeded));
+}
+
+fn a_superseded_worker_does_not_call(place: &Stored) {
+    let (case, first) = place.claimed(Payout);
+    case.run(|op, by| op.retry(by));
+    case.claim("worker-2");
+    let refusal = case.unchanged_by(|| pay(place, &first, never)).unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::Superseded);
+}
+
+fn a_worker_superseded_during_the_call_leaves_it_in_doubt(place: &Stored) {
+    let (case, claim) = place.claimed(Payout);
+    let interrupted = || {
+        case.run(|op, by| op.cancel(by));
+        receipt()
+    };
+    assert_eq!(pay(place, &claim, interrupted).unwrap_err().kind(), ErrorKind::Superseded);
+    assert_eq!(states(&case), [EffectState::InDoubt]);
+}
+
+fn an_effect_in_doubt_is_listed_and_not_purged(place: &Stored) {
+    let ((case, claim), payouts) = (place.claimed(Payout), place.tracker::<Payout>());
+    let unsettled = || block_on(payouts.count(&Filter::unsettled_effects())).unwrap();
+    pay(place, &claim, timeout).unwrap_err();
+    case.run(|op, by| op.cancel(by));
+    assert_eq!((unsettled(), block_on(payouts.purge(ID)).unwrap()), (1, false));
+    case.run(|op, by| op.reconcile_effect(&PAY, &EffectOutcome::Failed, by));
+    assert_eq!((unsettled(), block_on(payouts.purge(ID)).unwrap()), (0, true));
+}
+
+fn a_clean_up_runs_once_and_only_after_the_ending(place: &Stored) {
+    let (case, _) = place.claimed(Payout);
+    let early = case.unchanged_by(|| release(place, never)).unwrap_err();
+    assert_eq!(early.kind(), ErrorKind::IllegalMove);
+    case.run(|op, by| op.cancel(by));
+    assert_eq!(release(place, receipt).unwrap(), "receipt");
+    assert_eq!(states(&case), [EffectState::Succeeded]);
+    assert_eq!(release(place, never).unwrap(), "receipt");
+}
+
+fn a_probe_is_asked_only_of_an_effect_in_doubt(place: &Stored) {
+    let ((case, claim), payouts) = (place.claimed(Payout), place.tracker::<Payout>());
+    let reconcile = || {
+        let probed =
+            payouts.reconcile_effect(ID, &PAY, async |_| Err("no route".into()), "recovery");
+        let outcome = case.unchanged_by(|| block_on(probed));
+        outcome.map(|written| written.into_value()).map_err(|error| error.kind())
+    };
+    assert_eq!(reconcile(), Ok(OVERTAKEN));
+    dies(|| pay(place, &claim, die));
+    assert_eq!(reconcile(), Ok(OVERTAKEN));
+    case.run(|op, by| op.mark_unknown(by));
+    assert_eq!(reconcile(), Err(ErrorKind::Probe));
+}
+
+fn a_finding_about_an_earlier_run_is_dropped(place: &Stored) {
+    let ((case, claim), payouts) = (place.claimed(Payout), place.tracker::<Payout>());
+    pay(place, &claim, timeout).unwrap_err();
+    let slow_probe = async |_| {
+        case.run(|op, by| op.reconcile_effect(&PAY, &EffectOutcome::Failed, by));
+        pay(place, &claim, timeout).unwrap_err();
+        Ok(EffectOutcome::Failed)
+    };
+    let outcome = block_on(payouts.reconcile_effect(ID, &PAY, slow_probe, "recovery"));
+    assert_eq!(
+        (outcome.unwrap().into_value(), states(&case)[0]),
+        (OVERTAKEN, EffectState::InDoubt)
+    );
+}

@@ -1,0 +1,20 @@
+//! Work that waits for people, outlives its workers and touches the outside world.
+
+#[macro_use]
+mod place;
+
+mod approvals;
+mod cancel;
+mod claims;
+mod deadlines;
+mod effects;
+mod jobs;
+mod postgres;
+mod progress;
+mod refund_agent;
+mod search;
+mod simulation;
+mod sweep_cost;
+mod unknown;
+mod waiting;
+mod watched;

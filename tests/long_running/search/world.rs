@@ -1,0 +1,278 @@
+//! One operation, and an independent record of what its callers have been told.
+
+use std::hash::Hash;
+
+use lifecycle_core::{
+    By, Claim, Decision, Effect, EffectOutcome, Error, ErrorKind, Finding, Intent, Lifecycle,
+    Operation, Outcome, Pause, PauseId, PauseReason, Report, State, Timestamp,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Promise,
+    step::{Holder, Pausing, Step, Which, Work},
+};
+use crate::jobs::{HOUR, START};
+
+const SEND: Effect<()> = Effect::new("send");
+
+#[derive(Lifecycle, Serialize, Deserialize)]
+#[lifecycle(
+    kind = "searched",
+    takeover,
+    max_retries = 2,
+    deadlines(queued = 1h, silence = 1h, parked = 1h)
+)]
+pub struct Searched;
+
+#[derive(Clone, Debug)]
+pub struct World {
+    pub op: Operation<Searched>,
+    unguarded: Option<Promise>,
+    now: Timestamp,
+    reports: u64,
+    /// Newest first, as are `pauses`.
+    claims: Vec<Claim<Searched>>,
+    pauses: Vec<PauseId>,
+    /// The kind of the latest pause, until it is resolved or amended away.
+    unresolved: Option<Pausing>,
+    may_have_been_sent: bool,
+    was_asked_to_stop: bool,
+}
+
+/// What a step was told, as far as the promises care.
+enum Told {
+    Nothing,
+    Claimed(Claim<Searched>),
+    Paused(Pausing),
+    Resolved(PauseId),
+    Send,
+    NotSent,
+}
+
+fn ensure(holds: bool, promise: Promise) -> Result<(), Promise> {
+    if holds { Ok(()) } else { Err(promise) }
+}
+
+impl World {
+    pub fn new(unguarded: Option<Promise>) -> Self {
+        Self {
+            op: Searched.accept("op-1", By::new("api").at(START)).unwrap().erase(),
+            unguarded,
+            now: START,
+            reports: 0,
+            claims: Vec::new(),
+            pauses: Vec::new(),
+            unresolved: None,
+            may_have_been_sent: false,
+            was_asked_to_stop: false,
+        }
+    }
+
+    /// Leaves out times, numbers and history, which no promise depends on.
+    pub fn abstraction(&self) -> impl Hash + Eq + use<> {
+        let op = &self.op;
+        let is_current = self.claims.first().map(|claim| Some(claim.segment()) == op.segment());
+        let fell_silent = op.state() == State::Unknown && op.actor() == "clock";
+        (
+            (op.state(), op.confirmed_state(), op.attempt().min(3), fell_silent),
+            (op.pending_pause().is_some(), op.cancel_request().is_some(), op.due_at().is_some()),
+            (op.effects().first().map(|effect| effect.state()), is_current),
+            (self.claims.len().min(2), self.pauses.len().min(2)),
+            (self.unresolved, self.may_have_been_sent, self.was_asked_to_stop),
+        )
+    }
+
+    /// Takes a step, and checks that it kept every promise.
+    pub fn take(&mut self, step: &Step) -> Result<(), Promise> {
+        let (was_parked, segment) = (self.op.state() == State::AwaitingApproval, self.op.segment());
+        let told = self.ask(step).unwrap_or_else(|refusal| self.ignore(step, &refusal));
+
+        let starts_work = matches!(told, Told::Claimed(_) | Told::Send)
+            || (!step.is_evidence() && self.op.segment().is_some_and(|now| Some(now) != segment));
+        self.note(step, told, was_parked)?;
+
+        let state = self.op.state();
+        let went_on = matches!(state, State::Queued | State::Running | State::Completed);
+        ensure(!(self.unresolved.is_some() && went_on), Promise::OnlyADecisionPassesAnApproval)?;
+        let awaits_work = matches!(state, State::Queued | State::AwaitingApproval);
+        ensure(
+            !(self.was_asked_to_stop && (starts_work || awaits_work)),
+            Promise::NoWorkStartsAfterACancelRequest,
+        )?;
+        let older_claims = self.claims.get(1..).unwrap_or_default();
+        ensure(!older_claims.iter().any(|claim| self.can_write(claim)), Promise::OneClaimWrites)
+    }
+
+    fn note(&mut self, step: &Step, told: Told, was_parked: bool) -> Result<(), Promise> {
+        match step {
+            Step::Amend(_) => (self.unresolved, self.was_asked_to_stop) = (None, false),
+            Step::RequestCancel | Step::Cancel => self.was_asked_to_stop = true,
+            Step::SweepADayLater | Step::ClaimADayLater | Step::Claim => {
+                // A delay may be over by now. An approval that expires must not go on.
+                let has_elapsed =
+                    self.op.answer().map(|it| it.pause()) == self.pause(Which::Latest);
+                self.unresolved
+                    .take_if(|kind| *kind == Pausing::Delay && was_parked && has_elapsed);
+            }
+            _ => {}
+        }
+        match told {
+            Told::Nothing => {}
+            Told::Claimed(claim) => self.claims.insert(0, claim),
+            Told::Paused(kind) => {
+                ensure(self.unresolved.is_none(), Promise::OnlyADecisionPassesAnApproval)?;
+                self.pauses.insert(0, self.op.entry_count().into());
+                self.unresolved = Some(kind);
+            }
+            Told::Resolved(id) => {
+                let was_pending = self.unresolved.take().is_some() && id == self.pauses[0];
+                ensure(was_pending, Promise::APauseResolvesOnce)?;
+            }
+            Told::Send => {
+                ensure(!self.may_have_been_sent, Promise::NoEffectInDoubtIsSentAgain)?;
+                self.may_have_been_sent = true;
+            }
+            Told::NotSent => self.may_have_been_sent = false,
+        }
+        Ok(())
+    }
+
+    /// Checks what is too costly to check after every step.
+    pub fn check_ways_out(&self) -> Result<(), Promise> {
+        let resolutions = self.op.history().filter(|entry| entry.resolution().is_some());
+        let resolved: Vec<_> = resolutions.map(|entry| entry.pause()).collect();
+        ensure(resolved.is_sorted_by(|a, b| a < b), Promise::APauseResolvesOnce)?;
+
+        let ends = |step: Step| {
+            let mut world = self.clone();
+            world.ask(&step).is_ok() && world.op.has_ended()
+        };
+        let fails = || {
+            ends(Step::Work(Holder::Nobody, Work::Fail))
+                || ends(Step::Reconcile(Finding::Failed("found failed".into())))
+        };
+        let can_end = self.op.has_ended() || (ends(Step::Cancel) && fails());
+        ensure(can_end, Promise::EveryOpenOperationCanEnd)
+    }
+
+    fn can_write(&self, claim: &Claim<Searched>) -> bool {
+        let (mut op, by) = (self.op.clone(), By::new("worker").at(self.now));
+        match self.unguarded {
+            Some(Promise::OneClaimWrites) => op.annotate("still here", by).is_ok(),
+            _ => op.with_claim(claim, |op| op.annotate("still here", by)).is_ok(),
+        }
+    }
+
+    fn pause(&self, which: Which) -> Option<PauseId> {
+        self.pauses.get(which as usize).copied()
+    }
+
+    fn ask(&mut self, step: &Step) -> Result<Told, Error> {
+        if matches!(step, Step::ClaimADayLater | Step::SweepADayLater | Step::ExpireADayLater) {
+            self.now = self.now + 24 * HOUR;
+        }
+        let is_trapped = self.unguarded == Some(Promise::EveryOpenOperationCanEnd);
+        if is_trapped && self.op.state() == State::Unknown {
+            return Ok(Told::Nothing);
+        }
+        // Before any pause, a decision names an entry that is none.
+        let [latest, previous] =
+            [Which::Latest, Which::Previous].map(|which| self.pause(which).unwrap_or(1.into()));
+        let (op, by, clock) =
+            (&mut self.op, By::new("caller").at(self.now), By::new("clock").at(self.now));
+        let (nothing, resolved) = (|_: Outcome| Told::Nothing, |id| move |_| Told::Resolved(id));
+        match step {
+            Step::Enqueue => op.enqueue(by).map(nothing),
+            Step::Start => op.start(by).map(nothing),
+            Step::Reject => op.reject("not wanted", by).map(nothing),
+            Step::Claim | Step::ClaimADayLater => {
+                Ok(op.claim(clock)?.claimed().map_or(Told::Nothing, Told::Claimed))
+            }
+            Step::SweepADayLater => op.sweep(clock).map(|_| Told::Nothing),
+            Step::ExpireADayLater => op.expire(latest, by).map(resolved(latest)),
+            Step::Approve(which) => {
+                let id = [latest, previous][*which as usize];
+                op.decide(Decision::approve(id), by).map(resolved(id))
+            }
+            Step::Refuse => op.decide(Decision::refuse(latest), by).map(resolved(latest)),
+            Step::RequestCancel => op.request_cancel(by).map(|_| Told::Nothing),
+            Step::Cancel => op.cancel(by).map(|_| Told::Nothing),
+            Step::MarkUnknown => op.mark_unknown(by).map(nothing),
+            Step::Reconcile(finding) => op.reconcile(finding.clone(), by).map(nothing),
+            Step::ReconcileEffect(found) => {
+                Ok(settled(found, op.reconcile_effect(&SEND, found, by)?))
+            }
+            Step::Amend(state) => op.amend(*state, "a correction", by).map(nothing),
+            Step::Report { state, names_next_attempt } => {
+                self.reports += 1;
+                let attempt = op.attempt() + u32::from(*names_next_attempt);
+                op.observe(Report::new(*state, by).sequence(self.reports).attempt(attempt))
+                    .map(nothing)
+            }
+            Step::Work(Holder::Nobody, work) => perform(op, work, by),
+            Step::Work(Holder::Of(which), work) => match self.claims.get(*which as usize) {
+                Some(claim) => op.with_claim(claim, |op| perform(op, work, by)),
+                None => Ok(Told::Nothing),
+            },
+        }
+    }
+
+    /// Does what the guard that is taken away would have allowed, if that is the one that refused.
+    fn ignore(&mut self, step: &Step, refusal: &Error) -> Told {
+        let mut force = |state| {
+            self.op.amend(state, "as if unguarded", By::new("caller").at(self.now)).unwrap();
+            Told::Nothing
+        };
+        match (self.unguarded, refusal.kind(), step) {
+            (Some(Promise::OnlyADecisionPassesAnApproval), ErrorKind::PausePending, _) => {
+                force(State::Running)
+            }
+            (Some(Promise::NoWorkStartsAfterACancelRequest), ErrorKind::CancelRequested, _) => {
+                force(State::Queued)
+            }
+            (Some(Promise::APauseResolvesOnce), ErrorKind::AlreadyResolved, _) => {
+                Told::Resolved(self.pauses[0])
+            }
+            (
+                Some(Promise::NoEffectInDoubtIsSentAgain),
+                ErrorKind::EffectInDoubt,
+                Step::Work(_, Work::Send),
+            ) => Told::Send,
+            _ => Told::Nothing,
+        }
+    }
+}
+
+fn perform(op: &mut Operation<Searched>, work: &Work, by: By) -> Result<Told, Error> {
+    let nothing = |_| Told::Nothing;
+    match work {
+        Work::Heartbeat => op.heartbeat(by).map(nothing),
+        Work::Complete => op.complete((), by).map(nothing),
+        Work::Fail => op.fail("it broke", by).map(nothing),
+        Work::Retry => op.retry(by).map(nothing),
+        Work::Restart => op.restart(by).map(nothing),
+        Work::Pause(kind) => {
+            let pause = match kind {
+                Pausing::Approval => Pause::approval(),
+                Pausing::ExpiringApproval => Pause::approval().timeout(HOUR),
+                Pausing::Delay => Pause::new(PauseReason::ScheduledDelay).timeout(HOUR),
+            };
+            op.pause(pause, by)?;
+            Ok(if op.has_ended() { Told::Nothing } else { Told::Paused(*kind) })
+        }
+        Work::Send => Ok(match op.begin_effect(&SEND, &(), by)? {
+            Intent::Run(_) => Told::Send,
+            Intent::Done(()) => Told::Nothing,
+        }),
+        Work::Finish(seen) => Ok(settled(seen, op.finish_effect(&SEND, seen, by)?)),
+    }
+}
+
+fn settled(said: &EffectOutcome<()>, outcome: Outcome) -> Told {
+    if *said == EffectOutcome::Failed && outcome.is_applied() {
+        Told::NotSent
+    } else {
+        Told::Nothing
+    }
+}
