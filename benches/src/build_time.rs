@@ -1,0 +1,75 @@
+//! A clean debug build of a program that uses core, against one with only core's dependencies.
+
+use std::{fs, path::Path, process::Command};
+
+use crate::measure::{Result, Row, Target, Unit, medians, nanos_each};
+
+const SERDE: &str = r#"serde = { version = "1", features = ["derive"] }"#;
+
+const BASELINE_DEPENDENCIES: &str = r#"
+postcard = { version = "1", default-features = false, features = ["alloc"] }
+thiserror = "2"
+time = { version = "0.3", features = ["serde"] }
+"#;
+
+const BASELINE: &str = r#"
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Export {
+    dataset: String,
+    at: time::OffsetDateTime,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot store the export: {0}")]
+struct Error(#[from] postcard::Error);
+
+fn main() -> Result<(), Error> {
+    let export = Export { dataset: "orders".into(), at: time::OffsetDateTime::now_utc() };
+    let back: Export = postcard::from_bytes(&postcard::to_allocvec(&export)?)?;
+    println!("{} {}", back.dataset, back.at);
+    Ok(())
+}
+"#;
+
+fn create(folder: &Path, dependencies: &str, main: &str) -> Result<()> {
+    fs::create_dir_all(folder.join("src"))?;
+    let package = "[workspace]\n[package]\nname = \"user\"\nedition = \"2024\"";
+    fs::write(
+        folder.join("Cargo.toml"),
+        format!("{package}\n[dependencies]\n{SERDE}\n{dependencies}"),
+    )?;
+    fs::write(folder.join("src/main.rs"), main)?;
+    cargo(folder, "fetch")
+}
+
+fn cargo(folder: &Path, command: &str) -> Result<()> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo
+        .args([command, "--quiet"])
+        .current_dir(folder)
+        .env("CARGO_TARGET_DIR", folder.join("target"));
+    if cargo.status()?.success() { Ok(()) } else { Err(format!("cargo {command} failed").into()) }
+}
+
+fn clean_build(folder: &Path) -> Result<f64> {
+    cargo(folder, "clean")?;
+    nanos_each(1, || cargo(folder, "build"))
+}
+
+pub fn run() -> Result<Vec<Row>> {
+    let (folder, root) = (tempfile::tempdir()?, crate::root());
+    let (ours, baseline) = (folder.path().join("ours"), folder.path().join("baseline"));
+    let core = format!("lifecycle-core = {{ path = {:?} }}", root.join("lifecycle-core"));
+    create(&ours, &core, &fs::read_to_string(root.join("examples/quick_start.rs"))?)?;
+    create(&baseline, BASELINE_DEPENDENCIES, BASELINE)?;
+    let [ours, baseline] =
+        medians(3, [&mut || clean_build(&ours), &mut || clean_build(&baseline)])?;
+    let work = "Clean debug build of the quick start";
+    Ok(vec![Row::new(
+        work,
+        Unit::Nanos,
+        ours,
+        ("its dependencies alone", baseline),
+        Target::AtMost(1.3),
+    )])
+}

@@ -1,0 +1,77 @@
+//! Measures lifecycle against its peers. `docs/performance.md` has the method.
+
+mod allocator;
+mod build_time;
+mod bytes;
+mod legality;
+mod measure;
+mod postgres;
+mod queue;
+mod report;
+mod scale;
+mod sqlite;
+mod transition;
+mod workload;
+
+use std::{env, path::Path, process::ExitCode};
+
+use measure::{Result, Row};
+
+type Group = (&'static str, fn() -> Result<Vec<Row>>);
+
+const GROUPS: &[Group] = &[
+    ("legality", legality::run),
+    ("transition", transition::run),
+    ("bytes", bytes::run),
+    ("sqlite", sqlite::run),
+    ("queue", queue::run),
+    ("postgres", postgres::run),
+    ("scale", scale::run),
+    ("build", build_time::run),
+];
+
+const USAGE: &str = "usage: lifecycle-benches [--check] [--write-docs] [GROUP...]";
+
+fn root() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+}
+
+fn main() -> Result<ExitCode> {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let (flags, names): (Vec<&str>, Vec<&str>) =
+        arguments.iter().map(String::as_str).partition(|word| word.starts_with("--"));
+    let known: Vec<_> = GROUPS.iter().map(|(name, _)| *name).collect();
+    let is_understood = flags.iter().all(|flag| ["--check", "--write-docs"].contains(flag))
+        && names.iter().all(|name| known.contains(name))
+        && (names.is_empty() || !flags.contains(&"--write-docs"));
+    if !is_understood {
+        eprintln!("{USAGE}\ngroups: {}; --write-docs runs them all", known.join(", "));
+        return Ok(ExitCode::from(2));
+    }
+    let is_chosen = |name| names.is_empty() || names.contains(&name);
+
+    if (is_chosen("postgres") || is_chosen("scale")) && env::var_os(postgres::URL).is_none() {
+        let mut beside_a_server = std::process::Command::new(root().join("scripts/with-postgres"));
+        let status = beside_a_server.arg(env::current_exe()?).args(&arguments).status()?;
+        return Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+    }
+
+    let mut rows = Vec::new();
+    for (_, run) in GROUPS.iter().filter(|(name, _)| is_chosen(name)) {
+        for row in run()? {
+            println!("{row}");
+            rows.push(row);
+        }
+    }
+    if flags.contains(&"--write-docs") {
+        report::write_docs(&root().join("docs"), &rows)?;
+    }
+    let missed: Vec<_> =
+        rows.iter().filter(|row| !row.is_met()).map(|row| row.work.as_str()).collect();
+    if missed.is_empty() {
+        println!("every target was met");
+        return Ok(ExitCode::SUCCESS);
+    }
+    println!("missed: {}", missed.join("; "));
+    Ok(if flags.contains(&"--check") { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}

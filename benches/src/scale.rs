@@ -1,0 +1,160 @@
+//! What a call costs in a store ten times the size, and in a history a thousand times the length.
+
+use std::time::Duration;
+
+use lifecycle_core::{Filter, Pause, PauseReason, State, Tracker, store::Query};
+use lifecycle_sqlite::SqliteStore;
+use tokio::runtime::Runtime;
+
+use crate::{
+    allocator,
+    measure::{Result, Row, Target, Unit, medians, nanos_each},
+    postgres,
+    workload::{BATCH, Export, WORKER, export, id, runtime, seed, toggle},
+};
+
+const LARGE: usize = 1_000_000;
+const SMALL: usize = 100_000;
+const WITHIN_TWICE: Target = Target::AtMost(2.0);
+
+/// A store of each size.
+struct Pair<'a, S> {
+    name: &'static str,
+    runtime: &'a Runtime,
+    large: Tracker<Export, S>,
+    small: Tracker<Export, S>,
+}
+
+impl<S: Query> Pair<'_, S> {
+    fn time(&self, calls: usize, call: impl AsyncFn() -> Result<()>) -> Result<f64> {
+        nanos_each(calls, || {
+            self.runtime.block_on(async {
+                for _ in 0..calls {
+                    call().await?;
+                }
+                Ok(())
+            })
+        })
+    }
+
+    fn row(&self, work: &str, [large, small]: [f64; 2]) -> Row {
+        Row::new(
+            format!("{}, a million: {work}", self.name),
+            Unit::Nanos,
+            large,
+            ("ours at 100,000", small),
+            WITHIN_TWICE,
+        )
+    }
+
+    /// Times a call that is given a random id.
+    fn compare(
+        &self,
+        work: &str,
+        calls: usize,
+        call: impl AsyncFn(&Tracker<Export, S>, &str) -> Result<()>,
+    ) -> Result<Row> {
+        let time = |tracker, size| {
+            self.time(calls, async || call(tracker, &id(fastrand::usize(..size))).await)
+        };
+        Ok(self.row(
+            work,
+            medians(11, [&mut || time(&self.large, LARGE), &mut || time(&self.small, SMALL)])?,
+        ))
+    }
+
+    fn sweep(&self) -> Result<Row> {
+        let time = |tracker: &Tracker<Export, S>, size| {
+            let ids: Vec<_> = (fastrand::usize(..size - 100)..).take(100).map(id).collect();
+            let pause = Pause::new(PauseReason::ScheduledDelay).timeout(Duration::ZERO);
+            let paused = self
+                .runtime
+                .block_on(tracker.update_many(&ids, |_, op| op.pause(pause.clone(), WORKER)));
+            self.time(1, async || {
+                let swept = tracker.sweep("sweeper").await?.written().len();
+                if swept == paused.written().len() && swept == 100 {
+                    Ok(())
+                } else {
+                    Err("the sweep missed some".into())
+                }
+            })
+        };
+        Ok(self.row(
+            "sweep 100 due",
+            medians(11, [&mut || time(&self.large, LARGE), &mut || time(&self.small, SMALL)])?,
+        ))
+    }
+
+    fn long_history(&self) -> Result<Row> {
+        let tracker = &self.small;
+        let grown = |id: &str, entries: usize| -> Result<()> {
+            self.runtime.block_on(tracker.create(id, &export(), "api"))?;
+            for _ in 0..entries.div_ceil(BATCH) {
+                let grow = tracker.update(id, |op| {
+                    (0..entries.min(BATCH)).try_for_each(|_| toggle(op, WORKER).map(drop))
+                });
+                self.runtime.block_on(grow)?;
+            }
+            Ok(())
+        };
+        grown("long", 100_000)?;
+        let time = |id: &str| {
+            self.time(50, async || {
+                Ok(tracker.update(id, |op| toggle(op, WORKER)).await.map(drop)?)
+            })
+        };
+        let mut short = || {
+            let id = format!("short-{}", fastrand::u64(..));
+            grown(&id, 100)?;
+            time(&id)
+        };
+        let [long, short] = medians(21, [&mut || time("long"), &mut short])?;
+        let work = format!("{}: update at entry 100,000", self.name);
+        Ok(Row::new(work, Unit::Nanos, long, ("ours at entry 100", short), Target::AtMost(1.2)))
+    }
+
+    fn health(&self) -> Result<Row> {
+        let peak = |tracker: &Tracker<Export, S>| {
+            let (health, usage) = allocator::watch(|| self.runtime.block_on(tracker.health()));
+            health.map(|_| usage.peak_bytes as f64)
+        };
+        Ok(Row {
+            unit: Unit::Bytes,
+            ..self.row("health report's peak heap", [peak(&self.large)?, peak(&self.small)?])
+        })
+    }
+
+    fn rows(&self) -> Result<Vec<Row>> {
+        let running = Filter::state(State::Running);
+        Ok(vec![
+            self.compare("get", 1000, async |tracker, id| Ok(tracker.get(id).await.map(drop)?))?,
+            self.compare("update", 200, async |tracker, id| {
+                Ok(tracker.update(id, |op| toggle(op, WORKER)).await.map(drop)?)
+            })?,
+            self.compare("a page of 100", 50, async |tracker, id| {
+                Ok(tracker.list(&running, Some(id), 100).await.map(drop)?)
+            })?,
+            self.sweep()?,
+            self.long_history()?,
+        ])
+    }
+}
+
+pub fn run() -> Result<Vec<Row>> {
+    let (runtime, folder) = (&runtime()?, tempfile::tempdir()?);
+    let seeded = |size: usize| -> Result<_> {
+        let tracker = Tracker::new(SqliteStore::open(folder.path().join(format!("{size}.db")))?);
+        runtime.block_on(seed(&tracker, 0..size))?;
+        Ok(tracker)
+    };
+    let sqlite = Pair { name: "SQLite", runtime, large: seeded(LARGE)?, small: seeded(SMALL)? };
+    let mut rows = sqlite.rows()?;
+    rows.push(sqlite.health()?);
+
+    let seeded = |size| runtime.block_on(postgres::seeded(size));
+    rows.extend(
+        Pair { name: "PostgreSQL", runtime, large: seeded(LARGE)?, small: seeded(SMALL)? }
+            .rows()?,
+    );
+    Ok(rows)
+}
