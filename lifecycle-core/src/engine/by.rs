@@ -74,7 +74,7 @@ impl<'a> By<'a> {
     }
 
     /// Checks the text and settles the time: this one's, else `clock`, else the system's.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn resolve(&self, clock: Option<Timestamp>) -> Result<Origin<'_>, Error> {
         check_name("actor", &self.actor, MAX_NAME)?;
         let (event, note, trace) =

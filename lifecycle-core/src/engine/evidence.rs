@@ -65,7 +65,7 @@ impl Fingerprint {
 
     #[inline]
     pub fn of_source(source: &str) -> Self {
-        Self::SOURCE.with_text(source)
+        if source.is_empty() { Self::SOURCE } else { Self::SOURCE.with_text(source) }
     }
 
     #[inline]
@@ -75,18 +75,18 @@ impl Fingerprint {
 
     #[inline]
     fn with_text(self, text: &str) -> Self {
-        let (words, tail) = text.as_bytes().as_chunks();
-        let start = self.with(text.len() as u64);
-        let hash = words.iter().fold(start, |hash, word| hash.with(u64::from_le_bytes(*word)));
-        hash.with(tail.iter().rfold(0, |word, byte| word << 8 | u64::from(*byte)))
+        let (start, bytes) = (self.with(text.len() as u64), text.as_bytes());
+        let with_word = |hash: Self, word: &[u8; 8]| hash.with(u64::from_le_bytes(*word));
+        match bytes.last_chunk() {
+            Some(last) => with_word(bytes.as_chunks().0.iter().fold(start, with_word), last),
+            None => start.with(bytes.iter().rfold(0, |word, byte| word << 8 | u64::from(*byte))),
+        }
     }
 
-    /// One-to-one in each argument, so texts that differ in a single word never collide.
     #[inline]
     fn with(self, word: u64) -> Self {
-        let mixed = (self.0 ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let mixed = (mixed ^ mixed >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93);
-        Self(mixed ^ mixed >> 32)
+        let product = u128::from(self.0 ^ word ^ 0xd6e8_feb8_6659_fd93) * 0x9e37_79b9_7f4a_7c15;
+        Self((product >> 64) as u64 ^ product as u64)
     }
 }
 
@@ -115,15 +115,27 @@ const HEARD_AT: u8 = 6;
 impl Evidence {
     #[inline]
     pub fn remembers(&self, event: Fingerprint) -> bool {
-        // No early exit, so that the scan is vectorized.
-        let holds = |half: &[Fingerprint]| half.iter().fold(false, |hit, it| hit | (*it == event));
-        let (older, newer) = self.events.as_slices();
-        holds(older) || holds(newer)
+        // No early exit within a chunk, so that it is compared in one go.
+        let (chunks, rest) = self.events.as_chunks::<8>();
+        let holds =
+            |chunk: &[Fingerprint; 8]| chunk.iter().fold(false, |hit, it| hit | (*it == event));
+        rest.contains(&event) || chunks.iter().any(holds)
     }
 
     #[inline]
     pub fn mark(&self, source: Fingerprint) -> Option<&Mark> {
         self.marks.iter().rfind(|mark| mark.source == source)
+    }
+
+    /// Makes `source` the most recently heard, and returns its mark.
+    #[inline]
+    pub fn hear_from(&mut self, source: Fingerprint) -> Option<&mut Mark> {
+        if self.marks.last().is_none_or(|newest| newest.source != source) {
+            let unheard = Mark { source, stamp: Stamp::default(), attempt: 0, agreed_stay: 0 };
+            let mark = self.marks.remove(|mark| mark.source == source).unwrap_or(unheard);
+            self.marks.push(mark);
+        }
+        self.marks.newest_mut()
     }
 
     pub fn put_sections(&self, out: &mut Vec<u8>) {

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     machine::Machine,
+    named::Coded,
     wire::{Read, Reader, Unreadable, Wire, ensure, later, put_prefixed},
 };
 
@@ -90,8 +91,7 @@ impl Log {
             | flag(HAS_ATTEMPT, fact.attempt != before.attempt)
             | flag(HAS_EVENT, fact.event.is_some())
             | flag(HAS_SECTIONS, fact.has_sections());
-        fact.action.put(out);
-        out.extend_from_slice(&[fact.state.0, flags]);
+        out.extend_from_slice(&[fact.action.code(), fact.state.0, flags]);
         fact.at.micros_since(before.at).put(out);
         if slot.is_none() {
             fact.actor.put(out);

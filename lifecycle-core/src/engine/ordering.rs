@@ -7,7 +7,7 @@ use super::{
     Action, Change, Detail, Origin,
     Outcome::{self, Applied, Confirmed, Conflict, Duplicate, Illegal, Stale},
     Reason, Record, Slot, Stamp,
-    evidence::{Fingerprint, Mark},
+    evidence::Fingerprint,
 };
 use crate::{
     Error,
@@ -170,6 +170,7 @@ impl Record {
         })
     }
 
+    #[inline]
     fn in_new_attempt(&self, state: Tag, reason: Reason) -> Outcome {
         let machine = self.machine;
         let from = self.position.cursor.confirmed.unwrap_or(machine.initial());
@@ -225,20 +226,18 @@ impl Record {
     }
 
     /// Remembers an applied or confirmed report. Call it after the move, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn absorb(&mut self, report: &Reading) {
         self.remember(report.event);
-        let (cursor, marks) = (&self.position.cursor, &mut self.evidence.marks);
-        let unheard =
-            Mark { source: report.source, stamp: Stamp::default(), attempt: 0, agreed_stay: 0 };
-        let mut mark = marks.remove(|mark| mark.source == report.source).unwrap_or(unheard);
-        if self.machine.unknown() != Some(report.state) {
-            mark.agreed_stay = cursor.stay;
+        let cursor = &self.position.cursor;
+        if let Some(mark) = self.evidence.hear_from(report.source) {
+            if self.machine.unknown() != Some(report.state) {
+                mark.agreed_stay = cursor.stay;
+            }
+            if !report.stamp.is_empty() && report.order().is_none_or(Ordering::is_gt) {
+                (mark.stamp, mark.attempt) = (report.stamp, report.attempt);
+            }
         }
-        if !report.stamp.is_empty() && report.order().is_none_or(Ordering::is_gt) {
-            (mark.stamp, mark.attempt) = (report.stamp, report.attempt);
-        }
-        marks.push(mark);
         if report.attempt < cursor.attempt {
             self.evidence.winner = Some(report.attempt);
         }

@@ -1,28 +1,42 @@
 //! Memory that forgets its oldest item instead of growing.
 
-use alloc::{collections::VecDeque, vec::Vec};
+use alloc::vec::Vec;
 
 use crate::wire::{Read, Reader, Wire};
 
 /// The last `N` items pushed, oldest first.
+///
+/// They are the tail of a vector that is trimmed once in `N` pushes. Unlike a ring, that is one
+/// slice to search.
 #[derive(Clone, Debug)]
-pub(crate) struct Window<T, const N: usize>(VecDeque<T>);
+pub(crate) struct Window<T, const N: usize>(Vec<T>);
 
 impl<T, const N: usize> Window<T, N> {
-    pub const EMPTY: Self = Self(VecDeque::new());
+    pub const EMPTY: Self = Self(Vec::new());
 
     #[inline]
     pub fn push(&mut self, item: T) {
-        if self.0.len() >= N {
-            self.0.pop_front();
+        if self.0.len() >= 2 * N {
+            self.trim();
         }
-        self.0.push_back(item);
+        self.0.push(item);
+    }
+
+    #[cold]
+    fn trim(&mut self) {
+        self.0.drain(..self.0.len().saturating_sub(N));
+    }
+
+    #[inline]
+    pub fn newest_mut(&mut self) -> Option<&mut T> {
+        self.0.last_mut()
     }
 
     /// Takes out the oldest item that `matches`.
     pub fn remove(&mut self, matches: impl FnMut(&T) -> bool) -> Option<T> {
+        self.trim();
         let index = self.0.iter().position(matches)?;
-        self.0.remove(index)
+        Some(self.0.remove(index))
     }
 
     /// Itself, unless there is nothing to store.
@@ -38,22 +52,21 @@ impl<T, const N: usize> Default for Window<T, N> {
 }
 
 impl<T, const N: usize> core::ops::Deref for Window<T, N> {
-    type Target = VecDeque<T>;
+    type Target = [T];
 
-    fn deref(&self) -> &VecDeque<T> {
-        &self.0
+    #[inline]
+    fn deref(&self) -> &[T] {
+        &self.0[self.0.len().saturating_sub(N)..]
     }
 }
 
 impl<'a, T: Wire<'a>, const N: usize> Wire<'a> for Window<T, N> {
     fn put(&self, out: &mut Vec<u8>) {
-        (self.0.len() as u64).put(out);
-        for item in &self.0 {
-            item.put(out);
-        }
+        (self.len() as u64).put(out);
+        self.iter().for_each(|item| item.put(out));
     }
 
     fn take(input: &mut Reader<'a>) -> Read<Self> {
-        input.read::<Vec<T>>().map(|items| Self(items.into()))
+        input.read().map(Self)
     }
 }

@@ -121,7 +121,7 @@ impl Body {
     }
 
     /// Makes a move. Every move of the standard lifecycle comes through here.
-    #[inline]
+    #[inline(always)]
     pub(super) fn transit(
         &mut self,
         change: Change<'_>,

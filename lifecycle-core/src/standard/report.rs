@@ -4,6 +4,7 @@ use super::{Body, Cause};
 use crate::{
     Action, Error, Outcome, Reason, State,
     engine::{Change, Detail, Origin, Reading, Rules, Signal},
+    machine::Tag,
     named::Coded,
 };
 
@@ -16,24 +17,30 @@ pub(crate) struct Notice<'a> {
     pub data: Option<&'a [u8]>,
 }
 
+impl<'a> Notice<'a> {
+    #[inline]
+    fn detail(&self) -> Detail<'a> {
+        Detail { source_time: self.signal.stamp.time, text: self.reason, code: None, number: None }
+    }
+}
+
 impl Body {
+    #[inline]
     pub fn observe(&mut self, notice: &Notice<'_>, origin: &Origin<'_>) -> Result<Outcome, Error> {
         self.refuse_closed_claim()?;
         let report = self.record.read(&notice.signal, origin)?;
         let speculative = self.policy.speculative.then_some(State::Completed.id());
-        let outcome = self.gate(
-            self.record.judge(&report, Rules { speculative, sealed: self.is_sealed() }),
-            &report,
-        );
-        let detail = Detail {
-            source_time: notice.signal.stamp.time,
-            text: notice.reason,
-            ..Detail::default()
-        };
+        let rules = Rules { speculative, sealed: self.is_sealed() };
+        let outcome = self.gate(self.record.judge(&report, rules), &report);
         match outcome {
-            Outcome::Applied(_) => return self.apply(notice, &report, detail, origin, outcome),
+            Outcome::Applied(_) if self.extras().cancel.is_some() => {
+                return self.apply_after_cancel_request(notice, &report, outcome, origin);
+            }
+            Outcome::Applied(_) => {
+                self.apply(notice, &report, report.state, notice.cause, origin)?
+            }
             Outcome::Conflict(reason) => {
-                return Ok(self.record.record_conflict(&report, reason, detail, origin));
+                return Ok(self.record.record_conflict(&report, reason, notice.detail(), origin));
             }
             Outcome::Confirmed(_) => self.confirm(notice, &report, origin)?,
             Outcome::Duplicate(_) | Outcome::Stale(_) | Outcome::Illegal(_) => {}
@@ -56,48 +63,57 @@ impl Body {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn apply(
         &mut self,
         notice: &Notice<'_>,
         report: &Reading,
-        detail: Detail<'_>,
+        state: Tag,
+        cause: Option<Cause>,
         origin: &Origin<'_>,
-        outcome: Outcome,
-    ) -> Result<Outcome, Error> {
-        let attempt = report.attempt.max(self.record.attempt());
-        let is_stopped = self.extras().cancel.is_some() && self.gives_way_to_cancel(report);
-        let change = if is_stopped {
-            self.cancellation(Action::Report, Cause::Requested)
-        } else {
-            let qualifier = notice.cause.or_else(|| self.requested(report)).map_or(0, Cause::code);
-            Change { qualifier, ..self.record.enter(Action::Report, report.state) }
+    ) -> Result<(), Error> {
+        let change = Change {
+            action: Action::Report,
+            state,
+            qualifier: cause.map_or(0, Cause::code),
+            attempt: report.attempt.max(self.record.attempt()),
+            detail: notice.detail(),
         };
-        self.transit(Change { attempt, detail, ..change }, notice.data.map(Into::into), origin)?;
+        self.transit(change, notice.data.map(Into::into), origin)?;
         self.record.absorb(report);
-        if !is_stopped {
+        Ok(())
+    }
+
+    /// Work that was asked to stop may go on or complete. If it has failed, paused or is being
+    /// retried, it is canceled instead.
+    fn apply_after_cancel_request(
+        &mut self,
+        notice: &Notice<'_>,
+        report: &Reading,
+        outcome: Outcome,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        let (stands, cause) = match super::standard_state(self.record.machine, report.state) {
+            Some(State::Completed) => (true, None),
+            Some(State::Canceled) => (true, notice.cause.or(Some(Cause::Requested))),
+            Some(State::Running | State::Unknown) if report.attempt == self.record.attempt() => {
+                (true, None)
+            }
+            _ => (false, Some(Cause::Requested)),
+        };
+        self.apply(
+            notice,
+            report,
+            if stands { report.state } else { State::Canceled.id() },
+            cause,
+            origin,
+        )?;
+        if stands {
             return Ok(outcome);
         }
         // Its redelivery is then a duplicate, not a contradiction of the ending that it caused.
         self.record.evidence.conflicts.push((report.state, report.attempt));
         Ok(Outcome::Applied(Reason::CancelRequested))
-    }
-
-    /// Whether the report says that the work failed, is being retried or has paused.
-    fn gives_way_to_cancel(&self, report: &Reading) -> bool {
-        match super::standard_state(self.record.machine, report.state) {
-            Some(State::Completed | State::Canceled) => false,
-            Some(State::Running | State::Unknown) => report.attempt > self.record.attempt(),
-            _ => true,
-        }
-    }
-
-    /// A cancellation that follows a request, and names no cause, is the one that was requested.
-    #[inline]
-    fn requested(&self, report: &Reading) -> Option<Cause> {
-        let answers_request =
-            self.extras().cancel.is_some() && report.state == State::Canceled.id();
-        answers_request.then_some(Cause::Requested)
     }
 
     fn confirm(
