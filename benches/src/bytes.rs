@@ -85,12 +85,13 @@ pub fn run() -> Result<Vec<Row>> {
         ],
     )?;
 
-    // Only the text of the id, the kind and the job is left out: all framing counts.
+    // The id, the kind and the job are left out, as postcard would write them. A value's version and
+    // digest still count.
     let (op, plain) = (&ops[0], &plains[0]);
-    let text = op.id().len() + plain.job.dataset.len();
-    let size = (op.to_bytes()?.len() - text - Export::KIND.len()) as f64;
-    let json_size = (serde_json::to_vec(plain)?.len() - text) as f64;
-    let postcard_size = (postcard::to_allocvec(plain)?.len() - text) as f64;
+    let given = postcard::to_allocvec(&(op.id(), &plain.job))?.len();
+    let size = (op.to_bytes()?.len() - given - postcard::to_allocvec(Export::KIND)?.len()) as f64;
+    let json_size = (serde_json::to_vec(plain)?.len() - given) as f64;
+    let postcard_size = (postcard::to_allocvec(plain)?.len() - given) as f64;
     Ok(vec![
         Row::new(
             "Encode and decode five entries",

@@ -77,6 +77,7 @@ mod with_rust_fsm {
     }
 }
 
+#[expect(dead_code, reason = "nothing leads to `Unborn`")]
 mod with_smlang {
     use lifecycle_core::State;
 

@@ -121,7 +121,7 @@ fn the_samples_are_written_and_read_to_the_byte() -> Result<(), Error> {
         assert_eq!(stored.to_bytes()?, sample);
         assert_eq!(stored.job()?.dataset, "orders");
         assert_eq!((stored.state(), stored.attempt()), (op.state(), op.attempt()));
-        let history = |op: &Operation<Export>| format!("{:?}", op.history().collect::<Vec<_>>());
+        let history = |op: &Operation<Export>| op.history().collect::<Vec<_>>();
         assert_eq!(history(&stored), history(op));
     }
     Ok(())

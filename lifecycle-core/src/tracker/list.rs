@@ -6,6 +6,7 @@ use core::{fmt, marker::PhantomData};
 use super::{Tracker, commit::check_id};
 use crate::{
     Cause, Error, ErrorKind, Lifecycle, Snapshot, State, States, Timestamp,
+    error::error,
     limits::{MAX_ID, MAX_NAME, check_name},
     operation::CONVERSATION,
     standard::Body,
@@ -153,12 +154,19 @@ impl<J> fmt::Debug for Page<J> {
 
 impl<J: Lifecycle, S: Query> Tracker<J, S> {
     /// Lists up to `limit` operations in the order of their ids, starting above `after`.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidInput`](ErrorKind::InvalidInput) if `limit` is 0.
     pub async fn list(
         &self,
         filter: &Filter<'_, J::State>,
         after: Option<&str>,
         limit: usize,
     ) -> Result<Page<J>, Error> {
+        if limit == 0 {
+            return Err(error!(InvalidInput, "a page needs a limit of at least 1"));
+        }
         after.map_or(Ok(()), check_id)?;
         let (selectors, mut ids) = (filter.check()?, Vec::new());
         for selector in selectors {

@@ -58,19 +58,9 @@ impl PostgresStore {
     pub fn pool(&self) -> &PgPool {
         &self.pool
     }
-
-    /// The same store inside `transaction`, which must be on the same database and `search_path`.
-    /// Drop it to have the transaction back.
-    pub fn within<'t>(
-        &self,
-        transaction: &'t mut Transaction<'_, Postgres>,
-    ) -> PostgresTransaction<'t> {
-        PostgresTransaction { connection: Mutex::new(transaction) }
-    }
 }
 
-/// A store whose writes commit or roll back with the application's transaction. It comes from
-/// [`PostgresStore::within`].
+/// A store whose writes commit or roll back with the application's transaction.
 ///
 /// A refused command leaves the transaction usable, and at `READ COMMITTED` so does a lost race.
 /// At stricter levels the server answers a lost race by giving the transaction up, which is
@@ -80,6 +70,17 @@ impl PostgresStore {
 /// PostgreSQL answers `COMMIT` in a failed transaction by rolling back, without an error.
 pub struct PostgresTransaction<'t> {
     connection: Mutex<&'t mut PgConnection>,
+}
+
+impl<'t> PostgresTransaction<'t> {
+    /// Works inside `transaction`. Drop it to have the transaction back.
+    ///
+    /// `opened` must be on the same database and `search_path`. It shows that the tables have been
+    /// checked, which saves a round trip in every transaction.
+    pub fn new(opened: &PostgresStore, transaction: &'t mut Transaction<'_, Postgres>) -> Self {
+        let _ = opened;
+        Self { connection: Mutex::new(transaction) }
+    }
 }
 
 impl fmt::Debug for PostgresTransaction<'_> {

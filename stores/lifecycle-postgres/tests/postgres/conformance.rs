@@ -1,6 +1,7 @@
 //! The suite that every store passes.
 
 use lifecycle_core::{conformance, store::FullStore};
+use lifecycle_postgres::PostgresTransaction;
 
 use crate::support::{ISOLATION_LEVELS, NO_DEADLOCKS, Sandbox};
 
@@ -22,7 +23,7 @@ async fn a_transaction_conforms_and_rolls_back_whole() {
     let sandbox = Sandbox::new().await;
     let store = sandbox.store().await;
     let mut transaction = store.pool().begin().await.unwrap();
-    check(&store.within(&mut transaction)).await;
+    check(&PostgresTransaction::new(&store, &mut transaction)).await;
     transaction.rollback().await.unwrap();
 
     for table in ["operations", "log", "references", "outbox"] {

@@ -7,7 +7,7 @@ use lifecycle_core::{
     StoreFault::Disconnected,
     Tracker,
 };
-use lifecycle_postgres::PostgresStore;
+use lifecycle_postgres::{PostgresStore, PostgresTransaction};
 
 use crate::{
     proxy::{Cut, DOOMED, Proxy},
@@ -60,7 +60,7 @@ async fn a_write_cut_inside_a_transaction_did_not_happen() {
 
     let mut transaction = exports.store().pool().begin().await.unwrap();
     proxy.cut(Cut::Answer);
-    let inside = exports.within(exports.store().within(&mut transaction));
+    let inside = exports.within(PostgresTransaction::new(exports.store(), &mut transaction));
     assert_eq!(kind(inside.update("a", |op| op.cancel(DOOMED)).await), Store(Disconnected));
     drop(inside);
     transaction.commit().await.unwrap_err();

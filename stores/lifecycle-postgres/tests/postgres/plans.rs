@@ -4,6 +4,7 @@ use lifecycle_core::{
     Cause, State, States, Timestamp,
     store::{Outbox, Query, Selector, Store},
 };
+use lifecycle_postgres::PostgresTransaction;
 use sqlx::{AssertSqlSafe, PgTransaction};
 
 use crate::support::{Exports, Sandbox, running};
@@ -24,7 +25,7 @@ const FILL: &str = "
 
 /// Reads and writes in every way, each time a few rows.
 async fn use_every_statement(exports: &Exports, transaction: &mut PgTransaction<'_>) {
-    let exports = exports.within(exports.store().within(transaction));
+    let exports = exports.within(PostgresTransaction::new(exports.store(), transaction));
     let (store, kind) = (exports.store(), "export");
     let rare = [
         Selector::State(State::Queued.tag()),

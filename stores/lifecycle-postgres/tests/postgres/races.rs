@@ -7,7 +7,7 @@ use std::{
 
 use futures_util::future::join_all;
 use lifecycle_core::{ClaimOutcome, ErrorKind, Report, State, Tracker};
-use lifecycle_postgres::PostgresStore;
+use lifecycle_postgres::{PostgresStore, PostgresTransaction};
 
 use crate::support::{
     Export, Exports, ISOLATION_LEVELS, NO_DEADLOCKS, Sandbox, in_schema, kind, pool, running,
@@ -24,7 +24,7 @@ async fn a_writer_that_waited_for_the_row_decides_again() {
         running(&exports, "a").await;
 
         let mut worker = sandbox.admin.begin().await.unwrap();
-        let inside = exports.within(exports.store().within(&mut worker));
+        let inside = exports.within(PostgresTransaction::new(exports.store(), &mut worker));
         inside.update("a", |op| op.complete("a.csv".into(), "worker-1")).await.unwrap();
         drop(inside);
 

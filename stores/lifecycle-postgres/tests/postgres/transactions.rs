@@ -6,6 +6,7 @@ use std::sync::{
 };
 
 use lifecycle_core::{Created, ErrorKind, Outcome, Report, State, StoreFault};
+use lifecycle_postgres::PostgresTransaction;
 use sqlx::{AssertSqlSafe, PgTransaction};
 
 use crate::support::{Export, Exports, Sandbox, kind, running};
@@ -24,7 +25,7 @@ async fn add_order(transaction: &mut PgTransaction<'_>) {
 }
 
 async fn complete(exports: &Exports, transaction: &mut PgTransaction<'_>, id: &str) -> Outcome {
-    let inside = exports.within(exports.store().within(transaction));
+    let inside = exports.within(PostgresTransaction::new(exports.store(), transaction));
     let report = Report::new(State::Completed, "webhook").event("done");
     inside.observe(id, report).await.unwrap().into_value()
 }
@@ -69,7 +70,7 @@ async fn a_rollback_takes_the_move_and_its_notification_along() {
 async fn refusals_leave_the_transaction_usable() {
     let (sandbox, exports) = with_orders().await;
     let mut transaction = sandbox.admin.begin().await.unwrap();
-    let inside = exports.within(exports.store().within(&mut transaction));
+    let inside = exports.within(PostgresTransaction::new(exports.store(), &mut transaction));
 
     assert_eq!(kind(inside.update("a", |op| op.start("worker-2")).await), ErrorKind::IllegalMove);
     assert_eq!(kind(inside.get("never").await), ErrorKind::NotFound);
@@ -101,8 +102,12 @@ async fn lost_races_leave_the_transaction_usable() {
     assert!(matches!(outcome, Outcome::Duplicate(_)), "{outcome:?}");
 
     let mut winner = sandbox.admin.begin().await.unwrap();
-    exports.within(exports.store().within(&mut winner)).create("c", &job, "api").await.unwrap();
-    let inside = exports.within(exports.store().within(&mut loser));
+    exports
+        .within(PostgresTransaction::new(exports.store(), &mut winner))
+        .create("c", &job, "api")
+        .await
+        .unwrap();
+    let inside = exports.within(PostgresTransaction::new(exports.store(), &mut loser));
     let (created, ()) = tokio::join!(inside.create("c", &job, "api"), commit_when_blocked(winner));
     assert_eq!(created.unwrap().into_value(), Created::Existing);
     drop(inside);
@@ -119,7 +124,7 @@ async fn a_lost_race_aborts_a_stricter_transaction() {
         let (sandbox, exports) = with_orders().await;
         let begin = AssertSqlSafe(format!("BEGIN ISOLATION LEVEL {level}"));
         let mut transaction = sandbox.admin.begin_with(begin).await.unwrap();
-        let inside = exports.within(exports.store().within(&mut transaction));
+        let inside = exports.within(PostgresTransaction::new(exports.store(), &mut transaction));
         inside.update("b", |op| op.cancel("api")).await.unwrap();
 
         exports.update("a", |op| op.complete("a.csv".into(), "worker-1")).await.unwrap();
