@@ -120,12 +120,18 @@ impl<J: Standard, S: Store> Tracker<J, S> {
             Some(claim) => op.with_claim(claim, finish),
             None => finish(op),
         });
-        let is_settled =
-            finished.await?.operation.body.effect(name).is_some_and(|(_, it)| it.is_settled());
-        let error = match outcome {
-            EffectOutcome::Succeeded(result) => return Ok(result),
-            _ if is_settled => error!(EffectFailed, "effect {name:?} did not happen"),
-            _ => error!(EffectInDoubt, "effect {name:?} may or may not have happened"),
+        let operation = finished.await?.operation;
+        if let EffectOutcome::Succeeded(result) = outcome {
+            return Ok(result);
+        }
+        // A probe or another run may have found out more while this one was waiting.
+        if let Some(result) = operation.effect_result(effect)? {
+            return Ok(result);
+        }
+        let error = if operation.body.effect(name).is_some_and(|(_, it)| it.is_settled()) {
+            error!(EffectFailed, "effect {name:?} did not happen")
+        } else {
+            error!(EffectInDoubt, "effect {name:?} may or may not have happened")
         };
         Err(cause.into_iter().fold(error, Error::caused_by))
     }

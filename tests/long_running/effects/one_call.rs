@@ -22,6 +22,7 @@ scenarios!(stored: [
     a_death_after_the_call_sends_it_once_in_all,
     an_error_is_in_doubt_unless_it_is_certain,
     a_slow_worker_records_its_result_from_unknown,
+a_call_that_times_out_after_it_was_reconciled_gets_the_result,
     a_superseded_worker_does_not_call,
     a_worker_superseded_during_the_call_leaves_it_in_doubt,
     an_effect_in_doubt_is_listed_and_not_purged,
@@ -124,6 +125,17 @@ fn a_slow_worker_records_its_result_from_unknown(place: &Stored) {
     };
     assert_eq!(pay(place, &claim, slow).unwrap(), "receipt");
     assert_eq!((case.stands(), states(&case)[0]), ((Running, 1), EffectState::Succeeded));
+}
+
+fn a_call_that_times_out_after_it_was_reconciled_gets_the_result(place: &Stored) {
+    let (case, claim) = place.claimed(Payout);
+    let slow = || {
+        case.falls_due_in(SILENCE);
+        let found = EffectOutcome::Succeeded("receipt".to_owned());
+        case.run(|op, by| op.reconcile_effect(&PAY, &found, by));
+        timeout()
+    };
+    assert_eq!(pay(place, &claim, slow).map_err(|error| error.kind()).as_deref(), Ok("receipt"));
 }
 
 fn a_superseded_worker_does_not_call(place: &Stored) {
