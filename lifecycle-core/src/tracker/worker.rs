@@ -7,8 +7,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{Tracker, Written};
 use crate::{
     Action, BoxError, By, Claim, ClaimOutcome, Digest, Effect, EffectOutcome, Error,
-    IdempotencyKey, Intent, Outcome, Pause, Snapshot, Standard, error::error, operation::encode,
-    store::Store,
+    IdempotencyKey, Intent, Outcome, Pause, Reason, Snapshot, Standard, error::error,
+    operation::encode, store::Store,
 };
 
 /// Why an effect's function failed. Any error converts to it, and then counts as in doubt.
@@ -102,7 +102,10 @@ impl<J: Standard, S: Store> Tracker<J, S> {
                 op.state()
             )),
         });
-        let key = match begun.await?.value {
+        let latest_run = |op: &Snapshot<J>| op.body.effect(name).map(|(_, it)| it.begun_in);
+        let (intent, operation) = begun.await?.into_parts();
+        let this_run = latest_run(&operation);
+        let key = match intent {
             Intent::Run(key) => key,
             Intent::Done(result) => return Ok(result),
         };
@@ -114,6 +117,10 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         };
         let (encoded, by) = (effect.encode::<J>(&outcome)?, by.bare());
         let finish = |op: &mut Snapshot<J>| {
+            // That this run did not happen says nothing of one that was begun since.
+            if encoded == EffectOutcome::Failed && latest_run(op) != this_run {
+                return Ok(Outcome::Stale(Reason::Overtaken));
+            }
             op.settle_effect(Action::FinishEffect, name, encoded.clone(), &by)
         };
         let finished = self.update(id, |op| match claim {

@@ -27,6 +27,7 @@ a_call_that_times_out_after_it_was_reconciled_gets_the_result,
     a_worker_superseded_during_the_call_leaves_it_in_doubt,
     an_effect_in_doubt_is_listed_and_not_purged,
     a_clean_up_runs_once_and_only_after_the_ending,
+a_late_failure_does_not_speak_for_a_later_run,
     a_probe_is_asked_only_of_an_effect_in_doubt,
     a_finding_about_an_earlier_run_is_dropped,
 ]);
@@ -174,6 +175,18 @@ fn a_clean_up_runs_once_and_only_after_the_ending(place: &Stored) {
     assert_eq!(release(place, receipt).unwrap(), "receipt");
     assert_eq!(states(&case), [EffectState::Succeeded]);
     assert_eq!(release(place, never).unwrap(), "receipt");
+}
+
+fn a_late_failure_does_not_speak_for_a_later_run(place: &Stored) {
+    let case = place.accepted(Payout);
+    case.run(|op, by| op.cancel(by));
+    let overtaken = || {
+        case.run(|op, by| op.reconcile_effect(&RELEASE, &EffectOutcome::Failed, by));
+        release(place, timeout).unwrap_err();
+        Err(EffectError::did_not_happen("declined"))
+    };
+    assert_eq!(release(place, overtaken).unwrap_err().kind(), ErrorKind::EffectInDoubt);
+    assert_eq!(release(place, never).unwrap_err().kind(), ErrorKind::EffectInDoubt);
 }
 
 fn a_probe_is_asked_only_of_an_effect_in_doubt(place: &Stored) {
