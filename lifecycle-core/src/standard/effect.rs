@@ -220,6 +220,15 @@ impl Body {
         Ok(Intent::Run(self.idempotency_key(name)))
     }
 
+    /// The last word stands: after a no, an earlier yes to the same arguments lets nothing run.
+    pub(super) fn withdraw_approvals(&mut self, refused: Digest) {
+        let extras = self.extras_mut();
+        while extras.approvals.remove(|digest| *digest == refused).is_some() {}
+        for effect in &mut extras.effects {
+            effect.approved &= effect.arguments != refused;
+        }
+    }
+
     fn check_effect(
         &self,
         name: &str,

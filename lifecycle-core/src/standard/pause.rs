@@ -182,7 +182,7 @@ impl<E> Decision<E> {
         Self { pause, resolution: Resolution::Approved, digest: None, edits: None }
     }
 
-    /// Says no.
+    /// Says no, which also withdraws any earlier approval of the same digest.
     pub fn refuse(pause: PauseId) -> Self {
         Self { resolution: Resolution::Refused, ..Self::approve(pause) }
     }
@@ -273,8 +273,12 @@ impl Body {
         self.permit(Action::Decide)?;
         let (edits, edited) = edits.unzip();
         self.resolve(Action::Decide, resolution, edits, origin)?;
-        if let Some(proposed) = digest.filter(|_| resolution == Resolution::Approved) {
-            self.extras_mut().approvals.push(edited.unwrap_or(proposed));
+        match (digest, resolution) {
+            (None, _) => {}
+            (Some(proposed), Resolution::Approved) => {
+                self.extras_mut().approvals.push(edited.unwrap_or(proposed));
+            }
+            (Some(refused), _) => self.withdraw_approvals(refused),
         }
         Ok(APPLIED)
     }

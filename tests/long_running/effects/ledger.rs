@@ -24,6 +24,7 @@ scenarios! {
         an_effect_on_its_way_cannot_be_reconciled,
         an_approval_of_ten_does_not_pay_a_thousand,
         one_approval_serves_one_effect,
+a_refusal_withdraws_earlier_approvals_of_the_same_thing,
         an_effect_keeps_its_approval_and_takes_no_second,
         an_effect_that_needs_no_approval_uses_none,
         edits_take_the_place_of_what_was_proposed,
@@ -174,6 +175,24 @@ fn one_approval_serves_one_effect(place: &impl Place) {
     case.ask(10, Decision::approve);
     case.begins(&APPROVED_PAY, 10);
     case.cannot_begin(&APPROVED_TIP, 10, ErrorKind::NotApproved);
+    case.begins(&APPROVED_TIP, 3);
+}
+
+fn a_refusal_withdraws_earlier_approvals_of_the_same_thing(place: &impl Place) {
+    let (case, _) = place.claimed(Payout);
+    for cents in [3, 10, 10] {
+        case.ask(cents, Decision::approve);
+    }
+    case.ask(10, Decision::refuse);
+    case.cannot_begin(&APPROVED_PAY, 10, ErrorKind::NotApproved);
+
+    case.ask(10, Decision::approve);
+    for (effect, cents) in [(APPROVED_PAY, 10), (APPROVED_TIP, 3)] {
+        case.begins(&effect, cents);
+        case.finish(&effect, Failed);
+    }
+    case.ask(10, Decision::refuse);
+    case.cannot_begin(&APPROVED_PAY, 10, ErrorKind::NotApproved);
     case.begins(&APPROVED_TIP, 3);
 }
 
