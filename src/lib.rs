@@ -39,3 +39,15 @@ mod states {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/ordering.md")]
 mod ordering {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/approvals.md")]
+mod approvals {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/effects.md")]
+mod effects {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/job-queue.md")]
+mod job_queue {}
