@@ -152,7 +152,7 @@ pub fn report<'a, J: Standard>(
 ) -> Result<Report<'a, J>, Error> {
     let event = ["task", "statusUpdate", "status_update"].iter().find_map(|name| field(json, name));
     let event = event.unwrap_or(json);
-    let status = field(event, "status").unwrap_or(event);
+    let status = event.get("status").filter(|status| status.is_object()).unwrap_or(event);
     let (state, cause) = read_state(status)?;
 
     let mut report = Report::new(state, by).source_time(time_field(status, "timestamp")?);
