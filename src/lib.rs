@@ -51,3 +51,11 @@ mod effects {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/job-queue.md")]
 mod job_queue {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/protocols.md")]
+mod protocols {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/webhooks.md")]
+mod webhooks {}

@@ -1,0 +1,99 @@
+//! An HTTP service whose exports run as GitHub Actions jobs and report back by webhook.
+//!
+//! ```text
+//! cargo run --example export_service -- [FILE | postgres://URL] [PORT]
+//!
+//! curl localhost:3000/exports -H 'Idempotency-Key: export-42' --json '{"dataset": "customers"}'
+//! curl localhost:3000/exports/export-42
+//! curl localhost:3000/exports/export-42/approve --json '{"pause": 2}'
+//! curl localhost:3000/exports/export-42/cancel -X POST
+//! ```
+//!
+//! Authentication is left to the application: this checks neither who calls nor a webhook's
+//! signature, and so listens on loopback only.
+
+mod github;
+mod job;
+mod routes;
+
+use std::{
+    io::{self, Write},
+    net::Ipv4Addr,
+    process::ExitCode,
+    sync::Arc,
+    time::Duration,
+};
+
+use lifecycle_core::{BoxError, Entry, State, Tracker, store::FullStore};
+use lifecycle_postgres::{
+    PostgresStore,
+    sqlx::{Connection, PgConnection, PgPool},
+};
+use lifecycle_sqlite::SqliteStore;
+use tokio::{net::TcpListener, time::sleep};
+
+type Exports = Tracker<job::Export, Arc<dyn FullStore>>;
+
+const USAGE: &str = "usage: export_service [FILE | postgres://URL] [PORT]";
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let Err(error) = serve().await else { return ExitCode::SUCCESS };
+    eprintln!("export_service: {error}");
+    ExitCode::FAILURE
+}
+
+async fn serve() -> Result<(), BoxError> {
+    let mut arguments = std::env::args().skip(1);
+    let database = arguments.next().unwrap_or("exports.db".into());
+    let port = arguments.next().map_or(Ok(3000), |port| port.parse()).map_err(|_| USAGE)?;
+    if database.starts_with('-') || arguments.next().is_some() {
+        return Err(USAGE.into());
+    }
+
+    let exports = Tracker::new(open(&database).await?).with_outbox();
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+    println!("listening on http://{}", listener.local_addr()?);
+
+    tokio::spawn(sweep(exports.clone()));
+    tokio::spawn(deliver(exports.clone()));
+    // There is no shutdown to get right: whatever has been answered has been committed.
+    Ok(axum::serve(listener, routes::router(exports)).await?)
+}
+
+async fn open(database: &str) -> Result<Arc<dyn FullStore>, BoxError> {
+    if database.starts_with("postgres://") || database.starts_with("postgresql://") {
+        // A pool would retry for half a minute, and then report only that it timed out.
+        PgConnection::connect(database).await?.close().await?;
+        Ok(Arc::new(PostgresStore::open(PgPool::connect(database).await?).await?))
+    } else {
+        Ok(Arc::new(SqliteStore::open(database)?))
+    }
+}
+
+/// Expires approvals that nobody gave, and marks as unknown a job whose last webhook never came.
+async fn sweep(exports: Exports) {
+    loop {
+        match exports.sweep("sweeper").await {
+            Ok(swept) => swept.failures().iter().for_each(|(id, error)| eprintln!("{id}: {error}")),
+            Err(error) => eprintln!("cannot sweep: {error}"),
+        }
+        sleep(Duration::from_secs(10)).await;
+    }
+}
+
+async fn deliver(exports: Exports) {
+    loop {
+        match exports.deliver(notify).await {
+            Ok(tally) => tally.failures().iter().for_each(|(id, error)| eprintln!("{id}: {error}")),
+            Err(error) => eprintln!("cannot deliver: {error}"),
+        }
+        sleep(Duration::from_millis(250)).await;
+    }
+}
+
+/// Prints each move, at least once. This is where to dispatch the workflow or tell the customer.
+async fn notify(id: String, entry: Entry<State>) -> Result<(), BoxError> {
+    let line = serde_json::json!({ "id": id, "entry": entry });
+    Ok(writeln!(io::stdout(), "{line}")?)
+}

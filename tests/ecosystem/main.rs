@@ -1,0 +1,7 @@
+//! The library beside other people's software: agent protocols, their SDKs, and an HTTP service.
+
+mod a2a_tasks;
+mod export_service;
+mod mcp_tasks;
+mod service;
+mod support;
