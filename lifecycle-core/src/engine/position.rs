@@ -51,7 +51,7 @@ impl Cursor {
 }
 
 /// The time spent in one state, in the stays that are over.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Dwell {
     pub state: Tag,
     pub qualifier: u8,
@@ -61,7 +61,7 @@ pub(crate) struct Dwell {
 wire_struct!(Dwell { state, qualifier, micros });
 
 /// The summary of a history. `qualifier` to `changed_at` describe the last move.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Position {
     pub cursor: Cursor,
     pub qualifier: u8,

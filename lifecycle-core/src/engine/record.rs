@@ -275,16 +275,18 @@ impl Record {
     /// Gives a head the history that led to it. Returns false if `steps` is not that history.
     #[cfg(feature = "std")]
     pub fn attach_history<'a>(&mut self, steps: impl Iterator<Item = Step<'a>>) -> bool {
-        let (mut log, mut cursor) = (Log::default(), Cursor::START);
+        let (mut log, mut position) = (Log::default(), Position::START);
         for Step { number, fact, .. } in steps {
-            log.push(&fact, &cursor);
-            let is_in_order = fact.at >= cursor.at && fact.attempt >= cursor.attempt;
-            if cursor.pass(fact, self.machine).number != number || !is_in_order {
+            let before = position.cursor;
+            log.push(&fact, &before);
+            position.advance(&fact, self.machine);
+            let is_in_order = fact.at >= before.at && fact.attempt >= before.attempt;
+            if position.cursor.number != number || !is_in_order {
                 return false;
             }
         }
         (self.log, self.base) = (log, None);
-        cursor == self.position.cursor
+        position == self.position
     }
 
     /// Drops all but the last `keep` entries of `log`.
