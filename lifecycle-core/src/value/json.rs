@@ -88,16 +88,34 @@ fn least_size(scalar: Scalar<'_>) -> Result<usize, Fault> {
     let digits = |number: u128| number.checked_ilog10().map_or(1, |log| log as usize + 1);
     Ok(match scalar {
         Scalar::Unit | Scalar::None | Scalar::Bool(_) => 4,
-        Scalar::U8(_) | Scalar::I8(_) | Scalar::Char(_) => 1,
+        Scalar::U8(number) => digits(number.into()),
+        Scalar::I8(number) => digits(number.unsigned_abs().into()),
         Scalar::Unsigned(number) => digits(number.into()),
         Scalar::Signed(number) => digits(number.unsigned_abs().into()),
         Scalar::U128(number) => digits(number),
         Scalar::I128(number) => digits(number.unsigned_abs()),
-        Scalar::F32(number) if number.is_finite() => 3,
-        Scalar::F64(number) if number.is_finite() => 3,
+        Scalar::F32(number) if number.is_finite() => written_size(&number)?,
+        Scalar::F64(number) if number.is_finite() => written_size(&number)?,
         Scalar::F32(_) | Scalar::F64(_) => return Err(fault!("it holds NaN or an infinity")),
-        Scalar::Str(text) => text.len() + 2,
+        Scalar::Char(letter) => quoted_size(letter.encode_utf8(&mut [0; 4])),
+        Scalar::Str(text) => quoted_size(text),
         Scalar::Bytes(bytes) => bytes.len().saturating_mul(2).min(MAX_VALUE + 1),
         Scalar::UnitVariant(label) => label.name.len() + 2,
     })
+}
+
+fn written_size(number: &impl Serialize) -> Result<usize, Fault> {
+    serde_json::to_vec(number).map(|json| json.len()).map_err(from_json)
+}
+
+fn quoted_size(text: &str) -> usize {
+    if text.len() > MAX_VALUE {
+        return text.len();
+    }
+    let escaped_size = |byte| match byte {
+        b'"' | b'\\' | b'\x08' | b'\x0c' | b'\n' | b'\r' | b'\t' => 2,
+        ..b' ' => 6,
+        _ => 1,
+    };
+    text.bytes().map(escaped_size).sum::<usize>() + 2
 }
