@@ -1,0 +1,29 @@
+//! Stands in for libFuzzer's `-malloc_limit_mb`, which does nothing without a sanitizer.
+
+use std::{
+    alloc::{GlobalAlloc, Layout, System},
+    ptr,
+};
+
+/// No input of a few kilobytes justifies a larger block.
+const LARGEST_BLOCK: usize = 1 << 20;
+
+struct Limited;
+
+#[global_allocator]
+static ALLOCATOR: Limited = Limited;
+
+// SAFETY: each call goes to `System` unchanged, or fails with null.
+unsafe impl GlobalAlloc for Limited {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if layout.size() > LARGEST_BLOCK {
+            ptr::null_mut()
+        } else {
+            unsafe { System.alloc(layout) }
+        }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        unsafe { System.dealloc(block, layout) }
+    }
+}
