@@ -1,5 +1,6 @@
 //! Typed job lifecycles whose status survives late, repeated and lost updates.
 #![no_std]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 #![forbid(unsafe_code)]
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 

@@ -69,3 +69,9 @@ pub(crate) trait Coded: Copy {
 pub(crate) fn excerpt(text: &str) -> &str {
     text.char_indices().nth(64).map_or(text, |(end, _)| text.split_at(end).0)
 }
+
+/// The longest start of `text` that fits in `limit` bytes.
+pub(crate) fn start_within(text: &str, limit: usize) -> &str {
+    // `floor_char_boundary` is newer than the oldest supported compiler.
+    (0..=limit.min(text.len())).rev().find_map(|end| text.get(..end)).unwrap_or_default()
+}

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     Action, Cause, Timestamp, limits,
+    named::start_within,
     store::{
         Committed::{Conflict, Written},
         Loaded, Store,
@@ -183,7 +184,7 @@ pub(super) async fn any_text_is_an_id(at: Sandbox<'_>) -> Checked {
     let ids = odd_ids();
     let ids: Vec<&str> = ids.iter().map(String::as_str).collect();
     let step = |id: &str, version| {
-        let actor = id.split_at(id.floor_char_boundary(limits::MAX_NAME)).0;
+        let actor = start_within(id, limits::MAX_NAME);
         kind.step_with(id, version, |write| {
             write.projection.actor = actor.into();
             write.log.iter_mut().for_each(|row| row.actor = actor.into());

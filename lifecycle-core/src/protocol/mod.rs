@@ -12,8 +12,10 @@ use alloc::{format, string::String, vec::Vec};
 use serde_json::Value;
 
 use crate::{
-    Error, Operation, Report, Standard, State, Timestamp, error::error, limits::MAX_NOTE,
-    named::excerpt,
+    Error, Operation, Report, Standard, State, Timestamp,
+    error::error,
+    limits::MAX_NOTE,
+    named::{excerpt, start_within},
 };
 
 /// The output as JSON, unless there is none or it is as empty as `()`.
@@ -64,7 +66,7 @@ fn with_reason<'a, J: Standard>(report: Report<'a, J>, text: Option<&str>) -> Re
     match (report.state(), text) {
         (State::Failed | State::Canceled, Some(text)) => {
             let mut reason = text.replace('\0', "\u{fffd}");
-            reason.truncate(reason.floor_char_boundary(MAX_NOTE));
+            reason.truncate(start_within(&reason, MAX_NOTE).len());
             report.reason(reason)
         }
         _ => report,

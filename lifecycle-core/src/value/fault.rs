@@ -6,6 +6,7 @@ use core::fmt::{self, Write};
 use crate::{
     error::{Error, ErrorKind, Printable, error},
     limits::{MAX_DEPTH, MAX_VALUE},
+    named::start_within,
 };
 
 /// The most of a serde message that is kept, since one may quote a whole value.
@@ -90,9 +91,9 @@ impl Bounded {
 
 impl Write for Bounded {
     fn write_str(&mut self, more: &str) -> fmt::Result {
-        let fits = more.floor_char_boundary(self.limit - self.text.len());
-        self.text.push_str(&more[..fits]);
-        self.overflowed |= fits < more.len();
+        let fits = start_within(more, self.limit - self.text.len());
+        self.text.push_str(fits);
+        self.overflowed |= fits.len() < more.len();
         if self.overflowed { Err(fmt::Error) } else { Ok(()) }
     }
 }

@@ -14,11 +14,11 @@ use crate::{Cause, Error, Overdue, State, States, Timestamp, standard::Body};
 /// Where each band of the age distribution begins.
 const BANDS: [Duration; 6] = [
     Duration::ZERO,
-    Duration::from_mins(1),
-    Duration::from_mins(10),
-    Duration::from_hours(1),
-    Duration::from_hours(24),
-    Duration::from_hours(7 * 24),
+    Duration::from_secs(60),
+    Duration::from_secs(10 * 60),
+    Duration::from_secs(60 * 60),
+    Duration::from_secs(24 * 60 * 60),
+    Duration::from_secs(7 * 24 * 60 * 60),
 ];
 
 /// How all the operations of one job type stand: how many there are, how old the open ones are,
