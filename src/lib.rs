@@ -1,48 +1,20 @@
 //! Owns the workspace's examples and tests, and compiles the manual's snippets.
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/attributes.md")]
-mod attributes {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/own-machines.md")]
-mod own_machines {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/changing-a-job-type.md")]
-mod changing_a_job_type {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/sqlite.md")]
-mod sqlite {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/postgres.md")]
-mod postgres {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/stores.md")]
-mod stores {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/monitoring.md")]
-mod monitoring {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/telemetry.md")]
-mod telemetry {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/states.md")]
-mod states {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/ordering.md")]
-mod ordering {}
+#[doc = include_str!("../README.md")]
+mod readme {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/approvals.md")]
 mod approvals {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/attributes.md")]
+mod attributes {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/changing-a-job-type.md")]
+mod changing_a_job_type {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/effects.md")]
@@ -53,8 +25,44 @@ mod effects {}
 mod job_queue {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/monitoring.md")]
+mod monitoring {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/ordering.md")]
+mod ordering {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/own-machines.md")]
+mod own_machines {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/postgres.md")]
+mod postgres {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/protocols.md")]
 mod protocols {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/sqlite.md")]
+mod sqlite {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/states.md")]
+mod states {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/status-column.md")]
+mod status_column {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/stores.md")]
+mod stores {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/telemetry.md")]
+mod telemetry {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/webhooks.md")]

@@ -48,6 +48,8 @@ fn cargo(folder: &Path, command: &str) -> Result<()> {
         .args([command, "--quiet"])
         .current_dir(folder)
         .env("CARGO_TARGET_DIR", folder.join("target"));
+    // As dependencies from a registry are built. Core comes by path, and would be the exception.
+    cargo.env("CARGO_INCREMENTAL", "0");
     if cargo.status()?.success() { Ok(()) } else { Err(format!("cargo {command} failed").into()) }
 }
 

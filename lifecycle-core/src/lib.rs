@@ -1,4 +1,46 @@
 //! Typed job lifecycles whose status survives late, repeated and lost updates.
+//!
+//! Derive [`Lifecycle`](macro@Lifecycle) on a job type and get an [`Operation`]: a state machine whose
+//! illegal moves do not compile, which records the actor and previous state of every change, and
+//! which packs into a few dozen bytes.
+//!
+//! ```
+//! use lifecycle_core::{Lifecycle, Operation, Outcome, Report, State};
+//!
+//! #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+//! #[lifecycle(kind = "export", output = String)]
+//! struct Export {
+//!     dataset: String,
+//! }
+//!
+//! let op = Export { dataset: "orders".into() }.accept("export-42", "api")?;
+//! let op = op.start("worker-1")?.complete("orders.csv".into(), "worker-1")?;
+//!
+//! let mut op = Operation::<Export>::from_bytes(&op.to_bytes()?)?;
+//! let late = op.observe(Report::new(State::Running, "webhook"))?;
+//! assert!(matches!(late, Outcome::Stale(_)));
+//! assert_eq!(op.state(), State::Completed);
+//! # Ok::<(), lifecycle_core::Error>(())
+//! ```
+//!
+//! # Where to start
+//!
+//! | To | See |
+//! |---|---|
+//! | guard a plain status column | [`State`], [`States`](trait@States) |
+//! | declare states of your own | [`#[derive(States)]`](macro@States) |
+//! | give commands, and read the history | [`Operation`], [`By`], [`Entry`] |
+//! | take news that may be late or repeated | [`Report`], [`Outcome`] |
+//! | share operations among threads and hosts | [`Tracker`], [`Claim`], [`store`] |
+//! | wait for a person | [`Pause`], [`Decision`] |
+//! | act on the world at most once | [`Effect`], [`Claim::effect`] |
+//! | notice stuck work | [`Tracker::sweep`], [`Tracker::health`], [`Operation::status`] |
+//!
+//! # Features
+//!
+//! `std` is the default; without it the crate is `no_std + alloc`, and has no tracker and no clock.
+//! `json` adds `codec = json`. `tracing` emits an event for each committed change. `a2a` and `mcp`
+//! speak those protocols' tasks. `conformance` is the test suite for a store of your own.
 #![no_std]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![forbid(unsafe_code)]
