@@ -4,7 +4,7 @@ use core::fmt;
 
 use serde::{Serialize, Serializer};
 
-use super::serialize_fields;
+use super::{serialize_fields, text::Printer};
 use crate::{
     Action, Cause, CheckpointId, EffectState, Entry, Overdue, PauseId, PauseReason, Resolution,
     ResumedFrom, States, Timestamp, error::Printable,
@@ -70,7 +70,7 @@ impl<'a> EntryView<'a> {
 
     /// The move, or else the state that it left as it was.
     pub(super) fn movement(&self) -> impl fmt::Display {
-        fmt::from_fn(|f| {
+        Printer(|f: &mut fmt::Formatter<'_>| {
             if let Some(previous) = self.previous_state.filter(|_| self.is_move) {
                 write!(f, "{previous} -> ")?;
             }
@@ -81,7 +81,7 @@ impl<'a> EntryView<'a> {
 
     /// The action, and whatever came with it.
     pub(super) fn details(&self) -> impl fmt::Display {
-        fmt::from_fn(|f| {
+        Printer(|f: &mut fmt::Formatter<'_>| {
             f.write_str(self.action.name())?;
             if let Some(text) = self.text {
                 write!(f, " \"{}\"", Printable(text))?;

@@ -3,6 +3,15 @@
 use alloc::{string::String, vec::Vec};
 use core::{fmt, time::Duration};
 
+/// Prints with a closure, like `fmt::from_fn`, which is newer than the oldest supported compiler.
+pub(super) struct Printer<F>(pub F);
+
+impl<F: Fn(&mut fmt::Formatter<'_>) -> fmt::Result> fmt::Display for Printer<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0(f)
+    }
+}
+
 /// Prints a duration in its two largest units, rounded down.
 pub(super) struct Span(pub Duration);
 
