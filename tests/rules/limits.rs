@@ -3,9 +3,10 @@
 use lifecycle_core::{
     Error, ErrorKind, Lifecycle, Operation,
     Outcome::{self, Applied, Duplicate},
-    Pause, Reason, State,
+    Pause, Reason, State, States,
     limits::*,
 };
+use serde::{Deserialize, Serialize};
 
 use crate::support::*;
 
@@ -118,4 +119,41 @@ fn attempts_end_with_an_error_and_do_not_wrap() {
     assert_eq!(op.refuses(ErrorKind::Limit, |op| op.retry(worker())), "attempts end at 4294967295");
     op.refuses(ErrorKind::Limit, |op| op.amend(State::Queued, "x", worker()));
     assert_eq!(op.complete("orders.csv".into(), worker()).unwrap(), DONE);
+}
+
+#[derive(States)]
+enum Stage {
+    #[lifecycle(tag = 0, initial, to(B))]
+    A,
+    #[lifecycle(tag = 1, to(C), data = String)]
+    B,
+    #[lifecycle(tag = 2, to(D), data = String)]
+    C,
+    #[lifecycle(tag = 3, to(E), back(C), data = String)]
+    D,
+    #[lifecycle(tag = 4, terminal, data = String)]
+    E,
+}
+
+#[derive(Lifecycle, Serialize, Deserialize)]
+#[lifecycle(kind = "pipeline", states = Stage)]
+struct Pipeline(String);
+
+#[test]
+fn values_may_fill_their_shared_limit_exactly_and_a_replaced_one_counts_once() {
+    let large = || "x".repeat(MAX_VALUES / 5);
+    let mut op = Pipeline(large()).accept("op-1", worker()).unwrap().erase();
+    op.to::<stage::B>(large(), worker()).unwrap();
+    for _ in 0..2 {
+        op.to::<stage::C>(large(), worker()).unwrap();
+        op.to::<stage::D>(large(), worker()).unwrap();
+    }
+    let error = op.to::<stage::E>(large(), worker()).unwrap_err();
+    assert_eq!((error.kind(), op.state().name(), op.entry_count()), (ErrorKind::Limit, "d", 6));
+
+    // The message says what the total would have been, headers included.
+    let total: usize = error.to_string().split(' ').find_map(|word| word.parse().ok()).unwrap();
+    let room = MAX_VALUES / 5 - (total - MAX_VALUES);
+    assert_eq!(op.to::<stage::E>("x".repeat(room + 1), worker()).unwrap_err().kind(), error.kind());
+    assert_eq!(op.to::<stage::E>("x".repeat(room), worker()).unwrap(), DONE);
 }
