@@ -12,7 +12,7 @@ use std::{
 };
 
 use lifecycle_core::{
-    Timestamp, block_on,
+    Error, StoreFault, Timestamp, block_on,
     store::{Commit, Committed, FullStore, Loaded, Query, Selector, Store, StoreFuture},
 };
 
@@ -28,18 +28,32 @@ pub async fn yield_now() {
 pub struct Watched {
     inner: Arc<dyn FullStore>,
     damaged: Option<&'static str>,
+    uncertain: Option<usize>,
+    commits: AtomicUsize,
     reads: AtomicUsize,
     conflicts: AtomicUsize,
 }
 
 impl Watched {
     pub fn new(inner: Arc<dyn FullStore>) -> Self {
-        Self { inner, damaged: None, reads: AtomicUsize::new(0), conflicts: AtomicUsize::new(0) }
+        Self {
+            inner,
+            damaged: None,
+            uncertain: None,
+            commits: AtomicUsize::new(0),
+            reads: AtomicUsize::new(0),
+            conflicts: AtomicUsize::new(0),
+        }
     }
 
     /// Cuts this operation's head short whenever it is loaded.
     pub fn damaging(self, id: &'static str) -> Self {
         Self { damaged: Some(id), ..self }
+    }
+
+    /// Makes the commit with this index, and then loses the answer.
+    pub fn uncertain_of(self, commit: usize) -> Self {
+        Self { uncertain: Some(commit), ..self }
     }
 
     /// How many heads, log rows and listed ids have been read since the last call.
@@ -77,6 +91,12 @@ impl Store for Watched {
     fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
         Box::pin(async move {
             let answers = block_on(self.inner.commit(commits))?;
+            if self.uncertain == Some(self.commits.fetch_add(1, Relaxed)) {
+                return Err(Error::maybe_committed(
+                    StoreFault::Disconnected,
+                    "the answer was lost",
+                ));
+            }
             let lost = answers.iter().filter(|answer| **answer == Committed::Conflict).count();
             self.conflicts.fetch_add(lost, Relaxed);
             yield_now().await;

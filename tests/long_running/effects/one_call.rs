@@ -7,14 +7,17 @@ use std::{
 
 use lifecycle_core::{
     Action, By, Claim, EffectError, EffectOutcome, EffectState, Error, ErrorKind, Filter, Finding,
+    MemoryStore,
     State::{Completed, Running},
-    block_on,
+    StoreFault, Tracker, block_on,
 };
+use lifecycle_sqlite::{SqliteTransaction, rusqlite::Connection};
 
 use super::{PAY, RELEASE, states};
 use crate::{
     jobs::{APPLIED, OVERTAKEN, Payout, SILENCE},
     place::{ID, Place, Stored},
+    watched::Watched,
 };
 
 scenarios!(stored: [
@@ -24,6 +27,8 @@ scenarios!(stored: [
     a_slow_worker_records_its_result_from_unknown,
 a_call_that_times_out_after_it_was_reconciled_gets_the_result,
     a_superseded_worker_does_not_call,
+an_uncertain_intent_is_not_acted_on,
+an_uncertain_result_is_not_acted_on_again,
     a_worker_superseded_during_the_call_leaves_it_in_doubt,
     an_effect_in_doubt_is_listed_and_not_purged,
     a_clean_up_runs_once_and_only_after_the_ending,
@@ -147,6 +152,26 @@ fn a_superseded_worker_does_not_call(place: &Stored) {
     assert_eq!(refusal.kind(), ErrorKind::Superseded);
 }
 
+/// Pays through a store that loses its answer to one commit.
+fn pay_uncertainly(place: &Stored, claim: &Claim<Payout>, commit: usize, call: fn() -> Reply) {
+    let store = Watched::new(place.store.clone()).uncertain_of(commit);
+    let payouts = Tracker::new(store).with_clock(place.clock().clone());
+    let error = block_on(claim.effect(&payouts, &PAY, &10, async |_| call())).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::MaybeCommitted(StoreFault::Disconnected));
+}
+
+fn an_uncertain_intent_is_not_acted_on(place: &Stored) {
+    let (_, claim) = place.claimed(Payout);
+    pay_uncertainly(place, &claim, 0, never);
+    assert_eq!(pay(place, &claim, never).unwrap_err().kind(), ErrorKind::EffectInDoubt);
+}
+
+fn an_uncertain_result_is_not_acted_on_again(place: &Stored) {
+    let (_, claim) = place.claimed(Payout);
+    pay_uncertainly(place, &claim, 1, receipt);
+    assert_eq!(pay(place, &claim, never).unwrap(), "receipt");
+}
+
 fn a_worker_superseded_during_the_call_leaves_it_in_doubt(place: &Stored) {
     let (case, claim) = place.claimed(Payout);
     let interrupted = || {
@@ -217,4 +242,35 @@ fn a_finding_about_an_earlier_run_is_dropped(place: &Stored) {
         (outcome.unwrap().into_value(), states(&case)[0]),
         (OVERTAKEN, EffectState::InDoubt)
     );
+}
+
+#[test]
+fn an_effect_is_refused_inside_a_transaction() {
+    let mut connection = Connection::open_in_memory().unwrap();
+    lifecycle_sqlite::migrate(&connection).unwrap();
+    let transaction = connection.transaction().unwrap();
+    let payouts = Tracker::new(SqliteTransaction::new(&transaction).unwrap());
+    block_on(payouts.create(ID, &Payout, "api")).unwrap();
+    let claim = block_on(payouts.claim(ID, "worker-1")).unwrap().into_value().claimed().unwrap();
+
+    let refusal = block_on(claim.effect(&payouts, &PAY, &10, async |_| never())).unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::InvalidInput);
+    assert_eq!(block_on(payouts.get(ID)).unwrap().effects(), []);
+}
+
+#[tokio::test]
+async fn a_worker_and_its_recovery_can_be_spawned() {
+    let payouts = Tracker::new(MemoryStore::default());
+    let task = tokio::spawn(async move {
+        payouts.create(ID, &Payout, "api").await?;
+        let claim = payouts.claim(ID, "worker-1").await?.into_value().claimed().unwrap();
+        claim.effect(&payouts, &PAY, &10, async |_| timeout()).await.unwrap_err();
+        claim.update(&payouts, |op| op.mark_unknown("worker-1")).await?;
+
+        payouts.sweep("sweeper").await?;
+        payouts.reconcile_effect(ID, &PAY, async |_| Ok(EffectOutcome::Failed), "recovery").await?;
+        payouts.reconcile(ID, async |_| Ok(Finding::Canceled), "recovery").await?;
+        payouts.clean_up(ID, &RELEASE, &10, async |_| receipt(), "janitor").await
+    });
+    assert_eq!(task.await.unwrap().unwrap(), "receipt");
 }
