@@ -9,9 +9,8 @@ use std::{
 use fastrand::Rng;
 use libfuzzer_sys::fuzz_target;
 use lifecycle_core::{
-    Action, By, Cause, CheckpointId, Claim, Digest, EffectState, Error, ErrorKind, Lifecycle,
-    Operation, Overdue, PauseId, PauseReason, Report, Resolution, State, States, Timestamp, a2a,
-    mcp,
+    By, CheckpointId, Claim, Digest, Error, ErrorKind, Lifecycle, Operation, PauseId, Report,
+    State, States, Timestamp, a2a, mcp,
 };
 use lifecycle_fuzz::{
     inspect,
@@ -80,12 +79,6 @@ fn check_parsers(text: &str) {
     check_parser::<PauseId>(text);
     check_parser::<CheckpointId>(text);
     check_parser::<State>(text);
-    check_parser::<Action>(text);
-    check_parser::<Cause>(text);
-    check_parser::<EffectState>(text);
-    check_parser::<Overdue>(text);
-    check_parser::<PauseReason>(text);
-    check_parser::<Resolution>(text);
     match text.parse::<Review>() {
         Ok(state) => assert_eq!(state.name().parse::<Review>().unwrap().tag(), state.tag()),
         Err(error) => check_refusal(&error),
