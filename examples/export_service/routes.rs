@@ -134,7 +134,7 @@ impl From<Error> for Refusal {
             NotFound => StatusCode::NOT_FOUND,
             Purged => StatusCode::GONE,
             IllegalMove | WrongPause | AlreadyResolved | CancelRequested => StatusCode::CONFLICT,
-            // Every route is safe to repeat, even after a commit whose fate is not known.
+            // No route acts twice when it is repeated, even after a commit whose fate is not known.
             Contended | Store(_) | MaybeCommitted(_) => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };

@@ -128,7 +128,7 @@ impl Agent {
         let decision = decision.digest(shown.digest());
         println!("reviewer: {:?} {word}", shown.prompt().unwrap_or_default());
         self.reach(&["before-decision"]);
-        self.refunds.update(ID, |op| op.decide(decision.clone(), "reviewer")).await?;
+        self.refunds.update(ID, |op| op.decide(&decision, "reviewer")).await?;
         self.reach(&["after-decision"]);
         Ok(())
     }

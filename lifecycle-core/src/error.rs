@@ -29,10 +29,13 @@ struct Inner {
 pub enum ErrorKind {
     /// The command is not legal in the operation's state.
     IllegalMove,
-    /// A typed verb repeated an applied command's event id, so it has no new state to return.
+    /// A typed verb or a cancel repeated an applied command's event id, so it has nothing true to
+    /// return. Any other verb answers `Outcome::Duplicate`.
     Duplicate,
     /// The job's guard refused the command.
     Guard,
+    /// The application's own, from [`Error::application`].
+    Application,
     /// The job's `max_retries` are used up.
     RetriesExhausted,
     /// A cancel request blocks the way back to work.
@@ -133,6 +136,13 @@ impl Error {
     pub(crate) fn new(kind: ErrorKind, message: fmt::Arguments<'_>) -> Self {
         let message = alloc::fmt::format(message);
         Self(Box::new(Inner { kind, message, source: None, consumed: None }))
+    }
+
+    /// Wraps an error of the application's, to give up an `update` from inside its closure.
+    /// `source` gives it back.
+    pub fn application(source: impl Into<BoxError>) -> Self {
+        Self::new(ErrorKind::Application, format_args!("the application refused"))
+            .caused_by(source.into())
     }
 
     /// For a store to say that it failed and certainly wrote nothing.

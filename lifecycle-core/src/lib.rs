@@ -81,7 +81,8 @@ pub use engine::{Action, By, Outcome, Reason};
 pub use error::{BoxError, Error, ErrorKind, StoreFault};
 pub use machine::{Edge, EdgeKind, Machine, Marker, MovesTo, OwnStates, StateInfo, States};
 pub use operation::{
-    Claim, Command, Effect, Entry, Lifecycle, Operation, Report, Snapshot, Standard, Typed,
+    Claim, Command, Effect, Entry, Lifecycle, MaybeText, Operation, Report, Snapshot, Standard,
+    Typed,
 };
 #[cfg(feature = "a2a")]
 pub use protocol::a2a;
@@ -89,9 +90,9 @@ pub use protocol::a2a;
 pub use protocol::mcp;
 pub use standard::state::State;
 pub use standard::{
-    Answer, CancelRequest, Cancellation, Cause, Checkpoint, CheckpointId, ClaimOutcome, Decision,
-    EffectOutcome, EffectRecord, EffectState, Finding, IdempotencyKey, Intent, Overdue, Pause,
-    PauseId, PauseReason, PendingPause, Resolution, ResumedFrom,
+    Answer, CancelRequest, Cancellation, Cause, CheckpointId, CheckpointInfo, ClaimOutcome,
+    Decision, EffectOutcome, EffectRecord, EffectState, Finding, IdempotencyKey, Intent, Overdue,
+    Pause, PauseId, PauseReason, PendingPause, Resolution, ResumedFrom,
 };
 #[cfg(feature = "std")]
 pub use store::MemoryStore;

@@ -19,7 +19,7 @@ macro_rules! named_enum {
             /// Every variant of this release.
             pub const ALL: &'static [Self] = &[$(Self::$variant),+];
 
-            /// The stable name, in snake case, that it prints and serializes as.
+            /// The stable name, in snake case, that it prints, parses and serializes as.
             pub const fn name(self) -> &'static str {
                 match self {
                     $(Self::$variant => $name,)+
@@ -50,6 +50,21 @@ macro_rules! named_enum {
             }
         }
 
+        impl core::str::FromStr for $enum {
+            type Err = $crate::Error;
+
+            fn from_str(name: &str) -> Result<Self, Self::Err> {
+                let known = Self::ALL.iter().copied().find(|known| known.name() == name);
+                known.ok_or_else(|| $crate::named::unknown_name(name, stringify!($enum)))
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $enum {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                alloc::string::String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+
         impl serde::Serialize for $enum {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.serialize_str(self.name())
@@ -63,6 +78,10 @@ pub(crate) use named_enum;
 pub(crate) trait Coded: Copy {
     fn code(self) -> u8;
     fn from_code(code: u8) -> Option<Self>;
+}
+
+pub(crate) fn unknown_name(name: &str, of: &str) -> crate::Error {
+    crate::error::error!(InvalidInput, "{:?} names no {of}", excerpt(name))
 }
 
 /// As much of some unrecognised text as belongs in an error message.

@@ -9,6 +9,7 @@ mod claims;
 mod deadlines;
 mod effects;
 mod jobs;
+mod loopholes;
 mod postgres;
 mod progress;
 mod refund_agent;

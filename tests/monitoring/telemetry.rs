@@ -266,10 +266,10 @@ fn a_callers_transaction_emits_only_when_published_and_only_once() {
 
         let transaction = connection.transaction()?;
         let within = tracker.within(SqliteTransaction::new(&transaction)?);
-        let mut written = within.update("run-1", |op| op.pause(Pause::approval(), "kept")).await?;
+        let written = within.update("run-1", |op| op.pause(Pause::approval(), "kept")).await?;
         transaction.commit()?;
-        tracker.publish(&mut written);
-        tracker.publish(&mut written);
+        tracker.publish(&written);
+        tracker.publish(&written);
         Ok(())
     });
     assert_eq!(column(&records, "lifecycle.actor"), ["api", "kept"]);

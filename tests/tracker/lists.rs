@@ -68,9 +68,7 @@ async fn pages_cover_several_states_in_order_of_id(rig: Rig) {
         while pages.is_empty() || after.is_some() {
             let page = rig.exports.list(&Filter::open(), after.as_deref(), limit).await.unwrap();
             after = page.next().map(String::from);
-            pages.push(
-                page.into_operations().iter().map(|op| op.id().to_owned()).collect::<Vec<_>>(),
-            );
+            pages.push(page.into_parts().0.iter().map(|op| op.id().to_owned()).collect::<Vec<_>>());
         }
         assert_eq!(pages, all.chunks(limit).collect::<Vec<_>>());
     }

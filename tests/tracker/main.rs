@@ -2,6 +2,7 @@
 
 mod batches;
 mod broken;
+mod deployments;
 mod faults;
 mod key_value;
 mod lists;

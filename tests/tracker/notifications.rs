@@ -20,8 +20,8 @@ async fn only_moves_are_announced(rig: Rig) {
     rig.clock.advance(MINUTE / 2);
     claim.heartbeat(exports).await.unwrap();
     claim.checkpoint(exports, &1).await.unwrap();
-    let mut written = claim.complete(exports, "done".into()).await.unwrap();
-    exports.publish(&mut written);
+    let written = claim.complete(exports, "done".into()).await.unwrap();
+    exports.publish(&written);
     for state in [Running, Completed, Failed] {
         exports.observe("a", Report::new(state, "webhook")).await.unwrap();
     }

@@ -48,9 +48,12 @@ async fn it_is_stored_listed_announced_and_purged(rig: Rig) {
     assert_eq!(refusal(skip), ErrorKind::IllegalMove);
     articles.update("a", |op| op.to::<review::Submitted>("editor".into(), "author")).await.unwrap();
 
-    let open = articles.list(&Filter::open(), None, 9).await.unwrap().into_operations();
+    let open = articles.list(&Filter::open(), None, 9).await.unwrap().into_parts().0;
     assert_eq!(open[0].data::<review::Submitted>().unwrap().unwrap(), "editor");
-    assert!(!articles.purge("a").await.unwrap());
+    assert_eq!(
+        articles.purge("a").await.unwrap_err().kind(),
+        lifecycle_core::ErrorKind::IllegalMove
+    );
 
     articles.observe("a", Report::new(Review::Published, "cms")).await.unwrap();
     let late = articles.observe("a", Report::new(Review::Draft, "cms")).await.unwrap();
@@ -58,7 +61,7 @@ async fn it_is_stored_listed_announced_and_purged(rig: Rig) {
     assert_eq!(articles.count(&Filter::ended()).await.unwrap(), 1);
     assert_eq!(delivered(&articles).await, ["a draft", "a submitted", "a published"]);
 
-    assert!(articles.purge("a").await.unwrap());
+    articles.purge("a").await.unwrap();
     assert_eq!(delivered(&rig.exports).await, ["a accepted"]);
     assert_eq!(rig.get("a").await.version(), 1);
 }

@@ -22,15 +22,19 @@ async fn what_is_open_or_unresolved_stays(rig: Rig) {
     exports.update("in-doubt", |op| op.cancel("api")).await.unwrap();
 
     rig.store.calls();
-    for id in ["queued", "paused", "in-doubt"] {
-        assert!(!exports.purge(id).await.unwrap(), "{id}");
+    for (id, why) in
+        [("queued", "not ended"), ("paused", "pause is pending"), ("in-doubt", "in doubt")]
+    {
+        let error = exports.purge(id).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::IllegalMove);
+        assert!(error.to_string().contains(why), "{error}");
     }
     assert_eq!(exports.purge_ended(START + MINUTE).await.unwrap().done(), 0);
     assert_eq!(rig.store.calls().commits, 0);
 
     let probe = async |_| Ok(EffectOutcome::Failed);
     exports.reconcile_effect("in-doubt", &UPLOAD, probe, "operator").await.unwrap();
-    assert!(exports.purge("in-doubt").await.unwrap());
+    exports.purge("in-doubt").await.unwrap();
 }
 
 async fn nothing_brings_a_purged_operation_back(rig: Rig) {
@@ -38,7 +42,7 @@ async fn nothing_brings_a_purged_operation_back(rig: Rig) {
     rig.completed("a").await;
     let (whole, mut held) = (exports.get_with_history("a").await.unwrap(), rig.get("a").await);
     rig.hooked();
-    assert!(exports.purge("a").await.unwrap());
+    exports.purge("a").await.unwrap();
 
     let late = Report::new(Running, "webhook");
     let refusals = [
@@ -48,11 +52,11 @@ async fn nothing_brings_a_purged_operation_back(rig: Rig) {
         refusal(exports.observe_or_create("a", &JOB, &late).await),
         refusal(exports.claim("a", "worker-2").await),
         refusal(exports.get_with_history("a").await),
-        refusal(exports.purge("a").await),
     ];
-    assert_eq!(refusals, [ErrorKind::Purged; 7]);
+    assert_eq!(refusals, [ErrorKind::Purged; 6]);
+    exports.purge("a").await.unwrap();
     held.annotate("late", "api").unwrap();
-    assert_eq!(refusal(exports.save(held).await), ErrorKind::Contended);
+    assert_eq!(refusal(exports.save(held).await), ErrorKind::Purged);
     assert_eq!(exports.count(&Filter::all()).await.unwrap(), 0);
     assert!(rig.hooked().is_empty());
     assert_eq!(delivered(exports).await, ["a accepted", "a running", "a completed"]);

@@ -22,14 +22,14 @@ fn a_report_that_is_rolled_back_and_sent_again_is_announced_once() {
         for commits in [false, true] {
             let transaction = connection.transaction().unwrap();
             let inside = rig.exports.within(SqliteTransaction::new(&transaction).unwrap());
-            let mut written = inside.observe("a", &report).await.unwrap();
+            let written = inside.observe("a", &report).await.unwrap();
             assert!(written.value().is_applied());
             assert_eq!(rig.get("a").await.state(), Running);
             assert!(rig.hooked().is_empty());
             if commits {
                 transaction.commit().unwrap();
-                rig.exports.publish(&mut written);
-                rig.exports.publish(&mut written);
+                rig.exports.publish(&written);
+                rig.exports.publish(&written);
             }
         }
         assert_eq!(rig.hooked(), ["a completed"]);

@@ -37,7 +37,7 @@ pub(super) async fn an_operation_comes_back_whole(store: &dyn Store) -> Checked 
     let stored = tracker.get_with_history(&id).await?;
     same("the stored operation's bytes", stored.to_bytes()?, expected.to_bytes()?)?;
 
-    same("a purge", tracker.purge(&id).await?, true)?;
+    tracker.purge(&id).await?;
     let again = tracker.create(&id, &Job(ODD.into()), &by).await;
     same("a creation after a purge", again.err().map(|error| error.kind()), Some(ErrorKind::Purged))
 }

@@ -106,6 +106,12 @@ impl Record {
         self.position.active_at.max(self.evidence.heard_at.unwrap_or(Timestamp::MIN))
     }
 
+    /// The time now, which is never before the last entry, whatever the caller's clock says.
+    #[inline]
+    pub fn time(&self, origin: &Origin<'_>) -> Timestamp {
+        origin.now.max(self.position.cursor.at)
+    }
+
     /// The number that the next entry will have.
     pub fn next_number(&self) -> u64 {
         self.position.cursor.number.saturating_add(1)
@@ -135,8 +141,8 @@ impl Record {
     #[inline]
     pub fn append(&mut self, change: Change<'_>, origin: &Origin<'_>) {
         let Change { action, state, qualifier, attempt, detail } = change;
-        let Origin { actor, now, event, note, trace } = *origin;
-        let at = now.max(self.position.cursor.at);
+        let Origin { actor, event, note, trace, .. } = *origin;
+        let at = self.time(origin);
         self.append_fact(&Fact {
             action,
             at,

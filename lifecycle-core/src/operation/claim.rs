@@ -51,10 +51,18 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// It first resolves a pause that is due, and turns silent running work into unknown. If the
     /// job allows `takeover`, it then opens the next attempt of work that fell silent, unless an
     /// effect is in doubt. The guard sees it as [`Action::Start`].
+    ///
+    /// The state alone decides: an event id is recorded but makes no duplicate, so the message that
+    /// led to one attempt can lead to the next.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`job`](Self::job), so that work is left for a host that can read it.
     pub fn claim<'a>(&mut self, by: impl Into<By<'a>>) -> Result<ClaimOutcome<Claim<J>>, Error> {
         let by = by.into();
         let origin = by.resolve(self.body.clock)?;
         if !self.has_ended() {
+            self.job()?;
             self.ask_guard(Action::Start, None, origin.actor)?;
         }
         self.body.claim(&origin, |body, segment| Claim {
@@ -67,6 +75,8 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
 
     /// Gives the commands in `work` through a claim. If the operation is unknown, the first of them
     /// that is work (a heartbeat, a checkpoint, an ending and so on) brings it back to running.
+    ///
+    /// The claim is checked once, so `work` may end the segment and go on, as in fail, then retry.
     ///
     /// # Errors
     ///

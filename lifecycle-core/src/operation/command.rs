@@ -189,7 +189,8 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
 impl<J: Lifecycle, H> Operation<J, AnyState, H> {
     /// Corrects the state, giving a reason. It is the only way out of a final state.
     ///
-    /// It opens the next attempt, and overrides a pending pause and a cancel request. Afterwards a
+    /// It opens the next attempt, and overrides a cancel request. It overrides a pending pause too,
+    /// unless the state is `awaiting_approval`. Afterwards a
     /// report is stale unless it names the new attempt or a later one, or its stamp is newer than
     /// the last from its source.
     pub fn amend<'a>(

@@ -169,9 +169,10 @@ impl<S: States> Entry<S> {
         self.fields.figure.filter(|_| is_about_one || self.parks()).map(PauseId)
     }
 
-    /// What the operation waits for, if it parked it.
+    /// What the operation waits for, if it parked it at a pause that a command opened.
     pub fn pause_reason(&self) -> Option<PauseReason> {
-        PauseReason::from_code(self.fields.qualifier).filter(|_| self.parks())
+        PauseReason::from_code(self.fields.qualifier)
+            .filter(|_| self.parks() && self.pause().is_some())
     }
 
     /// How it resolved its pause.

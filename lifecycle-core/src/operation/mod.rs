@@ -24,10 +24,15 @@ pub use job::{Lifecycle, Standard};
 pub(crate) use job::{create, encode, job_type};
 #[cfg(feature = "std")]
 pub(crate) use read::CONVERSATION;
-pub use report::Report;
+pub use report::{MaybeText, Report};
 pub use typed::Typed;
 
-use crate::{Error, Marker, State, States, error::error, machine::Tag, standard::Body};
+use crate::{
+    Error, Marker, State, States,
+    error::error,
+    machine::Tag,
+    standard::{Body, Fence},
+};
 
 /// One run of a job of type `J`: its state, its history and its values.
 ///
@@ -145,7 +150,9 @@ impl Error {
 
 impl<J, S, H> Clone for Operation<J, S, H> {
     fn clone(&self) -> Self {
-        Self::new(self.body.clone())
+        let mut body = self.body.clone();
+        body.restore_fence(Fence::None);
+        Self::new(body)
     }
 }
 

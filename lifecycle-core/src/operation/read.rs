@@ -2,8 +2,8 @@
 
 use super::{Lifecycle, Operation, Standard, command::decode_job, job::decode, state_of};
 use crate::{
-    Action, Answer, CancelRequest, Cause, Checkpoint, Error, Overdue, PendingPause, ResumedFrom,
-    State, Timestamp, engine::Slot,
+    Action, Answer, CancelRequest, Cause, CheckpointInfo, Error, Overdue, PendingPause,
+    ResumedFrom, State, Timestamp, engine::Slot,
 };
 
 /// The name of the reference that holds a conversation id.
@@ -162,7 +162,7 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     }
 
     /// The last checkpoint's id and digest.
-    pub fn last_checkpoint(&self) -> Option<Checkpoint> {
+    pub fn last_checkpoint(&self) -> Option<CheckpointInfo> {
         self.body.extras().checkpoint
     }
 

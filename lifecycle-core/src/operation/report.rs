@@ -40,6 +40,39 @@ pub struct Report<'a, J> {
     job: Types<J>,
 }
 
+/// Text that a sender may have left out: a string of any kind, or an `Option` of one.
+pub trait MaybeText<'a>: sealed::Text<'a> {}
+
+impl<'a, T: sealed::Text<'a>> MaybeText<'a> for T {}
+
+mod sealed {
+    use alloc::{borrow::Cow, string::String};
+
+    pub trait Text<'a> {
+        fn text(self) -> Option<Cow<'a, str>>;
+    }
+
+    impl<'a, T: Into<Cow<'a, str>>> Text<'a> for Option<T> {
+        #[inline]
+        fn text(self) -> Option<Cow<'a, str>> {
+            self.map(Into::into)
+        }
+    }
+
+    macro_rules! always_present {
+        ($($text:ty),+) => {$(
+            impl<'a> Text<'a> for $text {
+                #[inline]
+                fn text(self) -> Option<Cow<'a, str>> {
+                    Some(self.into())
+                }
+            }
+        )+};
+    }
+
+    always_present!(&'a str, &'a String, String, Cow<'a, str>);
+}
+
 #[derive(Clone)]
 struct Parts<'a> {
     state: Tag,
@@ -100,21 +133,23 @@ impl<'a, J: Lifecycle> Report<'a, J> {
     /// Says whose counter or clock the stamp is from. Stamps are compared only within a source, and
     /// reports that name none share one.
     #[inline]
-    pub fn source(mut self, source: impl Into<Cow<'a, str>>) -> Self {
-        self.parts.source = source.into();
+    pub fn source(mut self, source: impl MaybeText<'a>) -> Self {
+        self.parts.source = source.text().unwrap_or_default();
         self
     }
 
     /// Gives the sender's id for the event, by which a redelivery is recognised.
     #[inline]
-    pub fn event(mut self, id: impl Into<Cow<'a, str>>) -> Self {
-        self.parts.by = self.parts.by.event(id);
+    pub fn event(mut self, id: impl MaybeText<'a>) -> Self {
+        if let Some(id) = id.text() {
+            self.parts.by = self.parts.by.event(id);
+        }
         self
     }
 
-    /// Notes a mistake unless the report is of one of `states`.
-    fn only_for(&mut self, what: &str, states: &[Tag]) -> bool {
-        if !states.contains(&self.parts.state) {
+    /// Notes a mistake unless the report is of `state`.
+    fn only_for(&mut self, what: &str, state: Tag) -> bool {
+        if state != self.parts.state {
             let state = J::State::MACHINE.name_of(self.parts.state);
             self.parts.data = Err(error!(InvalidInput, "a report of {state} cannot carry {what}"));
         }
@@ -130,23 +165,22 @@ impl<'a, J: Lifecycle> Report<'a, J> {
 impl<'a, J: Standard> Report<'a, J> {
     /// Gives the output of a report of `completed`.
     pub fn output(mut self, output: &J::Output) -> Self {
-        if self.only_for("an output", &[State::Completed.id()]) {
+        if self.only_for("an output", State::Completed.id()) {
             self.parts.data = encode(&J::OUTPUT, output, "output").map(Some);
         }
         self
     }
 
-    /// Gives the reason of a report of `failed` or `canceled`.
-    pub fn reason(mut self, reason: impl Into<Cow<'a, str>>) -> Self {
-        self.only_for("a reason", &[State::Failed.id(), State::Canceled.id()]);
-        self.parts.reason = Some(reason.into());
+    /// Gives the sender's explanation. It goes in the history entry, and for `failed` or `canceled`
+    /// it is the operation's [reason](Operation::reason).
+    pub fn reason(mut self, reason: impl MaybeText<'a>) -> Self {
+        self.parts.reason = reason.text();
         self
     }
 
     /// Gives the cause of a report of `canceled`.
-    pub fn cause(mut self, cause: Cause) -> Self {
-        self.only_for("a cause", &[State::Canceled.id()]);
-        self.parts.cause = Some(cause);
+    pub fn cause(mut self, cause: impl Into<Option<Cause>>) -> Self {
+        self.parts.cause = cause.into().filter(|_| self.only_for("a cause", State::Canceled.id()));
         self
     }
 }
@@ -154,7 +188,7 @@ impl<'a, J: Standard> Report<'a, J> {
 impl<J: Lifecycle<State: OwnStates>> Report<'_, J> {
     /// Gives the data of the reported state, which `M` must be the marker of.
     pub fn data<M: Marker<State = J::State>>(mut self, data: &M::Data) -> Self {
-        if self.only_for("another state's data", &[Tag(M::TAG)]) {
+        if self.only_for("another state's data", Tag(M::TAG)) {
             self.parts.data = encode_data::<M>(data);
         }
         self
@@ -186,8 +220,10 @@ impl Parts<'_> {
         let Self { state, attempt, stamp, cause, .. } = *self;
         let reason = self.reason.as_deref();
         reason.map_or(Ok(()), |reason| check_text("reason", reason, MAX_NOTE))?;
-        let data =
-            self.data.as_ref().map_err(Error::clone)?.as_deref().or(reason.map(str::as_bytes));
+        let is_endings_data =
+            |_: &&str| [State::Failed.id(), State::Canceled.id()].contains(&state);
+        let data = self.data.as_ref().map_err(Error::clone)?.as_deref();
+        let data = data.or(reason.filter(is_endings_data).map(str::as_bytes));
         let signal =
             Signal { state, attempt, stamp, source: &self.source, has_data: data.is_some() };
         Ok(Notice { signal, cause, reason, data })

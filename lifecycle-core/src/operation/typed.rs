@@ -1,7 +1,7 @@
 //! The standard verbs on typed handles. Each state has its own `impl`, so that an illegal move is
 //! a method that does not exist.
 
-use core::fmt;
+use core::{borrow::Borrow, fmt};
 
 use super::{AnyState, Operation, Standard};
 use crate::{
@@ -99,7 +99,7 @@ verbs!(Canceling {
 
 verbs!(AwaitingApproval {
     /// Resolves the pending pause, which queues or cancels the operation.
-    decide(decision: Decision<J::Edits>) -> AnyState;
+    decide(decision: impl Borrow<Decision<J::Edits>>) -> AnyState;
     /// Resolves a pause whose deadline has passed, which queues or cancels the operation.
     expire(pause: PauseId) -> AnyState;
     /// Queues it, if a report parked it. A pending pause needs a decision instead.

@@ -1,6 +1,7 @@
 //! The standard verbs, checked at run time.
 
 use alloc::vec::Vec;
+use core::borrow::Borrow;
 
 use super::{AnyState, Operation, Standard, job::encode};
 use crate::{
@@ -91,13 +92,13 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// running or unknown one may still complete; if it fails, retries or pauses, it is canceled.
     pub fn request_cancel<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Cancellation, Error> {
         self.stop(Action::RequestCancel, &by.into())?;
-        Ok(self.body.cancellation_so_far())
+        self.body.cancellation_so_far()
     }
 
     /// Ends an open operation now, and says which ending won. A failed one becomes final.
     pub fn cancel<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Cancellation, Error> {
         self.stop(Action::Cancel, &by.into())?;
-        Ok(self.body.cancellation_so_far())
+        self.body.cancellation_so_far()
     }
 
     pub(super) fn stop(&mut self, action: Action, by: &By<'_>) -> Result<Outcome, Error> {
@@ -119,14 +120,14 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// or [`AlreadyResolved`](crate::ErrorKind::AlreadyResolved).
     pub fn decide<'a>(
         &mut self,
-        decision: Decision<J::Edits>,
+        decision: impl Borrow<Decision<J::Edits>>,
         by: impl Into<By<'a>>,
     ) -> Result<Outcome, Error> {
-        let Decision { pause, resolution, digest, edits } = decision;
+        let &Decision { pause, resolution, digest, ref edits } = decision.borrow();
         let encode =
-            |edits| Ok::<_, Error>((encode(&J::EDITS, &edits, "edits")?, Digest::of(&edits)?));
+            |edits| Ok::<_, Error>((encode(&J::EDITS, edits, "edits")?, Digest::of(edits)?));
         let decision =
-            Decision { pause, resolution, digest, edits: edits.map(encode).transpose()? };
+            Decision { pause, resolution, digest, edits: edits.as_ref().map(encode).transpose()? };
         self.command(Action::Decide, &by.into(), |body, by| body.decide(decision, by))
     }
 

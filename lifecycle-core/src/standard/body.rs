@@ -35,13 +35,16 @@ pub(crate) struct Body {
 }
 
 /// How much of an operation its store has; all zero if it is in none.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Stored {
     pub version: u64,
     #[cfg(feature = "std")]
     pub entries: u64,
     #[cfg(feature = "std")]
     pub references: usize,
+    /// The checksum of the stored head. A version alone can come round again after a rollback.
+    #[cfg(feature = "std")]
+    pub head: Option<[u8; 4]>,
 }
 
 pub(super) const APPLIED: Outcome = Outcome::Applied(Reason::Command);
@@ -156,13 +159,15 @@ impl Body {
         }
         self.record.make_move(change, data, origin)?;
 
+        let running =
+            (change.state == State::Running.id()).then_some(self.record.position.cursor.stay);
         let extras = self.extras_mut();
         if begins_segment {
             (extras.resumed_from, extras.resumable) = (resumed_from, None);
         }
         (extras.assignment, extras.probed_in) = (None, None);
         extras.flags.retain(|flag| *flag == Overdue::Cancel);
-        extras.effects.iter_mut().for_each(super::EffectRecord::lose_worker);
+        extras.effects.iter_mut().for_each(|effect| effect.follow_worker(running));
         Ok(())
     }
 
@@ -177,11 +182,12 @@ impl Body {
         self.transit(self.record.enter(action, to.id()), None, origin)
     }
 
-    /// Corrects the state. It overrides a pending pause and a cancel request.
+    /// Corrects the state. It overrides a cancel request, and a pending pause unless it leads to it.
     pub fn amend(&mut self, to: Tag, reason: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {
         let change = self.record.open_amendment(to, reason)?;
         if let Some(extras) = &mut self.extras {
-            (extras.pause, extras.cancel) = (None, None);
+            extras.pause.take_if(|_| to != State::AwaitingApproval.id());
+            extras.cancel = None;
             extras.flags.clear();
         }
         self.transit(change, None, origin)
@@ -240,10 +246,10 @@ impl Body {
 #[cfg(feature = "std")]
 impl Body {
     /// Notes that the store has all of it, at `version`.
-    pub fn mark_stored(&mut self, version: u64) {
+    pub fn mark_stored(&mut self, version: u64, head: &[u8]) {
         let record = &mut self.record;
         let (entries, references) = (record.position.cursor.number, record.references.len());
-        self.stored = Stored { version, entries, references };
+        self.stored = Stored { version, entries, references, head: head.last_chunk().copied() };
         (record.is_changed, record.values.is_changed) = (false, false);
     }
 

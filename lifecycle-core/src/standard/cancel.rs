@@ -6,6 +6,7 @@ use super::{Body, Cause, body::APPLIED};
 use crate::{
     Action, Error, Outcome, Reason, State, Timestamp,
     engine::{Change, Origin},
+    error::error,
     named::Coded,
     wire::wire_struct,
 };
@@ -64,12 +65,21 @@ impl Body {
         Ok(APPLIED)
     }
 
-    pub fn cancellation_so_far(&self) -> Cancellation {
-        if self.record.has_ended() {
-            Cancellation::Ended(self.state())
-        } else {
-            Cancellation::Pending
+    pub fn cancellation_so_far(&self) -> Result<Cancellation, Error> {
+        match (self.record.has_ended(), &self.extras().cancel) {
+            (true, _) => Ok(Cancellation::Ended(self.state())),
+            (false, Some(_)) => Ok(Cancellation::Pending),
+            (false, None) => Err(error!(
+                Duplicate,
+                "the event id is that of an applied command, so nothing was canceled"
+            )),
         }
+    }
+
+    /// The state that holds a failure's reason: `canceled`, if a request has turned it into that.
+    pub(super) fn failure_state(&self) -> State {
+        let was_turned = self.extras().cancel.is_some() && self.state() == State::Canceled;
+        if was_turned { State::Canceled } else { State::Failed }
     }
 
     pub(super) fn cancellation(&self, action: Action, cause: Cause) -> Change<'static> {

@@ -105,7 +105,7 @@ impl Body {
         self.policy.takeover
             && self.record.position.action == Action::Silence
             && extras.cancel.is_none()
-            && extras.effects.iter().all(|effect| effect.may_run(origin.now))
+            && extras.effects.iter().all(|effect| effect.may_run(self.record.time(origin)))
             && self.record.may_retry(self.policy.max_retries)
     }
 

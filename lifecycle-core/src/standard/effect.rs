@@ -87,6 +87,8 @@ pub struct EffectRecord {
     approved: bool,
     /// Whether a run before the latest is still in doubt.
     repeated_in_doubt: bool,
+    /// Whether nobody has yet said how the latest run went.
+    is_unanswered: bool,
 }
 
 wire_struct!(EffectRecord {
@@ -98,6 +100,7 @@ wire_struct!(EffectRecord {
     repeatable_for,
     approved,
     repeated_in_doubt,
+    is_unanswered,
 });
 
 impl EffectRecord {
@@ -131,9 +134,11 @@ impl EffectRecord {
             || self.repeatable_for.is_some_and(|span| now < self.first_begun_at + span)
     }
 
-    pub(super) fn lose_worker(&mut self) {
-        if self.state == EffectState::Begun {
-            self.state = EffectState::InDoubt;
+    /// An unanswered run is under way while its own segment is `running`, and otherwise in doubt.
+    pub(super) fn follow_worker(&mut self, running: Option<u64>) {
+        if self.is_unanswered {
+            let is_under_way = running.is_some_and(|segment| segment < self.begun_in);
+            self.state = if is_under_way { EffectState::Begun } else { EffectState::InDoubt };
         }
     }
 }
@@ -191,7 +196,7 @@ impl Body {
         if let Some(result) = self.effect_result(name) {
             return Ok(Intent::Done(result.into()));
         }
-        self.check_effect(name, arguments, terms, origin.now)?;
+        self.check_effect(name, arguments, terms, self.record.time(origin))?;
 
         let (index, is_running) = (known.map(|(index, _)| index), self.state() == State::Running);
         let begun_in = self.record.next_number();
@@ -207,20 +212,23 @@ impl Body {
                 repeatable_for: terms.repeatable_for,
                 approved: false,
                 repeated_in_doubt: false,
+                is_unanswered: true,
             });
             extras.effects.len() - 1
         });
         let effect = &mut extras.effects[index];
-        if terms.needs_approval && !effect.approved {
-            effect.approved = extras.approvals.remove(|digest| *digest == arguments).is_some();
+        // A second yes to the same run is used up too, or another effect could take it.
+        if terms.needs_approval {
+            effect.approved |= extras.approvals.remove(|digest| *digest == arguments).is_some();
         }
         (effect.begun_in, effect.repeated_in_doubt) = (begun_in, !effect.is_settled());
+        effect.is_unanswered = true;
         // Outside a segment, no move will come to say that the worker has gone.
         effect.state = if is_running { EffectState::Begun } else { EffectState::InDoubt };
         Ok(Intent::Run(self.idempotency_key(name)))
     }
 
-    /// The last word stands: after a no, an earlier yes to the same arguments lets nothing run.
+    /// The last word stands: after anything but a yes, an earlier yes to the same arguments lets nothing run.
     pub(super) fn withdraw_approvals(&mut self, refused: Digest) {
         let extras = self.extras_mut();
         while extras.approvals.remove(|digest| *digest == refused).is_some() {}
@@ -241,7 +249,13 @@ impl Body {
         if !(terms.cleans_up && may_clean_up) {
             self.permit(Action::BeginEffect)?;
         }
-        if known.is_some_and(|effect| !effect.may_run(now)) {
+        // What it is declared with today may shorten the window that it began with, never widen it.
+        let may_run = |effect: &EffectRecord| {
+            let declared =
+                terms.repeatable_for.is_some_and(|span| now < effect.first_begun_at + span);
+            effect.is_settled() || (declared && effect.may_run(now))
+        };
+        if known.is_some_and(|effect| !may_run(effect)) {
             return Err(error!(
                 EffectInDoubt,
                 "effect {name:?} may already have happened; reconcile it before it runs again"
@@ -279,10 +293,14 @@ impl Body {
                 "effect {name:?} may be on its way; reconcile it once the operation has left running"
             ));
         }
+        // A worker can vouch for its own run, but not for another segment's or one that it repeated.
+        let can_vouch =
+            effect.begun_in > self.record.position.cursor.stay && !effect.repeated_in_doubt;
         let state = match outcome {
             EffectOutcome::Succeeded(_) => EffectState::Succeeded,
-            // The worker can vouch for its own run, but not for the one that it repeated.
-            EffectOutcome::Failed if reconciles || !effect.repeated_in_doubt => EffectState::Failed,
+            EffectOutcome::Failed if reconciles || can_vouch || effect.is_settled() => {
+                EffectState::Failed
+            }
             EffectOutcome::InDoubt if reconciles => effect.state,
             EffectOutcome::Failed | EffectOutcome::InDoubt => EffectState::InDoubt,
         };
@@ -295,7 +313,7 @@ impl Body {
         self.record
             .append(self.record.stay(action).with_text(name).with_code(state.code()), origin);
         let effect = &mut self.extras_mut().effects[index];
-        effect.state = state;
+        (effect.state, effect.is_unanswered) = (state, false);
         effect.repeated_in_doubt &= state == EffectState::InDoubt;
         Ok(APPLIED)
     }

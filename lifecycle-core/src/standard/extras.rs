@@ -3,8 +3,8 @@
 use alloc::{boxed::Box, vec::Vec};
 
 use super::{
-    Answer, CancelRequest, Checkpoint, EffectRecord, Overdue, PauseId, PendingPause, ResumedFrom,
-    unknown::Assignment,
+    Answer, CancelRequest, CheckpointInfo, EffectRecord, Overdue, PauseId, PendingPause,
+    ResumedFrom, unknown::Assignment,
 };
 use crate::{
     Digest,
@@ -20,7 +20,7 @@ pub(crate) struct Extras {
     pub answer: Option<Answer>,
     /// What was approved, and no effect has used yet.
     pub approvals: Window<Digest, APPROVAL_WINDOW>,
-    pub checkpoint: Option<Checkpoint>,
+    pub checkpoint: Option<CheckpointInfo>,
     /// The resolved pause that the next segment resumes from.
     pub resumable: Option<PauseId>,
     pub resumed_from: Option<ResumedFrom>,

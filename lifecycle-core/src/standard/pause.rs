@@ -3,7 +3,7 @@
 use alloc::{string::String, vec::Vec};
 use core::time::Duration;
 
-use super::{Body, Cause, body::APPLIED, progress::entry_id};
+use super::{Body, Cause, progress::entry_id};
 use crate::{
     Action, Digest, Error, Outcome, State, Timestamp,
     engine::{Origin, Slot},
@@ -271,16 +271,7 @@ impl Body {
             ));
         }
         self.permit(Action::Decide)?;
-        let (edits, edited) = edits.unzip();
-        self.resolve(Action::Decide, resolution, edits, origin)?;
-        match (digest, resolution) {
-            (None, _) => {}
-            (Some(proposed), Resolution::Approved) => {
-                self.extras_mut().approvals.push(edited.unwrap_or(proposed));
-            }
-            (Some(refused), _) => self.withdraw_approvals(refused),
-        }
-        Ok(APPLIED)
+        self.resolve(Action::Decide, resolution, edits, origin)
     }
 
     pub fn expire(&mut self, id: PauseId, origin: &Origin<'_>) -> Result<Outcome, Error> {
@@ -316,10 +307,18 @@ impl Body {
         &mut self,
         action: Action,
         resolution: Resolution,
-        edits: Option<Vec<u8>>,
+        edits: Option<(Vec<u8>, Digest)>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
+        let (edits, edited) = edits.unzip();
         self.record.values.replace(Slot::EDITS, edits)?;
+        if let Some(proposed) = self.pending_pause().and_then(PendingPause::digest) {
+            let approved = (resolution == Resolution::Approved).then(|| edited.unwrap_or(proposed));
+            if approved != Some(proposed) {
+                self.withdraw_approvals(proposed);
+            }
+            approved.into_iter().for_each(|digest| self.extras_mut().approvals.push(digest));
+        }
         let extras = self.extras_mut();
         let pause = extras.pause.take();
         extras.resumable = pause.as_ref().map(|pause| pause.id);

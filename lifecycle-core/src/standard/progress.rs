@@ -73,14 +73,14 @@ entry_id! {
 
 /// The last checkpoint. [`Operation::progress`](crate::Operation::progress) reads what it saved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Checkpoint {
+pub struct CheckpointInfo {
     id: CheckpointId,
     digest: Option<Digest>,
 }
 
-wire_struct!(Checkpoint { id, digest });
+wire_struct!(CheckpointInfo { id, digest });
 
-impl Checkpoint {
+impl CheckpointInfo {
     /// Its id.
     pub fn id(&self) -> CheckpointId {
         self.id
@@ -148,7 +148,7 @@ impl Body {
         let id = CheckpointId(self.record.next_number());
         let at_pause = self.pending_pause().map(|pause| pause.id().0);
         self.record.append(self.record.stay(Action::Checkpoint).with_number(at_pause), origin);
-        self.extras_mut().checkpoint = Some(Checkpoint { id, digest });
+        self.extras_mut().checkpoint = Some(CheckpointInfo { id, digest });
         Ok(APPLIED)
     }
 

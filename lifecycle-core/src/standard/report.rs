@@ -40,6 +40,9 @@ impl Body {
                 self.apply(notice, &report, report.state, notice.cause, origin)?
             }
             Outcome::Conflict(reason) => {
+                if let Some(reason) = notice.data.filter(|_| self.lacks_reason_of(&report)) {
+                    return self.record.fill_in(reason.into());
+                }
                 return Ok(self.record.record_conflict(&report, reason, notice.detail(), origin));
             }
             Outcome::Confirmed(_) => self.confirm(notice, &report, origin)?,
@@ -114,6 +117,14 @@ impl Body {
         // Its redelivery is then a duplicate, not a contradiction of the ending that it caused.
         self.record.evidence.conflicts.push((report.state, report.attempt));
         Ok(Outcome::Applied(Reason::CancelRequested))
+    }
+
+    /// Whether the report is of a failure that became a cancellation, and gave no reason then.
+    fn lacks_reason_of(&self, report: &Reading) -> bool {
+        report.state == State::Failed.id()
+            && self.failure_state() == State::Canceled
+            && self.record.evidence.conflicts.contains(&(report.state, report.attempt))
+            && self.record.lacks_data()
     }
 
     fn confirm(

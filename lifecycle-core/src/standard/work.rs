@@ -39,13 +39,13 @@ impl Body {
 
     pub fn fail(&mut self, reason: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {
         check_text("reason", reason, MAX_NOTE)?;
-        if let Some(repeat) = self.check_closed_claim(State::Failed, reason.as_bytes())? {
+        if let Some(repeat) = self.check_closed_claim(self.failure_state(), reason.as_bytes())? {
             return Ok(repeat);
         }
-        self.permit(Action::Fail)?;
-        if self.record.has_ended() {
+        if self.state() == self.failure_state() && self.record.lacks_data() {
             return self.record.fill_in(reason.into());
         }
+        self.permit(Action::Fail)?;
         self.end_in_failure(Action::Fail, reason, origin)
     }
 

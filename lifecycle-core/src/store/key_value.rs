@@ -20,6 +20,12 @@ pub trait KeyValue {
 
     /// Sets the value, if it is still the one that the swap expects, in one atomic step.
     fn compare_and_set<'a>(&'a self, swap: Swap<'a>) -> StoreFuture<'a, Committed>;
+
+    /// Say `true` if sets join a transaction that the caller may still roll back. See
+    /// [`Store::in_transaction`].
+    fn in_transaction(&self) -> bool {
+        false
+    }
 }
 
 /// One conditional write to a [`KeyValue`].
@@ -90,6 +96,10 @@ impl<K> KeyValueStore<K> {
 }
 
 impl<K: KeyValue + Sync> Store for KeyValueStore<K> {
+    fn in_transaction(&self) -> bool {
+        self.0.in_transaction()
+    }
+
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
         Box::pin(async move { Session::on(&self.0).load(kind, ids).await })
     }

@@ -108,6 +108,7 @@ impl<S: Query + Outbox + Send + Sync + ?Sized> FullStore for S {}
 
 /// What [`Store::load`] found under one id.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Loaded {
     /// Nothing was ever stored.
     Missing,

@@ -97,9 +97,10 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         drop(session);
         let unfinished = |id| failure.clone().unwrap_or_else(|| contended(J::KIND, id));
         let finish = |(result, id): (Option<_>, _)| result.unwrap_or_else(|| Err(unfinished(id)));
-        let mut results: Vec<_> =
-            results.into_iter().zip(ids.iter().copied()).map(finish).collect();
-        results.iter_mut().flatten().for_each(|written| self.publish_if_durable(written));
+        let results: Vec<_> = results.into_iter().zip(ids.iter().copied()).map(finish).collect();
+        if !self.store.in_transaction() {
+            results.iter().flatten().for_each(|written| self.publish(written));
+        }
         results
     }
 
@@ -124,10 +125,10 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         if let Some(body) = decode(job_type::<J>(), id, loaded)? {
             draft.insert(Snapshot::new(body));
         }
-        let version = draft.operation.as_ref().map_or(0, Snapshot::version);
+        let stored = draft.operation.as_ref().map(|it| it.body.stored).unwrap_or_default();
         let value = decide(&mut draft)?;
         let operation = draft.operation.ok_or_else(|| not_found(J::KIND, id))?;
-        if (operation.id(), operation.version()) != (id, version) {
+        if (operation.id(), operation.body.stored) != (id, stored) {
             return Err(error!(
                 InvalidInput,
                 "the update of {} {id:?} replaced it with another snapshot; use `save` for that",
@@ -146,13 +147,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     ) -> (Written<J, T>, Option<Commit>) {
         let after = operation.body.stored.entries;
         let commit = commit_of(&mut operation.body, purges, self.settings.uses_outbox);
-        (Written { value, operation, after, is_published: commit.is_none() }, commit)
-    }
-
-    pub(super) fn publish_if_durable<T>(&self, written: &mut Written<J, T>) {
-        if !self.store.in_transaction() {
-            self.publish(written);
-        }
+        (Written { value, operation, after, is_published: commit.is_none().into() }, commit)
     }
 }
 
@@ -196,7 +191,7 @@ pub(super) fn decode(job: JobType, id: &str, loaded: Loaded) -> Result<Option<Bo
         Loaded::Found { version, head, values } => {
             let body = Body::from_parts(job, id, &head, &values);
             let mut body = body.map_err(|error| error.about(format_args!("{kind} {id:?}")))?;
-            body.mark_stored(version);
+            body.mark_stored(version, &head);
             Ok(Some(body))
         }
     }
@@ -214,7 +209,7 @@ fn commit_of(body: &mut Body, purges: bool, uses_outbox: bool) -> Option<Commit>
         expected_version: body.stored.version,
         write,
     };
-    body.mark_stored(commit.version());
+    body.mark_stored(commit.version(), commit.write().map_or(&[], Write::head));
     Some(commit)
 }
 

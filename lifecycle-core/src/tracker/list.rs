@@ -14,6 +14,9 @@ use crate::{
 };
 
 /// Which operations to list or count. `S` is the job's state enum.
+///
+/// A filter of several states asks about each in turn, so an operation that moves between them at
+/// that moment can be missed, or counted twice. A sweep does not depend on it.
 pub struct Filter<'a, S = State> {
     /// An operation passes if any of them selects it. No two select the same one.
     selectors: Vec<Selector<'a>>,
@@ -114,6 +117,7 @@ fn selects(selector: &Selector<'_>, body: &Body) -> bool {
 }
 
 /// One page of a list.
+#[must_use]
 pub struct Page<J> {
     pub(super) operations: Vec<Snapshot<J>>,
     pub(super) unreadable: Vec<(String, Error)>,
@@ -126,9 +130,9 @@ impl<J> Page<J> {
         &self.operations
     }
 
-    /// Takes the operations.
-    pub fn into_operations(self) -> Vec<Snapshot<J>> {
-        self.operations
+    /// Takes the operations, and the rows that could not be read.
+    pub fn into_parts(self) -> (Vec<Snapshot<J>>, Vec<(String, Error)>) {
+        (self.operations, self.unreadable)
     }
 
     /// The rows of this page that could not be read, by id.
@@ -179,6 +183,31 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
         let next = ids.last().filter(|_| has_more).cloned();
         let page = self.page(ids, |body| selectors.iter().any(|it| selects(it, body))).await?;
         Ok(Page { next, ..page })
+    }
+
+    /// Reads the one operation that has this [reference](crate::Operation::link), such as a
+    /// provider's id for the work.
+    ///
+    /// # Errors
+    ///
+    /// [`NotFound`](ErrorKind::NotFound) if there is none, and
+    /// [`InvalidInput`](ErrorKind::InvalidInput) if there are several.
+    pub async fn find(&self, name: &str, value: &str) -> Result<Snapshot<J>, Error> {
+        let mut page = self.list(&Filter::reference(name, value), None, 1).await?;
+        let kind = J::KIND;
+        if page.next.is_some() {
+            return Err(error!(
+                InvalidInput,
+                "more than one {kind} has the {name:?} {value:?}; list them"
+            ));
+        }
+        match page.unreadable.pop() {
+            Some((_, error)) => Err(error),
+            None => page
+                .operations
+                .pop()
+                .ok_or_else(|| error!(NotFound, "no {kind} has the {name:?} {value:?}")),
+        }
     }
 
     /// Counts the operations that pass a filter.

@@ -6,12 +6,12 @@ mod commit;
 mod health;
 mod list;
 mod outbox;
-mod purge;
 mod read;
 mod recover;
 #[cfg(feature = "tracing")]
 mod telemetry;
 mod timer;
+mod upkeep;
 mod worker;
 mod write;
 mod written;
@@ -122,7 +122,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// Calls `hook` once for each move that this tracker has committed, with the operation as it
     /// was committed. It replaces any earlier hook.
     ///
-    /// A crash or an uncertain commit can skip it; for a notification that must not be lost, use
+    /// A crash, a dropped future or an uncertain commit can skip it; for a notification that must not be lost, use
     /// the [outbox](Self::with_outbox).
     #[must_use]
     pub fn with_hook(

@@ -51,12 +51,20 @@ impl<J: Standard, S: Query> Tracker<J, S> {
     pub async fn sweep<'a>(&self, by: impl Into<By<'a>>) -> Result<Swept<J>, Error> {
         let by = by.into();
         let now = by.resolve(Some(self.now()))?.now;
-        let mut swept = Swept { written: Vec::new(), failures: Vec::new() };
-        let mut last = None::<(Timestamp, String)>;
+        // All of the index is read first, so that no error can hide what has been written.
+        let mut due: Vec<(Timestamp, String)> = Vec::new();
         loop {
-            let after = last.as_ref().map(|(time, id)| (*time, id.as_str()));
-            let mut due = self.store.due(J::KIND, now, after, PAGE).await?;
-            let ids: Vec<&str> = due.iter().map(|(_, id)| id.as_str()).collect();
+            let after = due.last().map(|(time, id)| (*time, id.as_str()));
+            let page = self.store.due(J::KIND, now, after, PAGE).await?;
+            let is_last = page.len() < PAGE;
+            due.extend(page);
+            if is_last {
+                break;
+            }
+        }
+        let mut swept = Swept { written: Vec::new(), failures: Vec::new() };
+        for page in due.chunks(PAGE) {
+            let ids: Vec<&str> = page.iter().map(|(_, id)| id.as_str()).collect();
             let (results, written) =
                 self.update_many(&ids, |_, op| op.sweep(&by)).await.into_parts();
             swept
@@ -67,11 +75,8 @@ impl<J: Standard, S: Query> Tracker<J, S> {
                 .zip(results)
                 .filter_map(|(id, result)| Some(((*id).into(), result.err()?)));
             swept.failures.extend(failed.filter(|(_, error)| error.kind() != ErrorKind::Purged));
-            if due.len() < PAGE {
-                return Ok(swept);
-            }
-            last = due.pop();
         }
+        Ok(swept)
     }
 }
 

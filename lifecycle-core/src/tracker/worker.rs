@@ -6,8 +6,8 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Tracker, Written};
 use crate::{
-    Action, BoxError, By, Claim, ClaimOutcome, Digest, Effect, EffectOutcome, Error,
-    IdempotencyKey, Intent, Outcome, Pause, Reason, Snapshot, Standard, error::error,
+    Action, BoxError, By, Cancellation, Claim, ClaimOutcome, Digest, Effect, EffectOutcome, Error,
+    ErrorKind, IdempotencyKey, Intent, Outcome, Pause, Reason, Snapshot, Standard, error::error,
     operation::encode, store::Store,
 };
 
@@ -115,7 +115,14 @@ impl<J: Standard, S: Store> Tracker<J, S> {
             Err(EffectError { cause, is_certain: true }) => (EffectOutcome::Failed, Some(cause)),
             Err(EffectError { cause, .. }) => (EffectOutcome::InDoubt, Some(cause)),
         };
-        let (encoded, by) = (effect.encode::<J>(&outcome)?, by.bare());
+        let unrecorded = |error: Error| match error.kind() {
+            ErrorKind::Superseded => {
+                error.about(format_args!("effect {name:?} ran, and is now in doubt"))
+            }
+            _ => error!(EffectInDoubt, "effect {name:?} ran, but recording it failed")
+                .caused_by(error.into()),
+        };
+        let (encoded, by) = (effect.encode::<J>(&outcome).map_err(unrecorded)?, by.bare());
         let finish = |op: &mut Snapshot<J>| {
             // That this run did not happen says nothing of one that was begun since.
             if encoded == EffectOutcome::Failed && latest_run(op) != this_run {
@@ -127,7 +134,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
             Some(claim) => op.with_claim(claim, finish),
             None => finish(op),
         });
-        let operation = finished.await?.operation;
+        let operation = finished.await.map_err(unrecorded)?.operation;
         if let EffectOutcome::Succeeded(result) = outcome {
             return Ok(result);
         }
@@ -203,6 +210,22 @@ impl<J: Standard> Claim<J> {
         self.update(tracker, |op| op.fail(reason, self.worker())).await
     }
 
+    /// Gives the work back for another attempt, which keeps the checkpoint.
+    pub async fn retry(
+        &self,
+        tracker: &Tracker<J, impl Store>,
+    ) -> Result<Written<J, Outcome>, Error> {
+        self.update(tracker, |op| op.retry(self.worker())).await
+    }
+
+    /// Ends the operation now, as a worker does that has seen a cancel request.
+    pub async fn cancel(
+        &self,
+        tracker: &Tracker<J, impl Store>,
+    ) -> Result<Written<J, Cancellation>, Error> {
+        self.update(tracker, |op| op.cancel(self.worker())).await
+    }
+
     /// Runs an external action at most once: commits the intent, calls `act` with the idempotency
     /// key, and records how it went. If it has already succeeded, in any attempt, this returns the
     /// recorded result and does not call `act`.
@@ -231,8 +254,9 @@ impl<J: Standard> Claim<J> {
     /// Before `act` is called, those of [`begin_effect`](crate::Operation::begin_effect). If `act`
     /// fails, [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt), or
     /// [`EffectFailed`](crate::ErrorKind::EffectFailed) if it
-    /// [did not happen](EffectError::did_not_happen). If the result cannot be recorded, the error
-    /// that stopped it, and the effect must be reconciled.
+    /// [did not happen](EffectError::did_not_happen). If it ran and that cannot be recorded,
+    /// `EffectInDoubt`, or [`Superseded`](crate::ErrorKind::Superseded) if the segment ended
+    /// meanwhile.
     pub async fn effect<R, Acted>(
         &self,
         tracker: &Tracker<J, impl Store>,

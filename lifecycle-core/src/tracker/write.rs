@@ -5,13 +5,11 @@ use core::borrow::Borrow;
 
 use super::{
     Batch, Tracker, Written,
-    commit::{Draft, Expect, contended, one_each},
+    commit::{Draft, Expect, contended},
 };
 use crate::{
-    By, Error, Lifecycle, Operation, Outcome, Report, Snapshot,
-    error::error,
-    operation::create,
-    store::{Committed, Store},
+    By, Error, Lifecycle, Operation, Outcome, Report, Snapshot, error::error, operation::create,
+    store::Store,
 };
 
 /// Whether a creation made the operation.
@@ -98,14 +96,14 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     ///
     /// [`Contended`](crate::ErrorKind::Contended) if somebody has.
     pub async fn save(&self, operation: Snapshot<J>) -> Result<Written<J>, Error> {
-        let (mut written, commit) = self.prepare(operation, (), false);
-        if let Some(commit) = commit
-            && one_each(self.store.commit(vec![commit]).await, 1)? != [Committed::Written]
-        {
-            return Err(contended(J::KIND, written.operation.id()));
-        }
-        self.publish_if_durable(&mut written);
-        Ok(written)
+        self.update(operation.id(), |current| {
+            if current.body.stored != operation.body.stored {
+                return Err(contended(J::KIND, operation.id()));
+            }
+            current.clone_from(&operation);
+            Ok(())
+        })
+        .await
     }
 
     /// Gives an operation a report. A stale or duplicate one writes nothing.

@@ -1,7 +1,10 @@
 //! What writes return.
 
 use alloc::{string::String, vec::Vec};
-use core::fmt;
+use core::{
+    fmt,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use super::Tracker;
 use crate::{Entry, Error, Lifecycle, Snapshot, store::Store};
@@ -12,7 +15,7 @@ pub struct Written<J, T = ()> {
     pub(super) operation: Snapshot<J>,
     /// The number of the last entry that was there before.
     pub(super) after: u64,
-    pub(super) is_published: bool,
+    pub(super) is_published: AtomicBool,
 }
 
 impl<J: Lifecycle, T> Written<J, T> {
@@ -92,7 +95,8 @@ impl<J, T: fmt::Debug> fmt::Debug for Batch<J, T> {
     }
 }
 
-/// How a pass over many operations went.
+/// How a pass over many operations went. A pass that fails part of the way keeps what it has done,
+/// and is safe to run again.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     pub(super) done: u64,
@@ -100,7 +104,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// How many were purged, or delivered.
+    /// How many were purged, rescheduled or delivered.
     pub fn done(&self) -> u64 {
         self.done
     }
@@ -116,8 +120,8 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// caller's transaction. Call it once that has committed.
     ///
     /// Any other write has been published already, and none is published twice.
-    pub fn publish<T>(&self, written: &mut Written<J, T>) {
-        if core::mem::replace(&mut written.is_published, true) {
+    pub fn publish<T>(&self, written: &Written<J, T>) {
+        if written.is_published.swap(true, Ordering::Relaxed) {
             return;
         }
         #[cfg(feature = "tracing")]

@@ -60,6 +60,8 @@ fn configure(connection: &Connection, options: &SqliteOptions) -> rusqlite::Resu
         Synchronous::Off => "OFF",
     };
     connection.pragma_update(None, "synchronous", synchronous)?;
+    // On macOS a plain sync leaves the write in the drive's cache. Elsewhere this does nothing.
+    connection.pragma_update(None, "fullfsync", true)?;
     connection.pragma_update(None, "cache_size", -WRITER_CACHE_KIB)?;
     connection.pragma_update(None, "journal_size_limit", IDLE_WAL_BYTES)?;
     if let Some(bytes) = options.max_size {

@@ -83,7 +83,8 @@ CREATE TABLE lifecycle_outbox (
 CREATE UNIQUE INDEX lifecycle_outbox_by_id ON lifecycle_outbox (kind, id, number);
 
 CREATE TABLE lifecycle_tombstones (
-    kind TEXT NOT NULL,
-    id   TEXT NOT NULL,
+    kind      TEXT NOT NULL,
+    id        TEXT NOT NULL,
+    purged_at INTEGER NOT NULL,
     PRIMARY KEY (kind, id)
 ) STRICT, WITHOUT ROWID;

@@ -4,7 +4,7 @@ use lifecycle_core::{
     Error, StoreFault, Timestamp,
     store::{Commit, Committed, Loaded, Outbox, Pending, Query, Selector, Store, StoreFuture},
 };
-use rusqlite::{Connection, Transaction};
+use rusqlite::Connection;
 
 use crate::{
     atomic::in_savepoint,
@@ -39,6 +39,7 @@ pub struct SqliteTransaction<'a> {
 
 impl<'a> SqliteTransaction<'a> {
     /// Joins a transaction, and takes the database's write lock if it does not hold it yet.
+    /// Pass a `Transaction`, a `Savepoint`, or a connection on which you have run `BEGIN`.
     ///
     /// An update reads before it writes, and SQLite lets no transaction wait for the write lock
     /// once it has read. If you read first yourself, begin the transaction as
@@ -49,7 +50,7 @@ impl<'a> SqliteTransaction<'a> {
     /// A [`StoreFault`]: `Foreign` if [`migrate`](crate::migrate) has not made the tables,
     /// `NewerSchema`, `Locked` if another connection keeps the lock, or `Aborted` if one has
     /// committed since this transaction first read.
-    pub fn new(transaction: &'a Transaction<'_>) -> Result<Self, Error> {
+    pub fn new(transaction: &'a Connection) -> Result<Self, Error> {
         let store = Self { connection: transaction };
         let connection = store.connection()?;
         if let Err(error) = execute(connection, "DELETE FROM lifecycle_schema WHERE 0", []) {
@@ -70,7 +71,10 @@ impl<'a> SqliteTransaction<'a> {
     /// Some errors make SQLite roll back by itself. A write after that would commit on its own.
     fn connection(&self) -> Result<&'a Connection, Error> {
         if self.connection.is_autocommit() {
-            return Err(Error::store(StoreFault::Aborted, "it has already ended"));
+            return Err(Error::store(
+                StoreFault::Aborted,
+                "no transaction is open on the connection",
+            ));
         }
         Ok(self.connection)
     }

@@ -228,7 +228,9 @@ fn purge(
             WHERE kind = ? AND id = ?";
         execute(connection, unlink, key)?;
     }
-    execute(connection, "INSERT INTO lifecycle_tombstones (kind, id) VALUES (?, ?)", key)
+    let bury = "INSERT INTO lifecycle_tombstones (kind, id, purged_at) \
+        VALUES (?, ?, unixepoch() * 1000000)";
+    execute(connection, bury, key)
 }
 
 pub(crate) fn execute(

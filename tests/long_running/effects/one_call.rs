@@ -187,9 +187,9 @@ fn an_effect_in_doubt_is_listed_and_not_purged(place: &Stored) {
     let unsettled = || block_on(payouts.count(&Filter::unsettled_effects())).unwrap();
     pay(place, &claim, timeout).unwrap_err();
     case.run(|op, by| op.cancel(by));
-    assert_eq!((unsettled(), block_on(payouts.purge(ID)).unwrap()), (1, false));
+    assert_eq!((unsettled(), block_on(payouts.purge(ID)).is_ok()), (1, false));
     case.run(|op, by| op.reconcile_effect(&PAY, &EffectOutcome::Failed, by));
-    assert_eq!((unsettled(), block_on(payouts.purge(ID)).unwrap()), (0, true));
+    assert_eq!((unsettled(), block_on(payouts.purge(ID)).is_ok()), (0, true));
 }
 
 fn a_clean_up_runs_once_and_only_after_the_ending(place: &Stored) {

@@ -91,8 +91,8 @@ pub async fn review(world: &World, id: String) {
         Review::Refuse => Decision::refuse(shown.id()),
         Review::Ignore => return,
     };
-    let decide =
-        |op: &mut Snapshot<_>| op.decide(decision.clone().digest(shown.digest()), "reviewer");
+    let decision = decision.digest(shown.digest());
+    let decide = |op: &mut Snapshot<_>| op.decide(&decision, "reviewer");
     if let Err(error) = world.transfers.update(&id, decide).await {
         assert!(
             matches!(error.kind(), ErrorKind::AlreadyResolved | ErrorKind::WrongPause),
@@ -117,7 +117,7 @@ pub async fn receive(world: &World, callback: Callback) {
 /// Sweeps and reconciles for ever.
 pub async fn sweep(world: &World, name: &str) {
     let transfers = &world.transfers;
-    let list = async |filter| transfers.list(&filter, None, 100).await.unwrap().into_operations();
+    let list = async |filter| transfers.list(&filter, None, 100).await.unwrap().into_parts().0;
     loop {
         assert!(transfers.sweep(name).await.unwrap().failures().is_empty());
         for op in list(Filter::unsettled_effects()).await {

@@ -122,5 +122,5 @@ async fn a_pool_of_one_connection_is_enough() {
     let exports = &exports;
     let reads_back = |id: String, _| async move { Ok(exports.get(&id).await.map(drop)?) };
     assert_eq!(exports.deliver(reads_back).await.unwrap().done(), 3);
-    assert!(exports.purge("a").await.unwrap());
+    exports.purge("a").await.unwrap();
 }

@@ -55,7 +55,7 @@ async fn use_every_statement(exports: &Exports, transaction: &mut PgTransaction<
     exports.update("a", |op| op.spend(1, "worker-1")).await.unwrap();
     let batch = exports.update_many(&["a", "b"], |_, op| op.cancel("api")).await;
     assert!(batch.results().iter().all(Result::is_ok));
-    assert!(exports.purge("a").await.unwrap());
+    exports.purge("a").await.unwrap();
 }
 
 async fn rows_read(transaction: &mut PgTransaction<'_>) -> i64 {

@@ -170,7 +170,7 @@ async fn a_purge_leaves_only_a_tombstone() {
     running(&exports, "a").await;
     exports.update("a", |op| op.link("order", "7", "api")).await.unwrap();
     exports.update("a", |op| op.cancel("api")).await.unwrap();
-    assert!(exports.purge("a").await.unwrap());
+    exports.purge("a").await.unwrap();
 
     let left = "SELECT array(SELECT jsonb_object_keys(jsonb_strip_nulls(to_jsonb(o))) ORDER BY 1) \
         FROM lifecycle_operations o";

@@ -47,7 +47,7 @@ async fn a_role_that_cannot_create_tables_uses_migrated_ones() {
     let exports = Tracker::new(PostgresStore::open(pool).await.unwrap()).with_outbox();
     running(&exports, "a").await;
     exports.update("a", |op| op.cancel("api")).await.unwrap();
-    assert!(exports.purge("a").await.unwrap());
+    exports.purge("a").await.unwrap();
     assert_eq!(exports.deliver(|_, _| async { Ok(()) }).await.unwrap().done(), 3);
 }
 

@@ -31,7 +31,7 @@ fn a_full_database_keeps_what_it_acknowledged() {
         assert_eq!(db.rows(table), refused);
     }
     block_on(exports.update("0", |op| op.cancel("operator"))).unwrap();
-    assert!(block_on(exports.purge("0")).unwrap());
+    block_on(exports.purge("0")).unwrap();
     write(refused).unwrap();
 }
 

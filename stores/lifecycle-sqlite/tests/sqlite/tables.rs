@@ -108,9 +108,12 @@ fn a_purge_leaves_a_tombstone_and_nothing_for_the_next_row_to_inherit() {
     block_on(exports.create("a", &job_of(5000), "api")).unwrap();
     block_on(exports.update("a", |op| op.link("order", "7", "api").and(op.enqueue("api"))))
         .unwrap();
-    assert!(!block_on(exports.purge("a")).unwrap(), "a queued operation stays");
+    assert_eq!(
+        block_on(exports.purge("a")).unwrap_err().kind(),
+        lifecycle_core::ErrorKind::IllegalMove
+    );
     block_on(exports.update("a", |op| op.cancel("operator"))).unwrap();
-    assert!(block_on(exports.purge("a")).unwrap());
+    block_on(exports.purge("a")).unwrap();
 
     for table in ["operations", "values", "log", "references"] {
         assert_eq!(db.rows(&format!("lifecycle_{table}")), 0, "{table}");

@@ -52,11 +52,11 @@ fn a_completion_that_was_rolled_back_is_announced_only_when_it_is_repeated() {
     assert_eq!((state(&db), db.rows("orders")), (State::Accepted, 0));
 
     let transaction = connection.transaction().unwrap();
-    let mut written = complete(&transaction);
+    let written = complete(&transaction);
     transaction.commit().unwrap();
     assert_eq!((state(&db), db.rows("orders"), calls.load(Relaxed)), (State::Completed, 1, 0));
 
-    exports.publish(&mut written);
+    exports.publish(&written);
     assert_eq!(calls.load(Relaxed), 1);
     assert_eq!(block_on(exports.deliver(async |_, _| Ok(()))).unwrap().done(), 1);
     assert_eq!(db.rows("lifecycle_outbox"), 0);
