@@ -86,7 +86,7 @@ fn replay(op: &Operation<Export>, now: Timestamp) -> HashMap<&'static str, Durat
         let part = match entry.state() {
             State::Accepted | State::Queued => "queued",
             State::Running => "active",
-            State::AwaitingApproval => entry.pause_reason().unwrap().name(),
+            State::AwaitingApproval => entry.pause_reason().map_or("human_input", |it| it.name()),
             State::Unknown => "unknown",
             State::Completed | State::Failed | State::Canceled => "ended",
         };

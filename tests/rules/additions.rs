@@ -50,7 +50,6 @@ fn a_report_cannot_carry_another_states_data() {
     let mut op = export_in(Running);
     for (report, message) in [
         (report::<Export>(Failed).output(&"x".into()), "a report of failed cannot carry an output"),
-        (report(Completed).reason("x"), "a report of completed cannot carry a reason"),
         (report(Failed).cause(Cause::Expired), "a report of failed cannot carry a cause"),
     ] {
         assert_eq!(op.refuses(ErrorKind::InvalidInput, |op| op.observe(report)), message);

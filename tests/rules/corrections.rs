@@ -20,7 +20,7 @@ fn an_amendment_leads_from_any_state_to_any_and_opens_an_attempt() {
             assert_eq!((op.attempt(), op.actor()), (2, "operator"));
             assert_eq!((op.output().unwrap(), op.reason()), (None, None));
             assert_eq!(op.cause(), (to == Canceled).then_some(Cause::Unspecified));
-            assert!(op.pending_pause().is_none());
+            assert_eq!(op.pending_pause().is_some(), [from, to] == [State::AwaitingApproval; 2]);
             let entry = op.history().last().unwrap();
             assert_eq!((entry.action(), entry.text()), (Action::Amend, Some("a wrong webhook")));
         }

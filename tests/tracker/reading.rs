@@ -133,7 +133,9 @@ async fn every_call_can_be_made_in_a_spawned_task() {
         exports.count(&Filter::open()).await?;
         exports.due(exports.now(), 1).await?;
         exports.deliver(async |_, _| Ok(())).await?;
-        exports.purge("b").await?;
+        exports.purge("b").await.unwrap_err();
+        exports.find("run", "7").await.unwrap_err();
+        exports.reschedule().await?;
         exports.purge_ended(exports.now() + MINUTE).await
     });
     assert_eq!(task.await.unwrap().unwrap().done(), 1);

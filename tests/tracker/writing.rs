@@ -231,7 +231,9 @@ async fn an_older_host_leaves_a_newer_job_untouched(rig: Rig) {
 
     assert_eq!(refusal(rig.get("a").await.job()), ErrorKind::Newer);
     assert_eq!(rig.exports.list(&Filter::open(), None, 9).await.unwrap().operations().len(), 1);
-    let claim = rig.exports.claim("a", "old-host").await.unwrap().into_value().claimed().unwrap();
+    let claim = newer.claim("a", "new-host").await.unwrap().into_value().claimed().unwrap();
+    let claim: lifecycle_core::Claim<Export> =
+        serde_json::from_value(serde_json::json!(claim)).unwrap();
     rig.clock.advance(MINUTE / 2);
     claim.heartbeat(&rig.exports).await.unwrap();
     // A checkpoint has all the values written again, the job among them.

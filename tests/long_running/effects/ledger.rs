@@ -25,7 +25,7 @@ scenarios! {
         an_approval_of_ten_does_not_pay_a_thousand,
         one_approval_serves_one_effect,
 a_refusal_withdraws_earlier_approvals_of_the_same_thing,
-        an_effect_keeps_its_approval_and_takes_no_second,
+        an_effect_keeps_its_approval_and_uses_up_a_second,
         an_effect_that_needs_no_approval_uses_none,
         edits_take_the_place_of_what_was_proposed,
         a_repeatable_effect_runs_again_until_its_time_is_up,
@@ -196,7 +196,7 @@ fn a_refusal_withdraws_earlier_approvals_of_the_same_thing(place: &impl Place) {
     case.begins(&APPROVED_TIP, 3);
 }
 
-fn an_effect_keeps_its_approval_and_takes_no_second(place: &impl Place) {
+fn an_effect_keeps_its_approval_and_uses_up_a_second(place: &impl Place) {
     let (case, _) = place.claimed(Payout);
     case.ask(10, Decision::approve);
     for _ in 0..2 {
@@ -206,7 +206,7 @@ fn an_effect_keeps_its_approval_and_takes_no_second(place: &impl Place) {
     }
     case.ask(10, Decision::approve);
     case.begins(&APPROVED_PAY, 10);
-    case.begins(&APPROVED_TIP, 10);
+    case.cannot_begin(&APPROVED_TIP, 10, ErrorKind::NotApproved);
 }
 
 fn an_effect_that_needs_no_approval_uses_none(place: &impl Place) {

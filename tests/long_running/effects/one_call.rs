@@ -157,7 +157,8 @@ fn pay_uncertainly(place: &Stored, claim: &Claim<Payout>, commit: usize, call: f
     let store = Watched::new(place.store.clone()).uncertain_of(commit);
     let payouts = Tracker::new(store).with_clock(place.clock().clone());
     let error = block_on(claim.effect(&payouts, &PAY, &10, async |_| call())).unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::MaybeCommitted(StoreFault::Disconnected));
+    let before_acting = ErrorKind::MaybeCommitted(StoreFault::Disconnected);
+    assert_eq!(error.kind(), if commit == 0 { before_acting } else { ErrorKind::EffectInDoubt });
 }
 
 fn an_uncertain_intent_is_not_acted_on(place: &Stored) {

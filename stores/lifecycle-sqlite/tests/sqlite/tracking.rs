@@ -73,7 +73,8 @@ fn an_older_host_cancels_a_job_that_it_cannot_read() {
     let newer = Tracker::new(older.store().clone());
     block_on(newer.create("a", &NewerExport(7), "api")).unwrap();
 
-    block_on(claim(&older, "a", "worker-1").heartbeat(&older)).unwrap();
+    block_on(newer.update("a", |op| op.start("worker-1"))).unwrap();
+    block_on(older.update("a", |op| op.heartbeat("worker-1"))).unwrap();
     let canceled = block_on(older.update("a", |op| op.cancel("operator"))).unwrap();
     assert_fails(canceled.operation().job(), ErrorKind::Newer);
     let op = block_on(newer.get("a")).unwrap();

@@ -1,0 +1,147 @@
+//! What release 0.1 stored opens whole, and its work can be carried on. The fixtures are never
+//! regenerated.
+
+mod describe;
+mod story;
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Mutex,
+};
+
+use lifecycle_core::{
+    Cause, Decision, EffectOutcome, Error, ErrorKind, Filter, Finding, MemoryStore, Operation,
+    Outcome, Reason, Report, State, block_on, store::FullStore,
+};
+use lifecycle_postgres::PostgresStore;
+use lifecycle_sqlite::SqliteStore;
+use story::{DAY, NOTIFY, PAY, START, Trackers, review};
+
+const REFUNDS: [&str; 8] =
+    ["amended", "delayed", "expired", "failed", "paused", "running", "unknown", "won"];
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/0.1").join(name)
+}
+
+async fn describe_all<S: FullStore + Clone>(trackers: &Trackers<S>) -> Result<String, Error> {
+    let (refunds, unreadable) = trackers.refunds.list(&Filter::all(), None, 99).await?.into_parts();
+    assert!(unreadable.is_empty(), "{unreadable:?}");
+    let mut text = String::new();
+    for refund in refunds {
+        text += &describe::refund(&trackers.refunds.get_with_history(refund.id()).await?)?;
+    }
+    Ok(text + &describe::article(&trackers.articles.get_with_history("article").await?)?)
+}
+
+async fn check_and_carry_on<S: FullStore + Clone>(trackers: &Trackers<S>) -> Result<(), Error> {
+    assert_eq!(describe_all(trackers).await?, fs::read_to_string(fixture("contents.txt")).unwrap());
+    let Trackers { refunds, articles, .. } = trackers;
+    assert_eq!(refunds.find("order", "7").await?.id(), "paused");
+    assert_eq!(refunds.count(&Filter::cause(Cause::Expired)).await?, 1);
+    assert_eq!(refunds.count(&Filter::unsettled_effects()).await?, 2);
+    assert_eq!(refunds.count(&Filter::open()).await?, 4);
+
+    assert_eq!(
+        refunds.observe("won", story::win()).await?.into_value(),
+        Outcome::Duplicate(Reason::KnownEvent)
+    );
+    let late = refunds.observe("amended", Report::new(State::Completed, "provider")).await?;
+    assert_eq!(late.into_value(), Outcome::Stale(Reason::Amended));
+
+    let answer = trackers
+        .then("paused", |op| op.decide(Decision::refuse(op.pending_pause().unwrap().id()), "bank"));
+    assert!(answer.await?.is_applied());
+    let claim = refunds.claim("paused", "worker-3").await?.into_value().claimed().unwrap();
+    let receipt = claim.effect(refunds, &PAY, &2000, async |_| Ok("receipt-2".into())).await?;
+    assert_eq!(claim.complete(refunds, receipt).await?.operation().state(), State::Completed);
+
+    trackers
+        .then("unknown", |op| op.reconcile_effect(&NOTIFY, &EffectOutcome::Failed, "probe"))
+        .await?;
+    trackers.then("unknown", |op| op.reconcile(Finding::NeverRan, "probe")).await?;
+    assert_eq!(refunds.get("unknown").await?.cause(), Some(Cause::Requested));
+
+    let swept = refunds.sweep("sweeper").await?;
+    let swept: Vec<_> = swept.written().iter().map(|it| it.operation().id()).collect();
+    assert_eq!(swept, ["delayed", "running"]);
+    assert!(
+        articles
+            .update("article", |op| op.to::<review::Published>((), "editor"))
+            .await?
+            .operation()
+            .is_final()
+    );
+    for id in REFUNDS {
+        let whole = refunds.get_with_history(id).await?;
+        assert_eq!(whole.history().count() as u64, whole.entry_count());
+    }
+    Ok(())
+}
+
+/// A store also has what packed operations lack: a tombstone and an outbox.
+async fn check_store(store: impl FullStore + Clone) -> Result<(), Error> {
+    let trackers = Trackers::new(store, START + DAY * 3 / 2);
+    assert_eq!(trackers.refunds.get("purged").await.unwrap_err().kind(), ErrorKind::Purged);
+    let sent = Mutex::new(String::new());
+    let send = async |id, entry: lifecycle_core::Entry| {
+        *sent.lock().unwrap() += &format!("{id} {} {}\n", entry.number(), entry.state());
+        Ok(())
+    };
+    trackers.refunds.deliver(send).await?;
+    assert_eq!(sent.into_inner().unwrap(), fs::read_to_string(fixture("outbox.txt")).unwrap());
+    check_and_carry_on(&trackers).await
+}
+
+#[test]
+fn the_program_that_wrote_them_still_does_the_same() -> Result<(), Error> {
+    let store = MemoryStore::new();
+    block_on(Trackers::new(store.clone(), START).tell())?;
+    block_on(check_store(store))
+}
+
+#[test]
+fn packed_operations_open() -> Result<(), Error> {
+    let read = |name| fs::read(fixture(&format!("bytes/{name}.bin"))).unwrap();
+    let trackers = Trackers::new(MemoryStore::new(), START + DAY * 3 / 2);
+    for id in REFUNDS {
+        block_on(trackers.refunds.insert(Operation::from_bytes(&read(id))?))?;
+    }
+    block_on(trackers.articles.insert(Operation::from_bytes(&read("article"))?))?;
+
+    let mut paused = block_on(trackers.refunds.get_with_history("paused"))?;
+    paused.cap_history(2);
+    let capped = Operation::from_bytes(&read("paused-capped"))?;
+    assert_eq!(describe::refund(&capped)?, describe::refund(&paused)?);
+    block_on(check_and_carry_on(&trackers))
+}
+
+#[test]
+fn a_sqlite_file_opens() -> Result<(), Error> {
+    let folder = tempfile::tempdir().unwrap();
+    let copy = folder.path().join("operations.db");
+    fs::copy(fixture("sqlite.db"), &copy).unwrap();
+    block_on(check_store(SqliteStore::open(copy)?))
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn a_postgres_dump_opens() -> Result<(), Error> {
+    let server = env::var("LIFECYCLE_POSTGRES_URL").expect("run under scripts/with-postgres");
+    let psql = |url: &str, arguments: &[&str]| {
+        let mut psql = Command::new("psql");
+        let done = psql
+            .args([url, "--no-psqlrc", "--set=ON_ERROR_STOP=1"])
+            .args(arguments)
+            .output()
+            .unwrap();
+        assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
+    };
+    let database = format!("fixture_{}", std::process::id());
+    psql(&server, &["--command", &format!("CREATE DATABASE {database}")]);
+    let url = format!("{}/{database}", server.rsplit_once('/').unwrap().0);
+    psql(&url, &["--file", fixture("postgres.sql").to_str().unwrap()]);
+    check_store(PostgresStore::open(sqlx::PgPool::connect(&url).await.unwrap()).await?).await
+}
