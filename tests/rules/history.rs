@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use lifecycle_core::{
-    Action, By, Entry, Lifecycle, Operation, Outcome, Reason, Report, State::*, Timestamp,
+    Action, By, Entry, Lifecycle, MemoryStore, Operation, Outcome, Reason, Report, State::*,
+    Timestamp, Tracker, block_on, limits,
 };
 
 use crate::support::*;
@@ -134,4 +135,47 @@ fn capping_bounds_the_bytes_and_forgets_no_event() {
     }
     assert!(bytes(&op).len() < 250, "{} bytes", bytes(&op).len());
     op.takes(report(Running).event("e1"), Outcome::Duplicate(Reason::KnownEvent));
+}
+
+#[test]
+fn reloading_between_entries_changes_no_byte() {
+    let (mut kept, mut reloaded) = (export_in(Running), export_in(Running));
+    for actor in ["api", "reviewer", "worker-1", "reviewer"] {
+        reloaded = Operation::from_bytes(&bytes(&reloaded)).unwrap();
+        for op in [&mut kept, &mut reloaded] {
+            op.annotate("seen", by(actor)).unwrap();
+        }
+        assert_eq!(bytes(&reloaded), bytes(&kept));
+    }
+}
+
+#[test]
+fn of_two_entries_from_one_command_the_first_has_its_event_note_and_trace() {
+    let mut op = export_in(AwaitingApproval);
+    op.fail("the disk is full", worker()).unwrap();
+    op.retry(by("scheduler").event("e1").note("n").trace("t")).unwrap();
+    let history: Vec<_> = op.history().collect();
+    let [.., retry, pause] = &history[..] else { panic!("{history:?}") };
+    assert_eq!((retry.action(), pause.action()), (Action::Retry, Action::Pause));
+    assert_eq!((retry.event(), retry.note(), retry.trace()), (Some("e1"), Some("n"), Some("t")));
+    assert_eq!((pause.event(), pause.note(), pause.trace()), (None, None, None));
+}
+
+#[test]
+fn a_creation_by_a_report_takes_its_trace_and_not_its_event_or_note() {
+    let tracker = Tracker::new(MemoryStore::new());
+    let first = Report::new(Running, by("provider").event("e1").note("n").trace("t"));
+    block_on(tracker.observe_or_create("op-1", &Export, first)).unwrap();
+    let history = block_on(tracker.history("op-1", 0, 10)).unwrap();
+    let parts: Vec<_> = history.iter().map(|it| (it.event(), it.note(), it.trace())).collect();
+    assert_eq!(parts, [(None, None, Some("t")), (Some("e1"), Some("n"), Some("t"))]);
+}
+
+#[test]
+fn a_store_keeps_the_longest_actor_and_event_id() {
+    let (actor, event) = ("a".repeat(limits::MAX_NAME), "e".repeat(limits::MAX_ID));
+    let tracker = Tracker::new(MemoryStore::new());
+    block_on(tracker.create("op-1", &Export, by(&actor).event(&event))).unwrap();
+    let history = block_on(tracker.history("op-1", 0, 10)).unwrap();
+    assert_eq!((history[0].actor(), history[0].event()), (&*actor, Some(&*event)));
 }

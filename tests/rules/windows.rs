@@ -52,6 +52,9 @@ fn the_source_that_was_heard_longest_ago_is_forgotten_first() {
     op.takes(from(SOURCE_WINDOW, 5), Confirmed(FreshEvidence));
     op.takes(from(0, 4), Stale(OldStamp));
     op.takes(from(2, 4), Stale(OldStamp));
+    op.clone().takes(from(1, 4), Confirmed(FreshEvidence));
+    // Hearing from it again does not bring its old mark back.
+    op.takes(report(Running).source("1").event("no stamp"), Confirmed(FreshEvidence));
     op.takes(from(1, 4), Confirmed(FreshEvidence));
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use lifecycle_core::{
     By, Decision, Digest, Effect, EffectOutcome, Error, ErrorKind, Finding, Lifecycle, MemoryStore,
     Operation, Pause, PauseReason, Report, State, Timestamp, Tracker, block_on,
-    store::{Loaded, Store},
+    store::{Commit, Committed, Loaded, Store, StoreFuture},
 };
 use serde::{Deserialize, Serialize};
 
@@ -179,6 +179,76 @@ fn damage_behind_a_good_checksum_is_refused_or_kept_whole() {
             }
         }
     }
+}
+
+#[test]
+fn a_frame_that_no_writer_makes_says_what_is_wrong() {
+    let accepted = r#"08 00 00 0f 00 03 "api""#;
+    for (log, values, fault) in [
+        ("00", "00", "the history is empty"),
+        ("04 00 00 00 00", "00", "an actor that is not there"),
+        (accepted, "02 00 00 00 00", "values are out of order"),
+    ] {
+        let frame = bytes_of(&format!(r#"01 00 06 "export" 02 "id" 00 {log} {values}"#));
+        assert_error(read(&sealed(&frame)), ErrorKind::Corrupt, fault);
+    }
+
+    let [.., capped] = samples();
+    let (number, attempt) = (20, 30);
+    for at in [number, attempt] {
+        let zeroed = edited(&capped, |bytes| bytes[at] = 0);
+        assert_error(read(&zeroed), ErrorKind::Corrupt, "numbered 0");
+    }
+}
+
+/// Serves a log whose second entry has one byte changed, behind a good checksum.
+struct EditedLog {
+    store: MemoryStore,
+    at: usize,
+    byte: u8,
+}
+
+impl Store for EditedLog {
+    fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
+        self.store.load(kind, ids)
+    }
+
+    fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
+        self.store.commit(commits)
+    }
+
+    fn log<'a>(
+        &'a self,
+        kind: &'a str,
+        id: &'a str,
+        after: u64,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<Vec<u8>>> {
+        Box::pin(async move {
+            let mut rows = self.store.log(kind, id, after, limit).await?;
+            rows[1] = edited(&rows[1], |bytes| bytes[self.at] = self.byte);
+            Ok(rows)
+        })
+    }
+}
+
+#[test]
+fn a_stored_entry_that_is_out_of_place_is_corrupt() -> Result<(), Error> {
+    let (number, top_of_time, attempt) = (2, 15, 18);
+    for (at, byte, fault) in [
+        (number, 0, "numbered 0"),
+        (attempt, 0, "numbered 0"),
+        (number, 3, "does not lead to its head"),
+        (top_of_time, 0x70, "does not lead to its head"),
+    ] {
+        let mut op = export().accept("export-46", by("api", 0))?.erase();
+        op.annotate("first", by("api", 1))?;
+        op.annotate("second", by("api", 2))?;
+        let tracker = Tracker::<Export, _>::new(EditedLog { store: MemoryStore::new(), at, byte });
+        block_on(tracker.insert(op))?;
+        assert_error(block_on(tracker.get_with_history("export-46")), ErrorKind::Corrupt, fault);
+    }
+    Ok(())
 }
 
 #[test]

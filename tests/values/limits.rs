@@ -1,6 +1,6 @@
 //! Size and depth are bounded on writing, and on reading bytes that no writer made.
 
-use std::{cell::Cell, collections::BTreeMap};
+use std::{cell::Cell, collections::BTreeMap, fmt};
 
 use lifecycle_core::{
     ErrorKind,
@@ -38,6 +38,17 @@ fn the_largest_value_is_stored_and_one_more_byte_is_not() {
 }
 
 #[test]
+fn the_largest_json_is_stored_and_one_more_byte_is_not() {
+    types! { enum Tile { A, Unassigned, Labeled { description: u8 } } }
+    let tiles = vec![[Tile::A, Tile::Unassigned, Tile::Labeled { description: 7 }]; 10];
+    // The header takes two bytes.
+    let room = MAX_VALUE - 2 - serde_json::to_vec(&(&tiles, "")).unwrap().len();
+    let padded = |len| Json((tiles.clone(), "a".repeat(len)));
+    store(padded(room)).unwrap();
+    assert_error(store(padded(room + 1)), ErrorKind::Limit, &MAX_VALUE.to_string());
+}
+
+#[test]
 fn json_counts_its_escapes() {
     let escaped = "\u{1}".repeat(MAX_VALUE / 6 + 1);
     assert_error(store(Json(escaped)), ErrorKind::Limit, &MAX_VALUE.to_string());
@@ -59,6 +70,34 @@ fn a_huge_value_is_given_up_at_the_limit() {
     assert_eq!(MEGABYTES.take(), MAX_VALUE >> 20);
     assert_error(store(Json(Huge(vec![]))), ErrorKind::Limit, "larger than the limit");
     assert_eq!(MEGABYTES.take(), MAX_VALUE >> 20);
+}
+
+#[test]
+fn a_huge_display_is_given_up_at_the_limit() {
+    thread_local!(static MEGABYTES: Cell<usize> = const { Cell::new(0) });
+    fn displayed<S: Serializer>(_: &str, out: S) -> Result<S::Ok, S::Error> {
+        struct Text;
+        impl fmt::Display for Text {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                let megabyte = "a".repeat(1 << 20);
+                (1..=64).try_for_each(|count| f.write_str(&megabyte).map(|()| MEGABYTES.set(count)))
+            }
+        }
+        out.collect_str(&Text)
+    }
+    types! { struct Huge(#[serde(serialize_with = "displayed")] String); }
+
+    assert_error(store(Plain(Huge(String::new()))), ErrorKind::Limit, "larger than the limit");
+    assert_eq!(MEGABYTES.take(), MAX_VALUE >> 20);
+}
+
+#[test]
+fn a_wide_value_is_neither_deep_nor_empty() {
+    let options = vec![Some(7_u8); 2 * MAX_DEPTH];
+    assert_eq!(reread::<Vec<Option<u8>>>(options.clone()).unwrap(), options);
+    assert_eq!(reread::<Option<Vec<Option<u8>>>>(Some(options.clone())).unwrap(), Some(options));
+    let lists = vec![Vec::<u8>::new(); 5000];
+    assert_eq!(reread::<Vec<Vec<u8>>>(lists.clone()).unwrap(), lists);
 }
 
 #[test]
@@ -123,4 +162,10 @@ fn a_damaged_or_newer_header_says_so() {
     }
     assert_error(load::<Plain<()>>(&with_job(&[2, 1])), ErrorKind::Newer, "codec 2");
     assert_error(read_json::<u32>("1 2"), ErrorKind::TypeChanged, "trailing");
+}
+
+#[test]
+fn bounding_the_depth_leaves_serde_jsons_reading_as_it_is() {
+    assert_eq!(read_json::<Nest>(r#"{"End":null}"#).unwrap().0, Nest::End);
+    assert_error(read_json::<u32>("true"), ErrorKind::TypeChanged, "expected u32");
 }

@@ -1,6 +1,8 @@
 //! Every kind of value has a version, and is migrated from its predecessors.
 
-use lifecycle_core::{Decision, Error, ErrorKind, Lifecycle, Operation, Pause, State, States};
+use lifecycle_core::{
+    Decision, Error, ErrorKind, Lifecycle, Operation, Pause, Schema, State, States,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::support::{Json, Plain, assert_error, load, store, types};
@@ -162,4 +164,11 @@ fn the_data_of_a_state_is_migrated() -> Result<(), Error> {
     let op = Operation::<New>::from_bytes(&stored)?;
     assert_eq!(op.data::<after::Tallied>()?, Some(Rows(vec![7])));
     Ok(())
+}
+
+#[test]
+fn a_schema_is_cloned_and_printed_with_its_settings() {
+    let schema = Schema::<V1>::new().version(2).migrate(|old| old.decode());
+    let expected = "Schema { version: 2, codec: Postcard, shape_check: true, migrates: true }";
+    assert_eq!(format!("{:?}", Clone::clone(&schema)), expected);
 }

@@ -109,6 +109,29 @@ fn json_refuses_what_it_would_lose() {
 }
 
 #[test]
+fn json_takes_what_the_type_itself_keeps_from_being_lost() {
+    fn always_some<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Option<u8>>, D::Error> {
+        Option::deserialize(input).map(Some)
+    }
+    fn spelled<S: Serializer>(number: &f64, out: S) -> Result<S::Ok, S::Error> {
+        if out.is_human_readable() { out.collect_str(number) } else { number.serialize(out) }
+    }
+    fn parsed<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
+        String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
+    }
+    #[derive(Serialize, Deserialize, Clone, Debug, PartialEq)]
+    struct Patch {
+        #[serde(deserialize_with = "always_some")]
+        limit: Option<Option<u8>>,
+        #[serde(serialize_with = "spelled", deserialize_with = "parsed")]
+        ceiling: f64,
+        ratio: f32,
+    }
+    let patch = Patch { limit: Some(None), ceiling: f64::INFINITY, ratio: 0.5 };
+    assert_eq!(load::<Json<Patch>>(&store(Json(patch.clone())).unwrap()).unwrap().0, patch);
+}
+
+#[test]
 fn the_applications_own_error_is_passed_on_short_and_printable() {
     fn refuse<S: Serializer>(_: &u8, _: S) -> Result<S::Ok, S::Error> {
         Err(serde::ser::Error::custom(format!("sealed\n{}", "é".repeat(10_000))))

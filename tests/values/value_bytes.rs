@@ -41,6 +41,11 @@ fn the_header_is_pinned() {
     #[lifecycle(kind = "job", version = 300, codec = json)]
     struct Old(u8);
     assert_eq!(job_bytes(Old(7)), b"\x01\xac\x027");
+
+    #[derive(Lifecycle, Serialize, Deserialize)]
+    #[lifecycle(kind = "job", version = 65535, codec = json)]
+    struct Oldest(u8);
+    assert_eq!(job_bytes(Oldest(7)), b"\x01\xff\xff\x037");
 }
 
 #[test]

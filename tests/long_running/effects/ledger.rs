@@ -1,9 +1,9 @@
 //! The ledger's verbs, one at a time.
 
 use lifecycle_core::{
-    Cause, Decision, Digest, Effect,
+    Action, Cause, Decision, Digest, Effect,
     EffectOutcome::{self, Failed, InDoubt},
-    EffectState, ErrorKind, Intent, Lifecycle, Outcome, Pause, PauseId,
+    EffectState, ErrorKind, Intent, Lifecycle, Outcome, Pause, PauseId, Reason,
     State::Completed,
     limits,
 };
@@ -11,7 +11,7 @@ use lifecycle_core::{
 use super::{PAY, RELEASE, states};
 use crate::{
     jobs::{APPLIED, HOUR, MINUTE, Payout, Plain, REPEATED, START, TICK},
-    place::{Case, Place},
+    place::{Case, Packed, Place},
 };
 
 scenarios! {
@@ -33,6 +33,8 @@ a_refusal_withdraws_earlier_approvals_of_the_same_thing,
         only_a_clean_up_runs_after_a_cancel_request,
         only_a_clean_up_runs_after_an_ending,
         a_bad_or_unknown_name_is_refused,
+        finishing_and_reconciling_are_offered_only_while_they_can_settle_something,
+        an_event_id_that_began_an_effect_twice_is_remembered,
     ],
 }
 
@@ -276,6 +278,61 @@ fn a_bad_or_unknown_name_is_refused(place: &impl Place) {
     case.cannot_begin(&Effect::new(""), 10, ErrorKind::InvalidInput);
     case.cannot_begin(&Effect::named("x".repeat(limits::MAX_NAME + 1)), 10, ErrorKind::Limit);
     case.refuses(ErrorKind::InvalidInput, |op, by| op.finish_effect(&PAY, &paid(), by));
+}
+
+fn finishing_and_reconciling_are_offered_only_while_they_can_settle_something(place: &impl Place) {
+    let (case, _) = place.claimed(Payout);
+    let offered = || {
+        let allowed: Vec<_> = case.get().allowed().collect();
+        (allowed.contains(&Action::FinishEffect), allowed.contains(&Action::ReconcileEffect))
+    };
+    case.begins(&PAY, 10);
+    assert_eq!(offered(), (true, false));
+    case.next_attempt();
+    assert_eq!(offered(), (true, true));
+    case.reconcile(&PAY, paid());
+    assert_eq!(offered(), (false, false));
+}
+
+fn an_event_id_that_began_an_effect_twice_is_remembered(place: &impl Place) {
+    let (case, _) = place.claimed(Payout);
+    let again = case.by("worker-1").event("message-1");
+    for _ in 0..2 {
+        let _ = case.run(|op, _| op.begin_effect(&PAY, &10_u64, &again));
+        case.finish(&PAY, Failed);
+    }
+    for later in 0..10 {
+        case.run(|op, _| op.spend(1, case.by("worker-1").event(later.to_string())));
+        assert_eq!(case.run(|op, _| op.spend(1, &again)), Outcome::Duplicate(Reason::KnownEvent));
+    }
+}
+
+#[test]
+fn the_oldest_unused_approval_is_forgotten_first() {
+    let window = limits::APPROVAL_WINDOW as u64;
+    for approved in [window, window + 1] {
+        let place = Packed::new();
+        let (case, _) = place.claimed(Payout);
+        (1..=approved).for_each(|cents| case.ask(cents, Decision::approve));
+        let oldest = approved - window + 1;
+        case.cannot_begin(&APPROVED_PAY, oldest - 1, ErrorKind::NotApproved);
+        case.begins(&APPROVED_PAY, oldest);
+        case.begins(&APPROVED_TIP, approved);
+    }
+}
+
+#[test]
+fn each_of_many_effects_keeps_its_own_result() {
+    let mut op = Payout.accept("op-1", "api").unwrap().start("worker-1").unwrap().erase();
+    let call = |number: usize| Effect::<usize>::named(number.to_string());
+    for number in 0..600 {
+        let _ = op.begin_effect(&call(number), &(), "worker-1").unwrap();
+        op.finish_effect(&call(number), &EffectOutcome::Succeeded(number), "worker-1").unwrap();
+    }
+    op.complete("paid".into(), "worker-1").unwrap();
+    for number in 0..600 {
+        assert_eq!(op.effect_result(&call(number)).unwrap(), Some(number));
+    }
 }
 
 #[test]
