@@ -26,6 +26,7 @@ enum Method {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, States)]
+#[allow(clippy::enum_variant_names)]
 pub enum Review {
     #[lifecycle(tag = 0, initial, to(InReview))]
     Draft,

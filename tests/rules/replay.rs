@@ -117,9 +117,26 @@ fn no_text_forges_a_row_or_steers_a_terminal() {
 }
 
 #[test]
-fn states_lists_all_that_is_in_the_store_from_any_run() {
+fn a_sqlite_store_outlasts_the_run() {
     let folder = tempfile::tempdir().unwrap();
-    let store = format!("--store=sqlite:{}", folder.path().join("ops.db").display());
+    states_lists_all_from_any_run(&format!("sqlite:{}", folder.path().join("ops.db").display()));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+fn a_postgres_store_outlasts_the_run() {
+    let server = std::env::var("LIFECYCLE_POSTGRES_URL").expect("run under scripts/with-postgres");
+    let schema = format!("replay_{}", std::process::id());
+    let create = async {
+        let pool = sqlx::PgPool::connect(&server).await?;
+        sqlx::raw_sql(sqlx::AssertSqlSafe(format!("CREATE SCHEMA {schema}"))).execute(&pool).await
+    };
+    tokio::runtime::Runtime::new().unwrap().block_on(create).unwrap();
+    states_lists_all_from_any_run(&format!("{server}?options[search_path]={schema}"));
+}
+
+fn states_lists_all_from_any_run(store: &str) {
+    let (folder, store) = (tempfile::tempdir().unwrap(), format!("--store={store}"));
     let many: String =
         (0..2500).map(|n| format!("{{\"op\":\"{n:04}\",\"state\":\"completed\"}}\n")).collect();
     let file = folder.path().join("reports.jsonl");

@@ -129,9 +129,9 @@ async fn every_call_can_be_made_in_a_spawned_task() {
         exports.sweep("sweeper").await?;
         exports.wait(&id, MINUTE).await.map(drop)?;
         exports.history(&id, 0, 1).await?;
-        exports.list(&Filter::reference("order", &id), Some(&id), 1).await?;
+        let _ = exports.list(&Filter::reference("order", &id), Some(&id), 1).await?;
         exports.count(&Filter::open()).await?;
-        exports.due(exports.now(), 1).await?;
+        let _ = exports.due(exports.now(), 1).await?;
         exports.deliver(async |_, _| Ok(())).await?;
         exports.purge("b").await.unwrap_err();
         exports.find("run", "7").await.unwrap_err();
