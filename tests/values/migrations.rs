@@ -97,6 +97,21 @@ fn an_older_program_cancels_a_newer_job_and_leaves_it_intact() -> Result<(), Err
 }
 
 #[test]
+fn raising_a_jobs_version_leaves_its_outputs_readable() -> Result<(), Error> {
+    #[derive(Lifecycle, Serialize, Deserialize)]
+    #[lifecycle(kind = "job", output = u32)]
+    struct Old;
+
+    #[derive(Lifecycle, Serialize, Deserialize)]
+    #[lifecycle(kind = "job", version = 2, output = u32)]
+    struct New;
+
+    let stored = Old.accept("id", "api")?.start("worker-1")?.complete(3, "worker-1")?.to_bytes()?;
+    assert_eq!(Operation::<New>::from_bytes(&stored)?.output()?, Some(3));
+    Ok(())
+}
+
+#[test]
 fn output_checkpoint_and_edits_have_versions_of_their_own() -> Result<(), Error> {
     #[derive(Lifecycle, Serialize, Deserialize)]
     #[lifecycle(kind = "job", output = u32, checkpoint = u32, edits = u32)]
