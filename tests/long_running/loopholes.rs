@@ -172,3 +172,58 @@ fn a_copy_made_under_a_claim_is_under_none() -> Result<(), Error> {
     assert!(copy.start(at(0))?.is_applied());
     Ok(())
 }
+
+#[test]
+fn a_superseded_claim_cannot_write_through_a_copy() -> Result<(), Error> {
+    let (mut op, claim) = claimed()?;
+    let start_a_copy = |op: &mut Op| {
+        *op = op.clone();
+        op.retry(at(0))?;
+        op.start(at(0))
+    };
+    assert!(op.with_claim(&claim, start_a_copy)?.is_applied());
+    let before = op.to_bytes()?;
+    assert_eq!(op.with_claim(&claim, start_a_copy).unwrap_err().kind(), ErrorKind::Superseded);
+    assert_eq!(op.to_bytes()?, before);
+    assert!(op.retry(at(0))?.is_applied());
+    Ok(())
+}
+
+#[test]
+fn a_failure_reported_after_a_cancellation_never_becomes_its_reason() -> Result<(), Error> {
+    let (mut op, _) = claimed()?;
+    op.request_cancel(at(0))?;
+    op.cancel(at(0))?;
+    let failed = Report::new(State::Failed, at(0)).reason("declined");
+    assert!(matches!(op.observe(&failed)?, Outcome::Conflict(_)));
+    assert_eq!(op.observe(&failed)?, Outcome::Duplicate(Reason::KnownConflict));
+    assert_eq!(op.reason(), None);
+    Ok(())
+}
+
+#[test]
+fn an_amendment_that_undoes_a_refusal_asks_again() -> Result<(), Error> {
+    let (mut op, _) = claimed()?;
+    op.pause(Pause::approval(), at(0))?;
+    let refused = op.pending_pause().unwrap().id();
+    op.decide(Decision::refuse(refused), at(0))?;
+    op.amend(State::AwaitingApproval, "refused by mistake", at(0))?;
+    assert_eq!(op.start(at(0)).unwrap_err().kind(), ErrorKind::PausePending);
+    let old_yes = op.decide(Decision::approve(refused), at(0));
+    assert_eq!(old_yes.unwrap_err().kind(), ErrorKind::AlreadyResolved);
+    op.decide(Decision::approve(op.pending_pause().unwrap().id()), at(0))?;
+    assert!(op.start(at(0))?.is_applied());
+    Ok(())
+}
+
+#[test]
+fn a_workers_doubt_is_recorded_though_the_effect_was_already_in_doubt() -> Result<(), Error> {
+    let (mut op, claim) = claimed()?;
+    assert_eq!(begin(&mut op, &PAY, 10, 0), Ok(()));
+    op.mark_unknown(at(1))?;
+    assert!(op.finish_effect(&PAY, &EffectOutcome::InDoubt, at(1))?.is_applied());
+    assert!(!op.finish_effect(&PAY, &EffectOutcome::InDoubt, at(1))?.is_applied());
+    op.with_claim(&claim, |op| op.heartbeat(at(1)))?;
+    assert_eq!(op.effects()[0].state(), EffectState::InDoubt);
+    Ok(())
+}

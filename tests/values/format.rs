@@ -273,6 +273,22 @@ fn an_unknown_section_is_refused_and_never_dropped() {
 }
 
 #[test]
+fn an_unknown_cause_or_pause_reason_is_newer() {
+    let frame = |state: &str, qualifier: &str, then: &str| {
+        let log = bytes_of(&format!(r#"01 {state} 1f 00 03 "api" {qualifier} {then}"#));
+        let start = bytes_of(&format!(r#"01 00 06 "export" 02 "id" 00 {:02x}"#, log.len()));
+        sealed(&[start, log, bytes_of("01 00 00")].concat())
+    };
+    let amended_to_queued = "05 01 20 00 01";
+    for (state, last_known, unknown) in [("06", "04", "05"), ("03", "03", "04")] {
+        for then in ["", amended_to_queued] {
+            read(&frame(state, last_known, then)).unwrap();
+            assert_error(read(&frame(state, unknown, then)), ErrorKind::Newer, "a code newer");
+        }
+    }
+}
+
+#[test]
 fn another_kind_of_job_is_refused() {
     let [plain, ..] = samples();
     assert_error(Operation::<Plain<String>>::from_bytes(&plain), ErrorKind::WrongKind, "export");

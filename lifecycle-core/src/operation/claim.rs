@@ -6,7 +6,11 @@ use core::{fmt, marker::PhantomData};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{AnyState, Lifecycle, Operation, Standard, Types};
-use crate::{Action, By, ClaimOutcome, Error, error::error, standard::Segment};
+use crate::{
+    Action, By, ClaimOutcome, Error,
+    error::error,
+    standard::{Fence, Segment},
+};
 
 /// One worker's right to write during one segment of one operation.
 ///
@@ -96,9 +100,16 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
                 self.id()
             ));
         }
-        let outer = self.body.raise_fence(claim.segment);
+        let fence = self.body.fence_of(claim.segment);
+        let before = (fence != Fence::Live).then(|| self.body.clone());
+        let outer = self.body.replace_fence(fence);
         let result = work(self);
-        self.body.restore_fence(outer);
+        // A copy is under no claim, so putting one in the operation's place would get round the fence.
+        let was_replaced = self.body.replace_fence(outer) != fence;
+        if let Some(before) = before.filter(|_| was_replaced) {
+            self.body = before;
+            return Err(self.body.superseded());
+        }
         result
     }
 }

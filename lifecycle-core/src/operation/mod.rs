@@ -151,7 +151,7 @@ impl Error {
 impl<J, S, H> Clone for Operation<J, S, H> {
     fn clone(&self) -> Self {
         let mut body = self.body.clone();
-        body.restore_fence(Fence::None);
+        body.replace_fence(Fence::None);
         Self::new(body)
     }
 }

@@ -109,21 +109,20 @@ impl Body {
             && self.record.may_retry(self.policy.max_retries)
     }
 
-    /// Sends the following commands through the claim on `segment`. Returns the fence to restore.
-    pub fn raise_fence(&mut self, segment: Segment) -> Fence {
+    /// What the claim on `segment` allows.
+    pub fn fence_of(&self, segment: Segment) -> Fence {
         let closed_it = self.record.has_ended()
             && self.record.position.previous_stay == segment.number
             && self.record.deciding_attempt() == segment.attempt;
-        let fence = match self.segment() {
+        match self.segment() {
             Some(current) if current == segment => Fence::Live,
             _ if closed_it => Fence::Closed,
             _ => Fence::Superseded,
-        };
-        mem::replace(&mut self.fence, fence)
+        }
     }
 
-    pub fn restore_fence(&mut self, fence: Fence) {
-        self.fence = fence;
+    pub fn replace_fence(&mut self, fence: Fence) -> Fence {
+        mem::replace(&mut self.fence, fence)
     }
 
     #[inline]
@@ -153,7 +152,7 @@ impl Body {
     }
 
     #[cold]
-    fn superseded(&self) -> Error {
+    pub fn superseded(&self) -> Error {
         let (state, attempt) = (self.state(), self.record.attempt());
         error!(
             Superseded,

@@ -88,7 +88,7 @@ pub struct EffectRecord {
     /// Whether a run before the latest is still in doubt.
     repeated_in_doubt: bool,
     /// Whether nobody has yet said how the latest run went.
-    is_unanswered: bool,
+    pub(crate) is_unanswered: bool,
 }
 
 wire_struct!(EffectRecord {
@@ -304,7 +304,8 @@ impl Body {
             EffectOutcome::InDoubt if reconciles => effect.state,
             EffectOutcome::Failed | EffectOutcome::InDoubt => EffectState::InDoubt,
         };
-        if effect.state == state || effect.state == EffectState::Succeeded {
+        let is_news = effect.state != state || (effect.is_unanswered && !reconciles);
+        if !is_news || effect.state == EffectState::Succeeded {
             return Ok(Outcome::Duplicate(Reason::SameState));
         }
         if let EffectOutcome::Succeeded(result) = outcome {

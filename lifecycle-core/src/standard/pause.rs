@@ -137,6 +137,12 @@ pub struct PendingPause {
 wire_struct!(PendingPause { id, reason, deadline, digest, prompt, always_resumes });
 
 impl PendingPause {
+    /// A question for a person, with no terms.
+    pub(super) fn approval(id: PauseId) -> Self {
+        let reason = PauseReason::HumanInput;
+        Self { id, reason, deadline: None, digest: None, prompt: None, always_resumes: false }
+    }
+
     /// The id that a [`Decision`] names.
     pub fn id(&self) -> PauseId {
         self.id

@@ -116,6 +116,10 @@ impl Body {
         }
         // Its redelivery is then a duplicate, not a contradiction of the ending that it caused.
         self.record.evidence.conflicts.push((report.state, report.attempt));
+        if report.state == State::Failed.id() {
+            // Tells it from a failure that was only reported after the ending.
+            self.record.evidence.conflicts.push((State::Canceled.id(), report.attempt));
+        }
         Ok(Outcome::Applied(Reason::CancelRequested))
     }
 
@@ -123,7 +127,8 @@ impl Body {
     fn lacks_reason_of(&self, report: &Reading) -> bool {
         report.state == State::Failed.id()
             && self.failure_state() == State::Canceled
-            && self.record.evidence.conflicts.contains(&(report.state, report.attempt))
+            && report.attempt == self.record.attempt()
+            && self.record.evidence.conflicts.contains(&(State::Canceled.id(), report.attempt))
             && self.record.lacks_data()
     }
 

@@ -127,7 +127,8 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     /// records what it finds.
     ///
     /// The outcome is stale, and nothing changes, if the effect is not in doubt (the probe is then
-    /// not asked), or is settled or run again while the probe is out.
+    /// not asked), or is settled or run again while the probe is out. A finding that it did not
+    /// happen is also stale if the operation moves, or the effect's worker answers, meanwhile.
     ///
     /// # Errors
     ///
@@ -153,8 +154,16 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         };
         let found = probe(before.idempotency_key(name)).await.map_err(probe_failed)?;
         let found = effect.encode::<J>(&found)?;
+        // A silent worker that stirs may have sent it after the probe looked.
+        let stirrings = |op: &Snapshot<J>| {
+            let is_unanswered = op.body.effect(name).map(|(_, record)| record.is_unanswered);
+            (op.body.record.position.changed_in, is_unanswered)
+        };
+        let still_holds = |op: &Snapshot<J>| {
+            found != EffectOutcome::Failed || stirrings(op) == stirrings(&before)
+        };
         self.update(id, |op| match doubted_run(op) {
-            Some(run) if run == asked_of => {
+            Some(run) if run == asked_of && still_holds(op) => {
                 op.settle_effect(Action::ReconcileEffect, name, found.clone(), &by)
             }
             _ => Ok(OVERTAKEN),

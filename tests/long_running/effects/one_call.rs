@@ -25,16 +25,17 @@ scenarios!(stored: [
     a_death_after_the_call_sends_it_once_in_all,
     an_error_is_in_doubt_unless_it_is_certain,
     a_slow_worker_records_its_result_from_unknown,
-a_call_that_times_out_after_it_was_reconciled_gets_the_result,
+    a_call_that_times_out_after_it_was_reconciled_gets_the_result,
     a_superseded_worker_does_not_call,
-an_uncertain_intent_is_not_acted_on,
-an_uncertain_result_is_not_acted_on_again,
+    an_uncertain_intent_is_not_acted_on,
+    an_uncertain_result_is_not_acted_on_again,
     a_worker_superseded_during_the_call_leaves_it_in_doubt,
     an_effect_in_doubt_is_listed_and_not_purged,
     a_clean_up_runs_once_and_only_after_the_ending,
-a_late_failure_does_not_speak_for_a_later_run,
+    a_late_failure_does_not_speak_for_a_later_run,
     a_probe_is_asked_only_of_an_effect_in_doubt,
     a_finding_about_an_earlier_run_is_dropped,
+    a_finding_of_nothing_is_dropped_if_the_worker_stirred,
 ]);
 
 type Reply = Result<String, EffectError>;
@@ -243,6 +244,20 @@ fn a_finding_about_an_earlier_run_is_dropped(place: &Stored) {
         (outcome.unwrap().into_value(), states(&case)[0]),
         (OVERTAKEN, EffectState::InDoubt)
     );
+}
+
+fn a_finding_of_nothing_is_dropped_if_the_worker_stirred(place: &Stored) {
+    let ((case, claim), payouts) = (place.claimed(Payout), place.tracker::<Payout>());
+    dies(|| pay(place, &claim, die));
+    case.falls_due_in(SILENCE);
+    let slow_probe = async |_| {
+        let timed_out = EffectOutcome::InDoubt;
+        case.run(|op, by| op.with_claim(&claim, |op| op.finish_effect(&PAY, &timed_out, by)));
+        Ok(EffectOutcome::Failed)
+    };
+    let outcome = block_on(payouts.reconcile_effect(ID, &PAY, slow_probe, "recovery"));
+    assert_eq!(outcome.unwrap().into_value(), OVERTAKEN);
+    assert_eq!(pay(place, &claim, never).unwrap_err().kind(), ErrorKind::EffectInDoubt);
 }
 
 #[test]
