@@ -100,7 +100,9 @@ async fn stage_a_bad_day(path: &Path) -> Result<(), BoxError> {
     refunds.update("refund-3", |op| op.begin_effect(&PAY, &2500, "agent")).await?;
 
     clock.advance(Duration::from_mins(1));
-    refunds.sweep("watchdog").await?;
+    if let Some((_, error)) = refunds.sweep("watchdog").await?.failures().first() {
+        return Err(error.clone().into());
+    }
     clock.set(Timestamp::now() - Duration::from_mins(5));
     start("refund-4").await?;
     Ok(())

@@ -40,9 +40,9 @@ async fn handle(renders: &Renders, id: &str, worker: &str) -> Result<Reply, Erro
     let (answer, op) = renders.claim(id, worker).await?.into_parts();
     let claim = match answer {
         ClaimOutcome::Claimed(claim) => claim,
-        // The other worker may yet die, so the message must come back.
-        ClaimOutcome::Busy | ClaimOutcome::NeedsReconciling => return Ok(Reply::Later),
         ClaimOutcome::Parked | ClaimOutcome::Ended(_) => return Ok(Reply::Acknowledge),
+        // It is busy or unknown. The other worker may yet die, so the message must come back.
+        _ => return Ok(Reply::Later),
     };
 
     let (job, done) = (op.job()?, op.progress()?.unwrap_or(0));

@@ -66,6 +66,7 @@ impl Agent {
                 ClaimOutcome::Busy => self.note_dead_agent().await?,
                 ClaimOutcome::NeedsReconciling => self.reconcile().await?,
                 ClaimOutcome::Ended(_) => break,
+                other => return Err(format!("the claim was answered with {other:?}").into()),
             }
         }
         println!("\n{}", self.refunds.get_with_history(ID).await?);

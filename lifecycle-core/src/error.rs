@@ -9,7 +9,20 @@ pub type BoxError = Box<dyn core::error::Error + Send + Sync>;
 /// Why a call failed. Match on [`kind`](Self::kind); show the message to a person.
 ///
 /// Nothing has changed after an error, unless its kind is
-/// [`MaybeCommitted`](ErrorKind::MaybeCommitted) or it is the recorded result of an effect.
+/// [`MaybeCommitted`](ErrorKind::MaybeCommitted), it is the recorded result of an effect, or it ends
+/// a pass over many operations, which keeps what it had done.
+///
+/// ```
+/// use lifecycle_core::{ErrorKind, Lifecycle};
+/// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+/// # #[lifecycle(kind = "export")]
+/// # struct Export;
+///
+/// let mut op = Export.accept("export-42", "api")?.erase();
+/// let error = op.complete((), "worker-1").unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::IllegalMove);
+/// # Ok::<(), lifecycle_core::Error>(())
+/// ```
 #[derive(Clone, thiserror::Error)]
 #[error(transparent)]
 pub struct Error(Box<Inner>);

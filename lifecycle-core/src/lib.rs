@@ -99,8 +99,8 @@ pub use store::MemoryStore;
 pub use timestamp::Timestamp;
 #[cfg(feature = "std")]
 pub use tracker::{
-    Batch, Clock, Created, EffectError, Filter, ManualClock, Page, Swept, SystemClock, Tally,
-    Tracker, Waited, Written, block_on,
+    Batch, Clock, Created, EffectError, Filter, ManualClock, Page, Swept, Tally, Tracker, Waited,
+    Written, block_on,
 };
 pub use value::{Codec, Outdated, Schema};
 #[cfg(feature = "std")]

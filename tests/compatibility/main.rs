@@ -27,7 +27,8 @@ fn fixture(name: &str) -> PathBuf {
 }
 
 async fn describe_all<S: FullStore + Clone>(trackers: &Trackers<S>) -> Result<String, Error> {
-    let (refunds, unreadable) = trackers.refunds.list(&Filter::all(), None, 99).await?.into_parts();
+    let (refunds, unreadable, _) =
+        trackers.refunds.list(&Filter::all(), None, 99).await?.into_parts();
     assert!(unreadable.is_empty(), "{unreadable:?}");
     let mut text = String::new();
     for refund in refunds {
@@ -90,7 +91,7 @@ async fn check_store(store: impl FullStore + Clone) -> Result<(), Error> {
         *sent.lock().unwrap() += &format!("{id} {} {}\n", entry.number(), entry.state());
         Ok(())
     };
-    trackers.refunds.deliver(send).await?;
+    assert!(trackers.refunds.deliver(send).await?.failures().is_empty());
     assert_eq!(sent.into_inner().unwrap(), fs::read_to_string(fixture("outbox.txt")).unwrap());
     check_and_carry_on(&trackers).await
 }

@@ -114,7 +114,7 @@ impl<S: FullStore + Clone> Trackers<S> {
         let delay = Pause::new(PauseReason::ScheduledDelay).timeout(DAY / 2);
         self.then("delayed", |op| op.pause(delay.clone(), "worker-1")).await?;
         self.clock.advance(DAY);
-        self.refunds.sweep("sweeper").await?;
+        assert!(self.refunds.sweep("sweeper").await?.failures().is_empty());
         self.then("unknown", |op| op.assign("on-call", START + DAY * 2, "operator")).await?;
         self.then("unknown", |op| op.reconcile(Finding::CannotTell, "probe")).await.map(drop)
     }

@@ -65,7 +65,7 @@ fn assert_superseded(case: &Case<Payout, impl Place>, claim: &Claim<Payout>) {
 
 fn a_claim_is_answered_by_the_state(place: &impl Place) {
     let (case, claim) = place.claimed(Plain);
-    assert_eq!((claim.id(), claim.worker()), (ID, "worker-1"));
+    assert_eq!((claim.id(), claim.actor()), (ID, "worker-1"));
     assert_eq!((claim.attempt(), claim.segment(), case.get().segment()), (1, 2, Some(2)));
     let is_told = |expected| assert_eq!(case.unchanged_by(|| answer(&case)), expected);
 

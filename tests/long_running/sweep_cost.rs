@@ -27,7 +27,7 @@ fn a_sweep_reads_only_what_is_due(place: &Stored) {
     let payouts = Tracker::<Payout, _>::new(Watched::new(place.store.clone()))
         .with_clock(place.clock().clone());
     let sweep = || {
-        let swept = block_on(payouts.sweep("sweeper")).unwrap().into_written();
+        let swept = block_on(payouts.sweep("sweeper")).unwrap().into_parts().0;
         let mut changes = swept.iter().flat_map(|written| written.changes());
         assert!(changes.all(|entry| entry.action() == Action::Silence));
         (swept.len(), payouts.store().take_reads())

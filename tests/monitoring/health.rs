@@ -74,8 +74,8 @@ fn the_json_is_frozen() {
         ] },
         "missed_deadlines": { "total": 1, "items": [
             {
-                "id": "forgotten", "state": "accepted", "deadline": "queued",
-                "due_at": "2026-03-01T10:10:00Z",
+                "id": "forgotten", "state": "accepted", "overdue": "queued",
+                "deadline": "2026-03-01T10:10:00Z",
             },
         ] },
         "effects_in_doubt": { "total": 1, "items": [

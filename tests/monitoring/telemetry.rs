@@ -151,7 +151,7 @@ fn approved_refused_and_expired_differ_and_none_is_an_error() {
         }
         tracker.update("yes", |op| op.decide(Decision::approve(3.into()), "reviewer")).await?;
         tracker.update("no", |op| op.decide(Decision::refuse(3.into()), "reviewer")).await?;
-        tracker.sweep(by("sweeper", 5)).await?;
+        assert!(tracker.sweep(by("sweeper", 5)).await?.failures().is_empty());
         Ok(())
     });
     for key in ["gen_ai.agent.pause.resolution", "lifecycle.pause.resolution"] {

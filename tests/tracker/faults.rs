@@ -54,7 +54,7 @@ async fn an_uncertain_claim_is_never_handed_out_twice(rig: Rig) {
     assert!(matches!(again.value(), ClaimOutcome::Busy));
 
     rig.clock.advance(2 * MINUTE);
-    rig.exports.sweep("sweeper").await.unwrap();
+    assert_eq!(rig.exports.sweep("sweeper").await.unwrap().written().len(), 1);
     assert_eq!(rig.get("a").await.state(), Unknown);
 }
 

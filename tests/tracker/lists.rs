@@ -104,7 +104,7 @@ async fn the_longest_due_comes_first_and_a_sweep_clears_it(rig: Rig) {
 
     rig.clock.advance(MINUTE / 6);
     assert_eq!(ids(&due(rig.exports.now(), 9).await), ["c"]);
-    let swept = rig.exports.sweep("sweeper").await.unwrap().into_written();
+    let swept = rig.exports.sweep("sweeper").await.unwrap().into_parts().0;
     assert!(matches!(&swept[..], [c] if c.operation().state() == Unknown));
     assert!(ids(&due(rig.exports.now(), 9).await).is_empty());
 }

@@ -126,16 +126,16 @@ async fn every_call_can_be_made_in_a_spawned_task() {
         exports.reconcile(&id, async |_| Ok(Finding::Running), "monitor").await?;
         claim.complete(&exports, "done".into()).await?;
 
-        exports.sweep("sweeper").await?;
+        let _ = exports.sweep("sweeper").await?;
         exports.wait(&id, MINUTE).await.map(drop)?;
         exports.history(&id, 0, 1).await?;
         let _ = exports.list(&Filter::reference("order", &id), Some(&id), 1).await?;
         exports.count(&Filter::open()).await?;
         let _ = exports.due(exports.now(), 1).await?;
-        exports.deliver(async |_, _| Ok(())).await?;
+        let _ = exports.deliver(async |_, _| Ok(())).await?;
         exports.purge("b").await.unwrap_err();
         exports.find("run", "7").await.unwrap_err();
-        exports.reschedule().await?;
+        let _ = exports.reschedule().await?;
         exports.purge_ended(exports.now() + MINUTE).await
     });
     assert_eq!(task.await.unwrap().unwrap().done(), 1);

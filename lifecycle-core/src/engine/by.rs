@@ -44,7 +44,8 @@ impl<'a> By<'a> {
     }
 
     /// Makes the call safe to repeat: a later command with the same event id, whatever its verb,
-    /// is a duplicate and changes nothing. So give each command an id of its own.
+    /// is a duplicate and changes nothing. So give each command an id of its own. A claim, a sweep
+    /// and the beginning of an effect go by the operation's state instead.
     ///
     /// The last [`EVENT_WINDOW`](crate::limits::EVENT_WINDOW) ids are remembered.
     #[inline]

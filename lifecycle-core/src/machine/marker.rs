@@ -8,7 +8,7 @@ use crate::value::Schema;
 /// One state as a type: the `Running` of `Operation<Export, Running>`.
 ///
 /// `#[derive(States)]` makes one for each variant, in a module named after the enum:
-/// `review::Draft` for `Review::Draft`.
+/// `review::Draft` for `Review::Draft`. Never implement it by hand.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a state's marker type",
     note = "markers are in a module named after the enum: `review::Draft` for `Review::Draft`"
@@ -27,7 +27,8 @@ pub trait Marker: 'static {
     const IS_CANCELING: bool = false;
 }
 
-/// Says that an own machine declares an edge from this state to `Target`.
+/// Says that an own machine declares an edge from this state to `Target`. Only the derive
+/// implements it.
 #[diagnostic::on_unimplemented(
     message = "an operation in `{Self}` cannot move to `{Target}`",
     label = "no edge leads there from `{Self}`",

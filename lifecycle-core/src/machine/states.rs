@@ -17,6 +17,8 @@ use crate::error::Error;
 /// assert_eq!(status.to_string(), "completed");
 /// # Ok::<(), lifecycle_core::Error>(())
 /// ```
+///
+/// Implement it with [`#[derive(States)]`](macro@crate::States), never by hand.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a state machine",
     note = "add `#[derive(States)]` to an enum, and declare its edges with `#[lifecycle(..)]`"
@@ -117,8 +119,8 @@ pub trait States: Sized + Send + Sync + 'static {
     }
 }
 
-/// The [`States`] of an application's own machine, as opposed to the standard one. The derive
-/// implements it.
+/// The [`States`] of an application's own machine, as opposed to the standard one. Only the
+/// derive implements it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a machine made with `#[derive(States)]`",
     note = "the standard lifecycle moves by its verbs, such as `enqueue`, `start` and `complete`"

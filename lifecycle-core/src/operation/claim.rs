@@ -19,9 +19,24 @@ use crate::{
 /// data of the ending that closed it.
 ///
 /// It can be serialized, to travel with the work. It keeps honest workers apart, and is no secret.
+///
+/// ```
+/// use lifecycle_core::{ErrorKind, Lifecycle};
+/// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+/// # #[lifecycle(kind = "export")]
+/// # struct Export;
+///
+/// let mut op = Export.accept("export-42", "api")?.erase();
+/// let claim = op.claim("worker-1")?.claimed().expect("nobody else has it");
+/// op.retry("operator")?;
+///
+/// let late = op.with_claim(&claim, |op| op.complete((), "worker-1"));
+/// assert_eq!(late.unwrap_err().kind(), ErrorKind::Superseded);
+/// # Ok::<(), lifecycle_core::Error>(())
+/// ```
 pub struct Claim<J> {
     id: String,
-    worker: String,
+    actor: String,
     segment: Segment,
     job: Types<J>,
 }
@@ -33,8 +48,8 @@ impl<J> Claim<J> {
     }
 
     /// The actor that claimed it.
-    pub fn worker(&self) -> &str {
-        &self.worker
+    pub fn actor(&self) -> &str {
+        &self.actor
     }
 
     /// The attempt that the segment is in. Have a provider echo it in its reports.
@@ -71,7 +86,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         }
         self.body.claim(&origin, |body, segment| Claim {
             id: body.id.clone(),
-            worker: origin.actor.into(),
+            actor: origin.actor.into(),
             segment,
             job: PhantomData,
         })
@@ -116,7 +131,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
 
 impl<J> Clone for Claim<J> {
     fn clone(&self) -> Self {
-        Self { id: self.id.clone(), worker: self.worker.clone(), ..*self }
+        Self { id: self.id.clone(), actor: self.actor.clone(), ..*self }
     }
 }
 
@@ -133,22 +148,22 @@ impl<J> fmt::Debug for Claim<J> {
         let mut claim = f.debug_struct("Claim");
         claim
             .field("id", &self.id)
-            .field("worker", &self.worker)
+            .field("actor", &self.actor)
             .field("segment", &self.segment)
             .finish()
     }
 }
 
-/// The tuple (kind, id, worker, segment, attempt).
+/// The tuple (kind, id, actor, segment, attempt).
 impl<J: Lifecycle> Serialize for Claim<J> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (J::KIND, &self.id, &self.worker, self.segment(), self.attempt()).serialize(serializer)
+        (J::KIND, &self.id, &self.actor, self.segment(), self.attempt()).serialize(serializer)
     }
 }
 
 impl<'de, J: Lifecycle> Deserialize<'de> for Claim<J> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (kind, id, worker, number, attempt): (String, _, _, _, _) =
+        let (kind, id, actor, number, attempt): (String, _, _, _, _) =
             Deserialize::deserialize(deserializer)?;
         if kind != J::KIND {
             return Err(de::Error::custom(format_args!(
@@ -156,6 +171,6 @@ impl<'de, J: Lifecycle> Deserialize<'de> for Claim<J> {
                 J::KIND
             )));
         }
-        Ok(Self { id, worker, segment: Segment { number, attempt }, job: PhantomData })
+        Ok(Self { id, actor, segment: Segment { number, attempt }, job: PhantomData })
     }
 }

@@ -63,7 +63,8 @@ pub trait Lifecycle: Sized + Serialize + DeserializeOwned {
     }
 }
 
-/// A job with the eight standard states. The derive implements it unless the job names its own.
+/// A job with the eight standard states. The derive implements it unless the job names its own;
+/// never implement it by hand.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not have the standard lifecycle",
     note = "a job with `states = ..` moves with `to::<Target>(data, by)`"

@@ -21,6 +21,11 @@ macro_rules! verbs {
     ($state:ty { $($(#[$doc:meta])* $verb:ident($($argument:ident: $type:ty),*) -> $next:ty;)+ }) => {
         impl<J: Standard> Operation<J, $state> {$(
             $(#[$doc])*
+            ///
+            /// # Errors
+            ///
+            /// Those of the run-time handle's verb, and [`Duplicate`](crate::ErrorKind::Duplicate)
+            /// for a repeated event id. [`Error::into_operation`] gives the operation back.
             #[inline]
             pub fn $verb<'a>(
                 self,

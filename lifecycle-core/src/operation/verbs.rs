@@ -90,12 +90,20 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     ///
     /// An accepted, queued or paused one is canceled at once, and a failed one becomes final. A
     /// running or unknown one may still complete; if it fails, retries or pauses, it is canceled.
+    ///
+    /// # Errors
+    ///
+    /// [`Duplicate`](crate::ErrorKind::Duplicate) if the event id is that of some other command.
     pub fn request_cancel<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Cancellation, Error> {
         self.stop(Action::RequestCancel, &by.into())?;
         self.body.cancellation_so_far()
     }
 
     /// Ends an open operation now, and says which ending won. A failed one becomes final.
+    ///
+    /// # Errors
+    ///
+    /// [`Duplicate`](crate::ErrorKind::Duplicate) if the event id is that of some other command.
     pub fn cancel<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Cancellation, Error> {
         self.stop(Action::Cancel, &by.into())?;
         self.body.cancellation_so_far()

@@ -13,6 +13,7 @@ use crate::{
 /// What a worker is told when it claims an operation. `C` is the [`Claim`](crate::Claim).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
+#[non_exhaustive]
 pub enum ClaimOutcome<C> {
     /// The work is this worker's.
     Claimed(C),

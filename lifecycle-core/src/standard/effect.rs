@@ -29,6 +29,7 @@ named_enum! {
 
 /// How an effect went, as its worker saw it or as the other system tells.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum EffectOutcome<R> {
     /// It happened, with this result.
     Succeeded(R),
@@ -58,6 +59,12 @@ pub struct IdempotencyKey(String);
 impl IdempotencyKey {
     /// The key as text.
     pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl AsRef<str> for IdempotencyKey {
+    fn as_ref(&self) -> &str {
         &self.0
     }
 }

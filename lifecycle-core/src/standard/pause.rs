@@ -173,6 +173,21 @@ impl PendingPause {
 ///
 /// Build it from the id and the digest that the person was shown, not from a fresh read: that is
 /// what stops a yes to one question from answering another.
+///
+/// ```
+/// use lifecycle_core::{Decision, Digest, Lifecycle, Pause, State};
+/// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+/// # #[lifecycle(kind = "refund")]
+/// # struct Refund;
+///
+/// let mut op = Refund.accept("refund-7", "api")?.erase();
+/// op.pause(Pause::approval().digest(Digest::of(&2500)?), "agent")?;
+/// let shown = op.pending_pause().cloned().expect("it was just opened");
+///
+/// op.decide(Decision::approve(shown.id()).digest(shown.digest()), "reviewer")?;
+/// assert_eq!(op.state(), State::Queued);
+/// # Ok::<(), lifecycle_core::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Decision<E = ()> {
@@ -198,8 +213,8 @@ impl<E> Decision<E> {
         Self { digest: digest.into(), ..self }
     }
 
-    /// Carries changes for the worker to read. They take the place of what was proposed: an
-    /// approval then covers the digest of the edits, and not the pause's.
+    /// Carries changes for the worker to read. If the pause has a digest, they take the place of
+    /// what was proposed: an approval then covers the digest of the edits, and not the pause's.
     pub fn edits(self, edits: E) -> Self {
         Self { edits: Some(edits), ..self }
     }

@@ -17,6 +17,7 @@ use crate::{
 ///
 /// A filter of several states asks about each in turn, so an operation that moves between them at
 /// that moment can be missed, or counted twice. A sweep does not depend on it.
+#[must_use]
 pub struct Filter<'a, S = State> {
     /// An operation passes if any of them selects it. No two select the same one.
     selectors: Vec<Selector<'a>>,
@@ -130,9 +131,10 @@ impl<J> Page<J> {
         &self.operations
     }
 
-    /// Takes the operations, and the rows that could not be read.
-    pub fn into_parts(self) -> (Vec<Snapshot<J>>, Vec<(String, Error)>) {
-        (self.operations, self.unreadable)
+    /// Takes the operations, the rows that could not be read, and [`next`](Self::next).
+    #[expect(clippy::type_complexity, reason = "an alias would be one more public name")]
+    pub fn into_parts(self) -> (Vec<Snapshot<J>>, Vec<(String, Error)>, Option<String>) {
+        (self.operations, self.unreadable, self.next)
     }
 
     /// The rows of this page that could not be read, by id.
@@ -158,6 +160,20 @@ impl<J> fmt::Debug for Page<J> {
 
 impl<J: Lifecycle, S: Query> Tracker<J, S> {
     /// Lists up to `limit` operations in the order of their ids, starting above `after`.
+    ///
+    /// ```
+    /// # use lifecycle_core::{Filter, Lifecycle, MemoryStore, Tracker, block_on};
+    /// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+    /// # #[lifecycle(kind = "export")]
+    /// # struct Export;
+    /// # let exports = Tracker::new(MemoryStore::default());
+    /// # block_on(async {
+    /// # for id in ["a", "b", "c"] { exports.create(id, &Export, "api").await?; }
+    /// let first = exports.list(&Filter::open(), None, 2).await?;
+    /// let second = exports.list(&Filter::open(), first.next(), 2).await?;
+    /// assert_eq!((second.operations()[0].id(), second.next()), ("c", None));
+    /// # Ok::<(), lifecycle_core::Error>(()) }).unwrap();
+    /// ```
     ///
     /// # Errors
     ///

@@ -20,7 +20,7 @@ use alloc::sync::Arc;
 use core::fmt;
 
 pub use block_on::block_on;
-pub use clock::{Clock, ManualClock, SystemClock};
+pub use clock::{Clock, ManualClock};
 pub use list::{Filter, Page};
 pub use read::Waited;
 pub use recover::Swept;
@@ -98,7 +98,7 @@ impl<J: Lifecycle> Clone for Settings<J> {
 impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// A tracker on the system's clock, with no hook and no outbox.
     pub fn new(store: S) -> Self {
-        let clock = Arc::new(SystemClock);
+        let clock = Arc::new(clock::SystemClock);
         Self {
             store,
             settings: Settings {
@@ -122,8 +122,8 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// Calls `hook` once for each move that this tracker has committed, with the operation as it
     /// was committed. It replaces any earlier hook.
     ///
-    /// A crash, a dropped future or an uncertain commit can skip it; for a notification that must not be lost, use
-    /// the [outbox](Self::with_outbox).
+    /// A crash, a dropped future or an uncertain commit can skip it; for a notification that must
+    /// not be lost, use the [outbox](Self::with_outbox).
     #[must_use]
     pub fn with_hook(
         mut self,
@@ -143,6 +143,10 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
 
     /// The same tracker on another store, typically one inside the caller's transaction. Pass what
     /// it wrote to [`publish`](Self::publish) once that transaction has committed.
+    ///
+    /// If it rolls back, or its commit is not confirmed, discard every claim and pause id that it
+    /// gave: the same numbers will be given out again.
+    #[must_use]
     pub fn within<T: Outbox>(&self, store: T) -> Tracker<J, T> {
         Tracker { store, settings: self.settings.clone() }
     }

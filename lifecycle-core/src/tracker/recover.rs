@@ -14,6 +14,7 @@ use crate::{
 };
 
 /// What a sweep did.
+#[must_use = "a sweep holds its failures, and the work that it queued"]
 pub struct Swept<J> {
     written: Vec<Written<J>>,
     failures: Vec<(String, Error)>,
@@ -25,9 +26,9 @@ impl<J> Swept<J> {
         &self.written
     }
 
-    /// Takes the operations that it changed.
-    pub fn into_written(self) -> Vec<Written<J>> {
-        self.written
+    /// Takes the operations that it changed, and the failures.
+    pub fn into_parts(self) -> (Vec<Written<J>>, Vec<(String, Error)>) {
+        (self.written, self.failures)
     }
 
     /// The operations that were due and could not be swept, by id.
@@ -48,6 +49,24 @@ impl<J> fmt::Debug for Swept<J> {
 impl<J: Standard, S: Query> Tracker<J, S> {
     /// [Sweeps](crate::Operation::sweep) every operation that is due, and reads no other. Any number
     /// of hosts may run it at once.
+    ///
+    /// ```
+    /// # use lifecycle_core::{Lifecycle, ManualClock, MemoryStore, State, Timestamp, Tracker, block_on};
+    /// # use std::time::Duration;
+    /// #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+    /// #[lifecycle(kind = "export", deadlines(silence = 30s))]
+    /// struct Export;
+    /// # let clock = ManualClock::new(Timestamp::UNIX_EPOCH);
+    /// # let exports = Tracker::new(MemoryStore::default()).with_clock(clock.clone());
+    /// # block_on(async {
+    /// # exports.create("export-42", &Export, "api").await?;
+    ///
+    /// exports.claim("export-42", "worker-1").await?;
+    /// clock.advance(Duration::from_secs(30));
+    /// let swept = exports.sweep("sweeper").await?;
+    /// assert_eq!(swept.written()[0].operation().state(), State::Unknown);
+    /// # Ok::<(), lifecycle_core::Error>(()) }).unwrap();
+    /// ```
     pub async fn sweep<'a>(&self, by: impl Into<By<'a>>) -> Result<Swept<J>, Error> {
         let by = by.into();
         let now = by.resolve(Some(self.now()))?.now;

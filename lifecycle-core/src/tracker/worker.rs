@@ -41,6 +41,10 @@ impl fmt::Debug for EffectError {
 impl<J: Standard, S: Store> Tracker<J, S> {
     /// Starts the work if it is free, and otherwise says why not. Call it on each delivery from a
     /// queue. See [`Operation::claim`](crate::Operation::claim).
+    ///
+    /// # Errors
+    ///
+    /// Those of [`job`](crate::Operation::job), so that work is left for a host that can read it.
     pub async fn claim<'a>(
         &self,
         id: &str,
@@ -170,7 +174,7 @@ impl<J: Standard> Claim<J> {
         &self,
         tracker: &Tracker<J, impl Store>,
     ) -> Result<Written<J, Outcome>, Error> {
-        self.update(tracker, |op| op.heartbeat(self.worker())).await
+        self.update(tracker, |op| op.heartbeat(self.actor())).await
     }
 
     /// Saves the progress that a later segment resumes from.
@@ -179,7 +183,7 @@ impl<J: Standard> Claim<J> {
         tracker: &Tracker<J, impl Store>,
         progress: &J::Checkpoint,
     ) -> Result<Written<J, Outcome>, Error> {
-        self.update(tracker, |op| op.checkpoint(progress, self.worker())).await
+        self.update(tracker, |op| op.checkpoint(progress, self.actor())).await
     }
 
     /// Parks the operation, which ends the segment.
@@ -188,7 +192,7 @@ impl<J: Standard> Claim<J> {
         tracker: &Tracker<J, impl Store>,
         pause: Pause,
     ) -> Result<Written<J, Outcome>, Error> {
-        self.update(tracker, |op| op.pause(pause.clone(), self.worker())).await
+        self.update(tracker, |op| op.pause(pause.clone(), self.actor())).await
     }
 
     /// Completes the operation. Repeating the call is a duplicate.
@@ -198,16 +202,16 @@ impl<J: Standard> Claim<J> {
         output: J::Output,
     ) -> Result<Written<J, Outcome>, Error> {
         let output = encode(&J::OUTPUT, &output, "output")?;
-        self.update(tracker, |op| op.complete_with(output.clone(), &self.worker().into())).await
+        self.update(tracker, |op| op.complete_with(output.clone(), &self.actor().into())).await
     }
 
     /// Fails the attempt. Repeating the call is a duplicate.
     pub async fn fail(
         &self,
         tracker: &Tracker<J, impl Store>,
-        reason: &str,
+        reason: impl AsRef<str>,
     ) -> Result<Written<J, Outcome>, Error> {
-        self.update(tracker, |op| op.fail(reason, self.worker())).await
+        self.update(tracker, move |op| op.fail(reason.as_ref(), self.actor())).await
     }
 
     /// Gives the work back for another attempt, which keeps the checkpoint.
@@ -215,7 +219,7 @@ impl<J: Standard> Claim<J> {
         &self,
         tracker: &Tracker<J, impl Store>,
     ) -> Result<Written<J, Outcome>, Error> {
-        self.update(tracker, |op| op.retry(self.worker())).await
+        self.update(tracker, |op| op.retry(self.actor())).await
     }
 
     /// Ends the operation now, as a worker does that has seen a cancel request.
@@ -223,7 +227,7 @@ impl<J: Standard> Claim<J> {
         &self,
         tracker: &Tracker<J, impl Store>,
     ) -> Result<Written<J, Cancellation>, Error> {
-        self.update(tracker, |op| op.cancel(self.worker())).await
+        self.update(tracker, |op| op.cancel(self.actor())).await
     }
 
     /// Runs an external action at most once: commits the intent, calls `act` with the idempotency
@@ -251,8 +255,9 @@ impl<J: Standard> Claim<J> {
     ///
     /// # Errors
     ///
-    /// Before `act` is called, those of [`begin_effect`](crate::Operation::begin_effect). If `act`
-    /// fails, [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt), or
+    /// Before `act` is called, those of [`begin_effect`](crate::Operation::begin_effect), and
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) inside a transaction. If `act` fails,
+    /// [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt), or
     /// [`EffectFailed`](crate::ErrorKind::EffectFailed) if it
     /// [did not happen](EffectError::did_not_happen). If it ran and that cannot be recorded,
     /// `EffectInDoubt`, or [`Superseded`](crate::ErrorKind::Superseded) if the segment ended
@@ -268,7 +273,7 @@ impl<J: Standard> Claim<J> {
         R: Serialize + DeserializeOwned,
         Acted: Future<Output = Result<R, EffectError>>,
     {
-        let (arguments, by) = (Digest::of(arguments)?, self.worker().into());
+        let (arguments, by) = (Digest::of(arguments)?, self.actor().into());
         tracker.run_effect(self.id(), Some(self), effect, arguments, act, &by).await
     }
 }

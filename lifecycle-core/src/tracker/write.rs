@@ -24,6 +24,11 @@ pub enum Created {
 
 impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// Accepts a job under `id`, unless that id is taken. It is safe to repeat.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`accept`](Lifecycle::accept), and [`Purged`](crate::ErrorKind::Purged) if the id was
+    /// that of a purged operation.
     pub async fn create<'a>(
         &self,
         id: &str,

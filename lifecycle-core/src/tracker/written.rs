@@ -98,6 +98,7 @@ impl<J, T: fmt::Debug> fmt::Debug for Batch<J, T> {
 /// How a pass over many operations went. A pass that fails part of the way keeps what it has done,
 /// and is safe to run again.
 #[derive(Clone, Debug, Default)]
+#[must_use = "a tally holds the errors of its items"]
 pub struct Tally {
     pub(super) done: u64,
     pub(super) failures: Vec<(String, Error)>,

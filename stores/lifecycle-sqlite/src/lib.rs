@@ -1,7 +1,7 @@
 //! The embedded store for `lifecycle-core`, on SQLite.
 //!
-//! - [`SqliteStore`] opens from a path with no set-up. It needs no async runtime and does not
-//!   stall one, and concurrent callers share commits.
+//! - [`SqliteStore`] opens from a path with no set-up. It needs no async runtime, never waits for
+//!   a lock on the thread that polls it, and lets concurrent callers share commits.
 //! - [`SqliteTransaction`] works inside your own [`rusqlite::Transaction`], so that your rows and
 //!   a transition commit or roll back together.
 //!

@@ -283,7 +283,7 @@ async fn a_worker_and_its_recovery_can_be_spawned() {
         claim.effect(&payouts, &PAY, &10, async |_| timeout()).await.unwrap_err();
         claim.update(&payouts, |op| op.mark_unknown("worker-1")).await?;
 
-        payouts.sweep("sweeper").await?;
+        assert!(payouts.sweep("sweeper").await?.failures().is_empty());
         payouts.reconcile_effect(ID, &PAY, async |_| Ok(EffectOutcome::Failed), "recovery").await?;
         payouts.reconcile(ID, async |_| Ok(Finding::Canceled), "recovery").await?;
         payouts.clean_up(ID, &RELEASE, &10, async |_| receipt(), "janitor").await

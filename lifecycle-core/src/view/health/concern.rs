@@ -70,8 +70,8 @@ impl OverdueUnknown {
 pub struct MissedDeadline {
     pub(super) id: String,
     pub(super) state: State,
-    pub(super) deadline: Overdue,
-    pub(super) due_at: Timestamp,
+    pub(super) overdue: Overdue,
+    pub(super) deadline: Timestamp,
 }
 
 impl MissedDeadline {
@@ -86,13 +86,13 @@ impl MissedDeadline {
     }
 
     /// Which deadline it missed.
-    pub fn deadline(&self) -> Overdue {
-        self.deadline
+    pub fn overdue(&self) -> Overdue {
+        self.overdue
     }
 
     /// When that deadline was.
-    pub fn due_at(&self) -> Timestamp {
-        self.due_at
+    pub fn deadline(&self) -> Timestamp {
+        self.deadline
     }
 }
 

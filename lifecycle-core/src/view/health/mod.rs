@@ -158,7 +158,7 @@ impl Health {
             open.by_age[BANDS.iter().rposition(|least| *least <= age).unwrap_or(0)] += 1;
         }
         self.due_for_sweep += u64::from(body.due_at().is_some_and(|due| due <= now));
-        body.overdue(now).for_each(|deadline| self.add_overdue(body, deadline));
+        body.overdue(now).for_each(|overdue| self.add_overdue(body, overdue));
         for effect in body.effects_in_doubt() {
             let (effect, begun_at) = (effect.name().to_string(), effect.begun_at());
             let doubt = EffectInDoubt { id: body.id.clone(), state, effect, begun_at };
@@ -166,14 +166,14 @@ impl Health {
         }
     }
 
-    fn add_overdue(&mut self, body: &Body, deadline: Overdue) {
+    fn add_overdue(&mut self, body: &Body, overdue: Overdue) {
         let id = body.id.clone();
-        if let (Overdue::Reconcile, Some((owner, reconcile_by))) = (deadline, body.assignment()) {
+        if let (Overdue::Reconcile, Some((owner, reconcile_by))) = (overdue, body.assignment()) {
             let unknown = OverdueUnknown { id, owner: owner.into(), reconcile_by };
             self.overdue_unknowns.add(unknown, OverdueUnknown::reconcile_by);
-        } else if let Some(due_at) = body.deadline(deadline) {
-            let missed = MissedDeadline { id, state: body.state(), deadline, due_at };
-            self.missed_deadlines.add(missed, MissedDeadline::due_at);
+        } else if let Some(deadline) = body.deadline(overdue) {
+            let missed = MissedDeadline { id, state: body.state(), overdue, deadline };
+            self.missed_deadlines.add(missed, MissedDeadline::deadline);
         }
     }
 }

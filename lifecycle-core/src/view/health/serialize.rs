@@ -80,8 +80,8 @@ impl Serialize for MissedDeadline {
         serialize_fields!(serializer, "MissedDeadline" {
             id: self.id,
             state: self.state.name(),
+            overdue: self.overdue,
             deadline: self.deadline,
-            due_at: self.due_at,
         })
     }
 }

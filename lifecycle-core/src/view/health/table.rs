@@ -31,8 +31,8 @@ impl fmt::Display for Health {
             format!("{id}: {} overdue, owned by {owner}", ago(it.reconcile_by))
         })?;
         self.missed_deadlines.write(f, "Missed deadlines", |it| {
-            let (id, late) = (Printable(&it.id), ago(it.due_at));
-            format!("{id} ({}): {late} past its {} deadline", it.state, it.deadline)
+            let (id, late) = (Printable(&it.id), ago(it.deadline));
+            format!("{id} ({}): {late} past its {} deadline", it.state, it.overdue)
         })?;
         self.effects_in_doubt.write(f, "Effects in doubt", |it| {
             let (id, effect) = (Printable(&it.id), Printable(&it.effect));

@@ -36,7 +36,7 @@ async fn delivered(exports: &Exports) -> Vec<String> {
         ids.push(id);
         async { Ok(()) }
     };
-    exports.deliver(send).await.unwrap();
+    assert!(exports.deliver(send).await.unwrap().failures().is_empty());
     ids
 }
 
