@@ -93,7 +93,7 @@ pub fn run() -> Result<Vec<Row>> {
     let sample = sqlx::query_scalar("SELECT bytes FROM lifecycle_log WHERE number = 2 LIMIT 1");
     let entry: Vec<u8> = runtime.block_on(sample.fetch_one(&raw))?;
     let [ours, raw] = medians(
-        9,
+        21,
         [
             &mut || {
                 per_second(CLIENTS * EACH, || {

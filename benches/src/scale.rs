@@ -1,6 +1,6 @@
 //! What a call costs in a store ten times the size, and in a history a thousand times the length.
 
-use std::time::Duration;
+use std::{fs::File, io, time::Duration};
 
 use lifecycle_core::{Filter, Pause, PauseReason, State, Tracker, store::Query};
 use lifecycle_sqlite::SqliteStore;
@@ -142,12 +142,16 @@ impl<S: Query> Pair<'_, S> {
 
 pub fn run() -> Result<Vec<Row>> {
     let (runtime, folder) = (&runtime()?, tempfile::tempdir()?);
-    let seeded = |size: usize| -> Result<_> {
-        let tracker = Tracker::new(SqliteStore::open(folder.path().join(format!("{size}.db")))?);
-        runtime.block_on(seed(&tracker, 0..size))?;
-        Ok(tracker)
+    let path = |size: usize| folder.path().join(format!("{size}.db"));
+    for size in [LARGE, SMALL] {
+        runtime.block_on(seed(&Tracker::new(SqliteStore::open(path(size))?), 0..size))?;
+    }
+    // Read through first, so that the system has both in its cache and the disk is not what is timed.
+    let warmed = |size| -> Result<_> {
+        io::copy(&mut File::open(path(size))?, &mut io::sink())?;
+        Ok(Tracker::new(SqliteStore::open(path(size))?))
     };
-    let sqlite = Pair { name: "SQLite", runtime, large: seeded(LARGE)?, small: seeded(SMALL)? };
+    let sqlite = Pair { name: "SQLite", runtime, large: warmed(LARGE)?, small: warmed(SMALL)? };
     let mut rows = sqlite.rows()?;
     rows.push(sqlite.health()?);
 

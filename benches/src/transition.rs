@@ -45,6 +45,7 @@ impl ByHand {
     }
 }
 
+#[derive(Clone)]
 struct Step {
     state: State,
     attempt: u32,
@@ -125,7 +126,8 @@ fn by_hand_at_five(lives: &[Vec<Step>]) -> Result<f64> {
 
 fn ours_after(entries: usize, steps: &[Step]) -> Result<f64> {
     let mut op = operation(&steps[..entries], report)?;
-    let next = black_box(&steps[entries..][..OPERATIONS]);
+    // A copy, so that the input is in the cache however much the set-up has just read.
+    let next = black_box(steps[entries..][..OPERATIONS].to_vec());
     nanos_each(next.len(), || {
         next.iter().try_for_each(|step| require(report(&mut op, step)?.is_applied()))
     })
