@@ -227,3 +227,28 @@ fn a_workers_doubt_is_recorded_though_the_effect_was_already_in_doubt() -> Resul
     assert_eq!(op.effects()[0].state(), EffectState::InDoubt);
     Ok(())
 }
+
+#[test]
+fn an_amendment_that_undoes_an_approval_withdraws_it() -> Result<(), Error> {
+    let (mut op, _) = claimed()?;
+    approve(&mut op, 1000, None)?;
+    op.amend(State::AwaitingApproval, "approved by mistake", at(0))?;
+    op.decide(Decision::approve(op.pending_pause().unwrap().id()).edits(10), at(0))?;
+    op.start(at(0))?;
+    assert_eq!(begin(&mut op, &FIRST, 1000, 0), Err(ErrorKind::NotApproved));
+    Ok(())
+}
+
+#[test]
+fn a_conflict_about_an_attempt_to_come_is_not_about_the_one_an_amendment_opens() -> Result<(), Error>
+{
+    let (mut op, _) = claimed()?;
+    op.complete((), at(0))?;
+    op.observe(Report::new(State::Canceled, at(0)).attempt(2))?;
+    op.amend(State::Running, "it is still running", at(0))?;
+    op.request_cancel(at(0))?;
+    op.cancel(at(0))?;
+    let failed = op.observe(Report::new(State::Failed, at(0)).attempt(2).reason("declined"))?;
+    assert_eq!((failed, op.reason()), (Outcome::Conflict(Reason::AlreadyEnded), None));
+    Ok(())
+}

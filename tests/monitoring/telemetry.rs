@@ -213,6 +213,20 @@ fn no_value_note_prompt_or_reason_is_emitted() {
 }
 
 #[test]
+fn a_pause_that_an_amendment_opens_is_announced() {
+    let records = exported(async |directory| {
+        let mut op = running("run-1");
+        op.pause(Pause::approval(), "worker-1")?;
+        op.decide(Decision::refuse(op.pending_pause().unwrap().id()), "reviewer")?;
+        op.amend(State::AwaitingApproval, "refused by mistake", "operator")?;
+        op.amend(State::AwaitingApproval, "it is the same pause", "operator")?;
+        agent(directory).insert(op).await?;
+        Ok(())
+    });
+    assert_eq!(column(&records, "gen_ai.agent.pause.id"), ["3", "3", "5"]);
+}
+
+#[test]
 fn a_write_that_fails_emits_nothing() {
     let records = exported(async |directory| {
         let tracker = agent(directory);

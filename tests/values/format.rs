@@ -252,6 +252,15 @@ fn a_stored_entry_that_is_out_of_place_is_corrupt() -> Result<(), Error> {
 }
 
 #[test]
+fn a_stored_entry_with_an_unknown_cause_is_newer() -> Result<(), Error> {
+    let (at, byte) = (17, 5);
+    let tracker = Tracker::<Export, _>::new(EditedLog { store: MemoryStore::new(), at, byte });
+    block_on(tracker.insert(export().accept("export-47", by("api", 0))?.cancel(by("api", 1))?))?;
+    assert_error(block_on(tracker.history("export-47", 0, 10)), ErrorKind::Newer, "a code newer");
+    Ok(())
+}
+
+#[test]
 fn a_newer_format_says_that_it_is_newer() {
     let [plain, ..] = samples();
     assert_error(read(&edited(&plain, |bytes| bytes[0] = 2)), ErrorKind::Newer, "a format newer");

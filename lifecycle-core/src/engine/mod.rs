@@ -20,7 +20,6 @@ pub(crate) use evidence::{Fingerprint, Stamp};
 pub(crate) use fact::{Detail, Step};
 pub(crate) use ordering::{Reading, Rules, Signal};
 pub use outcome::{Outcome, Reason};
-pub(crate) use position::Position;
 pub(crate) use record::{Change, Record};
 pub(crate) use values::Slot;
 pub(crate) use window::Window;

@@ -250,6 +250,8 @@ impl Record {
         check_name("amendment's reason", reason, MAX_NOTE)?;
         let attempt = self.next_attempt()?;
         (self.evidence.amended, self.evidence.winner) = (Some(attempt), None);
+        // They were claims about attempts that did not exist, and are not about the one now opened.
+        while self.evidence.conflicts.remove(|(_, claimed)| *claimed >= attempt).is_some() {}
         Ok(Change { attempt, ..self.enter(Action::Amend, to) }.with_text(reason))
     }
 

@@ -190,9 +190,9 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
     /// Corrects the state, giving a reason. It is the only way out of a final state.
     ///
     /// It opens the next attempt, and overrides a cancel request. It overrides a pending pause too,
-    /// unless the state is `awaiting_approval`: that keeps the pause, or opens a new one for a person
-    /// if the last was resolved. Afterwards a report is stale unless it names the new attempt or a
-    /// later one, or its stamp is newer than the last from its source.
+    /// unless the state is `awaiting_approval`: that keeps the pause or, if the last was resolved,
+    /// opens a bare one and withdraws every approval. Afterwards a report is stale unless it names
+    /// the new attempt or a later one, or its stamp is newer than the last from its source.
     pub fn amend<'a>(
         &mut self,
         state: J::State,

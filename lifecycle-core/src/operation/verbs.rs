@@ -93,7 +93,8 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     ///
     /// # Errors
     ///
-    /// [`Duplicate`](crate::ErrorKind::Duplicate) if the event id is that of some other command.
+    /// [`Duplicate`](crate::ErrorKind::Duplicate) if a repeated event id leaves the operation open
+    /// with no request on record. Otherwise a repeat changes nothing, and says how it stands.
     pub fn request_cancel<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Cancellation, Error> {
         self.stop(Action::RequestCancel, &by.into())?;
         self.body.cancellation_so_far()
@@ -103,7 +104,8 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     ///
     /// # Errors
     ///
-    /// [`Duplicate`](crate::ErrorKind::Duplicate) if the event id is that of some other command.
+    /// [`Duplicate`](crate::ErrorKind::Duplicate) if a repeated event id leaves the operation open
+    /// with no request on record. Otherwise a repeat changes nothing, and says how it stands.
     pub fn cancel<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Cancellation, Error> {
         self.stop(Action::Cancel, &by.into())?;
         self.body.cancellation_so_far()

@@ -2,17 +2,15 @@
 
 use alloc::{boxed::Box, string::String, vec::Vec};
 
-use super::{
-    Cause, Overdue, PauseId, PauseReason, PendingPause, Policy, claim::Fence, extras::Extras,
-};
+use super::{Cause, Overdue, Policy, check_qualifier, claim::Fence, extras::Extras};
 use crate::{
     Action, Error, Outcome, Reason, State, States, Timestamp,
-    engine::{Change, Origin, Position, Record, Slot},
+    engine::{Change, Origin, Record, Slot},
     error::error,
     limits::{MAX_ID, check_name},
     machine::{Machine, Tag},
     named::{Coded, excerpt},
-    wire::{Part, Read, Unreadable, Wire, ensure, open, seal},
+    wire::{Part, Wire, ensure, open, seal},
 };
 
 /// The constants of a job type.
@@ -184,21 +182,6 @@ impl Body {
         self.transit(self.record.enter(action, to.id()), None, origin)
     }
 
-    /// Corrects the state. It overrides a cancel request, and a pending pause unless it leads to it.
-    pub fn amend(&mut self, to: Tag, reason: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {
-        let change = self.record.open_amendment(to, reason)?;
-        let (parks, number) = (to == State::AwaitingApproval.id(), self.record.next_number());
-        if let Some(extras) = &mut self.extras {
-            // Undoing a refusal must not leave the work free to start.
-            let asked_again =
-                extras.answer.as_ref().map(|_| PendingPause::approval(PauseId(number)));
-            extras.pause = extras.pause.take().or(asked_again).filter(|_| parks);
-            extras.cancel = None;
-            extras.flags.clear();
-        }
-        self.transit(change, None, origin)
-    }
-
     fn put_extras(&self, out: &mut Vec<u8>) {
         if let Some(extras) = &self.extras {
             extras.put_sections(out);
@@ -244,24 +227,13 @@ impl Body {
             is_standard || extras.is_none(),
             "they are of the standard lifecycle, not this machine",
         )?;
-        if is_standard {
-            check_qualifiers(&record.position)?;
+        let position = &record.position;
+        check_qualifier(job.machine, position.cursor.state, position.qualifier)?;
+        for dwell in &position.dwell {
+            check_qualifier(job.machine, dwell.state, dwell.qualifier)?;
         }
         Ok(Self::new(job, id, record, extras))
     }
-}
-
-/// Refuses a cause or a pause's reason that a later release added, which this one would misreport.
-#[inline]
-fn check_qualifiers(position: &Position) -> Read<()> {
-    let is_known = |state: Tag, code: u8| match State::from_tag(state.0) {
-        Some(State::Canceled) => Cause::from_code(code).is_some(),
-        Some(State::AwaitingApproval) => PauseReason::from_code(code).is_some(),
-        _ => true,
-    };
-    let are_known = is_known(position.cursor.state, position.qualifier)
-        && position.dwell.iter().all(|it| it.qualifier == 0 || is_known(it.state, it.qualifier));
-    if are_known { Ok(()) } else { Err(Unreadable::Newer("a code")) }
 }
 
 /// The parts that a store keeps.

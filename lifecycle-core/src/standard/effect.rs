@@ -236,11 +236,11 @@ impl Body {
     }
 
     /// The last word stands: after anything but a yes, an earlier yes to the same arguments lets nothing run.
-    pub(super) fn withdraw_approvals(&mut self, refused: Digest) {
+    pub(super) fn withdraw_approvals(&mut self, is_withdrawn: impl Fn(&Digest) -> bool) {
         let extras = self.extras_mut();
-        while extras.approvals.remove(|digest| *digest == refused).is_some() {}
+        while extras.approvals.remove(&is_withdrawn).is_some() {}
         for effect in &mut extras.effects {
-            effect.approved &= effect.arguments != refused;
+            effect.approved &= !is_withdrawn(&effect.arguments);
         }
     }
 

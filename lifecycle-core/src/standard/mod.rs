@@ -1,6 +1,7 @@
 //! What only the standard lifecycle has. Its state is allocated on first use, so a job that never
 //! pauses or runs an effect pays nothing for it, and neither does an own machine.
 
+mod amend;
 mod body;
 mod cancel;
 mod cause;
@@ -11,6 +12,7 @@ mod pause;
 mod permit;
 mod policy;
 mod progress;
+mod qualifier;
 mod report;
 pub(crate) mod state;
 mod sweep;
@@ -27,6 +29,7 @@ pub use effect::{EffectOutcome, EffectRecord, EffectState, IdempotencyKey, Inten
 pub use pause::{Answer, Decision, Pause, PauseId, PauseReason, PendingPause, Resolution};
 pub use policy::Policy;
 pub use progress::{CheckpointId, CheckpointInfo, ResumedFrom};
+pub(crate) use qualifier::check_qualifier;
 pub(crate) use report::Notice;
 pub use sweep::Overdue;
 pub use unknown::Finding;

@@ -336,7 +336,7 @@ impl Body {
         if let Some(proposed) = self.pending_pause().and_then(PendingPause::digest) {
             let approved = (resolution == Resolution::Approved).then(|| edited.unwrap_or(proposed));
             if approved != Some(proposed) {
-                self.withdraw_approvals(proposed);
+                self.withdraw_approvals(|digest| *digest == proposed);
             }
             approved.into_iter().for_each(|digest| self.extras_mut().approvals.push(digest));
         }

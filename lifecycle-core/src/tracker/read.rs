@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Entry, Error, Lifecycle, Operation, Snapshot, States, engine::Step, error::error,
-    operation::job_type, store::Store,
+    operation::job_type, standard::check_qualifier, store::Store,
 };
 
 const FIRST_POLL: Duration = Duration::from_millis(10);
@@ -125,6 +125,10 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
 }
 
 pub(super) fn read_row<'a, J: Lifecycle>(id: &str, row: &'a [u8]) -> Result<Step<'a>, Error> {
-    Step::from_row(row, J::State::MACHINE)
+    let machine = J::State::MACHINE;
+    Step::from_row(row, machine)
+        .and_then(|step| {
+            check_qualifier(machine, step.fact.state, step.fact.qualifier).map(|()| step)
+        })
         .map_err(|cause| Error::from(cause).about(format_args!("an entry of {} {id:?}", J::KIND)))
 }

@@ -147,7 +147,8 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     ///
     /// The outcome is stale, and nothing changes, if the effect is not in doubt (the probe is then
     /// not asked), or is settled or run again while the probe is out. A finding that it did not
-    /// happen is also stale if the operation moves, or the effect's worker answers, meanwhile.
+    /// happen is also stale if the operation moves, or its worker's answer is recorded, meanwhile.
+    /// A superseded worker records nothing, so ask only once no request can still be on its way.
     ///
     /// # Errors
     ///

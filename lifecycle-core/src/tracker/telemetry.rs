@@ -3,7 +3,7 @@
 use tracing::{Level, event, field::display};
 
 use super::{Tracker, Written};
-use crate::{Action, Lifecycle, standard::Body, view::EntryView};
+use crate::{Lifecycle, standard::Body, view::EntryView};
 
 const TARGET: &str = "lifecycle";
 const AGENT_TARGET: &str = "lifecycle::gen_ai";
@@ -100,7 +100,7 @@ fn emit_for_agents(body: &Body, entry: &EntryView<'_>) {
     // The conventions make every id a string.
     let pause = entry.pause.map(display);
     // A retry can come back to a pause that is still pending, which opens no new one.
-    let opens_pause = entry.action == Action::Pause && entry.pause == Some(entry.number.into());
+    let opens_pause = entry.pause == Some(entry.number.into());
     if let Some(reason) = entry.pause_reason.filter(|_| opens_pause) {
         emit!(
             "gen_ai.agent.paused",
