@@ -144,7 +144,8 @@ fn the_frames_that_a_store_keeps_are_written_to_the_byte() -> Result<(), Error> 
 
 #[test]
 fn the_idempotency_key_is_pinned() -> Result<(), Error> {
-    assert_eq!(plain()?.idempotency_key("upload").as_str(), "6c0d926c-1419-83b0-945b-2d80def063f4");
+    let key = plain()?.idempotency_key("upload");
+    assert_eq!([key.as_str(), key.as_ref()], ["6c0d926c-1419-83b0-945b-2d80def063f4"; 2]);
     Ok(())
 }
 

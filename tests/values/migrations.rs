@@ -1,7 +1,8 @@
 //! Every kind of value has a version, and is migrated from its predecessors.
 
 use lifecycle_core::{
-    Decision, Error, ErrorKind, Lifecycle, Operation, Pause, Schema, State, States,
+    Decision, Effect, EffectOutcome, Error, ErrorKind, Lifecycle, Operation, Pause, Schema, State,
+    States,
 };
 use serde::{Deserialize, Serialize};
 
@@ -178,6 +179,22 @@ fn the_data_of_a_state_is_migrated() -> Result<(), Error> {
     let stored = Old.accept("id", "api")?.to::<before::Counted>(7, "worker-1")?.to_bytes()?;
     let op = Operation::<New>::from_bytes(&stored)?;
     assert_eq!(op.data::<after::Tallied>()?, Some(Rows(vec![7])));
+    Ok(())
+}
+
+#[test]
+fn an_effects_result_is_migrated_by_its_schema() -> Result<(), Error> {
+    const BEFORE: Effect<u32> = Effect::new("count");
+    const AFTER: Effect<Rows> =
+        Effect::new("count").schema(Schema::new().version(2).migrate(|old| {
+            assert_eq!(format!("{old:?}"), "Outdated { version: 1, .. }");
+            old.decode::<u32>().map(Rows::from)
+        }));
+
+    let mut op = Plain(()).accept("id", "api")?.start("worker-1")?.erase();
+    let _ = op.begin_effect(&BEFORE, &(), "worker-1")?;
+    op.finish_effect(&BEFORE, &EffectOutcome::Succeeded(7), "worker-1")?;
+    assert_eq!(op.effect_result(&AFTER)?, Some(Rows(vec![7])));
     Ok(())
 }
 
