@@ -125,12 +125,17 @@ fn by_hand_at_five(lives: &[Vec<Step>]) -> Result<f64> {
 }
 
 fn ours_after(entries: usize, steps: &[Step]) -> Result<f64> {
-    let mut op = operation(&steps[..entries], report)?;
-    // A copy, so that the input is in the cache however much the set-up has just read.
-    let next = black_box(steps[entries..][..OPERATIONS].to_vec());
-    nanos_each(next.len(), || {
-        next.iter().try_for_each(|step| require(report(&mut op, step)?.is_applied()))
-    })
+    let (set_up, rest) = steps.split_at(entries - OPERATIONS);
+    let mut op = operation(set_up, report)?;
+    // The set-up's length must not decide how cold the timed code and its input are. So the input is
+    // a fresh copy, and the last of the set-up runs through the same loop.
+    let mut nanos = 0.0;
+    for next in black_box(rest[..2 * OPERATIONS].to_vec()).chunks(OPERATIONS) {
+        nanos = nanos_each(next.len(), || {
+            next.iter().try_for_each(|step| require(report(&mut op, step)?.is_applied()))
+        })?;
+    }
+    Ok(nanos)
 }
 
 /// How many allocations, and how many writes to a store, the redelivery of a whole life causes.
