@@ -6,11 +6,14 @@ use std::time::Duration;
 use lifecycle_core::{
     By, Decision, Digest, Effect, EffectOutcome, Error, ErrorKind, Finding, Lifecycle, MemoryStore,
     Operation, Pause, PauseReason, Report, State, Timestamp, Tracker, block_on,
-    store::{Commit, Committed, Loaded, Store, StoreFuture},
+    store::{Loaded, Store},
 };
 use serde::{Deserialize, Serialize};
 
-use crate::support::{Plain, assert_error, job_bytes, sealed};
+use crate::{
+    other_log::OtherLog,
+    support::{Plain, assert_error, job_bytes, sealed},
+};
 
 #[derive(Lifecycle, Serialize, Deserialize)]
 #[lifecycle(kind = "export", output = String, checkpoint = u32, edits = u32, speculative)]
@@ -202,35 +205,17 @@ fn a_frame_that_no_writer_makes_says_what_is_wrong() {
     }
 }
 
-/// Serves a log whose second entry has one byte changed, behind a good checksum.
-struct EditedLog {
-    store: MemoryStore,
+/// Stores an operation with one byte of its second entry changed, behind a good checksum.
+fn with_edited_entry(
+    op: Operation<Export>,
     at: usize,
     byte: u8,
-}
-
-impl Store for EditedLog {
-    fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
-        self.store.load(kind, ids)
-    }
-
-    fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
-        self.store.commit(commits)
-    }
-
-    fn log<'a>(
-        &'a self,
-        kind: &'a str,
-        id: &'a str,
-        after: u64,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Vec<u8>>> {
-        Box::pin(async move {
-            let mut rows = self.store.log(kind, id, after, limit).await?;
-            rows[1] = edited(&rows[1], |bytes| bytes[self.at] = self.byte);
-            Ok(rows)
-        })
-    }
+) -> Result<Tracker<Export, OtherLog>, Error> {
+    let heads = MemoryStore::new();
+    let stored = block_on(Tracker::new(&heads).insert(op))?;
+    let mut rows = block_on(heads.log("export", stored.operation().id(), 0, 10))?;
+    rows[1] = edited(&rows[1], |bytes| bytes[at] = byte);
+    Ok(Tracker::new(OtherLog { heads, rows }))
 }
 
 #[test]
@@ -245,8 +230,7 @@ fn a_stored_entry_that_is_out_of_place_is_corrupt() -> Result<(), Error> {
         let mut op = export().accept("export-46", by("api", 0))?.erase();
         op.annotate("first", by("api", 1))?;
         op.annotate("second", by("api", 2))?;
-        let tracker = Tracker::<Export, _>::new(EditedLog { store: MemoryStore::new(), at, byte });
-        block_on(tracker.insert(op))?;
+        let tracker = with_edited_entry(op, at, byte)?;
         assert_error(block_on(tracker.get_with_history("export-46")), ErrorKind::Corrupt, fault);
     }
     Ok(())
@@ -254,9 +238,9 @@ fn a_stored_entry_that_is_out_of_place_is_corrupt() -> Result<(), Error> {
 
 #[test]
 fn a_stored_entry_with_an_unknown_cause_is_newer() -> Result<(), Error> {
-    let (at, byte) = (17, 5);
-    let tracker = Tracker::<Export, _>::new(EditedLog { store: MemoryStore::new(), at, byte });
-    block_on(tracker.insert(export().accept("export-47", by("api", 0))?.cancel(by("api", 1))?))?;
+    let op = export().accept("export-47", by("api", 0))?.cancel(by("api", 1))?;
+    let qualifier = 17;
+    let tracker = with_edited_entry(op.erase(), qualifier, 5)?;
     assert_error(block_on(tracker.history("export-47", 0, 10)), ErrorKind::Newer, "a code newer");
     Ok(())
 }

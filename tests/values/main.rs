@@ -2,9 +2,11 @@
 
 mod changes;
 mod digests;
+mod findings;
 mod format;
 mod limits;
 mod migrations;
+mod other_log;
 mod refusals;
 mod support;
 mod value_bytes;
