@@ -251,7 +251,7 @@ impl Record {
         let attempt = self.next_attempt()?;
         (self.evidence.amended, self.evidence.winner) = (Some(attempt), None);
         // They were claims about attempts that did not exist, and are not about the one now opened.
-        while self.evidence.conflicts.remove(|(_, claimed)| *claimed >= attempt).is_some() {}
+        self.evidence.conflicts.remove_all(|(_, claimed)| *claimed >= attempt);
         Ok(Change { attempt, ..self.enter(Action::Amend, to) }.with_text(reason))
     }
 

@@ -39,6 +39,12 @@ impl<T, const N: usize> Window<T, N> {
         Some(self.0.remove(index))
     }
 
+    /// Takes out every item that `matches`.
+    pub fn remove_all(&mut self, matches: impl Fn(&T) -> bool) {
+        self.trim();
+        self.0.retain(|item| !matches(item));
+    }
+
     /// Itself, unless there is nothing to store.
     pub fn filled(&self) -> Option<&Self> {
         (!self.0.is_empty()).then_some(self)

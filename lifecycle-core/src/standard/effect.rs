@@ -238,7 +238,7 @@ impl Body {
     /// The last word stands: after anything but a yes, an earlier yes to the same arguments lets nothing run.
     pub(super) fn withdraw_approvals(&mut self, is_withdrawn: impl Fn(&Digest) -> bool) {
         let extras = self.extras_mut();
-        while extras.approvals.remove(&is_withdrawn).is_some() {}
+        extras.approvals.remove_all(&is_withdrawn);
         for effect in &mut extras.effects {
             effect.approved &= !is_withdrawn(&effect.arguments);
         }

@@ -165,25 +165,23 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         Probed: Future<Output = Result<EffectOutcome<R>, BoxError>>,
     {
         let (by, name, before) = (by.into(), effect.name(), self.get(id).await?);
-        let doubted_run = |op: &Snapshot<J>| {
+        // The run in doubt, and what changes if its silent worker stirs.
+        let doubt = |op: &Snapshot<J>| {
             let (_, record) = op.body.effect(name)?;
-            (record.state() == EffectState::InDoubt).then_some(record.begun_in)
+            let signs = (op.body.record.position.changed_in, record.is_unanswered);
+            (record.state() == EffectState::InDoubt).then_some((record.begun_in, signs))
         };
-        let Some(asked_of) = doubted_run(&before) else {
+        let Some((asked_of, signs_then)) = doubt(&before) else {
             return Ok(self.prepare(before, OVERTAKEN, false).0);
         };
         let found = probe(before.idempotency_key(name)).await.map_err(probe_failed)?;
         let found = effect.encode::<J>(&found)?;
-        // A silent worker that stirs may have sent it after the probe looked.
-        let stirrings = |op: &Snapshot<J>| {
-            let is_unanswered = op.body.effect(name).map(|(_, record)| record.is_unanswered);
-            (op.body.record.position.changed_in, is_unanswered)
-        };
-        let still_holds = |op: &Snapshot<J>| {
-            found != EffectOutcome::Failed || stirrings(op) == stirrings(&before)
-        };
-        self.update(id, |op| match doubted_run(op) {
-            Some(run) if run == asked_of && still_holds(op) => {
+        self.update(id, |op| match doubt(op) {
+            // It may have been sent after the probe looked.
+            Some((_, signs)) if found == EffectOutcome::Failed && signs != signs_then => {
+                Ok(OVERTAKEN)
+            }
+            Some((run, _)) if run == asked_of => {
                 op.settle_effect(Action::ReconcileEffect, name, found.clone(), &by)
             }
             _ => Ok(OVERTAKEN),
