@@ -36,6 +36,7 @@ scenarios!(stored: [
     a_probe_is_asked_only_of_an_effect_in_doubt,
     a_finding_about_an_earlier_run_is_dropped,
     a_finding_of_nothing_is_dropped_if_the_worker_stirred,
+    a_move_or_an_answer_alone_drops_a_finding_of_nothing_and_no_other,
 ]);
 
 type Reply = Result<String, EffectError>;
@@ -258,6 +259,29 @@ fn a_finding_of_nothing_is_dropped_if_the_worker_stirred(place: &Stored) {
     let outcome = block_on(payouts.reconcile_effect(ID, &PAY, slow_probe, "recovery"));
     assert_eq!(outcome.unwrap().into_value(), OVERTAKEN);
     assert_eq!(pay(place, &claim, never).unwrap_err().kind(), ErrorKind::EffectInDoubt);
+}
+
+fn a_move_or_an_answer_alone_drops_a_finding_of_nothing_and_no_other(place: &Stored) {
+    let ((case, claim), payouts) = (place.claimed(Payout), place.tracker::<Payout>());
+    dies(|| pay(place, &claim, die));
+    case.falls_due_in(SILENCE);
+    let reconcile = |found, meanwhile: &dyn Fn()| {
+        let slow_probe = async |_| {
+            meanwhile();
+            Ok(found)
+        };
+        block_on(payouts.reconcile_effect(ID, &PAY, slow_probe, "recovery")).unwrap().into_value()
+    };
+    let moves = || {
+        case.run(|op, by| op.reconcile(Finding::Running, by));
+        case.run(|op, by| op.mark_unknown(by));
+    };
+    let answers = || {
+        case.run(|op, by| op.finish_effect(&PAY, &EffectOutcome::InDoubt, by));
+    };
+    assert_eq!(reconcile(EffectOutcome::Failed, &moves), OVERTAKEN);
+    assert_eq!(reconcile(EffectOutcome::Failed, &answers), OVERTAKEN);
+    assert_eq!(reconcile(EffectOutcome::Succeeded("receipt".to_owned()), &moves), APPLIED);
 }
 
 #[test]
