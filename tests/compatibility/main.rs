@@ -1,5 +1,8 @@
 //! What release 0.1 stored opens whole, and its work can be carried on. The fixtures are never
 //! regenerated.
+//!
+//! Each holds what `Trackers::tell` wrote: as `to_bytes` gave it, as a closed SQLite file, and as
+//! `pg_dump --no-owner` printed it. A release that stores something new adds a folder and a story.
 
 mod describe;
 mod story;
@@ -17,10 +20,20 @@ use lifecycle_core::{
 };
 use lifecycle_postgres::PostgresStore;
 use lifecycle_sqlite::SqliteStore;
-use story::{DAY, NOTIFY, PAY, START, Trackers, review};
+use story::{DAY, NOTIFY, PAY, START, Trackers, pending, review};
 
-const REFUNDS: [&str; 8] =
-    ["amended", "delayed", "expired", "failed", "paused", "running", "unknown", "won"];
+const REFUNDS: [&str; 10] = [
+    "amended",
+    "completed",
+    "delayed",
+    "expired",
+    "failed",
+    "paused",
+    "reopened",
+    "running",
+    "unknown",
+    "won",
+];
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/0.1").join(name)
@@ -43,7 +56,7 @@ async fn check_and_carry_on<S: FullStore + Clone>(trackers: &Trackers<S>) -> Res
     assert_eq!(refunds.find("order", "7").await?.id(), "paused");
     assert_eq!(refunds.count(&Filter::cause(Cause::Expired)).await?, 1);
     assert_eq!(refunds.count(&Filter::unsettled_effects()).await?, 2);
-    assert_eq!(refunds.count(&Filter::open()).await?, 4);
+    assert_eq!(refunds.count(&Filter::open()).await?, 5);
 
     assert_eq!(
         refunds.observe("won", story::win()).await?.into_value(),
@@ -52,8 +65,12 @@ async fn check_and_carry_on<S: FullStore + Clone>(trackers: &Trackers<S>) -> Res
     let late = refunds.observe("amended", Report::new(State::Completed, "provider")).await?;
     assert_eq!(late.into_value(), Outcome::Stale(Reason::Amended));
 
-    let answer = trackers
-        .then("paused", |op| op.decide(Decision::refuse(op.pending_pause().unwrap().id()), "bank"));
+    let skipped = trackers.then("reopened", |op| op.enqueue("api")).await;
+    assert_eq!(skipped.unwrap_err().kind(), ErrorKind::PausePending);
+    trackers.then("reopened", |op| op.decide(Decision::approve(pending(op)), "reviewer")).await?;
+    assert_eq!(refunds.get("reopened").await?.state(), State::Queued);
+
+    let answer = trackers.then("paused", |op| op.decide(Decision::refuse(pending(op)), "bank"));
     assert!(answer.await?.is_applied());
     let claim = refunds.claim("paused", "worker-3").await?.into_value().claimed().unwrap();
     let receipt = claim.effect(refunds, &PAY, &2000, async |_| Ok("receipt-2".into())).await?;

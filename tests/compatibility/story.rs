@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, time::Duration};
 
 use lifecycle_core::{
     By, Claim, Decision, Digest, Effect, EffectOutcome, Error, Finding, Lifecycle, ManualClock,
-    Pause, PauseReason, Report, Snapshot, State, States, Timestamp, Tracker, store::FullStore,
+    Pause, PauseId, PauseReason, Report, Snapshot, State, States, Timestamp, Tracker,
+    store::FullStore,
 };
 use serde::{Deserialize, Serialize};
 
@@ -93,6 +94,7 @@ impl<S: FullStore + Clone> Trackers<S> {
         self.overdue().await?;
         self.ended().await?;
         self.under_way().await?;
+        self.corrected().await?;
 
         let fields = [("title".into(), "Status".into()), ("tags".into(), vec![1, 2].into())].into();
         self.articles.create("article", &Article { fields }, "author").await?;
@@ -152,8 +154,7 @@ impl<S: FullStore + Clone> Trackers<S> {
         self.then(id, |op| op.checkpoint_with_digest(&3, digest, "worker-1")).await?;
         self.then(id, |op| op.pause(Pause::approval().digest(digest), "worker-1")).await?;
         self.then(id, |op| {
-            let pause = op.pending_pause().unwrap().id();
-            op.decide(Decision::approve(pause).digest(digest).edits(2000), "reviewer")
+            op.decide(Decision::approve(pending(op)).digest(digest).edits(2000), "reviewer")
         })
         .await?;
         let claim = self.then(id, |op| op.claim("worker-2")).await?.claimed().unwrap();
@@ -169,6 +170,28 @@ impl<S: FullStore + Clone> Trackers<S> {
         .await?;
         self.then("running", |op| op.begin_effect(&NOTIFY, "customer", "worker-1")).await.map(drop)
     }
+
+    async fn corrected(&self) -> Result<(), Error> {
+        let id = "reopened";
+        let claim = self.running(id).await?;
+        self.then(id, |op| op.mark_unknown("operator")).await?;
+        claim.heartbeat(&self.refunds).await?;
+        self.then(id, |op| op.retry("worker-1")).await?;
+        self.then(id, |op| op.pause(Pause::approval(), "api")).await?;
+        self.then(id, |op| op.decide(Decision::refuse(pending(op)), "reviewer")).await?;
+        self.then(id, |op| op.amend(State::AwaitingApproval, "a slip", "operator")).await?;
+
+        let id = "completed";
+        self.running(id).await?;
+        self.then(id, |op| op.pause(Pause::new(PauseReason::RateLimit), "worker-1")).await?;
+        self.then(id, |op| op.cancel("operator")).await?;
+        self.then(id, |op| op.amend(State::Running, "the wrong one", "operator")).await?;
+        self.then(id, |op| op.complete("receipt-3".into(), "worker-1")).await.map(drop)
+    }
+}
+
+pub fn pending(op: &Snapshot<Refund>) -> PauseId {
+    op.pending_pause().unwrap().id()
 }
 
 pub fn win() -> Report<'static, Refund> {
