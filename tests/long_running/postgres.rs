@@ -29,6 +29,7 @@ fn every_scenario_passes() {
         deadlines::SCENARIOS,
         effects::ledger::SCENARIOS,
         effects::one_call::SCENARIOS,
+        effects::overlap::SCENARIOS,
         progress::SCENARIOS,
         sweep_cost::SCENARIOS,
         unknown::SCENARIOS,

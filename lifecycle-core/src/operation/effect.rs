@@ -149,6 +149,9 @@ impl<J: Standard, S, H> Operation<J, S, H> {
 
     /// Records how an effect went, as its worker saw it. An error is `InDoubt`, unless the action
     /// certainly did not happen.
+    ///
+    /// It is taken as the latest run's answer. If runs of one effect can overlap, use
+    /// `Claim::effect`, which tells them apart.
     pub fn finish_effect<'a, R: Serialize + DeserializeOwned>(
         &mut self,
         effect: &Effect<R>,
@@ -167,7 +170,7 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     ///
     /// # Errors
     ///
-    /// [`IllegalMove`](crate::ErrorKind::IllegalMove) while its worker may still be sending it.
+    /// [`IllegalMove`](crate::ErrorKind::IllegalMove) while it is [begun](crate::EffectState::Begun).
     pub fn reconcile_effect<'a, R: Serialize + DeserializeOwned>(
         &mut self,
         effect: &Effect<R>,

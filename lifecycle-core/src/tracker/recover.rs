@@ -147,7 +147,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     ///
     /// The outcome is stale, and nothing changes, if the effect is not in doubt (the probe is then
     /// not asked), or is settled or run again while the probe is out. A finding that it did not
-    /// happen is also stale if the operation moves, or its worker's answer is recorded, meanwhile.
+    /// happen is also stale if the operation moves, or any run's answer is recorded, meanwhile.
     /// A superseded worker records nothing, so ask only once no request can still be on its way.
     ///
     /// # Errors
@@ -168,7 +168,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         // The run in doubt, and what changes if its silent worker stirs.
         let doubt = |op: &Snapshot<J>| {
             let (_, record) = op.body.effect(name)?;
-            let signs = (op.body.record.position.changed_in, record.is_unanswered);
+            let signs = (op.body.record.position.changed_in, record.answered_in);
             (record.state() == EffectState::InDoubt).then_some((record.begun_in, signs))
         };
         let Some((asked_of, signs_then)) = doubt(&before) else {

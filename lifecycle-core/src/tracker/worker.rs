@@ -106,7 +106,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
                 op.state()
             )),
         });
-        let latest_run = |op: &Snapshot<J>| op.body.effect(name).map(|(_, it)| it.begun_in);
+        let latest_run = |op: &Snapshot<J>| op.body.effect(name).map_or(0, |(_, it)| it.begun_in);
         let (intent, operation) = begun.await?.into_parts();
         let this_run = latest_run(&operation);
         let key = match intent {
@@ -127,12 +127,15 @@ impl<J: Standard, S: Store> Tracker<J, S> {
                 .caused_by(error.into()),
         };
         let (encoded, by) = (effect.encode::<J>(&outcome).map_err(unrecorded)?, by.bare());
-        let finish = |op: &mut Snapshot<J>| {
+        let finish = |op: &mut Snapshot<J>| match encoded {
             // That this run did not happen says nothing of one that was begun since.
-            if encoded == EffectOutcome::Failed && latest_run(op) != this_run {
-                return Ok(Outcome::Stale(Reason::Overtaken));
+            EffectOutcome::Failed if latest_run(op) != this_run => {
+                Ok(Outcome::Stale(Reason::Overtaken))
             }
-            op.settle_effect(Action::FinishEffect, name, encoded.clone(), &by)
+            EffectOutcome::InDoubt => {
+                op.command(Action::FinishEffect, &by, |body, by| body.doubt_run(name, this_run, by))
+            }
+            _ => op.settle_effect(Action::FinishEffect, name, encoded.clone(), &by),
         };
         let finished = self.update(id, |op| match claim {
             Some(claim) => op.with_claim(claim, finish),

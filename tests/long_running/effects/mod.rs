@@ -2,6 +2,7 @@
 
 pub mod ledger;
 pub mod one_call;
+pub mod overlap;
 
 use lifecycle_core::{Effect, EffectState};
 

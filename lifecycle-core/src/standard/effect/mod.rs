@@ -1,0 +1,156 @@
+//! External actions, and what is known of each.
+
+mod ledger;
+
+use alloc::string::String;
+use core::{fmt, time::Duration};
+
+use crate::{Digest, Timestamp, named::named_enum, wire::wire_struct};
+
+named_enum! {
+    /// What is known of an effect.
+    pub enum EffectState {
+        /// Its intent is on record, and its worker is still running.
+        Begun = 0 "begun",
+        /// It may or may not have happened.
+        InDoubt = 1 "in_doubt",
+        /// It happened, and its result is on record.
+        Succeeded = 2 "succeeded",
+        /// It certainly did not happen, and may run again.
+        Failed = 3 "failed",
+    }
+}
+
+/// How an effect went, as its worker saw it or as the other system tells.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum EffectOutcome<R> {
+    /// It happened, with this result.
+    Succeeded(R),
+    /// It certainly did not happen.
+    Failed,
+    /// There is no telling.
+    InDoubt,
+}
+
+/// What to do after recording the intent to run an effect.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Intent<R> {
+    /// Persist the operation, then act, passing this key to the other system.
+    Run(IdempotencyKey),
+    /// It has already succeeded, with this result. Do not act.
+    Done(R),
+}
+
+/// Lets another system recognise an effect that it has seen before.
+///
+/// It has the form of a UUID, and follows from the job's kind, the operation's id and the effect's
+/// name alone, so it is the same in every attempt and every process.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct IdempotencyKey(String);
+
+impl IdempotencyKey {
+    /// The key as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl AsRef<str> for IdempotencyKey {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for IdempotencyKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl serde::Serialize for IdempotencyKey {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.0)
+    }
+}
+
+/// One line of an operation's ledger.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EffectRecord {
+    name: String,
+    arguments: Digest,
+    state: EffectState,
+    first_begun_at: Timestamp,
+    /// The number of the entry with its latest intent.
+    pub(crate) begun_in: u64,
+    repeatable_for: Option<Duration>,
+    approved: bool,
+    /// Whether a run before the latest is still in doubt.
+    repeated_in_doubt: bool,
+    /// Whether nobody has yet said how the latest run went.
+    is_unanswered: bool,
+    /// The number of the entry with the last answer of any run, or 0.
+    pub(crate) answered_in: u64,
+}
+
+wire_struct!(EffectRecord {
+    name,
+    arguments,
+    state,
+    first_begun_at,
+    begun_in,
+    repeatable_for,
+    approved,
+    repeated_in_doubt,
+    is_unanswered,
+    answered_in,
+});
+
+impl EffectRecord {
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The digest of its arguments.
+    pub fn digest(&self) -> Digest {
+        self.arguments
+    }
+
+    /// What is known of it.
+    pub fn state(&self) -> EffectState {
+        self.state
+    }
+
+    /// When it was first begun.
+    pub fn begun_at(&self) -> Timestamp {
+        self.first_begun_at
+    }
+
+    pub(crate) fn is_settled(&self) -> bool {
+        matches!(self.state, EffectState::Succeeded | EffectState::Failed)
+    }
+
+    /// The window runs from the first try, which is when the other system may have stored the key.
+    pub(super) fn may_run(&self, now: Timestamp) -> bool {
+        self.is_settled()
+            || self.repeatable_for.is_some_and(|span| now < self.first_begun_at + span)
+    }
+
+    /// An unanswered run is under way while its own segment is `running`, and otherwise in doubt.
+    pub(super) fn follow_worker(&mut self, running: Option<u64>) {
+        if self.is_unanswered {
+            let is_under_way = running.is_some_and(|segment| segment < self.begun_in);
+            self.state = if is_under_way { EffectState::Begun } else { EffectState::InDoubt };
+        }
+    }
+}
+
+/// What an effect was declared with.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Terms {
+    pub needs_approval: bool,
+    pub cleans_up: bool,
+    pub repeatable_for: Option<Duration>,
+}
