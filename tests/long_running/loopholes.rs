@@ -165,6 +165,16 @@ fn an_amendment_back_to_a_pause_keeps_it_pending() -> Result<(), Error> {
 }
 
 #[test]
+fn an_amendment_elsewhere_discards_the_pause_for_good() -> Result<(), Error> {
+    let (mut op, _) = claimed()?;
+    op.pause(Pause::approval(), at(0))?;
+    op.amend(State::Canceled, "it is not needed", at(0))?;
+    op.amend(State::AwaitingApproval, "the provider is asking", at(0))?;
+    assert_eq!(op.pending_pause(), None);
+    Ok(())
+}
+
+#[test]
 fn a_copy_made_under_a_claim_is_under_none() -> Result<(), Error> {
     let (mut op, claim) = claimed()?;
     op.retry(at(0))?;
@@ -250,5 +260,19 @@ fn a_conflict_about_an_attempt_to_come_is_not_about_the_one_an_amendment_opens()
     op.cancel(at(0))?;
     let failed = op.observe(Report::new(State::Failed, at(0)).attempt(2).reason("declined"))?;
     assert_eq!((failed, op.reason()), (Outcome::Conflict(Reason::AlreadyEnded), None));
+    Ok(())
+}
+
+#[test]
+fn the_report_that_brought_a_cancellation_its_reason_cannot_undo_an_amendment() -> Result<(), Error>
+{
+    let (mut op, _) = claimed()?;
+    op.request_cancel(at(0))?;
+    op.observe(Report::new(State::Failed, at(0)).sequence(1))?;
+    let with_reason = Report::new(State::Failed, at(0)).sequence(2).reason("declined");
+    assert_eq!(op.observe(&with_reason)?, Outcome::Confirmed(Reason::MissingData));
+    op.amend(State::Queued, "it never ran", at(0))?;
+    assert!(matches!(op.observe(&with_reason)?, Outcome::Stale(_)));
+    assert_eq!(op.state(), State::Queued);
     Ok(())
 }

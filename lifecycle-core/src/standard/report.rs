@@ -41,7 +41,9 @@ impl Body {
             }
             Outcome::Conflict(reason) => {
                 if let Some(reason) = notice.data.filter(|_| self.lacks_reason_of(&report)) {
-                    return self.record.fill_in(reason.into());
+                    let confirmed = self.record.fill_in(reason.into())?;
+                    self.record.absorb(&report);
+                    return Ok(confirmed);
                 }
                 return Ok(self.record.record_conflict(&report, reason, notice.detail(), origin));
             }
