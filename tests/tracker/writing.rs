@@ -2,7 +2,7 @@
 
 use lifecycle_core::{
     Action, By, Created, ErrorKind, Filter, Lifecycle, Operation, Outcome, Report, State::*,
-    Tracker, limits,
+    Timestamp, Tracker, limits,
 };
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,7 @@ on_each_store!(
     a_report_may_come_before_its_operation,
     unstorable_text_never_reaches_the_store,
     recorded_times_follow_the_clock_and_never_go_back,
+    only_an_update_runs_on_the_time_it_began_at,
     an_older_host_leaves_a_newer_job_untouched,
 );
 
@@ -216,6 +217,23 @@ async fn recorded_times_follow_the_clock_and_never_go_back(rig: Rig) {
     let minutes: Vec<_> =
         history.iter().map(|entry| entry.at().since(START).as_secs() / 60).collect();
     assert_eq!(minutes, [0, 1, 1, 5]);
+}
+
+async fn only_an_update_runs_on_the_time_it_began_at(rig: Rig) {
+    let then = Timestamp::UNIX_EPOCH;
+    rig.clock.set(then);
+    rig.create("a").await;
+    let mut copy = rig.exports.update("a", |op| Ok(op.clone())).await.unwrap().into_value();
+    copy.enqueue("api").unwrap();
+    assert!(copy.changed_at() > then);
+
+    // The first item is refused and undone, which leaves the second on the tracker's clock.
+    let batch = rig.exports.update_many(&["a", "a"], |item, op| match item {
+        0 => op.retry("api"),
+        _ => op.enqueue("api"),
+    });
+    let (results, written) = batch.await.into_parts();
+    assert_eq!((results[0].is_ok(), written[0].operation().changed_at()), (false, then));
 }
 
 #[derive(Lifecycle, Serialize, Deserialize, Debug, PartialEq)]

@@ -189,7 +189,8 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
                 let result = change(item, id, draft);
                 match (&result, undo) {
                     (Ok(_), _) => verdict = Some(Ok(())),
-                    (Err(_), Some(before)) => draft.operation = before,
+                    (Err(_), Some(Some(before))) => _ = draft.insert(before),
+                    (Err(_), Some(None)) => draft.operation = None,
                     (Err(_), None) => {}
                 }
                 verdict = verdict.take().or_else(|| result.as_ref().err().cloned().map(Err));
