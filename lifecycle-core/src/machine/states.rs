@@ -110,7 +110,7 @@ pub trait States: Sized + Send + Sync + 'static {
     /// ```
     /// use lifecycle_core::{State, States};
     ///
-    /// let names: Vec<_> = State::Running.predecessors().map(State::name).collect();
+    /// let names: Vec<_> = State::Running.predecessors().map(|state| state.name()).collect();
     /// assert_eq!(names, ["accepted", "queued"]);
     /// ```
     fn predecessors(&self) -> impl Iterator<Item = Self> {
