@@ -2,7 +2,7 @@
 
 use lifecycle_core::{
     Action, By, Created, ErrorKind, Filter, Lifecycle, Operation, Outcome, Report, State::*,
-    Timestamp, Tracker, limits,
+    Tracker, limits,
 };
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +22,7 @@ on_each_store!(
     a_report_may_come_before_its_operation,
     unstorable_text_never_reaches_the_store,
     recorded_times_follow_the_clock_and_never_go_back,
-    only_an_update_runs_on_the_time_it_began_at,
+    a_copy_made_in_an_update_keeps_its_time,
     an_older_host_leaves_a_newer_job_untouched,
 );
 
@@ -219,21 +219,16 @@ async fn recorded_times_follow_the_clock_and_never_go_back(rig: Rig) {
     assert_eq!(minutes, [0, 1, 1, 5]);
 }
 
-async fn only_an_update_runs_on_the_time_it_began_at(rig: Rig) {
-    let then = Timestamp::UNIX_EPOCH;
-    rig.clock.set(then);
+async fn a_copy_made_in_an_update_keeps_its_time(rig: Rig) {
     rig.create("a").await;
-    let mut copy = rig.exports.update("a", |op| Ok(op.clone())).await.unwrap().into_value();
-    copy.enqueue("api").unwrap();
-    assert!(copy.changed_at() > then);
-
-    // The first item is refused and undone, which leaves the second on the tracker's clock.
-    let batch = rig.exports.update_many(&["a", "a"], |item, op| match item {
-        0 => op.retry("api"),
-        _ => op.enqueue("api"),
+    rig.clock.advance(MINUTE);
+    let swapped = rig.exports.update("a", |op| {
+        let mut copy = op.clone();
+        copy.start("worker-1")?;
+        *op = copy;
+        Ok(())
     });
-    let (results, written) = batch.await.into_parts();
-    assert_eq!((results[0].is_ok(), written[0].operation().changed_at()), (false, then));
+    assert_eq!(swapped.await.unwrap().operation().changed_at(), START + MINUTE);
 }
 
 #[derive(Lifecycle, Serialize, Deserialize, Debug, PartialEq)]

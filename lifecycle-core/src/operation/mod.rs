@@ -151,9 +151,7 @@ impl Error {
 impl<J, S, H> Clone for Operation<J, S, H> {
     fn clone(&self) -> Self {
         let mut body = self.body.clone();
-        // A copy may outlive the claim and the update that it was made under.
         body.replace_fence(Fence::None);
-        body.clock = None;
         Self::new(body)
     }
 }

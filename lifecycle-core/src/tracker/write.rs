@@ -74,6 +74,9 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// If another writer gets there first, `change` is called again on a fresh read, so it should do
     /// nothing else. If it fails, or changes nothing, nothing is written.
     ///
+    /// Verbs that name no time get that of the read, and so do those on a clone made in `change`,
+    /// however long it lives. For a copy to go on with, take the one in the result.
+    ///
     /// ```
     /// # use lifecycle_core::{Lifecycle, MemoryStore, State, Tracker, block_on};
     /// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
@@ -189,8 +192,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
                 let result = change(item, id, draft);
                 match (&result, undo) {
                     (Ok(_), _) => verdict = Some(Ok(())),
-                    (Err(_), Some(Some(before))) => _ = draft.insert(before),
-                    (Err(_), Some(None)) => draft.operation = None,
+                    (Err(_), Some(before)) => draft.operation = before,
                     (Err(_), None) => {}
                 }
                 verdict = verdict.take().or_else(|| result.as_ref().err().cloned().map(Err));
