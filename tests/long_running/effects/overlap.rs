@@ -23,6 +23,7 @@ scenarios!(stored: [
     an_earlier_runs_doubt_leaves_the_later_one_under_way,
     a_later_runs_failure_does_not_erase_an_earlier_ones_doubt,
     either_runs_doubt_drops_a_finding_of_nothing,
+    a_finding_does_not_speak_for_a_run_begun_meanwhile,
     a_doubt_after_a_success_changes_nothing,
 ]);
 
@@ -116,6 +117,18 @@ fn either_runs_doubt_drops_a_finding_of_nothing(place: &Stored) {
     assert_eq!(probe_finds_nothing(place, &SEND, || {}), APPLIED);
     earlier.times_out();
     assert_eq!(probe_finds_nothing(place, &SEND, || later.times_out()), OVERTAKEN);
+    assert_eq!(states(&case), [EffectState::InDoubt]);
+}
+
+fn a_finding_does_not_speak_for_a_run_begun_meanwhile(place: &Stored) {
+    let case = place.accepted(Payout);
+    case.run(|op, by| op.cancel(by));
+    Run::begin(place, None).times_out();
+    let run_again = || {
+        assert_eq!(probe_finds_nothing(place, &RELEASE, || {}), APPLIED);
+        drop(Run::begin(place, None));
+    };
+    assert_eq!(probe_finds_nothing(place, &RELEASE, run_again), OVERTAKEN);
     assert_eq!(states(&case), [EffectState::InDoubt]);
 }
 
