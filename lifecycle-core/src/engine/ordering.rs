@@ -154,6 +154,7 @@ impl Record {
     }
 
     /// Speculative attempts race, and the first to reach `win` decides.
+    #[inline(always)]
     fn race(&self, report: &Reading, win: Tag, is_final: bool) -> Option<Outcome> {
         let cursor = &self.position.cursor;
         if cursor.state != win {
@@ -178,7 +179,7 @@ impl Record {
         if reachable { Applied(reason) } else { Stale(Reason::NoWayBack) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn within_attempt(&self, report: &Reading) -> Outcome {
         let (machine, cursor) = (self.machine, &self.position.cursor);
         let (to, order) = (report.state, report.order());

@@ -14,7 +14,7 @@ pub(crate) struct Window<T, const N: usize>(Vec<T>);
 impl<T, const N: usize> Window<T, N> {
     pub const EMPTY: Self = Self(Vec::new());
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, item: T) {
         if self.0.len() >= 2 * N {
             self.trim();

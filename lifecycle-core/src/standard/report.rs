@@ -91,6 +91,7 @@ impl Body {
 
     /// Work that was asked to stop may go on or complete. If it has failed, paused or is being
     /// retried, it is canceled instead.
+    #[cold]
     fn apply_after_cancel_request(
         &mut self,
         notice: &Notice<'_>,
