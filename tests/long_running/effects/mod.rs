@@ -4,15 +4,40 @@ pub mod ledger;
 pub mod one_call;
 pub mod overlap;
 
-use lifecycle_core::{Effect, EffectState};
+use lifecycle_core::{Effect, EffectError, EffectOutcome, EffectState, Outcome, block_on};
 
 use crate::{
     jobs::Payout,
-    place::{Case, Place},
+    place::{Case, ID, Place, Stored},
 };
 
 static PAY: Effect<String> = Effect::new("pay");
 static RELEASE: Effect<String> = Effect::new("release").clean_up();
+
+type Reply = Result<String, EffectError>;
+
+fn receipt() -> Reply {
+    Ok("receipt".into())
+}
+
+fn timeout() -> Reply {
+    Err("timed out".into())
+}
+
+/// Reconciles through a probe that is out while `meanwhile` runs.
+fn probe_finds(
+    place: &Stored,
+    effect: &Effect<String>,
+    found: EffectOutcome<String>,
+    meanwhile: impl FnOnce(),
+) -> Outcome {
+    let probe = async |_| {
+        meanwhile();
+        Ok(found)
+    };
+    let payouts = place.tracker::<Payout>();
+    block_on(payouts.reconcile_effect(ID, effect, probe, "recovery")).unwrap().into_value()
+}
 
 fn states(case: &Case<Payout, impl Place>) -> Vec<EffectState> {
     case.get().effects().iter().map(|effect| effect.state()).collect()

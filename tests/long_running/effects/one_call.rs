@@ -13,7 +13,7 @@ use lifecycle_core::{
 };
 use lifecycle_sqlite::{SqliteTransaction, rusqlite::Connection};
 
-use super::{PAY, RELEASE, states};
+use super::{PAY, RELEASE, Reply, probe_finds, receipt, states, timeout};
 use crate::{
     jobs::{APPLIED, OVERTAKEN, Payout, SILENCE},
     place::{ID, Place, Stored},
@@ -39,8 +39,6 @@ scenarios!(stored: [
     a_move_or_an_answer_alone_drops_a_finding_of_nothing_and_no_other,
 ]);
 
-type Reply = Result<String, EffectError>;
-
 fn pay(
     place: &Stored,
     claim: &Claim<Payout>,
@@ -52,14 +50,6 @@ fn pay(
 fn release(place: &Stored, call: impl FnOnce() -> Reply) -> Result<String, Error> {
     let by = By::new("janitor").event("release-1");
     block_on(place.tracker::<Payout>().clean_up(ID, &RELEASE, &10, async |_| call(), by))
-}
-
-fn receipt() -> Reply {
-    Ok("receipt".into())
-}
-
-fn timeout() -> Reply {
-    Err("timed out".into())
 }
 
 fn never() -> Reply {
@@ -233,45 +223,33 @@ fn a_probe_is_asked_only_of_an_effect_in_doubt(place: &Stored) {
 }
 
 fn a_finding_about_an_earlier_run_is_dropped(place: &Stored) {
-    let ((case, claim), payouts) = (place.claimed(Payout), place.tracker::<Payout>());
+    let (case, claim) = place.claimed(Payout);
     pay(place, &claim, timeout).unwrap_err();
-    let slow_probe = async |_| {
+    let meanwhile = || {
         case.run(|op, by| op.reconcile_effect(&PAY, &EffectOutcome::Failed, by));
         pay(place, &claim, timeout).unwrap_err();
-        Ok(EffectOutcome::Failed)
     };
-    let outcome = block_on(payouts.reconcile_effect(ID, &PAY, slow_probe, "recovery"));
-    assert_eq!(
-        (outcome.unwrap().into_value(), states(&case)[0]),
-        (OVERTAKEN, EffectState::InDoubt)
-    );
+    let outcome = probe_finds(place, &PAY, EffectOutcome::Failed, meanwhile);
+    assert_eq!((outcome, states(&case)[0]), (OVERTAKEN, EffectState::InDoubt));
 }
 
 fn a_finding_of_nothing_is_dropped_if_the_worker_stirred(place: &Stored) {
-    let ((case, claim), payouts) = (place.claimed(Payout), place.tracker::<Payout>());
+    let (case, claim) = place.claimed(Payout);
     dies(|| pay(place, &claim, die));
     case.falls_due_in(SILENCE);
-    let slow_probe = async |_| {
+    let meanwhile = || {
         let timed_out = EffectOutcome::InDoubt;
         case.run(|op, by| op.with_claim(&claim, |op| op.finish_effect(&PAY, &timed_out, by)));
-        Ok(EffectOutcome::Failed)
     };
-    let outcome = block_on(payouts.reconcile_effect(ID, &PAY, slow_probe, "recovery"));
-    assert_eq!(outcome.unwrap().into_value(), OVERTAKEN);
+    let outcome = probe_finds(place, &PAY, EffectOutcome::Failed, meanwhile);
+    assert_eq!(outcome, OVERTAKEN);
     assert_eq!(pay(place, &claim, never).unwrap_err().kind(), ErrorKind::EffectInDoubt);
 }
 
 fn a_move_or_an_answer_alone_drops_a_finding_of_nothing_and_no_other(place: &Stored) {
-    let ((case, claim), payouts) = (place.claimed(Payout), place.tracker::<Payout>());
+    let (case, claim) = place.claimed(Payout);
     dies(|| pay(place, &claim, die));
     case.falls_due_in(SILENCE);
-    let reconcile = |found, meanwhile: &dyn Fn()| {
-        let slow_probe = async |_| {
-            meanwhile();
-            Ok(found)
-        };
-        block_on(payouts.reconcile_effect(ID, &PAY, slow_probe, "recovery")).unwrap().into_value()
-    };
     let moves = || {
         case.run(|op, by| op.reconcile(Finding::Running, by));
         case.run(|op, by| op.mark_unknown(by));
@@ -279,9 +257,12 @@ fn a_move_or_an_answer_alone_drops_a_finding_of_nothing_and_no_other(place: &Sto
     let answers = || {
         case.run(|op, by| op.finish_effect(&PAY, &EffectOutcome::InDoubt, by));
     };
-    assert_eq!(reconcile(EffectOutcome::Failed, &moves), OVERTAKEN);
-    assert_eq!(reconcile(EffectOutcome::Failed, &answers), OVERTAKEN);
-    assert_eq!(reconcile(EffectOutcome::Succeeded("receipt".to_owned()), &moves), APPLIED);
+    assert_eq!(probe_finds(place, &PAY, EffectOutcome::Failed, moves), OVERTAKEN);
+    assert_eq!(probe_finds(place, &PAY, EffectOutcome::Failed, answers), OVERTAKEN);
+    assert_eq!(
+        probe_finds(place, &PAY, EffectOutcome::Succeeded("receipt".to_owned()), moves),
+        APPLIED
+    );
 }
 
 #[test]

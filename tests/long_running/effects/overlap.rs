@@ -10,10 +10,10 @@ use std::{
 };
 
 use lifecycle_core::{
-    Claim, Effect, EffectError, EffectOutcome, EffectState, Error, ErrorKind, Outcome, block_on,
+    Claim, Effect, EffectError, EffectOutcome::Failed, EffectState, Error, ErrorKind, block_on,
 };
 
-use super::{RELEASE, states};
+use super::{RELEASE, Reply, probe_finds, receipt, states, timeout};
 use crate::{
     jobs::{APPLIED, OVERTAKEN, Payout},
     place::{ID, Place, Stored},
@@ -28,8 +28,6 @@ scenarios!(stored: [
 ]);
 
 static SEND: Effect<String> = Effect::new("send").repeatable_for(Duration::from_secs(10));
-
-type Reply = Result<String, EffectError>;
 
 /// A run whose intent is committed, and whose call has yet to come back.
 struct Run<'a> {
@@ -66,21 +64,8 @@ impl<'a> Run<'a> {
     }
 
     fn times_out(self) {
-        assert_eq!(self.ends_with(Err("timed out".into())), Err(ErrorKind::EffectInDoubt));
+        assert_eq!(self.ends_with(timeout()), Err(ErrorKind::EffectInDoubt));
     }
-}
-
-fn probe_finds_nothing(
-    place: &Stored,
-    effect: &Effect<String>,
-    meanwhile: impl FnOnce(),
-) -> Outcome {
-    let probe = async |_| {
-        meanwhile();
-        Ok(EffectOutcome::Failed)
-    };
-    let payouts = place.tracker::<Payout>();
-    block_on(payouts.reconcile_effect(ID, effect, probe, "recovery")).unwrap().into_value()
 }
 
 fn an_earlier_runs_doubt_leaves_the_later_one_under_way(place: &Stored) {
@@ -88,17 +73,17 @@ fn an_earlier_runs_doubt_leaves_the_later_one_under_way(place: &Stored) {
     let (earlier, later) = (Run::begin(place, Some(&claim)), Run::begin(place, Some(&claim)));
     earlier.times_out();
     assert_eq!(states(&case), [EffectState::Begun]);
-    assert_eq!(probe_finds_nothing(place, &SEND, || panic!("the probe was asked")), OVERTAKEN);
+    assert_eq!(probe_finds(place, &SEND, Failed, || panic!("the probe was asked")), OVERTAKEN);
     later.times_out();
     assert_eq!(states(&case), [EffectState::InDoubt]);
-    assert_eq!(probe_finds_nothing(place, &SEND, || {}), APPLIED);
+    assert_eq!(probe_finds(place, &SEND, Failed, || {}), APPLIED);
 }
 
 fn a_later_runs_failure_does_not_erase_an_earlier_ones_doubt(place: &Stored) {
     let case = place.accepted(Payout);
     case.run(|op, by| op.cancel(by));
     let earlier = Run::begin(place, None);
-    assert_eq!(probe_finds_nothing(place, &RELEASE, || {}), APPLIED);
+    assert_eq!(probe_finds(place, &RELEASE, Failed, || {}), APPLIED);
     let later = Run::begin(place, None);
     earlier.times_out();
     let refused = later.ends_with(Err(EffectError::did_not_happen("declined")));
@@ -109,14 +94,14 @@ fn either_runs_doubt_drops_a_finding_of_nothing(place: &Stored) {
     let (case, claim) = place.claimed(Payout);
     let (earlier, later) = (Run::begin(place, Some(&claim)), Run::begin(place, Some(&claim)));
     later.times_out();
-    assert_eq!(probe_finds_nothing(place, &SEND, || earlier.times_out()), OVERTAKEN);
+    assert_eq!(probe_finds(place, &SEND, Failed, || earlier.times_out()), OVERTAKEN);
 
     // A finding that came too soon is undone by the first doubt, and the next one by the second.
     let (earlier, later) = (Run::begin(place, Some(&claim)), Run::begin(place, Some(&claim)));
     case.run(|op, by| op.mark_unknown(by));
-    assert_eq!(probe_finds_nothing(place, &SEND, || {}), APPLIED);
+    assert_eq!(probe_finds(place, &SEND, Failed, || {}), APPLIED);
     earlier.times_out();
-    assert_eq!(probe_finds_nothing(place, &SEND, || later.times_out()), OVERTAKEN);
+    assert_eq!(probe_finds(place, &SEND, Failed, || later.times_out()), OVERTAKEN);
     assert_eq!(states(&case), [EffectState::InDoubt]);
 }
 
@@ -125,17 +110,17 @@ fn a_finding_does_not_speak_for_a_run_begun_meanwhile(place: &Stored) {
     case.run(|op, by| op.cancel(by));
     Run::begin(place, None).times_out();
     let run_again = || {
-        assert_eq!(probe_finds_nothing(place, &RELEASE, || {}), APPLIED);
+        assert_eq!(probe_finds(place, &RELEASE, Failed, || {}), APPLIED);
         drop(Run::begin(place, None));
     };
-    assert_eq!(probe_finds_nothing(place, &RELEASE, run_again), OVERTAKEN);
+    assert_eq!(probe_finds(place, &RELEASE, Failed, run_again), OVERTAKEN);
     assert_eq!(states(&case), [EffectState::InDoubt]);
 }
 
 fn a_doubt_after_a_success_changes_nothing(place: &Stored) {
     let (case, claim) = place.claimed(Payout);
     let (earlier, later) = (Run::begin(place, Some(&claim)), Run::begin(place, Some(&claim)));
-    assert_eq!(later.ends_with(Ok("receipt".into())).as_deref(), Ok("receipt"));
-    let late = case.unchanged_by(|| earlier.ends_with(Err("timed out".into())));
+    assert_eq!(later.ends_with(receipt()).as_deref(), Ok("receipt"));
+    let late = case.unchanged_by(|| earlier.ends_with(timeout()));
     assert_eq!((late.as_deref(), states(&case)[0]), (Ok("receipt"), EffectState::Succeeded));
 }
