@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use lifecycle_core::{
     By, Cancellation, Claim, Decision, Digest, Effect, EffectOutcome, EffectState, Error,
-    ErrorKind, Intent, Lifecycle, Operation, Outcome, Pause, Reason, Report, State, Timestamp,
+    ErrorKind, Intent, Lifecycle, Operation, Outcome, Pause, PauseReason, Reason, Report, State,
+    Timestamp,
 };
 use serde::{Deserialize, Serialize};
 
@@ -161,6 +162,19 @@ fn an_amendment_back_to_a_pause_keeps_it_pending() -> Result<(), Error> {
     op.cancel(at(0))?;
     op.amend(State::AwaitingApproval, "canceled by mistake", at(0))?;
     assert_eq!(op.start(at(0)).unwrap_err().kind(), ErrorKind::PausePending);
+    Ok(())
+}
+
+#[test]
+fn an_amendment_back_to_a_pause_keeps_its_deadline_and_earlier_approvals() -> Result<(), Error> {
+    let (mut op, _) = claimed()?;
+    approve(&mut op, 10, None)?;
+    op.pause(Pause::new(PauseReason::RateLimit).timeout(HOUR), at(0))?;
+    op.fail("by mistake", at(0))?;
+    op.amend(State::AwaitingApproval, "it is still waiting", at(0))?;
+    assert!(op.claim(at(0))?.claimed().is_none());
+    assert!(op.claim(at(1))?.claimed().is_some());
+    assert_eq!(begin(&mut op, &FIRST, 10, 1), Ok(()));
     Ok(())
 }
 
