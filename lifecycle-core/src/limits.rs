@@ -3,13 +3,19 @@
 //! Passing a `MAX_` limit is an [`ErrorKind::Limit`](crate::ErrorKind::Limit) error. A `_WINDOW`
 //! forgets its oldest item instead, so a long job never jams. Lengths are in bytes.
 
-use crate::error::{Error, error};
+use alloc::{borrow::Cow, format};
+
+use crate::{
+    error::{Error, error},
+    named::start_within,
+};
 
 /// The longest operation id, event id, trace id, source or reference value.
 pub const MAX_ID: usize = 512;
 /// The longest actor, owner, effect name or reference name.
 pub const MAX_NAME: usize = 256;
-/// The longest note, reason or prompt.
+/// The longest note, reason or prompt. A longer one is cut, so that it cannot stop a move. A longer
+/// annotation, or reason for an amendment, is refused.
 pub const MAX_NOTE: usize = 64 * 1024;
 /// The largest encoded value: a job, an output, a checkpoint and so on.
 pub const MAX_VALUE: usize = 16 * 1024 * 1024;
@@ -49,6 +55,24 @@ pub(crate) fn check_name(what: &str, text: &str, limit: usize) -> Result<(), Err
         return Err(refusal(what, text, limit));
     }
     check_text(what, text, limit)
+}
+
+/// Makes a note, reason or prompt storable. Such text often comes from another system, and
+/// refusing it would lose the move that it came with.
+#[inline]
+pub(crate) fn fit_text(text: Cow<'_, str>) -> Cow<'_, str> {
+    if text.len() > MAX_NOTE || has_nul(text.as_bytes()) { cut_and_clean(&text) } else { text }
+}
+
+#[cold]
+fn cut_and_clean(text: &str) -> Cow<'static, str> {
+    let mut clean = start_within(text, MAX_NOTE).replace('\0', "\u{fffd}");
+    if text.len().max(clean.len()) > MAX_NOTE {
+        let notice = format!(" [cut from {} bytes]", text.len());
+        clean.truncate(start_within(&clean, MAX_NOTE - notice.len()).len());
+        clean += &notice;
+    }
+    clean.into()
 }
 
 /// Tests eight bytes at a time: `contains` is several times slower on text this short.

@@ -4,7 +4,7 @@ use alloc::{borrow::Cow, string::String};
 
 use crate::{
     Error, Timestamp,
-    limits::{MAX_ID, MAX_NAME, MAX_NOTE, check_name, check_text},
+    limits::{MAX_ID, MAX_NAME, check_name, fit_text},
 };
 
 /// The last argument of every verb: an actor, with an optional time, event id, note and trace id.
@@ -54,10 +54,11 @@ impl<'a> By<'a> {
         self
     }
 
-    /// Adds a note to the history entry.
+    /// Adds a note to the history entry. It is cut at [`MAX_NOTE`](crate::limits::MAX_NOTE), and a
+    /// NUL in it is replaced.
     #[inline]
     pub fn note(mut self, note: impl Into<Cow<'a, str>>) -> Self {
-        self.note = Some(note.into());
+        self.note = Some(fit_text(note.into()));
         self
     }
 
@@ -83,9 +84,7 @@ impl<'a> By<'a> {
         if let Some(event) = event {
             check_name("event id", event, MAX_ID)?;
         }
-        if let Some(note) = note {
-            check_text("note", note, MAX_NOTE)?;
-        }
+
         if let Some(trace) = trace {
             check_name("trace id", trace, MAX_ID)?;
         }

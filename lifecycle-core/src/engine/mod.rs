@@ -10,6 +10,8 @@ mod outcome;
 mod pack;
 mod position;
 mod record;
+mod skew;
+mod state_data;
 mod values;
 mod window;
 
@@ -21,5 +23,6 @@ pub(crate) use fact::{Detail, Step};
 pub(crate) use ordering::{Reading, Rules, Signal};
 pub use outcome::{Outcome, Reason};
 pub(crate) use record::{Change, Record};
+pub(crate) use skew::is_ahead;
 pub(crate) use values::Slot;
 pub(crate) use window::Window;

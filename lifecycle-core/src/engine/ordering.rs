@@ -6,7 +6,7 @@ use core::{cmp::Ordering, time::Duration};
 use super::{
     Action, Change, Detail, Origin,
     Outcome::{self, Applied, Confirmed, Conflict, Duplicate, Illegal, Stale},
-    Reason, Record, Slot, Stamp,
+    Reason, Record, Stamp,
     evidence::Fingerprint,
 };
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// A source time further ahead than this would silence its source, so it is no stamp.
-const CLOCK_TOLERANCE: Duration = Duration::from_secs(24 * 60 * 60);
+pub(super) const CLOCK_TOLERANCE: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// A report, as far as ordering is concerned.
 #[derive(Clone, Copy)]
@@ -60,6 +60,11 @@ impl Reading {
     fn order(&self) -> Option<Ordering> {
         self.against_mark.filter(|_| self.mark_is_of_attempt)
     }
+
+    #[inline]
+    fn is_older(&self) -> bool {
+        self.order() == Some(Ordering::Less)
+    }
 }
 
 impl Record {
@@ -97,8 +102,18 @@ impl Record {
         let fills_in = outcome == Duplicate(Reason::SameState)
             && report.has_data
             && report.attempt == self.deciding_attempt()
-            && self.values.get(Slot::data(report.state)).is_none();
+            && self.lacks_data();
         if fills_in { Confirmed(Reason::MissingData) } else { outcome }
+    }
+
+    /// Whether a stale report is of a state that this attempt passed through, whose data has not come.
+    pub fn awaits_data_of(&self, report: &Reading, stale_for: Reason) -> bool {
+        let (machine, here) = (self.machine, self.state());
+        !matches!(stale_for, Reason::Amended | Reason::EarlierAttempt)
+            && report.attempt == self.attempt()
+            && !machine.is_terminal(report.state)
+            && (report.state == here || machine.follows(report.state, here))
+            && self.attempt_lacks_data(report.state)
     }
 
     #[inline]
@@ -129,7 +144,10 @@ impl Record {
         if is_final || (self.has_ended() && !is_later) {
             return if report.state == cursor.state {
                 Duplicate(Reason::SameState)
-            } else if is_ending || is_later {
+            } else if is_ending
+                || is_later
+                || !(report.is_older() || machine.follows(report.state, cursor.state))
+            {
                 Conflict(Reason::AlreadyEnded)
             } else {
                 Stale(Reason::AlreadyEnded)
@@ -137,7 +155,13 @@ impl Record {
         }
         // Rule 4.
         if is_ending {
-            return Applied(Reason::Ending);
+            let was_overtaken =
+                !is_later && report.is_older() && !machine.follows(cursor.state, report.state);
+            return if was_overtaken {
+                Conflict(Reason::Unrelated)
+            } else {
+                Applied(Reason::Ending)
+            };
         }
         if is_later {
             return self.in_new_attempt(report.state, Reason::LaterAttempt);
@@ -183,7 +207,7 @@ impl Record {
     fn within_attempt(&self, report: &Reading) -> Outcome {
         let (machine, cursor) = (self.machine, &self.position.cursor);
         let (to, order) = (report.state, report.order());
-        let is_older = order == Some(Ordering::Less);
+        let is_older = report.is_older();
         // Rule 5.
         if to == cursor.state {
             let has_evidence = !report.stamp.is_empty() || report.event.is_some();
@@ -259,7 +283,7 @@ impl Record {
         }
         self.evidence.conflicts.push(claimed);
         // One that a pause held back is forgotten, so that it can apply after the decision.
-        self.remember(report.event.filter(|_| reason == Reason::AlreadyEnded));
+        self.remember(report.event.filter(|_| reason != Reason::PausePending));
         self.note_conflict(claimed, detail, origin);
         Conflict(reason)
     }

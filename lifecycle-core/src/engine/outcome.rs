@@ -7,13 +7,14 @@ use core::fmt;
 pub enum Outcome {
     /// The state or the attempt moved, or a command took effect. A history entry was written.
     Applied(Reason),
-    /// The same state, with fresh evidence or data that was missing. Only the head changed.
+    /// The state stands, and there is fresh evidence for it or data that was missing. Only the head
+    /// changed.
     Confirmed(Reason),
     /// Already known. Nothing changed.
     Duplicate(Reason),
     /// Older than what is known, or nothing proves it newer. Nothing changed.
     Stale(Reason),
-    /// It contradicts an ending or a pending pause, which stands. A history entry says so.
+    /// It contradicts an ending, a pending pause or newer news, which stands. A history entry says so.
     Conflict(Reason),
     /// On an own machine, neither state can follow the other. Nothing changed.
     Illegal(Reason),

@@ -41,6 +41,7 @@ impl Record {
     fn with_sections(mut self, input: &mut Reader<'_>) -> Read<Self> {
         self.evidence = Evidence::take_sections(input)?;
         self.references = input.section(REFERENCES)?.unwrap_or_default();
+        self.read_writer_times();
         Ok(self)
     }
 }

@@ -3,11 +3,12 @@
 use alloc::{boxed::Box, format, string::String, vec::Vec};
 
 use super::{
-    Action, Detail, Origin, Outcome, Reason, Slot, Step,
+    Action, Detail, Origin, Outcome, Reason, Step,
     evidence::{Evidence, Fingerprint},
     fact::Fact,
     log::Log,
     position::{Cursor, Position},
+    skew::WriterTimes,
     values::Values,
 };
 use crate::{
@@ -56,6 +57,8 @@ pub(crate) struct Record {
     /// Where the history stood before `log`, if `log` is not all of it.
     pub base: Option<Box<Position>>,
     pub log: Log,
+    /// Present only while they differ from the recorded times.
+    pub(super) writer_times: Option<WriterTimes>,
     /// Whether there is anything to write.
     pub is_changed: bool,
 }
@@ -71,6 +74,7 @@ impl Record {
             values: Values::default(),
             base: None,
             log: Log::default(),
+            writer_times: None,
             is_changed: false,
         }
     }
@@ -99,11 +103,6 @@ impl Record {
     #[inline]
     pub fn is_final(&self, sealed: bool) -> bool {
         self.has_ended() && (sealed || !self.machine.has_retry(self.state()))
-    }
-
-    /// When there was last real news of the work.
-    pub fn updated_at(&self) -> Timestamp {
-        self.position.active_at.max(self.evidence.heard_at.unwrap_or(Timestamp::MIN))
     }
 
     /// The time now, which is never before the last entry, whatever the caller's clock says.
@@ -143,18 +142,13 @@ impl Record {
         let Change { action, state, qualifier, attempt, detail } = change;
         let Origin { actor, event, note, trace, .. } = *origin;
         let at = self.time(origin);
-        self.append_fact(&Fact {
-            action,
-            at,
-            state,
-            qualifier,
-            attempt,
-            actor,
-            event,
-            note,
-            trace,
-            detail,
-        });
+        let fact =
+            Fact { action, at, state, qualifier, attempt, actor, event, note, trace, detail };
+        if self.is_skewed(origin.now) {
+            self.append_skewed(&fact, origin.now);
+        } else {
+            self.append_fact(&fact);
+        }
     }
 
     #[inline]
@@ -172,20 +166,9 @@ impl Record {
         data: Option<Vec<u8>>,
         origin: &Origin<'_>,
     ) -> Result<(), Error> {
-        self.values.replace(Slot::data(change.state), data)?;
+        self.begin_stay_with(&change, data)?;
         self.append(change, origin);
         Ok(())
-    }
-
-    pub fn lacks_data(&self) -> bool {
-        self.values.get(Slot::data(self.state())).is_none()
-    }
-
-    /// Supplies the current state's data, which must be missing.
-    pub fn fill_in(&mut self, data: Vec<u8>) -> Result<Outcome, Error> {
-        self.values.set(Slot::data(self.state()), data)?;
-        self.is_changed = true;
-        Ok(Outcome::Confirmed(Reason::MissingData))
     }
 
     /// Notes a sign of life that is not worth an entry.

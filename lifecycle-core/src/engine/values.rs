@@ -20,6 +20,12 @@ impl Slot {
     pub const JOB: Self = Self(0);
     pub const CHECKPOINT: Self = Self(1);
     pub const EDITS: Self = Self(2);
+    // These hold notes of the library's own. In a head section they would make the first release
+    // refuse the operation, whereas it passes an unknown slot on untouched.
+    pub const HUMAN_ANSWER: Self = Self(3);
+    pub const WRITER_TIMES: Self = Self(4);
+    pub const REMINDER: Self = Self(5);
+    pub const CARRIED_DATA: Self = Self(6);
 
     /// The data of the last stay in a state.
     #[inline]
@@ -60,12 +66,33 @@ impl Values {
                 "the operation's values would take {total} bytes; the limit is {MAX_VALUES}"
             ));
         }
+        self.set_small(slot, value);
+        Ok(())
+    }
+
+    /// Stores a value of bounded size even past the limit, so that it cannot stop a move.
+    pub fn set_small(&mut self, slot: Slot, value: Vec<u8>) {
         match self.find(slot) {
             Ok(index) => self.slots[index].1 = value,
             Err(index) => self.slots.insert(index, (slot, value)),
         }
         self.is_changed = true;
-        Ok(())
+    }
+
+    /// Reads a note of the library's own.
+    #[inline]
+    pub fn note<T: for<'a> Wire<'a>>(&self, slot: Slot) -> Option<T> {
+        Reader(self.get(slot)?).read().ok()
+    }
+
+    /// Sets or clears a note of the library's own.
+    pub fn set_note<'a>(&mut self, slot: Slot, note: Option<&impl Wire<'a>>) {
+        let Some(note) = note else { return self.clear(slot) };
+        let mut bytes = Vec::new();
+        note.put(&mut bytes);
+        if self.get(slot) != Some(&bytes) {
+            self.set_small(slot, bytes);
+        }
     }
 
     #[inline]

@@ -32,6 +32,10 @@ impl<T, const N: usize> Window<T, N> {
         self.0.last_mut()
     }
 
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.0.iter_mut()
+    }
+
     /// Takes out the oldest item that `matches`.
     pub fn remove(&mut self, matches: impl FnMut(&T) -> bool) -> Option<T> {
         self.trim();

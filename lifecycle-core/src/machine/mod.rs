@@ -47,6 +47,7 @@ pub struct Machine {
     initial: Tag,
     unknown: Option<Tag>,
     terminal: u64,
+    reasons: u64,
     positions: [u8; 256],
     // Each of these holds, for the state at a position, the set of states that it leads to.
     forward: Relation,
@@ -79,6 +80,7 @@ impl Machine {
             initial: Tag(0),
             unknown,
             terminal: 0,
+            reasons: 0,
             positions: [ABSENT; 256],
             forward: empty,
             back: empty,
@@ -94,6 +96,12 @@ impl Machine {
         machine.walk_edges();
         machine.find_advances();
         machine
+    }
+
+    /// Names the states that [hold a reason](Self::holds_reason).
+    pub(crate) const fn with_reasons_in(mut self, tags: &[u8]) -> Self {
+        self.reasons = self.set_of(tags);
+        self
     }
 
     const fn place_states(&mut self) {
@@ -197,6 +205,12 @@ impl Machine {
     #[inline]
     pub(crate) const fn unknown(&self) -> Option<Tag> {
         self.unknown
+    }
+
+    /// Whether a state's data is the reason for an ending, and no value of the application's.
+    #[inline]
+    pub(crate) const fn holds_reason(&self, tag: Tag) -> bool {
+        has(self.reasons, self.position(tag))
     }
 
     #[inline]

@@ -76,13 +76,19 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     ///
     /// # Errors
     ///
-    /// Those of [`job`](Self::job), so that work is left for a host that can read it.
+    /// Those of [`job`](Self::job), for the checkpoint and the edits too, so that work is left for
+    /// a host that can read it.
     pub fn claim<'a>(&mut self, by: impl Into<By<'a>>) -> Result<ClaimOutcome<Claim<J>>, Error> {
         let by = by.into();
         let origin = by.resolve(self.body.clock)?;
         if !self.has_ended() {
             self.job()?;
             self.ask_guard(Action::Start, None, origin.actor)?;
+            if let Err(unreadable) = self.read_as_worker()
+                && self.body.clone().claim(&origin, |_, _| ())?.claimed().is_some()
+            {
+                return Err(unreadable);
+            }
         }
         self.body.claim(&origin, |body, segment| Claim {
             id: body.id.clone(),
@@ -90,6 +96,24 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
             segment,
             job: PhantomData,
         })
+    }
+
+    /// Reads what a worker may. An effect's result has a type only once its effect is named, so
+    /// that can be checked no further than its codec.
+    fn read_as_worker(&self) -> Result<(), Error> {
+        self.progress()?;
+        self.edits()?;
+        let mut results = self.body.effect_results();
+        results.try_for_each(|result| {
+            crate::value::check_codec(result)
+                .map_err(|error| error.about(format_args!("cannot read an effect's result")))
+        })
+    }
+
+    /// Whether the claim's segment is still going on.
+    #[cfg(feature = "std")]
+    pub(crate) fn is_held_by(&self, claim: &Claim<J>) -> bool {
+        self.body.fence_of(claim.segment) == Fence::Live
     }
 
     /// Gives the commands in `work` through a claim. If the operation is unknown, the first of them

@@ -5,13 +5,12 @@ use core::{fmt, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{
-    Operation, Standard,
-    job::{decode, encode},
-};
+use super::{Operation, Standard, job::decode};
 use crate::{
     Action, By, Digest, EffectOutcome, EffectRecord, Error, IdempotencyKey, Intent, Outcome,
-    Schema, error::error, standard::Terms,
+    Schema,
+    error::error,
+    standard::{Terms, Witness, check_result, lost_result},
 };
 
 /// An external action that must not happen twice, such as a refund. `R` is its result.
@@ -83,20 +82,19 @@ impl<R: Serialize + DeserializeOwned> Effect<R> {
     }
 
     fn decode<J: Standard>(&self, bytes: &[u8]) -> Result<R, Error> {
+        check_result(&self.name, bytes)?;
         decode(&self.schema_in::<J>(), bytes, "effect's result")
     }
 
-    pub(crate) fn encode<J: Standard>(
-        &self,
-        outcome: &EffectOutcome<R>,
-    ) -> Result<EffectOutcome<Vec<u8>>, Error> {
-        Ok(match outcome {
-            EffectOutcome::Succeeded(result) => {
-                EffectOutcome::Succeeded(encode(&self.schema_in::<J>(), result, "effect's result")?)
-            }
+    /// It cannot fail: an effect has happened whether or not its result can be kept.
+    pub(crate) fn encode<J: Standard>(&self, outcome: &EffectOutcome<R>) -> EffectOutcome<Vec<u8>> {
+        match outcome {
+            EffectOutcome::Succeeded(result) => EffectOutcome::Succeeded(
+                self.schema_in::<J>().encode(result).unwrap_or_else(|error| lost_result(&error)),
+            ),
             EffectOutcome::Failed => EffectOutcome::Failed,
             EffectOutcome::InDoubt => EffectOutcome::InDoubt,
-        })
+        }
     }
 }
 
@@ -158,41 +156,34 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         outcome: &EffectOutcome<R>,
         by: impl Into<By<'a>>,
     ) -> Result<Outcome, Error> {
-        self.settle_effect(
-            Action::FinishEffect,
-            effect.name(),
-            effect.encode::<J>(outcome)?,
-            &by.into(),
-        )
+        self.settle_effect(Witness::Worker, effect.name(), effect.encode::<J>(outcome), &by.into())
     }
 
     /// Settles an effect that is in doubt, on evidence from the other system.
     ///
     /// # Errors
     ///
-    /// [`IllegalMove`](crate::ErrorKind::IllegalMove) while it is [begun](crate::EffectState::Begun).
+    /// [`IllegalMove`](crate::ErrorKind::IllegalMove) while it is [begun](crate::EffectState::Begun),
+    /// unless it comes [through the claim](Self::with_claim).
     pub fn reconcile_effect<'a, R: Serialize + DeserializeOwned>(
         &mut self,
         effect: &Effect<R>,
         outcome: &EffectOutcome<R>,
         by: impl Into<By<'a>>,
     ) -> Result<Outcome, Error> {
-        self.settle_effect(
-            Action::ReconcileEffect,
-            effect.name(),
-            effect.encode::<J>(outcome)?,
-            &by.into(),
-        )
+        self.settle_effect(Witness::Probe, effect.name(), effect.encode::<J>(outcome), &by.into())
     }
 
     pub(crate) fn settle_effect(
         &mut self,
-        action: Action,
+        witness: Witness,
         name: &str,
         outcome: EffectOutcome<Vec<u8>>,
         by: &By<'_>,
     ) -> Result<Outcome, Error> {
-        self.command(action, by, |body, by| body.settle_effect(action, name, outcome, by))
+        self.command(witness.action(), by, |body, by| {
+            body.settle_effect(witness, name, outcome, by)
+        })
     }
 
     /// The ledger, in the order that its effects were first begun.
@@ -204,7 +195,9 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     ///
     /// # Errors
     ///
-    /// As [`job`](Self::job).
+    /// As [`job`](Self::job), and [`Limit`](crate::ErrorKind::Limit) or
+    /// [`Unencodable`](crate::ErrorKind::Unencodable) if it succeeded with a result that could not
+    /// be kept.
     pub fn effect_result<R: Serialize + DeserializeOwned>(
         &self,
         effect: &Effect<R>,

@@ -147,12 +147,19 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         self.body.pending_pause()
     }
 
-    /// How the last resolved pause ended.
+    /// How the last resolved pause ended, whatever it waited for. To act on what a person said, use
+    /// [`human_answer`](Self::human_answer).
     pub fn answer(&self) -> Option<&Answer> {
         self.body.extras().answer.as_ref()
     }
 
-    /// Decodes the edits that came with the [answer](Self::answer).
+    /// The last answer to a pause for a person, or that came with edits. It outlasts any later wait
+    /// for a time or for another system.
+    pub fn human_answer(&self) -> Option<&Answer> {
+        self.body.human_answer()
+    }
+
+    /// Decodes the edits that came with the [last person's answer](Self::human_answer).
     ///
     /// # Errors
     ///

@@ -8,7 +8,7 @@ use crate::{
     By, Cause, Error, Marker, Outcome, OwnStates, State, States, Timestamp,
     engine::{Signal, Stamp},
     error::error,
-    limits::{MAX_NOTE, check_text},
+    limits::fit_text,
     machine::Tag,
     standard::Notice,
 };
@@ -172,9 +172,10 @@ impl<'a, J: Standard> Report<'a, J> {
     }
 
     /// Gives the sender's explanation. It goes in the history entry, and for `failed` or `canceled`
-    /// it is the operation's [reason](Operation::reason).
+    /// it is the operation's [reason](Operation::reason). It is cut at
+    /// [`MAX_NOTE`](crate::limits::MAX_NOTE), and a NUL in it is replaced.
     pub fn reason(mut self, reason: impl MaybeText<'a>) -> Self {
-        self.parts.reason = reason.text();
+        self.parts.reason = reason.text().map(fit_text);
         self
     }
 
@@ -219,7 +220,7 @@ impl Parts<'_> {
     fn notice(&self) -> Result<Notice<'_>, Error> {
         let Self { state, attempt, stamp, cause, .. } = *self;
         let reason = self.reason.as_deref();
-        reason.map_or(Ok(()), |reason| check_text("reason", reason, MAX_NOTE))?;
+
         let is_endings_data =
             |_: &&str| [State::Failed.id(), State::Canceled.id()].contains(&state);
         let data = self.data.as_ref().map_err(Error::clone)?.as_deref();
@@ -238,7 +239,7 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
     ///
     /// Only for a malformed report, never for an untimely one:
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for attempt 0 or data that does not belong
-    /// to the state, [`Limit`](crate::ErrorKind::Limit) for an absurd attempt or overlong text,
+    /// to the state, [`Limit`](crate::ErrorKind::Limit) for an absurd attempt or an overlong id,
     /// [`Unencodable`](crate::ErrorKind::Unencodable) for its data.
     #[inline]
     pub fn observe<'a>(&mut self, report: impl Borrow<Report<'a, J>>) -> Result<Outcome, Error> {

@@ -45,11 +45,14 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     }
 
     pub(crate) fn complete_with(&mut self, output: Vec<u8>, by: &By<'_>) -> Result<Outcome, Error> {
-        self.command(Action::Complete, by, |body, by| body.complete(output, by))
+        let is_same = |one: &[u8], other: &[u8]| one == other;
+        self.command(Action::Complete, by, |body, by| body.complete(output, is_same, by))
     }
 
     /// Ends the attempt in failure, or fills in the reason that a report lacked. After a cancel
     /// request it cancels instead, and keeps the reason.
+    ///
+    /// The reason is cut at [`MAX_NOTE`](crate::limits::MAX_NOTE), and a NUL in it is replaced.
     pub fn fail<'a>(
         &mut self,
         reason: impl AsRef<str>,
@@ -127,7 +130,8 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// # Errors
     ///
     /// [`WrongPause`](crate::ErrorKind::WrongPause), [`WrongDigest`](crate::ErrorKind::WrongDigest)
-    /// or [`AlreadyResolved`](crate::ErrorKind::AlreadyResolved).
+    /// or [`AlreadyResolved`](crate::ErrorKind::AlreadyResolved), which is also the answer once the
+    /// pause's deadline has passed, swept or not.
     pub fn decide<'a>(
         &mut self,
         decision: impl Borrow<Decision<J::Edits>>,
@@ -194,6 +198,9 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
 
     /// Acts on every deadline that has passed, and says whether there was one. Silent running work
     /// becomes unknown, a due pause is resolved, and the rest is flagged once. Nothing is failed.
+    ///
+    /// Work that is late in the queue is due again, at growing intervals, for as long as it stays
+    /// there: the message that should have started it may have been lost.
     pub fn sweep<'a>(&mut self, by: impl Into<By<'a>>) -> Result<bool, Error> {
         self.body.sweep(&by.into().resolve(self.body.clock)?)
     }

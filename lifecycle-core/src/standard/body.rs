@@ -167,7 +167,11 @@ impl Body {
         }
         (extras.assignment, extras.probed_in) = (None, None);
         extras.flags.retain(|flag| *flag == Overdue::Cancel);
-        extras.effects.iter_mut().for_each(|effect| effect.follow_worker(running));
+        for effect in &mut extras.effects {
+            effect.follow_worker(running);
+            effect.distrust_future_start(origin.now);
+        }
+        self.record.values.clear(Slot::REMINDER);
         Ok(())
     }
 
@@ -221,7 +225,10 @@ impl Body {
         record: Record,
         input: crate::wire::Reader<'_>,
     ) -> Result<Box<Self>, Error> {
-        let extras = Extras::take_sections(input)?;
+        let mut extras = Extras::take_sections(input)?;
+        if let Some(extras) = &mut extras {
+            extras.displaced_answer = record.values.note(Slot::HUMAN_ANSWER);
+        }
         let is_standard = job.machine.unknown().is_some();
         ensure(
             is_standard || extras.is_none(),

@@ -5,7 +5,7 @@ use alloc::string::String;
 use super::{Body, Cause, body::APPLIED};
 use crate::{
     Action, Error, Outcome, Reason, State, Timestamp,
-    engine::{Change, Origin},
+    engine::{Change, Origin, is_ahead},
     error::error,
     named::Coded,
     wire::wire_struct,
@@ -59,10 +59,15 @@ impl Body {
             return Ok(Outcome::Duplicate(Reason::SameState));
         }
         self.record.append(self.record.stay(Action::RequestCancel), origin);
-        let at = self.record.position.cursor.at;
-        let deadline = at + self.policy.time_to_cancel();
-        self.extras_mut().cancel = Some(CancelRequest { actor: origin.actor.into(), at, deadline });
+        let recorded = self.record.position.cursor.at;
+        let at = if is_ahead(recorded, origin.now) { origin.now } else { recorded };
+        self.set_cancel_request(origin.actor.into(), at);
         Ok(APPLIED)
+    }
+
+    pub(super) fn set_cancel_request(&mut self, actor: String, at: Timestamp) {
+        let deadline = at + self.policy.time_to_cancel();
+        self.extras_mut().cancel = Some(CancelRequest { actor, at, deadline });
     }
 
     pub fn cancellation_so_far(&self) -> Result<Cancellation, Error> {

@@ -106,7 +106,10 @@ impl Body {
         self.policy.takeover
             && self.record.position.action == Action::Silence
             && extras.cancel.is_none()
-            && extras.effects.iter().all(|effect| effect.may_run(self.record.time(origin)))
+            && extras
+                .effects
+                .iter()
+                .all(|effect| effect.may_run(origin.now, self.record.time(origin)))
             && self.record.may_retry(self.policy.max_retries)
     }
 
@@ -138,14 +141,14 @@ impl Body {
     pub(super) fn check_closed_claim(
         &self,
         ending: State,
-        data: &[u8],
+        is_repeat: impl FnOnce(&[u8]) -> bool,
     ) -> Result<Option<Outcome>, Error> {
         if self.fence != Fence::Closed {
             return Ok(None);
         }
         match self.record.values.get(Slot::data(ending.id())) {
             None if self.state() == ending => Ok(None),
-            Some(known) if self.state() == ending && known == data => {
+            Some(known) if self.state() == ending && is_repeat(known) => {
                 Ok(Some(Outcome::Duplicate(Reason::SameState)))
             }
             _ => Err(self.superseded()),

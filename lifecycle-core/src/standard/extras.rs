@@ -18,6 +18,8 @@ pub(crate) struct Extras {
     pub cancel: Option<CancelRequest>,
     pub pause: Option<PendingPause>,
     pub answer: Option<Answer>,
+    /// If `answer` is no person's: its pause, and the last answer that was. It is stored in a slot.
+    pub displaced_answer: Option<(PauseId, Option<Answer>)>,
     /// What was approved, and no effect has used yet.
     pub approvals: Window<Digest, APPROVAL_WINDOW>,
     pub checkpoint: Option<CheckpointInfo>,
@@ -40,6 +42,7 @@ macro_rules! sections {
         impl Extras {
             pub const NONE: Self = Self {
                 $($option: None,)+
+                displaced_answer: None,
                 approvals: Window::EMPTY,
                 effects: Vec::new(),
                 flags: Vec::new(),
@@ -58,6 +61,7 @@ macro_rules! sections {
                 let extras = Box::new(Self {
                     $($option: input.section($tag)?,)+
                     $($list: input.section($list_tag)?.unwrap_or_default(),)+
+                    displaced_answer: None,
                 });
                 input.finish()?;
                 Ok(Some(extras))

@@ -24,9 +24,11 @@ pub use cancel::{CancelRequest, Cancellation};
 pub use cause::Cause;
 pub use claim::ClaimOutcome;
 pub(crate) use claim::{Fence, Segment};
-pub(crate) use effect::Terms;
 pub use effect::{EffectOutcome, EffectRecord, EffectState, IdempotencyKey, Intent};
+pub(crate) use effect::{Terms, Witness, check_result, lost_result};
 pub use pause::{Answer, Decision, Pause, PauseId, PauseReason, PendingPause, Resolution};
+#[cfg(feature = "std")]
+pub(crate) use permit::WAY_OUT;
 pub use policy::Policy;
 pub use progress::{CheckpointId, CheckpointInfo, ResumedFrom};
 pub(crate) use qualifier::check_qualifier;

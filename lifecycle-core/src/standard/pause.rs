@@ -8,7 +8,7 @@ use crate::{
     Action, Digest, Error, Outcome, State, Timestamp,
     engine::{Origin, Slot},
     error::error,
-    limits::{MAX_NOTE, check_text},
+    limits::fit_text,
     named::{Coded, named_enum},
     wire::wire_struct,
 };
@@ -95,7 +95,7 @@ impl Pause {
         Self::new(PauseReason::HumanInput)
     }
 
-    /// Sets the time from which a sweep resolves it: as elapsed if it is
+    /// Sets the time from which no decision is taken, and a sweep resolves it: as elapsed if it is
     /// [timed](PauseReason::is_timed), and otherwise as expired.
     pub fn deadline(self, time: impl Into<Timestamp>) -> Self {
         Self { deadline: Some(time.into()), timeout: None, ..self }
@@ -112,9 +112,9 @@ impl Pause {
         Self { digest: Some(digest), ..self }
     }
 
-    /// Sets the question to show.
+    /// Sets the question to show. It is cut, visibly, at [`MAX_NOTE`](crate::limits::MAX_NOTE).
     pub fn prompt(self, prompt: impl Into<String>) -> Self {
-        Self { prompt: Some(prompt.into()), ..self }
+        Self { prompt: Some(fit_text(prompt.into().into()).into_owned()), ..self }
     }
 
     /// Makes a refusal or an expiry resume the work with that answer, instead of canceling it.
@@ -141,6 +141,19 @@ impl PendingPause {
     pub(super) fn approval(id: PauseId) -> Self {
         let reason = PauseReason::HumanInput;
         Self { id, reason, deadline: None, digest: None, prompt: None, always_resumes: false }
+    }
+
+    fn resolution_at_deadline(&self) -> Resolution {
+        if self.reason.is_timed() { Resolution::Elapsed } else { Resolution::Expired }
+    }
+
+    /// Gives it as long from `now` as it had from `opened_at`. A scheduled time stays as it is.
+    pub(super) fn count_from(&mut self, opened_at: Timestamp, now: Timestamp) {
+        if self.reason != PauseReason::ScheduledDelay
+            && let Some(deadline) = self.deadline.as_mut().filter(|due| **due >= opened_at)
+        {
+            *deadline = now + deadline.since(opened_at);
+        }
     }
 
     /// The id that a [`Decision`] names.
@@ -220,7 +233,7 @@ impl<E> Decision<E> {
     }
 }
 
-/// How the last pause was resolved.
+/// How a pause was resolved.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Answer {
     pause: PauseId,
@@ -252,6 +265,22 @@ impl Body {
         self.extras().pause.as_ref().filter(|_| !self.is_final())
     }
 
+    /// The pause that it failed at, if no retry is left to lead back there.
+    pub fn stranded_pause(&self) -> Option<&PendingPause> {
+        let is_stranded =
+            self.record.has_ended() && !self.record.may_retry(self.policy.max_retries);
+        self.pending_pause().filter(|_| is_stranded)
+    }
+
+    /// The last answer to a pause for a person, or that came with edits.
+    pub fn human_answer(&self) -> Option<&Answer> {
+        let last = self.extras().answer.as_ref()?;
+        match &self.extras().displaced_answer {
+            Some((by, answer)) if *by == last.pause => answer.as_ref(),
+            _ => Some(last).filter(|_| last.resolution != Resolution::Elapsed),
+        }
+    }
+
     /// The deadline of the pause that the operation is parked at.
     pub(super) fn pause_deadline(&self) -> Option<Timestamp> {
         self.extras().pause.as_ref()?.deadline.filter(|_| self.state() == State::AwaitingApproval)
@@ -259,7 +288,7 @@ impl Body {
 
     pub fn pause(&mut self, pause: Pause, origin: &Origin<'_>) -> Result<Outcome, Error> {
         let Pause { reason, deadline, timeout, digest, prompt, always_resumes } = pause;
-        check_text("prompt", prompt.as_deref().unwrap_or(""), MAX_NOTE)?;
+
         self.permit(Action::Pause)?;
         if self.extras().cancel.is_some() {
             return self.honor_cancel_request(Action::Pause, None, origin);
@@ -285,7 +314,12 @@ impl Body {
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         let Decision { pause, resolution, digest, edits } = decision;
-        if self.pause_named(pause)?.digest != digest {
+        let pending = self.pause_named(pause)?;
+        if let Some(due) = pending.deadline.filter(|due| *due <= origin.now) {
+            let resolution = pending.resolution_at_deadline();
+            return Err(error!(AlreadyResolved, "pause {pause} {resolution} at {due}"));
+        }
+        if pending.digest != digest {
             return Err(error!(
                 WrongDigest,
                 "the decision does not name the digest of pause {pause}; show what is pending, and ask again"
@@ -297,8 +331,7 @@ impl Body {
 
     pub fn expire(&mut self, id: PauseId, origin: &Origin<'_>) -> Result<Outcome, Error> {
         let pause = self.pause_named(id)?;
-        let resolution =
-            if pause.reason.is_timed() { Resolution::Elapsed } else { Resolution::Expired };
+        let resolution = pause.resolution_at_deadline();
         match pause.deadline {
             None => Err(error!(NoDeadline, "pause {id} has no deadline; decide it, or cancel")),
             Some(due) if origin.now < due => {
@@ -312,9 +345,10 @@ impl Body {
     }
 
     fn pause_named(&self, id: PauseId) -> Result<&PendingPause, Error> {
-        match (self.pending_pause(), &self.extras().answer) {
+        let mut answers = self.extras().answer.iter().chain(self.human_answer());
+        match (self.pending_pause(), answers.find(|answer| answer.pause == id)) {
             (Some(pause), _) if pause.id == id => Ok(pause),
-            (_, Some(Answer { pause, resolution, actor })) if *pause == id => {
+            (_, Some(Answer { resolution, actor, .. })) => {
                 Err(error!(AlreadyResolved, "pause {id} was already {resolution}, by {actor:?}"))
             }
             (Some(pause), _) => Err(error!(WrongPause, "pause {} is pending, not {id}", pause.id)),
@@ -322,6 +356,26 @@ impl Body {
                 Err(error!(WrongPause, "no pause is pending: the operation is {}", self.state()))
             }
         }
+    }
+
+    /// What a person said outlasts any wait for a time or another system, or the worker would act on
+    /// the proposal that they had changed.
+    fn record_edits(
+        &mut self,
+        resolution: Resolution,
+        edits: Option<Vec<u8>>,
+    ) -> Result<(), Error> {
+        let Some(&PendingPause { id, reason, .. }) = self.pending_pause() else { return Ok(()) };
+        let displaced = if reason == PauseReason::HumanInput || edits.is_some() {
+            self.record.values.replace(Slot::EDITS, edits)?;
+            None
+        } else {
+            let earlier = self.human_answer().cloned();
+            (earlier.is_some() || resolution != Resolution::Elapsed).then_some((id, earlier))
+        };
+        self.record.values.set_note(Slot::HUMAN_ANSWER, displaced.as_ref());
+        self.extras_mut().displaced_answer = displaced;
+        Ok(())
     }
 
     fn resolve(
@@ -332,8 +386,9 @@ impl Body {
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         let (edits, edited) = edits.unzip();
-        self.record.values.replace(Slot::EDITS, edits)?;
-        if let Some(proposed) = self.pending_pause().and_then(PendingPause::digest) {
+        self.record_edits(resolution, edits)?;
+        let proposed = self.pending_pause().and_then(PendingPause::digest);
+        if let Some(proposed) = proposed.filter(|_| resolution != Resolution::Elapsed) {
             let approved = (resolution == Resolution::Approved).then(|| edited.unwrap_or(proposed));
             if approved != Some(proposed) {
                 self.withdraw_approvals(|digest| *digest == proposed);

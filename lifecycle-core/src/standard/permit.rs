@@ -5,6 +5,9 @@ use alloc::vec::Vec;
 use super::Body;
 use crate::{Action, Error, State, error::error};
 
+/// What to do about an operation that failed at a pause, with no retry left.
+pub(crate) const WAY_OUT: &str = "amend it to awaiting_approval and decide, or cancel it and purge";
+
 /// Why a command is not allowed.
 #[derive(Clone, Copy)]
 enum Refusal {
@@ -79,6 +82,12 @@ impl Body {
     #[cold]
     fn explain(&self, action: Action, refusal: Refusal) -> Error {
         match refusal {
+            Refusal::State if action == Action::Decide && self.stranded_pause().is_some() => {
+                error!(
+                    IllegalMove,
+                    "cannot decide an operation that failed with no retry left; {WAY_OUT}"
+                )
+            }
             Refusal::State => {
                 let allowed = self.allowed().map(Action::name).collect::<Vec<_>>().join(", ");
                 let state = self.state();

@@ -48,7 +48,14 @@ impl Body {
                 return Ok(self.record.record_conflict(&report, reason, notice.detail(), origin));
             }
             Outcome::Confirmed(_) => self.confirm(notice, &report, origin)?,
-            Outcome::Duplicate(_) | Outcome::Stale(_) | Outcome::Illegal(_) => {}
+            Outcome::Stale(reason) => {
+                if let Some(data) =
+                    notice.data.filter(|_| self.record.awaits_data_of(&report, reason))
+                {
+                    return self.record.fill_in_for(report.state, data.into());
+                }
+            }
+            Outcome::Duplicate(_) | Outcome::Illegal(_) => {}
         }
         Ok(outcome)
     }

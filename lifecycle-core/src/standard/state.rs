@@ -162,7 +162,8 @@ impl State {
 }
 
 impl States for State {
-    const MACHINE: &'static Machine = &Machine::new("State", ROWS, Some(Self::Unknown.id()));
+    const MACHINE: &'static Machine = &Machine::new("State", ROWS, Some(Self::Unknown.id()))
+        .with_reasons_in(&[Self::Failed as u8, Self::Canceled as u8]);
 
     type Initial = markers::Accepted;
 

@@ -6,7 +6,7 @@ use super::{Body, Cause, Overdue, body::APPLIED};
 use crate::{
     Action, Error, Outcome, Reason, State, Timestamp,
     engine::{Detail, Origin},
-    limits::{MAX_NAME, MAX_NOTE, check_name, check_text},
+    limits::{MAX_NAME, check_name, fit_text},
     wire::wire_struct,
 };
 
@@ -65,7 +65,7 @@ impl Body {
             Some(Assignment { owner, reconcile_by }) => (owner, *reconcile_by),
             None => (
                 self.policy.owner.unwrap_or(self.kind),
-                self.record.position.changed_at + self.policy.time_to_reconcile(),
+                self.record.moved_at() + self.policy.time_to_reconcile(),
             ),
         })
     }
@@ -102,8 +102,7 @@ impl Body {
         match finding {
             Finding::CannotTell => Ok(self.note_no_telling(origin)),
             Finding::Failed(reason) => {
-                check_text("reason", &reason, MAX_NOTE)?;
-                self.end_in_failure(ACTION, &reason, origin)
+                self.end_in_failure(ACTION, &fit_text(reason.into()), origin)
             }
             Finding::Canceled => {
                 let cause = if is_canceling { Cause::Requested } else { Cause::Unspecified };

@@ -6,7 +6,7 @@ use super::{Body, Cause, body::APPLIED};
 use crate::{
     Action, Error, Outcome, State,
     engine::{Change, Origin, Slot},
-    limits::{MAX_NOTE, check_text},
+    limits::fit_text,
 };
 
 impl Body {
@@ -22,8 +22,16 @@ impl Body {
         self.go(Action::Start, State::Running, origin)
     }
 
-    pub fn complete(&mut self, output: Vec<u8>, origin: &Origin<'_>) -> Result<Outcome, Error> {
-        if let Some(repeat) = self.check_closed_claim(State::Completed, &output)? {
+    /// `is_same` compares two encoded outputs, whose bytes may differ though they are equal.
+    pub fn complete(
+        &mut self,
+        output: Vec<u8>,
+        is_same: fn(&[u8], &[u8]) -> bool,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        if let Some(repeat) =
+            self.check_closed_claim(State::Completed, |known| is_same(known, &output))?
+        {
             return Ok(repeat);
         }
         self.permit(Action::Complete)?;
@@ -38,8 +46,9 @@ impl Body {
     }
 
     pub fn fail(&mut self, reason: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {
-        check_text("reason", reason, MAX_NOTE)?;
-        if let Some(repeat) = self.check_closed_claim(self.failure_state(), reason.as_bytes())? {
+        let reason = &*fit_text(reason.into());
+        let is_repeat = |known: &[u8]| known == reason.as_bytes();
+        if let Some(repeat) = self.check_closed_claim(self.failure_state(), is_repeat)? {
             return Ok(repeat);
         }
         if self.state() == self.failure_state() && self.record.lacks_data() {
@@ -63,7 +72,7 @@ impl Body {
     }
 
     pub fn reject(&mut self, reason: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {
-        check_text("reason", reason, MAX_NOTE)?;
+        let reason = &*fit_text(reason.into());
         self.permit(Action::Reject)?;
         let change = self.cancellation(Action::Reject, Cause::Rejected).with_text(reason);
         self.transit(change, Some(reason.into()), origin)

@@ -2,7 +2,7 @@
 
 use alloc::{boxed::Box, vec, vec::Vec};
 
-use super::{Tracker, Written};
+use super::{Tracker, Written, written::each_despite_panics};
 use crate::{
     Cause, Error, Lifecycle, Snapshot, StoreFault, Timestamp,
     engine::Step,
@@ -67,7 +67,10 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
                 Some(session) => session.load(J::KIND, &asked).await,
                 None => self.store.load(J::KIND, &asked).await,
             };
-            let Some(loaded) = answers(loaded, asked.len(), &mut failure) else { break };
+            let Some(loaded) = answers(one_each(loaded, asked.len(), Error::store), &mut failure)
+            else {
+                break;
+            };
 
             let (now, mut commits, mut decided) = (self.now(), Vec::new(), Vec::new());
             for (index, loaded) in pending.drain(..).zip(loaded) {
@@ -86,7 +89,11 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
                 Some(session) => session.commit(commits).await,
                 None => self.store.commit(commits).await,
             };
-            let Some(committed) = answers(committed, decided.len(), &mut failure) else { break };
+            let Some(committed) =
+                answers(one_each(committed, decided.len(), Error::maybe_committed), &mut failure)
+            else {
+                break;
+            };
             for ((index, written), committed) in decided.into_iter().zip(committed) {
                 match committed {
                     Committed::Written => results[index] = Some(Ok(written)),
@@ -99,7 +106,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         let finish = |(result, id): (Option<_>, _)| result.unwrap_or_else(|| Err(unfinished(id)));
         let results: Vec<_> = results.into_iter().zip(ids.iter().copied()).map(finish).collect();
         if !self.store.in_transaction() {
-            results.iter().flatten().for_each(|written| self.publish(written));
+            each_despite_panics(results.iter().flatten(), |written| self.publish(written));
         }
         results
     }
@@ -151,20 +158,21 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     }
 }
 
-/// A store's answers, if there is one for each question. Otherwise it notes the failure.
-fn answers<T>(
-    result: Result<Vec<T>, Error>,
-    asked: usize,
-    failure: &mut Option<Error>,
-) -> Option<Vec<T>> {
-    one_each(result, asked).map_err(|error| *failure = Some(error)).ok()
+/// A store's answers. If it failed, this notes the failure.
+fn answers<T>(result: Result<Vec<T>, Error>, failure: &mut Option<Error>) -> Option<Vec<T>> {
+    result.map_err(|error| *failure = Some(error)).ok()
 }
 
-pub(super) fn one_each<T>(result: Result<Vec<T>, Error>, asked: usize) -> Result<Vec<T>, Error> {
+/// Checks that a store gave one answer for each question. `fault` makes the error if not.
+pub(super) fn one_each<T>(
+    result: Result<Vec<T>, Error>,
+    asked: usize,
+    fault: fn(StoreFault, alloc::string::String) -> Error,
+) -> Result<Vec<T>, Error> {
     let answers = result?;
     if answers.len() != asked {
         let message = alloc::format!("it gave {} answers to {asked} questions", answers.len());
-        return Err(Error::maybe_committed(StoreFault::Other, message));
+        return Err(fault(StoreFault::Other, message));
     }
     Ok(answers)
 }

@@ -9,8 +9,9 @@ impl<J: Standard, S: Query> Tracker<J, S> {
     /// Reports on every operation of this job type, and changes none. [Sweep](Self::sweep) first,
     /// so that silent work shows as unknown.
     ///
-    /// It reads the operations that are open or have an unsettled effect, a page at a time, and has
-    /// the store count the rest, so its memory does not grow with the store. It is not one
+    /// It reads the operations that are open or have an unsettled effect (and the failed ones, if
+    /// the job's retries can run out), a page at a time, and has the store count the rest, so its
+    /// memory does not grow with the store. It is not one
     /// transaction: an operation that ends or reopens meanwhile may be counted twice or not at all.
     ///
     /// ```
@@ -30,7 +31,8 @@ impl<J: Standard, S: Query> Tracker<J, S> {
     /// ```
     pub async fn health(&self) -> Result<Health, Error> {
         let mut health = Health::new(J::KIND, self.now());
-        let (unfinished, mut after) = (Filter::open_or_unsettled(), None::<String>);
+        let may_strand = J::POLICY.max_retries.is_some_and(|cap| cap > 0);
+        let (unfinished, mut after) = (Filter::unfinished(may_strand), None::<String>);
         loop {
             let page = self.list(&unfinished, after.as_deref(), PAGE).await?;
             page.operations.iter().for_each(|operation| health.add(&operation.body));

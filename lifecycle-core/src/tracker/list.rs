@@ -88,8 +88,9 @@ impl Filter<'_> {
     }
 
     /// Its selectors overlap, so it can be listed but not counted.
-    pub(super) fn open_or_unsettled() -> Self {
+    pub(super) fn unfinished(with_failures: bool) -> Self {
         let mut filter = Self::open();
+        filter.selectors.extend(with_failures.then_some(Selector::State(State::Failed.tag())));
         filter.selectors.push(Selector::UnsettledEffects);
         filter
     }

@@ -44,7 +44,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         &self,
         ids: &[&str],
     ) -> Result<Vec<Result<Snapshot<J>, Error>>, Error> {
-        let loaded = one_each(self.store.load(J::KIND, ids).await, ids.len())?;
+        let loaded = one_each(self.store.load(J::KIND, ids).await, ids.len(), Error::store)?;
         let read = |(id, loaded)| {
             decode(job_type::<J>(), id, loaded)?
                 .map(Snapshot::new)

@@ -7,9 +7,10 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{PAGE, Tracker, Written};
 use crate::{
-    Action, BoxError, By, Effect, EffectOutcome, EffectState, Error, ErrorKind, Finding,
+    BoxError, By, Claim, Effect, EffectOutcome, EffectState, Error, ErrorKind, Finding,
     IdempotencyKey, Outcome, Reason, Snapshot, Standard, State, Timestamp,
     error::error,
+    standard::Witness,
     store::{Query, Store},
 };
 
@@ -83,17 +84,23 @@ impl<J: Standard, S: Query> Tracker<J, S> {
         }
         let mut swept = Swept { written: Vec::new(), failures: Vec::new() };
         for page in due.chunks(PAGE) {
-            let ids: Vec<&str> = page.iter().map(|(_, id)| id.as_str()).collect();
-            let (results, written) =
-                self.update_many(&ids, |_, op| op.sweep(&by)).await.into_parts();
-            swept
-                .written
-                .extend(written.into_iter().filter(|it| it.operation.entry_count() > it.after));
-            let failed = ids
-                .iter()
-                .zip(results)
-                .filter_map(|(id, result)| Some(((*id).into(), result.err()?)));
-            swept.failures.extend(failed.filter(|(_, error)| error.kind() != ErrorKind::Purged));
+            let mut ids: Vec<&str> = page.iter().map(|(_, id)| id.as_str()).collect();
+            ids.sort_unstable();
+            ids.dedup();
+            let results = self.transact(&ids, super::commit::Expect::Anything, |index, draft| {
+                draft.existing(ids[index])?.sweep(&by)
+            });
+            for (id, result) in ids.iter().zip(results.await) {
+                match result {
+                    Ok(Written { value: true, operation, after, is_published }) => {
+                        swept.written.push(Written { value: (), operation, after, is_published });
+                    }
+                    Err(error) if error.kind() != ErrorKind::Purged => {
+                        swept.failures.push(((*id).into(), error));
+                    }
+                    _ => {}
+                }
+            }
         }
         Ok(swept)
     }
@@ -148,7 +155,10 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     /// The outcome is stale, and nothing changes, if the effect is not in doubt (the probe is then
     /// not asked), or is settled or run again while the probe is out. A finding that it did not
     /// happen is also stale if the operation moves, or any run's answer is recorded, meanwhile.
-    /// A superseded worker records nothing, so ask only once no request can still be on its way.
+    /// Ask only once no request can still be on its way.
+    ///
+    /// An effect whose worker still holds the claim is not in doubt, so that worker uses
+    /// [`Claim::reconcile_effect`].
     ///
     /// # Errors
     ///
@@ -164,28 +174,74 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         R: Serialize + DeserializeOwned,
         Probed: Future<Output = Result<EffectOutcome<R>, BoxError>>,
     {
-        let (by, name, before) = (by.into(), effect.name(), self.get(id).await?);
+        self.probe_effect(id, None, effect, probe, &by.into()).await
+    }
+
+    async fn probe_effect<R, Probed>(
+        &self,
+        id: &str,
+        claim: Option<&Claim<J>>,
+        effect: &Effect<R>,
+        probe: impl FnOnce(IdempotencyKey) -> Probed,
+        by: &By<'_>,
+    ) -> Result<Written<J, Outcome>, Error>
+    where
+        R: Serialize + DeserializeOwned,
+        Probed: Future<Output = Result<EffectOutcome<R>, BoxError>>,
+    {
+        let (name, before) = (effect.name(), self.get(id).await?);
+        if claim.is_some_and(|claim| !before.is_held_by(claim)) {
+            return Err(before.body.superseded());
+        }
         // The run in doubt, and what changes if its silent worker stirs.
         let doubt = |op: &Snapshot<J>| {
             let (_, record) = op.body.effect(name)?;
             let signs = (op.body.record.position.changed_in, record.answered_in);
-            (record.state() == EffectState::InDoubt).then_some((record.begun_in, signs))
+            let was_dropped = claim.is_some() && record.state() == EffectState::Begun;
+            (was_dropped || record.state() == EffectState::InDoubt)
+                .then_some((record.begun_in, signs))
         };
         let Some((asked_of, signs_then)) = doubt(&before) else {
             return Ok(self.prepare(before, OVERTAKEN, false).0);
         };
         let found = probe(before.idempotency_key(name)).await.map_err(probe_failed)?;
-        let found = effect.encode::<J>(&found)?;
-        self.update(id, |op| match doubt(op) {
+        let found = effect.encode::<J>(&found);
+        let settle = |op: &mut Snapshot<J>| match doubt(op) {
             // It may have been sent after the probe looked.
             Some((_, signs)) if found == EffectOutcome::Failed && signs != signs_then => {
                 Ok(OVERTAKEN)
             }
             Some((run, _)) if run == asked_of => {
-                op.settle_effect(Action::ReconcileEffect, name, found.clone(), &by)
+                op.settle_effect(Witness::Probe, name, found.clone(), by)
             }
             _ => Ok(OVERTAKEN),
+        };
+        self.update(id, |op| match claim {
+            Some(claim) => op.with_claim(claim, settle),
+            None => settle(op),
         })
         .await
+    }
+}
+
+impl<J: Standard> Claim<J> {
+    /// Like [`Tracker::reconcile_effect`], but it also settles an effect that this worker began and
+    /// stopped waiting for, as when a timeout dropped its future.
+    ///
+    /// # Errors
+    ///
+    /// [`Probe`](ErrorKind::Probe) if the probe fails, and [`Superseded`](ErrorKind::Superseded)
+    /// once the segment is over.
+    pub async fn reconcile_effect<R, Probed>(
+        &self,
+        tracker: &Tracker<J, impl Store>,
+        effect: &Effect<R>,
+        probe: impl FnOnce(IdempotencyKey) -> Probed,
+    ) -> Result<Written<J, Outcome>, Error>
+    where
+        R: Serialize + DeserializeOwned,
+        Probed: Future<Output = Result<EffectOutcome<R>, BoxError>>,
+    {
+        tracker.probe_effect(self.id(), Some(self), effect, probe, &self.actor().into()).await
     }
 }

@@ -69,6 +69,9 @@ fn serve() {
         let now = Instant::now();
         let due: Vec<_> = alarms.waiting.extract_if(.., |(time, _)| *time <= now).collect();
         drop(alarms);
-        due.into_iter().for_each(|(_, waker)| waker.wake());
+        for (_, waker) in due {
+            // One executor's panic must not stop the thread that wakes all the others.
+            let _ = std::panic::catch_unwind(|| waker.wake());
+        }
     }
 }

@@ -51,7 +51,9 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
     /// [Purges](Self::purge) every operation that ended before `before` and has nothing unresolved.
     /// It reads every ended one.
     pub async fn purge_ended(&self, before: Timestamp) -> Result<Tally, Error> {
-        let is_over = |op: &Snapshot<J>| op.changed_at() < before && reason_to_keep(op).is_none();
+        // By its writer's clock, but no slow clock can date an ending before the creation.
+        let ended_at = |op: &Snapshot<J>| op.body.record.moved_at().max(op.created_at());
+        let is_over = |op: &Snapshot<J>| ended_at(op) < before && reason_to_keep(op).is_none();
         self.pass(&Filter::ended(), is_over, |draft| draft.purges = true).await
     }
 
@@ -93,10 +95,13 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
 impl<J: Standard, S: Query> Tracker<J, S> {
     /// Works out again when each open operation is due. Run it once after changing the job's
     /// `deadlines`: a due time is otherwise stored only when its operation is next written.
+    ///
+    /// It also repairs what a fast clock [dated in the future](crate::Health::future_dated), whose
+    /// deadlines then count from now.
     pub async fn reschedule(&self) -> Result<Tally, Error> {
         let rewrite = |draft: &mut Draft<J>| {
             if let Some(operation) = &mut draft.operation {
-                operation.body.record.is_changed = true;
+                operation.body.count_from(draft.now);
             }
         };
         self.pass(&Filter::open(), |op| !op.has_ended(), rewrite).await

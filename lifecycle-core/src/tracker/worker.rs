@@ -6,9 +6,9 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Tracker, Written};
 use crate::{
-    Action, BoxError, By, Cancellation, Claim, ClaimOutcome, Digest, Effect, EffectOutcome, Error,
-    ErrorKind, IdempotencyKey, Intent, Outcome, Pause, Reason, Snapshot, Standard, error::error,
-    operation::encode, store::Store,
+    BoxError, By, Cancellation, Claim, ClaimOutcome, Digest, Effect, EffectOutcome, Error,
+    IdempotencyKey, Intent, Outcome, Pause, Reason, Snapshot, Standard, error::error,
+    operation::encode, standard::Witness, store::Store,
 };
 
 /// Why an effect's function failed. Any error converts to it, and then counts as in doubt.
@@ -44,7 +44,8 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     ///
     /// # Errors
     ///
-    /// Those of [`job`](crate::Operation::job), so that work is left for a host that can read it.
+    /// Those of [`job`](crate::Operation::job), for the checkpoint and the edits too, so that work
+    /// is left for a host that can read it.
     pub async fn claim<'a>(
         &self,
         id: &str,
@@ -119,29 +120,37 @@ impl<J: Standard, S: Store> Tracker<J, S> {
             Err(EffectError { cause, is_certain: true }) => (EffectOutcome::Failed, Some(cause)),
             Err(EffectError { cause, .. }) => (EffectOutcome::InDoubt, Some(cause)),
         };
-        let unrecorded = |error: Error| match error.kind() {
-            ErrorKind::Superseded => {
-                error.about(format_args!("effect {name:?} ran, and is now in doubt"))
-            }
-            _ => error!(EffectInDoubt, "effect {name:?} ran, but recording it failed")
-                .caused_by(error.into()),
-        };
-        let (encoded, by) = (effect.encode::<J>(&outcome).map_err(unrecorded)?, by.bare());
-        let finish = |op: &mut Snapshot<J>| match encoded {
+        let (encoded, by) = (effect.encode::<J>(&outcome), by.bare());
+        let finish = |op: &mut Snapshot<J>, witness: Witness| match encoded {
             // That this run did not happen says nothing of one that was begun since.
             EffectOutcome::Failed if latest_run(op) != this_run => {
                 Ok(Outcome::Stale(Reason::Overtaken))
             }
-            EffectOutcome::InDoubt => {
-                op.command(Action::FinishEffect, &by, |body, by| body.doubt_run(name, this_run, by))
-            }
-            _ => op.settle_effect(Action::FinishEffect, name, encoded.clone(), &by),
+            EffectOutcome::InDoubt => op.command(witness.action(), &by, |body, by| {
+                body.doubt_run(witness, name, this_run, by)
+            }),
+            _ => op.settle_effect(witness, name, encoded.clone(), &by),
         };
-        let finished = self.update(id, |op| match claim {
-            Some(claim) => op.with_claim(claim, finish),
-            None => finish(op),
+        let finished = self.update(id, |op| {
+            let witness = match claim {
+                Some(claim) if !op.is_held_by(claim) => Witness::FormerWorker,
+                _ => Witness::Worker,
+            };
+            match claim.filter(|_| witness == Witness::Worker) {
+                Some(claim) => op.with_claim(claim, |op| finish(op, witness))?,
+                None => finish(op, witness)?,
+            };
+            Ok(witness)
         });
-        let operation = finished.await.map_err(unrecorded)?.operation;
+        let unrecorded = |error: Error| {
+            error!(EffectInDoubt, "effect {name:?} ran, but recording it failed")
+                .caused_by(error.into())
+        };
+        let (witness, operation) = finished.await.map_err(unrecorded)?.into_parts();
+        if witness == Witness::FormerWorker {
+            let ran = format_args!("effect {name:?} ran, and the ledger has its answer");
+            return Err(operation.body.superseded().about(ran));
+        }
         if let EffectOutcome::Succeeded(result) = outcome {
             return Ok(result);
         }
@@ -263,8 +272,8 @@ impl<J: Standard> Claim<J> {
     /// [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt), or
     /// [`EffectFailed`](crate::ErrorKind::EffectFailed) if it
     /// [did not happen](EffectError::did_not_happen). If it ran and that cannot be recorded,
-    /// `EffectInDoubt`, or [`Superseded`](crate::ErrorKind::Superseded) if the segment ended
-    /// meanwhile.
+    /// `EffectInDoubt`. If the segment ended meanwhile, [`Superseded`](crate::ErrorKind::Superseded),
+    /// though the ledger keeps how it went.
     pub async fn effect<R, Acted>(
         &self,
         tracker: &Tracker<J, impl Store>,

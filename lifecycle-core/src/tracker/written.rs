@@ -6,6 +6,8 @@ use core::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
+use std::panic::{self, AssertUnwindSafe};
+
 use super::Tracker;
 use crate::{Entry, Error, Lifecycle, Snapshot, store::Store};
 
@@ -128,10 +130,17 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         #[cfg(feature = "tracing")]
         super::telemetry::publish(written, self.settings.emits_agent_events);
         if let Some(hook) = &self.settings.hook {
-            written
-                .changes()
-                .filter(Entry::is_move)
-                .for_each(|entry| hook(&written.operation, &entry));
+            let moves = written.changes().filter(Entry::is_move);
+            each_despite_panics(moves, |entry| hook(&written.operation, &entry));
         }
+    }
+}
+
+/// Calls the application's code for every item, and only then lets the first panic go on.
+pub(super) fn each_despite_panics<T>(items: impl Iterator<Item = T>, mut call: impl FnMut(T)) {
+    let panics =
+        items.filter_map(|item| panic::catch_unwind(AssertUnwindSafe(|| call(item))).err());
+    if let Some(first) = panics.reduce(|first, _| first) {
+        panic::resume_unwind(first);
     }
 }

@@ -17,3 +17,8 @@ pub(crate) mod walk;
 mod writer;
 
 pub use schema::{Codec, Outdated, Schema};
+
+/// Refuses a stored value whose codec this build lacks.
+pub(crate) fn check_codec(bytes: &[u8]) -> Result<(), crate::Error> {
+    stored::Stored::parse(bytes).map(drop)
+}

@@ -3,10 +3,18 @@
 use alloc::{format, string::String};
 
 use super::{Blocker, Staleness, Status, text::Span};
-use crate::{Action, Cause, PauseReason, State};
+use crate::{Action, Cause, PauseReason, State, Timestamp, standard::Body};
 
-pub(super) fn compose(status: &Status) -> String {
-    let mut sentence = describe_state(status);
+pub(super) fn compose(status: &Status, body: &Body) -> String {
+    let now = status.as_of();
+    let mut sentence = match body.future_date(now) {
+        Some(dated) if status.staleness() != Some(Staleness::PauseDue) => format!(
+            "Recorded as {}, but dated {} in the future: a clock is wrong, so its age is not known.",
+            status.state(),
+            Span(dated.since(now))
+        ),
+        _ => describe_state(status, body.record.moved_at()),
+    };
     if status.cancel_request().is_some() && !status.state().is_terminal() {
         sentence += " It was asked to stop, and may still complete.";
     }
@@ -21,8 +29,8 @@ pub(super) fn compose(status: &Status) -> String {
     sentence
 }
 
-fn describe_state(status: &Status) -> String {
-    let stay = Span(status.as_of().since(status.last_event().at()));
+fn describe_state(status: &Status, moved_at: Timestamp) -> String {
+    let stay = Span(status.as_of().since(moved_at));
     let silence = Span(status.timings().since_update());
     match status.state() {
         State::Accepted => format!("Accepted {stay} ago, and not known to have started."),

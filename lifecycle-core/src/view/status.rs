@@ -20,6 +20,8 @@ named_enum! {
         LostTrack = 1 "lost_track",
         /// Its pause's deadline has passed, and no sweep has resolved it yet.
         PauseDue = 2 "pause_due",
+        /// Its last news is dated in the future, so a clock is wrong and its deadlines will be late.
+        FutureDated = 3 "future_dated",
     }
 }
 
@@ -128,6 +130,7 @@ impl Status {
     fn of(body: &Body, now: Timestamp) -> Self {
         let (position, staleness) = (&body.record.position, staleness(body, now));
         let is_due = staleness == Some(Staleness::PauseDue);
+        let untimely = if is_due { Action::Decide } else { Action::Expire };
         let mut status = Self {
             kind: body.kind,
             id: body.id.clone(),
@@ -151,9 +154,9 @@ impl Status {
             timings: Timings::of(body, now),
             spent: body.spent(),
             budget: body.budget(),
-            allowed: body.allowed().filter(|action| is_due || *action != Action::Expire).collect(),
+            allowed: body.allowed().filter(|action| *action != untimely).collect(),
         };
-        status.sentence = sentence::compose(&status);
+        status.sentence = sentence::compose(&status, body);
         status
     }
 
@@ -249,6 +252,10 @@ impl Status {
 }
 
 fn staleness(body: &Body, now: Timestamp) -> Option<Staleness> {
+    passed_deadline(body, now).or(body.future_date(now).map(|_| Staleness::FutureDated))
+}
+
+fn passed_deadline(body: &Body, now: Timestamp) -> Option<Staleness> {
     let (deadline, warning) = match body.state() {
         State::Unknown => return Some(Staleness::LostTrack),
         State::Running => (body.silence_deadline()?, Staleness::Silent),

@@ -6,8 +6,8 @@ use serde::{Serialize, Serializer};
 
 use super::{micros, serialize_fields, text::Span};
 use crate::{
-    Operation, PauseReason, Standard, State, States, Timestamp, machine::Tag, named::Coded,
-    standard::Body,
+    Operation, PauseReason, Standard, State, States, Timestamp, engine::is_ahead, machine::Tag,
+    named::Coded, standard::Body,
 };
 
 /// An operation's age, split by where it was spent, across all of its attempts.
@@ -56,8 +56,10 @@ impl<J: Standard, S, H> Operation<J, S, H> {
 impl Timings {
     pub(super) fn of(body: &Body, now: Timestamp) -> Self {
         let (record, position) = (&body.record, &body.record.position);
-        let now = now.max(position.cursor.at);
-        let end = if record.has_ended() { position.changed_at } else { now };
+        let latest = now.max(position.cursor.at);
+        let end = if record.has_ended() { position.changed_at } else { latest };
+        // A fast clock's entry says nothing of how long the worker has been quiet.
+        let now = if is_ahead(latest, now) { now } else { latest };
         let mut timings = Self {
             age: end.since(position.created_at),
             since_update: now.since(record.updated_at()),

@@ -2,15 +2,42 @@
 
 use alloc::{format, vec::Vec};
 
-use super::{EffectOutcome, EffectRecord, EffectState, IdempotencyKey, Intent, Terms};
+use super::{EffectOutcome, EffectRecord, EffectState, IdempotencyKey, Intent, Terms, Witness};
 use crate::{
-    Action, Digest, Error, Outcome, Reason, State, Timestamp,
+    Action, Digest, Error, Outcome, Reason, State,
     engine::{Origin, Slot},
     error::error,
     limits::{MAX_EFFECTS, MAX_NAME, check_name},
     named::{Coded, excerpt},
-    standard::{Body, body::APPLIED},
+    standard::{Body, Fence, body::APPLIED},
 };
+
+/// The usual reason why arguments that look the same have another digest.
+const SET_ADVICE: &str = "a HashSet in the arguments has no fixed order, so use a BTreeSet";
+
+/// Stands in for the result of an effect that succeeded, if that could not be stored. Its first
+/// byte is no codec's, so the first release calls it `Newer` and does not run the effect again.
+const TOO_LARGE: &[u8] = &[0xff, 0];
+const UNENCODABLE: &[u8] = &[0xff, 1];
+
+/// What to store for a result that failed to encode with `error`.
+pub(crate) fn lost_result(error: &Error) -> Vec<u8> {
+    if error.kind() == crate::ErrorKind::Limit { TOO_LARGE } else { UNENCODABLE }.into()
+}
+
+/// Refuses the stand-in for a result that could not be stored.
+pub(crate) fn check_result(name: &str, stored: &[u8]) -> Result<(), Error> {
+    match stored {
+        TOO_LARGE => {
+            Err(error!(Limit, "effect {name:?} succeeded, but its result was too large to keep"))
+        }
+        UNENCODABLE => Err(error!(
+            Unencodable,
+            "effect {name:?} succeeded, but its result would not read back, and was not kept"
+        )),
+        _ => Ok(()),
+    }
+}
 
 impl Body {
     #[inline]
@@ -28,6 +55,14 @@ impl Body {
 
     pub fn effect_result(&self, name: &str) -> Option<&[u8]> {
         self.record.values.get(Slot::effect(self.effect(name)?.0))
+    }
+
+    /// The results that were kept.
+    pub fn effect_results(&self) -> impl Iterator<Item = &[u8]> {
+        let stored = |index| self.record.values.get(Slot::effect(index));
+        (0..self.extras().effects.len())
+            .filter_map(stored)
+            .filter(|it| ![TOO_LARGE, UNENCODABLE].contains(it))
     }
 
     pub fn idempotency_key(&self, name: &str) -> IdempotencyKey {
@@ -51,13 +86,13 @@ impl Body {
         if known.is_some_and(|(_, effect)| effect.arguments != arguments) {
             return Err(error!(
                 EffectChanged,
-                "effect {name:?} was begun with other arguments; a new action needs a new name"
+                "effect {name:?} was begun with other arguments; a new action needs a new name ({SET_ADVICE})"
             ));
         }
         if let Some(result) = self.effect_result(name) {
             return Ok(Intent::Done(result.into()));
         }
-        self.check_effect(name, arguments, terms, self.record.time(origin))?;
+        self.check_effect(name, arguments, terms, origin)?;
 
         let (index, is_running) = (known.map(|(index, _)| index), self.state() == State::Running);
         let begun_in = self.record.next_number();
@@ -107,8 +142,9 @@ impl Body {
         name: &str,
         arguments: Digest,
         terms: Terms,
-        now: Timestamp,
+        origin: &Origin<'_>,
     ) -> Result<(), Error> {
+        let latest = self.record.time(origin);
         let (extras, known) = (self.extras(), self.effect(name).map(|(_, effect)| effect));
         let may_clean_up = self.record.has_ended() || self.state() == State::Running;
         if !(terms.cleans_up && may_clean_up) {
@@ -117,13 +153,13 @@ impl Body {
         // What it is declared with today may shorten the window that it began with, never widen it.
         let may_run = |effect: &EffectRecord| {
             let declared =
-                terms.repeatable_for.is_some_and(|span| now < effect.first_begun_at + span);
-            effect.is_settled() || (declared && effect.may_run(now))
+                terms.repeatable_for.is_some_and(|span| latest < effect.first_begun_at + span);
+            effect.is_settled() || (declared && effect.may_run(origin.now, latest))
         };
         if known.is_some_and(|effect| !may_run(effect)) {
             return Err(error!(
                 EffectInDoubt,
-                "effect {name:?} may already have happened; reconcile it before it runs again"
+                "effect {name:?} may already have happened; reconcile it before it runs again, with `Claim::reconcile_effect` if you hold the claim"
             ));
         }
         let is_approved =
@@ -131,7 +167,7 @@ impl Body {
         if terms.needs_approval && !is_approved {
             return Err(error!(
                 NotApproved,
-                "effect {name:?} has no approval of these arguments; pause with their digest first"
+                "effect {name:?} has no approval of these arguments; pause with their digest first ({SET_ADVICE})"
             ));
         }
         if known.is_none() && extras.effects.len() >= MAX_EFFECTS {
@@ -143,22 +179,24 @@ impl Body {
     /// Records how an effect went, by its worker's word or, when reconciling, on evidence.
     pub fn settle_effect(
         &mut self,
-        action: Action,
+        witness: Witness,
         name: &str,
         outcome: EffectOutcome<Vec<u8>>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         let (index, effect) = self.begun_effect(name)?;
-        let reconciles = action == Action::ReconcileEffect;
-        if reconciles && effect.state == EffectState::Begun {
+        let reconciles = witness == Witness::Probe;
+        // Only the claim's holder knows that it is no longer waiting for the call.
+        if reconciles && effect.state == EffectState::Begun && self.fence != Fence::Live {
             return Err(error!(
                 IllegalMove,
-                "effect {name:?} may be on its way; reconcile it once the operation has left running"
+                "effect {name:?} may be on its way; reconcile it through the claim, or once the operation has left running"
             ));
         }
         // A worker can vouch for its own run, but not for another segment's or one that it repeated.
-        let can_vouch =
-            effect.begun_in > self.record.position.cursor.stay && !effect.repeated_in_doubt;
+        let is_own_run =
+            witness != Witness::Worker || effect.begun_in > self.record.position.cursor.stay;
+        let can_vouch = is_own_run && !effect.repeated_in_doubt;
         let state = match outcome {
             EffectOutcome::Succeeded(_) => EffectState::Succeeded,
             EffectOutcome::Failed if reconciles || can_vouch || effect.is_settled() => {
@@ -171,10 +209,12 @@ impl Body {
         if !is_news || effect.state == EffectState::Succeeded {
             return Ok(Outcome::Duplicate(Reason::SameState));
         }
-        if let EffectOutcome::Succeeded(result) = outcome {
-            self.record.values.set(Slot::effect(index), result)?;
+        if let EffectOutcome::Succeeded(result) = outcome
+            && self.record.values.set(Slot::effect(index), result).is_err()
+        {
+            self.record.values.set_small(Slot::effect(index), TOO_LARGE.into());
         }
-        let effect = self.append_answer(action, index, name, state, origin);
+        let effect = self.append_answer(witness, index, name, state, origin);
         (effect.state, effect.is_unanswered) = (state, false);
         effect.repeated_in_doubt &= state == EffectState::InDoubt;
         Ok(APPLIED)
@@ -185,6 +225,7 @@ impl Body {
     #[cfg(feature = "std")]
     pub fn doubt_run(
         &mut self,
+        witness: Witness,
         name: &str,
         run: u64,
         origin: &Origin<'_>,
@@ -193,8 +234,7 @@ impl Body {
         if effect.state == EffectState::Succeeded {
             return Ok(Outcome::Duplicate(Reason::SameState));
         }
-        let effect =
-            self.append_answer(Action::FinishEffect, index, name, EffectState::InDoubt, origin);
+        let effect = self.append_answer(witness, index, name, EffectState::InDoubt, origin);
         if run == effect.begun_in {
             effect.is_unanswered = false;
         } else {
@@ -213,17 +253,19 @@ impl Body {
 
     fn append_answer(
         &mut self,
-        action: Action,
+        witness: Witness,
         index: usize,
         name: &str,
         answer: EffectState,
         origin: &Origin<'_>,
     ) -> &mut EffectRecord {
         let number = self.record.next_number();
-        self.record
-            .append(self.record.stay(action).with_text(name).with_code(answer.code()), origin);
+        self.record.append(
+            self.record.stay(witness.action()).with_text(name).with_code(answer.code()),
+            origin,
+        );
         let effect = &mut self.extras_mut().effects[index];
-        if action == Action::FinishEffect {
+        if witness != Witness::Probe {
             effect.answered_in = number;
         }
         effect

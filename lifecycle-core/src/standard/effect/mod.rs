@@ -2,10 +2,12 @@
 
 mod ledger;
 
+pub(crate) use ledger::{check_result, lost_result};
+
 use alloc::string::String;
 use core::{fmt, time::Duration};
 
-use crate::{Digest, Timestamp, named::named_enum, wire::wire_struct};
+use crate::{Action, Digest, Timestamp, engine::is_ahead, named::named_enum, wire::wire_struct};
 
 named_enum! {
     /// What is known of an effect.
@@ -54,6 +56,11 @@ impl IdempotencyKey {
     /// The key as text.
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// The key as 32 hexadecimal digits, for a system that takes no longer one.
+    pub fn compact(&self) -> String {
+        self.0.replace('-', "")
     }
 }
 
@@ -133,9 +140,16 @@ impl EffectRecord {
     }
 
     /// The window runs from the first try, which is when the other system may have stored the key.
-    pub(super) fn may_run(&self, now: Timestamp) -> bool {
+    /// It must be open both by this clock and by the `latest` that the history has seen.
+    pub(super) fn may_run(&self, now: Timestamp, latest: Timestamp) -> bool {
+        let is_open = |span| latest < self.first_begun_at + span;
         self.is_settled()
-            || self.repeatable_for.is_some_and(|span| now < self.first_begun_at + span)
+            || (self.repeatable_for.is_some_and(is_open) && !is_ahead(self.first_begun_at, now))
+    }
+
+    /// A first try that is dated in the future has no known age, even once that date has passed.
+    pub(super) fn distrust_future_start(&mut self, now: Timestamp) {
+        self.repeatable_for.take_if(|_| is_ahead(self.first_begun_at, now));
     }
 
     /// An unanswered run is under way while its own segment is `running`, and otherwise in doubt.
@@ -153,4 +167,23 @@ pub(crate) struct Terms {
     pub needs_approval: bool,
     pub cleans_up: bool,
     pub repeatable_for: Option<Duration>,
+}
+
+/// Who says how an effect went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Witness {
+    /// The worker that is running it.
+    Worker,
+    /// A worker whose segment ended while its call was out.
+    #[cfg(feature = "std")]
+    FormerWorker,
+    /// Someone who asked the other system.
+    Probe,
+}
+
+impl Witness {
+    /// A former worker's word is evidence, and no sign of life from whoever has the work now.
+    pub fn action(self) -> Action {
+        if self == Self::Worker { Action::FinishEffect } else { Action::ReconcileEffect }
+    }
 }

@@ -2,7 +2,7 @@
 
 use alloc::{string::String, vec::Vec};
 
-use crate::{Error, Overdue, State, Timestamp};
+use crate::{Error, Overdue, PauseId, State, Timestamp, standard::WAY_OUT};
 
 const MAX_LISTED: usize = 100;
 
@@ -124,6 +124,55 @@ impl EffectInDoubt {
     /// When the effect was first begun.
     pub fn begun_at(&self) -> Timestamp {
         self.begun_at
+    }
+}
+
+/// An open operation whose last news is dated in the future, so that its deadlines will be late.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FutureDated {
+    pub(super) id: String,
+    pub(super) state: State,
+    pub(super) dated: Timestamp,
+}
+
+impl FutureDated {
+    /// The operation's id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The operation's state.
+    pub fn state(&self) -> State {
+        self.state
+    }
+
+    /// The time that has not come yet.
+    pub fn dated(&self) -> Timestamp {
+        self.dated
+    }
+}
+
+/// An operation that failed at a pause with no retry left. It can be neither decided nor purged.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stranded {
+    pub(super) id: String,
+    pub(super) pause: PauseId,
+}
+
+impl Stranded {
+    /// The operation's id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The pause that is still pending.
+    pub fn pause(&self) -> PauseId {
+        self.pause
+    }
+
+    /// What to do about it, in English.
+    pub fn way_out(&self) -> &str {
+        WAY_OUT
     }
 }
 

@@ -7,7 +7,9 @@ mod table;
 use alloc::{string::ToString, vec::Vec};
 use core::time::Duration;
 
-pub use concern::{EffectInDoubt, Listing, MissedDeadline, OverdueUnknown, UnreadableRow};
+pub use concern::{
+    EffectInDoubt, FutureDated, Listing, MissedDeadline, OverdueUnknown, Stranded, UnreadableRow,
+};
 
 use crate::{Cause, Error, Overdue, State, States, Timestamp, standard::Body};
 
@@ -35,6 +37,8 @@ pub struct Health {
     overdue_unknowns: Listing<OverdueUnknown>,
     missed_deadlines: Listing<MissedDeadline>,
     effects_in_doubt: Listing<EffectInDoubt>,
+    future_dated: Listing<FutureDated>,
+    stranded: Listing<Stranded>,
     unreadable: Listing<UnreadableRow>,
 }
 
@@ -115,7 +119,18 @@ impl Health {
         &self.effects_in_doubt
     }
 
-    /// The rows that are open, or have an unsettled effect, and could not be read, by id.
+    /// The open operations whose last news is dated in the future, the soonest first. Correct the
+    /// clock that wrote them, and then call [`reschedule`](crate::Tracker::reschedule).
+    pub fn future_dated(&self) -> &Listing<FutureDated> {
+        &self.future_dated
+    }
+
+    /// The operations that failed at a pause with no retry left, by id.
+    pub fn stranded(&self) -> &Listing<Stranded> {
+        &self.stranded
+    }
+
+    /// The rows that the report had to read and could not, by id.
     pub fn unreadable(&self) -> &Listing<UnreadableRow> {
         &self.unreadable
     }
@@ -138,6 +153,8 @@ impl Health {
             overdue_unknowns: Listing::EMPTY,
             missed_deadlines: Listing::EMPTY,
             effects_in_doubt: Listing::EMPTY,
+            future_dated: Listing::EMPTY,
+            stranded: Listing::EMPTY,
             unreadable: Listing::EMPTY,
         }
     }
@@ -159,6 +176,13 @@ impl Health {
         }
         self.due_for_sweep += u64::from(body.due_at().is_some_and(|due| due <= now));
         body.overdue(now).for_each(|overdue| self.add_overdue(body, overdue));
+        if let Some(dated) = body.future_date(now) {
+            self.future_dated
+                .add(FutureDated { id: body.id.clone(), state, dated }, FutureDated::dated);
+        }
+        if let Some(pause) = body.stranded_pause() {
+            self.stranded.add(Stranded { id: body.id.clone(), pause: pause.id() }, |_| now);
+        }
         for effect in body.effects_in_doubt() {
             let (effect, begun_at) = (effect.name().to_string(), effect.begun_at());
             let doubt = EffectInDoubt { id: body.id.clone(), state, effect, begun_at };

@@ -6,8 +6,8 @@ use core::time::Duration;
 use serde::{Serialize, Serializer};
 
 use super::{
-    BANDS, EffectInDoubt, Ended, Health, Listing, MissedDeadline, Open, OverdueUnknown,
-    UnreadableRow,
+    BANDS, EffectInDoubt, Ended, FutureDated, Health, Listing, MissedDeadline, Open,
+    OverdueUnknown, Stranded, UnreadableRow,
 };
 use crate::view::{micros, serialize_fields};
 
@@ -22,6 +22,8 @@ impl Serialize for Health {
             overdue_unknowns: self.overdue_unknowns,
             missed_deadlines: self.missed_deadlines,
             effects_in_doubt: self.effects_in_doubt,
+            future_dated: self.future_dated,
+            stranded: self.stranded,
             unreadable: self.unreadable,
         })
     }
@@ -93,6 +95,26 @@ impl Serialize for EffectInDoubt {
             state: self.state.name(),
             effect: self.effect,
             begun_at: self.begun_at,
+        })
+    }
+}
+
+impl Serialize for FutureDated {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "FutureDated" {
+            id: self.id,
+            state: self.state.name(),
+            dated: self.dated,
+        })
+    }
+}
+
+impl Serialize for Stranded {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "Stranded" {
+            id: self.id,
+            pause: self.pause,
+            way_out: self.way_out(),
         })
     }
 }

@@ -38,6 +38,13 @@ impl fmt::Display for Health {
             let (id, effect) = (Printable(&it.id), Printable(&it.effect));
             format!("{id} ({}): \"{effect}\", begun {} ago", it.state, ago(it.begun_at))
         })?;
+        self.future_dated.write(f, "Dated in the future", |it| {
+            let (id, ahead) = (Printable(&it.id), Span(it.dated.since(self.as_of)));
+            format!("{id} ({}): {ahead} ahead; correct the clock, then reschedule", it.state)
+        })?;
+        self.stranded.write(f, "Failed at a pause, with no retry left", |it| {
+            format!("{}: {}", Printable(&it.id), it.way_out())
+        })?;
         self.unreadable.write(f, "Unreadable rows", |it| {
             format!("{}: {}", Printable(&it.id), Printable(&it.error.to_string()))
         })

@@ -1,0 +1,109 @@
+//! Times that survive a writer whose clock is ahead.
+//!
+//! An entry is never dated before the one before it, so a single fast clock would date every later
+//! entry in the future, and no deadline that counts from them would come. When an entry's time has
+//! to be raised, its writer's own time is kept beside the history, and deadlines count from that.
+
+use core::time::Duration;
+
+use super::{Record, Slot, fact::Fact, ordering::CLOCK_TOLERANCE};
+use crate::{Timestamp, wire::wire_struct};
+
+/// Hosts whose clocks differ by no more than this are taken to agree.
+const CLOCK_SLACK: Duration = Duration::from_secs(5);
+
+/// Whether `time` is further past `now` than well-kept clocks differ by.
+#[inline]
+pub(crate) fn is_ahead(time: Timestamp, now: Timestamp) -> bool {
+    time.micros_since(now) > CLOCK_SLACK.as_micros() as u64
+}
+
+/// The times that deadlines count from, each by the clock of the host that wrote it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct WriterTimes {
+    /// The last entry that they account for. The first release appends without updating them.
+    last_entry: u64,
+    moved_at: Timestamp,
+    active_at: Timestamp,
+}
+
+wire_struct!(WriterTimes { last_entry, moved_at, active_at });
+
+impl Record {
+    /// When the last move was made, by its writer's clock.
+    #[inline]
+    pub fn moved_at(&self) -> Timestamp {
+        self.times().moved_at
+    }
+
+    /// When there was last real news of the work, by its writer's clock.
+    pub fn updated_at(&self) -> Timestamp {
+        self.times().active_at.max(self.evidence.heard_at.unwrap_or(Timestamp::MIN))
+    }
+
+    #[inline]
+    fn times(&self) -> WriterTimes {
+        self.writer_times.unwrap_or_else(|| self.recorded_times())
+    }
+
+    #[inline]
+    fn recorded_times(&self) -> WriterTimes {
+        let position = &self.position;
+        WriterTimes {
+            last_entry: position.cursor.number,
+            moved_at: position.changed_at,
+            active_at: position.active_at,
+        }
+    }
+
+    #[inline]
+    pub(super) fn read_writer_times(&mut self) {
+        let stored = self.values.note::<WriterTimes>(Slot::WRITER_TIMES);
+        self.writer_times = stored.filter(|it| it.last_entry == self.position.cursor.number);
+    }
+
+    fn set_times(&mut self, times: WriterTimes) {
+        self.writer_times = Some(times).filter(|times| *times != self.recorded_times());
+        self.values.set_note(Slot::WRITER_TIMES, self.writer_times.as_ref());
+    }
+
+    /// Whether an entry made at `now` needs more than its recorded time.
+    #[inline]
+    pub(super) fn is_skewed(&self, now: Timestamp) -> bool {
+        self.writer_times.is_some()
+            || is_ahead(self.position.cursor.at, now)
+            || self.evidence.heard_at.is_some_and(|heard| is_ahead(heard, now))
+    }
+
+    #[cold]
+    pub(super) fn append_skewed(&mut self, fact: &Fact<'_>, now: Timestamp) {
+        let mut times = self.times();
+        let now = if is_ahead(fact.at, now) { now } else { fact.at };
+        self.append_fact(fact);
+        times.last_entry = self.position.cursor.number;
+        if self.position.changed_in == times.last_entry {
+            times.moved_at = now;
+            if self.machine.unknown() != Some(fact.state) {
+                times.active_at = now;
+                self.evidence.heard_at.take_if(|heard| is_ahead(*heard, now));
+            }
+        } else if fact.action.shows_life() {
+            // Within a stay it never goes back, or one slow clock would silence a live worker.
+            times.active_at = times.active_at.max(now);
+        }
+        self.set_times(times);
+    }
+
+    /// Makes whatever is dated in the future count from `now`.
+    pub fn count_from(&mut self, now: Timestamp) {
+        let correct = |time| if is_ahead(time, now) { now } else { time };
+        let WriterTimes { last_entry, moved_at, active_at } = self.times();
+        let (moved_at, active_at) = (correct(moved_at), correct(active_at));
+        self.set_times(WriterTimes { last_entry, moved_at, active_at });
+        self.evidence.heard_at = self.evidence.heard_at.map(correct);
+        for mark in self.evidence.marks.iter_mut() {
+            mark.stamp.time.take_if(|time| time.since(now) > CLOCK_TOLERANCE);
+        }
+        self.is_changed = true;
+    }
+}
