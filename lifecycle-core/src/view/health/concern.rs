@@ -31,6 +31,11 @@ impl<T> Listing<T> {
         &self.items
     }
 
+    /// Itself, unless it is empty: a rare concern is shown only when there is one.
+    pub(super) fn filled(&self) -> Option<&Self> {
+        (!self.is_empty()).then_some(self)
+    }
+
     /// Counts `item`, and keeps the earliest. Those with equal times stay in the order they came.
     pub(super) fn add(&mut self, item: T, time_of: impl Fn(&T) -> Timestamp) {
         self.total += 1;

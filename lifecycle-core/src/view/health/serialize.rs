@@ -22,9 +22,10 @@ impl Serialize for Health {
             overdue_unknowns: self.overdue_unknowns,
             missed_deadlines: self.missed_deadlines,
             effects_in_doubt: self.effects_in_doubt,
-            future_dated: self.future_dated,
-            stranded: self.stranded,
             unreadable: self.unreadable,
+        } if present {
+            future_dated: self.future_dated.filled(),
+            stranded: self.stranded.filled(),
         })
     }
 }

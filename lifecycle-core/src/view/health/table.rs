@@ -38,11 +38,11 @@ impl fmt::Display for Health {
             let (id, effect) = (Printable(&it.id), Printable(&it.effect));
             format!("{id} ({}): \"{effect}\", begun {} ago", it.state, ago(it.begun_at))
         })?;
-        self.future_dated.write(f, "Dated in the future", |it| {
+        self.future_dated.write_if_any(f, "Dated in the future", |it| {
             let (id, ahead) = (Printable(&it.id), Span(it.dated.since(self.as_of)));
             format!("{id} ({}): {ahead} ahead; correct the clock, then reschedule", it.state)
         })?;
-        self.stranded.write(f, "Failed at a pause, with no retry left", |it| {
+        self.stranded.write_if_any(f, "Failed at a pause, with no retry left", |it| {
             format!("{}: {}", Printable(&it.id), it.way_out())
         })?;
         self.unreadable.write(f, "Unreadable rows", |it| {
@@ -82,6 +82,15 @@ impl Health {
 }
 
 impl<T> Listing<T> {
+    fn write_if_any(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        title: &str,
+        line: impl Fn(&T) -> String,
+    ) -> fmt::Result {
+        self.filled().map_or(Ok(()), |listing| listing.write(f, title, line))
+    }
+
     fn write(
         &self,
         f: &mut fmt::Formatter<'_>,
