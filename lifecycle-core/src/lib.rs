@@ -53,12 +53,18 @@ extern crate std;
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
+mod action;
+mod by;
 #[cfg(feature = "conformance")]
 pub mod conformance;
+mod deadline;
 mod derives;
+mod descriptor;
 mod digest;
 mod engine;
 mod error;
+mod history;
+mod ledger;
 pub mod limits;
 mod machine;
 mod named;
@@ -71,14 +77,19 @@ pub mod store;
 mod timestamp;
 #[cfg(feature = "std")]
 mod tracker;
+mod untyped;
 mod value;
 mod view;
 mod wire;
 
+pub use action::Action;
+pub use by::By;
+pub use deadline::Overdue;
 pub use derives::{Lifecycle, States};
 pub use digest::Digest;
-pub use engine::{Action, By, Outcome, Reason};
+pub use engine::{Outcome, Reason};
 pub use error::{BoxError, Error, ErrorKind, StoreFault};
+pub use ledger::{EffectOutcome, EffectRecord, EffectState, IdempotencyKey, Intent};
 pub use machine::{Edge, EdgeKind, Machine, Marker, MovesTo, OwnStates, StateInfo, States};
 pub use operation::{
     Claim, Command, Effect, Entry, Lifecycle, MaybeText, Operation, Report, Snapshot, Standard,
@@ -91,8 +102,7 @@ pub use protocol::mcp;
 pub use standard::state::State;
 pub use standard::{
     Answer, CancelRequest, Cancellation, Cause, CheckpointId, CheckpointInfo, ClaimOutcome,
-    Decision, EffectOutcome, EffectRecord, EffectState, Finding, IdempotencyKey, Intent, Overdue,
-    Pause, PauseId, PauseReason, PendingPause, Resolution, ResumedFrom,
+    Decision, Finding, Pause, PauseId, PauseReason, PendingPause, Resolution, ResumedFrom,
 };
 #[cfg(feature = "std")]
 pub use store::MemoryStore;

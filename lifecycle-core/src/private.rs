@@ -2,9 +2,9 @@
 
 pub use serde;
 
+pub use crate::descriptor::Policy;
 pub use crate::machine::text::{deserialize_state, parse_state, serialize_state};
 pub use crate::machine::{Row, own_machine};
-pub use crate::standard::Policy;
 
 /// The schema that a job's other values start from: its codec and shape check.
 pub const fn sibling<J, V>(job: crate::Schema<J>) -> crate::Schema<V> {

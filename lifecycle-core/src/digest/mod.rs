@@ -1,14 +1,14 @@
 //! A fingerprint of a value, for saying exactly what was approved or done.
 
 mod canonical;
-mod sha256;
 
-use alloc::vec::Vec;
 use core::{fmt, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use self::{canonical::Canonical, sha256::sha256};
+use sha2::{Digest as _, Sha256};
+
+use self::canonical::Canonical;
 use crate::{
     error::{Error, error},
     value::{fault::Fault, walk::walk},
@@ -56,17 +56,17 @@ impl Digest {
     pub fn of(value: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
         let mut canonical = Canonical::default();
         walk(value, &mut canonical).map_err(no_digest)?;
-        Ok(Self(sha256(&canonical.bytes)))
+        Ok(Self(Sha256::digest(&canonical.bytes).into()))
     }
 
     /// The digest of a list of byte strings, each prefixed with its length.
     pub(crate) fn of_parts(parts: &[&[u8]]) -> Self {
-        let mut message = Vec::new();
+        let mut hash = Sha256::new();
         for part in parts {
-            message.extend_from_slice(&(part.len() as u64).to_le_bytes());
-            message.extend_from_slice(part);
+            hash.update((part.len() as u64).to_le_bytes());
+            hash.update(part);
         }
-        Self(sha256(&message))
+        Self(hash.finalize().into())
     }
 
     /// Adopts a digest that was computed elsewhere, such as a file's SHA-256.

@@ -20,6 +20,9 @@ pub enum Outcome {
     Illegal(Reason),
 }
 
+/// What a command that took effect answers.
+pub(crate) const APPLIED: Outcome = Outcome::Applied(Reason::Command);
+
 impl Outcome {
     /// Its name in lower case, such as `"stale"`.
     pub const fn name(self) -> &'static str {

@@ -1,67 +1,114 @@
-//! A record as bytes: whole, or as the head and the values that a store keeps apart.
+//! The engine as bytes: whole, or as the head that a store keeps apart from values and entries.
 
-use alloc::{boxed::Box, vec::Vec};
+use alloc::vec::Vec;
 
-use super::{Record, evidence::Evidence, log::Log, position::Position, values::Values};
+use super::{Engine, ReportMemory, Values};
 use crate::{
-    machine::Machine,
+    Error,
+    descriptor::Descriptor,
+    error::error,
+    history::History,
+    limits::MAX_ID,
+    named::excerpt,
     wire::{Read, Reader, Wire, ensure, put_section},
 };
 
 const REFERENCES: u8 = 7;
 
-impl Record {
-    /// Writes the log, the values and the engine's sections. The position is left to be folded.
-    pub fn put_whole(&self, out: &mut Vec<u8>) {
-        self.base.is_some().put(out);
-        if let Some(base) = &self.base {
-            base.put(out);
+impl Engine {
+    #[inline]
+    pub(super) fn assemble(
+        descriptor: Descriptor,
+        id: &str,
+        history: History,
+        values: Values,
+    ) -> Self {
+        Self {
+            descriptor,
+            id: id.into(),
+            history,
+            memory: ReportMemory::default(),
+            references: Vec::new(),
+            values,
+            writer_times: None,
+            revision: 0,
         }
-        self.log.as_bytes().put(out);
+    }
+
+    /// Roughly how many bytes [`put_whole`](Self::put_whole) writes.
+    pub fn whole_size(&self) -> usize {
+        self.kind().len() + self.id.len() + self.history.size() + self.values.size() + 32
+    }
+
+    pub fn put_whole(&self, out: &mut Vec<u8>) {
+        self.kind().put(out);
+        self.id.put(out);
+        self.history.put_entries(out);
         self.values.put(out);
         self.put_sections(out);
     }
 
-    pub fn take_whole(input: &mut Reader<'_>, machine: &'static Machine) -> Read<Self> {
-        let base = input.read::<Option<Position>>()?.map(Box::new);
-        let mut position = base.as_deref().cloned().unwrap_or(Position::START);
-        base.as_ref().map_or(Ok(()), |base| base.check(machine))?;
-        let log = Log::read(input.read()?, &mut position, machine)?;
-        ensure(position.cursor.number > 0, "the history is empty")?;
-        let values = input.read()?;
-        Self { position, values, base, log, ..Self::blank(machine) }.with_sections(input)
+    #[inline]
+    pub fn take_whole(input: &mut Reader<'_>, descriptor: Descriptor) -> Result<Self, Error> {
+        let (kind, id): (&str, &str) = input.read()?;
+        if kind != descriptor.kind {
+            let (found, wanted) = (excerpt(kind), descriptor.kind);
+            return Err(error!(
+                WrongKind,
+                "the bytes hold a job of kind {found:?}, not {wanted:?}"
+            ));
+        }
+        ensure((1..=MAX_ID).contains(&id.len()), "the id is empty or too long")?;
+        let history = History::take_entries(input, descriptor.machine)?;
+        let mut engine = Self::assemble(descriptor, id, history, input.read()?);
+        engine.take_sections(input)?;
+        Ok(engine)
     }
 
     fn put_sections(&self, out: &mut Vec<u8>) {
-        self.evidence.put_sections(out);
+        self.memory.put_sections(out);
         put_section(out, REFERENCES, Some(&self.references).filter(|all| !all.is_empty()));
     }
 
     #[inline]
-    fn with_sections(mut self, input: &mut Reader<'_>) -> Read<Self> {
-        self.evidence = Evidence::take_sections(input)?;
+    fn take_sections(&mut self, input: &mut Reader<'_>) -> Read<()> {
+        self.memory = ReportMemory::take_sections(input)?;
         self.references = input.section(REFERENCES)?.unwrap_or_default();
         self.read_writer_times();
-        Ok(self)
+        Ok(())
     }
 }
 
-#[cfg_attr(not(feature = "std"), expect(dead_code, reason = "only stores keep the parts apart"))]
-impl Record {
+#[cfg(feature = "std")]
+impl Engine {
     pub fn put_head(&self, out: &mut Vec<u8>) {
-        self.position.put(out);
+        self.summary().put(out);
         self.put_sections(out);
     }
 
-    /// Reads a head. Its log starts empty, and collects the entries that are added.
     pub fn take_head(
         input: &mut Reader<'_>,
+        descriptor: Descriptor,
+        id: &str,
         values: Values,
-        machine: &'static Machine,
     ) -> Read<Self> {
-        let position: Position = input.read()?;
-        position.check(machine)?;
-        let base = Some(Box::new(position.clone()));
-        Self { position, values, base, ..Self::blank(machine) }.with_sections(input)
+        let history = History::take_summary(input, descriptor.machine)?;
+        let mut engine = Self::assemble(descriptor, id, history, values);
+        engine.take_sections(input)?;
+        Ok(engine)
+    }
+
+    /// Gives a head the entries that led to it. Returns false if these are not those.
+    pub fn attach_history<'a>(
+        &mut self,
+        entries: impl Iterator<Item = crate::history::EntryRef<'a>>,
+    ) -> bool {
+        self.history.attach(entries, self.descriptor.machine)
+    }
+
+    /// Notes that a store has every change.
+    pub fn mark_saved(&mut self) {
+        self.revision = 0;
+        self.values.mark_saved();
     }
 }

@@ -6,8 +6,8 @@
 
 use core::time::Duration;
 
-use super::{Record, Slot, fact::Fact, ordering::CLOCK_TOLERANCE};
-use crate::{Timestamp, wire::wire_struct};
+use super::{Engine, Slot};
+use crate::{Timestamp, history::EntryRef, wire::wire_struct};
 
 /// Hosts whose clocks differ by no more than this are taken to agree.
 const CLOCK_SLACK: Duration = Duration::from_secs(5);
@@ -20,7 +20,7 @@ pub(crate) fn is_ahead(time: Timestamp, now: Timestamp) -> bool {
 
 /// The times that deadlines count from, each by the clock of the host that wrote it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct WriterTimes {
+pub(super) struct WriterTimes {
     /// The last entry that they account for. The first release appends without updating them.
     last_entry: u64,
     moved_at: Timestamp,
@@ -29,7 +29,7 @@ pub(crate) struct WriterTimes {
 
 wire_struct!(WriterTimes { last_entry, moved_at, active_at });
 
-impl Record {
+impl Engine {
     /// When the last move was made, by its writer's clock.
     #[inline]
     pub fn moved_at(&self) -> Timestamp {
@@ -38,7 +38,7 @@ impl Record {
 
     /// When there was last real news of the work, by its writer's clock.
     pub fn updated_at(&self) -> Timestamp {
-        self.times().active_at.max(self.evidence.heard_at.unwrap_or(Timestamp::MIN))
+        self.times().active_at.max(self.memory.heard_at.unwrap_or(Timestamp::MIN))
     }
 
     #[inline]
@@ -48,18 +48,18 @@ impl Record {
 
     #[inline]
     fn recorded_times(&self) -> WriterTimes {
-        let position = &self.position;
+        let summary = self.summary();
         WriterTimes {
-            last_entry: position.cursor.number,
-            moved_at: position.changed_at,
-            active_at: position.active_at,
+            last_entry: summary.last_entry(),
+            moved_at: summary.changed_at(),
+            active_at: summary.active_at(),
         }
     }
 
     #[inline]
     pub(super) fn read_writer_times(&mut self) {
         let stored = self.values.note::<WriterTimes>(Slot::WRITER_TIMES);
-        self.writer_times = stored.filter(|it| it.last_entry == self.position.cursor.number);
+        self.writer_times = stored.filter(|it| it.last_entry == self.summary().last_entry());
     }
 
     fn set_times(&mut self, times: WriterTimes) {
@@ -71,23 +71,23 @@ impl Record {
     #[inline]
     pub(super) fn is_skewed(&self, now: Timestamp) -> bool {
         self.writer_times.is_some()
-            || is_ahead(self.position.cursor.at, now)
-            || self.evidence.heard_at.is_some_and(|heard| is_ahead(heard, now))
+            || is_ahead(self.summary().last_entry_at(), now)
+            || self.memory.heard_at.is_some_and(|heard| is_ahead(heard, now))
     }
 
     #[cold]
-    pub(super) fn append_skewed(&mut self, fact: &Fact<'_>, now: Timestamp) {
+    pub(super) fn append_skewed(&mut self, mut entry: EntryRef<'_>, now: Timestamp) {
         let mut times = self.times();
-        let now = if is_ahead(fact.at, now) { now } else { fact.at };
-        self.append_fact(fact);
-        times.last_entry = self.position.cursor.number;
-        if self.position.changed_in == times.last_entry {
+        let now = if is_ahead(entry.at, now) { now } else { entry.at };
+        self.history.append(&mut entry, self.descriptor.machine);
+        times.last_entry = entry.number;
+        if entry.is_move {
             times.moved_at = now;
-            if self.machine.unknown() != Some(fact.state) {
+            if self.machine().unknown() != Some(entry.state) {
                 times.active_at = now;
-                self.evidence.heard_at.take_if(|heard| is_ahead(*heard, now));
+                self.memory.heard_at.take_if(|heard| is_ahead(*heard, now));
             }
-        } else if fact.action.shows_life() {
+        } else if entry.action.shows_life() {
             // Within a stay it never goes back, or one slow clock would silence a live worker.
             times.active_at = times.active_at.max(now);
         }
@@ -95,15 +95,16 @@ impl Record {
     }
 
     /// Makes whatever is dated in the future count from `now`.
+    #[cfg(feature = "std")]
     pub fn count_from(&mut self, now: Timestamp) {
         let correct = |time| if is_ahead(time, now) { now } else { time };
         let WriterTimes { last_entry, moved_at, active_at } = self.times();
         let (moved_at, active_at) = (correct(moved_at), correct(active_at));
         self.set_times(WriterTimes { last_entry, moved_at, active_at });
-        self.evidence.heard_at = self.evidence.heard_at.map(correct);
-        for mark in self.evidence.marks.iter_mut() {
-            mark.stamp.time.take_if(|time| time.since(now) > CLOCK_TOLERANCE);
+        self.memory.heard_at = self.memory.heard_at.map(correct);
+        for mark in self.memory.marks.iter_mut() {
+            mark.stamp.time.take_if(|time| time.since(now) > super::report::SOURCE_TIME_TOLERANCE);
         }
-        self.is_changed = true;
+        self.touch();
     }
 }

@@ -5,13 +5,13 @@
 
 use alloc::vec::Vec;
 
-use super::{Action, Change, Outcome, Reason, Record, Slot};
-use crate::{Error, machine::Tag};
+use super::{Change, Engine, Outcome, Reason, Slot};
+use crate::{Action, Error, machine::Tag};
 
 /// The states whose data came with an earlier stay, each with the attempt that it was given in.
 type Carried = Vec<(Tag, u32)>;
 
-impl Record {
+impl Engine {
     fn carried(&self) -> Carried {
         self.values.note(Slot::CARRIED_DATA).unwrap_or_default()
     }
@@ -50,14 +50,14 @@ impl Record {
         let mut carried = self.carried();
         carried.retain(|(tag, _)| *tag != state);
         self.set_carried(&carried);
-        self.is_changed = true;
+        self.touch();
         Ok(Outcome::Confirmed(Reason::MissingData))
     }
 
     #[inline]
     fn set_data(&mut self, state: Tag, data: Option<Vec<u8>>) -> Result<(), Error> {
         match data {
-            Some(reason) if self.machine.holds_reason(state) => {
+            Some(reason) if self.machine().holds_reason(state) => {
                 self.values.set_small(Slot::data(state), reason);
                 Ok(())
             }
@@ -72,7 +72,7 @@ impl Record {
         change: &Change<'_>,
         data: Option<Vec<u8>>,
     ) -> Result<(), Error> {
-        match self.machine.unknown() {
+        match self.machine().unknown() {
             Some(_) => self.set_data(change.state, data),
             None => self.carry_data_into(change, data),
         }
@@ -89,7 +89,7 @@ impl Record {
         }
         if change.attempt != attempt {
             let is_fresh = |tag: &Tag| self.has_data(*tag) && self.carried_from(*tag).is_none();
-            carried.extend(self.machine.tags().filter(is_fresh).map(|tag| (tag, attempt)));
+            carried.extend(self.machine().tags().filter(is_fresh).map(|tag| (tag, attempt)));
         }
         carried.retain(|(tag, _)| *tag != state);
         carried.extend(keeps_data.then_some((state, attempt)));

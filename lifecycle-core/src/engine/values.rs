@@ -39,11 +39,12 @@ impl Slot {
     }
 }
 
+/// An operation's values, each in its slot.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Values {
     /// In order of slot.
     slots: Vec<(Slot, Vec<u8>)>,
-    pub is_changed: bool,
+    is_changed: bool,
 }
 
 impl Values {
@@ -111,6 +112,17 @@ impl Values {
             None => self.clear(slot),
         }
         Ok(())
+    }
+
+    /// Whether one was set or cleared since they were read or saved.
+    #[cfg(feature = "std")]
+    pub fn is_changed(&self) -> bool {
+        self.is_changed
+    }
+
+    #[cfg(feature = "std")]
+    pub(super) fn mark_saved(&mut self) {
+        self.is_changed = false;
     }
 
     pub fn size(&self) -> usize {

@@ -2,14 +2,14 @@
 
 use alloc::vec::Vec;
 
-use super::{Entry, Lifecycle, Operation, job::job_type};
-use crate::{Error, standard::Body};
+use super::{Entry, Lifecycle, Operation, job::descriptor};
+use crate::{Error, untyped::Untyped};
 
 impl<J: Lifecycle, S> Operation<J, S> {
     /// The history, oldest first. It starts with the creation, unless it was
     /// [capped](Self::cap_history).
     pub fn history(&self) -> impl Iterator<Item = Entry<J::State>> {
-        self.body.record.steps().map(Entry::new)
+        self.engine().entries().map(|entry| Entry::new(entry.into_owned()))
     }
 
     /// Packs the whole operation into one checksummed value, for any column or key-value store.
@@ -18,18 +18,18 @@ impl<J: Lifecycle, S> Operation<J, S> {
     ///
     /// None in this release: each value was checked when it was given.
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
-        Ok(self.body.to_bytes())
+        Ok(self.untyped.to_bytes())
     }
 
     /// Forgets all but the last `keep` entries, to bound [`to_bytes`](Self::to_bytes). No later
     /// outcome changes, and entries keep their numbers.
     pub fn cap_history(&mut self, keep: u64) {
-        self.body.record.cap_log(keep);
+        self.untyped.engine_mut().cap_history(keep);
     }
 
     /// How many entries [`cap_history`](Self::cap_history) has dropped.
     pub fn dropped_entries(&self) -> u64 {
-        self.body.record.base.as_ref().map_or(0, |base| base.cursor.number)
+        self.engine().dropped_entries()
     }
 }
 
@@ -43,6 +43,6 @@ impl<J: Lifecycle> Operation<J> {
     /// [`Newer`](crate::ErrorKind::Newer) for a format, section or state that this program does not
     /// know; [`WrongKind`](crate::ErrorKind::WrongKind) for another type of job.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
-        Body::from_bytes(job_type::<J>(), bytes).map(Self::new)
+        Untyped::from_bytes(descriptor::<J>(), bytes).map(Self::new)
     }
 }

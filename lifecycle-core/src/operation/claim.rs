@@ -5,7 +5,7 @@ use core::{fmt, marker::PhantomData};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{AnyState, Lifecycle, Operation, Standard, Types};
+use super::{AnyState, Lifecycle, Operation, Standard, Types, command::ask_guard};
 use crate::{
     Action, By, ClaimOutcome, Error,
     error::error,
@@ -18,7 +18,8 @@ use crate::{
 /// through it is refused as [`Superseded`](crate::ErrorKind::Superseded), except filling in the
 /// data of the ending that closed it.
 ///
-/// It can be serialized, to travel with the work. It keeps honest workers apart, and is no secret.
+/// It can be serialized, to travel with the work. Anyone who can read a claim can use it, so do
+/// not treat it as a credential.
 ///
 /// ```
 /// use lifecycle_core::{ErrorKind, Lifecycle};
@@ -80,22 +81,23 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// a host that can read it.
     pub fn claim<'a>(&mut self, by: impl Into<By<'a>>) -> Result<ClaimOutcome<Claim<J>>, Error> {
         let by = by.into();
-        let origin = by.resolve(self.body.clock)?;
+        let origin = self.untyped.origin(&by)?;
         if !self.has_ended() {
             self.job()?;
-            self.ask_guard(Action::Start, None, origin.actor)?;
+            ask_guard::<J>(&self.untyped, Action::Start, None, origin.actor)?;
             if let Err(unreadable) = self.read_as_worker()
-                && self.body.clone().claim(&origin, |_, _| ())?.claimed().is_some()
+                && self.clone().standard_mut().claim(&origin)?.claimed().is_some()
             {
                 return Err(unreadable);
             }
         }
-        self.body.claim(&origin, |body, segment| Claim {
-            id: body.id.clone(),
+        let outcome = self.standard_mut().claim(&origin)?;
+        Ok(outcome.map(|segment| Claim {
+            id: self.id().into(),
             actor: origin.actor.into(),
             segment,
             job: PhantomData,
-        })
+        }))
     }
 
     /// Reads what a worker may. An effect's result has a type only once its effect is named, so
@@ -103,7 +105,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     fn read_as_worker(&self) -> Result<(), Error> {
         self.progress()?;
         self.edits()?;
-        let mut results = self.body.effect_results();
+        let mut results = self.untyped.ledger().results(self.engine());
         results.try_for_each(|result| {
             crate::value::check_codec(result)
                 .map_err(|error| error.about(format_args!("cannot read an effect's result")))
@@ -113,7 +115,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// Whether the claim's segment is still going on.
     #[cfg(feature = "std")]
     pub(crate) fn is_held_by(&self, claim: &Claim<J>) -> bool {
-        self.body.fence_of(claim.segment) == Fence::Live
+        self.standard().fence_of(claim.segment) == Fence::Live
     }
 
     /// Gives the commands in `work` through a claim. If the operation is unknown, the first of them
@@ -139,15 +141,15 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
                 self.id()
             ));
         }
-        let fence = self.body.fence_of(claim.segment);
-        let before = (fence != Fence::Live).then(|| self.body.clone());
-        let outer = self.body.replace_fence(fence);
+        let fence = self.standard().fence_of(claim.segment);
+        let before = (fence != Fence::Live).then(|| self.untyped.clone());
+        let outer = self.untyped.replace_fence(fence);
         let result = work(self);
         // A copy is under no claim, so putting one in the operation's place would get round the fence.
-        let was_replaced = self.body.replace_fence(outer) != fence;
+        let was_replaced = self.untyped.replace_fence(outer) != fence;
         if let Some(before) = before.filter(|_| was_replaced) {
-            self.body = before;
-            return Err(self.body.superseded());
+            self.untyped = before;
+            return Err(self.standard().superseded());
         }
         result
     }

@@ -2,13 +2,16 @@
 
 use core::{fmt, marker::PhantomData};
 
-use super::{AnyState, Lifecycle, Operation, Types, job::decode, read::CONVERSATION, state_of};
+use super::{
+    AnyState, Lifecycle, Operation, Standard, Types, job::decode, read::CONVERSATION, state_of,
+};
 use crate::{
     Action, By, Error, Marker, Outcome, Reason, States,
     engine::{Origin, Slot},
     error::error,
     machine::Tag,
-    standard::Body,
+    standard::StandardEditor,
+    untyped::Untyped,
 };
 
 /// A command that is about to run, as a job's guard sees it. Reports and sweeps pass no guard.
@@ -35,7 +38,7 @@ use crate::{
 /// # Ok::<(), lifecycle_core::Error>(())
 /// ```
 pub struct Command<'a, J> {
-    body: &'a Body,
+    untyped: &'a Untyped,
     action: Action,
     target: Option<Tag>,
     actor: &'a str,
@@ -55,17 +58,17 @@ impl<J: Lifecycle> Command<'_, J> {
 
     /// The operation's id.
     pub fn id(&self) -> &str {
-        &self.body.id
+        self.untyped.engine().id()
     }
 
     /// The operation's state now.
     pub fn state(&self) -> J::State {
-        state_of(self.body.record.state())
+        state_of(self.untyped.engine().state())
     }
 
     /// The operation's attempt now.
     pub fn attempt(&self) -> u32 {
-        self.body.record.attempt()
+        self.untyped.engine().attempt()
     }
 
     /// The state that an amendment, or a move of an own machine, names.
@@ -80,7 +83,7 @@ impl<J: Lifecycle> Command<'_, J> {
     ///
     /// As [`Operation::job`].
     pub fn job(&self) -> Result<J, Error> {
-        decode_job(self.body)
+        decode_job(self.untyped)
     }
 }
 
@@ -91,65 +94,67 @@ impl<J> fmt::Debug for Command<'_, J> {
     }
 }
 
-pub(super) fn decode_job<J: Lifecycle>(body: &Body) -> Result<J, Error> {
-    let bytes = body.record.values.get(Slot::JOB);
+pub(super) fn decode_job<J: Lifecycle>(untyped: &Untyped) -> Result<J, Error> {
+    let bytes = untyped.engine().values().get(Slot::JOB);
     decode(&J::JOB, bytes.ok_or_else(|| error!(Corrupt, "the stored operation has no job"))?, "job")
 }
 
 const DUPLICATE: Outcome = Outcome::Duplicate(Reason::KnownEvent);
 
-impl<J: Lifecycle, S, H> Operation<J, S, H> {
-    #[inline]
-    pub(super) fn ask_guard(
-        &self,
-        action: Action,
-        target: Option<Tag>,
-        actor: &str,
-    ) -> Result<(), Error> {
-        let Some(guard) = J::GUARD else { return Ok(()) };
-        let command = Command { body: &self.body, action, target, actor, job: PhantomData };
-        guard(&command)
-            .map_err(|reason| error!(Guard, "the guard refused {action}").caused_by(reason))
-    }
+#[inline]
+pub(super) fn ask_guard<J: Lifecycle>(
+    untyped: &Untyped,
+    action: Action,
+    target: Option<Tag>,
+    actor: &str,
+) -> Result<(), Error> {
+    let Some(guard) = J::GUARD else { return Ok(()) };
+    let command = Command { untyped, action, target, actor, job: PhantomData };
+    guard(&command).map_err(|reason| error!(Guard, "the guard refused {action}").caused_by(reason))
+}
 
-    /// Runs a command. `None` means that it was a duplicate.
+impl<J: Standard, S, H> Operation<J, S, H> {
+    /// Runs a command of the standard lifecycle.
+    #[inline]
+    pub(crate) fn command(
+        &mut self,
+        action: Action,
+        by: &By<'_>,
+        verb: impl FnOnce(&mut StandardEditor<'_>, &Origin<'_>) -> Result<Outcome, Error>,
+    ) -> Result<Outcome, Error> {
+        self.common_command(action, None, by, |untyped, by| {
+            verb(&mut untyped.as_standard_mut(PhantomData::<J::State>), by)
+        })
+    }
+}
+
+impl<J: Lifecycle, S, H> Operation<J, S, H> {
+    /// Runs a command past the guard. `None` means that it was a duplicate.
     #[inline]
     pub(super) fn run<T>(
         &mut self,
         action: Action,
         target: Option<Tag>,
         by: &By<'_>,
-        verb: impl FnOnce(&mut Body, &Origin<'_>) -> Result<T, Error>,
+        verb: impl FnOnce(&mut Untyped, &Origin<'_>) -> Result<T, Error>,
     ) -> Result<Option<T>, Error> {
-        let origin = by.resolve(self.body.clock)?;
-        let Some(admission) = self.body.admit(action, &origin)? else { return Ok(None) };
-        let result = self
-            .ask_guard(action, target, origin.actor)
-            .and_then(|()| verb(&mut self.body, &origin));
-        self.body.settle(admission, result.is_ok());
-        result.map(Some)
+        let origin = self.untyped.origin(by)?;
+        self.untyped.run_command(action, &origin, |untyped| {
+            ask_guard::<J>(untyped, action, target, origin.actor)?;
+            verb(untyped, &origin)
+        })
     }
 
+    /// Runs a command that any machine has. `target` is the state that it names, if any.
     #[inline]
-    pub(crate) fn command(
+    pub(super) fn common_command(
         &mut self,
         action: Action,
+        target: Option<Tag>,
         by: &By<'_>,
-        verb: impl FnOnce(&mut Body, &Origin<'_>) -> Result<Outcome, Error>,
+        verb: impl FnOnce(&mut Untyped, &Origin<'_>) -> Result<Outcome, Error>,
     ) -> Result<Outcome, Error> {
-        Ok(self.run(action, None, by, verb)?.unwrap_or(DUPLICATE))
-    }
-
-    /// Runs a command that names its target.
-    #[inline]
-    pub(super) fn command_to(
-        &mut self,
-        action: Action,
-        target: Tag,
-        by: &By<'_>,
-        verb: impl FnOnce(&mut Body, &Origin<'_>) -> Result<Outcome, Error>,
-    ) -> Result<Outcome, Error> {
-        Ok(self.run(action, Some(target), by, verb)?.unwrap_or(DUPLICATE))
+        Ok(self.run(action, target, by, verb)?.unwrap_or(DUPLICATE))
     }
 
     /// Adds an entry that changes no state, such as what the user was told or where an artifact is.
@@ -158,8 +163,8 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
         text: impl AsRef<str>,
         by: impl Into<By<'a>>,
     ) -> Result<Outcome, Error> {
-        self.command(Action::Annotate, &by.into(), |body, by| {
-            body.record.annotate(text.as_ref(), by)
+        self.common_command(Action::Annotate, None, &by.into(), |untyped, by| {
+            untyped.engine_mut().annotate(text.as_ref(), by)
         })
     }
 
@@ -172,7 +177,9 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
         by: impl Into<By<'a>>,
     ) -> Result<Outcome, Error> {
         let (name, value) = (name.as_ref(), value.as_ref());
-        self.command(Action::Link, &by.into(), |body, by| body.record.link(name, value, by))
+        self.common_command(Action::Link, None, &by.into(), |untyped, by| {
+            untyped.engine_mut().link(name, value, by)
+        })
     }
 
     /// Says which conversation the operation belongs to: the [reference](Self::link) that is named
@@ -200,8 +207,8 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
         by: impl Into<By<'a>>,
     ) -> Result<Outcome, Error> {
         let to = Tag(state.tag());
-        self.command_to(Action::Amend, to, &by.into(), |body, by| {
-            body.amend(to, reason.as_ref(), by)
+        self.common_command(Action::Amend, Some(to), &by.into(), |untyped, by| {
+            untyped.amend(to, reason.as_ref(), by)
         })
     }
 }
@@ -218,10 +225,10 @@ impl<J: Lifecycle, S: Marker> Operation<J, S> {
             Ok(DUPLICATE) => {
                 error!(Duplicate, "the event id is that of an applied command, so nothing moved")
             }
-            Ok(_) => return Ok(Operation::new(operation.body)),
+            Ok(_) => return Ok(Operation::new(operation.untyped)),
             Err(refusal) => refusal,
         };
-        Err(refusal.holding(operation.body))
+        Err(refusal.holding(operation.untyped))
     }
 
     /// Corrects the state, giving a reason, as the run-time handle's `amend` does.

@@ -1,7 +1,7 @@
 //! Declaring effects, and the ledger's verbs.
 
 use alloc::{borrow::Cow, string::String, vec::Vec};
-use core::{fmt, time::Duration};
+use core::{fmt, marker::PhantomData, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -10,7 +10,7 @@ use crate::{
     Action, By, Digest, EffectOutcome, EffectRecord, Error, IdempotencyKey, Intent, Outcome,
     Schema,
     error::error,
-    standard::{Terms, Witness, check_result, lost_result},
+    ledger::{EffectCall, Terms, Witness, check_result, lost_result},
 };
 
 /// An external action that must not happen twice, such as a refund. `R` is its result.
@@ -136,8 +136,9 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         arguments: Digest,
         by: &By<'_>,
     ) -> Result<Intent<R>, Error> {
-        let intent = self.run(Action::BeginEffect, None, by, |body, by| {
-            match body.begin_effect(&effect.name, arguments, effect.terms, by)? {
+        let intent = self.run(Action::BeginEffect, None, by, |untyped, by| {
+            let call = EffectCall { name: &effect.name, arguments, terms: effect.terms };
+            match untyped.as_standard_mut(PhantomData::<J::State>).begin_effect(call, by)? {
                 Intent::Run(key) => Ok(Intent::Run(key)),
                 Intent::Done(result) => effect.decode::<J>(&result).map(Intent::Done),
             }
@@ -181,14 +182,12 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         outcome: EffectOutcome<Vec<u8>>,
         by: &By<'_>,
     ) -> Result<Outcome, Error> {
-        self.command(witness.action(), by, |body, by| {
-            body.settle_effect(witness, name, outcome, by)
-        })
+        self.command(witness.action(), by, |op, by| op.settle_effect(witness, name, outcome, by))
     }
 
     /// The ledger, in the order that its effects were first begun.
     pub fn effects(&self) -> &[EffectRecord] {
-        &self.body.extras().effects
+        self.untyped.ledger().effects()
     }
 
     /// Decodes an effect's result, if it has succeeded.
@@ -202,11 +201,15 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         &self,
         effect: &Effect<R>,
     ) -> Result<Option<R>, Error> {
-        self.body.effect_result(&effect.name).map(|bytes| effect.decode::<J>(bytes)).transpose()
+        self.untyped
+            .ledger()
+            .result(&effect.name, self.engine())
+            .map(|bytes| effect.decode::<J>(bytes))
+            .transpose()
     }
 
     /// The key that the effect with this name was given, or will be.
     pub fn idempotency_key(&self, effect_name: &str) -> IdempotencyKey {
-        self.body.idempotency_key(effect_name)
+        self.untyped.ledger().key(effect_name, self.engine())
     }
 }

@@ -1,13 +1,11 @@
 //! One entry of a history.
 
-use alloc::string::String;
 use core::{fmt, marker::PhantomData};
 
 use super::{Types, state_of};
 use crate::{
     Action, Cause, CheckpointId, EffectState, Overdue, PauseId, PauseReason, Resolution,
-    ResumedFrom, State, States, Timestamp, engine::Step, machine::Tag, named::Coded,
-    standard::standard_state,
+    ResumedFrom, State, States, Timestamp, history::EntryData, untyped::EntryView,
 };
 
 /// One entry of a history. `S` is the job's state enum.
@@ -15,137 +13,93 @@ use crate::{
 /// An entry that changes no state, such as an annotation or a conflict, has the same state before
 /// and after.
 pub struct Entry<S = State> {
-    fields: Fields,
+    data: EntryData,
     states: Types<S>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Fields {
-    number: u64,
-    at: Timestamp,
-    action: Action,
-    previous: Option<Tag>,
-    state: Tag,
-    qualifier: u8,
-    moved: bool,
-    stay: u64,
-    attempt: u32,
-    actor: String,
-    event: Option<String>,
-    note: Option<String>,
-    trace: Option<String>,
-    source_time: Option<Timestamp>,
-    code: Option<u8>,
-    figure: Option<u64>,
-    text: Option<String>,
-}
-
-impl From<Step<'_>> for Fields {
-    fn from(Step { number, previous, moved, stay, fact }: Step<'_>) -> Self {
-        Self {
-            number,
-            at: fact.at,
-            action: fact.action,
-            previous,
-            state: fact.state,
-            qualifier: fact.qualifier,
-            moved,
-            stay,
-            attempt: fact.attempt,
-            actor: fact.actor.into(),
-            event: fact.event.map(Into::into),
-            note: fact.note.map(Into::into),
-            trace: fact.trace.map(Into::into),
-            source_time: fact.detail.source_time,
-            code: fact.detail.code,
-            figure: fact.detail.number,
-            text: fact.detail.text.map(Into::into),
-        }
-    }
-}
-
 impl<S: States> Entry<S> {
-    pub(crate) fn new(step: Step<'_>) -> Self {
-        Self { fields: step.into(), states: PhantomData }
+    pub(crate) fn new(data: EntryData) -> Self {
+        Self { data, states: PhantomData }
+    }
+
+    pub(crate) fn view(&self) -> EntryView<'_> {
+        EntryView::new(&self.data, S::MACHINE)
     }
 
     /// Its place in the history, from 1.
     pub fn number(&self) -> u64 {
-        self.fields.number
+        self.data.number
     }
 
     /// When it was recorded. It is never before the entry before it.
     pub fn at(&self) -> Timestamp {
-        self.fields.at
+        self.data.at
     }
 
     /// What was done.
     pub fn action(&self) -> Action {
-        self.fields.action
+        self.data.action
     }
 
     /// The state before; `None` for the creation.
     pub fn previous_state(&self) -> Option<S> {
-        self.fields.previous.map(state_of)
+        self.data.previous.map(state_of)
     }
 
     /// The state after.
     pub fn state(&self) -> S {
-        state_of(self.fields.state)
+        state_of(self.data.state)
     }
 
     /// Whether it created the operation, or changed its state or attempt.
     pub fn is_move(&self) -> bool {
-        self.fields.moved
+        self.data.is_move
     }
 
     /// Who did it.
     pub fn actor(&self) -> &str {
-        &self.fields.actor
+        &self.data.actor
     }
 
     /// The attempt after.
     pub fn attempt(&self) -> u32 {
-        self.fields.attempt
+        self.data.attempt
     }
 
     /// The cause, if it canceled the operation.
     pub fn cause(&self) -> Option<Cause> {
-        Cause::of(S::MACHINE, self.fields.state, self.fields.qualifier).filter(|_| self.is_move())
+        self.view().cause()
     }
 
     /// The event id that came with it.
     pub fn event(&self) -> Option<&str> {
-        self.fields.event.as_deref()
+        self.data.event.as_deref()
     }
 
     /// When its report says that it happened.
     pub fn source_time(&self) -> Option<Timestamp> {
-        self.fields.source_time
+        self.data.detail.source_time
     }
 
     /// The note that came with it.
     pub fn note(&self) -> Option<&str> {
-        self.fields.note.as_deref()
+        self.data.note.as_deref()
     }
 
     /// The trace id that came with it.
     pub fn trace(&self) -> Option<&str> {
-        self.fields.trace.as_deref()
+        self.data.trace.as_deref()
     }
 
     /// The text that its verb was given: a reason, an annotation, a prompt, an effect's name, an
     /// owner, or a reference as `name = value`.
     pub fn text(&self) -> Option<&str> {
-        self.fields.text.as_deref()
+        self.view().text()
     }
 
     /// For a conflict, the state and attempt that were claimed.
     pub fn conflict(&self) -> Option<(S, u32)> {
-        let Fields { action: Action::Conflict, code, figure, .. } = self.fields else {
-            return None;
-        };
-        Some((S::from_tag(code?)?, figure?.try_into().ok()?))
+        self.view().conflict().map(|(state, attempt)| (state_of(state), attempt))
     }
 }
 
@@ -153,75 +107,59 @@ impl<S: States> Entry<S> {
 impl<S: States> Entry<S> {
     /// The segment that it began or belongs to, named by the number of that segment's first entry.
     pub fn segment(&self) -> Option<u64> {
-        self.is_in(State::Running).then_some(self.fields.stay)
+        self.view().segment()
     }
 
     /// What the segment that it began resumed from.
     pub fn resumed_from(&self) -> Option<ResumedFrom> {
-        self.segment().filter(|first| *first == self.number())?;
-        ResumedFrom::from_parts(self.fields.code?, self.fields.figure?)
+        self.view().resumed_from()
     }
 
     /// The pause that it opened, came back to or resolved, or that its checkpoint was taken at.
     pub fn pause(&self) -> Option<PauseId> {
-        let is_about_one =
-            matches!(self.action(), Action::Decide | Action::Expire | Action::Checkpoint);
-        self.fields.figure.filter(|_| is_about_one || self.parks()).map(PauseId)
+        self.view().pause()
     }
 
     /// What the operation waits for, if it parked it at a pause that a command opened.
     pub fn pause_reason(&self) -> Option<PauseReason> {
-        PauseReason::from_code(self.fields.qualifier)
-            .filter(|_| self.parks() && self.pause().is_some())
+        self.view().pause_reason()
     }
 
     /// How it resolved its pause.
     pub fn resolution(&self) -> Option<Resolution> {
-        self.decode(&[Action::Decide, Action::Expire])
+        self.view().resolution()
     }
 
     /// The checkpoint that it saved.
     pub fn checkpoint(&self) -> Option<CheckpointId> {
-        (self.action() == Action::Checkpoint).then_some(CheckpointId(self.number()))
+        self.view().checkpoint()
     }
 
     /// What it spent, or set the budget to.
     pub fn amount(&self) -> Option<u64> {
-        self.fields.figure.filter(|_| matches!(self.action(), Action::Spend | Action::SetBudget))
+        self.view().amount()
     }
 
     /// What it found of the effect that its [text](Self::text) names.
     pub fn effect_state(&self) -> Option<EffectState> {
-        self.decode(&[Action::FinishEffect, Action::ReconcileEffect])
+        self.view().effect_state()
     }
 
     /// The missed deadline that it flagged.
     pub fn overdue(&self) -> Option<Overdue> {
-        self.decode(&[Action::Flag])
-    }
-
-    fn is_in(&self, state: State) -> bool {
-        standard_state(S::MACHINE, self.fields.state) == Some(state)
-    }
-
-    fn parks(&self) -> bool {
-        self.is_move() && self.is_in(State::AwaitingApproval)
-    }
-
-    fn decode<T: Coded>(&self, actions: &[Action]) -> Option<T> {
-        T::from_code(self.fields.code.filter(|_| actions.contains(&self.action()))?)
+        self.view().overdue()
     }
 }
 
 impl<S> Clone for Entry<S> {
     fn clone(&self) -> Self {
-        Self { fields: self.fields.clone(), states: PhantomData }
+        Self { data: self.data.clone(), states: PhantomData }
     }
 }
 
 impl<S> PartialEq for Entry<S> {
     fn eq(&self, other: &Self) -> bool {
-        self.fields == other.fields
+        self.data == other.data
     }
 }
 

@@ -7,8 +7,9 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{Command, Operation};
 use crate::{
     BoxError, By, Error, Schema, State, States, Timestamp,
+    descriptor::{Descriptor, Policy},
     machine::Tag,
-    standard::{Body, JobType, Policy},
+    untyped::Untyped,
 };
 
 type Guard<J> = fn(&Command<'_, J>) -> Result<(), BoxError>;
@@ -85,8 +86,8 @@ pub trait Standard: Lifecycle<State = State> {
     const EDITS: Schema<Self::Edits>;
 }
 
-pub(crate) const fn job_type<J: Lifecycle>() -> JobType {
-    JobType { kind: J::KIND, machine: J::State::MACHINE, policy: J::POLICY }
+pub(crate) const fn descriptor<J: Lifecycle>() -> Descriptor {
+    Descriptor { kind: J::KIND, machine: J::State::MACHINE, policy: J::POLICY }
 }
 
 pub(crate) fn create<J: Lifecycle, S, H>(
@@ -97,7 +98,7 @@ pub(crate) fn create<J: Lifecycle, S, H>(
     clock: Option<Timestamp>,
 ) -> Result<Operation<J, S, H>, Error> {
     let (origin, job) = (by.resolve(clock)?, encode(&J::JOB, job, "job")?);
-    Body::create(job_type::<J>(), id, job, imported, &origin).map(Operation::new)
+    Untyped::create(descriptor::<J>(), id, job, imported, &origin).map(Operation::new)
 }
 
 pub(crate) fn encode<T>(schema: &Schema<T>, value: &T, what: &str) -> Result<Vec<u8>, Error>

@@ -1,4 +1,4 @@
-//! The handles that applications hold: types around one untyped body.
+//! The handles that applications hold: types around one untyped operation.
 
 mod bytes;
 mod claim;
@@ -21,7 +21,7 @@ pub use effect::Effect;
 pub use entry::Entry;
 pub use job::{Lifecycle, Standard};
 #[cfg(feature = "std")]
-pub(crate) use job::{create, encode, job_type};
+pub(crate) use job::{create, descriptor, encode};
 #[cfg(feature = "std")]
 pub(crate) use read::CONVERSATION;
 pub use report::{MaybeText, Report};
@@ -29,9 +29,11 @@ pub use typed::Typed;
 
 use crate::{
     Error, Marker, State, States,
+    engine::Engine,
     error::error,
     machine::Tag,
-    standard::{Body, Fence},
+    standard::{Fence, StandardEditor, StandardView},
+    untyped::Untyped,
 };
 
 /// One run of a job of type `J`: its state, its history and its values.
@@ -67,7 +69,7 @@ use crate::{
 /// [`Guard`](crate::ErrorKind::Guard), and [`Superseded`](crate::ErrorKind::Superseded) through a
 /// claim. One that stores a value can fail with [`Unencodable`](crate::ErrorKind::Unencodable).
 pub struct Operation<J, S = AnyState, H = WithHistory> {
-    pub(crate) body: Box<Body>,
+    untyped: Box<Untyped>,
     types: Types<(J, S, H)>,
 }
 
@@ -93,8 +95,34 @@ pub enum WithoutHistory {}
 
 impl<J, S, H> Operation<J, S, H> {
     #[inline]
-    pub(crate) fn new(body: Box<Body>) -> Self {
-        Self { body, types: PhantomData }
+    pub(crate) fn new(untyped: Box<Untyped>) -> Self {
+        Self { untyped, types: PhantomData }
+    }
+
+    pub(crate) fn untyped(&self) -> &Untyped {
+        &self.untyped
+    }
+
+    #[cfg(feature = "std")]
+    pub(crate) fn into_untyped(self) -> Box<Untyped> {
+        self.untyped
+    }
+
+    #[inline]
+    pub(crate) fn engine(&self) -> &Engine {
+        self.untyped.engine()
+    }
+}
+
+impl<J: Standard, S, H> Operation<J, S, H> {
+    #[inline]
+    pub(crate) fn standard(&self) -> StandardView<'_> {
+        self.untyped.as_standard(PhantomData::<J::State>)
+    }
+
+    #[inline]
+    fn standard_mut(&mut self) -> StandardEditor<'_> {
+        self.untyped.as_standard_mut(PhantomData::<J::State>)
     }
 }
 
@@ -103,7 +131,7 @@ impl<J: Lifecycle, S: Marker> Operation<J, S> {
     #[inline]
     #[must_use]
     pub fn erase(self) -> Operation<J> {
-        Operation::new(self.body)
+        Operation::new(self.untyped)
     }
 }
 
@@ -122,18 +150,20 @@ impl<J: Lifecycle> Operation<J> {
     /// [`IllegalMove`](crate::ErrorKind::IllegalMove) in any other state.
     /// [`Error::into_operation`] gives the operation back.
     pub fn narrow<S: Marker<State = J::State>>(self) -> Result<Operation<J, S>, Error> {
-        let (state, is_canceling) = (self.body.record.state(), self.is_canceling());
+        let (state, is_canceling) = (self.engine().state(), self.is_canceling());
         if (state.0, is_canceling) == (S::TAG, S::IS_CANCELING) {
-            return Ok(Operation::new(self.body));
+            return Ok(Operation::new(self.untyped));
         }
         let name =
             |tag, canceling| if canceling { "canceling" } else { J::State::MACHINE.name_of(tag) };
         let (found, wanted) = (name(state, is_canceling), name(Tag(S::TAG), S::IS_CANCELING));
-        Err(error!(IllegalMove, "the operation is {found}, not {wanted}").holding(self.body))
+        Err(error!(IllegalMove, "the operation is {found}, not {wanted}").holding(self.untyped))
     }
 
     fn is_canceling(&self) -> bool {
-        self.body.extras().cancel.is_some() && self.body.state() == State::Running
+        self.untyped
+            .standard()
+            .is_some_and(|it| it.cancel_request().is_some() && it.state() == State::Running)
     }
 }
 
@@ -141,31 +171,31 @@ impl Error {
     /// The operation, unchanged, that a refused typed verb consumed. `None` if this error came
     /// from something else, or from a job that is not a `J`.
     pub fn into_operation<J: Lifecycle>(self) -> Option<Operation<J>> {
-        let body = self.held::<Box<Body>>()?;
-        let is_of_type =
-            body.kind == J::KIND && body.record.machine.name() == J::State::MACHINE.name();
-        is_of_type.then(|| Operation::new(body.clone()))
+        let untyped = self.held::<Box<Untyped>>()?;
+        let is_of_type = untyped.engine().kind() == J::KIND
+            && untyped.engine().machine().name() == J::State::MACHINE.name();
+        is_of_type.then(|| Operation::new(untyped.clone()))
     }
 }
 
 impl<J, S, H> Clone for Operation<J, S, H> {
     fn clone(&self) -> Self {
-        let mut body = self.body.clone();
-        body.replace_fence(Fence::None);
-        Self::new(body)
+        let mut untyped = self.untyped.clone();
+        untyped.replace_fence(Fence::None);
+        Self::new(untyped)
     }
 }
 
 /// Shows no value of the application's.
 impl<J, S, H> fmt::Debug for Operation<J, S, H> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Body { kind, id, record, .. } = &*self.body;
+        let engine = self.engine();
         f.debug_struct("Operation")
-            .field("kind", kind)
-            .field("id", id)
-            .field("state", &record.machine.name_of(record.state()))
-            .field("attempt", &record.attempt())
-            .field("actor", &record.position.actor)
+            .field("kind", &engine.kind())
+            .field("id", &engine.id())
+            .field("state", &engine.machine().name_of(engine.state()))
+            .field("attempt", &engine.attempt())
+            .field("actor", &engine.summary().actor())
             .finish_non_exhaustive()
     }
 }

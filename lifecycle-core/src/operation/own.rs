@@ -45,8 +45,8 @@ impl<J: Lifecycle<State: OwnStates>, H> Operation<J, AnyState, H> {
         data: Option<Vec<u8>>,
         by: &By<'_>,
     ) -> Result<Outcome, Error> {
-        self.command_to(Action::Move, to, by, |body, by| {
-            body.record.follow_edge(to, data, body.policy.max_retries, by)
+        self.common_command(Action::Move, Some(to), by, |untyped, by| {
+            untyped.engine_mut().follow_edge(to, data, by)
         })
     }
 }
@@ -78,7 +78,7 @@ impl<J: Lifecycle<State: OwnStates>, S, H> Operation<J, S, H> {
     ///
     /// As [`job`](Self::job).
     pub fn data<M: Marker<State = J::State>>(&self) -> Result<Option<M::Data>, Error> {
-        let stored = M::DATA.zip(self.body.record.values.get(Slot::data(Tag(M::TAG))));
+        let stored = M::DATA.zip(self.engine().values().get(Slot::data(Tag(M::TAG))));
         stored.map(|(schema, bytes)| decode(&schema, bytes, "state's data")).transpose()
     }
 }

@@ -12,7 +12,7 @@ pub(crate) const CONVERSATION: &str = "conversation";
 impl<J: Lifecycle, S, H> Operation<J, S, H> {
     /// The application's id for the operation.
     pub fn id(&self) -> &str {
-        &self.body.id
+        self.engine().id()
     }
 
     /// Decodes the job. Nothing else needs it, so an operation whose job this program cannot read
@@ -23,65 +23,65 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
     /// [`TypeChanged`](crate::ErrorKind::TypeChanged) if the type no longer fits what was stored;
     /// [`Newer`](crate::ErrorKind::Newer) if a later version of it was stored.
     pub fn job(&self) -> Result<J, Error> {
-        decode_job(&self.body)
+        decode_job(&self.untyped)
     }
 
     /// The state.
     #[inline]
     pub fn state(&self) -> J::State {
-        state_of(self.body.record.state())
+        state_of(self.engine().state())
     }
 
     /// The state before the last move; `None` if there has been none.
     pub fn previous_state(&self) -> Option<J::State> {
-        self.body.record.position.previous.map(state_of)
+        self.engine().summary().previous().map(state_of)
     }
 
     /// Who made the last move, or else created the operation.
     pub fn actor(&self) -> &str {
-        &self.body.record.position.actor
+        self.engine().summary().actor()
     }
 
     /// The attempt. It counts from 1, and never decreases.
     #[inline]
     pub fn attempt(&self) -> u32 {
-        self.body.record.attempt()
+        self.engine().attempt()
     }
 
     /// Whether the state is terminal.
     pub fn has_ended(&self) -> bool {
-        self.body.record.has_ended()
+        self.engine().has_ended()
     }
 
     /// Whether it has ended and only an amendment can change that.
     pub fn is_final(&self) -> bool {
-        self.body.is_final()
+        self.untyped.is_final()
     }
 
     /// When it was accepted or imported.
     pub fn created_at(&self) -> Timestamp {
-        self.body.record.position.created_at
+        self.engine().summary().created_at()
     }
 
     /// When the last move was recorded.
     pub fn changed_at(&self) -> Timestamp {
-        self.body.record.position.changed_at
+        self.engine().summary().changed_at()
     }
 
     /// When there was last real news of the work: a move (but not to `unknown`), a confirming
     /// report, a heartbeat, a checkpoint, a spend or an effect.
     pub fn updated_at(&self) -> Timestamp {
-        self.body.record.updated_at()
+        self.engine().updated_at()
     }
 
     /// How many entries have ever been recorded, which is the number of the last.
     pub fn entry_count(&self) -> u64 {
-        self.body.record.position.cursor.number
+        self.engine().summary().last_entry()
     }
 
     /// Its (name, value) [references](Self::link), oldest first.
     pub fn references(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
-        self.body.record.references.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+        self.engine().references().iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
     /// The newest reference with this name.
@@ -98,7 +98,7 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
 impl<J: Lifecycle> super::Snapshot<J> {
     /// The store's version, which rises with every write.
     pub fn version(&self) -> u64 {
-        self.body.stored.version
+        self.untyped.version()
     }
 }
 
@@ -117,46 +117,46 @@ impl<J: Standard, S, H> Operation<J, S, H> {
 
     /// The reason, if it has failed or was canceled and one was given.
     pub fn reason(&self) -> Option<&str> {
-        self.body.reason()
+        self.standard().reason()
     }
 
     /// The cause, if it is canceled.
     pub fn cause(&self) -> Option<Cause> {
-        self.body.cause()
+        self.untyped.cause()
     }
 
     /// The attempt that completed it, if it has completed. Only on a speculative job can that be
     /// earlier than [`attempt`](Self::attempt).
     pub fn winning_attempt(&self) -> Option<u32> {
-        (self.state() == State::Completed).then(|| self.body.record.deciding_attempt())
+        (self.state() == State::Completed).then(|| self.engine().deciding_attempt())
     }
 
     /// The last state of this attempt that was not `unknown`.
     pub fn confirmed_state(&self) -> Option<State> {
-        self.body.record.position.cursor.confirmed.map(state_of)
+        self.engine().summary().confirmed().map(state_of)
     }
 
     /// The request to stop that could not end the operation at once. A worker should look for one
     /// after each heartbeat.
     pub fn cancel_request(&self) -> Option<&CancelRequest> {
-        self.body.extras().cancel.as_ref()
+        self.standard().cancel_request()
     }
 
     /// The pause that waits to be resolved. One that a report opened has no record here.
     pub fn pending_pause(&self) -> Option<&PendingPause> {
-        self.body.pending_pause()
+        self.standard().pending_pause()
     }
 
     /// How the last resolved pause ended, whatever it waited for. To act on what a person said, use
     /// [`human_answer`](Self::human_answer).
     pub fn answer(&self) -> Option<&Answer> {
-        self.body.extras().answer.as_ref()
+        self.standard().answer()
     }
 
     /// The last answer to a pause for a person, or that came with edits. It outlasts any later wait
     /// for a time or for another system.
     pub fn human_answer(&self) -> Option<&Answer> {
-        self.body.human_answer()
+        self.standard().human_answer()
     }
 
     /// Decodes the edits that came with the [last person's answer](Self::human_answer).
@@ -170,7 +170,7 @@ impl<J: Standard, S, H> Operation<J, S, H> {
 
     /// The last checkpoint's id and digest.
     pub fn last_checkpoint(&self) -> Option<CheckpointInfo> {
-        self.body.extras().checkpoint
+        self.standard().last_checkpoint()
     }
 
     /// Decodes what the last checkpoint saved.
@@ -187,51 +187,51 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     /// The number of the entry that began the current segment, while it is running or has gone from
     /// running to unknown.
     pub fn segment(&self) -> Option<u64> {
-        self.body.segment().map(|segment| segment.number)
+        self.standard().segment().map(|segment| segment.number)
     }
 
     /// What the latest segment resumed from.
     pub fn resumed_from(&self) -> Option<ResumedFrom> {
-        self.body.extras().resumed_from
+        self.standard().resumed_from()
     }
 
     /// What has been spent, across all attempts.
     pub fn spent(&self) -> u64 {
-        self.body.spent()
+        self.standard().spent()
     }
 
     /// The cap on spend.
     pub fn budget(&self) -> Option<u64> {
-        self.body.budget()
+        self.standard().budget()
     }
 
     /// Who must reconcile it, if it is unknown: whoever it was assigned to, else the job's `owner`,
     /// else the job's kind.
     pub fn owner(&self) -> Option<&str> {
-        self.body.assignment().map(|(owner, _)| owner)
+        self.standard().assignment().map(|(owner, _)| owner)
     }
 
     /// When it must be reconciled by, if it is unknown.
     pub fn reconcile_by(&self) -> Option<Timestamp> {
-        self.body.assignment().map(|(_, time)| time)
+        self.standard().assignment().map(|(_, time)| time)
     }
 
     /// The deadlines that it has missed by `now`, whether or not a sweep has flagged them.
     pub fn overdue(&self, now: Timestamp) -> impl Iterator<Item = Overdue> {
-        self.body.overdue(now)
+        self.standard().missed_deadlines(now).map(|(which, _)| which)
     }
 
     /// When a sweep next has something to do.
     pub fn due_at(&self) -> Option<Timestamp> {
-        self.body.due_at()
+        self.untyped.due_at()
     }
 
     /// The commands that its state allows now. A guard, or an argument, may still refuse one.
     pub fn allowed(&self) -> impl Iterator<Item = Action> {
-        self.body.allowed()
+        self.standard().allowed()
     }
 
     fn value(&self, slot: Slot) -> Option<&[u8]> {
-        self.body.record.values.get(slot)
+        self.engine().values().get(slot)
     }
 }

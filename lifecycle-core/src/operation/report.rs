@@ -6,11 +6,11 @@ use core::{borrow::Borrow, fmt, marker::PhantomData};
 use super::{AnyState, Lifecycle, Operation, Standard, Types, job::encode, own::encode_data};
 use crate::{
     By, Cause, Error, Marker, Outcome, OwnStates, State, States, Timestamp,
-    engine::{Signal, Stamp},
+    engine::{ReportData, Stamp},
     error::error,
+    history::Substate,
     limits::fit_text,
     machine::Tag,
-    standard::Notice,
 };
 
 /// Says that something happened to a job of type `J`. It may come late, twice or never.
@@ -36,7 +36,10 @@ use crate::{
 /// ```
 #[must_use]
 pub struct Report<'a, J> {
-    parts: Parts<'a>,
+    said: ReportData<'a>,
+    by: By<'a>,
+    /// A builder cannot fail, so a mistake waits here for `observe`.
+    mistake: Option<Error>,
     job: Types<J>,
 }
 
@@ -73,52 +76,38 @@ mod sealed {
     always_present!(&'a str, &'a String, String, Cow<'a, str>);
 }
 
-#[derive(Clone)]
-struct Parts<'a> {
-    state: Tag,
-    by: By<'a>,
-    attempt: Option<u32>,
-    stamp: Stamp,
-    source: Cow<'a, str>,
-    cause: Option<Cause>,
-    reason: Option<Cow<'a, str>>,
-    /// A builder cannot fail, so a mistake waits here for `observe`.
-    data: Result<Option<Vec<u8>>, Error>,
-}
-
 impl<'a, J: Lifecycle> Report<'a, J> {
     /// A report that the operation is in `state`. A time in `by` is when it was received.
     #[inline]
     pub fn new(state: J::State, by: impl Into<By<'a>>) -> Self {
-        let parts = Parts {
+        let said = ReportData {
             state: Tag(state.tag()),
-            by: by.into(),
+            substate: None,
             attempt: None,
             stamp: Stamp::default(),
             source: Cow::Borrowed(""),
-            cause: None,
             reason: None,
-            data: Ok(None),
+            data: None,
         };
-        Self { parts, job: PhantomData }
+        Self { said, by: by.into(), mistake: None, job: PhantomData }
     }
 
     /// The state that it reports.
     pub fn state(&self) -> J::State {
-        super::state_of(self.parts.state)
+        super::state_of(self.said.state)
     }
 
     /// Names the attempt, counting from 1. Without one, it is about the current attempt.
     #[inline]
     pub fn attempt(mut self, attempt: impl Into<Option<u32>>) -> Self {
-        self.parts.attempt = attempt.into();
+        self.said.attempt = attempt.into();
         self
     }
 
     /// Stamps it with its source's counter, which outranks a time.
     #[inline]
     pub fn sequence(mut self, number: impl Into<Option<u64>>) -> Self {
-        self.parts.stamp.sequence = number.into();
+        self.said.stamp.sequence = number.into();
         self
     }
 
@@ -126,7 +115,7 @@ impl<'a, J: Lifecycle> Report<'a, J> {
     /// is recorded, but orders nothing.
     #[inline]
     pub fn source_time(mut self, time: impl Into<Option<Timestamp>>) -> Self {
-        self.parts.stamp.time = time.into();
+        self.said.stamp.time = time.into();
         self
     }
 
@@ -134,7 +123,7 @@ impl<'a, J: Lifecycle> Report<'a, J> {
     /// reports that name none share one.
     #[inline]
     pub fn source(mut self, source: impl MaybeText<'a>) -> Self {
-        self.parts.source = source.text().unwrap_or_default();
+        self.said.source = source.text().unwrap_or_default();
         self
     }
 
@@ -142,23 +131,30 @@ impl<'a, J: Lifecycle> Report<'a, J> {
     #[inline]
     pub fn event(mut self, id: impl MaybeText<'a>) -> Self {
         if let Some(id) = id.text() {
-            self.parts.by = self.parts.by.event(id);
+            self.by = self.by.event(id);
         }
         self
     }
 
     /// Notes a mistake unless the report is of `state`.
     fn only_for(&mut self, what: &str, state: Tag) -> bool {
-        if state != self.parts.state {
-            let state = J::State::MACHINE.name_of(self.parts.state);
-            self.parts.data = Err(error!(InvalidInput, "a report of {state} cannot carry {what}"));
+        if state != self.said.state {
+            let state = J::State::MACHINE.name_of(self.said.state);
+            self.mistake = Some(error!(InvalidInput, "a report of {state} cannot carry {what}"));
         }
-        self.parts.data.is_ok()
+        self.mistake.is_none()
+    }
+
+    fn set_data(&mut self, encoded: Result<Option<Vec<u8>>, Error>) {
+        match encoded {
+            Ok(data) => self.said.data = data,
+            Err(error) => self.mistake = Some(error),
+        }
     }
 
     #[cfg(feature = "std")]
     pub(crate) fn by(&self) -> &By<'a> {
-        &self.parts.by
+        &self.by
     }
 }
 
@@ -166,7 +162,7 @@ impl<'a, J: Standard> Report<'a, J> {
     /// Gives the output of a report of `completed`.
     pub fn output(mut self, output: &J::Output) -> Self {
         if self.only_for("an output", State::Completed.id()) {
-            self.parts.data = encode(&J::OUTPUT, output, "output").map(Some);
+            self.set_data(encode(&J::OUTPUT, output, "output").map(Some));
         }
         self
     }
@@ -175,13 +171,14 @@ impl<'a, J: Standard> Report<'a, J> {
     /// it is the operation's [reason](Operation::reason). It is cut at
     /// [`MAX_NOTE`](crate::limits::MAX_NOTE), and a NUL in it is replaced.
     pub fn reason(mut self, reason: impl MaybeText<'a>) -> Self {
-        self.parts.reason = reason.text().map(fit_text);
+        self.said.reason = reason.text().map(fit_text);
         self
     }
 
     /// Gives the cause of a report of `canceled`.
     pub fn cause(mut self, cause: impl Into<Option<Cause>>) -> Self {
-        self.parts.cause = cause.into().filter(|_| self.only_for("a cause", State::Canceled.id()));
+        let cause = cause.into().filter(|_| self.only_for("a cause", State::Canceled.id()));
+        self.said.substate = cause.map(Substate::of);
         self
     }
 }
@@ -190,7 +187,7 @@ impl<J: Lifecycle<State: OwnStates>> Report<'_, J> {
     /// Gives the data of the reported state, which `M` must be the marker of.
     pub fn data<M: Marker<State = J::State>>(mut self, data: &M::Data) -> Self {
         if self.only_for("another state's data", Tag(M::TAG)) {
-            self.parts.data = encode_data::<M>(data);
+            self.set_data(encode_data::<M>(data));
         }
         self
     }
@@ -198,36 +195,25 @@ impl<J: Lifecycle<State: OwnStates>> Report<'_, J> {
 
 impl<J> Clone for Report<'_, J> {
     fn clone(&self) -> Self {
-        Self { parts: self.parts.clone(), job: PhantomData }
+        Self {
+            said: self.said.clone(),
+            by: self.by.clone(),
+            mistake: self.mistake.clone(),
+            job: PhantomData,
+        }
     }
 }
 
 impl<J: Lifecycle> fmt::Debug for Report<'_, J> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Parts { state, by, attempt, stamp, source, .. } = &self.parts;
+        let ReportData { state, attempt, stamp, source, .. } = &self.said;
         f.debug_struct("Report")
             .field("state", &J::State::MACHINE.name_of(*state))
-            .field("by", by)
+            .field("by", &self.by)
             .field("attempt", attempt)
             .field("stamp", stamp)
             .field("source", source)
             .finish_non_exhaustive()
-    }
-}
-
-impl Parts<'_> {
-    #[inline]
-    fn notice(&self) -> Result<Notice<'_>, Error> {
-        let Self { state, attempt, stamp, cause, .. } = *self;
-        let reason = self.reason.as_deref();
-
-        let is_endings_data =
-            |_: &&str| [State::Failed.id(), State::Canceled.id()].contains(&state);
-        let data = self.data.as_ref().map_err(Error::clone)?.as_deref();
-        let data = data.or(reason.filter(is_endings_data).map(str::as_bytes));
-        let signal =
-            Signal { state, attempt, stamp, source: &self.source, has_data: data.is_some() };
-        Ok(Notice { signal, cause, reason, data })
     }
 }
 
@@ -243,7 +229,11 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
     /// [`Unencodable`](crate::ErrorKind::Unencodable) for its data.
     #[inline]
     pub fn observe<'a>(&mut self, report: impl Borrow<Report<'a, J>>) -> Result<Outcome, Error> {
-        let parts = &report.borrow().parts;
-        self.body.observe(&parts.notice()?, &parts.by.resolve(self.body.clock)?)
+        let report = report.borrow();
+        if let Some(mistake) = &report.mistake {
+            return Err(mistake.clone());
+        }
+        let origin = self.untyped.origin(&report.by)?;
+        self.untyped.observe(&report.said, &origin)
     }
 }

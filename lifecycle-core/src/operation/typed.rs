@@ -189,17 +189,17 @@ impl<J> fmt::Debug for Typed<J> {
 impl<J: Standard> Operation<J> {
     /// Gives the typed handle for the current state, to `match` on.
     pub fn typed(self) -> Typed<J> {
-        let (state, is_canceling, body) = (self.state(), self.is_canceling(), self.body);
+        let (state, is_canceling, untyped) = (self.state(), self.is_canceling(), self.untyped);
         match state {
-            State::Accepted => Typed::Accepted(Operation::new(body)),
-            State::Queued => Typed::Queued(Operation::new(body)),
-            State::Running if is_canceling => Typed::Canceling(Operation::new(body)),
-            State::Running => Typed::Running(Operation::new(body)),
-            State::AwaitingApproval => Typed::AwaitingApproval(Operation::new(body)),
-            State::Completed => Typed::Completed(Operation::new(body)),
-            State::Failed => Typed::Failed(Operation::new(body)),
-            State::Canceled => Typed::Canceled(Operation::new(body)),
-            State::Unknown => Typed::Unknown(Operation::new(body)),
+            State::Accepted => Typed::Accepted(Operation::new(untyped)),
+            State::Queued => Typed::Queued(Operation::new(untyped)),
+            State::Running if is_canceling => Typed::Canceling(Operation::new(untyped)),
+            State::Running => Typed::Running(Operation::new(untyped)),
+            State::AwaitingApproval => Typed::AwaitingApproval(Operation::new(untyped)),
+            State::Completed => Typed::Completed(Operation::new(untyped)),
+            State::Failed => Typed::Failed(Operation::new(untyped)),
+            State::Canceled => Typed::Canceled(Operation::new(untyped)),
+            State::Unknown => Typed::Unknown(Operation::new(untyped)),
         }
     }
 

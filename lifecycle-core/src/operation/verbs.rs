@@ -6,7 +6,6 @@ use core::borrow::Borrow;
 use super::{AnyState, Operation, Standard, job::encode};
 use crate::{
     Action, By, Cancellation, Decision, Digest, Error, Finding, Outcome, Pause, PauseId, Timestamp,
-    standard::Body,
 };
 
 impl<J: Standard, H> Operation<J, AnyState, H> {
@@ -17,7 +16,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// [`PausePending`](crate::ErrorKind::PausePending) at a pause that needs a decision.
     #[inline]
     pub fn enqueue<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
-        self.command(Action::Enqueue, &by.into(), Body::enqueue)
+        self.command(Action::Enqueue, &by.into(), |op, by| op.enqueue(by))
     }
 
     /// Begins a segment of work. A worker that takes work from a queue should
@@ -28,7 +27,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// [`PausePending`](crate::ErrorKind::PausePending) at a pause that needs a decision.
     #[inline]
     pub fn start<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
-        self.command(Action::Start, &by.into(), Body::start)
+        self.command(Action::Start, &by.into(), |op, by| op.start(by))
     }
 
     /// Ends running work with its output, or fills in the output that a report lacked.
@@ -46,7 +45,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
 
     pub(crate) fn complete_with(&mut self, output: Vec<u8>, by: &By<'_>) -> Result<Outcome, Error> {
         let is_same = |one: &[u8], other: &[u8]| one == other;
-        self.command(Action::Complete, by, |body, by| body.complete(output, is_same, by))
+        self.command(Action::Complete, by, |op, by| op.complete(output, is_same, by))
     }
 
     /// Ends the attempt in failure, or fills in the reason that a report lacked. After a cancel
@@ -58,7 +57,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         reason: impl AsRef<str>,
         by: impl Into<By<'a>>,
     ) -> Result<Outcome, Error> {
-        self.command(Action::Fail, &by.into(), |body, by| body.fail(reason.as_ref(), by))
+        self.command(Action::Fail, &by.into(), |op, by| op.fail(reason.as_ref(), by))
     }
 
     /// Queues the next attempt of a running or failed operation, keeping its checkpoint.
@@ -72,12 +71,12 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// [`CancelRequested`](crate::ErrorKind::CancelRequested) if a request made the failure final.
     #[inline]
     pub fn retry<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
-        self.command(Action::Retry, &by.into(), |body, by| body.retry(Action::Retry, by))
+        self.command(Action::Retry, &by.into(), |op, by| op.retry(Action::Retry, by))
     }
 
     /// Like [`retry`](Self::retry), but drops the checkpoint. Effects and spend are kept.
     pub fn restart<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
-        self.command(Action::Restart, &by.into(), |body, by| body.retry(Action::Restart, by))
+        self.command(Action::Restart, &by.into(), |op, by| op.retry(Action::Restart, by))
     }
 
     /// Turns an accepted operation away. It is canceled, with the cause `rejected`.
@@ -86,7 +85,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         reason: impl AsRef<str>,
         by: impl Into<By<'a>>,
     ) -> Result<Outcome, Error> {
-        self.command(Action::Reject, &by.into(), |body, by| body.reject(reason.as_ref(), by))
+        self.command(Action::Reject, &by.into(), |op, by| op.reject(reason.as_ref(), by))
     }
 
     /// Asks for the operation to stop, and says how it stands.
@@ -100,7 +99,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// with no request on record. Otherwise a repeat changes nothing, and says how it stands.
     pub fn request_cancel<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Cancellation, Error> {
         self.stop(Action::RequestCancel, &by.into())?;
-        self.body.cancellation_so_far()
+        self.standard().cancellation_so_far()
     }
 
     /// Ends an open operation now, and says which ending won. A failed one becomes final.
@@ -111,17 +110,17 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// with no request on record. Otherwise a repeat changes nothing, and says how it stands.
     pub fn cancel<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Cancellation, Error> {
         self.stop(Action::Cancel, &by.into())?;
-        self.body.cancellation_so_far()
+        self.standard().cancellation_so_far()
     }
 
     pub(super) fn stop(&mut self, action: Action, by: &By<'_>) -> Result<Outcome, Error> {
-        self.command(action, by, |body, by| body.cancel(action, by))
+        self.command(action, by, |op, by| op.cancel(action, by))
     }
 
     /// Parks the operation until the pause is resolved; [`pending_pause`](Self::pending_pause) then
     /// has its id. After a cancel request it cancels instead.
     pub fn pause<'a>(&mut self, pause: Pause, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
-        self.command(Action::Pause, &by.into(), |body, by| body.pause(pause, by))
+        self.command(Action::Pause, &by.into(), |op, by| op.pause(pause, by))
     }
 
     /// Resolves the pending pause. An approval queues the operation; a refusal cancels it, unless
@@ -137,12 +136,10 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         decision: impl Borrow<Decision<J::Edits>>,
         by: impl Into<By<'a>>,
     ) -> Result<Outcome, Error> {
-        let &Decision { pause, resolution, digest, ref edits } = decision.borrow();
-        let encode =
-            |edits| Ok::<_, Error>((encode(&J::EDITS, edits, "edits")?, Digest::of(edits)?));
-        let decision =
-            Decision { pause, resolution, digest, edits: edits.as_ref().map(encode).transpose()? };
-        self.command(Action::Decide, &by.into(), |body, by| body.decide(decision, by))
+        let decision = decision
+            .borrow()
+            .encode(|edits| Ok((encode(&J::EDITS, edits, "edits")?, Digest::of(edits)?)))?;
+        self.command(Action::Decide, &by.into(), |op, by| op.decide(decision, by))
     }
 
     /// Resolves a pause whose deadline has passed, as a sweep would.
@@ -153,12 +150,12 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// [`WrongPause`](crate::ErrorKind::WrongPause) or
     /// [`AlreadyResolved`](crate::ErrorKind::AlreadyResolved).
     pub fn expire<'a>(&mut self, pause: PauseId, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
-        self.command(Action::Expire, &by.into(), |body, by| body.expire(pause, by))
+        self.command(Action::Expire, &by.into(), |op, by| op.expire(pause, by))
     }
 
     /// Says that nobody knows how the work stands, as after a call that timed out.
     pub fn mark_unknown<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
-        self.command(Action::MarkUnknown, &by.into(), Body::mark_unknown)
+        self.command(Action::MarkUnknown, &by.into(), |op, by| op.mark_unknown(by))
     }
 
     /// Gives an unknown operation an owner and a time to be reconciled by, in place of the job
@@ -169,8 +166,8 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         reconcile_by: impl Into<Timestamp>,
         by: impl Into<By<'a>>,
     ) -> Result<Outcome, Error> {
-        self.command(Action::Assign, &by.into(), |body, by| {
-            body.assign(owner.as_ref(), reconcile_by.into(), by)
+        self.command(Action::Assign, &by.into(), |op, by| {
+            op.assign(owner.as_ref(), reconcile_by.into(), by)
         })
     }
 
@@ -193,7 +190,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         finding: Finding<Vec<u8>>,
         by: &By<'_>,
     ) -> Result<Outcome, Error> {
-        self.command(Action::Reconcile, by, |body, by| body.reconcile(finding, by))
+        self.command(Action::Reconcile, by, |op, by| op.reconcile(finding, by))
     }
 
     /// Acts on every deadline that has passed, and says whether there was one. Silent running work
@@ -202,7 +199,9 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// Work that is late in the queue is due again, at growing intervals, for as long as it stays
     /// there: the message that should have started it may have been lost.
     pub fn sweep<'a>(&mut self, by: impl Into<By<'a>>) -> Result<bool, Error> {
-        self.body.sweep(&by.into().resolve(self.body.clock)?)
+        let by = by.into();
+        let origin = self.untyped.origin(&by)?;
+        self.untyped.sweep(&origin)
     }
 }
 
@@ -211,7 +210,7 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     /// Says that the running worker is alive, which puts off the job's silence deadline. It adds
     /// nothing to the history.
     pub fn heartbeat<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
-        self.command(Action::Heartbeat, &by.into(), Body::heartbeat)
+        self.command(Action::Heartbeat, &by.into(), |op, by| op.heartbeat(by))
     }
 
     /// Saves the progress that a later segment resumes from, while running or at a pause.
@@ -241,7 +240,7 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         by: &By<'_>,
     ) -> Result<Outcome, Error> {
         let progress = encode(&J::CHECKPOINT, progress, "checkpoint")?;
-        self.command(Action::Checkpoint, by, |body, by| body.checkpoint(progress, digest, by))
+        self.command(Action::Checkpoint, by, |op, by| op.checkpoint(progress, digest, by))
     }
 
     /// Adds to what the running operation has spent across all attempts, in the application's own
@@ -251,11 +250,11 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     ///
     /// [`OverBudget`](crate::ErrorKind::OverBudget) if the total would pass the budget.
     pub fn spend<'a>(&mut self, amount: u64, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
-        self.command(Action::Spend, &by.into(), |body, by| body.spend(amount, by))
+        self.command(Action::Spend, &by.into(), |op, by| op.spend(amount, by))
     }
 
     /// Caps this operation's spend, in place of the job type's `budget`.
     pub fn set_budget<'a>(&mut self, cap: u64, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
-        self.command(Action::SetBudget, &by.into(), |body, by| body.set_budget(cap, by))
+        self.command(Action::SetBudget, &by.into(), |op, by| op.set_budget(cap, by))
     }
 }

@@ -2,12 +2,12 @@
 
 use alloc::string::String;
 
-use super::{Body, Cause, body::APPLIED};
+use super::{Cause, StandardEditor, StandardView};
 use crate::{
     Action, Error, Outcome, Reason, State, Timestamp,
-    engine::{Change, Origin, is_ahead},
+    engine::{APPLIED, Change, Origin, is_ahead},
     error::error,
-    named::Coded,
+    history::Substate,
     wire::wire_struct,
 };
 
@@ -47,31 +47,12 @@ impl CancelRequest {
     }
 }
 
-impl Body {
-    /// Cancels, or requests it. On a final operation there is nothing to do.
-    pub fn cancel(&mut self, action: Action, origin: &Origin<'_>) -> Result<Outcome, Error> {
-        let may_be_working = matches!(self.state(), State::Running | State::Unknown);
-        let waits = self.record.has_ended() || (may_be_working && action == Action::RequestCancel);
-        if !waits {
-            return self.transit(self.cancellation(action, Cause::Requested), None, origin);
-        }
-        if self.is_final() || self.extras().cancel.is_some() {
-            return Ok(Outcome::Duplicate(Reason::SameState));
-        }
-        self.record.append(self.record.stay(Action::RequestCancel), origin);
-        let recorded = self.record.position.cursor.at;
-        let at = if is_ahead(recorded, origin.now) { origin.now } else { recorded };
-        self.set_cancel_request(origin.actor.into(), at);
-        Ok(APPLIED)
+impl<'a> StandardView<'a> {
+    pub fn cancel_request(self) -> Option<&'a CancelRequest> {
+        self.data.cancel.as_ref()
     }
-
-    pub(super) fn set_cancel_request(&mut self, actor: String, at: Timestamp) {
-        let deadline = at + self.policy.time_to_cancel();
-        self.extras_mut().cancel = Some(CancelRequest { actor, at, deadline });
-    }
-
-    pub fn cancellation_so_far(&self) -> Result<Cancellation, Error> {
-        match (self.record.has_ended(), &self.extras().cancel) {
+    pub fn cancellation_so_far(self) -> Result<Cancellation, Error> {
+        match (self.engine.has_ended(), &self.data.cancel) {
             (true, _) => Ok(Cancellation::Ended(self.state())),
             (false, Some(_)) => Ok(Cancellation::Pending),
             (false, None) => Err(error!(
@@ -82,13 +63,37 @@ impl Body {
     }
 
     /// The state that holds a failure's reason: `canceled`, if a request has turned it into that.
-    pub(super) fn failure_state(&self) -> State {
-        let was_turned = self.extras().cancel.is_some() && self.state() == State::Canceled;
+    pub(super) fn failure_state(self) -> State {
+        let was_turned = self.data.cancel.is_some() && self.state() == State::Canceled;
         if was_turned { State::Canceled } else { State::Failed }
     }
 
-    pub(super) fn cancellation(&self, action: Action, cause: Cause) -> Change<'static> {
-        Change { qualifier: cause.code(), ..self.record.enter(action, State::Canceled.id()) }
+    pub(super) fn cancellation(self, action: Action, cause: Cause) -> Change<'static> {
+        Change { substate: Substate::of(cause), ..self.engine.enter(action, State::Canceled.id()) }
+    }
+}
+
+impl StandardEditor<'_> {
+    /// Cancels, or requests it. On a final operation there is nothing to do.
+    pub fn cancel(&mut self, action: Action, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        let may_be_working = matches!(self.state(), State::Running | State::Unknown);
+        let waits = self.engine.has_ended() || (may_be_working && action == Action::RequestCancel);
+        if !waits {
+            return self.transit(self.view().cancellation(action, Cause::Requested), None, origin);
+        }
+        if self.view().is_final() || self.data().cancel.is_some() {
+            return Ok(Outcome::Duplicate(Reason::SameState));
+        }
+        self.engine.append(self.engine.stay(Action::RequestCancel), origin);
+        let recorded = self.engine.summary().last_entry_at();
+        let at = if is_ahead(recorded, origin.now) { origin.now } else { recorded };
+        self.set_cancel_request(origin.actor.into(), at);
+        Ok(APPLIED)
+    }
+
+    pub(super) fn set_cancel_request(&mut self, actor: String, at: Timestamp) {
+        let deadline = at + self.engine.policy().time_to_cancel();
+        self.data_mut().cancel = Some(CancelRequest { actor, at, deadline });
     }
 
     /// Cancels in place of failing, retrying or pausing.
@@ -98,7 +103,7 @@ impl Body {
         reason: Option<&str>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        let change = self.cancellation(action, Cause::Requested).with_text(reason);
+        let change = self.view().cancellation(action, Cause::Requested).with_text(reason);
         self.transit(change, reason.map(Into::into), origin)?;
         Ok(Outcome::Applied(Reason::CancelRequested))
     }

@@ -3,8 +3,9 @@
 use super::standard_state;
 use crate::{
     State,
+    history::Substate,
     machine::{Machine, Tag},
-    named::{Coded, named_enum},
+    named::named_enum,
 };
 
 named_enum! {
@@ -24,9 +25,9 @@ named_enum! {
 }
 
 impl Cause {
-    /// The cause that a state and its qualifier stand for.
-    pub(crate) fn of(machine: &Machine, state: Tag, qualifier: u8) -> Option<Self> {
+    /// The cause that a state and its substate stand for.
+    pub(crate) fn of(machine: &Machine, state: Tag, substate: Substate) -> Option<Self> {
         let is_canceled = standard_state(machine, state) == Some(State::Canceled);
-        is_canceled.then(|| Self::from_code(qualifier).unwrap_or(Self::Unspecified))
+        is_canceled.then(|| substate.read().unwrap_or(Self::Unspecified))
     }
 }

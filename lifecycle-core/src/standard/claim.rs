@@ -1,12 +1,9 @@
-//! Claims: which worker may write, and the admission of every command.
+//! Claims: which worker may write.
 
-use alloc::boxed::Box;
-use core::mem;
-
-use super::Body;
+use super::{StandardEditor, StandardView, state::State};
 use crate::{
-    Action, Error, Outcome, Reason, State,
-    engine::{Fingerprint, Origin, Slot},
+    Action, Error, Outcome, Reason,
+    engine::{Origin, Slot},
     error::error,
 };
 
@@ -35,6 +32,16 @@ impl<C> ClaimOutcome<C> {
             _ => None,
         }
     }
+
+    pub(crate) fn map<D>(self, map: impl FnOnce(C) -> D) -> ClaimOutcome<D> {
+        match self {
+            Self::Claimed(claim) => ClaimOutcome::Claimed(map(claim)),
+            Self::Busy => ClaimOutcome::Busy,
+            Self::Parked => ClaimOutcome::Parked,
+            Self::Ended(state) => ClaimOutcome::Ended(state),
+            Self::NeedsReconciling => ClaimOutcome::NeedsReconciling,
+        }
+    }
 }
 
 /// One stay in `running`.
@@ -50,36 +57,57 @@ pub(crate) struct Segment {
 pub(crate) enum Fence {
     /// They come through no claim.
     None,
+    /// Its segment is still going on.
     Live,
     /// An ending closed its segment, and only that ending's data may be filled in.
     Closed,
     Superseded,
 }
 
-/// A command that has been let in, and must be [settled](Body::settle).
-pub(crate) struct Admission {
-    event: Option<Fingerprint>,
-    was_changed: bool,
-    undo: Option<Box<Body>>,
-}
-
-impl Body {
+impl StandardView<'_> {
     /// The segment that is running, or that was when track of it was lost.
-    pub fn segment(&self) -> Option<Segment> {
-        let cursor = &self.record.position.cursor;
-        let is_running =
-            self.standard_state().is_some() && cursor.confirmed == Some(State::Running.id());
-        is_running.then_some(Segment { number: cursor.stay, attempt: cursor.attempt })
+    pub fn segment(self) -> Option<Segment> {
+        let summary = self.engine.summary();
+        (summary.confirmed() == Some(State::Running.id()))
+            .then_some(Segment { number: summary.stay(), attempt: summary.attempt() })
     }
 
-    pub fn claim<C>(
-        &mut self,
-        origin: &Origin<'_>,
-        claim: impl FnOnce(&Self, Segment) -> C,
-    ) -> Result<ClaimOutcome<C>, Error> {
+    /// What the claim on `segment` allows.
+    pub fn fence_of(self, segment: Segment) -> Fence {
+        let closed_it = self.engine.has_ended()
+            && self.engine.summary().previous_stay() == segment.number
+            && self.engine.deciding_attempt() == segment.attempt;
+        match self.segment() {
+            Some(current) if current == segment => Fence::Live,
+            _ if closed_it => Fence::Closed,
+            _ => Fence::Superseded,
+        }
+    }
+
+    /// Only silence can be taken over: whoever said `unknown` outright had a reason to.
+    fn may_take_over(self, origin: &Origin<'_>) -> bool {
+        self.engine.policy().takeover
+            && self.engine.summary().action() == Action::Silence
+            && self.data.cancel.is_none()
+            && self.data.ledger.is_safe_to_repeat(self.engine, origin)
+            && self.engine.may_retry()
+    }
+
+    #[cold]
+    pub fn superseded(self) -> Error {
+        let (state, attempt) = (self.state(), self.engine.attempt());
+        error!(
+            Superseded,
+            "the claim's segment is over: the operation is {state}, in attempt {attempt}"
+        )
+    }
+}
+
+impl StandardEditor<'_> {
+    pub fn claim(&mut self, origin: &Origin<'_>) -> Result<ClaimOutcome<Segment>, Error> {
         let started = self.start_if_free(origin)?;
         Ok(match (started, self.state()) {
-            (Some(segment), _) => ClaimOutcome::Claimed(claim(self, segment)),
+            (Some(segment), _) => ClaimOutcome::Claimed(segment),
             (None, State::AwaitingApproval) => ClaimOutcome::Parked,
             (None, State::Unknown) => ClaimOutcome::NeedsReconciling,
             (None, ended) if ended.is_terminal() => ClaimOutcome::Ended(ended),
@@ -90,50 +118,21 @@ impl Body {
     fn start_if_free(&mut self, origin: &Origin<'_>) -> Result<Option<Segment>, Error> {
         self.refuse_closed_claim()?;
         self.catch_up(&origin.bare())?;
-        if self.may_take_over(origin) {
+        if self.view().may_take_over(origin) {
             self.open_attempt(Action::Retry, &origin.bare())?;
         }
         if !matches!(self.state(), State::Accepted | State::Queued) {
             return Ok(None);
         }
         self.start(origin)?;
-        Ok(self.segment())
-    }
-
-    /// Only silence can be taken over: whoever said `unknown` outright had a reason to.
-    fn may_take_over(&self, origin: &Origin<'_>) -> bool {
-        let extras = self.extras();
-        self.policy.takeover
-            && self.record.position.action == Action::Silence
-            && extras.cancel.is_none()
-            && extras
-                .effects
-                .iter()
-                .all(|effect| effect.may_run(origin.now, self.record.time(origin)))
-            && self.record.may_retry(self.policy.max_retries)
-    }
-
-    /// What the claim on `segment` allows.
-    pub fn fence_of(&self, segment: Segment) -> Fence {
-        let closed_it = self.record.has_ended()
-            && self.record.position.previous_stay == segment.number
-            && self.record.deciding_attempt() == segment.attempt;
-        match self.segment() {
-            Some(current) if current == segment => Fence::Live,
-            _ if closed_it => Fence::Closed,
-            _ => Fence::Superseded,
-        }
-    }
-
-    pub fn replace_fence(&mut self, fence: Fence) -> Fence {
-        mem::replace(&mut self.fence, fence)
+        Ok(self.view().segment())
     }
 
     #[inline]
     pub(super) fn refuse_closed_claim(&self) -> Result<(), Error> {
         match self.fence {
             Fence::None | Fence::Live => Ok(()),
-            Fence::Closed | Fence::Superseded => Err(self.superseded()),
+            Fence::Closed | Fence::Superseded => Err(self.view().superseded()),
         }
     }
 
@@ -146,72 +145,29 @@ impl Body {
         if self.fence != Fence::Closed {
             return Ok(None);
         }
-        match self.record.values.get(Slot::data(ending.id())) {
+        match self.engine.values().get(Slot::data(ending.id())) {
             None if self.state() == ending => Ok(None),
             Some(known) if self.state() == ending && is_repeat(known) => {
                 Ok(Some(Outcome::Duplicate(Reason::SameState)))
             }
-            _ => Err(self.superseded()),
+            _ => Err(self.view().superseded()),
         }
     }
 
-    #[cold]
-    pub fn superseded(&self) -> Error {
-        let (state, attempt) = (self.state(), self.record.attempt());
-        error!(
-            Superseded,
-            "the claim's segment is over: the operation is {state}, in attempt {attempt}"
-        )
-    }
-
-    /// Lets a command in, unless it is a duplicate.
-    #[inline]
-    pub fn admit(
-        &mut self,
-        action: Action,
-        origin: &Origin<'_>,
-    ) -> Result<Option<Admission>, Error> {
-        let (event, is_known) = self.record.recall(origin);
-        // The ledger knows better than an event id whether an effect may run.
-        if is_known && action != Action::BeginEffect {
-            return Ok(None);
-        }
-        let undo =
-            if self.fence == Fence::None { None } else { self.admit_claimant(action, origin)? };
-        Ok(Some(Admission { event, was_changed: mem::take(&mut self.record.is_changed), undo }))
-    }
-
-    /// Work by the segment's own worker ends a spell of `unknown`. If it does, this returns the
-    /// operation as it was, in case the command is then refused.
-    fn admit_claimant(
-        &mut self,
-        action: Action,
-        origin: &Origin<'_>,
-    ) -> Result<Option<Box<Self>>, Error> {
+    /// Refuses a command whose claim is over, and says whether it ends a spell of `unknown`, as
+    /// any work by the segment's own worker does.
+    pub fn admit_claimant(&self, action: Action) -> Result<bool, Error> {
         use Action::{Complete, Fail, Heartbeat, Pause, Restart, Retry};
         if !(self.fence == Fence::Closed && matches!(action, Complete | Fail)) {
             self.refuse_closed_claim()?;
         }
         let is_work = action.shows_life()
             || matches!(action, Complete | Fail | Heartbeat | Pause | Restart | Retry);
-        if !(is_work && self.state() == State::Unknown && self.segment().is_some()) {
-            return Ok(None);
-        }
-        let undo = Box::new(self.clone());
-        self.go(Heartbeat, State::Running, &origin.bare())?;
-        Ok(Some(undo))
+        Ok(is_work && self.state() == State::Unknown && self.view().segment().is_some())
     }
 
-    /// Remembers the event id of a command that wrote something, and undoes one that was refused.
-    #[inline]
-    pub fn settle(&mut self, admission: Admission, succeeded: bool) {
-        let Admission { event, was_changed, undo } = admission;
-        if self.record.is_changed {
-            self.record.remember(event);
-        }
-        self.record.is_changed |= was_changed;
-        if let Some(undo) = undo.filter(|_| !succeeded) {
-            *self = *undo;
-        }
+    /// Goes back from `unknown` to the segment whose worker has been heard from.
+    pub fn regain_contact(&mut self, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        self.go(Action::Heartbeat, State::Running, &origin.bare())
     }
 }

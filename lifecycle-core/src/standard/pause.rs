@@ -3,7 +3,7 @@
 use alloc::{string::String, vec::Vec};
 use core::time::Duration;
 
-use super::{Body, Cause, progress::entry_id};
+use super::{Cause, StandardEditor, StandardView, progress::entry_id};
 use crate::{
     Action, Digest, Error, Outcome, State, Timestamp,
     engine::{Origin, Slot},
@@ -148,6 +148,7 @@ impl PendingPause {
     }
 
     /// Gives it as long from `now` as it had from `opened_at`. A scheduled time stays as it is.
+    #[cfg(feature = "std")]
     pub(super) fn count_from(&mut self, opened_at: Timestamp, now: Timestamp) {
         if self.reason != PauseReason::ScheduledDelay
             && let Some(deadline) = self.deadline.as_mut().filter(|due| **due >= opened_at)
@@ -204,10 +205,10 @@ impl PendingPause {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Decision<E = ()> {
-    pub(crate) pause: PauseId,
-    pub(crate) resolution: Resolution,
-    pub(crate) digest: Option<Digest>,
-    pub(crate) edits: Option<E>,
+    pause: PauseId,
+    resolution: Resolution,
+    digest: Option<Digest>,
+    edits: Option<E>,
 }
 
 impl<E> Decision<E> {
@@ -230,6 +231,15 @@ impl<E> Decision<E> {
     /// what was proposed: an approval then covers the digest of the edits, and not the pause's.
     pub fn edits(self, edits: E) -> Self {
         Self { edits: Some(edits), ..self }
+    }
+
+    /// The same decision, with its edits as bytes beside their digest.
+    pub(crate) fn encode(
+        &self,
+        encode: impl FnOnce(&E) -> Result<(Vec<u8>, Digest), Error>,
+    ) -> Result<Decision<(Vec<u8>, Digest)>, Error> {
+        let &Self { pause, resolution, digest, ref edits } = self;
+        Ok(Decision { pause, resolution, digest, edits: edits.as_ref().map(encode).transpose()? })
     }
 }
 
@@ -260,42 +270,61 @@ impl Answer {
     }
 }
 
-impl Body {
-    pub fn pending_pause(&self) -> Option<&PendingPause> {
-        self.extras().pause.as_ref().filter(|_| !self.is_final())
+impl<'a> StandardView<'a> {
+    pub fn pending_pause(self) -> Option<&'a PendingPause> {
+        self.data.pause.as_ref().filter(|_| !self.is_final())
     }
 
     /// The pause that it failed at, if no retry is left to lead back there.
-    pub fn stranded_pause(&self) -> Option<&PendingPause> {
-        let is_stranded =
-            self.record.has_ended() && !self.record.may_retry(self.policy.max_retries);
+    pub fn stranded_pause(self) -> Option<&'a PendingPause> {
+        let is_stranded = self.engine.has_ended() && !self.engine.may_retry();
         self.pending_pause().filter(|_| is_stranded)
     }
 
+    pub fn answer(self) -> Option<&'a Answer> {
+        self.data.answer.as_ref()
+    }
+
     /// The last answer to a pause for a person, or that came with edits.
-    pub fn human_answer(&self) -> Option<&Answer> {
-        let last = self.extras().answer.as_ref()?;
-        match &self.extras().displaced_answer {
+    pub fn human_answer(self) -> Option<&'a Answer> {
+        let last = self.data.answer.as_ref()?;
+        match &self.data.displaced_answer {
             Some((by, answer)) if *by == last.pause => answer.as_ref(),
             _ => Some(last).filter(|_| last.resolution != Resolution::Elapsed),
         }
     }
 
     /// The deadline of the pause that the operation is parked at.
-    pub(super) fn pause_deadline(&self) -> Option<Timestamp> {
-        self.extras().pause.as_ref()?.deadline.filter(|_| self.state() == State::AwaitingApproval)
+    pub(super) fn pause_deadline(self) -> Option<Timestamp> {
+        self.data.pause.as_ref()?.deadline.filter(|_| self.state() == State::AwaitingApproval)
     }
 
+    fn pause_named(self, id: PauseId) -> Result<&'a PendingPause, Error> {
+        let mut answers = self.data.answer.iter().chain(self.human_answer());
+        match (self.pending_pause(), answers.find(|answer| answer.pause == id)) {
+            (Some(pause), _) if pause.id == id => Ok(pause),
+            (_, Some(Answer { resolution, actor, .. })) => {
+                Err(error!(AlreadyResolved, "pause {id} was already {resolution}, by {actor:?}"))
+            }
+            (Some(pause), _) => Err(error!(WrongPause, "pause {} is pending, not {id}", pause.id)),
+            (None, _) => {
+                Err(error!(WrongPause, "no pause is pending: the operation is {}", self.state()))
+            }
+        }
+    }
+}
+
+impl StandardEditor<'_> {
     pub fn pause(&mut self, pause: Pause, origin: &Origin<'_>) -> Result<Outcome, Error> {
         let Pause { reason, deadline, timeout, digest, prompt, always_resumes } = pause;
 
         self.permit(Action::Pause)?;
-        if self.extras().cancel.is_some() {
+        if self.data().cancel.is_some() {
             return self.honor_cancel_request(Action::Pause, None, origin);
         }
-        let id = PauseId(self.record.next_number());
+        let id = PauseId(self.engine.next_number());
         let deadline = deadline.or(timeout.map(|wait| origin.now + wait));
-        self.extras_mut().pause = Some(PendingPause {
+        self.data_mut().pause = Some(PendingPause {
             id,
             reason,
             deadline,
@@ -303,7 +332,7 @@ impl Body {
             prompt: prompt.clone(),
             always_resumes,
         });
-        let change = self.record.enter(Action::Pause, State::AwaitingApproval.id());
+        let change = self.engine.enter(Action::Pause, State::AwaitingApproval.id());
         self.transit(change.with_text(prompt.as_deref()), None, origin)
     }
 
@@ -314,7 +343,7 @@ impl Body {
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         let Decision { pause, resolution, digest, edits } = decision;
-        let pending = self.pause_named(pause)?;
+        let pending = self.view().pause_named(pause)?;
         if let Some(due) = pending.deadline.filter(|due| *due <= origin.now) {
             let resolution = pending.resolution_at_deadline();
             return Err(error!(AlreadyResolved, "pause {pause} {resolution} at {due}"));
@@ -330,7 +359,7 @@ impl Body {
     }
 
     pub fn expire(&mut self, id: PauseId, origin: &Origin<'_>) -> Result<Outcome, Error> {
-        let pause = self.pause_named(id)?;
+        let pause = self.view().pause_named(id)?;
         let resolution = pause.resolution_at_deadline();
         match pause.deadline {
             None => Err(error!(NoDeadline, "pause {id} has no deadline; decide it, or cancel")),
@@ -344,20 +373,6 @@ impl Body {
         }
     }
 
-    fn pause_named(&self, id: PauseId) -> Result<&PendingPause, Error> {
-        let mut answers = self.extras().answer.iter().chain(self.human_answer());
-        match (self.pending_pause(), answers.find(|answer| answer.pause == id)) {
-            (Some(pause), _) if pause.id == id => Ok(pause),
-            (_, Some(Answer { resolution, actor, .. })) => {
-                Err(error!(AlreadyResolved, "pause {id} was already {resolution}, by {actor:?}"))
-            }
-            (Some(pause), _) => Err(error!(WrongPause, "pause {} is pending, not {id}", pause.id)),
-            (None, _) => {
-                Err(error!(WrongPause, "no pause is pending: the operation is {}", self.state()))
-            }
-        }
-    }
-
     /// What a person said outlasts any wait for a time or another system, or the worker would act on
     /// the proposal that they had changed.
     fn record_edits(
@@ -365,16 +380,18 @@ impl Body {
         resolution: Resolution,
         edits: Option<Vec<u8>>,
     ) -> Result<(), Error> {
-        let Some(&PendingPause { id, reason, .. }) = self.pending_pause() else { return Ok(()) };
+        let Some(&PendingPause { id, reason, .. }) = self.view().pending_pause() else {
+            return Ok(());
+        };
         let displaced = if reason == PauseReason::HumanInput || edits.is_some() {
-            self.record.values.replace(Slot::EDITS, edits)?;
+            self.engine.values_mut().replace(Slot::EDITS, edits)?;
             None
         } else {
-            let earlier = self.human_answer().cloned();
+            let earlier = self.view().human_answer().cloned();
             (earlier.is_some() || resolution != Resolution::Elapsed).then_some((id, earlier))
         };
-        self.record.values.set_note(Slot::HUMAN_ANSWER, displaced.as_ref());
-        self.extras_mut().displaced_answer = displaced;
+        self.engine.values_mut().set_note(Slot::HUMAN_ANSWER, displaced.as_ref());
+        self.data_mut().displaced_answer = displaced;
         Ok(())
     }
 
@@ -387,24 +404,24 @@ impl Body {
     ) -> Result<Outcome, Error> {
         let (edits, edited) = edits.unzip();
         self.record_edits(resolution, edits)?;
-        let proposed = self.pending_pause().and_then(PendingPause::digest);
+        let proposed = self.view().pending_pause().and_then(PendingPause::digest);
         if let Some(proposed) = proposed.filter(|_| resolution != Resolution::Elapsed) {
             let approved = (resolution == Resolution::Approved).then(|| edited.unwrap_or(proposed));
             if approved != Some(proposed) {
                 self.withdraw_approvals(|digest| *digest == proposed);
             }
-            approved.into_iter().for_each(|digest| self.extras_mut().approvals.push(digest));
+            approved.into_iter().for_each(|digest| self.data_mut().approvals.push(digest));
         }
-        let extras = self.extras_mut();
-        let pause = extras.pause.take();
-        extras.resumable = pause.as_ref().map(|pause| pause.id);
-        extras.answer =
-            extras.resumable.map(|pause| Answer { pause, resolution, actor: origin.actor.into() });
+        let data = self.data_mut();
+        let pause = data.pause.take();
+        data.resumable = pause.as_ref().map(|pause| pause.id);
+        data.answer =
+            data.resumable.map(|pause| Answer { pause, resolution, actor: origin.actor.into() });
         let cancels = !pause.as_ref().is_some_and(|pause| pause.always_resumes);
         let change = match resolution {
-            Resolution::Refused if cancels => self.cancellation(action, Cause::Refused),
-            Resolution::Expired if cancels => self.cancellation(action, Cause::Expired),
-            _ => self.record.enter(action, State::Queued.id()),
+            Resolution::Refused if cancels => self.view().cancellation(action, Cause::Refused),
+            Resolution::Expired if cancels => self.view().cancellation(action, Cause::Expired),
+            _ => self.engine.enter(action, State::Queued.id()),
         };
         let number = pause.map(|pause| pause.id.0);
         self.transit(change.with_code(resolution.code()).with_number(number), None, origin)

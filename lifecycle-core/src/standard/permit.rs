@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use super::Body;
+use super::StandardView;
 use crate::{Action, Error, State, error::error};
 
 /// What to do about an operation that failed at a pause, with no retry left.
@@ -24,44 +24,44 @@ fn unless(holds: bool, refusal: Refusal) -> Result<(), Refusal> {
     if holds { Err(refusal) } else { Ok(()) }
 }
 
-impl Body {
+impl StandardView<'_> {
     #[inline]
-    fn check(&self, action: Action) -> Result<(), Refusal> {
+    fn check(self, action: Action) -> Result<(), Refusal> {
         use {Action as A, State::*};
-        let extras = self.extras();
+        let data = self.data;
         match (action, self.state()) {
             (A::Enqueue, Accepted) | (A::Start, Accepted | Queued) => Ok(()),
             (A::Enqueue | A::Start, AwaitingApproval) => {
-                unless(extras.pause.is_some(), Refusal::Paused)
+                unless(data.pause.is_some(), Refusal::Paused)
             }
             (A::Complete, Running) => {
-                unless(self.has_unsettled_effects(), Refusal::UnsettledEffect)
+                unless(self.data.ledger.unsettled().is_some(), Refusal::UnsettledEffect)
             }
             (A::Fail, Accepted | Queued | Running | AwaitingApproval) => Ok(()),
             (A::Complete, Completed) | (A::Fail, Failed) => {
-                unless(!self.record.lacks_data(), Refusal::State)
+                unless(!self.engine.lacks_data(), Refusal::State)
             }
             // A running operation that was asked to stop is canceled instead.
-            (A::Retry | A::Restart, Running) if extras.cancel.is_some() => Ok(()),
+            (A::Retry | A::Restart, Running) if data.cancel.is_some() => Ok(()),
             (A::Retry | A::Restart, Running | Failed) => {
-                unless(extras.cancel.is_some(), Refusal::Canceling)?;
-                unless(!self.record.may_retry(self.policy.max_retries), Refusal::OutOfRetries)
+                unless(data.cancel.is_some(), Refusal::Canceling)?;
+                unless(!self.engine.may_retry(), Refusal::OutOfRetries)
             }
             (A::Reject, Accepted) | (A::Pause, Accepted | Queued | Running) => Ok(()),
             (A::RequestCancel | A::Cancel | A::SetBudget, _) => {
                 unless(self.is_final(), Refusal::State)
             }
-            (A::Decide, AwaitingApproval) => unless(extras.pause.is_none(), Refusal::State),
+            (A::Decide, AwaitingApproval) => unless(data.pause.is_none(), Refusal::State),
             (A::Expire, AwaitingApproval) => {
                 unless(self.pause_deadline().is_none(), Refusal::State)
             }
             (A::Checkpoint, Running | AwaitingApproval) | (A::Heartbeat | A::Spend, Running) => {
                 Ok(())
             }
-            (A::BeginEffect, Running) => unless(extras.cancel.is_some(), Refusal::Canceling),
-            (A::FinishEffect, _) => unless(!self.has_unsettled_effects(), Refusal::State),
+            (A::BeginEffect, Running) => unless(data.cancel.is_some(), Refusal::Canceling),
+            (A::FinishEffect, _) => unless(data.ledger.unsettled().is_none(), Refusal::State),
             (A::ReconcileEffect, _) => {
-                unless(self.effects_in_doubt().next().is_none(), Refusal::State)
+                unless(data.ledger.in_doubt().next().is_none(), Refusal::State)
             }
             (A::MarkUnknown, Accepted | Queued | Running | AwaitingApproval) => Ok(()),
             (A::Reconcile | A::Assign, Unknown) | (A::Amend | A::Annotate | A::Link, _) => Ok(()),
@@ -70,17 +70,17 @@ impl Body {
     }
 
     /// The commands that the state allows now. A guard, or an argument, may still refuse one.
-    pub fn allowed(&self) -> impl Iterator<Item = Action> {
-        Action::ALL.iter().copied().filter(|action| self.check(*action).is_ok())
+    pub fn allowed(self) -> impl Iterator<Item = Action> {
+        Action::ALL.iter().copied().filter(move |action| self.check(*action).is_ok())
     }
 
     #[inline]
-    pub(super) fn permit(&self, action: Action) -> Result<(), Error> {
+    pub(super) fn permit(self, action: Action) -> Result<(), Error> {
         self.check(action).map_err(|refusal| self.explain(action, refusal))
     }
 
     #[cold]
-    fn explain(&self, action: Action, refusal: Refusal) -> Error {
+    fn explain(self, action: Action, refusal: Refusal) -> Error {
         match refusal {
             Refusal::State if action == Action::Decide && self.stranded_pause().is_some() => {
                 error!(
@@ -100,10 +100,9 @@ impl Body {
                 error!(PausePending, "cannot {action} while a pause is pending; `decide` it first")
             }
             Refusal::Canceling => error!(CancelRequested, "cannot {action} after a cancel request"),
-            Refusal::OutOfRetries => self.record.out_of_retries(),
+            Refusal::OutOfRetries => self.engine.out_of_retries(),
             Refusal::UnsettledEffect => {
-                let unsettled = self.extras().effects.iter().find(|effect| !effect.is_settled());
-                let name = unsettled.map_or("", |effect| effect.name());
+                let name = self.data.ledger.unsettled().map_or("", |effect| effect.name());
                 error!(
                     EffectInDoubt,
                     "cannot {action} until effect {name:?} is finished or reconciled"

@@ -2,10 +2,10 @@
 
 use alloc::vec::Vec;
 
-use super::{Body, PauseId, body::APPLIED};
+use super::{PauseId, StandardEditor, StandardView};
 use crate::{
     Action, Digest, Error, Outcome, Reason,
-    engine::{Origin, Slot},
+    engine::{APPLIED, Origin, Slot},
     error::error,
     wire::{Unreadable, wire_as, wire_struct},
 };
@@ -123,17 +123,35 @@ impl ResumedFrom {
     }
 }
 
-impl Body {
+impl StandardView<'_> {
     /// What a segment that began now would resume from.
-    pub(super) fn resumption(&self) -> Option<ResumedFrom> {
-        let extras = self.extras();
-        let checkpoint = extras.checkpoint.map(|saved| ResumedFrom::Checkpoint(saved.id));
-        extras.resumable.map(ResumedFrom::Pause).or(checkpoint)
+    pub(super) fn resumption(self) -> Option<ResumedFrom> {
+        let data = self.data;
+        let checkpoint = data.checkpoint.map(|saved| ResumedFrom::Checkpoint(saved.id));
+        data.resumable.map(ResumedFrom::Pause).or(checkpoint)
     }
 
+    pub fn last_checkpoint(self) -> Option<CheckpointInfo> {
+        self.data.checkpoint
+    }
+
+    pub fn resumed_from(self) -> Option<ResumedFrom> {
+        self.data.resumed_from
+    }
+
+    pub fn budget(self) -> Option<u64> {
+        self.data.budget.or(self.engine.policy().budget)
+    }
+
+    pub fn spent(self) -> u64 {
+        self.data.spent.unwrap_or(0)
+    }
+}
+
+impl StandardEditor<'_> {
     pub fn heartbeat(&mut self, origin: &Origin<'_>) -> Result<Outcome, Error> {
         self.permit(Action::Heartbeat)?;
-        self.record.hear(origin.now);
+        self.engine.hear(origin.now);
         Ok(Outcome::Confirmed(Reason::Command))
     }
 
@@ -144,37 +162,29 @@ impl Body {
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         self.permit(Action::Checkpoint)?;
-        self.record.values.set(Slot::CHECKPOINT, progress)?;
-        let id = CheckpointId(self.record.next_number());
-        let at_pause = self.pending_pause().map(|pause| pause.id().0);
-        self.record.append(self.record.stay(Action::Checkpoint).with_number(at_pause), origin);
-        self.extras_mut().checkpoint = Some(CheckpointInfo { id, digest });
+        self.engine.values_mut().set(Slot::CHECKPOINT, progress)?;
+        let id = CheckpointId(self.engine.next_number());
+        let at_pause = self.view().pending_pause().map(|pause| pause.id().0);
+        self.engine.append(self.engine.stay(Action::Checkpoint).with_number(at_pause), origin);
+        self.data_mut().checkpoint = Some(CheckpointInfo { id, digest });
         Ok(APPLIED)
-    }
-
-    pub fn budget(&self) -> Option<u64> {
-        self.extras().budget.or(self.policy.budget)
-    }
-
-    pub fn spent(&self) -> u64 {
-        self.extras().spent.unwrap_or(0)
     }
 
     pub fn set_budget(&mut self, cap: u64, origin: &Origin<'_>) -> Result<Outcome, Error> {
         self.permit(Action::SetBudget)?;
-        self.record.append(self.record.stay(Action::SetBudget).with_number(cap), origin);
-        self.extras_mut().budget = Some(cap);
+        self.engine.append(self.engine.stay(Action::SetBudget).with_number(cap), origin);
+        self.data_mut().budget = Some(cap);
         Ok(APPLIED)
     }
 
     pub fn spend(&mut self, amount: u64, origin: &Origin<'_>) -> Result<Outcome, Error> {
         self.permit(Action::Spend)?;
-        let (spent, cap) = (self.spent(), self.budget().unwrap_or(u64::MAX));
+        let (spent, cap) = (self.view().spent(), self.view().budget().unwrap_or(u64::MAX));
         let total = spent.checked_add(amount).filter(|total| *total <= cap).ok_or_else(|| {
             error!(OverBudget, "cannot spend {amount}: {spent} of the budget of {cap} is spent")
         })?;
-        self.record.append(self.record.stay(Action::Spend).with_number(amount), origin);
-        self.extras_mut().spent = Some(total);
+        self.engine.append(self.engine.stay(Action::Spend).with_number(amount), origin);
+        self.data_mut().spent = Some(total);
         Ok(APPLIED)
     }
 }

@@ -2,10 +2,11 @@
 
 use alloc::{string::String, vec::Vec};
 
-use super::{Body, Cause, Overdue, body::APPLIED};
+use super::{Cause, StandardEditor, StandardView};
 use crate::{
-    Action, Error, Outcome, Reason, State, Timestamp,
-    engine::{Detail, Origin},
+    Action, Error, Outcome, Overdue, Reason, State, Timestamp,
+    engine::{APPLIED, Origin},
+    history::Detail,
     limits::{MAX_NAME, check_name, fit_text},
     wire::wire_struct,
 };
@@ -57,19 +58,23 @@ pub(crate) struct Assignment {
 
 wire_struct!(Assignment { owner, reconcile_by });
 
-impl Body {
+impl<'a> StandardView<'a> {
     /// Who must reconcile the operation and by when, if it is unknown.
-    pub fn assignment(&self) -> Option<(&str, Timestamp)> {
-        self.standard_state().filter(|state| *state == State::Unknown)?;
-        Some(match &self.extras().assignment {
+    pub fn assignment(self) -> Option<(&'a str, Timestamp)> {
+        if self.state() != State::Unknown {
+            return None;
+        }
+        Some(match &self.data.assignment {
             Some(Assignment { owner, reconcile_by }) => (owner, *reconcile_by),
             None => (
-                self.policy.owner.unwrap_or(self.kind),
-                self.record.moved_at() + self.policy.time_to_reconcile(),
+                self.engine.policy().owner.unwrap_or(self.engine.kind()),
+                self.engine.moved_at() + self.engine.policy().time_to_reconcile(),
             ),
         })
     }
+}
 
+impl StandardEditor<'_> {
     pub fn mark_unknown(&mut self, origin: &Origin<'_>) -> Result<Outcome, Error> {
         self.permit(Action::MarkUnknown)?;
         self.go(Action::MarkUnknown, State::Unknown, origin)
@@ -83,10 +88,10 @@ impl Body {
     ) -> Result<Outcome, Error> {
         check_name("owner", owner, MAX_NAME)?;
         self.permit(Action::Assign)?;
-        self.record.append(self.record.stay(Action::Assign).with_text(owner), origin);
-        let extras = self.extras_mut();
-        extras.assignment = Some(Assignment { owner: owner.into(), reconcile_by });
-        extras.flags.retain(|flag| *flag != Overdue::Reconcile);
+        self.engine.append(self.engine.stay(Action::Assign).with_text(owner), origin);
+        let data = self.data_mut();
+        data.assignment = Some(Assignment { owner: owner.into(), reconcile_by });
+        data.flags.lower(|flag| flag == Overdue::Reconcile);
         Ok(APPLIED)
     }
 
@@ -97,8 +102,7 @@ impl Body {
     ) -> Result<Outcome, Error> {
         const ACTION: Action = Action::Reconcile;
         self.permit(ACTION)?;
-        let (is_paused, is_canceling) =
-            (self.extras().pause.is_some(), self.extras().cancel.is_some());
+        let (is_paused, is_canceling) = (self.data().pause.is_some(), self.data().cancel.is_some());
         match finding {
             Finding::CannotTell => Ok(self.note_no_telling(origin)),
             Finding::Failed(reason) => {
@@ -106,20 +110,18 @@ impl Body {
             }
             Finding::Canceled => {
                 let cause = if is_canceling { Cause::Requested } else { Cause::Unspecified };
-                self.transit(self.cancellation(ACTION, cause), None, origin)
+                self.transit(self.view().cancellation(ACTION, cause), None, origin)
             }
             Finding::Completed(_) if is_paused => self.uphold_pause(State::Completed, origin),
             Finding::Running if is_paused => self.uphold_pause(State::Running, origin),
             Finding::Completed(output) => {
-                self.transit(self.record.enter(ACTION, State::Completed.id()), output, origin)
+                self.transit(self.engine.enter(ACTION, State::Completed.id()), output, origin)
             }
             Finding::Running => self.go(ACTION, State::Running, origin),
             _ if is_canceling => self.honor_cancel_request(ACTION, None, origin),
             _ if is_paused => self.go(ACTION, State::AwaitingApproval, origin),
             Finding::NeverRan => self.go(ACTION, State::Queued, origin),
-            Finding::Interrupted if self.record.may_retry(self.policy.max_retries) => {
-                self.open_attempt(ACTION, origin)
-            }
+            Finding::Interrupted if self.engine.may_retry() => self.open_attempt(ACTION, origin),
             Finding::Interrupted => {
                 self.end_in_failure(ACTION, "interrupted, with no retry left", origin)
             }
@@ -128,8 +130,8 @@ impl Body {
 
     /// Records that the work went on without its approval, and goes back to waiting for it.
     fn uphold_pause(&mut self, found: State, origin: &Origin<'_>) -> Result<Outcome, Error> {
-        self.record.note_conflict((found.id(), self.record.attempt()), Detail::default(), origin);
-        if self.extras().cancel.is_some() {
+        self.engine.append_conflict((found.id(), self.engine.attempt()), Detail::NONE, origin);
+        if self.data().cancel.is_some() {
             self.honor_cancel_request(Action::Reconcile, None, &origin.bare())?;
         } else {
             self.go(Action::Reconcile, State::AwaitingApproval, &origin.bare())?;
@@ -139,11 +141,11 @@ impl Body {
 
     /// One entry a spell is enough, however often the probe is asked.
     fn note_no_telling(&mut self, origin: &Origin<'_>) -> Outcome {
-        if self.extras().probed_in.is_some() {
+        if self.data().probed_in.is_some() {
             return Outcome::Duplicate(Reason::SameState);
         }
-        self.record.append(self.record.stay(Action::Reconcile), origin);
-        self.extras_mut().probed_in = Some(self.record.position.cursor.number);
+        self.engine.append(self.engine.stay(Action::Reconcile), origin);
+        self.data_mut().probed_in = Some(self.engine.summary().last_entry());
         APPLIED
     }
 }

@@ -2,14 +2,23 @@
 
 use alloc::vec::Vec;
 
-use super::{Body, Cause, body::APPLIED};
+use super::{Cause, StandardEditor, StandardView};
 use crate::{
     Action, Error, Outcome, State,
-    engine::{Change, Origin, Slot},
+    engine::{APPLIED, Change, Origin, Slot},
     limits::fit_text,
 };
 
-impl Body {
+impl<'a> StandardView<'a> {
+    /// The reason that the current ending was given.
+    pub fn reason(self) -> Option<&'a str> {
+        let state =
+            Some(self.state()).filter(|it| matches!(it, State::Failed | State::Canceled))?;
+        str::from_utf8(self.engine.values().get(Slot::data(state.id()))?).ok()
+    }
+}
+
+impl StandardEditor<'_> {
     #[inline]
     pub fn enqueue(&mut self, origin: &Origin<'_>) -> Result<Outcome, Error> {
         self.permit(Action::Enqueue)?;
@@ -35,11 +44,11 @@ impl Body {
             return Ok(repeat);
         }
         self.permit(Action::Complete)?;
-        if self.record.has_ended() {
-            return self.record.fill_in(output);
+        if self.engine.has_ended() {
+            return self.engine.fill_in(output);
         }
         self.transit(
-            self.record.enter(Action::Complete, State::Completed.id()),
+            self.engine.enter(Action::Complete, State::Completed.id()),
             Some(output),
             origin,
         )
@@ -48,11 +57,11 @@ impl Body {
     pub fn fail(&mut self, reason: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {
         let reason = &*fit_text(reason.into());
         let is_repeat = |known: &[u8]| known == reason.as_bytes();
-        if let Some(repeat) = self.check_closed_claim(self.failure_state(), is_repeat)? {
+        if let Some(repeat) = self.check_closed_claim(self.view().failure_state(), is_repeat)? {
             return Ok(repeat);
         }
-        if self.state() == self.failure_state() && self.record.lacks_data() {
-            return self.record.fill_in(reason.into());
+        if self.state() == self.view().failure_state() && self.engine.lacks_data() {
+            return self.engine.fill_in(reason.into());
         }
         self.permit(Action::Fail)?;
         self.end_in_failure(Action::Fail, reason, origin)
@@ -64,17 +73,17 @@ impl Body {
         reason: &str,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        if self.extras().cancel.is_some() {
+        if self.data().cancel.is_some() {
             return self.honor_cancel_request(action, Some(reason), origin);
         }
-        let change = self.record.enter(action, State::Failed.id()).with_text(reason);
+        let change = self.engine.enter(action, State::Failed.id()).with_text(reason);
         self.transit(change, Some(reason.into()), origin)
     }
 
     pub fn reject(&mut self, reason: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {
         let reason = &*fit_text(reason.into());
         self.permit(Action::Reject)?;
-        let change = self.cancellation(Action::Reject, Cause::Rejected).with_text(reason);
+        let change = self.view().cancellation(Action::Reject, Cause::Rejected).with_text(reason);
         self.transit(change, Some(reason.into()), origin)
     }
 
@@ -82,13 +91,13 @@ impl Body {
     #[inline]
     pub fn retry(&mut self, action: Action, origin: &Origin<'_>) -> Result<Outcome, Error> {
         self.permit(action)?;
-        if self.extras().cancel.is_some() {
+        if self.data().cancel.is_some() {
             return self.honor_cancel_request(action, None, origin);
         }
         self.open_attempt(action, origin)?;
-        if let Some(extras) = self.extras.as_mut().filter(|_| action == Action::Restart) {
-            (extras.checkpoint, extras.resumable) = (None, None);
-            self.record.values.clear(Slot::CHECKPOINT);
+        if let Some(data) = self.data.as_mut().filter(|_| action == Action::Restart) {
+            (data.checkpoint, data.resumable) = (None, None);
+            self.engine.values_mut().clear(Slot::CHECKPOINT);
         }
         Ok(APPLIED)
     }
@@ -100,22 +109,15 @@ impl Body {
         action: Action,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        let attempt = self.record.next_attempt()?;
+        let attempt = self.engine.next_attempt()?;
         self.transit(
-            Change { attempt, ..self.record.enter(action, State::Queued.id()) },
+            Change { attempt, ..self.engine.enter(action, State::Queued.id()) },
             None,
             origin,
         )?;
-        if self.extras().pause.is_some() {
+        if self.data().pause.is_some() {
             self.go(Action::Pause, State::AwaitingApproval, &origin.bare())?;
         }
         Ok(APPLIED)
-    }
-
-    /// The reason that the current ending was given.
-    pub fn reason(&self) -> Option<&str> {
-        let state =
-            self.standard_state().filter(|it| matches!(it, State::Failed | State::Canceled))?;
-        str::from_utf8(self.record.values.get(Slot::data(state.id()))?).ok()
     }
 }

@@ -1,9 +1,7 @@
 //! Taking stock of a whole store.
 
-use alloc::string::String;
-
-use super::{Filter, PAGE, Tracker};
-use crate::{Cause, Error, Health, Standard, State, store::Query};
+use super::Tracker;
+use crate::{Error, Health, Standard, store::Query};
 
 impl<J: Standard, S: Query> Tracker<J, S> {
     /// Reports on every operation of this job type, and changes none. [Sweep](Self::sweep) first,
@@ -30,25 +28,6 @@ impl<J: Standard, S: Query> Tracker<J, S> {
     /// # Ok::<(), lifecycle_core::Error>(())
     /// ```
     pub async fn health(&self) -> Result<Health, Error> {
-        let mut health = Health::new(J::KIND, self.now());
-        let may_strand = J::POLICY.max_retries.is_some_and(|cap| cap > 0);
-        let (unfinished, mut after) = (Filter::unfinished(may_strand), None::<String>);
-        loop {
-            let page = self.list(&unfinished, after.as_deref(), PAGE).await?;
-            page.operations.iter().for_each(|operation| health.add(&operation.body));
-            page.unreadable.iter().for_each(|(id, error)| health.add_unreadable(id, error));
-            after = page.next;
-            if after.is_none() {
-                break;
-            }
-        }
-        for state in [State::Completed, State::Failed] {
-            health.add_ended(state, None, self.count(&Filter::state(state)).await?);
-        }
-        for &cause in Cause::ALL {
-            let count = self.count(&Filter::cause(cause)).await?;
-            health.add_ended(State::Canceled, Some(cause), count);
-        }
-        Ok(health)
+        self.untyped.health().await
     }
 }

@@ -3,13 +3,12 @@
 use alloc::{string::String, vec, vec::Vec};
 use core::{fmt, marker::PhantomData};
 
-use super::{Tracker, commit::check_id};
+use super::{Tracker, untyped::UntypedPage};
 use crate::{
-    Cause, Error, ErrorKind, Lifecycle, Snapshot, State, States, Timestamp,
+    Cause, Error, Lifecycle, Snapshot, State, States, Timestamp,
     error::error,
     limits::{MAX_ID, MAX_NAME, check_name},
     operation::CONVERSATION,
-    standard::Body,
     store::{Query, Selector},
 };
 
@@ -86,14 +85,6 @@ impl Filter<'_> {
     pub fn unsettled_effects() -> Self {
         Self::of(Selector::UnsettledEffects)
     }
-
-    /// Its selectors overlap, so it can be listed but not counted.
-    pub(super) fn unfinished(with_failures: bool) -> Self {
-        let mut filter = Self::open();
-        filter.selectors.extend(with_failures.then_some(Selector::State(State::Failed.tag())));
-        filter.selectors.push(Selector::UnsettledEffects);
-        filter
-    }
 }
 
 impl<S> Clone for Filter<'_, S> {
@@ -108,25 +99,18 @@ impl<S> fmt::Debug for Filter<'_, S> {
     }
 }
 
-fn selects(selector: &Selector<'_>, body: &Body) -> bool {
-    match *selector {
-        Selector::All => true,
-        Selector::State(tag) => body.record.state().0 == tag,
-        Selector::Cause(cause) => body.cause() == Some(cause),
-        Selector::UnsettledEffects => body.has_unsettled_effects(),
-        Selector::Reference { name, value } => body.record.has_reference(name, value),
-    }
-}
-
 /// One page of a list.
 #[must_use]
 pub struct Page<J> {
-    pub(super) operations: Vec<Snapshot<J>>,
-    pub(super) unreadable: Vec<(String, Error)>,
-    pub(super) next: Option<String>,
+    operations: Vec<Snapshot<J>>,
+    unreadable: Vec<(String, Error)>,
+    next: Option<String>,
 }
 
 impl<J> Page<J> {
+    fn new(UntypedPage { operations, unreadable, next }: UntypedPage) -> Self {
+        Self { operations: operations.into_iter().map(Snapshot::new).collect(), unreadable, next }
+    }
     /// The operations. There may be fewer than were asked for even when more follow.
     pub fn operations(&self) -> &[Snapshot<J>] {
         &self.operations
@@ -178,28 +162,14 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
     ///
     /// # Errors
     ///
-    /// [`InvalidInput`](ErrorKind::InvalidInput) if `limit` is 0.
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if `limit` is 0.
     pub async fn list(
         &self,
         filter: &Filter<'_, J::State>,
         after: Option<&str>,
         limit: usize,
     ) -> Result<Page<J>, Error> {
-        if limit == 0 {
-            return Err(error!(InvalidInput, "a page needs a limit of at least 1"));
-        }
-        after.map_or(Ok(()), check_id)?;
-        let (selectors, mut ids) = (filter.check()?, Vec::new());
-        for selector in selectors {
-            ids.extend(self.store.list(J::KIND, *selector, after, limit.saturating_add(1)).await?);
-        }
-        ids.sort_unstable();
-        ids.dedup();
-        let has_more = ids.len() > limit;
-        ids.truncate(limit);
-        let next = ids.last().filter(|_| has_more).cloned();
-        let page = self.page(ids, |body| selectors.iter().any(|it| selects(it, body))).await?;
-        Ok(Page { next, ..page })
+        self.untyped.list(filter.check()?, after, limit).await.map(Page::new)
     }
 
     /// Reads the one operation that has this [reference](crate::Operation::link), such as a
@@ -207,8 +177,8 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
     ///
     /// # Errors
     ///
-    /// [`NotFound`](ErrorKind::NotFound) if there is none, and
-    /// [`InvalidInput`](ErrorKind::InvalidInput) if there are several.
+    /// [`NotFound`](crate::ErrorKind::NotFound) if there is none, and
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if there are several.
     pub async fn find(&self, name: &str, value: &str) -> Result<Snapshot<J>, Error> {
         let mut page = self.list(&Filter::reference(name, value), None, 1).await?;
         let kind = J::KIND;
@@ -229,46 +199,12 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
 
     /// Counts the operations that pass a filter.
     pub async fn count(&self, filter: &Filter<'_, J::State>) -> Result<u64, Error> {
-        let mut count = 0;
-        for selector in filter.check()? {
-            count += self.store.count(J::KIND, *selector).await?;
-        }
-        Ok(count)
+        self.untyped.count(filter.check()?).await
     }
 
     /// Lists the first `limit` operations that a sweep at `time` would have something to do for,
     /// the longest due first. It has no next page.
     pub async fn due(&self, time: Timestamp, limit: usize) -> Result<Page<J>, Error> {
-        let ids = self
-            .store
-            .due(J::KIND, time, None, limit)
-            .await?
-            .into_iter()
-            .map(|(_, id)| id)
-            .collect();
-        self.page(ids, |body| body.due_at().is_some_and(|due| due <= time)).await
-    }
-
-    /// Reads what an index found, leaving out what has since stopped matching.
-    async fn page(
-        &self,
-        ids: Vec<String>,
-        matches: impl Fn(&Body) -> bool,
-    ) -> Result<Page<J>, Error> {
-        let mut page = Page { operations: Vec::new(), unreadable: Vec::new(), next: None };
-        if ids.is_empty() {
-            return Ok(page);
-        }
-        let read = self.get_many(&ids.iter().map(String::as_str).collect::<Vec<_>>()).await?;
-        for (id, read) in ids.into_iter().zip(read) {
-            match read {
-                Ok(operation) if matches(&operation.body) => page.operations.push(operation),
-                Err(error) if error.kind() != ErrorKind::Purged => {
-                    page.unreadable.push((id, error))
-                }
-                _ => {}
-            }
-        }
-        Ok(page)
+        self.untyped.due(time, limit).await.map(Page::new)
     }
 }

@@ -2,7 +2,6 @@
 
 mod block_on;
 mod clock;
-mod commit;
 mod health;
 mod list;
 mod outbox;
@@ -11,32 +10,30 @@ mod recover;
 #[cfg(feature = "tracing")]
 mod telemetry;
 mod timer;
+mod untyped;
 mod upkeep;
 mod worker;
 mod write;
 mod written;
 
-use alloc::sync::Arc;
-use core::fmt;
+use core::{fmt, marker::PhantomData};
 
 pub use block_on::block_on;
 pub use clock::{Clock, ManualClock};
 pub use list::{Filter, Page};
 pub use read::Waited;
 pub use recover::Swept;
+pub use untyped::Tally;
 pub use worker::EffectError;
 pub use write::Created;
-pub use written::{Batch, Tally, Written};
+pub use written::{Batch, Written};
 
+use self::untyped::{Hook, UntypedTracker};
 use crate::{
     Entry, Lifecycle, Snapshot, Timestamp,
+    operation::descriptor,
     store::{Outbox, Store},
 };
-
-type Hook<J> = Arc<dyn Fn(&Snapshot<J>, &Entry<<J as Lifecycle>::State>) + Send + Sync>;
-
-/// How many rows are read or written at a time in a pass over many.
-const PAGE: usize = 256;
 
 /// Keeps the operations of job type `J` in store `S`, safely among any number of threads,
 /// processes and hosts.
@@ -76,46 +73,20 @@ const PAGE: usize = 256;
 /// [`Contended`](crate::ErrorKind::Contended) or
 /// [`MaybeCommitted`](crate::ErrorKind::MaybeCommitted).
 pub struct Tracker<J: Lifecycle, S> {
-    store: S,
-    settings: Settings<J>,
-}
-
-struct Settings<J: Lifecycle> {
-    clock: Arc<dyn Clock>,
-    hook: Option<Hook<J>>,
-    uses_outbox: bool,
-    max_tries: u32,
-    #[cfg(feature = "tracing")]
-    emits_agent_events: bool,
-}
-
-impl<J: Lifecycle> Clone for Settings<J> {
-    fn clone(&self) -> Self {
-        Self { clock: self.clock.clone(), hook: self.hook.clone(), ..*self }
-    }
+    untyped: UntypedTracker<S>,
+    job: PhantomData<fn() -> J>,
 }
 
 impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// A tracker on the system's clock, with no hook and no outbox.
     pub fn new(store: S) -> Self {
-        let clock = Arc::new(clock::SystemClock);
-        Self {
-            store,
-            settings: Settings {
-                clock,
-                hook: None,
-                uses_outbox: false,
-                max_tries: 256,
-                #[cfg(feature = "tracing")]
-                emits_agent_events: false,
-            },
-        }
+        Self { untyped: UntypedTracker::new(descriptor::<J>(), store), job: PhantomData }
     }
 
     /// Takes the time from `clock`, wherever a verb names none.
     #[must_use]
     pub fn with_clock(mut self, clock: impl Clock) -> Self {
-        self.settings.clock = Arc::new(clock);
+        self.untyped.settings_mut().clock = alloc::sync::Arc::new(clock);
         self
     }
 
@@ -129,7 +100,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         mut self,
         hook: impl Fn(&Snapshot<J>, &Entry<J::State>) + Send + Sync + 'static,
     ) -> Self {
-        self.settings.hook = Some(Arc::new(hook));
+        self.untyped.settings_mut().hook = Some(Hook::new(hook));
         self
     }
 
@@ -137,7 +108,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// races. The default is 256.
     #[must_use]
     pub fn with_max_tries(mut self, tries: u32) -> Self {
-        self.settings.max_tries = tries.max(1);
+        self.untyped.settings_mut().max_tries = tries.max(1);
         self
     }
 
@@ -148,23 +119,36 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// gave: the same numbers will be given out again.
     #[must_use]
     pub fn within<T: Outbox>(&self, store: T) -> Tracker<J, T> {
-        Tracker { store, settings: self.settings.clone() }
+        Tracker { untyped: self.untyped.on(store), job: PhantomData }
     }
 
     /// The store.
     pub fn store(&self) -> &S {
-        &self.store
+        self.untyped.store()
     }
 
     /// The time by its clock.
     pub fn now(&self) -> Timestamp {
-        self.settings.clock.now()
+        self.untyped.now()
+    }
+}
+
+#[cfg(feature = "tracing")]
+impl<J: Lifecycle, S> Tracker<J, S> {
+    /// Also emits `gen_ai.agent.paused`, `.checkpointed`, `.resumed` and `.pause.resolved`, under
+    /// the target `lifecycle::gen_ai`.
+    ///
+    /// They follow a draft of OpenTelemetry's semantic conventions, and may change with it.
+    #[must_use]
+    pub fn with_agent_events(mut self) -> Self {
+        self.untyped.settings_mut().emits_agent_events = true;
+        self
     }
 }
 
 impl<J: Lifecycle, S: Clone> Clone for Tracker<J, S> {
     fn clone(&self) -> Self {
-        Self { store: self.store.clone(), settings: self.settings.clone() }
+        Self { untyped: self.untyped.clone(), job: PhantomData }
     }
 }
 

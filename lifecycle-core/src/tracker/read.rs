@@ -3,14 +3,8 @@
 use alloc::vec::Vec;
 use core::{fmt, time::Duration};
 
-use super::{
-    PAGE, Tracker,
-    commit::{check_id, decode, not_found, one_each},
-};
-use crate::{
-    Entry, Error, Lifecycle, Operation, Snapshot, States, engine::Step, error::error,
-    operation::job_type, standard::check_qualifier, store::Store,
-};
+use super::Tracker;
+use crate::{Entry, Error, Lifecycle, Operation, Snapshot, store::Store};
 
 const FIRST_POLL: Duration = Duration::from_millis(10);
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
@@ -36,21 +30,7 @@ impl<J> fmt::Debug for Waited<J> {
 impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// Reads an operation, without its history.
     pub async fn get(&self, id: &str) -> Result<Snapshot<J>, Error> {
-        check_id(id)?;
-        self.get_many(&[id]).await?.pop().unwrap_or_else(|| Err(not_found(J::KIND, id)))
-    }
-
-    pub(super) async fn get_many(
-        &self,
-        ids: &[&str],
-    ) -> Result<Vec<Result<Snapshot<J>, Error>>, Error> {
-        let loaded = one_each(self.store.load(J::KIND, ids).await, ids.len(), Error::store)?;
-        let read = |(id, loaded)| {
-            decode(job_type::<J>(), id, loaded)?
-                .map(Snapshot::new)
-                .ok_or_else(|| not_found(J::KIND, id))
-        };
-        Ok(ids.iter().copied().zip(loaded).map(read).collect())
+        self.untyped.get(id).await.map(Snapshot::new)
     }
 
     /// Reads up to `limit` entries that are numbered above `after`; 0 starts at the creation.
@@ -60,37 +40,12 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         after: u64,
         limit: usize,
     ) -> Result<Vec<Entry<J::State>>, Error> {
-        check_id(id)?;
-        let rows = self.store.log(J::KIND, id, after, limit).await?;
-        if rows.is_empty() {
-            self.get(id).await?;
-        }
-        rows.iter().map(|row| read_row::<J>(id, row).map(Entry::new)).collect()
+        Ok(self.untyped.history(id, after, limit).await?.into_iter().map(Entry::new).collect())
     }
 
     /// Reads an operation with all of its history, to print its timeline or to pack it.
     pub async fn get_with_history(&self, id: &str) -> Result<Operation<J>, Error> {
-        let mut body = self.get(id).await?.body;
-        let (count, mut rows) = (body.stored.entries, Vec::new());
-        while let Some(missing @ 1..) = count.checked_sub(rows.len() as u64) {
-            let limit = missing.min(PAGE as u64) as usize;
-            let page = self.store.log(J::KIND, id, rows.len() as u64, limit).await?;
-            if page.is_empty() {
-                // It may have been purged meanwhile, which is the better answer.
-                self.get(id).await?;
-                break;
-            }
-            rows.extend(page);
-        }
-        let steps = rows.iter().map(|row| read_row::<J>(id, row)).collect::<Result<Vec<_>, _>>()?;
-        if !body.record.attach_history(steps.into_iter()) {
-            return Err(error!(
-                Corrupt,
-                "the stored log of {} {id:?} does not lead to its head",
-                J::KIND
-            ));
-        }
-        Ok(Operation::new(body))
+        self.untyped.get_with_history(id).await.map(Operation::new)
     }
 
     /// Waits up to `timeout` for an operation to end.
@@ -117,18 +72,9 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
             if left.is_zero() {
                 return Ok(Waited::StoppedWaiting(operation));
             }
-            self.settings.clock.sleep(interval.min(left)).await;
+            self.untyped.clock().sleep(interval.min(left)).await;
             slept += interval.min(left);
             interval = SLOWEST_POLL.min(interval * 2);
         }
     }
-}
-
-pub(super) fn read_row<'a, J: Lifecycle>(id: &str, row: &'a [u8]) -> Result<Step<'a>, Error> {
-    let machine = J::State::MACHINE;
-    Step::from_row(row, machine)
-        .and_then(|step| {
-            check_qualifier(machine, step.fact.state, step.fact.qualifier).map(|()| step)
-        })
-        .map_err(|cause| Error::from(cause).about(format_args!("an entry of {} {id:?}", J::KIND)))
 }

@@ -5,12 +5,12 @@ use core::fmt;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{PAGE, Tracker, Written};
+use super::{Tracker, Written, untyped::Saved};
 use crate::{
-    BoxError, By, Claim, Effect, EffectOutcome, EffectState, Error, ErrorKind, Finding,
-    IdempotencyKey, Outcome, Reason, Snapshot, Standard, State, Timestamp,
+    BoxError, By, Claim, Effect, EffectOutcome, EffectState, Error, Finding, IdempotencyKey,
+    Outcome, Reason, Snapshot, Standard, State,
     error::error,
-    standard::Witness,
+    ledger::Witness,
     store::{Query, Store},
 };
 
@@ -69,45 +69,17 @@ impl<J: Standard, S: Query> Tracker<J, S> {
     /// # Ok::<(), lifecycle_core::Error>(()) }).unwrap();
     /// ```
     pub async fn sweep<'a>(&self, by: impl Into<By<'a>>) -> Result<Swept<J>, Error> {
-        let by = by.into();
-        let now = by.resolve(Some(self.now()))?.now;
-        // All of the index is read first, so that no error can hide what has been written.
-        let mut due: Vec<(Timestamp, String)> = Vec::new();
-        loop {
-            let after = due.last().map(|(time, id)| (*time, id.as_str()));
-            let page = self.store.due(J::KIND, now, after, PAGE).await?;
-            let is_last = page.len() < PAGE;
-            due.extend(page);
-            if is_last {
-                break;
-            }
-        }
-        let mut swept = Swept { written: Vec::new(), failures: Vec::new() };
-        for page in due.chunks(PAGE) {
-            let mut ids: Vec<&str> = page.iter().map(|(_, id)| id.as_str()).collect();
-            ids.sort_unstable();
-            ids.dedup();
-            let results = self.transact(&ids, super::commit::Expect::Anything, |index, draft| {
-                draft.existing(ids[index])?.sweep(&by)
-            });
-            for (id, result) in ids.iter().zip(results.await) {
-                match result {
-                    Ok(Written { value: true, operation, after, is_published }) => {
-                        swept.written.push(Written { value: (), operation, after, is_published });
-                    }
-                    Err(error) if error.kind() != ErrorKind::Purged => {
-                        swept.failures.push(((*id).into(), error));
-                    }
-                    _ => {}
-                }
-            }
-        }
-        Ok(swept)
+        let (swept, failures) = self.untyped.sweep(&by.into()).await?;
+        Ok(Swept { written: swept.into_iter().map(|it| Written::new((), it)).collect(), failures })
     }
 }
 
 /// The answer when there is nothing to ask, or the question is no longer the same.
 const OVERTAKEN: Outcome = Outcome::Stale(Reason::Overtaken);
+
+fn not_in_question<J>(operation: Snapshot<J>) -> Written<J, Outcome> {
+    Written::new(OVERTAKEN, Saved::unchanged(operation.into_untyped()))
+}
 
 fn probe_failed(cause: BoxError) -> Error {
     error!(Probe, "the probe failed").caused_by(cause)
@@ -122,7 +94,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     ///
     /// # Errors
     ///
-    /// [`Probe`](ErrorKind::Probe) if the probe fails.
+    /// [`Probe`](crate::ErrorKind::Probe) if the probe fails.
     pub async fn reconcile<'a, Probed>(
         &self,
         id: &str,
@@ -134,9 +106,9 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     {
         let (by, before) = (by.into(), self.get(id).await?);
         if before.state() != State::Unknown {
-            return Ok(self.prepare(before, OVERTAKEN, false).0);
+            return Ok(not_in_question(before));
         }
-        let spell = |op: &Snapshot<J>| op.body.record.position.changed_in;
+        let spell = |op: &Snapshot<J>| op.engine().summary().changed_in();
         let asked_in = spell(&before);
         let finding = Snapshot::<J>::encode_finding(probe(before).await.map_err(probe_failed)?)?;
         self.update(id, |op| {
@@ -162,7 +134,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     ///
     /// # Errors
     ///
-    /// [`Probe`](ErrorKind::Probe) if the probe fails.
+    /// [`Probe`](crate::ErrorKind::Probe) if the probe fails.
     pub async fn reconcile_effect<'a, R, Probed>(
         &self,
         id: &str,
@@ -191,18 +163,18 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     {
         let (name, before) = (effect.name(), self.get(id).await?);
         if claim.is_some_and(|claim| !before.is_held_by(claim)) {
-            return Err(before.body.superseded());
+            return Err(before.standard().superseded());
         }
         // The run in doubt, and what changes if its silent worker stirs.
         let doubt = |op: &Snapshot<J>| {
-            let (_, record) = op.body.effect(name)?;
-            let signs = (op.body.record.position.changed_in, record.answered_in);
+            let record = op.untyped().ledger().get(name)?;
+            let signs = (op.engine().summary().changed_in(), record.last_answer());
             let was_dropped = claim.is_some() && record.state() == EffectState::Begun;
             (was_dropped || record.state() == EffectState::InDoubt)
-                .then_some((record.begun_in, signs))
+                .then_some((record.latest_run(), signs))
         };
         let Some((asked_of, signs_then)) = doubt(&before) else {
-            return Ok(self.prepare(before, OVERTAKEN, false).0);
+            return Ok(not_in_question(before));
         };
         let found = probe(before.idempotency_key(name)).await.map_err(probe_failed)?;
         let found = effect.encode::<J>(&found);
@@ -230,7 +202,7 @@ impl<J: Standard> Claim<J> {
     ///
     /// # Errors
     ///
-    /// [`Probe`](ErrorKind::Probe) if the probe fails, and [`Superseded`](ErrorKind::Superseded)
+    /// [`Probe`](crate::ErrorKind::Probe) if the probe fails, and [`Superseded`](crate::ErrorKind::Superseded)
     /// once the segment is over.
     pub async fn reconcile_effect<R, Probed>(
         &self,

@@ -2,36 +2,21 @@
 
 use tracing::{Level, event, field::display};
 
-use super::{Tracker, Written};
-use crate::{Lifecycle, standard::Body, view::EntryView};
+use crate::{engine::Engine, history::EntryData, untyped::EntryView};
 
 const TARGET: &str = "lifecycle";
 const AGENT_TARGET: &str = "lifecycle::gen_ai";
 
-impl<J: Lifecycle, S> Tracker<J, S> {
-    /// Also emits `gen_ai.agent.paused`, `.checkpointed`, `.resumed` and `.pause.resolved`, under
-    /// the target `lifecycle::gen_ai`.
-    ///
-    /// They follow a draft of OpenTelemetry's semantic conventions, and may change with it.
-    #[must_use]
-    pub fn with_agent_events(mut self) -> Self {
-        self.settings.emits_agent_events = true;
-        self
-    }
-}
-
-pub(super) fn publish<J: Lifecycle, T>(written: &Written<J, T>, with_agent_events: bool) {
-    for entry in written.changes() {
-        let (body, entry) = (&written.operation.body, EntryView::of(&entry));
-        emit(body, &entry);
-        if with_agent_events {
-            emit_for_agents(body, &entry);
-        }
+pub(super) fn publish(engine: &Engine, entry: &EntryData, with_agent_events: bool) {
+    let entry = EntryView::new(entry, engine.machine());
+    emit(engine, entry);
+    if with_agent_events {
+        emit_for_agents(engine, entry);
     }
 }
 
 /// Emits the one event that every entry has.
-fn emit(body: &Body, entry: &EntryView<'_>) {
+fn emit(engine: &Engine, entry: EntryView<'_>) {
     // An event's name and level are fixed where it is written.
     macro_rules! emit {
         ($name:literal, $level:expr, $($more:tt)+) => {
@@ -39,23 +24,23 @@ fn emit(body: &Body, entry: &EntryView<'_>) {
                 name: $name,
                 target: TARGET,
                 $level,
-                lifecycle.kind = body.kind,
-                lifecycle.id = body.id.as_str(),
+                lifecycle.kind = engine.kind(),
+                lifecycle.id = engine.id(),
                 lifecycle.entry = entry.number,
                 lifecycle.time = display(entry.at),
                 lifecycle.action = entry.action.name(),
-                lifecycle.previous_state = entry.previous_state,
-                lifecycle.state = entry.state,
+                lifecycle.previous_state = entry.previous_name(),
+                lifecycle.state = entry.state_name(),
                 lifecycle.attempt = entry.attempt,
-                lifecycle.actor = entry.actor,
-                lifecycle.segment = entry.segment,
-                lifecycle.event_id = entry.event,
-                lifecycle.trace_id = entry.trace,
+                lifecycle.actor = entry.actor.as_str(),
+                lifecycle.segment = entry.segment(),
+                lifecycle.event_id = entry.event.as_deref(),
+                lifecycle.trace_id = entry.trace.as_deref(),
                 $($more)+
             )
         };
     }
-    if let Some((state, attempt)) = entry.conflict {
+    if let Some((state, attempt)) = entry.named_conflict() {
         emit!(
             "lifecycle.conflict",
             Level::WARN,
@@ -66,60 +51,60 @@ fn emit(body: &Body, entry: &EntryView<'_>) {
         emit!(
             "lifecycle.transition",
             Level::INFO,
-            lifecycle.cause = entry.cause.map(|cause| cause.name()),
-            lifecycle.pause.id = entry.pause.map(u64::from),
-            lifecycle.pause.reason = entry.pause_reason.map(|reason| reason.name()),
-            lifecycle.pause.resolution = entry.resolution.map(|resolution| resolution.name()),
+            lifecycle.cause = entry.cause().map(|cause| cause.name()),
+            lifecycle.pause.id = entry.pause().map(u64::from),
+            lifecycle.pause.reason = entry.pause_reason().map(|reason| reason.name()),
+            lifecycle.pause.resolution = entry.resolution().map(|resolution| resolution.name()),
         );
     } else {
         emit!(
             "lifecycle.recorded",
             Level::INFO,
-            lifecycle.effect_state = entry.effect_state.map(|state| state.name()),
-            lifecycle.overdue = entry.overdue.map(|deadline| deadline.name()),
+            lifecycle.effect_state = entry.effect_state().map(|state| state.name()),
+            lifecycle.overdue = entry.overdue().map(|deadline| deadline.name()),
         );
     }
 }
 
 /// Emits the event, if any, that the draft agent conventions have for an entry.
-fn emit_for_agents(body: &Body, entry: &EntryView<'_>) {
+fn emit_for_agents(engine: &Engine, entry: EntryView<'_>) {
     macro_rules! emit {
         ($name:literal, $($more:tt)+) => {
             event!(
                 name: $name,
                 target: AGENT_TARGET,
                 Level::INFO,
-                gen_ai.agent.execution.id = body.id.as_str(),
-                gen_ai.agent.name = body.kind,
+                gen_ai.agent.execution.id = engine.id(),
+                gen_ai.agent.name = engine.kind(),
                 lifecycle.time = display(entry.at),
-                lifecycle.segment = entry.segment,
+                lifecycle.segment = entry.segment(),
                 $($more)+
             )
         };
     }
     // The conventions make every id a string.
-    let pause = entry.pause.map(display);
+    let pause = entry.pause().map(display);
     // A retry can come back to a pause that is still pending, which opens no new one.
-    let opens_pause = entry.pause == Some(entry.number.into());
-    if let Some(reason) = entry.pause_reason.filter(|_| opens_pause) {
+    let opens_pause = entry.pause() == Some(entry.number.into());
+    if let Some(reason) = entry.pause_reason().filter(|_| opens_pause) {
         emit!(
             "gen_ai.agent.paused",
             gen_ai.agent.pause.id = pause,
             gen_ai.agent.pause.reason = reason.name(),
         );
-    } else if let Some(checkpoint) = entry.checkpoint {
+    } else if let Some(checkpoint) = entry.checkpoint() {
         emit!(
             "gen_ai.agent.checkpointed",
             gen_ai.agent.checkpoint.id = display(checkpoint),
             gen_ai.agent.pause.id = pause,
         );
-    } else if let Some(resolution) = entry.resolution {
+    } else if let Some(resolution) = entry.resolution() {
         emit!(
             "gen_ai.agent.pause.resolved",
             gen_ai.agent.pause.id = pause,
             gen_ai.agent.pause.resolution = resolution.name(),
         );
-    } else if let Some((kind, id)) = entry.resumed_from.map(|from| from.kind_and_id()) {
+    } else if let Some((kind, id)) = entry.resumed_from().map(|from| from.kind_and_id()) {
         emit!(
             "gen_ai.agent.resumed",
             "gen_ai.agent.resumed_from.type" = kind,

@@ -8,7 +8,7 @@ use super::{Tracker, Written};
 use crate::{
     BoxError, By, Cancellation, Claim, ClaimOutcome, Digest, Effect, EffectOutcome, Error,
     IdempotencyKey, Intent, Outcome, Pause, Reason, Snapshot, Standard, error::error,
-    operation::encode, standard::Witness, store::Store,
+    ledger::Witness, operation::encode, store::Store,
 };
 
 /// Why an effect's function failed. Any error converts to it, and then counts as in doubt.
@@ -91,7 +91,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         Acted: Future<Output = Result<R, EffectError>>,
     {
         let name = effect.name();
-        if self.store.in_transaction() {
+        if self.store().in_transaction() {
             return Err(error!(
                 InvalidInput,
                 "effect {name:?} cannot run in a transaction: a rollback would lose its intent"
@@ -107,7 +107,8 @@ impl<J: Standard, S: Store> Tracker<J, S> {
                 op.state()
             )),
         });
-        let latest_run = |op: &Snapshot<J>| op.body.effect(name).map_or(0, |(_, it)| it.begun_in);
+        let latest_run =
+            |op: &Snapshot<J>| op.untyped().ledger().get(name).map_or(0, |it| it.latest_run());
         let (intent, operation) = begun.await?.into_parts();
         let this_run = latest_run(&operation);
         let key = match intent {
@@ -149,7 +150,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         let (witness, operation) = finished.await.map_err(unrecorded)?.into_parts();
         if witness == Witness::FormerWorker {
             let ran = format_args!("effect {name:?} ran, and the ledger has its answer");
-            return Err(operation.body.superseded().about(ran));
+            return Err(operation.standard().superseded().about(ran));
         }
         if let EffectOutcome::Succeeded(result) = outcome {
             return Ok(result);
@@ -158,7 +159,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         if let Some(result) = operation.effect_result(effect)? {
             return Ok(result);
         }
-        let error = if operation.body.effect(name).is_some_and(|(_, it)| it.is_settled()) {
+        let error = if operation.untyped().ledger().get(name).is_some_and(|it| it.is_settled()) {
             error!(EffectFailed, "effect {name:?} did not happen")
         } else {
             error!(EffectInDoubt, "effect {name:?} may or may not have happened")

@@ -5,7 +5,7 @@ use core::borrow::Borrow;
 
 use super::{
     Batch, Tracker, Written,
-    commit::{Draft, Expect, contended},
+    untyped::{Draft, Expect, contended},
 };
 use crate::{
     By, Error, Lifecycle, Operation, Outcome, Report, Snapshot, error::error, operation::create,
@@ -22,7 +22,41 @@ pub enum Created {
     Existing,
 }
 
+/// Lets `change` have the draft's operation as a snapshot.
+fn edit<J, T>(
+    draft: &mut Draft<'_>,
+    change: impl FnOnce(&mut Snapshot<J>) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let mut operation = Snapshot::new(draft.take()?);
+    let result = change(&mut operation);
+    draft.put(operation.into_untyped());
+    result
+}
+
+/// Accepts `job` into the draft, unless there is an operation already.
+fn create_if_missing<J: Lifecycle, Job: Borrow<J>>(
+    draft: &mut Draft<'_>,
+    id: &str,
+    job: impl FnOnce() -> Job,
+    by: &By<'_>,
+) -> Result<(), Error> {
+    if !draft.exists() {
+        let created: Snapshot<J> = create(job().borrow(), id, None, by, Some(draft.now()))?;
+        draft.put(created.into_untyped());
+    }
+    Ok(())
+}
+
 impl<J: Lifecycle, S: Store> Tracker<J, S> {
+    async fn transact_one<T>(
+        &self,
+        id: &str,
+        expect: Expect,
+        decide: impl FnMut(&mut Draft<'_>) -> Result<T, Error>,
+    ) -> Result<Written<J, T>, Error> {
+        let (value, saved) = self.untyped.transact_one(id, expect, decide).await?;
+        Ok(Written::new(value, saved))
+    }
     /// Accepts a job under `id`, unless that id is taken. It is safe to repeat.
     ///
     /// # Errors
@@ -54,16 +88,17 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
                 "a store keeps whole histories, and this one was capped"
             ));
         }
-        self.insert_new(Snapshot::new(operation.body)).await
+        self.insert_new(Snapshot::new(operation.into_untyped())).await
     }
 
-    async fn insert_new(&self, mut new: Snapshot<J>) -> Result<Written<J, Created>, Error> {
-        (new.body.stored, new.body.record.is_changed) = (Default::default(), true);
-        self.transact_one(new.id(), Expect::Nothing, |draft| {
-            if draft.operation.is_some() {
+    async fn insert_new(&self, new: Snapshot<J>) -> Result<Written<J, Created>, Error> {
+        let mut new = new.into_untyped();
+        new.forget_store();
+        self.transact_one(new.engine().id(), Expect::Nothing, |draft| {
+            if draft.exists() {
                 return Ok(Created::Existing);
             }
-            draft.insert(new.clone());
+            draft.put(new.clone());
             Ok(Created::New)
         })
         .await
@@ -94,7 +129,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         id: &str,
         mut change: impl FnMut(&mut Snapshot<J>) -> Result<T, Error>,
     ) -> Result<Written<J, T>, Error> {
-        self.transact_one(id, Expect::Anything, |draft| change(draft.existing(id)?)).await
+        self.transact_one(id, Expect::Anything, |draft| edit(draft, &mut change)).await
     }
 
     /// Commits the changes made to a snapshot since it was read, if nobody else has written since.
@@ -105,7 +140,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// [`Contended`](crate::ErrorKind::Contended) if somebody has.
     pub async fn save(&self, operation: Snapshot<J>) -> Result<Written<J>, Error> {
         self.update(operation.id(), |current| {
-            if current.body.stored != operation.body.stored {
+            if current.untyped().baseline() != operation.untyped().baseline() {
                 return Err(contended(J::KIND, operation.id()));
             }
             current.clone_from(&operation);
@@ -133,10 +168,8 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     ) -> Result<Written<J, Outcome>, Error> {
         self.transact_one(id, Expect::Anything, move |draft| {
             let report = report.borrow();
-            if draft.operation.is_none() {
-                draft.insert(create(job, id, None, &report.by().bare(), Some(draft.now))?);
-            }
-            draft.existing(id)?.observe(report)
+            create_if_missing::<J, _>(draft, id, || job, &report.by().bare())?;
+            edit(draft, |op| op.observe(report))
         })
         .await
     }
@@ -150,7 +183,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         ids: &[impl AsRef<str>],
         mut change: impl FnMut(usize, &mut Snapshot<J>) -> Result<T, Error>,
     ) -> Batch<J, T> {
-        self.batch(ids, |item, id, draft| change(item, draft.existing(id)?)).await
+        self.batch(ids, |item, _, draft| edit(draft, |op| change(item, op))).await
     }
 
     /// Like [`update_many`](Self::update_many), but an id that does not exist is first accepted, by
@@ -164,10 +197,8 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     ) -> Batch<J, T> {
         let by = by.into();
         self.batch(ids, |item, id, draft| {
-            if draft.operation.is_none() {
-                draft.insert(create(&job(item), id, None, &by, Some(draft.now))?);
-            }
-            change(item, draft.existing(id)?)
+            create_if_missing::<J, _>(draft, id, || job(item), &by)?;
+            edit(draft, |op| change(item, op))
         })
         .await
     }
@@ -175,7 +206,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     async fn batch<T>(
         &self,
         ids: &[impl AsRef<str>],
-        mut change: impl FnMut(usize, &str, &mut Draft<J>) -> Result<T, Error>,
+        mut change: impl FnMut(usize, &str, &mut Draft<'_>) -> Result<T, Error>,
     ) -> Batch<J, T> {
         // In order of id, which also suits a store's indexes and keeps its locks from crossing.
         let mut items: Vec<(&str, usize)> = ids.iter().map(AsRef::as_ref).zip(0..).collect();
@@ -185,15 +216,15 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
 
         let mut results: Vec<Option<Result<T, Error>>> = ids.iter().map(|_| None).collect();
         let mut is_refused = vec![false; groups.len()];
-        let outcomes = self.transact(&distinct, Expect::Anything, |index, draft| {
+        let outcomes = self.untyped.transact(&distinct, Expect::Anything, |index, draft| {
             let (group, mut verdict) = (groups[index], None);
             for &(id, item) in group {
-                let undo = (group.len() > 1).then(|| draft.operation.clone());
-                let result = change(item, id, draft);
-                match (&result, undo) {
-                    (Ok(_), _) => verdict = Some(Ok(())),
-                    (Err(_), Some(before)) => draft.operation = before,
-                    (Err(_), None) => {}
+                let result = match group.len() {
+                    1 => change(item, id, draft),
+                    _ => draft.attempt(|draft| change(item, id, draft)),
+                };
+                if result.is_ok() {
+                    verdict = Some(Ok(()));
                 }
                 verdict = verdict.take().or_else(|| result.as_ref().err().cloned().map(Err));
                 results[item] = Some(result);
@@ -205,7 +236,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         let mut written = Vec::with_capacity(groups.len());
         for (index, outcome) in outcomes.await.into_iter().enumerate() {
             match outcome {
-                Ok(operation) => written.push(operation),
+                Ok(saved) => written.push(Written::new((), saved)),
                 // Each item already has a refusal of its own.
                 Err(_) if is_refused[index] => {}
                 Err(error) => groups[index]

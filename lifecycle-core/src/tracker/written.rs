@@ -1,23 +1,25 @@
 //! What writes return.
 
-use alloc::{string::String, vec::Vec};
-use core::{
-    fmt,
-    sync::atomic::{AtomicBool, Ordering},
+use alloc::vec::Vec;
+use core::fmt;
+
+use super::{
+    Tracker,
+    untyped::{Receipt, Saved},
 };
-
-use std::panic::{self, AssertUnwindSafe};
-
-use super::Tracker;
 use crate::{Entry, Error, Lifecycle, Snapshot, store::Store};
 
 /// The result of a write: its answer, the operation afterwards, and the entries that it added.
 pub struct Written<J, T = ()> {
-    pub(super) value: T,
-    pub(super) operation: Snapshot<J>,
-    /// The number of the last entry that was there before.
-    pub(super) after: u64,
-    pub(super) is_published: AtomicBool,
+    value: T,
+    operation: Snapshot<J>,
+    receipt: Receipt,
+}
+
+impl<J, T> Written<J, T> {
+    pub(super) fn new(value: T, Saved { operation, receipt }: Saved) -> Self {
+        Self { value, operation: Snapshot::new(operation), receipt }
+    }
 }
 
 impl<J: Lifecycle, T> Written<J, T> {
@@ -33,7 +35,7 @@ impl<J: Lifecycle, T> Written<J, T> {
 
     /// The entries that the write added, conflicts included.
     pub fn changes(&self) -> impl Iterator<Item = Entry<J::State>> {
-        self.operation.body.record.steps().filter(|step| step.number > self.after).map(Entry::new)
+        self.receipt.added(self.operation.untyped()).map(|entry| Entry::new(entry.into_owned()))
     }
 
     /// Takes the answer.
@@ -97,50 +99,12 @@ impl<J, T: fmt::Debug> fmt::Debug for Batch<J, T> {
     }
 }
 
-/// How a pass over many operations went. A pass that fails part of the way keeps what it has done,
-/// and is safe to run again.
-#[derive(Clone, Debug, Default)]
-#[must_use = "a tally holds the errors of its items"]
-pub struct Tally {
-    pub(super) done: u64,
-    pub(super) failures: Vec<(String, Error)>,
-}
-
-impl Tally {
-    /// How many were purged, rescheduled or delivered.
-    pub fn done(&self) -> u64 {
-        self.done
-    }
-
-    /// The operations that it could not deal with, by id.
-    pub fn failures(&self) -> &[(String, Error)] {
-        &self.failures
-    }
-}
-
 impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// Runs the hook and emits the telemetry for a write that was made [within](Self::within) the
     /// caller's transaction. Call it once that has committed.
     ///
     /// Any other write has been published already, and none is published twice.
     pub fn publish<T>(&self, written: &Written<J, T>) {
-        if written.is_published.swap(true, Ordering::Relaxed) {
-            return;
-        }
-        #[cfg(feature = "tracing")]
-        super::telemetry::publish(written, self.settings.emits_agent_events);
-        if let Some(hook) = &self.settings.hook {
-            let moves = written.changes().filter(Entry::is_move);
-            each_despite_panics(moves, |entry| hook(&written.operation, &entry));
-        }
-    }
-}
-
-/// Calls the application's code for every item, and only then lets the first panic go on.
-pub(super) fn each_despite_panics<T>(items: impl Iterator<Item = T>, mut call: impl FnMut(T)) {
-    let panics =
-        items.filter_map(|item| panic::catch_unwind(AssertUnwindSafe(|| call(item))).err());
-    if let Some(first) = panics.reduce(|first, _| first) {
-        panic::resume_unwind(first);
+        self.untyped.publish(written.operation.untyped(), &written.receipt);
     }
 }

@@ -11,14 +11,14 @@ use crate::limits::MAX_DEPTH;
 /// How many items that take no bytes a value may hold, beyond one for each of its bytes.
 pub(super) const SPARE_EMPTY_ITEMS: usize = 1024;
 
-pub(super) struct Reader<'de> {
+pub(super) struct PostcardReader<'de> {
     rest: &'de [u8],
     depth: usize,
     empty_items_left: usize,
     fields: usize,
 }
 
-impl<'de> Reader<'de> {
+impl<'de> PostcardReader<'de> {
     pub fn new(payload: &'de [u8]) -> Self {
         let empty_items_left = payload.len() + SPARE_EMPTY_ITEMS;
         Self { rest: payload, depth: 0, empty_items_left, fields: 0 }
@@ -101,7 +101,7 @@ fn not_self_describing() -> Fault {
 /// Defines each scalar's reader outside the generic method, so that it is compiled only here.
 macro_rules! scalars {
     ($($read:ident -> $type:ty, $visit:ident, $($method:ident)+;)+) => {
-        impl<'de> Reader<'de> {$(
+        impl<'de> PostcardReader<'de> {$(
             fn $read(&mut self) -> Result<$type, Fault> {
                 self.scalar()
             }
@@ -136,7 +136,7 @@ scalars! {
     bytes -> &'de [u8], visit_borrowed_bytes, deserialize_bytes deserialize_byte_buf;
 }
 
-impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
+impl<'de> de::Deserializer<'de> for &mut PostcardReader<'de> {
     type Error = Fault;
 
     deserialize_scalars!();
@@ -222,7 +222,7 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
     }
 }
 
-impl<'de> de::EnumAccess<'de> for &mut Reader<'de> {
+impl<'de> de::EnumAccess<'de> for &mut PostcardReader<'de> {
     type Error = Fault;
     type Variant = Self;
 
@@ -232,7 +232,7 @@ impl<'de> de::EnumAccess<'de> for &mut Reader<'de> {
     }
 }
 
-impl<'de> de::VariantAccess<'de> for &mut Reader<'de> {
+impl<'de> de::VariantAccess<'de> for &mut PostcardReader<'de> {
     type Error = Fault;
 
     fn unit_variant(self) -> Result<(), Fault> {
@@ -262,7 +262,7 @@ impl<'de> de::VariantAccess<'de> for &mut Reader<'de> {
 
 /// The inside of a collection, a struct or a tuple. Dropping it leaves that level.
 struct Items<'a, 'de> {
-    reader: &'a mut Reader<'de>,
+    reader: &'a mut PostcardReader<'de>,
     left: usize,
     is_collection: bool,
     /// How many bytes were left when the last item began.

@@ -13,7 +13,7 @@ use crate::limits::MAX_DEPTH;
 
 /// The bytes that paths are spelled with.
 #[derive(Clone, Copy)]
-enum Mark {
+enum PathByte {
     Unit = 0,
     Bool = 1,
     U8 = 2,
@@ -51,7 +51,7 @@ impl Path {
         self
     }
 
-    fn mark(self, mark: Mark) -> Self {
+    fn mark(self, mark: PathByte) -> Self {
         self.bytes(&[mark as u8])
     }
 
@@ -102,23 +102,23 @@ impl Shape {
 
     fn scalar(&mut self, scalar: Scalar<'_>) {
         let mark = match scalar {
-            Scalar::Unit => Mark::Unit,
-            Scalar::None => Mark::Option,
-            Scalar::Bool(_) => Mark::Bool,
-            Scalar::U8(_) => Mark::U8,
-            Scalar::I8(_) => Mark::I8,
-            Scalar::Unsigned(_) => Mark::Unsigned,
-            Scalar::Signed(_) => Mark::Signed,
-            Scalar::U128(_) => Mark::U128,
-            Scalar::I128(_) => Mark::I128,
-            Scalar::F32(_) => Mark::F32,
-            Scalar::F64(_) => Mark::F64,
-            Scalar::Char(_) => Mark::Char,
-            Scalar::Str(_) => Mark::Str,
-            Scalar::Bytes(_) => Mark::Bytes,
+            Scalar::Unit => PathByte::Unit,
+            Scalar::None => PathByte::Option,
+            Scalar::Bool(_) => PathByte::Bool,
+            Scalar::U8(_) => PathByte::U8,
+            Scalar::I8(_) => PathByte::I8,
+            Scalar::Unsigned(_) => PathByte::Unsigned,
+            Scalar::Signed(_) => PathByte::Signed,
+            Scalar::U128(_) => PathByte::U128,
+            Scalar::I128(_) => PathByte::I128,
+            Scalar::F32(_) => PathByte::F32,
+            Scalar::F64(_) => PathByte::F64,
+            Scalar::Char(_) => PathByte::Char,
+            Scalar::Str(_) => PathByte::Str,
+            Scalar::Bytes(_) => PathByte::Bytes,
             Scalar::UnitVariant(label) => {
                 self.group(Group::Variant(label));
-                Mark::Unit
+                PathByte::Unit
             }
         };
         self.visit(self.next.mark(mark));
@@ -126,12 +126,12 @@ impl Shape {
 
     fn group(&mut self, group: Group) {
         self.next = self.visit(match group {
-            Group::Some => self.next.mark(Mark::Option),
-            Group::Variant(label) => self.next.mark(Mark::Variant).label(label),
-            Group::Seq(_) => self.next.mark(Mark::Seq),
-            Group::Map(_) => self.next.mark(Mark::Map),
-            Group::Tuple => self.next.mark(Mark::Tuple),
-            Group::Struct => self.next.mark(Mark::Struct),
+            Group::Some => self.next.mark(PathByte::Option),
+            Group::Variant(label) => self.next.mark(PathByte::Variant).label(label),
+            Group::Seq(_) => self.next.mark(PathByte::Seq),
+            Group::Map(_) => self.next.mark(PathByte::Map),
+            Group::Tuple => self.next.mark(PathByte::Tuple),
+            Group::Struct => self.next.mark(PathByte::Struct),
         });
     }
 
@@ -139,8 +139,8 @@ impl Shape {
         let group = self.open[self.depth - 1];
         self.next = match step {
             Step::Item => group,
-            Step::Key => group.mark(Mark::Key),
-            Step::Value => group.mark(Mark::Value),
+            Step::Key => group.mark(PathByte::Key),
+            Step::Value => group.mark(PathByte::Value),
             Step::Element(index) => group.bytes(&index.to_le_bytes()),
             Step::Field(label) => group.label(label),
         };

@@ -7,7 +7,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{
     Codec,
     fault::{Fault, fault},
-    reader::Reader,
+    reader::PostcardReader,
     shape::Shape,
     walk::walk,
     writer::Writer,
@@ -15,6 +15,7 @@ use super::{
 use crate::{
     error::{Error, error},
     limits::MAX_VALUE,
+    wire::Wire,
 };
 
 const POSTCARD: u8 = 0;
@@ -65,7 +66,7 @@ impl<'a> Stored<'a> {
     pub fn read<T: Serialize + DeserializeOwned>(&self, shape_check: bool) -> Result<T, Fault> {
         match self.payload {
             Payload::Postcard { shape, bytes } => {
-                let value = Reader::new(bytes).read()?;
+                let value = PostcardReader::new(bytes).read()?;
                 if shape_check {
                     let mut found = Shape::new();
                     walk(&value, &mut found)?;
@@ -110,7 +111,7 @@ fn write_postcard<T: Serialize + DeserializeOwned>(
     walk(value, &mut writer)?;
 
     // The digest is of the value as read back, since that is all that a reader will have.
-    let mut reader = Reader::new(&writer.bytes[digest.end..]);
+    let mut reader = PostcardReader::new(&writer.bytes[digest.end..]);
     let mut shape = Shape::new();
     walk(&reader.read::<T>()?, &mut shape)?;
     writer.confirm(&reader, &shape)?;
@@ -118,14 +119,9 @@ fn write_postcard<T: Serialize + DeserializeOwned>(
     Ok(writer.bytes)
 }
 
-fn header(codec: u8, mut version: u16) -> Vec<u8> {
+fn header(codec: u8, version: u16) -> Vec<u8> {
     let mut header = Vec::with_capacity(64);
-    header.push(codec);
-    while version >= 0x80 {
-        header.push(version as u8 | 0x80);
-        version >>= 7;
-    }
-    header.push(version as u8);
+    (codec, u64::from(version)).put(&mut header);
     header
 }
 

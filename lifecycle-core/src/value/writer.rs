@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{
     fault::{Fault, fault},
-    reader::{Reader, SPARE_EMPTY_ITEMS},
+    reader::{PostcardReader, SPARE_EMPTY_ITEMS},
     shape::Shape,
     walk::{Event, Group, Observer, Scalar, Step},
 };
@@ -31,7 +31,7 @@ impl Writer {
     }
 
     /// Refuses a value that decoded without an error, but as something else.
-    pub fn confirm(&self, reader: &Reader<'_>, read_back: &Shape) -> Result<(), Fault> {
+    pub fn confirm(&self, reader: &PostcardReader<'_>, read_back: &Shape) -> Result<(), Fault> {
         if reader.fields() > self.fields {
             return Err(fault!("it reads a field that it does not write"));
         }

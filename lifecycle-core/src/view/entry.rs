@@ -6,76 +6,19 @@ use serde::{Serialize, Serializer};
 
 use super::{serialize_fields, text::Printer};
 use crate::{
-    Action, Cause, CheckpointId, EffectState, Entry, Overdue, PauseId, PauseReason, Resolution,
-    ResumedFrom, States, Timestamp, error::Printable,
+    EffectState, Entry, Overdue, PauseReason, Resolution, ResumedFrom, States, error::Printable,
+    untyped::EntryView,
 };
 
-/// All that an entry says, with names for its states, so that what shows it is not generic.
-pub(crate) struct EntryView<'a> {
-    pub number: u64,
-    pub at: Timestamp,
-    pub action: Action,
-    pub previous_state: Option<&'static str>,
-    pub state: &'static str,
-    pub is_move: bool,
-    pub attempt: u32,
-    pub actor: &'a str,
-    pub cause: Option<Cause>,
-    pub conflict: Option<(&'static str, u32)>,
-    pub segment: Option<u64>,
-    pub resumed_from: Option<ResumedFrom>,
-    pub pause: Option<PauseId>,
-    pub pause_reason: Option<PauseReason>,
-    pub resolution: Option<Resolution>,
-    pub checkpoint: Option<CheckpointId>,
-    pub amount: Option<u64>,
-    pub effect_state: Option<EffectState>,
-    pub overdue: Option<Overdue>,
-    pub text: Option<&'a str>,
-    pub note: Option<&'a str>,
-    pub event: Option<&'a str>,
-    pub trace: Option<&'a str>,
-    pub source_time: Option<Timestamp>,
-}
-
-impl<'a> EntryView<'a> {
-    pub fn of<S: States>(entry: &'a Entry<S>) -> Self {
-        Self {
-            number: entry.number(),
-            at: entry.at(),
-            action: entry.action(),
-            previous_state: entry.previous_state().map(|state| state.name()),
-            state: entry.state().name(),
-            is_move: entry.is_move(),
-            attempt: entry.attempt(),
-            actor: entry.actor(),
-            cause: entry.cause(),
-            conflict: entry.conflict().map(|(state, attempt)| (state.name(), attempt)),
-            segment: entry.segment(),
-            resumed_from: entry.resumed_from(),
-            pause: entry.pause(),
-            pause_reason: entry.pause_reason(),
-            resolution: entry.resolution(),
-            checkpoint: entry.checkpoint(),
-            amount: entry.amount(),
-            effect_state: entry.effect_state(),
-            overdue: entry.overdue(),
-            text: entry.text(),
-            note: entry.note(),
-            event: entry.event(),
-            trace: entry.trace(),
-            source_time: entry.source_time(),
-        }
-    }
-
+impl EntryView<'_> {
     /// The move, or else the state that it left as it was.
     pub(super) fn movement(&self) -> impl fmt::Display {
         Printer(|f: &mut fmt::Formatter<'_>| {
-            if let Some(previous) = self.previous_state.filter(|_| self.is_move) {
+            if let Some(previous) = self.previous_name().filter(|_| self.is_move) {
                 write!(f, "{previous} -> ")?;
             }
-            f.write_str(self.state)?;
-            self.cause.map_or(Ok(()), |cause| write!(f, " ({cause})"))
+            f.write_str(self.state_name())?;
+            self.cause().map_or(Ok(()), |cause| write!(f, " ({cause})"))
         })
     }
 
@@ -83,26 +26,26 @@ impl<'a> EntryView<'a> {
     pub(super) fn details(&self) -> impl fmt::Display {
         Printer(|f: &mut fmt::Formatter<'_>| {
             f.write_str(self.action.name())?;
-            if let Some(text) = self.text {
+            if let Some(text) = self.text() {
                 write!(f, " \"{}\"", Printable(text))?;
             }
-            if let Some((state, attempt)) = self.conflict {
+            if let Some((state, attempt)) = self.named_conflict() {
                 write!(f, ", claimed {state} in attempt {attempt}")?;
             }
-            write_part(f, " ", self.amount)?;
-            write_part(f, " #", self.checkpoint)?;
-            write_part(f, ", pause #", self.pause)?;
-            write_part(f, ", waiting for ", self.pause_reason.map(PauseReason::name))?;
-            write_part(f, " ", self.resolution.map(Resolution::name))?;
-            write_part(f, " ", self.effect_state.map(EffectState::name))?;
-            write_part(f, ", overdue: ", self.overdue.map(Overdue::name))?;
-            if let Some((kind, number)) = self.resumed_from.map(ResumedFrom::kind_and_id) {
+            write_part(f, " ", self.amount())?;
+            write_part(f, " #", self.checkpoint())?;
+            write_part(f, ", pause #", self.pause())?;
+            write_part(f, ", waiting for ", self.pause_reason().map(PauseReason::name))?;
+            write_part(f, " ", self.resolution().map(Resolution::name))?;
+            write_part(f, " ", self.effect_state().map(EffectState::name))?;
+            write_part(f, ", overdue: ", self.overdue().map(Overdue::name))?;
+            if let Some((kind, number)) = self.resumed_from().map(ResumedFrom::kind_and_id) {
                 write!(f, ", resumed from {kind} #{number}")?;
             }
-            write_part(f, ", dated ", self.source_time)?;
-            write_part(f, ", event ", self.event.map(Printable))?;
-            write_part(f, ", trace ", self.trace.map(Printable))?;
-            self.note.map_or(Ok(()), |note| write!(f, ", note \"{}\"", Printable(note)))
+            write_part(f, ", dated ", self.detail.source_time)?;
+            write_part(f, ", event ", self.event.as_deref().map(Printable))?;
+            write_part(f, ", trace ", self.trace.as_deref().map(Printable))?;
+            self.note.as_deref().map_or(Ok(()), |note| write!(f, ", note \"{}\"", Printable(note)))
         })
     }
 }
@@ -117,8 +60,8 @@ fn write_part(
 
 impl fmt::Display for EntryView<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { number, at, attempt, .. } = self;
-        let (movement, actor, details) = (self.movement(), Printable(self.actor), self.details());
+        let (number, at, attempt) = (self.number, self.at, self.attempt);
+        let (movement, actor, details) = (self.movement(), Printable(&self.actor), self.details());
         write!(f, "#{number} {at} {movement}, attempt {attempt}, by {actor}: {details}")
     }
 }
@@ -126,40 +69,40 @@ impl fmt::Display for EntryView<'_> {
 /// One line, with control characters escaped. The wording is for people, and may change.
 impl<S: States> fmt::Display for Entry<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        EntryView::of(self).fmt(f)
+        self.view().fmt(f)
     }
 }
 
 /// Each field is named after its accessor, and is left out if it is absent. States are names.
 impl<S: States> Serialize for Entry<S> {
     fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
-        let entry = EntryView::of(self);
+        let entry = self.view();
         serialize_fields!(serializer, "Entry" {
             number: entry.number,
             at: entry.at,
             action: entry.action,
             is_move: entry.is_move,
-            state: entry.state,
+            state: entry.state_name(),
             attempt: entry.attempt,
             actor: entry.actor,
         } if present {
-            previous_state: entry.previous_state,
-            cause: entry.cause,
-            conflict: entry.conflict.map(Claimed),
-            segment: entry.segment,
-            resumed_from: entry.resumed_from,
-            pause: entry.pause,
-            pause_reason: entry.pause_reason,
-            resolution: entry.resolution,
-            checkpoint: entry.checkpoint,
-            amount: entry.amount,
-            effect_state: entry.effect_state,
-            overdue: entry.overdue,
-            text: entry.text,
-            note: entry.note,
-            event: entry.event,
-            trace: entry.trace,
-            source_time: entry.source_time,
+            previous_state: entry.previous_name(),
+            cause: entry.cause(),
+            conflict: entry.named_conflict().map(Claimed),
+            segment: entry.segment(),
+            resumed_from: entry.resumed_from(),
+            pause: entry.pause(),
+            pause_reason: entry.pause_reason(),
+            resolution: entry.resolution(),
+            checkpoint: entry.checkpoint(),
+            amount: entry.amount(),
+            effect_state: entry.effect_state(),
+            overdue: entry.overdue(),
+            text: entry.text(),
+            note: entry.note.as_deref(),
+            event: entry.event.as_deref(),
+            trace: entry.trace.as_deref(),
+            source_time: entry.detail.source_time,
         })
     }
 }

@@ -9,8 +9,6 @@ mod text;
 mod timeline;
 mod timings;
 
-#[cfg(feature = "tracing")]
-pub(crate) use entry::EntryView;
 pub use status::{Blocker, LastEvent, Staleness, Status};
 pub use timings::Timings;
 

@@ -3,17 +3,17 @@
 use alloc::{format, string::String};
 
 use super::{Blocker, Staleness, Status, text::Span};
-use crate::{Action, Cause, PauseReason, State, Timestamp, standard::Body};
+use crate::{Action, Cause, PauseReason, State, Timestamp, standard::StandardView};
 
-pub(super) fn compose(status: &Status, body: &Body) -> String {
+pub(super) fn compose(status: &Status, op: StandardView<'_>) -> String {
     let now = status.as_of();
-    let mut sentence = match body.future_date(now) {
+    let mut sentence = match op.future_date(now) {
         Some(dated) if status.staleness() != Some(Staleness::PauseDue) => format!(
             "Recorded as {}, but dated {} in the future: a clock is wrong, so its age is not known.",
             status.state(),
             Span(dated.since(now))
         ),
-        _ => describe_state(status, body.record.moved_at()),
+        _ => describe_state(status, op.engine().moved_at()),
     };
     if status.cancel_request().is_some() && !status.state().is_terminal() {
         sentence += " It was asked to stop, and may still complete.";

@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 use super::{Timings, sentence, serialize_fields};
 use crate::{
     Action, CancelRequest, Cause, Operation, Overdue, PendingPause, Standard, State, States,
-    Timestamp, named::named_enum, standard::Body,
+    Timestamp, named::named_enum, standard::StandardView,
 };
 
 named_enum! {
@@ -122,41 +122,42 @@ pub struct Status {
 impl<J: Standard, S, H> Operation<J, S, H> {
     /// How it stands at `now`. With a tracker, pass its `now()`.
     pub fn status(&self, now: Timestamp) -> Status {
-        Status::of(&self.body, now)
+        Status::of(self.standard(), now)
     }
 }
 
 impl Status {
-    fn of(body: &Body, now: Timestamp) -> Self {
-        let (position, staleness) = (&body.record.position, staleness(body, now));
+    fn of(op: StandardView<'_>, now: Timestamp) -> Self {
+        let (engine, staleness) = (op.engine(), staleness(op, now));
+        let summary = engine.summary();
         let is_due = staleness == Some(Staleness::PauseDue);
         let untimely = if is_due { Action::Decide } else { Action::Expire };
         let mut status = Self {
-            kind: body.kind,
-            id: body.id.clone(),
+            kind: op.engine().kind(),
+            id: op.engine().id().into(),
             as_of: now,
-            state: body.state(),
-            cause: body.cause(),
-            attempt: body.record.attempt(),
-            is_final: body.is_final(),
+            state: op.state(),
+            cause: op.cause(),
+            attempt: op.engine().attempt(),
+            is_final: op.is_final(),
             sentence: String::new(),
             last_event: LastEvent {
-                at: position.changed_at,
-                action: position.action,
-                actor: position.actor.clone(),
-                previous_state: position.previous.and_then(|state| State::from_tag(state.0)),
+                at: summary.changed_at(),
+                action: summary.action(),
+                actor: summary.actor().into(),
+                previous_state: summary.previous().and_then(|state| State::from_tag(state.0)),
             },
-            blocker: blocker(body),
-            cancel_request: body.extras().cancel.clone(),
-            effects_in_doubt: body.effects_in_doubt().map(|effect| effect.name().into()).collect(),
+            blocker: blocker(op),
+            cancel_request: op.cancel_request().cloned(),
+            effects_in_doubt: op.ledger().in_doubt().map(|effect| effect.name().into()).collect(),
             staleness,
-            overdue: body.overdue(now).collect(),
-            timings: Timings::of(body, now),
-            spent: body.spent(),
-            budget: body.budget(),
-            allowed: body.allowed().filter(|action| *action != untimely).collect(),
+            overdue: op.missed_deadlines(now).map(|(which, _)| which).collect(),
+            timings: Timings::of(engine, now),
+            spent: op.spent(),
+            budget: op.budget(),
+            allowed: op.allowed().filter(|action| *action != untimely).collect(),
         };
-        status.sentence = sentence::compose(&status, body);
+        status.sentence = sentence::compose(&status, op);
         status
     }
 
@@ -251,27 +252,27 @@ impl Status {
     }
 }
 
-fn staleness(body: &Body, now: Timestamp) -> Option<Staleness> {
-    passed_deadline(body, now).or(body.future_date(now).map(|_| Staleness::FutureDated))
+fn staleness(op: StandardView<'_>, now: Timestamp) -> Option<Staleness> {
+    passed_deadline(op, now).or(op.future_date(now).map(|_| Staleness::FutureDated))
 }
 
-fn passed_deadline(body: &Body, now: Timestamp) -> Option<Staleness> {
-    let (deadline, warning) = match body.state() {
+fn passed_deadline(op: StandardView<'_>, now: Timestamp) -> Option<Staleness> {
+    let (deadline, warning) = match op.state() {
         State::Unknown => return Some(Staleness::LostTrack),
-        State::Running => (body.silence_deadline()?, Staleness::Silent),
-        State::AwaitingApproval => (body.pending_pause()?.deadline()?, Staleness::PauseDue),
+        State::Running => (op.silence_deadline()?, Staleness::Silent),
+        State::AwaitingApproval => (op.pending_pause()?.deadline()?, Staleness::PauseDue),
         _ => return None,
     };
     (deadline <= now).then_some(warning)
 }
 
-fn blocker(body: &Body) -> Option<Blocker> {
-    if let Some((owner, reconcile_by)) = body.assignment() {
+fn blocker(op: StandardView<'_>) -> Option<Blocker> {
+    if let Some((owner, reconcile_by)) = op.assignment() {
         Some(Blocker::Unknown { owner: owner.into(), reconcile_by })
-    } else if body.state() == State::AwaitingApproval {
-        Some(body.pending_pause().cloned().map_or(Blocker::ExternalPause, Blocker::Pause))
+    } else if op.state() == State::AwaitingApproval {
+        Some(op.pending_pause().cloned().map_or(Blocker::ExternalPause, Blocker::Pause))
     } else {
-        body.effects_in_doubt().next().map(|_| Blocker::EffectInDoubt)
+        op.ledger().in_doubt().next().map(|_| Blocker::EffectInDoubt)
     }
 }
 

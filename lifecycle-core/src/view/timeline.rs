@@ -8,12 +8,12 @@ use alloc::{
 };
 use core::fmt;
 
-use super::{
-    entry::EntryView,
-    text::{Span, write_table},
-};
+use super::text::{Span, write_table};
 use crate::{
-    Lifecycle, Operation, Timestamp, error::Printable, operation::WithoutHistory, standard::Body,
+    Lifecycle, Operation, Timestamp,
+    error::Printable,
+    operation::WithoutHistory,
+    untyped::{EntryView, Untyped},
 };
 
 /// A summary, then a line for each entry, with control characters escaped and none of the
@@ -21,8 +21,8 @@ use crate::{
 impl<J: Lifecycle, S> fmt::Display for Operation<J, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut timeline = Timeline { rows: Vec::new(), last_at: None };
-        self.history().for_each(|entry| timeline.push(&EntryView::of(&entry)));
-        write_summary(f, &self.body)?;
+        self.history().for_each(|entry| timeline.push(entry.view()));
+        write_summary(f, self.untyped())?;
         timeline.write(f, self.dropped_entries())
     }
 }
@@ -30,18 +30,19 @@ impl<J: Lifecycle, S> fmt::Display for Operation<J, S> {
 /// One line: the kind, id, state and attempt, and who made the last move and when.
 impl<J, S> fmt::Display for Operation<J, S, WithoutHistory> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_summary(f, &self.body)
+        write_summary(f, self.untyped())
     }
 }
 
-fn write_summary(f: &mut fmt::Formatter<'_>, body: &Body) -> fmt::Result {
-    let Body { kind, id, record, .. } = body;
-    write!(f, "{} {}: {}", Printable(kind), Printable(id), record.machine.name_of(record.state()))?;
-    if let Some(cause) = body.cause() {
+fn write_summary(f: &mut fmt::Formatter<'_>, operation: &Untyped) -> fmt::Result {
+    let (engine, summary) = (operation.engine(), operation.engine().summary());
+    let (kind, id) = (Printable(engine.kind()), Printable(engine.id()));
+    write!(f, "{kind} {id}: {}", engine.machine().name_of(engine.state()))?;
+    if let Some(cause) = operation.cause() {
         write!(f, " ({cause})")?;
     }
-    let (actor, at) = (Printable(&record.position.actor), record.position.changed_at);
-    write!(f, ", attempt {}, by {actor} at {at}", record.attempt())
+    let (actor, at) = (Printable(summary.actor()), summary.changed_at());
+    write!(f, ", attempt {}, by {actor} at {at}", engine.attempt())
 }
 
 struct Timeline {
@@ -50,7 +51,7 @@ struct Timeline {
 }
 
 impl Timeline {
-    fn push(&mut self, entry: &EntryView<'_>) {
+    fn push(&mut self, entry: EntryView<'_>) {
         if self.rows.is_empty() {
             let headings = ["#", "time", "after", "attempt", "state", "actor", "what"];
             self.rows.push(headings.map(String::from).into());
@@ -62,7 +63,7 @@ impl Timeline {
             gap.map_or_else(String::new, |gap| format!("+{gap}")),
             entry.attempt.to_string(),
             if entry.is_move { entry.movement().to_string() } else { String::new() },
-            Printable(entry.actor).to_string(),
+            Printable(&entry.actor).to_string(),
             entry.details().to_string(),
         ]);
     }

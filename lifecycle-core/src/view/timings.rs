@@ -6,8 +6,11 @@ use serde::{Serialize, Serializer};
 
 use super::{micros, serialize_fields, text::Span};
 use crate::{
-    Operation, PauseReason, Standard, State, States, Timestamp, engine::is_ahead, machine::Tag,
-    named::Coded, standard::Body,
+    Operation, PauseReason, Standard, State, States, Timestamp,
+    engine::{Engine, is_ahead},
+    history::Substate,
+    machine::Tag,
+    named::Coded,
 };
 
 /// An operation's age, split by where it was spent, across all of its attempts.
@@ -49,35 +52,36 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     ///
     /// A `now` before the last entry counts as that entry's time.
     pub fn timings(&self, now: Timestamp) -> Timings {
-        Timings::of(&self.body, now)
+        Timings::of(self.engine(), now)
     }
 }
 
 impl Timings {
-    pub(super) fn of(body: &Body, now: Timestamp) -> Self {
-        let (record, position) = (&body.record, &body.record.position);
-        let latest = now.max(position.cursor.at);
-        let end = if record.has_ended() { position.changed_at } else { latest };
+    pub(super) fn of(engine: &Engine, now: Timestamp) -> Self {
+        let summary = engine.summary();
+        let latest = now.max(summary.last_entry_at());
+        let end = if engine.has_ended() { summary.changed_at() } else { latest };
         // A fast clock's entry says nothing of how long the worker has been quiet.
         let now = if is_ahead(latest, now) { now } else { latest };
         let mut timings = Self {
-            age: end.since(position.created_at),
-            since_update: now.since(record.updated_at()),
+            age: end.since(summary.created_at()),
+            since_update: now.since(engine.updated_at()),
             ..Self::default()
         };
-        for dwell in &position.dwell {
-            timings.count(dwell.state, dwell.qualifier, Duration::from_micros(dwell.micros));
+        let current = (summary.state(), summary.substate(), end.since(summary.changed_at()));
+        for (state, substate, stay) in summary.dwell().chain([current]) {
+            timings.count(state, substate, stay);
         }
-        timings.count(record.state(), position.qualifier, end.since(position.changed_at));
         timings
     }
 
-    fn count(&mut self, state: Tag, qualifier: u8, stay: Duration) {
+    fn count(&mut self, state: Tag, substate: Substate, stay: Duration) {
         let total = match State::from_tag(state.0) {
             Some(State::Accepted | State::Queued) => &mut self.queued,
             Some(State::Running) => &mut self.active,
             Some(State::AwaitingApproval) => {
-                self.paused.get_mut(usize::from(qualifier)).unwrap_or(&mut self.unknown)
+                let reason = substate.read().map(|reason: PauseReason| usize::from(reason.code()));
+                reason.and_then(|code| self.paused.get_mut(code)).unwrap_or(&mut self.unknown)
             }
             Some(State::Completed | State::Failed | State::Canceled) => &mut self.ended,
             Some(State::Unknown) | None => &mut self.unknown,

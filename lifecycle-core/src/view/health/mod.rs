@@ -11,7 +11,9 @@ pub use concern::{
     EffectInDoubt, FutureDated, Listing, MissedDeadline, OverdueUnknown, Stranded, UnreadableRow,
 };
 
-use crate::{Cause, Error, Overdue, State, States, Timestamp, standard::Body};
+use crate::{
+    Cause, Error, Overdue, State, States, Timestamp, deadline::Deadline, standard::StandardView,
+};
 
 /// Where each band of the age distribution begins.
 const BANDS: [Duration; 6] = [
@@ -167,36 +169,36 @@ impl Health {
         self.unreadable.add(UnreadableRow { id: id.into(), error: error.clone() }, |_| self.as_of);
     }
 
-    pub(crate) fn add(&mut self, body: &Body) {
-        let (state, now) = (body.state(), self.as_of);
+    pub(crate) fn add(&mut self, op: StandardView<'_>) {
+        let (state, now) = (op.state(), self.as_of);
         if let Some(open) = self.open.iter_mut().find(|open| open.state == state) {
-            let age = now.since(body.record.position.created_at);
+            let age = now.since(op.engine().summary().created_at());
             open.oldest = open.oldest.max(Some(age));
             open.by_age[BANDS.iter().rposition(|least| *least <= age).unwrap_or(0)] += 1;
         }
-        self.due_for_sweep += u64::from(body.due_at().is_some_and(|due| due <= now));
-        body.overdue(now).for_each(|overdue| self.add_overdue(body, overdue));
-        if let Some(dated) = body.future_date(now) {
+        self.due_for_sweep += u64::from(op.due_at().is_some_and(|due| due <= now));
+        op.missed_deadlines(now).for_each(|missed| self.add_overdue(op, missed));
+        if let Some(dated) = op.future_date(now) {
             self.future_dated
-                .add(FutureDated { id: body.id.clone(), state, dated }, FutureDated::dated);
+                .add(FutureDated { id: op.engine().id().into(), state, dated }, FutureDated::dated);
         }
-        if let Some(pause) = body.stranded_pause() {
-            self.stranded.add(Stranded { id: body.id.clone(), pause: pause.id() }, |_| now);
+        if let Some(pause) = op.stranded_pause() {
+            self.stranded.add(Stranded { id: op.engine().id().into(), pause: pause.id() }, |_| now);
         }
-        for effect in body.effects_in_doubt() {
+        for effect in op.ledger().in_doubt() {
             let (effect, begun_at) = (effect.name().to_string(), effect.begun_at());
-            let doubt = EffectInDoubt { id: body.id.clone(), state, effect, begun_at };
+            let doubt = EffectInDoubt { id: op.engine().id().into(), state, effect, begun_at };
             self.effects_in_doubt.add(doubt, EffectInDoubt::begun_at);
         }
     }
 
-    fn add_overdue(&mut self, body: &Body, overdue: Overdue) {
-        let id = body.id.clone();
-        if let (Overdue::Reconcile, Some((owner, reconcile_by))) = (overdue, body.assignment()) {
+    fn add_overdue(&mut self, op: StandardView<'_>, (overdue, deadline): Deadline) {
+        let id = op.engine().id().into();
+        if let (Overdue::Reconcile, Some((owner, reconcile_by))) = (overdue, op.assignment()) {
             let unknown = OverdueUnknown { id, owner: owner.into(), reconcile_by };
             self.overdue_unknowns.add(unknown, OverdueUnknown::reconcile_by);
-        } else if let Some(deadline) = body.deadline(overdue) {
-            let missed = MissedDeadline { id, state: body.state(), overdue, deadline };
+        } else {
+            let missed = MissedDeadline { id, state: op.state(), overdue, deadline };
             self.missed_deadlines.add(missed, MissedDeadline::deadline);
         }
     }

@@ -36,7 +36,7 @@ impl Stamp {
 
 /// What is known of one source.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Mark {
+pub(super) struct SourceMark {
     pub source: Fingerprint,
     /// Its newest stamp, and the attempt that was in.
     pub stamp: Stamp,
@@ -45,12 +45,12 @@ pub(crate) struct Mark {
     pub agreed_stay: u64,
 }
 
-wire_struct!(Mark { source, stamp, attempt, agreed_stay });
+wire_struct!(SourceMark { source, stamp, attempt, agreed_stay });
 
 /// Stands for an event or a source, so that a head stays small whatever their names' lengths.
 /// The hash is part of the stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Fingerprint(pub u64);
+pub(crate) struct Fingerprint(u64);
 
 wire_as!(Fingerprint, [u8; 8], |it| it.0.to_le_bytes(), |it| Ok(Self(u64::from_le_bytes(it))));
 
@@ -90,11 +90,12 @@ impl Fingerprint {
     }
 }
 
+/// What tells a repeated or late report from a new one.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Evidence {
+pub(super) struct ReportMemory {
     pub events: Window<Fingerprint, EVENT_WINDOW>,
     /// Least recently heard first.
-    pub marks: Window<Mark, SOURCE_WINDOW>,
+    pub marks: Window<SourceMark, SOURCE_WINDOW>,
     /// The (state, attempt) pairs whose conflict is on record.
     pub conflicts: Window<(Tag, u32), CONFLICT_WINDOW>,
     /// The attempt that the last amendment opened.
@@ -112,7 +113,7 @@ const AMENDED: u8 = 4;
 const WINNER: u8 = 5;
 const HEARD_AT: u8 = 6;
 
-impl Evidence {
+impl ReportMemory {
     #[inline]
     pub fn remembers(&self, event: Fingerprint) -> bool {
         // No early exit within a chunk, so that it is compared in one go.
@@ -123,15 +124,16 @@ impl Evidence {
     }
 
     #[inline]
-    pub fn mark(&self, source: Fingerprint) -> Option<&Mark> {
+    pub fn mark(&self, source: Fingerprint) -> Option<&SourceMark> {
         self.marks.iter().rfind(|mark| mark.source == source)
     }
 
     /// Makes `source` the most recently heard, and returns its mark.
     #[inline]
-    pub fn hear_from(&mut self, source: Fingerprint) -> Option<&mut Mark> {
+    pub fn hear_from(&mut self, source: Fingerprint) -> Option<&mut SourceMark> {
         if self.marks.last().is_none_or(|newest| newest.source != source) {
-            let unheard = Mark { source, stamp: Stamp::default(), attempt: 0, agreed_stay: 0 };
+            let unheard =
+                SourceMark { source, stamp: Stamp::default(), attempt: 0, agreed_stay: 0 };
             let mark = self.marks.remove(|mark| mark.source == source).unwrap_or(unheard);
             self.marks.push(mark);
         }

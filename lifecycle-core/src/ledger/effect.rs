@@ -1,10 +1,6 @@
 //! External actions, and what is known of each.
 
-mod ledger;
-
-pub(crate) use ledger::{check_result, lost_result};
-
-use alloc::string::String;
+use alloc::{format, string::String};
 use core::{fmt, time::Duration};
 
 use crate::{Action, Digest, Timestamp, engine::is_ahead, named::named_enum, wire::wire_struct};
@@ -53,6 +49,14 @@ pub enum Intent<R> {
 pub struct IdempotencyKey(String);
 
 impl IdempotencyKey {
+    pub(super) fn of(parts: &[&[u8]]) -> Self {
+        let digest = Digest::of_parts(parts);
+        let bits =
+            digest.as_bytes().iter().take(16).fold(0, |bits, byte| bits << 8 | u128::from(*byte));
+        // The version (8, custom) and variant bits of a UUID.
+        let hex = format!("{:032x}", bits & !(0xf << 76 | 0x3 << 62) | 0x8 << 76 | 0x2 << 62);
+        Self([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
+    }
     /// The key as text.
     pub fn as_str(&self) -> &str {
         &self.0
@@ -85,20 +89,20 @@ impl serde::Serialize for IdempotencyKey {
 /// One line of an operation's ledger.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EffectRecord {
-    name: String,
-    arguments: Digest,
-    state: EffectState,
-    first_begun_at: Timestamp,
+    pub(super) name: String,
+    pub(super) arguments: Digest,
+    pub(super) state: EffectState,
+    pub(super) first_begun_at: Timestamp,
     /// The number of the entry with its latest intent.
-    pub(crate) begun_in: u64,
-    repeatable_for: Option<Duration>,
-    approved: bool,
+    pub(super) begun_in: u64,
+    pub(super) repeatable_for: Option<Duration>,
+    pub(super) approved: bool,
     /// Whether a run before the latest is still in doubt.
-    repeated_in_doubt: bool,
+    pub(super) repeated_in_doubt: bool,
     /// Whether nobody has yet said how the latest run went.
-    is_unanswered: bool,
+    pub(super) is_unanswered: bool,
     /// The number of the entry with the last answer of any run, or 0.
-    pub(crate) answered_in: u64,
+    pub(super) answered_in: u64,
 }
 
 wire_struct!(EffectRecord {
@@ -135,6 +139,22 @@ impl EffectRecord {
         self.first_begun_at
     }
 
+    /// Names its latest run, by the number of the entry with that run's intent.
+    #[cfg(feature = "std")]
+    pub(crate) fn latest_run(&self) -> u64 {
+        self.begun_in
+    }
+
+    /// The number of the entry with the last answer of any run, or 0.
+    #[cfg(feature = "std")]
+    pub(crate) fn last_answer(&self) -> u64 {
+        self.answered_in
+    }
+
+    pub(crate) fn is_approved(&self) -> bool {
+        self.approved
+    }
+
     pub(crate) fn is_settled(&self) -> bool {
         matches!(self.state, EffectState::Succeeded | EffectState::Failed)
     }
@@ -161,6 +181,14 @@ impl EffectRecord {
     }
 }
 
+/// A request to run an effect.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct EffectCall<'a> {
+    pub name: &'a str,
+    pub arguments: Digest,
+    pub terms: Terms,
+}
+
 /// What an effect was declared with.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Terms {
@@ -179,9 +207,14 @@ pub(crate) enum Witness {
     FormerWorker,
     /// Someone who asked the other system.
     Probe,
+    /// Its own worker, who stopped waiting for the call and asked the other system.
+    WorkersProbe,
 }
 
 impl Witness {
+    pub(super) fn is_probe(self) -> bool {
+        matches!(self, Self::Probe | Self::WorkersProbe)
+    }
     /// A former worker's word is evidence, and no sign of life from whoever has the work now.
     pub fn action(self) -> Action {
         if self == Self::Worker { Action::FinishEffect } else { Action::ReconcileEffect }

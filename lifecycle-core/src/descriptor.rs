@@ -1,6 +1,16 @@
-//! A job type's attributes.
+//! What the untyped layers know of a job type.
 
 use core::time::Duration;
+
+use crate::machine::Machine;
+
+/// The constants of a job type, with its Rust type left out.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Descriptor {
+    pub kind: &'static str,
+    pub machine: &'static Machine,
+    pub policy: &'static Policy,
+}
 
 /// What `#[lifecycle(..)]` said of a job type. The derive fills in every field.
 #[derive(Debug)]
@@ -19,11 +29,11 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub(super) fn time_to_cancel(&self) -> Duration {
+    pub(crate) fn time_to_cancel(&self) -> Duration {
         self.cancel.unwrap_or(Duration::from_secs(5 * 60))
     }
 
-    pub(super) fn time_to_reconcile(&self) -> Duration {
+    pub(crate) fn time_to_reconcile(&self) -> Duration {
         self.reconcile.unwrap_or(Duration::from_secs(60 * 60))
     }
 }

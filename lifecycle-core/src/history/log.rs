@@ -5,8 +5,8 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use super::{
-    fact::{Detail, Fact, Step, known_state},
-    position::{Cursor, Position},
+    entry::{EntryRef, Substate, known_state},
+    summary::{Cursor, Summary},
 };
 use crate::{
     machine::Machine,
@@ -16,7 +16,7 @@ use crate::{
 
 /// An entry's third byte. The low four bits are a slot of [`Actors`], or say that an actor follows.
 const ACTOR_FOLLOWS: u8 = 0x0f;
-const HAS_QUALIFIER: u8 = 0x10;
+const HAS_SUBSTATE: u8 = 0x10;
 const HAS_ATTEMPT: u8 = 0x20;
 const HAS_EVENT: u8 = 0x40;
 const HAS_SECTIONS: u8 = 0x80;
@@ -49,8 +49,9 @@ impl Actors {
     }
 }
 
+/// Entries back to back, each written as its difference from the one before.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Log {
+pub(super) struct Log {
     bytes: Vec<u8>,
     actors: Actors,
 }
@@ -63,58 +64,58 @@ impl Log {
         &self.bytes
     }
 
-    /// Checks packed entries, and advances `position` past them.
-    pub fn read(bytes: &[u8], position: &mut Position, machine: &'static Machine) -> Read<Self> {
-        let mut steps = Steps::new(bytes, position.cursor, machine);
-        while !steps.rest.0.is_empty() {
-            let fact = steps.read_fact(&position.cursor)?;
-            position.advance(&fact, machine);
+    /// Checks packed entries, and advances `summary` past them.
+    pub fn read(bytes: &[u8], summary: &mut Summary, machine: &'static Machine) -> Read<Self> {
+        let mut entries = Entries::new(bytes, summary.cursor, machine);
+        while !entries.rest.0.is_empty() {
+            let mut entry = entries.read_entry(&summary.cursor)?;
+            summary.advance(&mut entry, machine);
         }
-        Ok(Self { bytes: bytes.to_vec(), actors: steps.actors })
+        Ok(Self { bytes: bytes.to_vec(), actors: entries.actors })
     }
 
     /// The entries, given the cursor that the first was written at.
-    pub fn steps(&self, start: Cursor, machine: &'static Machine) -> Steps<'_> {
-        Steps::new(&self.bytes, start, machine)
+    pub fn entries(&self, start: Cursor, machine: &'static Machine) -> Entries<'_> {
+        Entries::new(&self.bytes, start, machine)
     }
 
     #[inline]
-    pub fn push(&mut self, fact: &Fact<'_>, before: &Cursor) {
+    pub fn push(&mut self, entry: &EntryRef<'_>, before: &Cursor) {
         let out = &mut self.bytes;
         if out.capacity() == 0 {
             out.reserve(Self::FIRST_CAPACITY);
         }
-        let slot = self.actors.find(fact.actor, out);
+        let slot = self.actors.find(entry.actor, out);
         let flag = |flag: u8, present: bool| if present { flag } else { 0 };
         let flags = slot.unwrap_or(ACTOR_FOLLOWS)
-            | flag(HAS_QUALIFIER, fact.qualifier != 0)
-            | flag(HAS_ATTEMPT, fact.attempt != before.attempt)
-            | flag(HAS_EVENT, fact.event.is_some())
-            | flag(HAS_SECTIONS, fact.has_sections());
-        out.extend_from_slice(&[fact.action.code(), fact.state.0, flags]);
-        fact.at.micros_since(before.at).put(out);
+            | flag(HAS_SUBSTATE, entry.substate != Substate::NONE)
+            | flag(HAS_ATTEMPT, entry.attempt != before.attempt)
+            | flag(HAS_EVENT, entry.event.is_some())
+            | flag(HAS_SECTIONS, entry.has_sections());
+        out.extend_from_slice(&[entry.action.code(), entry.state.0, flags]);
+        entry.at.micros_since(before.at).put(out);
         if slot.is_none() {
-            fact.actor.put(out);
-            self.actors.add(fact.actor, out.len());
+            entry.actor.put(out);
+            self.actors.add(entry.actor, out.len());
         }
-        if flags & HAS_QUALIFIER != 0 {
-            fact.qualifier.put(out);
+        if flags & HAS_SUBSTATE != 0 {
+            entry.substate.put(out);
         }
         if flags & HAS_ATTEMPT != 0 {
-            fact.attempt.saturating_sub(before.attempt).put(out);
+            entry.attempt.saturating_sub(before.attempt).put(out);
         }
-        if let Some(event) = fact.event {
+        if let Some(event) = entry.event {
             event.put(out);
         }
         if flags & HAS_SECTIONS != 0 {
-            put_prefixed(out, |out| fact.put_sections(out));
+            put_prefixed(out, |out| entry.put_sections(out));
         }
     }
 }
 
 /// Reads packed entries in order.
 #[derive(Clone)]
-pub(crate) struct Steps<'a> {
+pub(super) struct Entries<'a> {
     length: usize,
     rest: Reader<'a>,
     actors: Actors,
@@ -123,32 +124,31 @@ pub(crate) struct Steps<'a> {
     machine: &'static Machine,
 }
 
-impl<'a> Steps<'a> {
+impl<'a> Entries<'a> {
     fn new(bytes: &'a [u8], cursor: Cursor, machine: &'static Machine) -> Self {
         let (actors, names) = (Actors::default(), [""; ACTOR_SLOTS]);
         Self { length: bytes.len(), rest: Reader(bytes), actors, names, cursor, machine }
     }
 
     #[inline]
-    fn read_fact(&mut self, before: &Cursor) -> Read<Fact<'a>> {
+    fn read_entry(&mut self, before: &Cursor) -> Read<EntryRef<'a>> {
         let (action, state) = self.rest.read()?;
         known_state(self.machine, state)?;
         let flags: u8 = self.rest.read()?;
         let at = later(before.at, self.rest.read()?)?;
         let actor = self.read_actor(flags & ACTOR_FOLLOWS)?;
         let input = &mut self.rest;
-        let qualifier = if flags & HAS_QUALIFIER != 0 { input.read()? } else { 0 };
+        let substate = if flags & HAS_SUBSTATE != 0 { input.read()? } else { Substate::NONE };
         let rise = if flags & HAS_ATTEMPT != 0 { input.read()? } else { 0 };
         let attempt =
             before.attempt.checked_add(rise).ok_or(Unreadable::Corrupt("an attempt overflows"))?;
         let event = if flags & HAS_EVENT != 0 { Some(input.read()?) } else { None };
-        let (note, trace, detail) = (None, None, Detail::default());
-        let mut fact =
-            Fact { action, at, state, qualifier, attempt, actor, event, note, trace, detail };
+        let mut entry =
+            EntryRef { action, at, state, substate, attempt, actor, event, ..EntryRef::BLANK };
         if flags & HAS_SECTIONS != 0 {
-            fact.take_sections(Reader(input.read()?))?;
+            entry.take_sections(Reader(input.read()?))?;
         }
-        Ok(fact)
+        Ok(entry)
     }
 
     #[inline]
@@ -165,13 +165,14 @@ impl<'a> Steps<'a> {
     }
 }
 
-impl<'a> Iterator for Steps<'a> {
-    type Item = Step<'a>;
+impl<'a> Iterator for Entries<'a> {
+    type Item = EntryRef<'a>;
 
-    fn next(&mut self) -> Option<Step<'a>> {
+    fn next(&mut self) -> Option<EntryRef<'a>> {
         // A log was checked when it was read, so the only failure is its end.
         let before = self.cursor;
-        let fact = self.read_fact(&before).ok()?;
-        Some(self.cursor.pass(fact, self.machine))
+        let mut entry = self.read_entry(&before).ok()?;
+        self.cursor.pass(&mut entry, self.machine);
+        Some(entry)
     }
 }

@@ -4,6 +4,7 @@ use alloc::{borrow::Cow, string::String};
 
 use crate::{
     Error, Timestamp,
+    engine::Origin,
     limits::{MAX_ID, MAX_NAME, check_name, fit_text},
 };
 
@@ -131,22 +132,5 @@ impl<'a> From<&'a By<'_>> for By<'a> {
             note: borrow(&by.note),
             trace: borrow(&by.trace),
         }
-    }
-}
-
-/// A [`By`] that has been checked and has a time.
-#[derive(Clone, Copy)]
-pub(crate) struct Origin<'a> {
-    pub actor: &'a str,
-    pub now: Timestamp,
-    pub event: Option<&'a str>,
-    pub note: Option<&'a str>,
-    pub trace: Option<&'a str>,
-}
-
-impl Origin<'_> {
-    /// The actor and the time alone, for a second entry that one command writes.
-    pub fn bare(&self) -> Self {
-        Self { event: None, note: None, trace: None, ..*self }
     }
 }

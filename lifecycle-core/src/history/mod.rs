@@ -1,0 +1,125 @@
+//! An operation's entries, and what they add up to. Nothing here decides what may be appended.
+
+mod entry;
+mod log;
+mod summary;
+
+use alloc::{boxed::Box, vec::Vec};
+
+pub(crate) use entry::{Detail, EntryData, EntryRef, Substate};
+use log::Log;
+use summary::Cursor;
+pub(crate) use summary::Summary;
+
+use crate::{
+    machine::Machine,
+    wire::{Read, Reader, Wire, ensure},
+};
+
+/// The summary of all entries, and the packed bytes of those that are in memory.
+#[derive(Clone, Debug)]
+pub(crate) struct History {
+    summary: Summary,
+    /// The summary of the entries before `log`, if `log` does not hold them all.
+    base: Option<Box<Summary>>,
+    log: Log,
+}
+
+impl History {
+    /// A history with no entry yet. The first that is appended is the creation.
+    pub fn new() -> Self {
+        Self { summary: Summary::START, base: None, log: Log::default() }
+    }
+
+    #[inline]
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    /// Adds an entry, and fills in its place.
+    #[inline]
+    pub fn append(&mut self, entry: &mut EntryRef<'_>, machine: &Machine) {
+        self.log.push(entry, &self.summary.cursor);
+        self.summary.advance(entry, machine);
+    }
+
+    /// The entries that are in memory.
+    pub fn entries(&self, machine: &'static Machine) -> impl Iterator<Item = EntryRef<'_>> + Clone {
+        self.log.entries(self.base.as_ref().map_or(Cursor::START, |base| base.cursor), machine)
+    }
+
+    /// How many entries come before those in memory.
+    pub fn dropped(&self) -> u64 {
+        self.base.as_ref().map_or(0, |base| base.last_entry())
+    }
+
+    /// Drops all but the last `keep` entries from memory.
+    pub fn cap(&mut self, keep: u64, machine: &'static Machine) {
+        let last_dropped = self.summary.last_entry().saturating_sub(keep);
+        let mut base = self.base.as_deref().cloned().unwrap_or(Summary::START);
+        let (mut log, mut cursor) = (Log::default(), base.cursor);
+        for mut entry in self.entries(machine) {
+            if entry.number <= last_dropped {
+                base.advance(&mut entry, machine);
+            } else {
+                log.push(&entry, &cursor);
+            }
+            cursor.pass(&mut entry, machine);
+        }
+        self.log = log;
+        self.base = (base.last_entry() > 0).then(|| Box::new(base));
+    }
+
+    /// Roughly how many bytes [`put_entries`](Self::put_entries) writes.
+    pub fn size(&self) -> usize {
+        self.log.as_bytes().len()
+    }
+
+    /// Writes the entries. Reading them rebuilds the summary, so the two cannot disagree.
+    pub fn put_entries(&self, out: &mut Vec<u8>) {
+        self.base.is_some().put(out);
+        if let Some(base) = &self.base {
+            base.put(out);
+        }
+        self.log.as_bytes().put(out);
+    }
+
+    #[inline]
+    pub fn take_entries(input: &mut Reader<'_>, machine: &'static Machine) -> Read<Self> {
+        let base = input.read::<Option<Summary>>()?.map(Box::new);
+        base.as_ref().map_or(Ok(()), |base| base.check(machine))?;
+        let mut summary = base.as_deref().cloned().unwrap_or(Summary::START);
+        let log = Log::read(input.read()?, &mut summary, machine)?;
+        ensure(summary.last_entry() > 0, "the history is empty")?;
+        Ok(Self { summary, base, log })
+    }
+}
+
+/// A store keeps the summary in the head, and each entry in a row of its own.
+#[cfg(feature = "std")]
+impl History {
+    /// Reads a summary alone. The log starts empty, and collects the entries that are added.
+    pub fn take_summary(input: &mut Reader<'_>, machine: &Machine) -> Read<Self> {
+        let summary: Summary = input.read()?;
+        summary.check(machine)?;
+        Ok(Self { base: Some(Box::new(summary.clone())), summary, log: Log::default() })
+    }
+
+    /// Gives a summary the entries that led to it. Returns false if these are not those.
+    pub fn attach<'a>(
+        &mut self,
+        entries: impl Iterator<Item = EntryRef<'a>>,
+        machine: &Machine,
+    ) -> bool {
+        let mut rebuilt = Self::new();
+        for mut entry in entries {
+            let (before, stored_as) = (rebuilt.summary.cursor, entry.number);
+            rebuilt.append(&mut entry, machine);
+            if entry.number != stored_as || entry.at < before.at || entry.attempt < before.attempt {
+                return false;
+            }
+        }
+        (self.log, self.base) = (rebuilt.log, None);
+        rebuilt.summary == self.summary
+    }
+}

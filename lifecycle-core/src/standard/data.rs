@@ -1,0 +1,101 @@
+//! The part of a head that only the standard lifecycle's long-running work needs.
+
+use alloc::{boxed::Box, vec::Vec};
+
+use super::{
+    Answer, CancelRequest, CheckpointInfo, PauseId, PendingPause, ResumedFrom, unknown::Assignment,
+};
+use crate::{
+    Digest,
+    deadline::Flags,
+    engine::{Slot, Values, Window},
+    ledger::Ledger,
+    limits::APPROVAL_WINDOW,
+    wire::{Read, Reader, put_section},
+};
+
+/// It is allocated on first use, so a job that never pauses or runs an effect pays nothing for it.
+#[derive(Clone, Debug)]
+pub(crate) struct StandardData {
+    pub(super) cancel: Option<CancelRequest>,
+    pub(super) pause: Option<PendingPause>,
+    pub(super) answer: Option<Answer>,
+    /// If `answer` is no person's: its pause, and the last answer that was. It is stored in a slot.
+    pub(super) displaced_answer: Option<(PauseId, Option<Answer>)>,
+    /// What was approved, and no effect has used yet.
+    pub(super) approvals: Window<Digest, APPROVAL_WINDOW>,
+    pub(super) checkpoint: Option<CheckpointInfo>,
+    /// The resolved pause that the next segment resumes from.
+    pub(super) resumable: Option<PauseId>,
+    pub(super) resumed_from: Option<ResumedFrom>,
+    pub(super) ledger: Ledger,
+    pub(super) budget: Option<u64>,
+    pub(super) spent: Option<u64>,
+    pub(super) assignment: Option<Assignment>,
+    /// The entry that last said that the probe cannot tell.
+    pub(super) probed_in: Option<u64>,
+    pub(super) flags: Flags,
+}
+
+/// Gives each field its section, in rising order of tag.
+macro_rules! sections {
+    ($($form:ident $field:ident = $tag:literal,)+) => {
+        impl StandardData {
+            pub fn put_sections(&self, out: &mut Vec<u8>) {
+                $(put_section(out, $tag, sections!(@put $form self.$field));)+
+            }
+
+            /// Reads the sections that end a head.
+            pub fn take_sections(mut input: Reader<'_>, values: &Values) -> Read<Option<Box<Self>>> {
+                if input.0.is_empty() {
+                    return Ok(None);
+                }
+                let data = Box::new(Self {
+                    $($field: sections!(@take $form input.section($tag)?),)+
+                    displaced_answer: values.note(Slot::HUMAN_ANSWER),
+                });
+                input.finish()?;
+                Ok(Some(data))
+            }
+        }
+    };
+    (@put option $value:expr) => { $value.as_ref() };
+    (@put list $value:expr) => { Some(&$value).filter(|list| !list.is_empty()) };
+    (@take option $section:expr) => { $section };
+    (@take list $section:expr) => { $section.unwrap_or_default() };
+}
+
+sections! {
+    option cancel = 32,
+    option pause = 33,
+    option answer = 34,
+    option checkpoint = 35,
+    option resumable = 36,
+    option resumed_from = 37,
+    option budget = 38,
+    option spent = 39,
+    option assignment = 40,
+    option probed_in = 41,
+    list approvals = 42,
+    list ledger = 43,
+    list flags = 44,
+}
+
+impl StandardData {
+    pub(super) const NONE: Self = Self {
+        cancel: None,
+        pause: None,
+        answer: None,
+        displaced_answer: None,
+        approvals: Window::EMPTY,
+        checkpoint: None,
+        resumable: None,
+        resumed_from: None,
+        ledger: Ledger::EMPTY,
+        budget: None,
+        spent: None,
+        assignment: None,
+        probed_in: None,
+        flags: Flags::NONE,
+    };
+}

@@ -1,0 +1,87 @@
+//! What the standard lifecycle adds to the ledger: the states that effects begin in, and approvals.
+
+use alloc::vec::Vec;
+
+use super::{Fence, StandardEditor, state::State};
+use crate::{
+    Action, Digest, EffectOutcome, EffectState, Error, Intent, Outcome,
+    engine::Origin,
+    error::error,
+    ledger::{EffectCall, SET_ADVICE, Witness},
+};
+
+impl StandardEditor<'_> {
+    pub fn begin_effect(
+        &mut self,
+        call: EffectCall<'_>,
+        origin: &Origin<'_>,
+    ) -> Result<Intent<Vec<u8>>, Error> {
+        if let Some(result) = self.data().ledger.recall(call, self.engine)? {
+            return Ok(Intent::Done(result.into()));
+        }
+        let is_running = self.state() == State::Running;
+        if !(call.terms.cleans_up && (is_running || self.engine.has_ended())) {
+            self.permit(Action::BeginEffect)?;
+        }
+        self.data().ledger.check(call, self.engine, origin)?;
+        self.check_approval(call)?;
+
+        // Outside a segment, no move will come to say that the worker has gone.
+        let state = if is_running { EffectState::Begun } else { EffectState::InDoubt };
+        let (engine, data) = self.split();
+        let key = data.ledger.begin(call, state, engine, origin);
+        // A second yes to the same run is used up too, or another effect could take it.
+        if call.terms.needs_approval && data.approvals.remove(|it| *it == call.arguments).is_some()
+        {
+            data.ledger.approve(call.name);
+        }
+        Ok(Intent::Run(key))
+    }
+
+    fn check_approval(&self, call: EffectCall<'_>) -> Result<(), Error> {
+        let (data, name) = (self.data(), call.name);
+        let is_approved = data.ledger.get(name).is_some_and(|effect| effect.is_approved())
+            || data.approvals.contains(&call.arguments);
+        if call.terms.needs_approval && !is_approved {
+            return Err(error!(
+                NotApproved,
+                "effect {name:?} has no approval of these arguments; pause with their digest first \
+                 ({SET_ADVICE})"
+            ));
+        }
+        Ok(())
+    }
+
+    /// The last word stands: after anything but a yes, an earlier yes to the same arguments lets nothing run.
+    pub(super) fn withdraw_approvals(&mut self, is_withdrawn: impl Fn(&Digest) -> bool) {
+        let data = self.data_mut();
+        data.approvals.remove_all(&is_withdrawn);
+        data.ledger.withdraw_approvals(is_withdrawn);
+    }
+
+    pub fn settle_effect(
+        &mut self,
+        witness: Witness,
+        name: &str,
+        outcome: EffectOutcome<Vec<u8>>,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        // Only the claim's holder knows that it is no longer waiting for the call.
+        let is_holder = witness == Witness::Probe && self.fence == Fence::Live;
+        let witness = if is_holder { Witness::WorkersProbe } else { witness };
+        let (engine, data) = self.split();
+        data.ledger.settle(witness, name, outcome, engine, origin)
+    }
+
+    #[cfg(feature = "std")]
+    pub fn doubt_run(
+        &mut self,
+        witness: Witness,
+        name: &str,
+        run: u64,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        let (engine, data) = self.split();
+        data.ledger.doubt_run(witness, name, run, engine, origin)
+    }
+}

@@ -1,0 +1,102 @@
+//! Finding operations through a store's indexes.
+
+use alloc::{boxed::Box, string::String, vec::Vec};
+
+use super::{UntypedTracker, read::check_id};
+use crate::{
+    Error, ErrorKind, Timestamp,
+    error::error,
+    store::{Query, Selector},
+    untyped::Untyped,
+};
+
+/// One page of a list.
+#[derive(Default)]
+pub(in crate::tracker) struct UntypedPage {
+    #[expect(clippy::vec_box, reason = "each box goes on into a handle")]
+    pub operations: Vec<Box<Untyped>>,
+    pub unreadable: Vec<(String, Error)>,
+    pub next: Option<String>,
+}
+
+fn selects(selector: &Selector<'_>, operation: &Untyped) -> bool {
+    match *selector {
+        Selector::All => true,
+        Selector::State(tag) => operation.engine().state().0 == tag,
+        Selector::Cause(cause) => operation.cause() == Some(cause),
+        Selector::UnsettledEffects => operation.ledger().unsettled().is_some(),
+        Selector::Reference { name, value } => operation.engine().has_reference(name, value),
+    }
+}
+
+impl<S: Query> UntypedTracker<S> {
+    /// A selector for each state that has, or has not, ended.
+    pub(super) fn states(&self, have_ended: bool) -> Vec<Selector<'static>> {
+        let states = self.descriptor.machine.states().filter(|it| it.is_terminal() == have_ended);
+        states.map(|state| Selector::State(state.tag())).collect()
+    }
+
+    /// Up to `limit` operations that any of `selectors` selects, by id, starting above `after`.
+    pub async fn list(
+        &self,
+        selectors: &[Selector<'_>],
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<UntypedPage, Error> {
+        if limit == 0 {
+            return Err(error!(InvalidInput, "a page needs a limit of at least 1"));
+        }
+        after.map_or(Ok(()), check_id)?;
+        let mut ids = Vec::new();
+        for selector in selectors {
+            ids.extend(
+                self.store.list(self.kind(), *selector, after, limit.saturating_add(1)).await?,
+            );
+        }
+        ids.sort_unstable();
+        ids.dedup();
+        let has_more = ids.len() > limit;
+        ids.truncate(limit);
+        let next = ids.last().filter(|_| has_more).cloned();
+        let page = self.page(ids, |op| selectors.iter().any(|it| selects(it, op))).await?;
+        Ok(UntypedPage { next, ..page })
+    }
+
+    /// Counts by `selectors` that do not overlap.
+    pub async fn count(&self, selectors: &[Selector<'_>]) -> Result<u64, Error> {
+        let mut count = 0;
+        for selector in selectors {
+            count += self.store.count(self.kind(), *selector).await?;
+        }
+        Ok(count)
+    }
+
+    pub async fn due(&self, time: Timestamp, limit: usize) -> Result<UntypedPage, Error> {
+        let due = self.store.due(self.kind(), time, None, limit).await?;
+        let ids = due.into_iter().map(|(_, id)| id).collect();
+        self.page(ids, |op| op.due_at().is_some_and(|due| due <= time)).await
+    }
+
+    /// Reads what an index found, leaving out what has since stopped matching.
+    async fn page(
+        &self,
+        ids: Vec<String>,
+        matches: impl Fn(&Untyped) -> bool,
+    ) -> Result<UntypedPage, Error> {
+        let mut page = UntypedPage::default();
+        if ids.is_empty() {
+            return Ok(page);
+        }
+        let read = self.get_many(&ids.iter().map(String::as_str).collect::<Vec<_>>()).await?;
+        for (id, read) in ids.into_iter().zip(read) {
+            match read {
+                Ok(operation) if matches(&operation) => page.operations.push(operation),
+                Err(error) if error.kind() != ErrorKind::Purged => {
+                    page.unreadable.push((id, error))
+                }
+                _ => {}
+            }
+        }
+        Ok(page)
+    }
+}

@@ -1,0 +1,52 @@
+//! Sending what waits in the outbox.
+
+use alloc::string::String;
+
+use super::{PAGE, Tally, UntypedTracker};
+use crate::{
+    BoxError, Error,
+    error::error,
+    history::EntryData,
+    store::{Outbox, Pending},
+};
+
+impl<S: Outbox> UntypedTracker<S> {
+    pub async fn deliver<Sent>(
+        &self,
+        mut send: impl FnMut(String, EntryData) -> Sent,
+    ) -> Result<Tally, Error>
+    where
+        Sent: Future<Output = Result<(), BoxError>>,
+    {
+        let (mut tally, mut last) = (Tally::default(), None::<(String, u64)>);
+        loop {
+            let after = last.as_ref().map(|(id, number)| (id.as_str(), *number));
+            let page = self.store.pending(self.kind(), after, PAGE).await?;
+            let is_last_page = page.len() < PAGE;
+            for Pending { id, number, bytes } in page {
+                if tally.failures.last().is_none_or(|(blocked, _)| *blocked != id) {
+                    let undelivered = |cause| {
+                        error!(Undelivered, "entry {number} was not taken").caused_by(cause)
+                    };
+                    let sent = match self.decode_row(&id, &bytes) {
+                        Ok(entry) => {
+                            send(id.clone(), entry.into_owned()).await.map_err(undelivered)
+                        }
+                        Err(unreadable) => Err(unreadable),
+                    };
+                    match sent {
+                        Ok(()) => {
+                            self.store.acknowledge(self.kind(), &id, number).await?;
+                            tally.done += 1;
+                        }
+                        Err(error) => tally.failures.push((id.clone(), error)),
+                    }
+                }
+                last = Some((id, number));
+            }
+            if is_last_page {
+                return Ok(tally);
+            }
+        }
+    }
+}

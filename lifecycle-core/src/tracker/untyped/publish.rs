@@ -1,0 +1,93 @@
+//! Telling the application of a committed write: telemetry, and its hook.
+
+use alloc::{boxed::Box, sync::Arc, vec::Vec};
+use core::{
+    any::Any,
+    sync::atomic::{AtomicBool, Ordering},
+};
+use std::panic::{self, AssertUnwindSafe};
+
+use super::UntypedTracker;
+use crate::{
+    Entry, Lifecycle, Snapshot,
+    history::{EntryData, EntryRef},
+    untyped::Untyped,
+};
+
+/// Which entries a write added, and whether they have been announced.
+pub(in crate::tracker) struct Receipt {
+    /// The number of the last entry that was there before.
+    after: u64,
+    is_published: AtomicBool,
+}
+
+impl Receipt {
+    pub(super) fn unpublished(after: u64) -> Self {
+        Self { after, is_published: false.into() }
+    }
+
+    pub(super) fn empty(after: u64) -> Self {
+        Self { after, is_published: true.into() }
+    }
+
+    pub fn added<'a>(&self, operation: &'a Untyped) -> impl Iterator<Item = EntryRef<'a>> {
+        operation.engine().entries().filter(|entry| entry.number > self.after)
+    }
+}
+
+/// The application's hook, beside the function that knows its type.
+///
+/// A boxed closure around it would do, if every job type were `'static`.
+#[derive(Clone)]
+pub(in crate::tracker) struct Hook {
+    function: Arc<dyn Any + Send + Sync>,
+    call: fn(&dyn Any, Box<Untyped>, Vec<EntryData>),
+}
+
+impl Hook {
+    pub fn new<J, F>(function: F) -> Self
+    where
+        J: Lifecycle,
+        F: Fn(&Snapshot<J>, &Entry<J::State>) + Send + Sync + 'static,
+    {
+        Self {
+            function: Arc::new(function),
+            call: |function, operation, moves| {
+                let Some(function) = function.downcast_ref::<F>() else { return };
+                let operation = Snapshot::new(operation);
+                each_despite_panics(moves.into_iter(), |entry| {
+                    function(&operation, &Entry::new(entry))
+                });
+            },
+        }
+    }
+}
+
+impl<S> UntypedTracker<S> {
+    /// Announces a write, unless that has been done.
+    pub fn publish(&self, operation: &Untyped, receipt: &Receipt) {
+        if receipt.is_published.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        #[cfg(feature = "tracing")]
+        for entry in receipt.added(operation) {
+            let (engine, entry) = (operation.engine(), entry.into_owned());
+            crate::tracker::telemetry::publish(engine, &entry, self.settings.emits_agent_events);
+        }
+        let Some(Hook { function, call }) = &self.settings.hook else { return };
+        let moves = receipt.added(operation).filter(|entry| entry.is_move);
+        let moves: Vec<_> = moves.map(EntryRef::into_owned).collect();
+        if !moves.is_empty() {
+            call(&**function, Box::new(operation.clone()), moves);
+        }
+    }
+}
+
+/// Calls the application's code for every item, and only then lets the first panic go on.
+pub(super) fn each_despite_panics<T>(items: impl Iterator<Item = T>, mut call: impl FnMut(T)) {
+    let panics =
+        items.filter_map(|item| panic::catch_unwind(AssertUnwindSafe(|| call(item))).err());
+    if let Some(first) = panics.reduce(|first, _| first) {
+        panic::resume_unwind(first);
+    }
+}

@@ -1,0 +1,91 @@
+//! Reading operations and their entries.
+
+use alloc::{boxed::Box, vec::Vec};
+
+use super::{PAGE, UntypedTracker, not_found, transaction::one_each};
+use crate::{
+    Error,
+    error::error,
+    history::{EntryData, EntryRef},
+    limits::{MAX_ID, check_name},
+    standard::check_substate,
+    store::{Loaded, Store},
+    untyped::Untyped,
+};
+
+pub(super) fn check_id(id: &str) -> Result<(), Error> {
+    check_name("operation id", id, MAX_ID)
+}
+
+impl<S: Store> UntypedTracker<S> {
+    pub async fn get(&self, id: &str) -> Result<Box<Untyped>, Error> {
+        check_id(id)?;
+        self.get_many(&[id]).await?.pop().unwrap_or_else(|| Err(not_found(self.kind(), id)))
+    }
+
+    pub async fn get_many(&self, ids: &[&str]) -> Result<Vec<Result<Box<Untyped>, Error>>, Error> {
+        let loaded = one_each(self.store.load(self.kind(), ids).await?, ids.len(), Error::store)?;
+        let read =
+            |(id, loaded)| self.decode(id, loaded)?.ok_or_else(|| not_found(self.kind(), id));
+        Ok(ids.iter().copied().zip(loaded).map(read).collect())
+    }
+
+    pub async fn history(
+        &self,
+        id: &str,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<EntryData>, Error> {
+        check_id(id)?;
+        let rows = self.store.log(self.kind(), id, after, limit).await?;
+        if rows.is_empty() {
+            self.get(id).await?;
+        }
+        rows.iter().map(|row| self.decode_row(id, row).map(EntryRef::into_owned)).collect()
+    }
+
+    pub async fn get_with_history(&self, id: &str) -> Result<Box<Untyped>, Error> {
+        let (kind, mut operation) = (self.kind(), self.get(id).await?);
+        let (count, mut rows) = (operation.baseline().entries(), Vec::new());
+        while let Some(missing @ 1..) = count.checked_sub(rows.len() as u64) {
+            let limit = missing.min(PAGE as u64) as usize;
+            let page = self.store.log(kind, id, rows.len() as u64, limit).await?;
+            if page.is_empty() {
+                // It may have been purged meanwhile, which is the better answer.
+                self.get(id).await?;
+                break;
+            }
+            rows.extend(page);
+        }
+        let entries =
+            rows.iter().map(|row| self.decode_row(id, row)).collect::<Result<Vec<_>, _>>()?;
+        if !operation.engine_mut().attach_history(entries.into_iter()) {
+            return Err(error!(
+                Corrupt,
+                "the stored log of {kind} {id:?} does not lead to its head"
+            ));
+        }
+        Ok(operation)
+    }
+
+    /// `None` if there is no such operation.
+    pub(super) fn decode(&self, id: &str, loaded: Loaded) -> Result<Option<Box<Untyped>>, Error> {
+        let kind = self.kind();
+        let operation = match loaded {
+            Loaded::Missing => return Ok(None),
+            Loaded::Purged => return Err(error!(Purged, "{kind} {id:?} ended and was purged")),
+            Loaded::Unreadable(error) => Err(error),
+            Loaded::Found { version, head, values } => {
+                Untyped::load(self.descriptor, id, version, &head, &values)
+            }
+        };
+        operation.map(Some).map_err(|error| error.about(format_args!("{kind} {id:?}")))
+    }
+
+    pub(super) fn decode_row<'a>(&self, id: &str, row: &'a [u8]) -> Result<EntryRef<'a>, Error> {
+        let (kind, machine) = (self.kind(), self.descriptor.machine);
+        EntryRef::from_row(row, machine)
+            .and_then(|entry| check_substate(machine, entry.state, entry.substate).map(|()| entry))
+            .map_err(|cause| Error::from(cause).about(format_args!("an entry of {kind} {id:?}")))
+    }
+}

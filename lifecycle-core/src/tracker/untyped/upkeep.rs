@@ -1,0 +1,93 @@
+//! Looking after a store: forgetting what is over, and applying changed deadlines.
+
+use alloc::{string::String, vec, vec::Vec};
+
+use super::{Draft, Expect, PAGE, Tally, UntypedTracker};
+use crate::{
+    Error, ErrorKind, Timestamp,
+    error::error,
+    store::{Query, Selector, Store},
+    untyped::Untyped,
+};
+
+/// Why an operation must not be purged, if it must not.
+fn reason_to_keep(operation: &Untyped) -> Option<&'static str> {
+    let reasons = [
+        (!operation.engine().has_ended(), "it has not ended"),
+        (operation.ledger().unsettled().is_some(), "an effect is in doubt"),
+        (operation.standard().is_some_and(|it| it.pending_pause().is_some()), "a pause is pending"),
+    ];
+    reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
+}
+
+/// By its writer's clock, though no slow clock can date an ending before the creation.
+fn ended_at(operation: &Untyped) -> Timestamp {
+    operation.engine().moved_at().max(operation.engine().summary().created_at())
+}
+
+impl<S: Store> UntypedTracker<S> {
+    pub async fn purge(&self, id: &str) -> Result<(), Error> {
+        let kind = self.kind();
+        let purged = self.transact_one(id, Expect::Anything, |draft| {
+            if let Some(reason) = reason_to_keep(draft.existing()?) {
+                return Err(error!(IllegalMove, "cannot purge {kind} {id:?}: {reason}"));
+            }
+            draft.purge();
+            Ok(())
+        });
+        match purged.await {
+            Err(error) if error.kind() != ErrorKind::Purged => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl<S: Query> UntypedTracker<S> {
+    pub async fn purge_ended(&self, before: Timestamp) -> Result<Tally, Error> {
+        let is_over = |op: &Untyped| ended_at(op) < before && reason_to_keep(op).is_none();
+        self.pass(&self.states(true), is_over, |draft| draft.purge()).await
+    }
+
+    pub async fn reschedule(&self) -> Result<Tally, Error> {
+        let rewrite = |draft: &mut Draft<'_>| {
+            let now = draft.now();
+            draft.existing().into_iter().for_each(|operation| operation.reschedule(now));
+        };
+        self.pass(&self.states(false), |op| !op.engine().has_ended(), rewrite).await
+    }
+
+    /// Makes `change` to each operation that is selected, and is `wanted` when it is written.
+    async fn pass(
+        &self,
+        selectors: &[Selector<'_>],
+        wanted: impl Fn(&Untyped) -> bool,
+        change: fn(&mut Draft<'_>),
+    ) -> Result<Tally, Error> {
+        let (mut tally, mut after) = (Tally::default(), None::<String>);
+        loop {
+            let page = self.list(selectors, after.as_deref(), PAGE).await?;
+            let ids: Vec<&str> =
+                page.operations.iter().filter(|op| wanted(op)).map(|op| op.engine().id()).collect();
+            let mut was_wanted = vec![false; ids.len()];
+            let results = self.transact(&ids, Expect::Anything, |index, draft| {
+                was_wanted[index] = wanted(draft.existing()?);
+                if was_wanted[index] {
+                    change(draft);
+                }
+                Ok(())
+            });
+            for (index, result) in results.await.into_iter().enumerate() {
+                match result {
+                    Ok(_) => tally.done += u64::from(was_wanted[index]),
+                    Err(error) if error.kind() == ErrorKind::Purged => {}
+                    Err(error) => tally.failures.push((ids[index].into(), error)),
+                }
+            }
+            tally.failures.extend(page.unreadable);
+            after = page.next;
+            if after.is_none() {
+                return Ok(tally);
+            }
+        }
+    }
+}

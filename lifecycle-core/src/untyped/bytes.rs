@@ -1,0 +1,52 @@
+//! An operation as one frame of bytes.
+
+use alloc::{boxed::Box, vec::Vec};
+
+use super::Untyped;
+use crate::{
+    Error,
+    descriptor::Descriptor,
+    engine::Engine,
+    standard::{StandardData, check_substate},
+    wire::{Part, Reader, ensure, open, seal},
+};
+
+impl Untyped {
+    pub fn to_bytes(&self) -> Vec<u8> {
+        seal(Part::Operation, self.engine.whole_size(), |out| {
+            self.engine.put_whole(out);
+            self.put_machine_sections(out);
+        })
+    }
+
+    pub fn from_bytes(descriptor: Descriptor, bytes: &[u8]) -> Result<Box<Self>, Error> {
+        let mut input = open(Part::Operation, bytes)?;
+        let engine = Engine::take_whole(&mut input, descriptor)?;
+        Self::with_machine_sections(engine, input)
+    }
+
+    pub(super) fn put_machine_sections(&self, out: &mut Vec<u8>) {
+        if let Some(standard) = &self.standard {
+            standard.put_sections(out);
+        }
+    }
+
+    /// Reads the sections that follow the engine's, and checks that the machine's rules know them all.
+    #[inline]
+    pub(super) fn with_machine_sections(
+        engine: Engine,
+        input: Reader<'_>,
+    ) -> Result<Box<Self>, Error> {
+        let standard = StandardData::take_sections(input, engine.values())?;
+        let (machine, summary) = (engine.machine(), engine.summary());
+        ensure(
+            machine.unknown().is_some() || standard.is_none(),
+            "they are of the standard lifecycle, not this machine",
+        )?;
+        check_substate(machine, summary.state(), summary.substate())?;
+        for (state, substate, _) in summary.dwell() {
+            check_substate(machine, state, substate)?;
+        }
+        Ok(Self::new(engine, standard))
+    }
+}
