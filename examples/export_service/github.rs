@@ -45,10 +45,11 @@ enum Conclusion {
 }
 
 impl WorkflowJob {
-    /// The id and the export, if the job is named `export ID DATASET`.
+    /// The id and the export, if the job is named `export ID DATASET`. Other jobs' names may begin
+    /// alike, and GitHub leaves the `${{ .. }}` in a skipped job's name as it is.
     pub fn export(&self) -> Option<(&str, Export)> {
         let (id, dataset) = self.name.strip_prefix("export ")?.split_once(' ')?;
-        Some((id, Export { dataset: dataset.into() }))
+        (is_word(id) && is_word(dataset)).then(|| (id, Export { dataset: dataset.into() }))
     }
 
     pub fn report(&self) -> Result<Report<'static, Export>, &'static str> {
@@ -76,4 +77,10 @@ impl WorkflowJob {
             .sequence(self.status as u64)
             .source("github"))
     }
+}
+
+/// Whether a key or a dataset can go into URLs and job names as it is.
+pub fn is_word(word: &str) -> bool {
+    let is_plain = word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    is_plain && (1..=64).contains(&word.len())
 }

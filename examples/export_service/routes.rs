@@ -11,7 +11,11 @@ use lifecycle_core::{Cancellation, Decision, Error, ErrorKind, PauseId, Snapshot
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Exports, github::Payload, job::Export};
+use crate::{
+    Exports,
+    github::{Payload, is_word},
+    job::Export,
+};
 
 pub fn router(exports: Exports) -> Router {
     Router::new()
@@ -109,10 +113,8 @@ async fn find_or_begin(
     Ok(op)
 }
 
-/// Keys and datasets go into URLs and job names as they are.
 fn check_word(what: &str, word: &str) -> Result<(), Refusal> {
-    let is_plain = word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-    if is_plain && (1..=64).contains(&word.len()) {
+    if is_word(word) {
         return Ok(());
     }
     Err(Refusal::bad_request(format!("the {what} must be 1 to 64 letters, digits, `-` or `_`")))

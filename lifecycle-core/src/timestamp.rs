@@ -1,16 +1,23 @@
 //! Points in time.
 
+use alloc::{format, string::String};
 use core::{fmt, ops, str::FromStr, time::Duration};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-use time::{OffsetDateTime, format_description::well_known::Rfc3339};
+use time::{
+    OffsetDateTime,
+    format_description::well_known::{Rfc2822, Rfc3339},
+};
 
 use crate::error::{Error, error};
 
 /// A UTC time, to the microsecond, in the years 1 to 9999.
 ///
-/// Arithmetic and conversions saturate at the ends of that range. It prints and parses as
-/// RFC 3339, and converts to and from `SystemTime` and `time::OffsetDateTime`.
+/// Arithmetic and conversions saturate at the ends of that range. It converts to and from
+/// `SystemTime` and `time::OffsetDateTime`.
+///
+/// It prints as RFC 3339. It parses that, RFC 2822 (as in mail and HTTP), and the zones that
+/// databases and providers write: `+0000`, `+00` and `UTC`. A time with no zone is refused.
 ///
 /// ```
 /// use lifecycle_core::Timestamp;
@@ -139,14 +146,46 @@ impl FromStr for Timestamp {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        OffsetDateTime::parse(text, &Rfc3339).map(Self::from).map_err(|cause| {
+        let written = text.trim();
+        let parsed = OffsetDateTime::parse(written, &Rfc3339)
+            .or_else(|cause| read_loosely(written).ok_or(cause));
+        parsed.map(Self::from).map_err(|cause| {
             let text = crate::named::excerpt(text);
+            if written.len() <= LONGEST_TIME && read_loosely(&format!("{written} +0000")).is_some()
+            {
+                return error!(
+                    InvalidInput,
+                    "{text:?} has no time zone, so it could be any of 27 hours; add Z or an offset"
+                );
+            }
             error!(
                 InvalidInput,
                 "{text:?} is not an RFC 3339 time like 2026-03-01T10:00:00Z: {cause}"
             )
         })
     }
+}
+
+/// No longer text is copied in the search for a time.
+const LONGEST_TIME: usize = 128;
+
+fn read_loosely(text: &str) -> Option<OffsetDateTime> {
+    let text = Some(text).filter(|text| text.len() <= LONGEST_TIME)?;
+    let mail = OffsetDateTime::parse(text, &Rfc2822).ok();
+    mail.or_else(|| OffsetDateTime::parse(&with_rfc_3339_zone(text)?, &Rfc3339).ok())
+}
+
+/// Rewrites a zone of `+00`, `+0000` or `UTC`, which may follow a space.
+fn with_rfc_3339_zone(text: &str) -> Option<String> {
+    let named = text.strip_suffix("UTC").or(text.strip_suffix("GMT")).map(str::trim_end);
+    let (date, rest) = named.unwrap_or(text).split_at_checked("2026-03-01".len())?;
+    let Some((clock, offset)) = rest.find(['+', '-']).map(|sign| rest.split_at(sign)) else {
+        return named.map(|time| format!("{time}Z"));
+    };
+    let (hours, minutes) = offset.split_at_checked("+00".len())?;
+    let minutes =
+        if minutes.is_empty() { "00" } else { minutes.strip_prefix(':').unwrap_or(minutes) };
+    Some(format!("{date}{}{hours}:{minutes}", clock.trim_end()))
 }
 
 /// RFC 3339 in readable formats, and microseconds since the Unix epoch in binary ones.

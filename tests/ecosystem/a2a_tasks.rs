@@ -64,7 +64,7 @@ fn a_pause_carries_its_question_and_what_a_decision_must_name() {
             "state": "TASK_STATE_INPUT_REQUIRED",
             "timestamp": "2026-03-01T10:02:00Z",
             "message": {
-                "messageId": "search-1/4",
+                "messageId": message_id(&op, 5),
                 "taskId": "search-1",
                 "contextId": "chat-1",
                 "role": "ROLE_AGENT",
@@ -187,9 +187,37 @@ fn what_a2a_does_not_define_is_an_error_that_names_it() {
         (json!({ "status": "completed" }), "no A2A `state`"),
         (json!({ "artifactUpdate": { "taskId": "remote-7" } }), "no A2A `state`"),
         (json!([]), "an array"),
-        (json!({ "state": "working", "timestamp": "noon" }), "`timestamp`: \"noon\""),
-        (json!({ "state": "working", "timestamp": 17 }), "`timestamp` is 17"),
     ] {
         assert_refused(report(&json, "agent"), naming);
+    }
+}
+
+fn message_id(op: &lifecycle_core::Operation<Search>, minutes: u64) -> Value {
+    task(op, minute(minutes)).unwrap()["status"]["message"]["messageId"].take()
+}
+
+#[test]
+fn a_message_keeps_its_id_only_while_its_text_stays() {
+    let mut op = running();
+    assert_eq!(message_id(&op, 2), message_id(&op, 2));
+    assert_ne!(message_id(&op, 2), message_id(&op, 3));
+    op.complete(json!(1), at(4)).unwrap();
+    assert_eq!(message_id(&op, 5), message_id(&op, 60));
+}
+
+#[test]
+fn an_ending_is_taken_as_the_protobuf_of_0_3_writes_it() {
+    let message = json!({ "content": [{ "text": "no longer needed" }] });
+    for field in ["message", "update"] {
+        let op = after(report(&json!({ "state": "TASK_STATE_CANCELLED", field: message }), at(1)));
+        assert_eq!((op.state(), op.reason()), (State::Canceled, Some("no longer needed")));
+    }
+}
+
+#[test]
+fn a_time_that_cannot_be_placed_is_no_stamp() {
+    for time in [json!("2026-03-01T10:00:00.123456"), json!("noon"), json!(17)] {
+        let op = after(report(&json!({ "state": "failed", "timestamp": time }), at(1)));
+        assert_eq!((op.state(), op.history().last().unwrap().source_time()), (State::Failed, None));
     }
 }

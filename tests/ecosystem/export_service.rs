@@ -238,3 +238,14 @@ fn other_events_and_other_jobs_are_ignored() {
     build["workflow_job"]["name"] = "build a orders".into();
     assert_eq!(service.client.webhook(&build).json(200)["outcome"], "ignored");
 }
+
+#[test]
+fn a_name_that_was_not_evaluated_or_only_begins_alike_is_ignored() {
+    let (_directory, file) = sqlite_file();
+    let service = Service::start(&file);
+    for name in ["${{ inputs.id }} ${{ inputs.dataset }}", "docs to the site", "docs (ubuntu)"] {
+        let answer = service.client.webhook(&payload(name, 1, "completed/skipped"));
+        assert_eq!(answer.json(200)["outcome"], "ignored", "{name}");
+    }
+    assert_eq!(service.client.send("GET /exports/docs", "", "").code, 404);
+}

@@ -116,11 +116,17 @@ fn what_mcp_does_not_define_is_an_error_that_names_it() {
         (json!({ "status": "input-required" }), "\"input-required\""),
         (json!({ "status": { "state": "working" } }), "an object"),
         (json!({ "taskId": "remote-7" }), "no MCP `status`"),
-        (json!({ "status": "working", "lastUpdatedAt": "noon" }), "`lastUpdatedAt`: \"noon\""),
         (json!({ "status": "completed", "ttlMs": null }), "no `result`"),
         (json!({ "status": "completed", "result": "ok" }), "no `result`"),
         (json!({ "status": "completed", "result": { "isError": "yes" } }), "`isError` is \"yes\""),
     ] {
         assert_refused(report(&json, "server"), naming);
     }
+}
+
+#[test]
+fn a_time_with_no_zone_is_no_stamp() {
+    let task = json!({ "status": "cancelled", "lastUpdatedAt": "2026-03-01T10:00:00" });
+    let op = after(report(&task, at(1)));
+    assert_eq!((op.state(), op.history().last().unwrap().source_time()), (State::Canceled, None));
 }

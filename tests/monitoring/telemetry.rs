@@ -25,7 +25,8 @@ fn exported(work: impl AsyncFnOnce(&Path) -> Result<(), BoxError>) -> Vec<Value>
 }
 
 fn flatten(record: &SdkLogRecord) -> Value {
-    assert_eq!(record.body(), None);
+    // A formatter that prints no event's name still prints its message.
+    assert_eq!(record.body(), record.event_name().map(AnyValue::from).as_ref());
     let mut flat = json!({
         "name": record.event_name(), "target": record.target(), "level": record.severity_text(),
     });

@@ -26,9 +26,14 @@ pub(super) struct Canonical {
     open: Vec<Open>,
     /// How many `Some`s have opened since anything else was seen.
     somes: usize,
+    /// Whether hash sets are put in order, which stored digests never did.
+    sorts_sets: bool,
+    next_is_set: bool,
 }
 
 enum Open {
+    /// Where each item starts.
+    Set(Vec<usize>),
     Some,
     Array,
     Object(Vec<Entry>),
@@ -42,6 +47,10 @@ struct Entry {
 }
 
 impl Canonical {
+    /// An encoding in which equal hash sets are equal too.
+    pub fn sorting_sets() -> Self {
+        Self { sorts_sets: true, ..Self::default() }
+    }
     fn integer(&mut self, number: &dyn ToString) {
         self.bytes.push(INTEGER);
         self.bytes.extend_from_slice(number.to_string().as_bytes());
@@ -96,7 +105,8 @@ impl Canonical {
             Group::Some => self.open.push(Open::Some),
             Group::Seq(_) | Group::Tuple => {
                 self.bytes.push(b'[');
-                self.open.push(Open::Array);
+                let is_set = core::mem::take(&mut self.next_is_set);
+                self.open.push(if is_set { Open::Set(Vec::new()) } else { Open::Array });
             }
             Group::Map(_) | Group::Struct | Group::Variant(_) => {
                 self.bytes.push(b'{');
@@ -111,7 +121,7 @@ impl Canonical {
     fn entries(&mut self) -> Option<&mut Vec<Entry>> {
         match self.open.last_mut()? {
             Open::Object(entries) => Some(entries),
-            Open::Some | Open::Array => None,
+            Open::Some | Open::Array | Open::Set(_) => None,
         }
     }
 
@@ -154,6 +164,12 @@ impl Canonical {
                 self.sort(&entries)?;
                 self.bytes.push(b'}');
             }
+            Some(Open::Set(starts)) => {
+                let mut items: Vec<_> =
+                    starts.iter().rev().map(|at| self.bytes.split_off(*at)).collect();
+                items.sort_unstable();
+                self.bytes.extend(items.into_iter().flatten().chain([b']']));
+            }
             Some(Open::Some) | None => {}
         }
         Ok(())
@@ -182,6 +198,10 @@ impl Observer for Canonical {
         true
     }
 
+    fn expect_set(&mut self) {
+        self.next_is_set = self.sorts_sets;
+    }
+
     fn see(&mut self, event: Event<'_>) -> Result<(), Fault> {
         match event {
             Event::Scalar(scalar) => self.scalar(scalar)?,
@@ -189,7 +209,12 @@ impl Observer for Canonical {
             Event::Step(Step::Field(label)) => self.named_entry(label.name),
             Event::Step(Step::Key) => self.begin_key(),
             Event::Step(Step::Value) => self.end_key(),
-            Event::Step(Step::Item | Step::Element(_)) | Event::Skipped(_) => {}
+            Event::Step(Step::Item) => {
+                if let Some(Open::Set(starts)) = self.open.last_mut() {
+                    starts.push(self.bytes.len());
+                }
+            }
+            Event::Step(Step::Element(_)) | Event::Skipped(_) => {}
             Event::Close => self.close()?,
         }
         self.somes = if matches!(event, Event::Open(Group::Some)) { self.somes + 1 } else { 0 };

@@ -80,6 +80,15 @@ impl Digest {
     }
 }
 
+/// Whether two values are equal, whatever order their maps and hash sets come in.
+pub(crate) fn are_equal<T: Serialize>(one: &T, other: &T) -> bool {
+    let encode = |value| {
+        let mut canonical = Canonical::sorting_sets();
+        walk(value, &mut canonical).ok().map(|()| canonical.bytes)
+    };
+    encode(one).is_some_and(|one| Some(one) == encode(other))
+}
+
 #[cold]
 fn no_digest(fault: Fault) -> Error {
     fault.or_else(&|cause| error!(Unencodable, "the value has no digest: {cause}"))

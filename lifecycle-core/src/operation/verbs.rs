@@ -44,7 +44,10 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     }
 
     pub(crate) fn complete_with(&mut self, output: Vec<u8>, by: &By<'_>) -> Result<Outcome, Error> {
-        let is_same = |one: &[u8], other: &[u8]| one == other;
+        let is_same = |one: &[u8], other: &[u8]| {
+            one == other
+                || matches!((J::OUTPUT.decode(one), J::OUTPUT.decode(other)), (Ok(one), Ok(other)) if crate::digest::are_equal(&one, &other))
+        };
         self.command(Action::Complete, by, |op, by| op.complete(output, is_same, by))
     }
 

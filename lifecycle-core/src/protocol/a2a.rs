@@ -18,8 +18,8 @@ use serde_json::{Value, json};
 
 use super::{describe, field, last_news, output, text_of, time_field, with_reason};
 use crate::{
-    By, Cause, Error, Operation, PauseReason, PendingPause, Report, Standard, State, Timestamp,
-    error::error,
+    By, Cause, Digest, Error, Operation, PauseReason, PendingPause, Report, Standard, State,
+    Timestamp, error::error,
 };
 
 /// An operation or a snapshot as an A2A 1.0 `Task`, as it stands at `now`.
@@ -58,6 +58,10 @@ pub fn task<J: Standard, S, H>(op: &Operation<J, S, H>, now: Timestamp) -> Resul
     let texts = [Some(status.sentence()), pause.and_then(PendingPause::prompt), op.reason()];
     let parts: Vec<_> = texts.into_iter().flatten().map(|text| json!({ "text": text })).collect();
 
+    // A client drops a message whose id it has seen, and the sentence changes as time passes.
+    let text_id = format!("{}", Digest::of(&texts)?);
+    let text_id = text_id.get(..16).unwrap_or_default();
+
     let mut task = json!({
         "id": id,
         "contextId": context,
@@ -65,7 +69,7 @@ pub fn task<J: Standard, S, H>(op: &Operation<J, S, H>, now: Timestamp) -> Resul
             "state": state_name(op.state(), op.cause(), pause),
             "timestamp": last_news(op),
             "message": {
-                "messageId": format!("{id}/{}", op.entry_count()),
+                "messageId": format!("{id}/{}/{text_id}", op.entry_count()),
                 "taskId": id,
                 "contextId": context,
                 "role": "ROLE_AGENT",
@@ -120,7 +124,7 @@ fn metadata(
 ///
 /// `json` is a `Task`, a `TaskStatusUpdateEvent`, a `StreamResponse` that holds either (the body of
 /// a push notification), a `TaskStatus`, or a state alone. The status's timestamp becomes the
-/// source time, and its message the reason of a failure or a cancellation.
+/// source time if it can be placed, and its message the reason of a failure or a cancellation.
 ///
 /// A2A has no attempts, so name one with [`Report::attempt`] if each try is a task of its own.
 /// Artifacts are not read: add what you need of them with [`Report::output`].
@@ -145,7 +149,7 @@ fn metadata(
 /// # Errors
 ///
 /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if there is no state (as in a message or an
-/// artifact update), if A2A does not define it, or if the timestamp is not RFC 3339.
+/// artifact update), or if A2A does not define it.
 pub fn report<'a, J: Standard>(
     json: &Value,
     by: impl Into<By<'a>>,
@@ -155,11 +159,14 @@ pub fn report<'a, J: Standard>(
     let status = event.get("status").filter(|status| status.is_object()).unwrap_or(event);
     let (state, cause) = read_state(status)?;
 
-    let mut report = Report::new(state, by).source_time(time_field(status, "timestamp")?);
+    let mut report = Report::new(state, by).source_time(time_field(status, "timestamp"));
     if let Some(cause) = cause {
         report = report.cause(cause);
     }
-    Ok(with_reason(report, text_of(&status["message"]["parts"]).as_deref()))
+    // 0.3's protobuf calls the parts `content`, and the message `update` unless it is told not to.
+    let message = field(status, "message").unwrap_or(&status["update"]);
+    let text = text_of(&message["parts"]).or_else(|| text_of(&message["content"]));
+    Ok(with_reason(report, text.as_deref()))
 }
 
 fn read_state(status: &Value) -> Result<(State, Option<Cause>), Error> {
@@ -174,7 +181,7 @@ fn read_state(status: &Value) -> Result<(State, Option<Cause>), Error> {
         "TASK_STATE_AUTH_REQUIRED" | "auth-required" => State::AwaitingApproval,
         "TASK_STATE_COMPLETED" | "completed" => State::Completed,
         "TASK_STATE_FAILED" | "failed" => State::Failed,
-        "TASK_STATE_CANCELED" | "canceled" => State::Canceled,
+        "TASK_STATE_CANCELED" | "TASK_STATE_CANCELLED" | "canceled" => State::Canceled,
         "TASK_STATE_REJECTED" | "rejected" => return Ok((State::Canceled, Some(Cause::Rejected))),
         "TASK_STATE_UNSPECIFIED" | "unknown" => State::Unknown,
         _ => {

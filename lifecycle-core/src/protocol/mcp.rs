@@ -106,7 +106,7 @@ fn tool_result(value: Option<Value>, is_error: bool) -> Value {
 ///
 /// `json` is a task (the result of `tasks/get`, or the parameters of a task notification) or a
 /// status alone. Tasks of the 2025-11-25 specification are read too. `lastUpdatedAt` becomes the
-/// source time. A tool's error text, a JSON-RPC error's message or else the status message becomes
+/// source time if it can be placed. A tool's error text, a JSON-RPC error's message or else the status message becomes
 /// the reason of a failure or a cancellation.
 ///
 /// MCP has no attempts, so name one with [`Report::attempt`] if each try is a task of its own. A
@@ -135,14 +135,14 @@ fn tool_result(value: Option<Value>, is_error: bool) -> Value {
 /// # Errors
 ///
 /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if there is no status, if MCP does not define
-/// it, if the time is not RFC 3339, or if a `completed` task does not show whether its tool failed.
+/// it, or if a `completed` task does not show whether its tool failed.
 pub fn report<'a, J: Standard>(
     json: &Value,
     by: impl Into<By<'a>>,
 ) -> Result<Report<'a, J>, Error> {
     // The 2025-11-25 specification wraps a new task in an object.
     let task = field(json, "task").unwrap_or(json);
-    let report = Report::new(read_state(task)?, by).source_time(time_field(task, "lastUpdatedAt")?);
+    let report = Report::new(read_state(task)?, by).source_time(time_field(task, "lastUpdatedAt"));
     let tool_text = text_of(&task["result"]["content"]);
     let reason = tool_text.as_deref().or(task["error"]["message"].as_str());
     Ok(with_reason(report, reason.or(task["statusMessage"].as_str())))

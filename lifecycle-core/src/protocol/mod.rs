@@ -11,12 +11,7 @@ use alloc::{format, string::String, vec::Vec};
 
 use serde_json::Value;
 
-use crate::{
-    Error, Operation, Report, Standard, State, Timestamp,
-    error::error,
-    limits::MAX_NOTE,
-    named::{excerpt, start_within},
-};
+use crate::{Error, Operation, Report, Standard, State, Timestamp, error::error, named::excerpt};
 
 /// The output as JSON, unless there is none or it is as empty as `()`.
 fn output<J: Standard, S, H>(op: &Operation<J, S, H>) -> Result<Option<Value>, Error> {
@@ -36,12 +31,10 @@ fn field<'v>(object: &'v Value, name: &str) -> Option<&'v Value> {
     object.get(name).filter(|value| !value.is_null())
 }
 
-fn time_field(object: &Value, name: &str) -> Result<Option<Timestamp>, Error> {
-    let parse = |time: &Value| match time.as_str() {
-        Some(text) => text.parse().map_err(|cause: Error| cause.about(format_args!("`{name}`"))),
-        None => Err(error!(InvalidInput, "`{name}` is {}, not an RFC 3339 time", describe(time))),
-    };
-    field(object, name).map(parse).transpose()
+/// A time that cannot be placed, such as one with no zone, is no stamp. Refusing it would lose the
+/// status that it came with.
+fn time_field(object: &Value, name: &str) -> Option<Timestamp> {
+    field(object, name)?.as_str()?.parse().ok()
 }
 
 /// Names a value in an error message, briefly and with nothing that could steer a terminal.
@@ -60,15 +53,10 @@ fn text_of(parts: &Value) -> Option<String> {
     Some(texts.join("\n")).filter(|text| !text.is_empty())
 }
 
-/// Makes a peer's text the reason of an ending that can have one. The text is made to fit, since
-/// refusing it would lose the ending.
+/// Makes a peer's text the reason of an ending that can have one.
 fn with_reason<'a, J: Standard>(report: Report<'a, J>, text: Option<&str>) -> Report<'a, J> {
     match (report.state(), text) {
-        (State::Failed | State::Canceled, Some(text)) => {
-            let mut reason = text.replace('\0', "\u{fffd}");
-            reason.truncate(start_within(&reason, MAX_NOTE).len());
-            report.reason(reason)
-        }
+        (State::Failed | State::Canceled, Some(text)) => report.reason(String::from(text)),
         _ => report,
     }
 }

@@ -17,7 +17,8 @@ pub(super) fn publish(engine: &Engine, entry: &EntryData, with_agent_events: boo
 
 /// Emits the one event that every entry has.
 fn emit(engine: &Engine, entry: EntryView<'_>) {
-    // An event's name and level are fixed where it is written.
+    // An event's name and level are fixed where it is written. The name is its message too, since
+    // tracing-subscriber's formatters print no name.
     macro_rules! emit {
         ($name:literal, $level:expr, $($more:tt)+) => {
             event!(
@@ -37,6 +38,7 @@ fn emit(engine: &Engine, entry: EntryView<'_>) {
                 lifecycle.event_id = entry.event.as_deref(),
                 lifecycle.trace_id = entry.trace.as_deref(),
                 $($more)+
+                $name
             )
         };
     }
@@ -79,6 +81,7 @@ fn emit_for_agents(engine: &Engine, entry: EntryView<'_>) {
                 lifecycle.time = display(entry.at),
                 lifecycle.segment = entry.segment(),
                 $($more)+
+                $name
             )
         };
     }

@@ -1,11 +1,12 @@
 //! The JSON codec.
 
-use alloc::vec::Vec;
-use core::cell::Cell;
+use alloc::{collections::BTreeSet, format, vec::Vec};
+use core::cell::{Cell, RefCell};
 
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
+    census::Census,
     fault::{Fault, fault},
     nested::Level,
     walk::{Event, Group, Observer, Scalar, Step, walk},
@@ -26,14 +27,55 @@ pub(super) fn write<T: Serialize + DeserializeOwned>(
     if written.null_somes > 0 && Survey::of(&read_back)?.null_somes < written.null_somes {
         return Err(fault!("a `Some` that holds null would read back as `None`"));
     }
+    if serde_json::to_vec(&read_back).ok().as_ref() != Some(&payload) {
+        check_difference(value, &payload)?;
+    }
     bytes.extend_from_slice(&payload);
     Ok(bytes)
 }
 
+/// The most guesses that are made at which field was renamed.
+const MAX_RENAME_GUESSES: usize = 64;
+
+/// Refuses a value that reads back as another. One that only reads back in another order, tidied,
+/// or without the fields that it chooses not to read is the same value.
+#[cold]
+fn check_difference<T: Serialize + DeserializeOwned>(
+    value: &T,
+    payload: &[u8],
+) -> Result<(), Fault> {
+    let asked_for = RefCell::default();
+    let read_back = Census::of(&read_noting::<T>(payload, Some(&asked_for))?)?;
+    let (written, asked_for) = (Census::of(value)?, asked_for.into_inner());
+    written.check_against(&read_back, &asked_for)?;
+
+    // A one-way rename looks like a field that is not read, beside one that is not written. What
+    // tells them apart is that the value comes back if it is given the other name.
+    let unread = written.changed_fields(&read_back).filter(|field| !asked_for.contains(field));
+    let unwritten = || asked_for.iter().filter(|field| !written.has_field(field));
+    let guesses = unread.flat_map(|from| unwritten().map(move |to| (from, to)));
+    let text = str::from_utf8(payload).unwrap_or_default();
+    for (from, to) in guesses.take(MAX_RENAME_GUESSES) {
+        let renamed = text.replace(&format!("\"{from}\":"), &format!("\"{to}\":"));
+        let Ok(again) = read::<T>(renamed.as_bytes()) else { continue };
+        if !written.changed_fields(&Census::of(&again)?).any(|field| field == from) {
+            return Err(fault!("a field is written as {from:?} and read as {to:?}"));
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn read<T: DeserializeOwned>(payload: &[u8]) -> Result<T, Fault> {
+    read_noting(payload, None)
+}
+
+fn read_noting<T: DeserializeOwned>(
+    payload: &[u8],
+    fields: Option<&RefCell<BTreeSet<&'static str>>>,
+) -> Result<T, Fault> {
     let too_deep = Cell::new(false);
     let mut json = serde_json::Deserializer::from_slice(payload);
-    match T::deserialize(Level::top(&too_deep).of(&mut json)) {
+    match T::deserialize(Level::top(&too_deep, fields).of(&mut json)) {
         _ if too_deep.get() => Err(Fault::too_deep()),
         Ok(value) => json.end().map(|()| value).map_err(from_json),
         Err(cause) => Err(from_json(cause)),

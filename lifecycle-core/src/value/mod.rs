@@ -4,6 +4,8 @@
 //! type. So one serializer, in [`walk`], turns a value into events, and all that consumes them
 //! (the postcard writer, the shape, the JSON survey, the digest) is compiled once, here.
 
+#[cfg(feature = "json")]
+mod census;
 pub(crate) mod fault;
 #[cfg(feature = "json")]
 mod json;

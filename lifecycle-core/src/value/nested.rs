@@ -3,7 +3,11 @@
 //! serde_json's own bound counts only brackets. A type that recurses through `Option` and newtypes
 //! alone, such as `struct Chain(Option<Box<Chain>>)`, would overflow the stack on the input `1`.
 
-use core::{cell::Cell, fmt};
+use alloc::collections::BTreeSet;
+use core::{
+    cell::{Cell, RefCell},
+    fmt,
+};
 
 use serde::de::{
     DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, VariantAccess, Visitor,
@@ -22,11 +26,22 @@ pub(super) struct Level<'a> {
     depth: usize,
     /// Tells this limit from other errors, since the error type is not ours.
     exceeded: &'a Cell<bool>,
+    /// Collects the names of the fields that structs ask for, if anyone wants them.
+    fields: Option<&'a RefCell<BTreeSet<&'static str>>>,
 }
 
 impl<'a> Level<'a> {
-    pub fn top(exceeded: &'a Cell<bool>) -> Self {
-        Self { depth: 0, exceeded }
+    pub fn top(
+        exceeded: &'a Cell<bool>,
+        fields: Option<&'a RefCell<BTreeSet<&'static str>>>,
+    ) -> Self {
+        Self { depth: 0, exceeded, fields }
+    }
+
+    fn note_fields(self, names: Names) {
+        if let Some(fields) = self.fields {
+            fields.borrow_mut().extend(names);
+        }
     }
 
     pub fn of<T>(self, inner: T) -> Nested<'a, T> {
@@ -70,7 +85,17 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Nested<'_, D> {
         deserialize_unit_struct deserialize_newtype_struct: (name: &'static str);
         deserialize_tuple: (len: usize);
         deserialize_tuple_struct: (name: &'static str, len: usize);
-        deserialize_struct deserialize_enum: (name: &'static str, names: Names);
+        deserialize_enum: (name: &'static str, names: Names);
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        names: Names,
+        visitor: V,
+    ) -> Result<V::Value, D::Error> {
+        self.level.note_fields(names);
+        self.inner.deserialize_struct(name, names, self.level.of(visitor))
     }
 }
 
@@ -181,6 +206,7 @@ impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Nested<'_, A> {
         names: Names,
         visitor: V,
     ) -> Result<V::Value, A::Error> {
+        self.level.note_fields(names);
         self.inner.struct_variant(names, self.level.deeper::<A::Error>()?.of(visitor))
     }
 }

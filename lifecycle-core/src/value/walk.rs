@@ -75,6 +75,9 @@ pub(crate) trait Observer {
     fn is_human_readable(&self) -> bool;
 
     fn see(&mut self, event: Event<'_>) -> Result<(), Fault>;
+
+    /// Says that the sequence which opens next is a hash set, whose order means nothing.
+    fn expect_set(&mut self) {}
 }
 
 pub(crate) fn walk<T: Serialize + ?Sized>(value: &T, observer: &mut dyn Observer) -> Done {
@@ -82,6 +85,10 @@ pub(crate) fn walk<T: Serialize + ?Sized>(value: &T, observer: &mut dyn Observer
 }
 
 type Done = Result<(), Fault>;
+
+fn is_hash_set(type_name: &str) -> bool {
+    type_name.split('<').next().is_some_and(|outermost| outermost.ends_with("::HashSet"))
+}
 
 struct Walker<'a> {
     observer: &'a mut dyn Observer,
@@ -235,6 +242,20 @@ impl<'a> ser::Serializer for Walker<'a> {
 
     fn serialize_seq(self, len: Option<usize>) -> Result<Inside<'a>, Fault> {
         self.open(Group::Seq(len))
+    }
+
+    /// serde's own, except that it looks at the collection's type, since serde presents a set as a list.
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Done {
+        if is_hash_set(core::any::type_name::<I>()) {
+            self.observer.expect_set();
+        }
+        let items = items.into_iter();
+        let (least, most) = items.size_hint();
+        let mut inside = self.open(Group::Seq(most.filter(|most| *most == least)))?;
+        for item in items {
+            item.serialize(inside.step(Step::Item)?)?;
+        }
+        inside.close()
     }
 
     fn serialize_tuple(self, _: usize) -> Result<Inside<'a>, Fault> {
