@@ -144,23 +144,23 @@ fn names() {
 
 #[test]
 fn notes() {
-    assert_text_limit(MAX_NOTE, State::Queued, |op, note| op.start(By::new("api").note(note)));
     assert_text_limit(MAX_NOTE, State::Queued, |op, text| op.annotate(text, "api"));
-    assert_text_limit(MAX_NOTE, State::Accepted, |op, reason| op.reject(reason, "api"));
-    assert_text_limit(MAX_NOTE, State::Running, |op, reason| op.fail(reason, "api"));
-    assert_text_limit(MAX_NOTE, State::Running, |op, reason| {
-        op.observe(Report::new(State::Failed, "webhook").reason(reason))
-    });
+
     assert_text_limit(MAX_NOTE, State::Completed, |op, reason| {
         op.amend(State::Failed, reason, "operator")
     });
+}
 
-    let pause = Pause::approval().prompt("x".repeat(1 << 20));
+#[test]
+fn text_that_is_cut_is_not_copied_whole() {
+    let (text, cap) = ("x".repeat(1 << 24), 8 * MAX_NOTE);
+    let (pause, finding) = (Pause::approval().prompt(&text), Finding::Failed(text.clone()));
     let mut op = operation_in(State::Running);
-    assert_refused(SMALL, MAX_NOTE, || op.pause(pause, "worker-1"));
-    let finding = Finding::Failed("x".repeat(1 << 20));
-    let mut op = operation_in(State::Unknown);
-    assert_refused(SMALL, MAX_NOTE, || op.reconcile(finding, "probe"));
+    capped(cap, || op.clone().pause(pause, "worker-1")).unwrap();
+    capped(cap, || op.clone().observe(Report::new(State::Failed, "webhook").reason(&text)))
+        .unwrap();
+    capped(cap, || op.fail(&text, "worker-1")).unwrap();
+    capped(cap, || operation_in(State::Unknown).reconcile(finding, "probe")).unwrap();
 }
 
 #[test]
@@ -208,15 +208,19 @@ fn all_values_together() {
     let mut op = operation_in(State::Running);
     let mut run = |number: usize| {
         let effect = Effect::named(number.to_string());
-        let _ = op.begin_effect(&effect, &(), "worker-1")?;
-        op.finish_effect(&effect, &result, "worker-1")
+        let _ = op.begin_effect(&effect, &(), "worker-1").unwrap();
+        op.finish_effect(&effect, &result, "worker-1").unwrap();
+        op.effect_result(&effect).map(drop).map_err(|error| error.kind())
     };
     let room = MAX_VALUES / MAX_VALUE;
-    for number in 0..room {
-        run(number).unwrap();
-    }
+    (0..room).for_each(|number| run(number).unwrap());
+    assert_eq!(run(room), Err(ErrorKind::Limit));
+
     // The value is encoded and read back before it is counted.
-    assert_refused(2 * MAX_VALUE, MAX_VALUES, || run(room));
+    let output = "x".repeat(MAX_VALUE - 1024);
+    assert_refused(2 * MAX_VALUE, MAX_VALUES, || op.complete(output, "worker-1"));
+    op.fail("x".repeat(MAX_NOTE), "worker-1").unwrap();
+    assert_eq!(op.reason().map(str::len), Some(MAX_NOTE));
 }
 
 #[derive(Serialize, Deserialize)]

@@ -171,7 +171,9 @@ fn a_message_is_the_reason_and_no_message_can_lose_the_ending() {
     };
     assert_eq!(reason("rejected", "over quota").unwrap(), "over quota\nsorry");
     assert_eq!(reason("failed", "a\0b").unwrap(), "a\u{fffd}b\nsorry");
-    assert_eq!(reason("failed", &"€".repeat(MAX_NOTE)).unwrap(), "€".repeat(MAX_NOTE / 3));
+    assert!(
+        reason("failed", &"€".repeat(MAX_NOTE)).unwrap().ends_with("€ [cut from 196614 bytes]")
+    );
     assert_eq!(reason("completed", "done"), None);
 }
 

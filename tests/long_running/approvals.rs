@@ -34,7 +34,7 @@ scenarios! {
         the_provider_may_complete_an_approved_attempt,
         a_pause_that_a_report_opened_needs_no_decision,
         edits_last_until_the_next_answer,
-        an_overlong_prompt_is_refused,
+        an_overlong_prompt_is_cut,
     ],
     stored: [of_a_racing_approval_and_expiry_one_wins],
 }
@@ -276,9 +276,11 @@ fn edits_last_until_the_next_answer(place: &impl Place) {
     assert_eq!(case.get().edits().unwrap(), None);
 }
 
-fn an_overlong_prompt_is_refused(place: &impl Place) {
-    let pause = Pause::approval().prompt("?".repeat(limits::MAX_NOTE + 1));
-    place.accepted(Payout).refuses(ErrorKind::Limit, |op, by| op.pause(pause.clone(), by));
+fn an_overlong_prompt_is_cut(place: &impl Place) {
+    let case = place.accepted(Payout);
+    case.pause(Pause::approval().prompt("?".repeat(limits::MAX_NOTE + 1)));
+    let op = case.get();
+    assert!(op.pending_pause().unwrap().prompt().unwrap().ends_with("? [cut from 65537 bytes]"));
 }
 
 /// Each side reads the pause as pending, and the other commits before it can.
@@ -289,7 +291,8 @@ fn of_a_racing_approval_and_expiry_one_wins(place: &Stored) {
 
     let id = case.pause(Pause::approval().timeout(HOUR));
     place.advance(HOUR);
-    let mut rival = Some(|| case.run(|op, by| op.decide(Decision::approve(id), by)));
+    let just_in_time = case.by("reviewer").at(place.now() - crate::jobs::TICK);
+    let mut rival = Some(|| case.run(|op, _| op.decide(Decision::approve(id), &just_in_time)));
     let swept = block_on(tracker.update(ID, |op| {
         rival.take().map(|approve| approve());
         op.sweep("sweeper")
@@ -299,9 +302,10 @@ fn of_a_racing_approval_and_expiry_one_wins(place: &Stored) {
 
     let id = case.pause(Pause::approval().timeout(HOUR));
     place.advance(HOUR);
-    let decided = case.attempt(|op, by| {
+    let just_in_time = case.by("reviewer").at(place.now() - crate::jobs::TICK);
+    let decided = case.attempt(|op, _| {
         case.sweep();
-        op.decide(Decision::approve(id), by)
+        op.decide(Decision::approve(id), &just_in_time)
     });
     assert_eq!(decided.unwrap_err().kind(), ErrorKind::AlreadyResolved);
     assert_eq!(resolutions(), [Resolution::Approved, Resolution::Expired]);

@@ -79,7 +79,7 @@ fn each_long_wait_for_a_worker_is_flagged_once(place: &impl Place) {
     let case = place.accepted(Urgent);
     case.falls_due_in(10 * MINUTE);
     let op = case.get();
-    assert_eq!((op.state(), op.due_at()), (Accepted, None));
+    assert_eq!((op.state(), op.due_at()), (Accepted, Some(START + 20 * MINUTE)));
     assert_eq!(op.overdue(place.now()).collect::<Vec<_>>(), [Overdue::Queued]);
     assert_eq!(op.overdue(START).count(), 0);
 

@@ -3,9 +3,11 @@
 #[macro_use]
 mod place;
 
+mod answers;
 mod approvals;
 mod cancel;
 mod claims;
+mod clocks;
 mod deadlines;
 mod effects;
 mod jobs;
@@ -15,6 +17,7 @@ mod progress;
 mod refund_agent;
 mod search;
 mod simulation;
+mod stragglers;
 mod sweep_cost;
 mod unknown;
 mod waiting;

@@ -7,8 +7,8 @@ use sqlx::{
 };
 
 use crate::{
-    approvals, cancel, claims, deadlines, effects, place::Stored, progress, sweep_cost, unknown,
-    waiting,
+    answers, approvals, cancel, claims, clocks, deadlines, effects, place::Stored, progress,
+    stragglers, sweep_cost, unknown, waiting,
 };
 
 #[test]
@@ -24,7 +24,11 @@ fn every_scenario_passes() {
 
     let scenarios = [
         approvals::SCENARIOS,
+        answers::SCENARIOS,
         cancel::SCENARIOS,
+        clocks::SCENARIOS,
+        effects::late_answers::SCENARIOS,
+        stragglers::SCENARIOS,
         claims::SCENARIOS,
         deadlines::SCENARIOS,
         effects::ledger::SCENARIOS,

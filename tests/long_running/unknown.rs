@@ -85,7 +85,8 @@ fn unknown_has_no_verb_that_guesses(place: &impl Place) {
     case.refuses(ErrorKind::IllegalMove, |op, by| op.complete((), by));
     case.refuses(ErrorKind::IllegalMove, |op, by| op.mark_unknown(by));
     let essay = Finding::Failed("x".repeat(limits::MAX_NOTE + 1));
-    case.refuses(ErrorKind::Limit, |op, by| op.reconcile(essay.clone(), by));
+    case.run(|op, by| op.reconcile(essay.clone(), by));
+    assert_eq!(case.get().reason().map(str::len), Some(limits::MAX_NOTE));
 }
 
 fn only_a_newer_report_leaves_unknown(place: &impl Place) {

@@ -3,11 +3,14 @@
 
 use lifecycle_core::{
     __private::{Row, own_machine},
-    EdgeKind, Lifecycle, Machine, Marker, Schema, States,
+    EdgeKind, Lifecycle, Machine, Marker, Operation, OwnStates, Report, Schema, States,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::promise::{Habit, Step, assert_promise};
+use crate::{
+    promise::{Habit, Step, assert_promise},
+    support::{accepted, bytes},
+};
 
 const MAX: usize = 8;
 const NAMES: [&str; MAX] = ["s0", "s1", "s2", "s3", "s4", "s5", "s6", "s7"];
@@ -160,6 +163,74 @@ impl<const SEED: u64> Marker for Generated<SEED> {
     const DATA: Option<Schema<()>> = None;
 }
 
+impl<const SEED: u64> OwnStates for Generated<SEED> {}
+
+/// The marker of a state whose data is the place in the history of the report that brought it.
+struct WithData<const SEED: u64, const STATE: usize>;
+
+impl<const SEED: u64, const STATE: usize> Marker for WithData<SEED, STATE> {
+    type State = Generated<SEED>;
+    type Data = usize;
+    const TAG: u8 = tag_of(STATE);
+    const DATA: Option<Schema<usize>> = Some(Schema::new());
+}
+
+/// Evaluates `$use` with `$marker` as the marker of the state that has this tag.
+macro_rules! with_marker {
+    ($tag:expr, $marker:ident => $use:expr) => { with_marker!($tag, $marker => $use; 1 2 3 4 5 6 7) };
+    ($tag:expr, $marker:ident => $use:expr; $($state:literal)+) => {
+        match $tag {
+            $(tag if tag == tag_of($state) => {
+                #[allow(non_camel_case_types)]
+                type $marker<const SEED: u64> = WithData<SEED, $state>;
+                $use
+            })+
+            _ => unreachable!("the initial state has no data"),
+        }
+    };
+}
+
+/// Delivers every report, some with data, in many orders and with repeats.
+fn assert_data_arrives<const SEED: u64>(habit: Habit, history: &[Step]) {
+    let mut rng = fastrand::Rng::with_seed(SEED + history.len() as u64);
+    let has_data: Vec<bool> =
+        history.iter().map(|step| step.tag != tag_of(0) && rng.u8(..4) > 0).collect();
+    let reports: Vec<Report<Job<SEED>>> = (0..history.len())
+        .map(|n| match habit.report(n as u64 + 1, history[n]) {
+            report if has_data[n] => with_marker!(history[n].tag, M => report.data::<M<SEED>>(&n)),
+            report => report,
+        })
+        .collect();
+    let last_attempt = history[history.len() - 1].attempt;
+    // A source that names no attempts seems to make only one.
+    let counts =
+        |n: usize| has_data[n] && (history[n].attempt == last_attempt || !habit.names_attempts());
+    let mut order: Vec<usize> = (0..history.len()).collect();
+    for _ in 0..12 {
+        rng.shuffle(&mut order);
+        let mut op: Operation<Job<SEED>> = accepted();
+        for &n in &order {
+            op.observe(&reports[n]).unwrap();
+            if rng.bool() {
+                op.observe(&reports[order[0]]).unwrap();
+            }
+        }
+        for tag in (0..history.len()).filter(|n| counts(*n)).map(|n| history[n].tag) {
+            let kept = with_marker!(tag, M => op.data::<M<SEED>>().unwrap());
+            assert!(
+                kept.is_some_and(|n| counts(n) && history[n].tag == tag),
+                "{habit:?} {history:?} {order:?}"
+            );
+        }
+        let before = bytes(&op);
+        reports.iter().for_each(|report| _ = op.observe(report).unwrap());
+        assert!(
+            bytes(&op) == before,
+            "a second delivery changed it: {habit:?} {history:?} {order:?}"
+        );
+    }
+}
+
 #[derive(Lifecycle, Serialize, Deserialize, Default)]
 #[lifecycle(kind = "generated", states = Generated<SEED>)]
 struct Job<const SEED: u64>;
@@ -185,7 +256,10 @@ type Check = fn(Habit, &[Step]);
 
 macro_rules! machines {
     ($($seed:literal)+) => {
-        [$((Generated::<$seed>::MACHINE, assert_promise::<Job<$seed>> as Check)),+]
+        [$((Generated::<$seed>::MACHINE, (|habit, history| {
+            assert_promise::<Job<$seed>>(habit, history);
+            assert_data_arrives::<$seed>(habit, history);
+        }) as Check)),+]
     };
 }
 

@@ -3,7 +3,7 @@
 use lifecycle_core::{
     Error, ErrorKind, Lifecycle, Operation,
     Outcome::{self, Applied, Duplicate},
-    Pause, Reason, State, States,
+    Pause, Reason, Report, State, States,
     limits::*,
 };
 use serde::{Deserialize, Serialize};
@@ -21,19 +21,43 @@ const TEXTS: &[(&str, usize, bool, Call)] = &[
     ("event id", MAX_ID, REQUIRED, |op, text| op.start(worker().event(text))),
     ("event id", MAX_ID, REQUIRED, |op, text| op.observe(report(State::Running).event(text))),
     ("trace id", MAX_ID, REQUIRED, |op, text| op.start(worker().trace(text))),
-    ("note", MAX_NOTE, MAY_BE_EMPTY, |op, text| op.start(worker().note(text))),
     ("source", MAX_ID, MAY_BE_EMPTY, |op, text| op.observe(report(State::Running).source(text))),
-    ("reason", MAX_NOTE, MAY_BE_EMPTY, |op, text| op.fail(text, worker())),
-    ("reason", MAX_NOTE, MAY_BE_EMPTY, |op, text| op.reject(text, worker())),
-    ("reason", MAX_NOTE, MAY_BE_EMPTY, |op, text| op.observe(report(State::Failed).reason(text))),
-    ("prompt", MAX_NOTE, MAY_BE_EMPTY, |op, text| {
-        op.pause(Pause::approval().prompt(text), worker())
-    }),
     ("annotation", MAX_NOTE, REQUIRED, |op, text| op.annotate(text, worker())),
     ("amendment's reason", MAX_NOTE, REQUIRED, |op, text| op.amend(State::Queued, text, worker())),
     ("reference's name", MAX_NAME, REQUIRED, |op, text| op.link(text, "x", worker())),
     ("reference's value", MAX_ID, REQUIRED, |op, text| op.link("x", text, worker())),
 ];
+
+/// Moves that come with text which may be another system's.
+const FREE_TEXTS: &[Call] = &[
+    |op, text| op.start(worker().note(text)),
+    |op, text| op.fail(text, worker()),
+    |op, text| op.reject(text, worker()),
+    |op, text| op.observe(report(State::Failed).reason(text)),
+    |op, text| op.observe(Report::new(State::Completed, worker().note(text))),
+    |op, text| op.pause(Pause::approval().prompt(text), worker()),
+];
+
+#[test]
+fn free_text_is_cut_and_cleaned_and_never_stops_a_move() {
+    let longest = "é".repeat(MAX_NOTE / 2);
+    for call in FREE_TEXTS {
+        let kept = |text: &str| {
+            let mut op = accepted();
+            assert!(call(&mut op, text).unwrap().is_applied());
+            let entry =
+                Operation::<Export>::from_bytes(&bytes(&op)).unwrap().history().last().unwrap();
+            entry.text().or(entry.note()).unwrap().to_owned()
+        };
+        assert_eq!((kept(""), kept(&longest)), (String::new(), longest.clone()));
+        assert_eq!(kept("a\0b"), "a\u{fffd}b");
+        for (text, start) in [(format!("{longest}x"), "é"), ("\0".repeat(30_000), "\u{fffd}")] {
+            let cut = kept(&text);
+            assert!(cut.starts_with(start) && cut.len() <= MAX_NOTE);
+            assert!(cut.ends_with(&format!("{start} [cut from {} bytes]", text.len())));
+        }
+    }
+}
 
 #[test]
 fn the_limits_are_as_documented() {

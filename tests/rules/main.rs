@@ -10,6 +10,7 @@ mod limits;
 mod mixed;
 mod ordering;
 mod own;
+mod payments;
 mod promise;
 mod replay;
 mod support;

@@ -29,7 +29,7 @@ impl Habit {
         (self.names_attempts() || !from_ending) && (self, kind) != (Self::Attempt, EdgeKind::Back)
     }
 
-    fn report<J: Lifecycle>(self, number: u64, step: Step) -> Report<'static, J> {
+    pub fn report<J: Lifecycle>(self, number: u64, step: Step) -> Report<'static, J> {
         let report = report(J::State::from_tag(step.tag).unwrap())
             .attempt(self.names_attempts().then_some(step.attempt));
         match self {

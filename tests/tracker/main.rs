@@ -9,6 +9,7 @@ mod lists;
 mod meddler;
 mod notifications;
 mod own_machine;
+mod panics;
 mod purging;
 mod races;
 mod reading;

@@ -1,5 +1,6 @@
 //! External actions that must not happen twice.
 
+pub mod late_answers;
 pub mod ledger;
 pub mod one_call;
 pub mod overlap;

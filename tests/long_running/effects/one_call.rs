@@ -29,7 +29,7 @@ scenarios!(stored: [
     a_superseded_worker_does_not_call,
     an_uncertain_intent_is_not_acted_on,
     an_uncertain_result_is_not_acted_on_again,
-    a_worker_superseded_during_the_call_leaves_it_in_doubt,
+    a_worker_superseded_during_the_call_still_leaves_its_result,
     an_effect_in_doubt_is_listed_and_not_purged,
     a_clean_up_runs_once_and_only_after_the_ending,
     a_late_failure_does_not_speak_for_a_later_run,
@@ -165,14 +165,15 @@ fn an_uncertain_result_is_not_acted_on_again(place: &Stored) {
     assert_eq!(pay(place, &claim, never).unwrap(), "receipt");
 }
 
-fn a_worker_superseded_during_the_call_leaves_it_in_doubt(place: &Stored) {
+fn a_worker_superseded_during_the_call_still_leaves_its_result(place: &Stored) {
     let (case, claim) = place.claimed(Payout);
     let interrupted = || {
         case.run(|op, by| op.cancel(by));
         receipt()
     };
     assert_eq!(pay(place, &claim, interrupted).unwrap_err().kind(), ErrorKind::Superseded);
-    assert_eq!(states(&case), [EffectState::InDoubt]);
+    assert_eq!(case.get().effect_result(&PAY).unwrap().as_deref(), Some("receipt"));
+    assert_eq!(states(&case), [EffectState::Succeeded]);
 }
 
 fn an_effect_in_doubt_is_listed_and_not_purged(place: &Stored) {

@@ -78,6 +78,10 @@ impl World {
             (op.state(), op.confirmed_state(), op.attempt().min(3), fell_silent),
             (op.pending_pause().is_some(), op.cancel_request().is_some(), op.due_at().is_some()),
             (op.effects().first().map(|effect| effect.state()), is_current),
+            // Late queued work stays due once it is flagged.
+            op.history()
+                .last()
+                .is_some_and(|it| it.overdue() == Some(lifecycle_core::Overdue::Queued)),
             (self.claims.len().min(2), self.pauses.len().min(2)),
             (self.unresolved, self.may_have_been_sent, self.was_asked_to_stop),
         )
