@@ -7,6 +7,7 @@ mod list;
 mod outbox;
 mod read;
 mod recover;
+mod sweep;
 #[cfg(feature = "tracing")]
 mod telemetry;
 mod timer;
@@ -22,7 +23,7 @@ pub use block_on::block_on;
 pub use clock::{Clock, ManualClock};
 pub use list::{Filter, Page};
 pub use read::Waited;
-pub use recover::Swept;
+pub use sweep::Swept;
 pub use untyped::Tally;
 pub use worker::EffectError;
 pub use write::Created;
