@@ -23,12 +23,27 @@ pub fn check_everything(store: impl FullStore + 'static) -> Result<(), Failure> 
     })
 }
 
+/// The checks of the traits' provided methods.
+pub fn check_provided(store: impl FullStore + 'static) -> Result<(), Failure> {
+    let store = Arc::new(store);
+    block_on(async {
+        conformance::check_blobs(&store).await?;
+        conformance::check_machines(&store).await?;
+        conformance::check_leases(&store).await?;
+        conformance::check_tombstones(&store).await?;
+        conformance::check_blob_races(store.clone(), on_a_thread).await?;
+        conformance::check_lease_races(store, on_a_thread).await
+    })
+}
+
 #[test]
 fn the_memory_store_conforms_however_many_runs_share_it() {
     let store: Arc<dyn FullStore> = Arc::new(MemoryStore::new());
     thread::scope(|scope| {
         scope.spawn(|| check_everything(store.clone()).unwrap());
+        scope.spawn(|| check_provided(store.clone()).unwrap());
         check_everything(store.clone()).unwrap();
+        check_provided(store.clone()).unwrap();
     });
 }
 

@@ -19,23 +19,24 @@ pub(super) const CONTENDERS: usize = 4;
 
 pub(super) type Shared = dyn Store + Send + Sync;
 
-pub(super) struct Crowd<'a> {
-    pub store: Arc<Shared>,
+/// A store that can be shared, and a way to start tasks.
+pub(super) struct Crowd<'a, S: ?Sized = Shared> {
+    pub store: Arc<S>,
     spawn: &'a (dyn Fn(Task) + Sync),
 }
 
-impl<'a> Crowd<'a> {
-    pub fn new(store: Arc<Shared>, spawn: &'a (dyn Fn(Task) + Sync)) -> Self {
+impl<'a, S: Store + ?Sized> Crowd<'a, S> {
+    pub fn new(store: Arc<S>, spawn: &'a (dyn Fn(Task) + Sync)) -> Self {
         Self { store, spawn }
     }
 
-    pub fn sandbox(&self) -> Sandbox<'_, Shared> {
+    pub fn sandbox(&self) -> Sandbox<'_, S> {
         Sandbox::new(&*self.store)
     }
 
     /// Starts each contender with the store and its own number, and gathers their results in the
     /// order in which they finish.
-    pub async fn race<T, F>(&self, contender: impl Fn(Arc<Shared>, usize) -> F) -> Checked<Vec<T>>
+    pub async fn race<T, F>(&self, contender: impl Fn(Arc<S>, usize) -> F) -> Checked<Vec<T>>
     where
         T: Send + 'static,
         F: Future<Output = Checked<T>> + Send + 'static,

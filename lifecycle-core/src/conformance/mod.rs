@@ -3,6 +3,9 @@
 //! Call [`check_store`] and [`check_races`] on any store, and [`check_query`] and [`check_outbox`]
 //! if it has those. They run on any runtime, and each returns the first [`Failure`].
 //!
+//! The other functions check the traits' provided methods, and fail on a store that leaves those
+//! at their defaults. Call the ones for what your store implements.
+//!
 //! ```
 //! use lifecycle_core::{MemoryStore, block_on, conformance};
 //!
@@ -20,13 +23,17 @@
 //! ids of its own, and every such kind starts with `conformance`. Those rows stay behind, so use a
 //! test database, or a transaction that you roll back.
 
+mod blobs;
 mod crowd;
 mod failure;
+mod leases;
+mod machines;
 mod outbox;
 mod query;
 mod races;
 mod sandbox;
 mod store;
+mod tombstones;
 mod tracked;
 
 use alloc::{boxed::Box, sync::Arc};
@@ -35,10 +42,15 @@ use core::pin::Pin;
 pub use failure::Failure;
 
 use self::{crowd::Crowd, sandbox::Sandbox};
-use crate::store::{Outbox, Query, Store};
+use crate::store::{FullStore, Outbox, Query, Store};
 
 /// One contender in a race, for the caller of [`check_races`] to start.
 pub type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
+
+/// A store with queries and an outbox, which need not be `Sync`.
+trait Whole: Query + Outbox {}
+
+impl<S: Query + Outbox + ?Sized> Whole for S {}
 
 /// Runs each check on a fresh `$subject`, and names the one that fails after its function.
 macro_rules! run {
@@ -126,7 +138,7 @@ pub async fn check_races<S>(store: S, spawn: impl Fn(Task) + Sync) -> Result<(),
 where
     S: Store + Send + Sync + 'static,
 {
-    let crowd = &Crowd::new(Arc::new(store), &spawn);
+    let crowd: &Crowd<'_> = &Crowd::new(Arc::new(store), &spawn);
     run!(races on crowd =>
         one_creation_wins,
         no_update_is_lost,
@@ -135,5 +147,109 @@ where
         a_purge_or_an_update_wins,
     );
     run!(tracked on crowd => one_claim_wins);
+    Ok(())
+}
+
+/// Checks all that [`Store::keeps_blobs`] promises: adding, dropping and reading blobs, and
+/// comparing heads. The largest blob written is 1 MiB.
+///
+/// # Errors
+///
+/// The first check that fails.
+pub async fn check_blobs<S: Store + ?Sized>(store: &S) -> Result<(), Failure> {
+    let store: &dyn Store = &store;
+    run!(blobs on Sandbox::new(store) =>
+        the_store_says_that_it_keeps_blobs,
+        blobs_stay_until_they_are_dropped,
+        blobs_belong_to_one_operation,
+        any_blob_comes_back,
+        a_conflict_changes_no_blob,
+        a_purge_drops_every_blob,
+        only_the_expected_head_is_replaced,
+        a_session_keeps_blobs_too,
+    );
+    Ok(())
+}
+
+/// Checks [`Query::state_tags`], and that a kind is kept to one
+/// [sort of machine](crate::store::Commit::machine).
+///
+/// # Errors
+///
+/// The first check that fails.
+pub async fn check_machines<S: Query + ?Sized>(store: &S) -> Result<(), Failure> {
+    let store: &dyn Query = &store;
+    run!(machines on Sandbox::new(store) =>
+        tags_in_use_are_listed,
+        the_second_sort_of_machine_is_refused,
+        rows_of_the_first_release_show_their_sort,
+        open_work_of_the_other_sort_is_not_purged,
+    );
+    Ok(())
+}
+
+/// Checks [`Outbox::lease`], the methods that go with it, and [`Query::backlog`].
+///
+/// # Errors
+///
+/// The first check that fails.
+pub async fn check_leases<S: Query + Outbox + ?Sized>(store: &S) -> Result<(), Failure> {
+    let store: &dyn Whole = &store;
+    run!(leases on Sandbox::new(store) =>
+        the_oldest_row_goes_first,
+        a_walk_ends_with_what_was_waiting,
+        an_operation_has_one_sender,
+        a_lease_ends_unless_it_is_renewed,
+        only_the_holder_settles_a_row,
+        a_failure_delays_its_operation,
+        an_acknowledgement_ends_a_lease_and_a_delay,
+        a_row_set_aside_holds_nothing_up,
+        a_row_put_back_goes_first_in_its_operation,
+        the_backlog_is_summed_up,
+    );
+    Ok(())
+}
+
+/// Checks [`Query::drop_tombstones`], and that an id is free afterwards. If the store has leases or
+/// blobs, it checks what becomes of those too.
+///
+/// # Errors
+///
+/// The first check that fails.
+pub async fn check_tombstones<S: Query + Outbox + ?Sized>(store: &S) -> Result<(), Failure> {
+    let store: &dyn Whole = &store;
+    run!(tombstones on Sandbox::new(store) =>
+        old_tombstones_go_in_batches,
+        a_freed_id_inherits_nothing,
+        undelivered_rows_keep_a_tombstone,
+    );
+    Ok(())
+}
+
+/// Races readers against writers that replace blobs. `spawn` is as for [`check_races`].
+///
+/// # Errors
+///
+/// The first check that fails.
+pub async fn check_blob_races<S>(store: S, spawn: impl Fn(Task) + Sync) -> Result<(), Failure>
+where
+    S: Store + Send + Sync + 'static,
+{
+    let crowd: &Crowd<'_> = &Crowd::new(Arc::new(store), &spawn);
+    run!(blobs on crowd => head_and_blobs_are_read_together);
+    Ok(())
+}
+
+/// Races senders for one outbox. `spawn` is as for [`check_races`].
+///
+/// # Errors
+///
+/// The first check that fails.
+pub async fn check_lease_races<S>(store: S, spawn: impl Fn(Task) + Sync) -> Result<(), Failure>
+where
+    S: FullStore + 'static,
+{
+    let crowd: &Crowd<'_, dyn FullStore> = &Crowd::new(Arc::new(store), &spawn);
+    run!(leases on crowd => racing_senders_send_each_row_once_in_order);
     Ok(())
 }

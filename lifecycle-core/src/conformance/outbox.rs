@@ -13,8 +13,7 @@ type Sandbox<'a> = sandbox::Sandbox<'a, dyn Outbox + 'a>;
 impl Sandbox<'_> {
     /// The commit that writes `version` with these log rows, all marked.
     fn notifying(&self, id: &str, version: u64, numbers: impl IntoIterator<Item = u64>) -> Commit {
-        let row = |number| LogRow { notifies: true, ..self.kind.row(id, number) };
-        self.kind.step_with(id, version, |write| write.log = numbers.into_iter().map(row).collect())
+        self.kind.notifying(id, version, numbers)
     }
 
     fn pending(&self, &(id, number): &(&str, u64)) -> Pending {

@@ -5,11 +5,11 @@ use core::time::Duration;
 
 use super::{
     failure::{Checked, same},
-    sandbox::{self, NOW, odd_ids},
+    sandbox::{self, Draft, NOW, odd_ids},
 };
 use crate::{
     Cause, Timestamp, limits,
-    store::{Query, Selector, Write},
+    store::{Query, Selector},
 };
 
 type Sandbox<'a> = sandbox::Sandbox<'a, dyn Query + 'a>;
@@ -25,7 +25,7 @@ const MARKED: [Selector<'_>; 5] = [
     Selector::Reference { name: "order", value: "7" },
 ];
 
-fn mark(write: &mut Write) {
+fn mark(write: &mut Draft) {
     write.projection.state_tag = 200;
     write.projection.cause = Some(Cause::Expired);
     write.projection.unsettled_effects = true;

@@ -1,15 +1,16 @@
 //! A kind that belongs to one check, and the commits that it writes there.
 
-use alloc::{format, string::String, vec, vec::Vec};
+use alloc::{format, string::String, sync::Arc, vec, vec::Vec};
 use core::hash::BuildHasher;
 use std::hash::RandomState;
 
 use super::failure::{Checked, same};
 use crate::{
-    Action, Timestamp, limits,
+    Action, Digest, Timestamp, limits,
     store::{Commit, Committed, Loaded, LogRow, Projection, Store, Write},
 };
 
+/// A store, and the kind that one check may use in it.
 pub(super) struct Sandbox<'a, S: ?Sized> {
     pub store: &'a S,
     pub kind: Kind,
@@ -63,6 +64,17 @@ impl<'a, S: Store + ?Sized> Sandbox<'a, S> {
     }
 }
 
+/// What goes into a [`Write`], for a check to edit.
+pub(super) struct Draft {
+    pub head: Vec<u8>,
+    pub values: Option<Vec<u8>>,
+    pub projection: Projection,
+    pub log: Vec<LogRow>,
+    pub references: Vec<(String, String)>,
+    pub added_blobs: Vec<(Digest, Arc<[u8]>)>,
+    pub dropped_blobs: Vec<Digest>,
+}
+
 /// Builds commits whose every part names its kind, id and version, so that a mix-up shows.
 #[derive(Clone, Copy)]
 pub(super) struct Kind(pub &'static str);
@@ -78,21 +90,39 @@ impl Kind {
         self.step_with(id, version, |_| {})
     }
 
-    pub fn step_with(self, id: &str, version: u64, edit: impl FnOnce(&mut Write)) -> Commit {
-        let mut write = Write {
+    pub fn step_with(self, id: &str, version: u64, edit: impl FnOnce(&mut Draft)) -> Commit {
+        let mut draft = Draft {
             head: self.bytes("head", id, version),
             values: (version == 1).then(|| self.bytes("values", id, 1)),
             projection: projection(),
             log: vec![self.row(id, version)],
             references: Vec::new(),
+            added_blobs: Vec::new(),
+            dropped_blobs: Vec::new(),
         };
-        edit(&mut write);
-        Commit { write: Some(write), ..self.purge(id, version) }
+        edit(&mut draft);
+        let write = Write::new(draft.head, draft.projection)
+            .with_values(draft.values)
+            .with_log(draft.log)
+            .with_references(draft.references)
+            .with_blobs(draft.added_blobs, draft.dropped_blobs);
+        Commit::new(self.0, id.into(), version - 1, Some(write))
+    }
+
+    /// The commit that writes `version` with these log rows, all marked for the outbox.
+    pub fn notifying(
+        self,
+        id: &str,
+        version: u64,
+        numbers: impl IntoIterator<Item = u64>,
+    ) -> Commit {
+        let row = |number| LogRow { notifies: true, ..self.row(id, number) };
+        self.step_with(id, version, |write| write.log = numbers.into_iter().map(row).collect())
     }
 
     /// The commit that writes a tombstone as `version`.
     pub fn purge(self, id: &str, version: u64) -> Commit {
-        Commit { kind: self.0, id: id.into(), expected_version: version - 1, write: None }
+        Commit::new(self.0, id.into(), version - 1, None)
     }
 
     /// What a load gives after the steps up to `version`.

@@ -5,15 +5,16 @@ use alloc::vec::Vec;
 use super::Write;
 use crate::wire::{self, Part, Read, Wire, ensure};
 
-/// An operation's version and its parts. The format is specified in docs/stores.md.
+/// An operation's version and its contents. The format is specified in docs/writing-a-store.md.
 pub(super) struct Cell<'a> {
     pub version: u64,
     /// `None` is a tombstone.
-    pub parts: Option<Parts<'a>>,
+    pub contents: Option<Contents<'a>>,
 }
 
+/// The frames of an operation that has not been purged.
 #[derive(Default)]
-pub(super) struct Parts<'a> {
+pub(super) struct Contents<'a> {
     pub head: &'a [u8],
     pub values: &'a [u8],
     pub log: Vec<&'a [u8]>,
@@ -22,21 +23,27 @@ pub(super) struct Parts<'a> {
 impl<'a> Cell<'a> {
     pub fn decode(bytes: &'a [u8]) -> Read<Self> {
         let mut body = wire::open(Part::Cell, bytes)?;
-        let cell = Self { version: body.read()?, parts: body.read()? };
+        let cell = Self { version: body.read()?, contents: body.read()? };
         ensure(cell.version > 0, "they have no version")?;
         body.finish()?;
         Ok(cell)
     }
 
+    /// The version that bytes which cannot be decoded seem to have, from 1.
+    pub fn apparent_version(bytes: &[u8]) -> u64 {
+        let body = bytes.get(2..).unwrap_or_default();
+        wire::Reader(body).read().unwrap_or(1_u64).max(1)
+    }
+
     pub fn encode(&self) -> Vec<u8> {
-        wire::seal(Part::Cell, self.parts.as_ref().map_or(0, Parts::size) + 16, |out| {
+        wire::seal(Part::Cell, self.contents.as_ref().map_or(0, Contents::size) + 16, |out| {
             self.version.put(out);
-            self.parts.put(out);
+            self.contents.put(out);
         })
     }
 }
 
-impl<'a> Parts<'a> {
+impl<'a> Contents<'a> {
     pub fn after(mut self, write: &'a Write) -> Self {
         self.head = &write.head;
         self.values = write.values().unwrap_or(self.values);
@@ -49,7 +56,7 @@ impl<'a> Parts<'a> {
     }
 }
 
-impl<'a> Wire<'a> for Parts<'a> {
+impl<'a> Wire<'a> for Contents<'a> {
     fn put(&self, out: &mut Vec<u8>) {
         self.head.put(out);
         self.values.put(out);

@@ -1,19 +1,48 @@
 //! What a tracker hands a store to write.
 
-use alloc::{string::String, vec::Vec};
+use alloc::{string::String, sync::Arc, vec::Vec};
 
-use crate::{Action, Cause, Timestamp};
+use super::{LogRow, Projection};
+use crate::{Digest, Machine, Timestamp};
 
 /// One conditional change to one operation. No text in it holds a NUL.
 #[derive(Clone, Debug)]
 pub struct Commit {
-    pub(crate) kind: &'static str,
-    pub(crate) id: String,
-    pub(crate) expected_version: u64,
-    pub(crate) write: Option<Write>,
+    pub(super) kind: &'static str,
+    pub(super) id: String,
+    pub(super) expected_version: u64,
+    pub(super) expected_head: Option<Vec<u8>>,
+    pub(super) machine: Option<&'static Machine>,
+    pub(super) purged_at: Option<Timestamp>,
+    pub(super) write: Option<Write>,
 }
 
 impl Commit {
+    /// Makes `write`, or purges if there is none.
+    pub(crate) fn new(
+        kind: &'static str,
+        id: String,
+        expected_version: u64,
+        write: Option<Write>,
+    ) -> Self {
+        let (expected_head, machine, purged_at) = (None, None, None);
+        Self { kind, id, expected_version, expected_head, machine, purged_at, write }
+    }
+
+    pub(crate) fn on_machine(self, machine: &'static Machine) -> Self {
+        Self { machine: Some(machine), ..self }
+    }
+
+    /// Only a store that [keeps blobs](super::Store::keeps_blobs) is known to compare the head.
+    #[cfg_attr(not(feature = "conformance"), expect(dead_code, reason = "no tracker calls it"))]
+    pub(crate) fn expecting_head(self, head: Vec<u8>) -> Self {
+        Self { expected_head: Some(head), ..self }
+    }
+
+    pub(crate) fn purging_at(self, now: Timestamp) -> Self {
+        Self { purged_at: Some(now), ..self }
+    }
+
     /// The job's kind.
     pub fn kind(&self) -> &'static str {
         self.kind
@@ -30,28 +59,71 @@ impl Commit {
         self.expected_version
     }
 
+    /// The [head](Write::head) that must also be stored, byte for byte, or the commit is a
+    /// conflict. A creation has none.
+    ///
+    /// A writer that skips the read gives it, because a version alone can come round again after
+    /// a rollback, or when an id is used again. It does so only for a store that
+    /// [keeps blobs](super::Store::keeps_blobs).
+    pub fn expected_head(&self) -> Option<&[u8]> {
+        self.expected_head.as_deref()
+    }
+
     /// The version to store.
     pub fn version(&self) -> u64 {
         self.expected_version.saturating_add(1)
     }
 
-    /// What to write. `None` purges: the head, values, log and references give way to a tombstone.
+    /// What to write. `None` purges: the head, values, blobs, log and references give way to a
+    /// tombstone.
     pub fn write(&self) -> Option<&Write> {
         self.write.as_ref()
+    }
+
+    /// The time to keep with a purge's tombstone, for
+    /// [`drop_tombstones`](super::Query::drop_tombstones). If there is none, use the store's clock.
+    pub fn purged_at(&self) -> Option<Timestamp> {
+        self.purged_at
     }
 }
 
 /// The new contents of an operation.
 #[derive(Clone, Debug)]
 pub struct Write {
-    pub(crate) head: Vec<u8>,
-    pub(crate) values: Option<Vec<u8>>,
-    pub(crate) projection: Projection,
-    pub(crate) log: Vec<LogRow>,
-    pub(crate) references: Vec<(String, String)>,
+    pub(super) head: Vec<u8>,
+    pub(super) values: Option<Vec<u8>>,
+    pub(super) projection: Projection,
+    pub(super) log: Vec<LogRow>,
+    pub(super) references: Vec<(String, String)>,
+    pub(super) added_blobs: Vec<(Digest, Arc<[u8]>)>,
+    pub(super) dropped_blobs: Vec<Digest>,
 }
 
 impl Write {
+    /// Replaces the head, and nothing else.
+    pub(crate) fn new(head: Vec<u8>, projection: Projection) -> Self {
+        let (values, log, references, added_blobs, dropped_blobs) = Default::default();
+        Self { head, values, projection, log, references, added_blobs, dropped_blobs }
+    }
+
+    pub(crate) fn with_values(self, values: Option<Vec<u8>>) -> Self {
+        Self { values, ..self }
+    }
+
+    pub(crate) fn with_log(self, log: Vec<LogRow>) -> Self {
+        Self { log, ..self }
+    }
+
+    pub(crate) fn with_references(self, references: Vec<(String, String)>) -> Self {
+        Self { references, ..self }
+    }
+
+    /// No key may appear twice, in one list or across the two.
+    #[cfg_attr(not(feature = "conformance"), expect(dead_code, reason = "no tracker calls it"))]
+    pub(crate) fn with_blobs(self, added: Vec<(Digest, Arc<[u8]>)>, dropped: Vec<Digest>) -> Self {
+        Self { added_blobs: added, dropped_blobs: dropped, ..self }
+    }
+
     /// All that the next decision needs. It replaces the stored head.
     pub fn head(&self) -> &[u8] {
         &self.head
@@ -76,150 +148,16 @@ impl Write {
     pub fn references(&self) -> &[(String, String)] {
         &self.references
     }
-}
 
-/// An operation's head as plain columns, for indexes and for people. Nothing is read back from it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Projection {
-    pub(crate) state: &'static str,
-    pub(crate) state_tag: u8,
-    pub(crate) previous_state: Option<&'static str>,
-    pub(crate) cause: Option<Cause>,
-    pub(crate) attempt: u32,
-    pub(crate) actor: String,
-    pub(crate) ended: bool,
-    pub(crate) unsettled_effects: bool,
-    pub(crate) created_at: Timestamp,
-    pub(crate) changed_at: Timestamp,
-    pub(crate) updated_at: Timestamp,
-    pub(crate) due_at: Option<Timestamp>,
-}
-
-impl Projection {
-    /// The state's name. An own machine may rename it, so queries go by the tag.
-    pub fn state(&self) -> &'static str {
-        self.state
+    /// The [blobs](super::Store::keeps_blobs) to add to this operation, each with its key, and no
+    /// key twice. It is no error if the operation has a key already: the bytes are the same.
+    pub fn added_blobs(&self) -> &[(Digest, Arc<[u8]>)] {
+        &self.added_blobs
     }
 
-    /// The state's stored identity.
-    pub fn state_tag(&self) -> u8 {
-        self.state_tag
-    }
-
-    /// The name of the state before the last move.
-    pub fn previous_state(&self) -> Option<&'static str> {
-        self.previous_state
-    }
-
-    /// Why the operation was canceled, if it is.
-    pub fn cause(&self) -> Option<Cause> {
-        self.cause
-    }
-
-    /// The attempt, from 1.
-    pub fn attempt(&self) -> u32 {
-        self.attempt
-    }
-
-    /// Who made the last move.
-    pub fn actor(&self) -> &str {
-        &self.actor
-    }
-
-    /// Whether the state is terminal.
-    pub fn has_ended(&self) -> bool {
-        self.ended
-    }
-
-    /// Whether an effect was begun and has neither succeeded nor failed.
-    pub fn has_unsettled_effects(&self) -> bool {
-        self.unsettled_effects
-    }
-
-    /// When the operation was created.
-    pub fn created_at(&self) -> Timestamp {
-        self.created_at
-    }
-
-    /// When the last move was recorded.
-    pub fn changed_at(&self) -> Timestamp {
-        self.changed_at
-    }
-
-    /// When there was last real news of the work.
-    pub fn updated_at(&self) -> Timestamp {
-        self.updated_at
-    }
-
-    /// When a sweep next has something to do, if ever.
-    pub fn due_at(&self) -> Option<Timestamp> {
-        self.due_at
-    }
-}
-
-/// One history entry: the bytes to give back, and plain columns for people.
-#[derive(Clone, Debug)]
-pub struct LogRow {
-    pub(crate) bytes: Vec<u8>,
-    pub(crate) number: u64,
-    pub(crate) at: Timestamp,
-    pub(crate) action: Action,
-    pub(crate) state: &'static str,
-    pub(crate) previous_state: Option<&'static str>,
-    pub(crate) cause: Option<Cause>,
-    pub(crate) attempt: u32,
-    pub(crate) actor: String,
-    pub(crate) notifies: bool,
-}
-
-impl LogRow {
-    /// The whole entry, self-contained and checksummed.
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
-    }
-
-    /// Its place in the history, from 1.
-    pub fn number(&self) -> u64 {
-        self.number
-    }
-
-    /// When it was recorded.
-    pub fn at(&self) -> Timestamp {
-        self.at
-    }
-
-    /// What was done.
-    pub fn action(&self) -> Action {
-        self.action
-    }
-
-    /// The name of the state after it.
-    pub fn state(&self) -> &'static str {
-        self.state
-    }
-
-    /// The name of the state before it; none for the creation.
-    pub fn previous_state(&self) -> Option<&'static str> {
-        self.previous_state
-    }
-
-    /// The cause, if it canceled the operation.
-    pub fn cause(&self) -> Option<Cause> {
-        self.cause
-    }
-
-    /// The attempt after it.
-    pub fn attempt(&self) -> u32 {
-        self.attempt
-    }
-
-    /// Who did it.
-    pub fn actor(&self) -> &str {
-        &self.actor
-    }
-
-    /// Whether it also goes into the [`Outbox`](super::Outbox).
-    pub fn notifies(&self) -> bool {
-        self.notifies
+    /// The keys of the blobs to remove from this operation. None of them is also added, and it is
+    /// no error if one is absent. Blobs that neither list names stay, even when the values change.
+    pub fn dropped_blobs(&self) -> &[Digest] {
+        &self.dropped_blobs
     }
 }

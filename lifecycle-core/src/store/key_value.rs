@@ -5,9 +5,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{
     Commit, Committed, Loaded, Projection, Store, StoreFuture, Write,
-    cell::{Cell, Parts},
+    cell::{Cell, Contents},
 };
-use crate::{Error, ErrorKind, StoreFault};
+use crate::{Error, ErrorKind, StoreFault, Timestamp};
 
 /// A database that keeps one value under each (kind, id): Redis, S3, DynamoDB, or one column of
 /// your own table. [`KeyValueStore`] makes a [`Store`] of it.
@@ -118,6 +118,17 @@ impl<K: KeyValue + Sync> Store for KeyValueStore<K> {
         Box::pin(async move { Session::on(&self.0).log(kind, id, after, limit).await })
     }
 
+    /// A database that compares versions is asked for the one that the damaged bytes seem to hold.
+    /// If the damage reaches that too, the answer is a conflict.
+    fn purge_unreadable<'a>(
+        &'a self,
+        kind: &'static str,
+        id: &'a str,
+        now: Timestamp,
+    ) -> StoreFuture<'a, Committed> {
+        Box::pin(async move { Session::on(&self.0).purge_unreadable(kind, id, now).await })
+    }
+
     fn session(&self) -> Option<Box<dyn Store + Send + Sync + '_>> {
         Some(Box::new(Session::on(&self.0)))
     }
@@ -148,13 +159,13 @@ impl<'a> Session<'a> {
     async fn load_one(&self, kind: &str, id: &str) -> Result<Loaded, Error> {
         let Some(bytes) = self.database.get(kind, id).await? else { return Ok(Loaded::Missing) };
         Ok(match Cell::decode(&bytes) {
-            Ok(Cell { version, parts: Some(Parts { head, values, .. }) }) => {
+            Ok(Cell { version, contents: Some(Contents { head, values, .. }) }) => {
                 let found = Loaded::Found { version, head: head.into(), values: values.into() };
                 let (kind, id) = (kind.into(), id.into());
                 *self.last_loaded() = Some(Remembered { kind, id, version, bytes });
                 found
             }
-            Ok(Cell { parts: None, .. }) => Loaded::Purged,
+            Ok(Cell { contents: None, .. }) => Loaded::Purged,
             Err(cause) => Loaded::Unreadable(cause.into()),
         })
     }
@@ -169,14 +180,18 @@ impl<'a> Session<'a> {
             None if *expected_version == 0 => None,
             None => self.database.get(kind, id).await?,
         };
-        let parts = match stored.as_deref().map(Cell::decode) {
-            None if *expected_version == 0 => Parts::default(),
-            Some(Ok(Cell { version, parts: Some(parts) })) if version == *expected_version => parts,
+        let contents = match stored.as_deref().map(Cell::decode) {
+            None if *expected_version == 0 => Contents::default(),
+            Some(Ok(Cell { version, contents: Some(contents) }))
+                if version == *expected_version =>
+            {
+                contents
+            }
             // A corrupt cell is left as it is, and the load that follows a conflict reports it.
             _ => return Ok(Committed::Conflict),
         };
-        let parts = commit.write().map(|write| parts.after(write));
-        let bytes = Cell { version: commit.version(), parts }.encode();
+        let contents = commit.write().map(|write| contents.after(write));
+        let bytes = Cell { version: commit.version(), contents }.encode();
         let swap = Swap { commit, expected_bytes: stored.as_deref(), bytes: &bytes };
         self.database.compare_and_set(swap).await
     }
@@ -218,9 +233,28 @@ impl Store for Session<'_> {
     ) -> StoreFuture<'a, Vec<Vec<u8>>> {
         Box::pin(async move {
             let Some(bytes) = self.database.get(kind, id).await? else { return Ok(Vec::new()) };
-            let log = Cell::decode(&bytes)?.parts.unwrap_or_default().log;
+            let log = Cell::decode(&bytes)?.contents.unwrap_or_default().log;
             let after = usize::try_from(after).unwrap_or(usize::MAX);
             Ok(log.into_iter().skip(after).take(limit).map(Vec::from).collect())
+        })
+    }
+
+    fn purge_unreadable<'a>(
+        &'a self,
+        kind: &'static str,
+        id: &'a str,
+        now: Timestamp,
+    ) -> StoreFuture<'a, Committed> {
+        Box::pin(async move {
+            let stored = self.database.get(kind, id).await?;
+            let Some(damaged) = stored.filter(|bytes| Cell::decode(bytes).is_err()) else {
+                return Ok(Committed::Conflict);
+            };
+            let version = Cell::apparent_version(&damaged);
+            let commit = &Commit::new(kind, id.into(), version, None).purging_at(now);
+            let bytes = &Cell { version: commit.version(), contents: None }.encode();
+            let swap = Swap { commit, expected_bytes: Some(&damaged), bytes };
+            self.database.compare_and_set(swap).await
         })
     }
 }

@@ -4,20 +4,44 @@
 //! A store keeps opaque bytes and decides nothing. [`Store`] is all that is required; [`Query`]
 //! and [`Outbox`] add lists and notifications. A database with only get and compare-and-set needs
 //! just [`KeyValue`].
+//!
+//! Every provided method has a default that gives right results, if more slowly, or says that the
+//! store cannot do it. A wrapper round another store should forward them all.
 
+mod blobs;
 mod cell;
+mod columns;
 mod commit;
+mod forward;
 mod key_value;
+mod lease;
+mod machines;
 mod memory;
+mod outbox;
+mod query;
 
-use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
-use core::{future::Future, pin::Pin};
+use alloc::{boxed::Box, format, sync::Arc, vec, vec::Vec};
+use core::{
+    future::{Future, ready},
+    pin::Pin,
+};
 
-pub use commit::{Commit, LogRow, Projection, Write};
+pub use blobs::attach_blob;
+#[cfg_attr(
+    not(feature = "conformance"),
+    expect(unused_imports, reason = "no tracker calls it")
+)]
+pub(crate) use blobs::{Detached, detach_blobs};
+pub use columns::{LogRow, Projection};
+pub use commit::{Commit, Write};
 pub use key_value::{KeyValue, KeyValueStore, Swap};
+pub use lease::{Leased, Sender, Settlement, Verdict};
+pub use machines::MachineSort;
 pub use memory::MemoryStore;
+pub use outbox::{Backlog, Outbox, Pending};
+pub use query::{Query, Selector};
 
-use crate::{Cause, Error, Timestamp};
+use crate::{Digest, Error, StoreFault, Timestamp};
 
 /// What a store's methods return. Write `Box::pin(async move { .. })`, or
 /// `Box::pin(std::future::ready(result))` in a store that is not `Sync`.
@@ -29,13 +53,17 @@ pub type StoreFuture<'a, T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Se
 /// anything may have been.
 pub trait Store {
     /// Reads what is stored under each id, in the order asked.
+    ///
+    /// A store that [keeps blobs](Self::keeps_blobs) [attaches](attach_blob) all of an operation's
+    /// blobs to its values, and reads head, values and blobs as they were at one moment.
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>>;
 
     /// Applies each commit whose [expected version](Commit::expected_version) is still the stored
     /// one, and answers for each in order. No two are for the same operation.
     ///
-    /// One commit's head, values, log rows, references and outbox rows are written together or not
-    /// at all. A conflict on one commit does not stop the others.
+    /// One commit's head, values, blobs, log rows, references and outbox rows are written together
+    /// or not at all. A conflict on one commit does not stop the others. A store may also refuse
+    /// the call for being of the [wrong sort of machine](Commit::machine).
     fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>>;
 
     /// Reads the [bytes](LogRow::bytes) of up to `limit` log rows numbered above `after`, in order.
@@ -49,7 +77,8 @@ pub trait Store {
     ) -> StoreFuture<'a, Vec<Vec<u8>>>;
 
     /// A handle for the loads and commits of one update, for a store where it pays to keep them on
-    /// one connection. No application code is awaited while it lives.
+    /// one connection. No application code is awaited while it lives. It must serve every method
+    /// of this trait as the store does.
     fn session(&self) -> Option<Box<dyn Store + Send + Sync + '_>> {
         None
     }
@@ -59,46 +88,87 @@ pub trait Store {
     fn in_transaction(&self) -> bool {
         false
     }
+
+    /// Whether the store keeps blobs. By default it does not, and a tracker writes values whole.
+    ///
+    /// A *blob* is a large value that is kept apart, so that a write which does not change it need
+    /// not read or rewrite it. It belongs to one operation, and never changes. Its key is the
+    /// SHA-256 of its bytes, which the tracker computes and checks.
+    ///
+    /// Saying `true` promises to:
+    ///
+    /// - apply [`Write::added_blobs`] and [`Write::dropped_blobs`], whoever hands them over;
+    /// - drop an operation's blobs when it is purged, even by a host of the first release;
+    /// - attach them in [`load`](Self::load), and serve
+    ///   [`load_without_blobs`](Self::load_without_blobs) and [`blobs`](Self::blobs);
+    /// - compare [`Commit::expected_head`].
+    ///
+    /// An operation with no blobs should cost no further statement or round trip. The answer may
+    /// turn from `false` to `true`, as when another host migrates the tables, but never back.
+    fn keeps_blobs(&self) -> bool {
+        false
+    }
+
+    /// As [`load`](Self::load), which is the default, but with no blob read or attached.
+    fn load_without_blobs<'a>(
+        &'a self,
+        kind: &'a str,
+        ids: &'a [&'a str],
+    ) -> StoreFuture<'a, Vec<Loaded>> {
+        self.load(kind, ids)
+    }
+
+    /// Reads one operation's blobs with these keys, in the order asked. The answer is `None` for
+    /// one that the operation does not have, and by default for all.
+    ///
+    /// A commit may have dropped a blob since the head that names it was read. The caller then
+    /// asks [`load`](Self::load), which tells that from damage.
+    fn blobs<'a>(
+        &'a self,
+        kind: &'a str,
+        id: &'a str,
+        keys: &'a [Digest],
+    ) -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>> {
+        let _ = (kind, id);
+        answer(vec![None; keys.len()])
+    }
+
+    /// Purges an operation at `now` if it still loads as [`Loaded::Unreadable`], which has no
+    /// version for a commit to expect. Otherwise it is a conflict.
+    ///
+    /// Only a store that ever gives that answer needs this. An operation that is
+    /// [found](Loaded::Found) is purged by a commit, which must work whatever its bytes are.
+    ///
+    /// # Errors
+    ///
+    /// By default it fails as [`StoreFault::Other`].
+    fn purge_unreadable<'a>(
+        &'a self,
+        kind: &'static str,
+        id: &'a str,
+        now: Timestamp,
+    ) -> StoreFuture<'a, Committed> {
+        let _ = (kind, id, now);
+        unsupported("purge what it cannot read")
+    }
+
+    /// What the database server's clock says now, or `None`, as by default, if the store has no
+    /// server or does not know. Hosts whose own clocks are wrong can agree on it.
+    ///
+    /// A tracker may ask before every decision, so this must not wait. Note the server's time on
+    /// opening and again now and then, from calls that are made anyway, and add the time since by
+    /// a monotonic clock. An error of a second does no harm.
+    fn server_time(&self) -> Option<Timestamp> {
+        None
+    }
 }
 
-/// Finds operations by their [`Projection`]. Purged ones are never found.
-pub trait Query: Store {
-    /// Up to `limit` selected ids that sort above `after`, in the order of their bytes.
-    fn list<'a>(
-        &'a self,
-        kind: &'a str,
-        selector: Selector<'a>,
-        after: Option<&'a str>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<String>>;
-
-    /// How many operations are selected.
-    fn count<'a>(&'a self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64>;
-
-    /// Up to `limit` (due time, id) pairs that are due at or before `until` and sort above `after`,
-    /// in order.
-    fn due<'a>(
-        &'a self,
-        kind: &'a str,
-        until: Timestamp,
-        after: Option<(Timestamp, &'a str)>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<(Timestamp, String)>>;
+fn answer<'a, T: Send + 'a>(value: T) -> StoreFuture<'a, T> {
+    Box::pin(ready(Ok(value)))
 }
 
-/// Keeps a copy of each log row that is marked [`notifies`](LogRow::notifies), until it is
-/// acknowledged. Purging an operation leaves its copies.
-pub trait Outbox: Store {
-    /// Up to `limit` waiting rows whose (id, number) sorts above `after`, in order.
-    fn pending<'a>(
-        &'a self,
-        kind: &'a str,
-        after: Option<(&'a str, u64)>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Pending>>;
-
-    /// Removes one row. It is no error if the row is already gone.
-    fn acknowledge<'a>(&'a self, kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()>;
+fn unsupported<'a, T: Send + 'a>(action: &str) -> StoreFuture<'a, T> {
+    Box::pin(ready(Err(Error::store(StoreFault::Other, format!("this store cannot {action}")))))
 }
 
 /// A store with everything, for choosing one at run time as an `Arc<dyn FullStore>`.
@@ -110,7 +180,7 @@ impl<S: Query + Outbox + Send + Sync + ?Sized> FullStore for S {}
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Loaded {
-    /// Nothing was ever stored.
+    /// Nothing was ever stored, or its tombstone was dropped.
     Missing,
     /// A tombstone.
     Purged,
@@ -120,7 +190,7 @@ pub enum Loaded {
         version: u64,
         /// The last [head](Write::head) written.
         head: Vec<u8>,
-        /// The last [values](Write::values) written.
+        /// The last [values](Write::values) written, with any blobs [attached](attach_blob).
         values: Vec<u8>,
     },
     /// Something that cannot be taken apart into those. The error is this operation's alone, and
@@ -150,125 +220,6 @@ impl Eq for Loaded {}
 pub enum Committed {
     /// All of it was written.
     Written,
-    /// The stored version was not the expected one, and none of it was written.
+    /// The stored version or head was not the expected one, and none of it was written.
     Conflict,
 }
-
-/// Which operations of a kind a [`Query`] is about. Each variant is one index range.
-///
-/// A store answers a variant that it does not know with [`StoreFault::Other`](crate::StoreFault).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Selector<'a> {
-    /// Every one.
-    All,
-    /// Those with this [state tag](Projection::state_tag).
-    State(u8),
-    /// Those canceled for this [cause](Projection::cause).
-    Cause(Cause),
-    /// Those with an [unsettled effect](Projection::has_unsettled_effects).
-    UnsettledEffects,
-    /// Those with this [reference](Write::references).
-    Reference {
-        /// The reference's name.
-        name: &'a str,
-        /// The reference's value.
-        value: &'a str,
-    },
-}
-
-/// An outbox row that has not been acknowledged.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Pending {
-    pub(crate) id: String,
-    pub(crate) number: u64,
-    pub(crate) bytes: Vec<u8>,
-}
-
-impl Pending {
-    /// The row of operation `id` with this [number](LogRow::number) and these
-    /// [bytes](LogRow::bytes).
-    pub fn new(id: String, number: u64, bytes: Vec<u8>) -> Self {
-        Self { id, number, bytes }
-    }
-}
-
-macro_rules! forward_through {
-    ($($pointer:ty),+) => {$(
-        impl<S: Store + ?Sized> Store for $pointer {
-            fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
-                (**self).load(kind, ids)
-            }
-
-            fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
-                (**self).commit(commits)
-            }
-
-            fn log<'a>(
-                &'a self,
-                kind: &'a str,
-                id: &'a str,
-                after: u64,
-                limit: usize,
-            ) -> StoreFuture<'a, Vec<Vec<u8>>> {
-                (**self).log(kind, id, after, limit)
-            }
-
-            fn session(&self) -> Option<Box<dyn Store + Send + Sync + '_>> {
-                (**self).session()
-            }
-
-            fn in_transaction(&self) -> bool {
-                (**self).in_transaction()
-            }
-        }
-
-        impl<S: Query + ?Sized> Query for $pointer {
-            fn list<'a>(
-                &'a self,
-                kind: &'a str,
-                selector: Selector<'a>,
-                after: Option<&'a str>,
-                limit: usize,
-            ) -> StoreFuture<'a, Vec<String>> {
-                (**self).list(kind, selector, after, limit)
-            }
-
-            fn count<'a>(&'a self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64> {
-                (**self).count(kind, selector)
-            }
-
-            fn due<'a>(
-                &'a self,
-                kind: &'a str,
-                until: Timestamp,
-                after: Option<(Timestamp, &'a str)>,
-                limit: usize,
-            ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
-                (**self).due(kind, until, after, limit)
-            }
-        }
-
-        impl<S: Outbox + ?Sized> Outbox for $pointer {
-            fn pending<'a>(
-                &'a self,
-                kind: &'a str,
-                after: Option<(&'a str, u64)>,
-                limit: usize,
-            ) -> StoreFuture<'a, Vec<Pending>> {
-                (**self).pending(kind, after, limit)
-            }
-
-            fn acknowledge<'a>(
-                &'a self,
-                kind: &'a str,
-                id: &'a str,
-                number: u64,
-            ) -> StoreFuture<'a, ()> {
-                (**self).acknowledge(kind, id, number)
-            }
-        }
-    )+};
-}
-
-forward_through!(&S, Box<S>, Arc<S>);

@@ -203,12 +203,8 @@ fn commit_of(body: &mut Body, purges: bool, uses_outbox: bool) -> Option<Commit>
         return None;
     }
     let write = (!purges).then(|| write_of(body, uses_outbox));
-    let commit = Commit {
-        kind: body.kind,
-        id: body.id.clone(),
-        expected_version: body.stored.version,
-        write,
-    };
+    let commit = Commit::new(body.kind, body.id.clone(), body.stored.version, write)
+        .on_machine(body.record.machine);
     body.mark_stored(commit.version(), commit.write().map_or(&[], Write::head));
     Some(commit)
 }
@@ -228,24 +224,22 @@ fn write_of(body: &Body, uses_outbox: bool) -> Write {
         actor: step.fact.actor.into(),
         notifies: uses_outbox && step.moved,
     };
-    Write {
-        head: body.head_bytes(),
-        values: (record.values.is_changed || stored.version == 0).then(|| body.value_bytes()),
-        projection: Projection {
-            state: machine.name_of(record.state()),
-            state_tag: record.state().0,
-            previous_state: position.previous.map(|state| machine.name_of(state)),
-            cause: body.cause(),
-            attempt: record.attempt(),
-            actor: position.actor.clone(),
-            ended: record.has_ended(),
-            unsettled_effects: body.has_unsettled_effects(),
-            created_at: position.created_at,
-            changed_at: position.changed_at,
-            updated_at: record.updated_at(),
-            due_at: body.due_at(),
-        },
-        log: record.steps().filter(|step| step.number > stored.entries).map(row).collect(),
-        references: record.references.iter().skip(stored.references).cloned().collect(),
-    }
+    let projection = Projection {
+        state: machine.name_of(record.state()),
+        state_tag: record.state().0,
+        previous_state: position.previous.map(|state| machine.name_of(state)),
+        cause: body.cause(),
+        attempt: record.attempt(),
+        actor: position.actor.clone(),
+        ended: record.has_ended(),
+        unsettled_effects: body.has_unsettled_effects(),
+        created_at: position.created_at,
+        changed_at: position.changed_at,
+        updated_at: record.updated_at(),
+        due_at: body.due_at(),
+    };
+    Write::new(body.head_bytes(), projection)
+        .with_values((record.values.is_changed || stored.version == 0).then(|| body.value_bytes()))
+        .with_log(record.steps().filter(|step| step.number > stored.entries).map(row).collect())
+        .with_references(record.references.iter().skip(stored.references).cloned().collect())
 }

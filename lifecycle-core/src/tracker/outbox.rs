@@ -36,7 +36,7 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
             let after = last.as_ref().map(|(id, number)| (id.as_str(), *number));
             let page = self.store.pending(J::KIND, after, PAGE).await?;
             let is_last_page = page.len() < PAGE;
-            for Pending { id, number, bytes } in page {
+            for Pending { id, number, bytes, .. } in page {
                 if tally.failures.last().is_none_or(|(blocked, _)| *blocked != id) {
                     let undelivered = |cause| {
                         error!(Undelivered, "entry {number} was not taken").caused_by(cause)

@@ -1,0 +1,93 @@
+//! The checks of dropping tombstones.
+
+use alloc::{format, vec};
+use core::time::Duration;
+
+use super::{
+    Whole,
+    failure::{Checked, same},
+    sandbox::{self, NOW},
+};
+use crate::{
+    Timestamp,
+    store::{Selector, Sender, Settlement, Verdict},
+};
+
+type Sandbox<'a> = sandbox::Sandbox<'a, dyn Whole + 'a>;
+
+const MICROSECOND: Duration = Duration::from_micros(1);
+
+impl Sandbox<'_> {
+    async fn expect_dropped(&self, before: Timestamp, limit: usize, count: u64) -> Checked {
+        let dropped = self.store.drop_tombstones(self.kind.0, before, limit).await?;
+        same(&format!("the tombstones dropped, of up to {limit} before {before}"), dropped, count)
+    }
+}
+
+pub(super) async fn old_tombstones_go_in_batches(at: Sandbox<'_>) -> Checked {
+    let (kind, other) = (at.kind, at.neighbour("a"));
+    // No store's clock says this, so it shows whether the commit's time was kept.
+    let then = Timestamp::from_unix_micros(1_000_001);
+    at.write(["a", "b", "c", "later", "untimed", "live"].map(|id| kind.step(id, 1))).await?;
+    at.write([other.kind.step("a", 1)]).await?;
+    at.write([other.kind.purge("a", 2).purging_at(then)]).await?;
+    at.write(["a", "b", "c"].map(|id| kind.purge(id, 2).purging_at(then))).await?;
+    at.write([kind.purge("later", 2).purging_at(then + MICROSECOND)]).await?;
+    at.write([kind.purge("untimed", 2)]).await?;
+
+    at.expect_dropped(then, usize::MAX, 0).await?;
+    for (limit, count) in [(0, 0), (2, 2), (2, 1), (2, 0)] {
+        at.expect_dropped(then + MICROSECOND, limit, count).await?;
+    }
+    for id in ["a", "b", "c"] {
+        at.expect_steps(id, 0).await?;
+    }
+    at.expect_purged("later").await?;
+    at.expect_dropped(Timestamp::MAX, usize::MAX, 2).await?;
+    at.expect_steps("live", 1).await?;
+    other.expect_purged("a").await
+}
+
+pub(super) async fn a_freed_id_inherits_nothing(at: Sandbox<'_>) -> Checked {
+    let Sandbox { store, kind } = at;
+    let linked = kind.step_with("a", 1, |write| write.references.push(("x".into(), "1".into())));
+    at.write([linked]).await?;
+    let blobs: &[u64] = if store.keeps_blobs() { &[1] } else { &[] };
+    at.write([kind.with_blobs("a", 2, blobs, &[])]).await?;
+    at.write([kind.purge("a", 3).purging_at(NOW)]).await?;
+    at.expect_dropped(Timestamp::MAX, 1, 1).await?;
+
+    at.refuse("an update of what was purged", kind.step("a", 3)).await?;
+    at.write([kind.step("a", 1)]).await?;
+    at.expect_steps("a", 1).await?;
+    at.expect_blobs("a", 1, &[]).await?;
+    let linked = store.count(kind.0, Selector::Reference { name: "x", value: "1" }).await?;
+    same("the operations with the old reference", linked, 0)?;
+    at.expect_dropped(Timestamp::MAX, 1, 0).await
+}
+
+pub(super) async fn undelivered_rows_keep_a_tombstone(at: Sandbox<'_>) -> Checked {
+    let Sandbox { store, kind } = at;
+    at.write([kind.notifying("a", 1, 1..=2), kind.step("b", 1)]).await?;
+    at.write([kind.purge("a", 2).purging_at(NOW)]).await?;
+    at.write([kind.purge("b", 2).purging_at(NOW + MICROSECOND)]).await?;
+    // The one that must stay is older, and must not use up the batch.
+    at.expect_dropped(Timestamp::MAX, 1, 1).await?;
+    at.expect_purged("a").await?;
+    store.acknowledge(kind.0, "a", 1).await?;
+    at.expect_dropped(Timestamp::MAX, 1, 0).await?;
+
+    let mut sender = Sender::new(NOW, Timestamp::MAX);
+    if store.lease(kind.0, &sender, 0).await?.is_some() {
+        let verdict = Verdict::SetAside { error: "refused".into() };
+        for row in at.next_rows(&mut sender, 1).await? {
+            store.settle(kind.0, &sender, vec![Settlement::new(&row, verdict.clone())]).await?;
+        }
+        at.expect_dropped(Timestamp::MAX, 1, 0).await?;
+        store.discard(kind.0, &[("a", 2)]).await?;
+    } else {
+        store.acknowledge(kind.0, "a", 2).await?;
+    }
+    at.expect_dropped(Timestamp::MAX, 1, 1).await?;
+    at.write([kind.notifying("a", 1, 1..=2)]).await
+}

@@ -1,0 +1,219 @@
+//! The store that keeps everything in this process.
+
+mod indexes;
+mod queue;
+mod table;
+
+use alloc::{boxed::Box, collections::BTreeMap, string::String, sync::Arc, vec::Vec};
+use core::{fmt, ops::Bound};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use self::table::{Row, Table};
+use super::{
+    Backlog, Commit, Committed, Leased, Loaded, Outbox, Pending, Query, Selector, Sender,
+    Settlement, Store, StoreFuture,
+};
+use crate::{Digest, Timestamp};
+
+/// A store in this process's memory, for tests and for work that need not outlive the process.
+///
+/// It has queries and an outbox, and passes the same conformance suite as the database stores.
+/// Clones share one set of operations, so each thread can have its own.
+#[derive(Clone, Default)]
+pub struct MemoryStore(Arc<Mutex<Tables>>);
+
+type Tables = BTreeMap<&'static str, Table>;
+type Id = Arc<str>;
+
+impl MemoryStore {
+    /// An empty store.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Tables> {
+        // No caller's code runs under the lock, so a poisoned one guards nothing half-written.
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Works on a kind's table, which is an empty one until the kind's first commit.
+    fn on_table<'a, T>(
+        &'a self,
+        kind: &'a str,
+        work: impl FnOnce(&mut Table) -> T + Send + 'a,
+    ) -> StoreFuture<'a, T> {
+        Box::pin(async move {
+            Ok(match self.lock().get_mut(kind) {
+                Some(table) => work(table),
+                None => work(&mut Table::default()),
+            })
+        })
+    }
+}
+
+impl fmt::Debug for MemoryStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MemoryStore").finish_non_exhaustive()
+    }
+}
+
+impl Store for MemoryStore {
+    fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
+        self.on_table(kind, |table| ids.iter().map(|id| table.load(id, Row::with_blobs)).collect())
+    }
+
+    fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
+        Box::pin(async move {
+            let mut tables = self.lock();
+            // Nothing can be undone, so every refusal comes before the first change.
+            for commit in &commits {
+                tables.entry(commit.kind).or_default().admit(commit)?;
+            }
+            let apply = |commit: Commit| tables.entry(commit.kind).or_default().apply(commit);
+            Ok(commits.into_iter().map(apply).collect())
+        })
+    }
+
+    fn log<'a>(
+        &'a self,
+        kind: &'a str,
+        id: &'a str,
+        after: u64,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<Vec<u8>>> {
+        self.on_table(kind, move |table| {
+            let rest = table.row(id).and_then(|row| row.log.get(usize::try_from(after).ok()?..));
+            rest.unwrap_or_default().iter().take(limit).cloned().collect()
+        })
+    }
+
+    fn keeps_blobs(&self) -> bool {
+        true
+    }
+
+    fn load_without_blobs<'a>(
+        &'a self,
+        kind: &'a str,
+        ids: &'a [&'a str],
+    ) -> StoreFuture<'a, Vec<Loaded>> {
+        self.on_table(kind, |table| {
+            ids.iter().map(|id| table.load(id, Row::without_blobs)).collect()
+        })
+    }
+
+    fn blobs<'a>(
+        &'a self,
+        kind: &'a str,
+        id: &'a str,
+        keys: &'a [Digest],
+    ) -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>> {
+        self.on_table(kind, |table| keys.iter().map(|key| table.row(id)?.blob(key)).collect())
+    }
+}
+
+impl Query for MemoryStore {
+    fn list<'a>(
+        &'a self,
+        kind: &'a str,
+        selector: Selector<'a>,
+        after: Option<&'a str>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<String>> {
+        self.on_table(kind, move |table| {
+            let Some(ids) = table.indexes.ids(selector) else { return Vec::new() };
+            ids.range::<str, _>(above(after)).take(limit).map(|id| String::from(&**id)).collect()
+        })
+    }
+
+    fn count<'a>(&'a self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64> {
+        self.on_table(kind, move |table| {
+            table.indexes.ids(selector).map_or(0, |ids| ids.len() as u64)
+        })
+    }
+
+    fn due<'a>(
+        &'a self,
+        kind: &'a str,
+        until: Timestamp,
+        after: Option<(Timestamp, &'a str)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
+        self.on_table(kind, move |table| {
+            let due = table.indexes.due_after(after).take_while(|(at, _)| *at <= until);
+            due.take(limit).map(|(at, id)| (*at, String::from(&**id))).collect()
+        })
+    }
+
+    fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Vec<u8>>> {
+        self.on_table(kind, |table| Some(table.states().map(|(tag, ..)| tag).collect()))
+    }
+
+    fn drop_tombstones<'a>(
+        &'a self,
+        kind: &'a str,
+        before: Timestamp,
+        limit: usize,
+    ) -> StoreFuture<'a, u64> {
+        self.on_table(kind, move |table| table.drop_tombstones(before, limit))
+    }
+
+    fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Backlog>> {
+        self.on_table(kind, |table| Some(table.outbox.backlog()))
+    }
+}
+
+impl Outbox for MemoryStore {
+    fn pending<'a>(
+        &'a self,
+        kind: &'a str,
+        after: Option<(&'a str, u64)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<Pending>> {
+        self.on_table(kind, move |table| table.outbox.pending(after, limit))
+    }
+
+    fn acknowledge<'a>(&'a self, kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()> {
+        self.on_table(kind, move |table| table.outbox.acknowledge(id, number))
+    }
+
+    fn lease<'a>(
+        &'a self,
+        kind: &'a str,
+        sender: &'a Sender,
+        limit: usize,
+    ) -> StoreFuture<'a, Option<Leased>> {
+        self.on_table(kind, move |table| Some(table.outbox.lease(sender, limit)))
+    }
+
+    fn settle<'a>(
+        &'a self,
+        kind: &'a str,
+        sender: &'a Sender,
+        settlements: Vec<Settlement>,
+    ) -> StoreFuture<'a, Vec<bool>> {
+        self.on_table(kind, move |table| {
+            settlements.iter().map(|one| table.outbox.settle(sender, one)).collect()
+        })
+    }
+
+    fn list_set_aside<'a>(
+        &'a self,
+        kind: &'a str,
+        after: Option<(&'a str, u64)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<Pending>> {
+        self.on_table(kind, move |table| table.outbox.list_set_aside(after, limit))
+    }
+
+    fn put_back<'a>(&'a self, kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64> {
+        self.on_table(kind, |table| table.outbox.put_back(rows))
+    }
+
+    fn discard<'a>(&'a self, kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64> {
+        self.on_table(kind, |table| table.outbox.discard(rows))
+    }
+}
+
+fn above<K>(after: Option<K>) -> (Bound<K>, Bound<K>) {
+    (after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded)
+}

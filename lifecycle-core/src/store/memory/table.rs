@@ -1,0 +1,168 @@
+//! The operations of one kind, and how a commit changes them.
+
+use alloc::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    vec::Vec,
+};
+use core::mem;
+use std::collections::{HashMap, hash_map::Entry};
+
+use super::{
+    Id,
+    indexes::{Columns, Group, Indexes},
+    queue::Queue,
+};
+use crate::{
+    Digest, Error, Timestamp,
+    store::{Commit, Committed, Loaded, MachineSort, Selector, attach_blob},
+};
+
+/// The operations of one kind.
+#[derive(Default)]
+pub(super) struct Table {
+    /// `None` is a tombstone.
+    rows: HashMap<Id, Option<Row>>,
+    /// When each tombstone was made.
+    purges: BTreeSet<(Timestamp, Id)>,
+    machine: Option<MachineSort>,
+    pub indexes: Indexes,
+    pub outbox: Queue,
+}
+
+/// One operation.
+#[derive(Default)]
+pub(super) struct Row {
+    version: u64,
+    head: Vec<u8>,
+    values: Vec<u8>,
+    blobs: BTreeMap<[u8; 32], Arc<[u8]>>,
+    pub log: Vec<Vec<u8>>,
+    /// The state's tag and name, and whether it is terminal.
+    state: (u8, &'static str, bool),
+    columns: Columns,
+    references: Vec<Group>,
+}
+
+impl Row {
+    pub fn without_blobs(&self) -> Loaded {
+        self.found(self.values.clone())
+    }
+
+    pub fn with_blobs(&self) -> Loaded {
+        let mut values = self.values.clone();
+        for (key, bytes) in &self.blobs {
+            attach_blob(&mut values, &Digest::from_bytes(*key), bytes);
+        }
+        self.found(values)
+    }
+
+    pub fn blob(&self, key: &Digest) -> Option<Arc<[u8]>> {
+        self.blobs.get(key.as_bytes()).cloned()
+    }
+
+    fn found(&self, values: Vec<u8>) -> Loaded {
+        Loaded::Found { version: self.version, head: self.head.clone(), values }
+    }
+
+    fn is_expected_by(&self, commit: &Commit) -> bool {
+        self.version == commit.expected_version
+            && commit.expected_head().is_none_or(|head| head == self.head)
+    }
+}
+
+impl Table {
+    pub fn row(&self, id: &str) -> Option<&Row> {
+        self.rows.get(id)?.as_ref()
+    }
+
+    pub fn load(&self, id: &str, read: fn(&Row) -> Loaded) -> Loaded {
+        self.rows.get(id).map_or(Loaded::Missing, |row| row.as_ref().map_or(Loaded::Purged, read))
+    }
+
+    /// The state of one operation for each tag in use.
+    pub fn states(&self) -> impl Iterator<Item = (u8, &'static str, bool)> {
+        let first = |tag| self.row(self.indexes.ids(Selector::State(tag))?.first()?);
+        (0..=u8::MAX).filter_map(first).map(|row| row.state)
+    }
+
+    /// Refuses a commit for the wrong sort of machine.
+    pub fn admit(&mut self, commit: &Commit) -> Result<(), Error> {
+        if commit.machine().is_some_and(|sort| Some(sort) != self.machine) {
+            commit.check_kind(self.machine, &self.states().collect::<Vec<_>>())?;
+            self.machine = commit.machine();
+        }
+        if commit.write().is_none()
+            && let Some(row) = self.row(commit.id()).filter(|row| row.is_expected_by(commit))
+        {
+            let (tag, name, has_ended) = row.state;
+            commit.check_purge(tag, name, has_ended)?;
+        }
+        Ok(())
+    }
+
+    pub fn apply(&mut self, commit: Commit) -> Committed {
+        let version = commit.version();
+        // A stored entry gives the key that the map holds, so the indexes share one copy of the id.
+        let mut entry = match self.rows.entry(commit.id().into()) {
+            Entry::Occupied(entry) => entry,
+            Entry::Vacant(entry) if commit.expected_version == 0 => {
+                self.indexes.insert(Group::All, entry.key());
+                entry.insert_entry(Some(Row::default()))
+            }
+            Entry::Vacant(_) => return Committed::Conflict,
+        };
+        let id = Id::clone(entry.key());
+        let slot = entry.get_mut();
+        let Some(row) = slot.as_mut().filter(|row| row.is_expected_by(&commit)) else {
+            return Committed::Conflict;
+        };
+
+        let Some(write) = commit.write else {
+            self.indexes.relocate(&id, row.columns, Columns::default());
+            for group in row.references.drain(..).chain([Group::All]) {
+                self.indexes.remove(group, &id);
+            }
+            *slot = None;
+            self.purges.insert((commit.purged_at.unwrap_or_else(Timestamp::now), id));
+            return Committed::Written;
+        };
+
+        row.version = version;
+        row.head = write.head;
+        if let Some(values) = write.values {
+            row.values = values;
+        }
+        for key in write.dropped_blobs {
+            row.blobs.remove(key.as_bytes());
+        }
+        row.blobs.extend(write.added_blobs.into_iter().map(|(key, blob)| (*key.as_bytes(), blob)));
+        let projection = &write.projection;
+        row.state = (projection.state_tag(), projection.state(), projection.has_ended());
+        let columns = Columns::of(projection);
+        self.indexes.relocate(&id, mem::replace(&mut row.columns, columns), columns);
+        for reference in write.references {
+            let group = Group::Reference(Arc::new(reference));
+            self.indexes.insert(group.clone(), &id);
+            row.references.push(group);
+        }
+        for entry in write.log {
+            if entry.notifies {
+                self.outbox.push((Id::clone(&id), entry.number), entry.bytes.clone());
+            }
+            row.log.push(entry.bytes);
+        }
+        Committed::Written
+    }
+
+    pub fn drop_tombstones(&mut self, before: Timestamp, limit: usize) -> u64 {
+        let old = self.purges.iter().take_while(|(at, _)| *at < before);
+        let free = old.filter(|(_, id)| !self.outbox.has_rows_of(id));
+        let dropped: Vec<_> = free.take(limit).cloned().collect();
+        for purge in &dropped {
+            self.purges.remove(purge);
+            self.rows.remove(&purge.1);
+        }
+        dropped.len() as u64
+    }
+}

@@ -1,0 +1,181 @@
+//! The rows that wait to be announced.
+
+use alloc::{string::String, vec::Vec};
+
+use super::{Leased, Sender, Settlement, Store, StoreFuture, answer, unsupported};
+
+/// Keeps a copy of each log row that is marked [`notifies`](super::LogRow::notifies), until it is
+/// acknowledged. Purging an operation leaves its copies.
+///
+/// [`pending`](Self::pending) and [`acknowledge`](Self::acknowledge) are enough to deliver them.
+/// The provided methods let many senders share the work: implement all of them or none, and
+/// [`Query::backlog`](super::Query::backlog) with them.
+///
+/// # Places
+///
+/// Each waiting row has a *place*, a number that the store gives it and no clock affects. A row's
+/// place is above that of every row that was waiting when its commit began, and one operation's
+/// places rise with its numbers. Places may have gaps, and one that no row holds may be used again.
+/// Rows that a host of the first release writes have places too.
+pub trait Outbox: Store {
+    /// Up to `limit` waiting rows whose (id, number) sorts above `after`, in order. Leases and
+    /// delays hide none of them, and failures are not reported. A row set aside is not waiting.
+    fn pending<'a>(
+        &'a self,
+        kind: &'a str,
+        after: Option<(&'a str, u64)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<Pending>>;
+
+    /// Removes one waiting row, with its lease and its failures. It is no error if the row is
+    /// already gone.
+    fn acknowledge<'a>(&'a self, kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()>;
+
+    /// Leases up to `limit` waiting rows to `sender`, oldest first. The default answers `None`:
+    /// the store has no leases, and the caller uses [`pending`](Self::pending).
+    ///
+    /// Walk the rows in [`Sender::places`] in order of [place](Self#places). On a sender's first
+    /// call there is no such range: take one that covers all the rows waiting now, and no higher
+    /// place. Give a row, with its [failures](Pending::with_failures), if all of these hold:
+    ///
+    /// 1. Every waiting row of its operation with a lower number is in this same answer.
+    /// 2. It has no lease, or one that ends at or before [`Sender::now`], or this sender's.
+    /// 3. It has no [`retry_at`](super::Verdict::Failed) after `Sender::now`, or the sender does
+    ///    not [heed delays](Sender::heeds_delays).
+    ///
+    /// Each row given is leased to [`Sender::holder`] until [`Sender::until`]. Testing and leasing
+    /// are one atomic step, so that two senders never hold the same row, and so by the first rule
+    /// never work on the same operation.
+    ///
+    /// Stop after giving `limit` rows or, to keep the call short, after looking at a thousand or
+    /// more. Answer with the [rest](Leased::new) of the range: what lies above the last row looked
+    /// at. This sender never looks at a row twice, so a whole walk is linear. Unless `limit` is 0,
+    /// each call must shorten the range.
+    ///
+    /// The caller [settles](Self::settle) an answer's rows before it asks for more. Whoever sends
+    /// a row therefore goes on to meet that operation's next one.
+    fn lease<'a>(
+        &'a self,
+        kind: &'a str,
+        sender: &'a Sender,
+        limit: usize,
+    ) -> StoreFuture<'a, Option<Leased>> {
+        let _ = (kind, sender, limit);
+        answer(None)
+    }
+
+    /// Applies each [`Verdict`](super::Verdict) to its row if `sender` holds that row, and answers
+    /// for each in order whether it did. All take effect together. No two are for the same row.
+    ///
+    /// A sender holds a row that was leased to it, even after the lease has ended, until it settles
+    /// the row otherwise than by renewing or another sender leases it. The caller settles an
+    /// operation's rows in order, and gives up all that it has left of them in one call.
+    ///
+    /// # Errors
+    ///
+    /// By default it fails as [`StoreFault::Other`](crate::StoreFault::Other).
+    fn settle<'a>(
+        &'a self,
+        kind: &'a str,
+        sender: &'a Sender,
+        settlements: Vec<Settlement>,
+    ) -> StoreFuture<'a, Vec<bool>> {
+        let _ = (kind, sender, settlements);
+        unsupported("lease outbox rows")
+    }
+
+    /// Up to `limit` rows that were [set aside](super::Verdict::SetAside) and whose (id, number)
+    /// sorts above `after`, in order, with their failures. By default there are none.
+    fn list_set_aside<'a>(
+        &'a self,
+        kind: &'a str,
+        after: Option<(&'a str, u64)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<Pending>> {
+        let _ = (kind, after, limit);
+        answer(Vec::new())
+    }
+
+    /// Makes those of these (id, number) rows that are set aside wait again, with no failures, and
+    /// says how many that was. By default there are none.
+    ///
+    /// They take new places at the back, and their operations' other waiting rows move with them,
+    /// so that places still rise with numbers. If a sender holds some of those, the rows put back
+    /// take on its lease, so that the operation still has one sender.
+    fn put_back<'a>(&'a self, kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64> {
+        let _ = (kind, rows);
+        answer(0)
+    }
+
+    /// Removes those of these (id, number) rows that are set aside, and says how many that was. By
+    /// default there are none.
+    fn discard<'a>(&'a self, kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64> {
+        let _ = (kind, rows);
+        answer(0)
+    }
+}
+
+/// An outbox row that has not been acknowledged.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pending {
+    pub(crate) id: String,
+    pub(crate) number: u64,
+    pub(crate) bytes: Vec<u8>,
+    tries: u32,
+    last_error: Option<String>,
+}
+
+impl Pending {
+    /// The row of operation `id` with this [number](super::LogRow::number) and these
+    /// [bytes](super::LogRow::bytes).
+    pub fn new(id: String, number: u64, bytes: Vec<u8>) -> Self {
+        Self { id, number, bytes, tries: 0, last_error: None }
+    }
+
+    /// Adds how many tries to send the row have failed, and the last one's error.
+    #[must_use]
+    pub fn with_failures(self, tries: u32, last_error: Option<String>) -> Self {
+        Self { tries, last_error, ..self }
+    }
+
+    /// The operation's id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The entry's place in the operation's history.
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    /// The entry.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// How many tries to send it have failed.
+    pub fn tries(&self) -> u32 {
+        self.tries
+    }
+
+    /// Why the last of those failed.
+    pub fn last_error(&self) -> Option<&str> {
+        self.last_error.as_deref()
+    }
+}
+
+/// How far behind one kind's outbox is. A store starts from the default, which is an empty outbox,
+/// and fills in the fields.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Backlog {
+    /// How many rows are waiting, leased and delayed ones included.
+    pub waiting: u64,
+    /// How many of those have failed at least once.
+    pub failing: u64,
+    /// How many rows are set aside.
+    pub set_aside: u64,
+    /// The waiting row with the lowest [place](Outbox#places), without its failures. Its bytes say
+    /// when it was recorded.
+    pub oldest: Option<Pending>,
+}

@@ -1,0 +1,91 @@
+//! Finding operations, and looking after a whole kind.
+
+use alloc::{string::String, vec::Vec};
+
+use super::{Backlog, Store, StoreFuture, answer, unsupported};
+use crate::{Cause, Timestamp};
+
+/// Finds operations by their [`Projection`](super::Projection). Purged ones are never found.
+pub trait Query: Store {
+    /// Up to `limit` selected ids that sort above `after`, in the order of their bytes.
+    fn list<'a>(
+        &'a self,
+        kind: &'a str,
+        selector: Selector<'a>,
+        after: Option<&'a str>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<String>>;
+
+    /// How many operations are selected.
+    fn count<'a>(&'a self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64>;
+
+    /// Up to `limit` (due time, id) pairs that are due at or before `until` and sort above `after`,
+    /// in order.
+    fn due<'a>(
+        &'a self,
+        kind: &'a str,
+        until: Timestamp,
+        after: Option<(Timestamp, &'a str)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(Timestamp, String)>>;
+
+    /// The [state tags](super::Projection::state_tag) that at least one operation has, in rising
+    /// order, or `None` if the store cannot tell, as by default.
+    ///
+    /// It lets a tracker find, with [`Selector::State`], the operations in a state that their
+    /// machine no longer has. Take one step along the index for each tag, not for each operation.
+    fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Vec<u8>>> {
+        let _ = kind;
+        answer(None)
+    }
+
+    /// Removes up to `limit` tombstones that were [purged](super::Commit::purged_at) before
+    /// `before`, and says how many. Fewer than `limit` means that no more can go now. Their ids
+    /// then load as [missing](super::Loaded::Missing), and can be created again.
+    ///
+    /// A tombstone stays while its id has [`Outbox`](super::Outbox) rows, waiting or set aside: a
+    /// new operation would number its rows from 1 again, and the two would be confused.
+    ///
+    /// # Errors
+    ///
+    /// By default it fails as [`StoreFault::Other`](crate::StoreFault::Other).
+    fn drop_tombstones<'a>(
+        &'a self,
+        kind: &'a str,
+        before: Timestamp,
+        limit: usize,
+    ) -> StoreFuture<'a, u64> {
+        let _ = (kind, before, limit);
+        unsupported("drop tombstones")
+    }
+
+    /// Sums up the kind's [`Outbox`](super::Outbox), or gives `None` if the store cannot, as by
+    /// default. It is on this trait because a health report needs only this trait.
+    fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Backlog>> {
+        let _ = kind;
+        answer(None)
+    }
+}
+
+/// Which operations of a kind a [`Query`] is about. Each variant is one index range.
+///
+/// A store answers a variant that it does not know with [`StoreFault::Other`](crate::StoreFault).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Selector<'a> {
+    /// Every one.
+    All,
+    /// Those with this [state tag](super::Projection::state_tag).
+    State(u8),
+    /// Those canceled for this [cause](super::Projection::cause).
+    Cause(Cause),
+    /// Those with an [unsettled effect](super::Projection::has_unsettled_effects).
+    UnsettledEffects,
+    /// Those with this [reference](super::Write::references).
+    Reference {
+        /// The reference's name.
+        name: &'a str,
+        /// The reference's value.
+        value: &'a str,
+    },
+}
