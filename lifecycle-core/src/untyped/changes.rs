@@ -77,7 +77,7 @@ impl Untyped {
     /// The commit that makes `write`, or else purges, if nobody has written since it was read.
     pub fn commit(&self, write: Option<Write>) -> Commit {
         let (kind, id) = (self.engine.kind(), self.engine.id().into());
-        Commit { kind, id, expected_version: self.baseline.version, write }
+        Commit::new(kind, id, self.baseline.version, write).on_machine(self.engine.machine())
     }
 }
 
@@ -91,17 +91,18 @@ impl ChangeSet<'_> {
         let (engine, baseline) = (&self.0.engine, self.0.baseline);
         let values = Some(engine.values()).filter(|it| it.is_changed() || baseline.version == 0);
         let added = engine.entries().filter(|entry| entry.number > baseline.entries);
-        Write {
-            head: seal(Part::Head, 192, |out| {
-                engine.put_head(out);
-                self.0.put_machine_sections(out);
-            }),
-            values: values
-                .map(|values| seal(Part::Values, values.size() + 16, |out| values.put(out))),
-            projection: self.projection(),
-            log: added.map(|entry| self.row(entry, uses_outbox)).collect(),
-            references: engine.references().iter().skip(baseline.references).cloned().collect(),
-        }
+        let head = seal(Part::Head, 192, |out| {
+            engine.put_head(out);
+            self.0.put_machine_sections(out);
+        });
+        Write::new(head, self.projection())
+            .with_values(
+                values.map(|values| seal(Part::Values, values.size() + 16, |out| values.put(out))),
+            )
+            .with_log(added.map(|entry| self.row(entry, uses_outbox)).collect())
+            .with_references(
+                engine.references().iter().skip(baseline.references).cloned().collect(),
+            )
     }
 
     fn projection(self) -> Projection {
