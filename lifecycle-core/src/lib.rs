@@ -54,6 +54,8 @@ extern crate std;
 #[path = "private.rs"]
 pub mod __private;
 mod action;
+#[cfg(feature = "std")]
+mod blob;
 mod by;
 #[cfg(feature = "conformance")]
 pub mod conformance;
@@ -109,8 +111,8 @@ pub use store::MemoryStore;
 pub use timestamp::Timestamp;
 #[cfg(feature = "std")]
 pub use tracker::{
-    Batch, Clock, Created, EffectError, Filter, ManualClock, Page, Swept, Tally, Tracker, Waited,
-    Written, block_on,
+    Batch, Clock, Created, Delivery, Duties, EffectError, Filter, ManualClock, Page, Registry,
+    SweepPass, Swept, Tally, Tracker, Waited, Written, block_on,
 };
 pub use value::{Codec, Outdated, Schema};
 #[cfg(feature = "std")]

@@ -59,6 +59,12 @@ impl Digest {
         Ok(Self(Sha256::digest(&canonical.bytes).into()))
     }
 
+    /// The plain SHA-256 of some bytes.
+    #[cfg(feature = "std")]
+    pub(crate) fn of_bytes(bytes: &[u8]) -> Self {
+        Self(Sha256::digest(bytes).into())
+    }
+
     /// The digest of a list of byte strings, each prefixed with its length.
     pub(crate) fn of_parts(parts: &[&[u8]]) -> Self {
         let mut hash = Sha256::new();

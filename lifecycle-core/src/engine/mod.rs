@@ -22,6 +22,8 @@ pub(crate) use outcome::APPLIED;
 pub use outcome::{Outcome, Reason};
 pub(crate) use report::{PlacedReport, ReportData};
 pub(crate) use skew::is_ahead;
+#[cfg(feature = "std")]
+pub(crate) use values::Value;
 pub(crate) use values::{Slot, Values};
 pub(crate) use window::Window;
 

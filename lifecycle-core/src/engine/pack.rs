@@ -106,6 +106,11 @@ impl Engine {
         self.history.attach(entries, self.descriptor.machine)
     }
 
+    /// Makes the entries so far cheap to copy.
+    pub fn share_entries(&mut self) {
+        self.history.share_entries();
+    }
+
     /// Notes that a store has every change.
     pub fn mark_saved(&mut self) {
         self.revision = 0;

@@ -1,6 +1,7 @@
 //! The application's values, which the engine keeps as opaque bytes.
 
-use alloc::vec::Vec;
+use alloc::{sync::Arc, vec::Vec};
+use core::ops::Deref;
 
 use crate::{
     Error,
@@ -37,13 +38,50 @@ impl Slot {
     pub fn effect(index: usize) -> Self {
         Self(512 + index as u64)
     }
+
+    /// Which run of `length` effects it is in; `None` if it is no effect's.
+    #[cfg(feature = "std")]
+    pub fn run_of_effects(self, length: u64) -> Option<u64> {
+        Some(self.0.checked_sub(Self::effect(0).0)? / length)
+    }
+}
+
+/// One value's bytes. A large one is shared, so that copying an operation does not copy it.
+#[derive(Clone, Debug)]
+pub(crate) enum Value {
+    Small(Vec<u8>),
+    Large(Arc<[u8]>),
+}
+
+impl Value {
+    const LARGEST_SMALL: usize = 512;
+
+    #[inline]
+    pub fn new(bytes: impl AsRef<[u8]> + Into<Vec<u8>>) -> Self {
+        match bytes.as_ref() {
+            large if large.len() > Self::LARGEST_SMALL => Self::Large(large.into()),
+            _ => Self::Small(bytes.into()),
+        }
+    }
+}
+
+impl Deref for Value {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Small(bytes) => bytes,
+            Self::Large(bytes) => bytes,
+        }
+    }
 }
 
 /// An operation's values, each in its slot.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Values {
     /// In order of slot.
-    slots: Vec<(Slot, Vec<u8>)>,
+    slots: Vec<(Slot, Value)>,
     is_changed: bool,
 }
 
@@ -55,7 +93,7 @@ impl Values {
 
     #[inline]
     pub fn get(&self, slot: Slot) -> Option<&[u8]> {
-        self.find(slot).ok().map(|index| self.slots[index].1.as_slice())
+        self.find(slot).ok().map(|index| &*self.slots[index].1)
     }
 
     /// Stores a value, or changes nothing if there is no room for it.
@@ -73,6 +111,7 @@ impl Values {
 
     /// Stores a value of bounded size even past the limit, so that it cannot stop a move.
     pub fn set_small(&mut self, slot: Slot, value: Vec<u8>) {
+        let value = Value::new(value);
         match self.find(slot) {
             Ok(index) => self.slots[index].1 = value,
             Err(index) => self.slots.insert(index, (slot, value)),
@@ -125,6 +164,20 @@ impl Values {
         self.is_changed = false;
     }
 
+    /// Every value, in order of slot.
+    #[cfg(feature = "std")]
+    pub fn slots(&self) -> &[(Slot, Value)] {
+        &self.slots
+    }
+
+    /// Adds a value that is being read. They come in order of slot.
+    #[inline]
+    pub fn push_stored(&mut self, slot: Slot, value: Value) -> Read<()> {
+        ensure(self.slots.last().is_none_or(|(last, _)| *last < slot), "values are out of order")?;
+        self.slots.push((slot, value));
+        Ok(())
+    }
+
     pub fn size(&self) -> usize {
         self.slots.iter().map(|(_, value)| value.len()).sum()
     }
@@ -134,17 +187,16 @@ impl Wire<'_> for Values {
     fn put(&self, out: &mut Vec<u8>) {
         (self.slots.len() as u64).put(out);
         for (slot, value) in &self.slots {
-            (*slot, value.as_slice()).put(out);
+            (*slot, &**value).put(out);
         }
     }
 
     fn take(input: &mut Reader<'_>) -> Read<Self> {
-        let mut slots: Vec<(Slot, Vec<u8>)> = Vec::new();
+        let mut values = Self::default();
         for _ in 0..input.read::<u64>()? {
             let (slot, value): (Slot, &[u8]) = input.read()?;
-            ensure(slots.last().is_none_or(|(last, _)| *last < slot), "values are out of order")?;
-            slots.push((slot, value.to_vec()));
+            values.push_stored(slot, Value::new(value))?;
         }
-        Ok(Self { slots, is_changed: false })
+        Ok(values)
     }
 }

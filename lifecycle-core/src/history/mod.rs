@@ -4,7 +4,7 @@ mod entry;
 mod log;
 mod summary;
 
-use alloc::{boxed::Box, vec::Vec};
+use alloc::{boxed::Box, sync::Arc, vec::Vec};
 
 pub(crate) use entry::{Detail, EntryData, EntryRef, Substate};
 use log::Log;
@@ -23,12 +23,15 @@ pub(crate) struct History {
     /// The summary of the entries before `log`, if `log` does not hold them all.
     base: Option<Box<Summary>>,
     log: Log,
+    /// Entries before `base` that are still in memory: runs of them, each beside where it starts.
+    /// Only an operation from a store has any, between its read and its write.
+    shared: Option<Arc<[Arc<(Cursor, Log)>]>>,
 }
 
 impl History {
     /// A history with no entry yet. The first that is appended is the creation.
     pub fn new() -> Self {
-        Self { summary: Summary::START, base: None, log: Log::default() }
+        Self { summary: Summary::START, base: None, log: Log::default(), shared: None }
     }
 
     #[inline]
@@ -45,7 +48,13 @@ impl History {
 
     /// The entries that are in memory.
     pub fn entries(&self, machine: &'static Machine) -> impl Iterator<Item = EntryRef<'_>> + Clone {
-        self.log.entries(self.base.as_ref().map_or(Cursor::START, |base| base.cursor), machine)
+        let runs = self.shared.iter().flat_map(|runs| runs.iter()).map(|run| (run.0, &run.1));
+        runs.chain([(self.start_of_log(), &self.log)])
+            .flat_map(move |(start, log)| log.entries(start, machine))
+    }
+
+    fn start_of_log(&self) -> Cursor {
+        self.base.as_ref().map_or(Cursor::START, |base| base.cursor)
     }
 
     /// How many entries come before those in memory.
@@ -58,7 +67,7 @@ impl History {
         let last_dropped = self.summary.last_entry().saturating_sub(keep);
         let mut base = self.base.as_deref().cloned().unwrap_or(Summary::START);
         let (mut log, mut cursor) = (Log::default(), base.cursor);
-        for mut entry in self.entries(machine) {
+        for mut entry in self.log.entries(cursor, machine) {
             if entry.number <= last_dropped {
                 base.advance(&mut entry, machine);
             } else {
@@ -66,7 +75,7 @@ impl History {
             }
             cursor.pass(&mut entry, machine);
         }
-        self.log = log;
+        (self.log, self.shared) = (log, None);
         self.base = (base.last_entry() > 0).then(|| Box::new(base));
     }
 
@@ -91,7 +100,7 @@ impl History {
         let mut summary = base.as_deref().cloned().unwrap_or(Summary::START);
         let log = Log::read(input.read()?, &mut summary, machine)?;
         ensure(summary.last_entry() > 0, "the history is empty")?;
-        Ok(Self { summary, base, log })
+        Ok(Self { summary, base, log, shared: None })
     }
 }
 
@@ -102,7 +111,19 @@ impl History {
     pub fn take_summary(input: &mut Reader<'_>, machine: &Machine) -> Read<Self> {
         let summary: Summary = input.read()?;
         summary.check(machine)?;
-        Ok(Self { base: Some(Box::new(summary.clone())), summary, log: Log::default() })
+        Ok(Self { base: Some(Box::new(summary.clone())), summary, ..Self::new() })
+    }
+
+    /// Sets a long log aside where copies share it, so that a copy costs the same at any length.
+    pub fn share_entries(&mut self) {
+        const LONG: usize = 1024;
+        if self.size() > LONG {
+            let run = Arc::new((self.start_of_log(), core::mem::take(&mut self.log)));
+            self.shared = Some(
+                self.shared.iter().flat_map(|runs| runs.iter().cloned()).chain([run]).collect(),
+            );
+            self.base = Some(Box::new(self.summary.clone()));
+        }
     }
 
     /// Gives a summary the entries that led to it. Returns false if these are not those.
@@ -119,7 +140,7 @@ impl History {
                 return false;
             }
         }
-        (self.log, self.base) = (rebuilt.log, None);
+        (self.log, self.base, self.shared) = (rebuilt.log, None, None);
         rebuilt.summary == self.summary
     }
 }

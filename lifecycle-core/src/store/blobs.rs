@@ -25,7 +25,6 @@ pub fn attach_blob(values: &mut Vec<u8>, key: &Digest, bytes: &[u8]) {
 }
 
 /// Loaded values, taken apart again.
-#[cfg_attr(not(feature = "conformance"), expect(dead_code, reason = "no tracker calls it"))]
 pub(crate) struct Detached<'a> {
     /// The values as they were written.
     pub values: &'a [u8],
@@ -33,7 +32,6 @@ pub(crate) struct Detached<'a> {
 }
 
 /// Undoes [`attach_blob`]. Values with nothing attached come back as they are, at no cost.
-#[cfg_attr(not(feature = "conformance"), expect(dead_code, reason = "no tracker calls it"))]
 pub(crate) fn detach_blobs(loaded: &[u8]) -> Result<Detached<'_>, Error> {
     let mut blobs = Vec::new();
     let Some(mut input) = loaded.strip_prefix(MARK).map(Reader) else {

@@ -34,7 +34,6 @@ impl Commit {
     }
 
     /// Only a store that [keeps blobs](super::Store::keeps_blobs) is known to compare the head.
-    #[cfg_attr(not(feature = "conformance"), expect(dead_code, reason = "no tracker calls it"))]
     pub(crate) fn expecting_head(self, head: Vec<u8>) -> Self {
         Self { expected_head: Some(head), ..self }
     }
@@ -119,7 +118,6 @@ impl Write {
     }
 
     /// No key may appear twice, in one list or across the two.
-    #[cfg_attr(not(feature = "conformance"), expect(dead_code, reason = "no tracker calls it"))]
     pub(crate) fn with_blobs(self, added: Vec<(Digest, Arc<[u8]>)>, dropped: Vec<Digest>) -> Self {
         Self { added_blobs: added, dropped_blobs: dropped, ..self }
     }

@@ -27,10 +27,6 @@ use core::{
 };
 
 pub use blobs::attach_blob;
-#[cfg_attr(
-    not(feature = "conformance"),
-    expect(unused_imports, reason = "no tracker calls it")
-)]
 pub(crate) use blobs::{Detached, detach_blobs};
 pub use columns::{LogRow, Projection};
 pub use commit::{Commit, Write};

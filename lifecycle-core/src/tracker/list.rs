@@ -20,12 +20,14 @@ use crate::{
 pub struct Filter<'a, S = State> {
     /// An operation passes if any of them selects it. No two select the same one.
     selectors: Vec<Selector<'a>>,
+    /// Whether it also passes those in a state that their machine no longer has.
+    takes_removed_states: bool,
     states: PhantomData<fn() -> S>,
 }
 
 impl<'a, S: States> Filter<'a, S> {
     fn of(selector: Selector<'a>) -> Self {
-        Self { selectors: vec![selector], states: PhantomData }
+        Self { selectors: vec![selector], takes_removed_states: false, states: PhantomData }
     }
 
     /// Every operation.
@@ -43,12 +45,16 @@ impl<'a, S: States> Filter<'a, S> {
         let mut tags: Vec<u8> = states.into_iter().map(|state| state.tag()).collect();
         tags.sort_unstable();
         tags.dedup();
-        Self { selectors: tags.into_iter().map(Selector::State).collect(), states: PhantomData }
+        Self { selectors: tags.into_iter().map(Selector::State).collect(), ..Self::all() }
     }
 
-    /// Those that have not ended.
+    /// Those that have not ended. One whose state was removed from its machine may not have, so it
+    /// is listed too, as [unreadable](Page::unreadable).
     pub fn open() -> Self {
-        Self::states(S::all().filter(|state| !state.is_terminal()))
+        Self {
+            takes_removed_states: true,
+            ..Self::states(S::all().filter(|state| !state.is_terminal()))
+        }
     }
 
     /// Those that have ended.
@@ -89,7 +95,7 @@ impl Filter<'_> {
 
 impl<S> Clone for Filter<'_, S> {
     fn clone(&self) -> Self {
-        Self { selectors: self.selectors.clone(), states: PhantomData }
+        Self { selectors: self.selectors.clone(), ..*self }
     }
 }
 
@@ -144,6 +150,16 @@ impl<J> fmt::Debug for Page<J> {
 }
 
 impl<J: Lifecycle, S: Query> Tracker<J, S> {
+    async fn selectors<'a>(
+        &self,
+        filter: &Filter<'a, J::State>,
+    ) -> Result<Vec<Selector<'a>>, Error> {
+        let mut selectors = filter.check()?.to_vec();
+        if filter.takes_removed_states {
+            selectors.extend(self.untyped.removed_states().await?);
+        }
+        Ok(selectors)
+    }
     /// Lists up to `limit` operations in the order of their ids, starting above `after`.
     ///
     /// ```
@@ -169,7 +185,7 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
         after: Option<&str>,
         limit: usize,
     ) -> Result<Page<J>, Error> {
-        self.untyped.list(filter.check()?, after, limit).await.map(Page::new)
+        self.untyped.list(&self.selectors(filter).await?, after, limit).await.map(Page::new)
     }
 
     /// Reads the one operation that has this [reference](crate::Operation::link), such as a
@@ -199,11 +215,12 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
 
     /// Counts the operations that pass a filter.
     pub async fn count(&self, filter: &Filter<'_, J::State>) -> Result<u64, Error> {
-        self.untyped.count(filter.check()?).await
+        self.untyped.count(&self.selectors(filter).await?).await
     }
 
     /// Lists the first `limit` operations that a sweep at `time` would have something to do for,
-    /// the longest due first. It has no next page.
+    /// the longest due first. It has no next page. It reads on past rows that cannot be read, and
+    /// names the first `limit` of them.
     pub async fn due(&self, time: Timestamp, limit: usize) -> Result<Page<J>, Error> {
         self.untyped.due(time, limit).await.map(Page::new)
     }

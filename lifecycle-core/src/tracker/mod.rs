@@ -7,6 +7,7 @@ mod list;
 mod outbox;
 mod read;
 mod recover;
+mod registry;
 mod sweep;
 #[cfg(feature = "tracing")]
 mod telemetry;
@@ -23,8 +24,9 @@ pub use block_on::block_on;
 pub use clock::{Clock, ManualClock};
 pub use list::{Filter, Page};
 pub use read::Waited;
-pub use sweep::Swept;
-pub use untyped::Tally;
+pub use registry::{Duties, Registry};
+pub use sweep::{SweepPass, Swept};
+pub use untyped::{Delivery, Tally};
 pub use worker::EffectError;
 pub use write::Created;
 pub use written::{Batch, Written};
@@ -79,7 +81,10 @@ pub struct Tracker<J: Lifecycle, S> {
 }
 
 impl<J: Lifecycle, S: Store> Tracker<J, S> {
-    /// A tracker on the system's clock, with no hook and no outbox.
+    /// A tracker with no hook and no outbox. It takes the time from the system's clock or, once
+    /// that differs from a database server's by more than a few seconds, from the server's.
+    ///
+    /// Make one for each job type, and clone it: clones take turns at an operation and share a cache.
     pub fn new(store: S) -> Self {
         Self { untyped: UntypedTracker::new(descriptor::<J>(), store), job: PhantomData }
     }
@@ -87,7 +92,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// Takes the time from `clock`, wherever a verb names none.
     #[must_use]
     pub fn with_clock(mut self, clock: impl Clock) -> Self {
-        self.untyped.settings_mut().clock = alloc::sync::Arc::new(clock);
+        self.untyped.settings_mut().clock = Some(alloc::sync::Arc::new(clock));
         self
     }
 
@@ -110,6 +115,22 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     #[must_use]
     pub fn with_max_tries(mut self, tries: u32) -> Self {
         self.untyped.settings_mut().max_tries = tries.max(1);
+        self
+    }
+
+    /// Bounds the memory in which it keeps large values and its workers' operations, so as not to
+    /// read them again. The default is 64 MiB.
+    #[must_use]
+    pub fn with_cache_size(mut self, bytes: usize) -> Self {
+        self.untyped.set_cache_size(bytes);
+        self
+    }
+
+    /// Writes each operation's values together however large they are, as release 0.1.0 did. Use it
+    /// while hosts of that release share the store: they cannot read values that are kept apart.
+    #[must_use]
+    pub fn with_whole_values(mut self) -> Self {
+        self.untyped.settings_mut().keeps_values_whole = true;
         self
     }
 

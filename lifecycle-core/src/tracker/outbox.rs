@@ -1,9 +1,13 @@
 //! Notifications that survive a crash.
 
-use alloc::string::String;
+use alloc::{string::String, vec::Vec};
 
-use super::{Tally, Tracker};
-use crate::{BoxError, Entry, Error, Lifecycle, store::Outbox};
+use super::{Delivery, Tally, Tracker};
+use crate::{
+    BoxError, Entry, Error, Lifecycle,
+    limits::{MAX_ID, check_name},
+    store::{Outbox, Pending},
+};
 
 impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
     /// Puts each move in the store's outbox, in the commit that makes it, for
@@ -14,19 +18,60 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
         self
     }
 
-    /// Passes each waiting move to `send`, with its operation's id, and acknowledges those that it
-    /// takes. Call it again from time to time.
+    /// Passes each move that is waiting now to `send`, oldest first and with its operation's id, and
+    /// acknowledges those that it takes. Call it again from time to time, from any number of hosts.
     ///
     /// Delivery is at least once, so a receiver should know a repeat by its id and
     /// [number](Entry::number). It is in order for each operation: after a failure, that
     /// operation's later moves wait for the next call, and the others go on.
+    ///
+    /// An operation has one sender at a time. If that sender dies, hangs or is dropped, its moves
+    /// wait for up to a minute before another takes them.
     pub async fn deliver<Sent>(
         &self,
+        send: impl FnMut(String, Entry<J::State>) -> Sent,
+    ) -> Result<Tally, Error>
+    where
+        Sent: Future<Output = Result<(), BoxError>>,
+    {
+        self.deliver_with(Delivery::ONE_AT_A_TIME, send).await
+    }
+
+    /// Like [`deliver`](Self::deliver), but it sends several operations' moves at once, gives up on
+    /// a send that hangs, backs off after a failure, and can set a message aside.
+    ///
+    /// On a store that has no [leases](Outbox::lease), only the timeout applies.
+    pub async fn deliver_with<Sent>(
+        &self,
+        delivery: Delivery,
         mut send: impl FnMut(String, Entry<J::State>) -> Sent,
     ) -> Result<Tally, Error>
     where
         Sent: Future<Output = Result<(), BoxError>>,
     {
-        self.untyped.deliver(|id, entry| send(id, Entry::new(entry))).await
+        self.untyped.deliver(delivery, &|| false, |id, entry| send(id, Entry::new(entry))).await
+    }
+
+    /// Lists up to `limit` messages that were [set aside](Delivery::max_tries), by id and number,
+    /// starting after the one given.
+    pub async fn set_aside(
+        &self,
+        after: Option<&Pending>,
+        limit: usize,
+    ) -> Result<Vec<Pending>, Error> {
+        self.store().list_set_aside(J::KIND, after.map(|row| (row.id(), row.number())), limit).await
+    }
+
+    /// Has a message that was set aside sent again, and says whether there was one. Its operation's
+    /// later moves may have gone ahead of it.
+    pub async fn put_back(&self, id: &str, number: u64) -> Result<bool, Error> {
+        check_name("operation id", id, MAX_ID)?;
+        Ok(self.store().put_back(J::KIND, &[(id, number)]).await? > 0)
+    }
+
+    /// Forgets a message that was set aside, and says whether there was one.
+    pub async fn discard(&self, id: &str, number: u64) -> Result<bool, Error> {
+        check_name("operation id", id, MAX_ID)?;
+        Ok(self.store().discard(J::KIND, &[(id, number)]).await? > 0)
     }
 }

@@ -3,8 +3,11 @@
 use alloc::{string::String, vec::Vec};
 use core::fmt;
 
-use super::{Tracker, Written};
-use crate::{By, Error, Standard, store::Query};
+use super::{
+    Tracker, Written,
+    untyped::{SweepCursor, SweptPage},
+};
+use crate::{By, Error, Lifecycle, Standard, store::Query};
 
 /// What a sweep did.
 #[must_use = "a sweep holds its failures, and the work that it queued"]
@@ -14,6 +17,12 @@ pub struct Swept<J> {
 }
 
 impl<J> Swept<J> {
+    fn new(SweptPage { written, failures }: SweptPage) -> Self {
+        Self {
+            written: written.into_iter().map(|saved| Written::new((), saved)).collect(),
+            failures,
+        }
+    }
     /// The operations that it changed. Hand those that are now queued to the application's queue.
     pub fn written(&self) -> &[Written<J>] {
         &self.written
@@ -43,6 +52,9 @@ impl<J: Standard, S: Query> Tracker<J, S> {
     /// [Sweeps](crate::Operation::sweep) every operation that is due, and reads no other. Any number
     /// of hosts may run it at once.
     ///
+    /// It holds every operation that it changes in memory. Where much can fall due at once, use
+    /// [`sweep_pass`](Self::sweep_pass).
+    ///
     /// ```
     /// # use lifecycle_core::{Lifecycle, ManualClock, MemoryStore, State, Timestamp, Tracker, block_on};
     /// # use std::time::Duration;
@@ -61,7 +73,61 @@ impl<J: Standard, S: Query> Tracker<J, S> {
     /// # Ok::<(), lifecycle_core::Error>(()) }).unwrap();
     /// ```
     pub async fn sweep<'a>(&self, by: impl Into<By<'a>>) -> Result<Swept<J>, Error> {
-        let (swept, failures) = self.untyped.sweep(&by.into()).await?;
-        Ok(Swept { written: swept.into_iter().map(|it| Written::new((), it)).collect(), failures })
+        self.untyped.sweep(&by.into()).await.map(Swept::new)
+    }
+
+    /// As [`sweep`](Self::sweep), but a page at a time, so that memory stays flat however much is
+    /// due.
+    ///
+    /// ```
+    /// # use lifecycle_core::{Lifecycle, MemoryStore, Tracker, block_on};
+    /// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+    /// # #[lifecycle(kind = "export")]
+    /// # struct Export;
+    /// # let exports = Tracker::<Export, _>::new(MemoryStore::default());
+    /// # block_on(async {
+    /// let mut pass = exports.sweep_pass("sweeper").limit(10_000);
+    /// while let Some(page) = pass.next_page().await? {
+    ///     for written in page.written() {
+    ///         println!("{} is {}", written.operation().id(), written.operation().state());
+    ///     }
+    /// }
+    /// # Ok::<(), lifecycle_core::Error>(()) }).unwrap();
+    /// ```
+    pub fn sweep_pass<'a>(&'a self, by: impl Into<By<'a>>) -> SweepPass<'a, J, S> {
+        SweepPass { tracker: self, by: by.into(), cursor: SweepCursor::default(), left: usize::MAX }
+    }
+}
+
+/// A sweep that goes a page at a time, over what was due when its first page was asked for.
+#[must_use = "it sweeps nothing until `next_page` is called"]
+pub struct SweepPass<'a, J: Lifecycle, S> {
+    tracker: &'a Tracker<J, S>,
+    by: By<'a>,
+    cursor: SweepCursor,
+    left: usize,
+}
+
+impl<J: Lifecycle, S: Query> SweepPass<'_, J, S> {
+    /// Ends the pass once it has changed this many operations, the longest due first.
+    pub fn limit(self, operations: usize) -> Self {
+        Self { left: operations, ..self }
+    }
+
+    /// Sweeps the next page of up to 256 operations. `None` once the pass is over.
+    ///
+    /// # Errors
+    ///
+    /// [`Store`](crate::ErrorKind::Store) if it could not learn what is due. The pass can go on.
+    pub async fn next_page(&mut self) -> Result<Option<Swept<J>>, Error> {
+        let page = self.tracker.untyped.sweep_page(&mut self.cursor, self.left, &self.by).await?;
+        self.left = self.left.saturating_sub(page.as_ref().map_or(0, |page| page.written.len()));
+        Ok(page.map(Swept::new))
+    }
+}
+
+impl<J: Lifecycle, S> fmt::Debug for SweepPass<'_, J, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SweepPass").field("kind", &J::KIND).finish_non_exhaustive()
     }
 }

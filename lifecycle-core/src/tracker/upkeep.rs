@@ -2,7 +2,7 @@
 
 use super::{Tally, Tracker};
 use crate::{
-    Error, Lifecycle, Standard, Timestamp,
+    Error, ErrorKind, Lifecycle, Standard, Timestamp,
     store::{Query, Store},
 };
 
@@ -19,6 +19,21 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     pub async fn purge(&self, id: &str) -> Result<(), Error> {
         self.untyped.purge(id).await
     }
+
+    /// Replaces an operation that cannot be read with a tombstone, though it may be open. Whatever
+    /// it held is lost.
+    ///
+    /// `fails_as` is the error that you mean to be rid of: [`Corrupt`](ErrorKind::Corrupt), or
+    /// [`Newer`](ErrorKind::Newer) for a state that was removed from its machine. `Newer` is also
+    /// what an old host says of a new one's healthy work, so name it only when no host can read it.
+    ///
+    /// # Errors
+    ///
+    /// [`IllegalMove`](ErrorKind::IllegalMove) if it can be read, and the error of reading it if that
+    /// is of another kind.
+    pub async fn purge_unreadable(&self, id: &str, fails_as: ErrorKind) -> Result<(), Error> {
+        self.untyped.purge_unreadable(id, fails_as).await
+    }
 }
 
 impl<J: Lifecycle, S: Query> Tracker<J, S> {
@@ -26,6 +41,15 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
     /// It reads every ended one.
     pub async fn purge_ended(&self, before: Timestamp) -> Result<Tally, Error> {
         self.untyped.purge_ended(before).await
+    }
+
+    /// Drops the tombstones of operations that were purged before `before`, and says how many. Their
+    /// ids are then free, so a late report or a repeated `create` makes a new operation: keep a
+    /// tombstone for longer than any message can be delayed.
+    ///
+    /// A tombstone stays while its operation has messages in the outbox.
+    pub async fn drop_tombstones(&self, before: Timestamp) -> Result<u64, Error> {
+        self.untyped.drop_tombstones(before).await
     }
 }
 

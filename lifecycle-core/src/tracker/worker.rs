@@ -52,7 +52,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         by: impl Into<By<'a>>,
     ) -> Result<Written<J, ClaimOutcome<Claim<J>>>, Error> {
         let by = by.into();
-        self.update(id, |op| op.claim(&by)).await
+        self.update_as_worker(id, |op| op.claim(&by)).await
     }
 
     /// Runs a [clean-up](Effect::clean_up) effect after an ending, when nobody holds a claim. It is
@@ -98,7 +98,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
             ));
         }
         let begin = |op: &mut Snapshot<J>| op.begin_effect_with(effect, arguments, by);
-        let begun = self.update(id, |op| match claim {
+        let begun = self.update_as_worker(id, |op| match claim {
             Some(claim) => op.with_claim(claim, begin),
             None if op.has_ended() => begin(op),
             None => Err(error!(
@@ -132,7 +132,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
             }),
             _ => op.settle_effect(witness, name, encoded.clone(), &by),
         };
-        let finished = self.update(id, |op| {
+        let finished = self.update_as_worker(id, |op| {
             let witness = match claim {
                 Some(claim) if !op.is_held_by(claim) => Witness::FormerWorker,
                 _ => Witness::Worker,
@@ -178,7 +178,7 @@ impl<J: Standard> Claim<J> {
         tracker: &Tracker<J, impl Store>,
         mut change: impl FnMut(&mut Snapshot<J>) -> Result<T, Error>,
     ) -> Result<Written<J, T>, Error> {
-        tracker.update(self.id(), |op| op.with_claim(self, &mut change)).await
+        tracker.update_as_worker(self.id(), |op| op.with_claim(self, &mut change)).await
     }
 
     /// Says that the worker is alive. Look in the operation that comes back for a

@@ -132,6 +132,16 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         self.transact_one(id, Expect::Anything, |draft| edit(draft, &mut change)).await
     }
 
+    /// Like [`update`](Self::update), for an operation's worker, which is usually its only writer:
+    /// `change` is first tried on what this tracker last wrote, with no read.
+    pub(super) async fn update_as_worker<T>(
+        &self,
+        id: &str,
+        mut change: impl FnMut(&mut Snapshot<J>) -> Result<T, Error>,
+    ) -> Result<Written<J, T>, Error> {
+        self.transact_one(id, Expect::LastWritten, |draft| edit(draft, &mut change)).await
+    }
+
     /// Commits the changes made to a snapshot since it was read, if nobody else has written since.
     /// Prefer [`update`](Self::update), unless the decision has to await something.
     ///

@@ -5,11 +5,12 @@ use alloc::boxed::Box;
 use super::Untyped;
 use crate::{
     Cause, Error,
+    blob::{BlobChanges, Blobs, Joiner, Splitter},
     descriptor::Descriptor,
     engine::Engine,
     history::EntryRef,
     store::{Commit, LogRow, Projection, Write},
-    wire::{Part, Wire, open, seal},
+    wire::{Part, Reader, open, seal},
 };
 
 /// How much of an operation its store has; all zero if it is in none.
@@ -18,8 +19,9 @@ pub(crate) struct Baseline {
     version: u64,
     entries: u64,
     references: usize,
-    /// The checksum of the stored head. A version alone can come round again after a rollback.
+    /// The checksums of the stored frames. A version alone can come round again after a rollback.
     head: Option<[u8; 4]>,
+    values: Option<[u8; 4]>,
 }
 
 impl Baseline {
@@ -33,21 +35,20 @@ impl Baseline {
 }
 
 impl Untyped {
-    /// Reads the head and the values that a store holds at `version`.
+    /// Reads the head and the values that a store holds at `version`, with any blobs that they name.
     pub fn load(
         descriptor: Descriptor,
         id: &str,
         version: u64,
-        head: &[u8],
-        values: &[u8],
+        (head, values): (&[u8], &[u8]),
+        blobs: &mut Joiner,
     ) -> Result<Box<Self>, Error> {
-        let mut input = open(Part::Values, values)?;
-        let values = input.read()?;
-        input.finish()?;
+        let joined = blobs.take_values(open(Part::Values, values)?)?;
         let mut input = open(Part::Head, head)?;
-        let engine = Engine::take_head(&mut input, descriptor, id, values)?;
-        let mut operation = Self::with_machine_sections(engine, input)?;
-        operation.mark_saved(version, head);
+        let engine = Engine::take_head(&mut input, descriptor, id, joined)?;
+        let mut operation =
+            Self::with_machine_sections(engine, Reader(&blobs.join_sections(input)?))?;
+        operation.mark_saved(version, head, Some(values));
         Ok(operation)
     }
 
@@ -66,11 +67,13 @@ impl Untyped {
         (self.engine.revision() > 0).then_some(ChangeSet(self))
     }
 
-    /// Notes that the store has all of it, with this head.
-    pub fn mark_saved(&mut self, version: u64, head: &[u8]) {
+    /// Notes that the store has all of it, in these frames. The values are `None` if they stay.
+    pub fn mark_saved(&mut self, version: u64, head: &[u8], values: Option<&[u8]>) {
+        let values = values.map_or(self.baseline.values, |values| values.last_chunk().copied());
         let (entries, references) =
             (self.engine.summary().last_entry(), self.engine.references().len());
-        self.baseline = Baseline { version, entries, references, head: head.last_chunk().copied() };
+        self.baseline =
+            Baseline { version, entries, references, head: head.last_chunk().copied(), values };
         self.engine.mark_saved();
     }
 
@@ -86,23 +89,30 @@ impl Untyped {
 pub(crate) struct ChangeSet<'a>(&'a Untyped);
 
 impl ChangeSet<'_> {
-    /// What a store is to write. With `uses_outbox`, each move goes in the outbox too.
-    pub fn to_write(self, uses_outbox: bool) -> Write {
+    /// What a store is to write, and the blobs that it then has. With `uses_outbox`, each move goes
+    /// in the outbox too.
+    pub fn to_write(self, mut blobs: Splitter<'_>, uses_outbox: bool) -> (Write, Blobs) {
         let (engine, baseline) = (&self.0.engine, self.0.baseline);
-        let values = Some(engine.values()).filter(|it| it.is_changed() || baseline.version == 0);
-        let added = engine.entries().filter(|entry| entry.number > baseline.entries);
+        let writes_values =
+            engine.values().is_changed() || baseline.version == 0 || blobs.must_rejoin();
+        let values = writes_values
+            .then(|| seal(Part::Values, 64, |out| blobs.put_values(engine.values(), out)));
         let head = seal(Part::Head, 192, |out| {
             engine.put_head(out);
+            let start = out.len();
             self.0.put_machine_sections(out);
+            blobs.split_sections(out, start);
         });
-        Write::new(head, self.projection())
-            .with_values(
-                values.map(|values| seal(Part::Values, values.size() + 16, |out| values.put(out))),
-            )
+        let BlobChanges { added: added_blobs, dropped, next } = blobs.finish();
+        let added = engine.entries().filter(|entry| entry.number > baseline.entries);
+        let write = Write::new(head, self.projection())
+            .with_values(values)
+            .with_blobs(added_blobs, dropped)
             .with_log(added.map(|entry| self.row(entry, uses_outbox)).collect())
             .with_references(
                 engine.references().iter().skip(baseline.references).cloned().collect(),
-            )
+            );
+        (write, next)
     }
 
     fn projection(self) -> Projection {

@@ -32,6 +32,11 @@ impl<S: Query> UntypedTracker<S> {
             let count = self.count(&[Selector::Cause(cause)]).await?;
             health.add_ended(State::Canceled, Some(cause), count);
         }
+        if let Some(backlog) = self.store.backlog(self.kind()).await? {
+            let oldest =
+                backlog.oldest.as_ref().and_then(|row| self.decode_row(row.id(), row.bytes()).ok());
+            health.set_backlog(&backlog, oldest.map(|entry| entry.at));
+        }
         Ok(health)
     }
 }

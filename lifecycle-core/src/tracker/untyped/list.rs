@@ -6,6 +6,7 @@ use super::{UntypedTracker, read::check_id};
 use crate::{
     Error, ErrorKind, Timestamp,
     error::error,
+    machine::Tag,
     store::{Query, Selector},
     untyped::Untyped,
 };
@@ -34,6 +35,20 @@ impl<S: Query> UntypedTracker<S> {
     pub(super) fn states(&self, have_ended: bool) -> Vec<Selector<'static>> {
         let states = self.descriptor.machine.states().filter(|it| it.is_terminal() == have_ended);
         states.map(|state| Selector::State(state.tag())).collect()
+    }
+
+    /// A selector for each state that stored operations are in and their machine no longer has.
+    pub async fn removed_states(&self) -> Result<Vec<Selector<'static>>, Error> {
+        let machine = self.descriptor.machine;
+        if machine.unknown().is_some() {
+            return Ok(Vec::new());
+        }
+        let tags = self.store.state_tags(self.kind()).await?.unwrap_or_default();
+        Ok(tags
+            .into_iter()
+            .filter(|tag| !machine.contains(Tag(*tag)))
+            .map(Selector::State)
+            .collect())
     }
 
     /// Up to `limit` operations that any of `selectors` selects, by id, starting above `after`.
@@ -72,9 +87,25 @@ impl<S: Query> UntypedTracker<S> {
     }
 
     pub async fn due(&self, time: Timestamp, limit: usize) -> Result<UntypedPage, Error> {
-        let due = self.store.due(self.kind(), time, None, limit).await?;
-        let ids = due.into_iter().map(|(_, id)| id).collect();
-        self.page(ids, |op| op.due_at().is_some_and(|due| due <= time)).await
+        let (mut found, mut last) = (UntypedPage::default(), None::<(Timestamp, String)>);
+        // A row that cannot be read stays due for good, and must not hide those behind it.
+        while let wanted @ 1.. = limit.saturating_sub(found.operations.len()) {
+            let asked = if found.unreadable.is_empty() { wanted } else { wanted.max(super::PAGE) };
+            let after = last.as_ref().map(|(time, id)| (*time, id.as_str()));
+            let due = self.store.due(self.kind(), time, after, asked).await?;
+            let is_last = due.len() < asked;
+            last = due.last().cloned();
+            let ids = due.into_iter().map(|(_, id)| id).collect();
+            let page = self.page(ids, |op| op.due_at().is_some_and(|due| due <= time)).await?;
+            found.operations.extend(page.operations.into_iter().take(wanted));
+            found
+                .unreadable
+                .extend(page.unreadable.into_iter().take(limit - found.unreadable.len()));
+            if is_last {
+                break;
+            }
+        }
+        Ok(found)
     }
 
     /// Reads what an index found, leaving out what has since stopped matching.

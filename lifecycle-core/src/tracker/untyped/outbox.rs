@@ -1,52 +1,221 @@
-//! Sending what waits in the outbox.
+//! Sending what waits in the outbox, under leases that give each operation one sender at a time.
 
-use alloc::string::String;
+use alloc::{
+    boxed::Box,
+    collections::{BTreeSet, VecDeque},
+    string::{String, ToString},
+    vec::Vec,
+};
+use core::{future::poll_fn, pin::pin, task::Poll, time::Duration};
+use std::collections::HashMap;
 
-use super::{PAGE, Tally, UntypedTracker};
+use super::{Delivery, PAGE, Tally, UntypedTracker, load::one_each};
 use crate::{
-    BoxError, Error,
+    BoxError, Error, ErrorKind,
     error::error,
     history::EntryData,
-    store::{Outbox, Pending},
+    store::{Outbox, Pending, Sender, Settlement, Verdict},
+    tracker::timer,
 };
 
+pub(super) fn undelivered(number: u64, cause: BoxError) -> Error {
+    error!(Undelivered, "entry {number} was not taken").caused_by(cause)
+}
+
+/// The rows of one lease, each known by its index, which puts the oldest first.
+struct Round {
+    rows: Vec<Pending>,
+    /// What the store is still to be told of each. `Renewed` is a row that has had no answer yet.
+    verdicts: Vec<Option<Verdict>>,
+    /// Those that no earlier row of their operation holds up.
+    ready: BTreeSet<usize>,
+    /// For each operation, the rows that wait behind one that is ready or on its way.
+    behind: HashMap<String, VecDeque<usize>>,
+}
+
+impl Round {
+    fn new(rows: Vec<Pending>) -> Self {
+        let (mut ready, mut behind) = (BTreeSet::new(), HashMap::<String, VecDeque<usize>>::new());
+        for (index, row) in rows.iter().enumerate() {
+            match behind.get_mut(row.id()) {
+                Some(later) => later.push_back(index),
+                None => {
+                    ready.insert(index);
+                    behind.insert(row.id().into(), VecDeque::new());
+                }
+            }
+        }
+        Self { verdicts: alloc::vec![Some(Verdict::Renewed); rows.len()], rows, ready, behind }
+    }
+
+    fn answer(&mut self, index: usize, verdict: Verdict) {
+        let later = self.behind.get_mut(self.rows[index].id()).into_iter();
+        if matches!(verdict, Verdict::Failed { .. }) {
+            later
+                .flat_map(core::mem::take)
+                .for_each(|later| self.verdicts[later] = Some(Verdict::Released));
+        } else {
+            self.ready.extend(later.filter_map(VecDeque::pop_front));
+        }
+        // Another sender may have taken the row meanwhile.
+        if let Some(unanswered) = &mut self.verdicts[index] {
+            *unanswered = verdict;
+        }
+    }
+
+    fn give_up_the_rest(&mut self) {
+        let unanswered = self.verdicts.iter_mut().flatten().filter(|it| **it == Verdict::Renewed);
+        unanswered.for_each(|verdict| *verdict = Verdict::Released);
+    }
+}
+
+/// One call that sends a kind's outbox.
+struct Pass<'a, S> {
+    tracker: &'a UntypedTracker<S>,
+    delivery: Delivery,
+    is_stopped: &'a (dyn Fn() -> bool + Sync),
+    sender: Sender,
+    tally: Tally,
+}
+
 impl<S: Outbox> UntypedTracker<S> {
+    /// Sends what was waiting when it began. Once it `is_stopped`, it begins no further send.
     pub async fn deliver<Sent>(
         &self,
+        delivery: Delivery,
+        is_stopped: &(dyn Fn() -> bool + Sync),
         mut send: impl FnMut(String, EntryData) -> Sent,
     ) -> Result<Tally, Error>
     where
         Sent: Future<Output = Result<(), BoxError>>,
     {
-        let (mut tally, mut last) = (Tally::default(), None::<(String, u64)>);
+        let sender = Sender::new(self.now(), self.now());
+        let sender = if delivery.backoff.is_some() { sender } else { sender.ignoring_delays() };
+        let mut pass =
+            Pass { tracker: self, delivery, is_stopped, sender, tally: Tally::default() };
+        while !pass.sender.is_done() && !is_stopped() {
+            pass.start_leases_now();
+            let Some(leased) = self.store.lease(self.kind(), &pass.sender, PAGE).await? else {
+                let send = |id, entry| within(delivery.timeout, send(id, entry));
+                return self.deliver_unleased(is_stopped, send).await;
+            };
+            let round = Round::new(pass.sender.advance(leased));
+            pass.send_round(round, &mut send).await?;
+        }
+        Ok(pass.tally)
+    }
+}
+
+impl<S: Outbox> Pass<'_, S> {
+    fn start_leases_now(&mut self) {
+        let now = self.tracker.now();
+        self.sender.set_times(now, now + self.delivery.lease());
+    }
+
+    async fn send_round<Sent>(
+        &mut self,
+        mut round: Round,
+        send: &mut impl FnMut(String, EntryData) -> Sent,
+    ) -> Result<(), Error>
+    where
+        Sent: Future<Output = Result<(), BoxError>>,
+    {
+        let mut on_their_way = Vec::new();
         loop {
-            let after = last.as_ref().map(|(id, number)| (id.as_str(), *number));
-            let page = self.store.pending(self.kind(), after, PAGE).await?;
-            let is_last_page = page.len() < PAGE;
-            for Pending { id, number, bytes, .. } in page {
-                if tally.failures.last().is_none_or(|(blocked, _)| *blocked != id) {
-                    let undelivered = |cause| {
-                        error!(Undelivered, "entry {number} was not taken").caused_by(cause)
-                    };
-                    let sent = match self.decode_row(&id, &bytes) {
-                        Ok(entry) => {
-                            send(id.clone(), entry.into_owned()).await.map_err(undelivered)
-                        }
-                        Err(unreadable) => Err(unreadable),
-                    };
-                    match sent {
-                        Ok(()) => {
-                            self.store.acknowledge(self.kind(), &id, number).await?;
-                            tally.done += 1;
-                        }
-                        Err(error) => tally.failures.push((id.clone(), error)),
-                    }
+            while on_their_way.len() < self.delivery.concurrency
+                && !(self.is_stopped)()
+                && let Some(index) = round.ready.pop_first()
+            {
+                // A send must be over well before its lease is, or another host would repeat it.
+                if self.tracker.now().since(self.sender.now()) > self.delivery.time_to_send() / 2 {
+                    self.start_leases_now();
+                    self.settle(&mut round).await?;
                 }
-                last = Some((id, number));
+                if round.verdicts[index].is_none() {
+                    continue;
+                }
+                let row = &round.rows[index];
+                match self.tracker.decode_row(row.id(), row.bytes()) {
+                    Ok(entry) => {
+                        let sent = send(row.id().into(), entry.into_owned());
+                        on_their_way.push((index, Box::pin(within(self.delivery.timeout, sent))));
+                    }
+                    Err(unreadable) => self.record(&mut round, index, Err(unreadable)),
+                }
             }
-            if is_last_page {
-                return Ok(tally);
+            if on_their_way.is_empty() {
+                round.give_up_the_rest();
+                return self.settle(&mut round).await;
             }
+            let (place, sent) = poll_fn(|context| {
+                let mut sends = on_their_way.iter_mut().enumerate();
+                let done = sends.find_map(|(place, (_, sent))| match sent.as_mut().poll(context) {
+                    Poll::Ready(sent) => Some((place, sent)),
+                    Poll::Pending => None,
+                });
+                done.map_or(Poll::Pending, Poll::Ready)
+            })
+            .await;
+            let (index, _) = on_their_way.remove(place);
+            let number = round.rows[index].number();
+            self.record(&mut round, index, sent.map_err(|cause| undelivered(number, cause)));
         }
     }
+
+    fn record(&mut self, round: &mut Round, index: usize, sent: Result<(), Error>) {
+        let Err(failure) = sent else {
+            self.tally.done += 1;
+            return round.answer(index, Verdict::Sent);
+        };
+        let (row, error) = (&round.rows[index], failure.to_string());
+        // What this host is too old to read, a newer one can still send.
+        let is_last_try = failure.kind() != ErrorKind::Newer
+            && self.delivery.max_tries.is_some_and(|most| row.tries().saturating_add(1) >= most);
+        let verdict = if is_last_try {
+            Verdict::SetAside { error }
+        } else {
+            Verdict::Failed {
+                error,
+                retry_at: self.tracker.now() + self.delivery.delay(row.tries()),
+            }
+        };
+        self.tally.failures.push((row.id().into(), failure));
+        round.answer(index, verdict);
+    }
+
+    /// Tells the store every verdict so far in one write, and drops the rows that others have taken.
+    async fn settle(&self, round: &mut Round) -> Result<(), Error> {
+        let settlement = |(row, verdict): (&Pending, &Option<Verdict>)| {
+            Some(Settlement::new(row, verdict.clone()?))
+        };
+        let settlements: Vec<_> =
+            round.rows.iter().zip(&round.verdicts).filter_map(settlement).collect();
+        let (count, tracker) = (settlements.len(), self.tracker);
+        if count == 0 {
+            return Ok(());
+        }
+        let answers = tracker.store.settle(tracker.kind(), &self.sender, settlements).await?;
+        let told = round.verdicts.iter_mut().filter(|verdict| verdict.is_some());
+        for (verdict, is_held) in told.zip(one_each(answers, count, Error::maybe_committed)?) {
+            verdict.take_if(|verdict| !is_held || *verdict != Verdict::Renewed);
+        }
+        Ok(())
+    }
+}
+
+/// Fails a send that takes longer than `timeout`.
+async fn within(
+    timeout: Option<Duration>,
+    sent: impl Future<Output = Result<(), BoxError>>,
+) -> Result<(), BoxError> {
+    let Some(timeout) = timeout else { return sent.await };
+    let (mut sent, mut alarm) = (pin!(sent), pin!(timer::sleep(timeout)));
+    poll_fn(|context| match sent.as_mut().poll(context) {
+        Poll::Pending => alarm
+            .as_mut()
+            .poll(context)
+            .map(|()| Err(alloc::format!("no answer came in {timeout:?}").into())),
+        answered => answered,
+    })
+    .await
 }

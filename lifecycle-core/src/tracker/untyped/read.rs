@@ -2,14 +2,14 @@
 
 use alloc::{boxed::Box, vec::Vec};
 
-use super::{PAGE, UntypedTracker, not_found, transaction::one_each};
+use super::{PAGE, UntypedTracker, load::Found, not_found};
 use crate::{
     Error,
     error::error,
     history::{EntryData, EntryRef},
     limits::{MAX_ID, check_name},
     standard::check_substate,
-    store::{Loaded, Store},
+    store::Store,
     untyped::Untyped,
 };
 
@@ -24,10 +24,15 @@ impl<S: Store> UntypedTracker<S> {
     }
 
     pub async fn get_many(&self, ids: &[&str]) -> Result<Vec<Result<Box<Untyped>, Error>>, Error> {
-        let loaded = one_each(self.store.load(self.kind(), ids).await?, ids.len(), Error::store)?;
-        let read =
-            |(id, loaded)| self.decode(id, loaded)?.ok_or_else(|| not_found(self.kind(), id));
-        Ok(ids.iter().copied().zip(loaded).map(read).collect())
+        let read = |(id, lookup): (&&str, Result<Option<Found>, _>)| {
+            let Found { operation, blobs } = lookup?.ok_or_else(|| not_found(self.kind(), id))?;
+            // A list must not push the operations that are being worked on out of the cache.
+            if ids.len() == 1 && !blobs.is_empty() && !self.cache.is_held(id) {
+                self.cache.remember(id, blobs, None);
+            }
+            Ok(operation)
+        };
+        Ok(ids.iter().zip(self.load(&self.store, ids).await?).map(read).collect())
     }
 
     pub async fn history(
@@ -66,20 +71,6 @@ impl<S: Store> UntypedTracker<S> {
             ));
         }
         Ok(operation)
-    }
-
-    /// `None` if there is no such operation.
-    pub(super) fn decode(&self, id: &str, loaded: Loaded) -> Result<Option<Box<Untyped>>, Error> {
-        let kind = self.kind();
-        let operation = match loaded {
-            Loaded::Missing => return Ok(None),
-            Loaded::Purged => return Err(error!(Purged, "{kind} {id:?} ended and was purged")),
-            Loaded::Unreadable(error) => Err(error),
-            Loaded::Found { version, head, values } => {
-                Untyped::load(self.descriptor, id, version, &head, &values)
-            }
-        };
-        operation.map(Some).map_err(|error| error.about(format_args!("{kind} {id:?}")))
     }
 
     pub(super) fn decode_row<'a>(&self, id: &str, row: &'a [u8]) -> Result<EntryRef<'a>, Error> {

@@ -5,41 +5,84 @@ use alloc::{string::String, vec, vec::Vec};
 use super::{Expect, PAGE, Saved, UntypedTracker};
 use crate::{By, Error, ErrorKind, Timestamp, store::Query};
 
+/// How far a sweep has got along the index of due times.
+#[derive(Clone, Debug, Default)]
+pub(in crate::tracker) struct SweepCursor {
+    /// Fixed at the first page, so that the sweep ends however much falls due meanwhile.
+    until: Option<Timestamp>,
+    after: Option<(Timestamp, String)>,
+    is_done: bool,
+}
+
+/// The operations that a sweep changed, and those that it could not sweep.
+#[derive(Default)]
+pub(in crate::tracker) struct SweptPage {
+    pub written: Vec<Saved>,
+    pub failures: Vec<(String, Error)>,
+}
+
 impl<S: Query> UntypedTracker<S> {
-    /// The operations that it changed, and those that it could not sweep.
-    pub async fn sweep(&self, by: &By<'_>) -> Result<(Vec<Saved>, Vec<(String, Error)>), Error> {
-        let now = by.resolve(Some(self.now()))?.now;
+    /// Sweeps everything that is due.
+    pub async fn sweep(&self, by: &By<'_>) -> Result<SweptPage, Error> {
         // All of the index is read first, so that no error can hide what has been written.
-        let mut due: Vec<(Timestamp, String)> = Vec::new();
-        loop {
-            let after = due.last().map(|(time, id)| (*time, id.as_str()));
-            let page = self.store.due(self.kind(), now, after, PAGE).await?;
-            let is_last = page.len() < PAGE;
-            due.extend(page);
-            if is_last {
-                break;
-            }
+        let (mut cursor, mut pages) = (SweepCursor::default(), Vec::new());
+        while let Some(ids) = self.next_due(&mut cursor, PAGE, by).await? {
+            pages.push(ids);
         }
-        let (mut swept, mut failures) = (Vec::new(), Vec::new());
-        for page in due.chunks(PAGE) {
-            let mut ids: Vec<&str> = page.iter().map(|(_, id)| id.as_str()).collect();
-            ids.sort_unstable();
-            ids.dedup();
-            let mut had_work = vec![false; ids.len()];
-            let results = self.transact(&ids, Expect::Anything, |index, draft| {
-                let origin = by.resolve(Some(draft.now()))?;
-                draft.existing()?.sweep(&origin).map(|did| had_work[index] = did)
-            });
-            for (index, result) in results.await.into_iter().enumerate() {
-                match result {
-                    Ok(saved) if had_work[index] => swept.push(saved),
-                    Err(error) if error.kind() != ErrorKind::Purged => {
-                        failures.push((ids[index].into(), error))
-                    }
-                    _ => {}
+        let mut swept = SweptPage::default();
+        for ids in pages {
+            self.sweep_ids(&ids, by, &mut swept).await;
+        }
+        Ok(swept)
+    }
+
+    /// Sweeps up to `limit` operations, and at most a page. `None` if nothing is left.
+    pub async fn sweep_page(
+        &self,
+        cursor: &mut SweepCursor,
+        limit: usize,
+        by: &By<'_>,
+    ) -> Result<Option<SweptPage>, Error> {
+        let Some(ids) = self.next_due(cursor, limit.min(PAGE), by).await? else { return Ok(None) };
+        let mut swept = SweptPage::default();
+        self.sweep_ids(&ids, by, &mut swept).await;
+        Ok(Some(swept))
+    }
+
+    async fn next_due(
+        &self,
+        cursor: &mut SweepCursor,
+        limit: usize,
+        by: &By<'_>,
+    ) -> Result<Option<Vec<String>>, Error> {
+        if cursor.is_done || limit == 0 {
+            return Ok(None);
+        }
+        let until = *cursor.until.get_or_insert(by.resolve(Some(self.now()))?.now);
+        let after = cursor.after.as_ref().map(|(time, id)| (*time, id.as_str()));
+        let page = self.store.due(self.kind(), until, after, limit).await?;
+        (cursor.is_done, cursor.after) = (page.len() < limit, page.last().cloned());
+        let mut ids: Vec<_> = page.into_iter().map(|(_, id)| id).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        Ok(Some(ids).filter(|ids| !ids.is_empty()))
+    }
+
+    async fn sweep_ids(&self, ids: &[String], by: &By<'_>, swept: &mut SweptPage) {
+        let (ids, mut had_work) =
+            (ids.iter().map(String::as_str).collect::<Vec<_>>(), vec![false; ids.len()]);
+        let results = self.transact(&ids, Expect::Anything, |index, draft| {
+            let origin = by.resolve(Some(draft.now()))?;
+            draft.existing()?.sweep(&origin).map(|did| had_work[index] = did)
+        });
+        for (index, result) in results.await.into_iter().enumerate() {
+            match result {
+                Ok(saved) if had_work[index] => swept.written.push(saved),
+                Err(error) if error.kind() != ErrorKind::Purged => {
+                    swept.failures.push((ids[index].into(), error))
                 }
+                _ => {}
             }
         }
-        Ok((swept, failures))
     }
 }

@@ -1,70 +1,34 @@
 //! The one loop that every write goes through: load, decide, commit, and go round after a lost race.
 
-use alloc::{boxed::Box, string::String, vec, vec::Vec};
+use alloc::{boxed::Box, vec::Vec};
 use core::mem;
 
-use super::{Receipt, UntypedTracker, publish::each_despite_panics, read::check_id};
+use super::{
+    Draft, Receipt, UntypedTracker,
+    cache::Held,
+    contended,
+    load::{Found, Lookup, one_each},
+    not_found,
+    publish::each_despite_panics,
+    read::check_id,
+    turns::{self, Turn},
+};
 use crate::{
-    Error, StoreFault, Timestamp,
+    Error, Timestamp,
+    blob::{Blobs, Splitter},
     error::error,
-    store::{Commit, Committed, Loaded, Store, Write},
+    store::{Commit, Committed, Store, Write},
     untyped::Untyped,
 };
 
-/// One operation while a write is being decided.
-pub(in crate::tracker) struct Draft<'a> {
-    kind: &'static str,
-    id: &'a str,
-    operation: Option<Box<Untyped>>,
-    now: Timestamp,
-    purges: bool,
-}
-
-impl Draft<'_> {
-    /// The time of the read, which verbs get unless they name one.
-    pub fn now(&self) -> Timestamp {
-        self.now
-    }
-
-    pub fn exists(&self) -> bool {
-        self.operation.is_some()
-    }
-
-    pub fn existing(&mut self) -> Result<&mut Untyped, Error> {
-        self.operation.as_deref_mut().ok_or_else(|| not_found(self.kind, self.id))
-    }
-
-    /// Takes the operation out, for a typed handle to hold. [`put`](Self::put) it back.
-    pub fn take(&mut self) -> Result<Box<Untyped>, Error> {
-        self.operation.take().ok_or_else(|| not_found(self.kind, self.id))
-    }
-
-    pub fn put(&mut self, mut operation: Box<Untyped>) {
-        operation.set_clock(Some(self.now));
-        self.operation = Some(operation);
-    }
-
-    /// Runs `change`, and undoes it if it fails.
-    pub fn attempt<T>(
-        &mut self,
-        change: impl FnOnce(&mut Self) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let before = self.operation.clone();
-        change(self).inspect_err(|_| self.operation = before)
-    }
-
-    /// Has the operation replaced by a tombstone.
-    pub fn purge(&mut self) {
-        self.purges = true;
-    }
-}
-
-/// What a write expects to find.
+/// What a write expects to find. A right guess saves the read, and a wrong one is no lost race.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::tracker) enum Expect {
     Anything,
-    /// Probably nothing, so the first try skips the read.
+    /// Probably nothing.
     Nothing,
+    /// What this tracker last wrote, since it is writing for the operation's worker.
+    LastWritten,
 }
 
 /// An operation as a write left it.
@@ -73,21 +37,34 @@ pub(in crate::tracker) struct Saved {
     pub receipt: Receipt,
 }
 
+/// A decision that waits for its commit, with what the store will then hold.
+struct Decided {
+    index: usize,
+    saved: Saved,
+    blobs: Blobs,
+    /// The new head, if the operation is to be held for its worker's next write.
+    head_to_hold: Option<Vec<u8>>,
+}
+
 type Decide<'d> = &'d mut dyn FnMut(usize, &mut Draft<'_>) -> Result<(), Error>;
 
 /// A write of several operations, between its steps. Each is known by its index in `ids`.
 struct Transaction<'a, S> {
     tracker: &'a UntypedTracker<S>,
+    turn: Option<Turn<'a>>,
     session: Option<Box<dyn Store + Send + Sync + 'a>>,
     ids: &'a [&'a str],
     expect: Expect,
-    tries_left: u32,
+    has_begun: bool,
+    reads: u32,
+    /// The head that the one operation is taken to have, while that has not been read.
+    assumed_head: Option<Vec<u8>>,
     /// Those that are still to be loaded.
     pending: Vec<usize>,
     /// Those that are to be decided, with what was found.
-    loaded: Vec<(usize, Loaded)>,
+    loaded: Vec<(usize, Lookup)>,
     /// Those that are to be committed, each with its commit at the same place in `commits`.
-    decided: Vec<(usize, Saved)>,
+    decided: Vec<Decided>,
     commits: Vec<Commit>,
     results: Vec<Option<Result<Saved, Error>>>,
     /// Why the store cannot go on, which is the answer for all that have none yet.
@@ -106,7 +83,7 @@ impl<S: Store> UntypedTracker<S> {
         expect: Expect,
         mut decide: impl FnMut(usize, &mut Draft<'_>) -> Result<(), Error>,
     ) -> Vec<Result<Saved, Error>> {
-        let mut transaction = Transaction::begin(self, ids, expect);
+        let mut transaction = Transaction::new(self, ids, expect);
         while transaction.advance().await {
             transaction.decide(&mut decide);
         }
@@ -127,14 +104,17 @@ impl<S: Store> UntypedTracker<S> {
 }
 
 impl<'a, S: Store> Transaction<'a, S> {
-    fn begin(tracker: &'a UntypedTracker<S>, ids: &'a [&'a str], expect: Expect) -> Self {
+    fn new(tracker: &'a UntypedTracker<S>, ids: &'a [&'a str], expect: Expect) -> Self {
         let results: Vec<_> = ids.iter().map(|id| check_id(id).err().map(Err)).collect();
         Self {
             tracker,
-            session: tracker.store.session(),
+            turn: None,
+            session: None,
             ids,
             expect,
-            tries_left: tracker.settings.max_tries,
+            has_begun: false,
+            reads: 0,
+            assumed_head: None,
             pending: (0..ids.len()).filter(|index| results[*index].is_none()).collect(),
             loaded: Vec::new(),
             decided: Vec::new(),
@@ -147,6 +127,9 @@ impl<'a, S: Store> Transaction<'a, S> {
     /// Commits what has been decided and loads what is left. Says whether there is more to decide.
     async fn advance(&mut self) -> bool {
         let advanced = async {
+            if !mem::replace(&mut self.has_begun, true) {
+                self.begin().await;
+            }
             self.commit().await?;
             self.load().await
         };
@@ -154,36 +137,77 @@ impl<'a, S: Store> Transaction<'a, S> {
         !self.loaded.is_empty()
     }
 
+    async fn begin(&mut self) {
+        let tracker = self.tracker;
+        // The caller's transaction may hold the very lock that the writer ahead is waiting for.
+        if !tracker.store.in_transaction() {
+            self.turn = tracker.turns.take(self.ids).await;
+        }
+        self.session = tracker.store.session();
+        let [index] = self.pending[..] else { return };
+        let guess = match self.expect {
+            Expect::Nothing => None,
+            Expect::LastWritten if self.may_hold() => {
+                let Some((Held { operation, head }, blobs)) =
+                    tracker.cache.take_held(self.ids[index])
+                else {
+                    return;
+                };
+                self.assumed_head = Some(head);
+                Some(Found { operation, blobs })
+            }
+            _ => return,
+        };
+        self.pending.clear();
+        self.loaded.push((index, Ok(guess)));
+    }
+
+    fn keeps_blobs(&self) -> bool {
+        self.session
+            .as_ref()
+            .map_or_else(|| self.tracker.store.keeps_blobs(), |it| it.keeps_blobs())
+    }
+
+    /// Only such a store compares heads, and a write that may yet be rolled back proves nothing.
+    fn may_hold(&self) -> bool {
+        self.keeps_blobs() && !self.tracker.store.in_transaction()
+    }
+
     async fn load(&mut self) -> Result<(), Error> {
-        if self.pending.is_empty() || self.tries_left == 0 {
+        let tracker = self.tracker;
+        if self.pending.is_empty() || self.reads >= tracker.settings.max_tries {
             return Ok(());
         }
-        let (kind, count) = (self.tracker.kind(), self.pending.len());
-        // A guess that the id is free is no try: being wrong about it is not losing a race.
-        let found = if mem::replace(&mut self.expect, Expect::Anything) == Expect::Nothing {
-            vec![Loaded::Missing; count]
-        } else {
-            self.tries_left -= 1;
-            let asked: Vec<&str> = self.pending.iter().map(|index| self.ids[*index]).collect();
-            let found = match &self.session {
-                Some(session) => session.load(kind, &asked).await,
-                None => self.tracker.store.load(kind, &asked).await,
-            };
-            one_each(found?, count, Error::store)?
+        // One lost race is chance, and a second is a crowd.
+        if self.reads > 1 && !tracker.store.in_transaction() {
+            self.session = None;
+            turns::back_off(self.reads - 1).await;
+            self.session = tracker.store.session();
+        }
+        self.reads += 1;
+        let asked: Vec<&str> = self.pending.iter().map(|index| self.ids[*index]).collect();
+        let found = match &self.session {
+            Some(session) => tracker.load(&**session, &asked).await?,
+            None => tracker.load(&tracker.store, &asked).await?,
         };
         self.loaded.extend(self.pending.drain(..).zip(found));
         Ok(())
     }
 
     fn decide(&mut self, decide: Decide<'_>) {
-        let now = self.tracker.now();
-        for (index, loaded) in mem::take(&mut self.loaded) {
-            match self.decide_one(index, loaded, now, decide) {
-                Ok((saved, Some(commit))) => {
-                    self.commits.push(commit);
-                    self.decided.push((index, saved));
+        let (now, mut assumed_head) = (self.tracker.now(), self.assumed_head.take());
+        for (index, lookup) in mem::take(&mut self.loaded) {
+            let decided = lookup
+                .and_then(|found| turns::deciding(|| self.decide_one(index, found, now, decide)));
+            match (decided, assumed_head.take()) {
+                (Ok((decided, Some(commit))), head) => {
+                    self.commits.push(head.into_iter().fold(commit, Commit::expecting_head));
+                    self.decided.push(decided);
                 }
-                unchanged => self.results[index] = Some(unchanged.map(|(saved, _)| saved)),
+                // With nothing to commit, only a read can confirm what was assumed.
+                (_, Some(_)) => self.pending.push(index),
+                (Ok((decided, None)), None) => self.settle(decided),
+                (Err(error), None) => self.results[index] = Some(Err(error)),
             }
         }
     }
@@ -192,16 +216,17 @@ impl<'a, S: Store> Transaction<'a, S> {
     fn decide_one(
         &self,
         index: usize,
-        loaded: Loaded,
+        found: Option<Found>,
         now: Timestamp,
         decide: Decide<'_>,
-    ) -> Result<(Saved, Option<Commit>), Error> {
-        let (kind, id) = (self.tracker.kind(), self.ids[index]);
-        let mut draft = Draft { kind, id, operation: None, now, purges: false };
-        if let Some(operation) = self.tracker.decode(id, loaded)? {
-            draft.put(operation);
-        }
-        let baseline = draft.operation.as_ref().map(|it| it.baseline()).unwrap_or_default();
+    ) -> Result<(Decided, Option<Commit>), Error> {
+        let (kind, id, settings) = (self.tracker.kind(), self.ids[index], &self.tracker.settings);
+        let (operation, stored) = found.map(|it| (it.operation, it.blobs)).unzip();
+        let (baseline, stored) = (
+            operation.as_ref().map(|it| it.baseline()).unwrap_or_default(),
+            stored.unwrap_or_default(),
+        );
+        let mut draft = Draft::new(kind, id, operation, now);
         decide(index, &mut draft)?;
         let mut operation = draft.take()?;
         if (operation.engine().id(), operation.baseline()) != (id, baseline) {
@@ -211,15 +236,40 @@ impl<'a, S: Store> Transaction<'a, S> {
             ));
         }
         operation.set_clock(None);
-        let commit = match operation.changes() {
-            _ if draft.purges => operation.commit(None),
+        let (commit, blobs) = match operation.changes() {
+            _ if draft.purges() => (operation.commit(None).purging_at(now), Blobs::default()),
             Some(changes) => {
-                operation.commit(Some(changes.to_write(self.tracker.settings.uses_outbox)))
+                let splitter =
+                    Splitter::new(&stored, self.keeps_blobs() && !settings.keeps_values_whole);
+                let (write, blobs) = changes.to_write(splitter, settings.uses_outbox);
+                (operation.commit(Some(write)), blobs)
             }
-            None => return Ok((Saved::unchanged(operation), None)),
+            None => {
+                return Ok((
+                    Decided {
+                        index,
+                        saved: Saved::unchanged(operation),
+                        blobs: stored,
+                        head_to_hold: None,
+                    },
+                    None,
+                ));
+            }
         };
-        operation.mark_saved(commit.version(), commit.write().map_or(&[], Write::head));
-        Ok((Saved { operation, receipt: Receipt::unpublished(baseline.entries()) }, Some(commit)))
+        let (head, values) =
+            (commit.write().map_or(&[][..], Write::head), commit.write().and_then(Write::values));
+        operation.mark_saved(commit.version(), head, values);
+        let head_to_hold = self.is_to_be_held(&operation).then(|| head.to_vec());
+        let saved = Saved { operation, receipt: Receipt::unpublished(baseline.entries()) };
+        Ok((Decided { index, saved, blobs, head_to_hold }, Some(commit)))
+    }
+
+    fn is_to_be_held(&self, operation: &Untyped) -> bool {
+        self.ids.len() == 1
+            && operation.standard().is_some_and(|it| it.segment().is_some())
+            && self.may_hold()
+            && (self.expect == Expect::LastWritten
+                || self.tracker.cache.is_held(operation.engine().id()))
     }
 
     async fn commit(&mut self) -> Result<(), Error> {
@@ -232,19 +282,32 @@ impl<'a, S: Store> Transaction<'a, S> {
             None => self.tracker.store.commit(commits).await,
         };
         let answers = one_each(answers?, self.decided.len(), Error::maybe_committed)?;
-        for ((index, saved), answer) in self.decided.drain(..).zip(answers) {
+        for (decided, answer) in mem::take(&mut self.decided).into_iter().zip(answers) {
             match answer {
-                Committed::Written => self.results[index] = Some(Ok(saved)),
-                Committed::Conflict => self.pending.push(index),
+                Committed::Written => self.settle(decided),
+                Committed::Conflict => self.pending.push(decided.index),
             }
         }
         Ok(())
     }
 
+    fn settle(&mut self, Decided { index, saved, blobs, head_to_hold }: Decided) {
+        // A batch must not push the operations that are being worked on out of the cache.
+        if self.ids.len() == 1 {
+            let held = head_to_hold.map(|head| {
+                let mut operation = saved.operation.clone();
+                operation.engine_mut().cap_history(0);
+                Held { operation, head }
+            });
+            self.tracker.cache.remember(self.ids[index], blobs, held);
+        }
+        self.results[index] = Some(Ok(saved));
+    }
+
     fn finish(self) -> Vec<Result<Saved, Error>> {
-        let Self { tracker, session, ids, results, failure, .. } = self;
-        // The hooks are the application's code, and may want the connection.
-        drop(session);
+        let Self { tracker, turn, session, ids, results, failure, .. } = self;
+        // The hooks are the application's code, and may want the connection or the operation.
+        drop((session, turn));
         let unfinished = |id| failure.clone().unwrap_or_else(|| contended(tracker.kind(), id));
         let finish = |(result, id): (Option<_>, _)| result.unwrap_or_else(|| Err(unfinished(id)));
         let results: Vec<Result<Saved, _>> =
@@ -261,25 +324,4 @@ impl Saved {
     pub fn unchanged(operation: Box<Untyped>) -> Self {
         Self { receipt: Receipt::empty(operation.baseline().entries()), operation }
     }
-}
-
-/// Checks that a store gave one answer for each question. `fault` makes the error if not.
-pub(super) fn one_each<T>(
-    answers: Vec<T>,
-    asked: usize,
-    fault: fn(StoreFault, String) -> Error,
-) -> Result<Vec<T>, Error> {
-    if answers.len() != asked {
-        let message = alloc::format!("it gave {} answers to {asked} questions", answers.len());
-        return Err(fault(StoreFault::Other, message));
-    }
-    Ok(answers)
-}
-
-pub(in crate::tracker) fn not_found(kind: &str, id: &str) -> Error {
-    error!(NotFound, "there is no {kind} with the id {id:?}")
-}
-
-pub(in crate::tracker) fn contended(kind: &str, id: &str) -> Error {
-    error!(Contended, "another writer changed {kind} {id:?} first; read it again, and decide again")
 }

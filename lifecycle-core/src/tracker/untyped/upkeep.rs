@@ -2,11 +2,13 @@
 
 use alloc::{string::String, vec, vec::Vec};
 
-use super::{Draft, Expect, PAGE, Tally, UntypedTracker};
+use super::{
+    Draft, Expect, PAGE, Tally, UntypedTracker, contended, load::one_each, read::check_id,
+};
 use crate::{
     Error, ErrorKind, Timestamp,
     error::error,
-    store::{Query, Selector, Store},
+    store::{Commit, Committed, Loaded, Query, Selector, Store},
     untyped::Untyped,
 };
 
@@ -40,12 +42,57 @@ impl<S: Store> UntypedTracker<S> {
             _ => Ok(()),
         }
     }
+
+    pub async fn purge_unreadable(&self, id: &str, fails_as: ErrorKind) -> Result<(), Error> {
+        let (kind, now) = (self.kind(), self.now());
+        check_id(id)?;
+        if !matches!(fails_as, ErrorKind::Corrupt | ErrorKind::Newer) {
+            return Err(error!(
+                InvalidInput,
+                "an unreadable operation fails as Corrupt or Newer, not {fails_as:?}"
+            ));
+        }
+        // Read first, so that a row which is restored while it is being judged has another version.
+        let stored =
+            one_each(self.store.load_without_blobs(kind, &[id]).await?, 1, Error::store)?.pop();
+        match self.get(id).await {
+            Ok(_) => {
+                return Err(error!(
+                    IllegalMove,
+                    "{kind} {id:?} can be read; end it, and `purge` it"
+                ));
+            }
+            Err(error) if error.kind() == ErrorKind::Purged => return Ok(()),
+            Err(error) if error.kind() != fails_as => return Err(error),
+            Err(_) => {}
+        }
+        let purged = match stored {
+            Some(Loaded::Found { version, head, .. }) => {
+                let commit =
+                    Commit::new(kind, id.into(), version, None).on_machine(self.descriptor.machine);
+                self.store.commit(vec![commit.expecting_head(head).purging_at(now)]).await?.pop()
+            }
+            _ => Some(self.store.purge_unreadable(kind, id, now).await?),
+        };
+        if purged == Some(Committed::Written) { Ok(()) } else { Err(contended(kind, id)) }
+    }
 }
 
 impl<S: Query> UntypedTracker<S> {
     pub async fn purge_ended(&self, before: Timestamp) -> Result<Tally, Error> {
         let is_over = |op: &Untyped| ended_at(op) < before && reason_to_keep(op).is_none();
         self.pass(&self.states(true), is_over, |draft| draft.purge()).await
+    }
+
+    pub async fn drop_tombstones(&self, before: Timestamp) -> Result<u64, Error> {
+        let mut total = 0;
+        loop {
+            let dropped = self.store.drop_tombstones(self.kind(), before, PAGE).await?;
+            total += dropped;
+            if dropped < PAGE as u64 {
+                return Ok(total);
+            }
+        }
     }
 
     pub async fn reschedule(&self) -> Result<Tally, Error> {

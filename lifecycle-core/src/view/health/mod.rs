@@ -1,5 +1,6 @@
 //! The report that [`Tracker::health`](crate::Tracker::health) makes, and its parts.
 
+mod backlog;
 mod concern;
 mod serialize;
 mod table;
@@ -7,6 +8,7 @@ mod table;
 use alloc::{string::ToString, vec::Vec};
 use core::time::Duration;
 
+pub use backlog::OutboxBacklog;
 pub use concern::{
     EffectInDoubt, FutureDated, Listing, MissedDeadline, OverdueUnknown, Stranded, UnreadableRow,
 };
@@ -42,6 +44,7 @@ pub struct Health {
     future_dated: Listing<FutureDated>,
     stranded: Listing<Stranded>,
     unreadable: Listing<UnreadableRow>,
+    outbox: Option<OutboxBacklog>,
 }
 
 /// The operations in one open state.
@@ -137,6 +140,11 @@ impl Health {
         &self.unreadable
     }
 
+    /// What is in the outbox; `None` if it is empty, or the store cannot tell.
+    pub fn outbox(&self) -> Option<&OutboxBacklog> {
+        self.outbox.as_ref()
+    }
+
     fn open_in(&self, state: State) -> Option<&Open> {
         self.open.iter().find(|open| open.state == state)
     }
@@ -158,7 +166,19 @@ impl Health {
             future_dated: Listing::EMPTY,
             stranded: Listing::EMPTY,
             unreadable: Listing::EMPTY,
+            outbox: None,
         }
+    }
+
+    pub(crate) fn set_backlog(
+        &mut self,
+        backlog: &crate::store::Backlog,
+        oldest: Option<Timestamp>,
+    ) {
+        let crate::store::Backlog { waiting, failing, set_aside, .. } = *backlog;
+        let oldest = oldest.map(|recorded| self.as_of.since(recorded));
+        self.outbox = Some(OutboxBacklog { waiting, failing, set_aside, oldest })
+            .filter(|_| waiting > 0 || set_aside > 0);
     }
 
     pub(crate) fn add_ended(&mut self, state: State, cause: Option<Cause>, count: u64) {

@@ -26,6 +26,19 @@ impl Serialize for Health {
         } if present {
             future_dated: self.future_dated.filled(),
             stranded: self.stranded.filled(),
+            outbox: self.outbox,
+        })
+    }
+}
+
+impl Serialize for super::OutboxBacklog {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "OutboxBacklog" {
+            waiting: self.waiting,
+            failing: self.failing,
+            set_aside: self.set_aside,
+        } if present {
+            oldest_micros: self.oldest.map(micros),
         })
     }
 }

@@ -24,6 +24,13 @@ impl fmt::Display for Health {
         f.write_str("\n\nEnded")?;
         write_table(f, &self.ended_rows())?;
         write!(f, "\n\nDue for a sweep: {}", self.due_for_sweep)?;
+        if let Some(super::OutboxBacklog { waiting, failing, set_aside, oldest }) = self.outbox {
+            write!(
+                f,
+                "\nOutbox: {waiting} waiting, {failing} of them failing, {set_aside} set aside"
+            )?;
+            oldest.map_or(Ok(()), |age| write!(f, "; the oldest has waited {}", Span(age)))?;
+        }
 
         let ago = |time: Timestamp| Span(self.as_of.since(time));
         self.overdue_unknowns.write(f, "Overdue unknowns", |it| {

@@ -1,0 +1,138 @@
+//! Loading operations from a store, with as few of their blobs as will do.
+
+use alloc::{boxed::Box, string::String, vec::Vec};
+
+use super::UntypedTracker;
+use crate::{
+    Digest, Error, StoreFault,
+    blob::{Blobs, Joiner},
+    error::error,
+    store::{Detached, Loaded, Store, detach_blobs},
+    untyped::Untyped,
+};
+
+/// An operation as its store has it.
+pub(super) struct Found {
+    pub operation: Box<Untyped>,
+    pub blobs: Blobs,
+}
+
+/// What is stored under one id: `None` if nothing is.
+pub(super) type Lookup = Result<Option<Found>, Error>;
+
+/// Pages of values name more blobs, and the head's pages are asked for after those.
+const FETCHES: usize = 3;
+
+impl<S> UntypedTracker<S> {
+    /// Reads the operations with these ids through `store`, which may be a session of its own store.
+    pub(super) async fn load<H: Store + ?Sized>(
+        &self,
+        store: &H,
+        ids: &[&str],
+    ) -> Result<Vec<Lookup>, Error> {
+        let kind = self.kind();
+        let loaded = one_each(store.load_without_blobs(kind, ids).await?, ids.len(), Error::store)?;
+        let (mut lookups, mut incomplete) = (Vec::with_capacity(ids.len()), Vec::new());
+        for (id, loaded) in ids.iter().zip(&loaded) {
+            let lookup = match self.decode(id, loaded, Joiner::default()) {
+                Err(Failure::Lacks(..)) => {
+                    Box::pin(self.complete_from_cache(store, id, loaded)).await?
+                }
+                settled => Some(settled.map_err(Failure::into_error)),
+            };
+            incomplete.extend(lookup.is_none().then_some(lookups.len()));
+            lookups.push(lookup.unwrap_or(Ok(None)));
+        }
+        // A plain load brings every blob as of one moment, so what it lacks is lost, not replaced.
+        if !incomplete.is_empty() {
+            let asked: Vec<&str> = incomplete.iter().map(|index| ids[*index]).collect();
+            let loaded = one_each(store.load(kind, &asked).await?, asked.len(), Error::store)?;
+            for (index, loaded) in incomplete.into_iter().zip(loaded) {
+                lookups[index] = self
+                    .decode(ids[index], &loaded, Joiner::default())
+                    .map_err(Failure::into_error);
+            }
+        }
+        Ok(lookups)
+    }
+
+    /// `None` if the cache has nothing of the operation, or the store lacks a blob that was asked for.
+    async fn complete_from_cache<H: Store + ?Sized>(
+        &self,
+        store: &H,
+        id: &str,
+        loaded: &Loaded,
+    ) -> Result<Option<Lookup>, Error> {
+        let Some(mut joiner) = self.cache.blobs(id).map(Joiner::knowing) else { return Ok(None) };
+        for _ in 0..=FETCHES {
+            let keys;
+            (joiner, keys) = match self.decode(id, loaded, joiner) {
+                Err(Failure::Lacks(joiner, keys, _)) => (*joiner, keys),
+                settled => return Ok(Some(settled.map_err(Failure::into_error))),
+            };
+            let fetched =
+                one_each(store.blobs(self.kind(), id, &keys).await?, keys.len(), Error::store)?;
+            for (key, bytes) in keys.into_iter().zip(fetched) {
+                let Some(bytes) = bytes else { return Ok(None) };
+                joiner.supply(key, bytes);
+            }
+        }
+        Ok(None)
+    }
+
+    fn decode(
+        &self,
+        id: &str,
+        loaded: &Loaded,
+        mut joiner: Joiner,
+    ) -> Result<Option<Found>, Failure> {
+        let kind = self.kind();
+        let operation = match loaded {
+            Loaded::Missing => return Ok(None),
+            Loaded::Purged => {
+                return Err(Failure::Settled(error!(Purged, "{kind} {id:?} ended and was purged")));
+            }
+            Loaded::Unreadable(error) => Err(error.clone()),
+            Loaded::Found { version, head, values } => {
+                detach_blobs(values).and_then(|Detached { values, blobs }| {
+                    blobs.into_iter().for_each(|(key, bytes)| joiner.supply(key, bytes));
+                    Untyped::load(self.descriptor, id, *version, (head, values), &mut joiner)
+                })
+            }
+        };
+        match operation.map_err(|error| error.about(format_args!("{kind} {id:?}"))) {
+            Ok(operation) => Ok(Some(Found { operation, blobs: joiner.into_blobs() })),
+            Err(error) => Err(match joiner.take_missing() {
+                keys if keys.is_empty() => Failure::Settled(error),
+                keys => Failure::Lacks(Box::new(joiner), keys, error),
+            }),
+        }
+    }
+}
+
+/// Why an operation could not be decoded.
+enum Failure {
+    /// It names blobs with these keys. The error is the answer if they cannot be had.
+    Lacks(Box<Joiner>, Vec<Digest>, Error),
+    Settled(Error),
+}
+
+impl Failure {
+    fn into_error(self) -> Error {
+        let (Self::Lacks(_, _, error) | Self::Settled(error)) = self;
+        error
+    }
+}
+
+/// Checks that a store gave one answer for each question. `fault` makes the error if not.
+pub(super) fn one_each<T>(
+    answers: Vec<T>,
+    asked: usize,
+    fault: fn(StoreFault, String) -> Error,
+) -> Result<Vec<T>, Error> {
+    if answers.len() != asked {
+        let message = alloc::format!("it gave {} answers to {asked} questions", answers.len());
+        return Err(fault(StoreFault::Other, message));
+    }
+    Ok(answers)
+}

@@ -1,0 +1,34 @@
+//! How far behind the outbox is.
+
+use core::time::Duration;
+
+/// The messages in a job type's outbox.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct OutboxBacklog {
+    pub(super) waiting: u64,
+    pub(super) failing: u64,
+    pub(super) set_aside: u64,
+    pub(super) oldest: Option<Duration>,
+}
+
+impl OutboxBacklog {
+    /// How many have not been delivered, apart from those set aside.
+    pub fn waiting(&self) -> u64 {
+        self.waiting
+    }
+
+    /// How many of those have failed at least once.
+    pub fn failing(&self) -> u64 {
+        self.failing
+    }
+
+    /// How many were [set aside](crate::Tracker::set_aside), and wait for a person.
+    pub fn set_aside(&self) -> u64 {
+        self.set_aside
+    }
+
+    /// The age of the oldest that is waiting.
+    pub fn oldest(&self) -> Option<Duration> {
+        self.oldest
+    }
+}
