@@ -1,5 +1,7 @@
 //! The conformance suite fails stores that are broken on purpose, and names what is wrong.
 
+mod provided;
+
 use std::{collections::BTreeMap, future::ready, sync::Mutex, thread, time::Duration};
 
 use lifecycle_core::{

@@ -1,16 +1,23 @@
 //! The conformance suite passes on the stores that need no database.
 
-use std::{sync::Arc, thread};
+use std::{
+    future::ready,
+    sync::{Arc, Mutex},
+    thread,
+};
 
 use lifecycle_core::{
     MemoryStore, block_on,
     conformance::{self, Failure, Task},
-    store::{FullStore, KeyValueStore},
+    store::{Committed, FullStore, KeyValue, KeyValueStore, Loaded, Store, StoreFuture, Swap},
 };
 
-use crate::key_value::{Cells, Compare};
+use crate::{
+    key_value::{Cells, Compare},
+    rig::START,
+};
 
-fn on_a_thread(task: Task) {
+pub fn on_a_thread(task: Task) {
     thread::spawn(|| block_on(task));
 }
 
@@ -72,4 +79,38 @@ async fn races_run_on_a_runtime_with_one_thread() {
 fn a_task_that_never_runs_is_a_failure_and_not_a_hang() {
     let failure = block_on(conformance::check_races(MemoryStore::new(), drop)).unwrap_err();
     assert!(failure.to_string().contains("dropped"), "{failure}");
+}
+
+/// A database of one value and its version, which it compares as well as the bytes.
+struct OneCell(Mutex<(Vec<u8>, u64)>);
+
+impl KeyValue for OneCell {
+    fn get<'a>(&'a self, _: &'a str, _: &'a str) -> StoreFuture<'a, Option<Vec<u8>>> {
+        Box::pin(ready(Ok(Some(self.0.lock().unwrap().0.clone()))))
+    }
+
+    fn compare_and_set<'a>(&'a self, swap: Swap<'a>) -> StoreFuture<'a, Committed> {
+        let mut cell = self.0.lock().unwrap();
+        if (swap.expected_bytes(), swap.expected_version()) != (Some(&cell.0), cell.1) {
+            return Box::pin(ready(Ok(Committed::Conflict)));
+        }
+        *cell = (swap.bytes().into(), swap.version());
+        Box::pin(ready(Ok(Committed::Written)))
+    }
+}
+
+#[test]
+fn the_adapter_purges_a_cell_that_it_cannot_read_and_no_other() {
+    let purge = |bytes: &[u8], version| {
+        let store = KeyValueStore::new(OneCell(Mutex::new((bytes.into(), version))));
+        let answer = block_on(store.purge_unreadable("export", "a", START)).unwrap();
+        (answer, block_on(store.load("export", &["a"])).unwrap() == [Loaded::Purged])
+    };
+    let sound =
+        [1, 4, 0xac, 2, 1, 2, b'h', b'd', 1, b'v', 2, 1, b'x', 1, b'y', 0xce, 0x8c, 0x20, 0xb7];
+    assert_eq!(purge(&sound, 300), (Committed::Conflict, false));
+    assert_eq!(purge(&sound[..9], 300), (Committed::Written, true));
+    assert_eq!(purge(&[], 1), (Committed::Written, true));
+    // The damage has reached the version, which this database insists on.
+    assert_eq!(purge(&[], 300), (Committed::Conflict, false));
 }

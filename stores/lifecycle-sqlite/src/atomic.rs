@@ -3,10 +3,7 @@
 use lifecycle_core::{Error, StoreFault};
 use rusqlite::Connection;
 
-use crate::{
-    fault::{fault, unwritten},
-    write::execute,
-};
+use crate::fault::{fault, unwritten};
 
 /// Runs `work` in a transaction of its own. Only a failed `COMMIT` can leave the result in doubt.
 pub(crate) fn in_transaction<T>(
@@ -55,10 +52,25 @@ pub(crate) fn in_savepoint<T>(
     })
 }
 
+/// Makes the reads that follow see one moment, until it is dropped.
+pub(crate) fn snapshot(
+    connection: &Connection,
+) -> rusqlite::Result<Option<rusqlite::Transaction<'_>>> {
+    connection.is_autocommit().then(|| connection.unchecked_transaction()).transpose()
+}
+
 fn roll_back(connection: &Connection) {
     if !connection.is_autocommit() {
         // The error that led here is the one to report. If this fails too, the next `BEGIN` does,
         // and that tries again.
         let _ = execute(connection, "ROLLBACK", []);
     }
+}
+
+pub(crate) fn execute(
+    connection: &Connection,
+    sql: &str,
+    params: impl rusqlite::Params,
+) -> rusqlite::Result<()> {
+    connection.prepare_cached(sql)?.execute(params).map(drop)
 }

@@ -13,23 +13,40 @@ use crate::{
     SqliteOptions, Synchronous,
     fault::{fault, is_locked, unwritten},
     schema,
+    tables::Migrated,
 };
 
 const WRITER_CACHE_KIB: i64 = 16 * 1024;
 /// One huge commit must not leave a huge write-ahead log behind.
-const IDLE_WAL_BYTES: i64 = 32 * 1024 * 1024;
+pub(crate) const IDLE_WAL_BYTES: u32 = 32 * 1024 * 1024;
 
 /// Readies the file, and opens the connection that writes. It never waits for a lock.
-pub(crate) fn writer(path: &Path, options: &SqliteOptions) -> Result<Connection, Error> {
+pub(crate) fn writer(
+    path: &Path,
+    options: &SqliteOptions,
+) -> Result<(Connection, Migrated), Error> {
     let connection = open(path, Duration::ZERO)?;
-    // SQLite skips its busy handler where waiting could deadlock, as it could in the switch to
-    // WAL. Starting again with no lock held is always safe.
+    let steps = patiently(options, || prepare(&connection, options))?;
+    match patiently(options, || schema::run_steps_after(&connection, steps)) {
+        Ok(()) => Ok((connection, Migrated::new(true))),
+        // The first release would have opened these tables, and they still serve all that it did.
+        // A call that needs more says which step to run.
+        Err(_) if steps > 0 => Ok((connection, Migrated::new(false))),
+        Err(error) => Err(error),
+    }
+}
+
+/// Repeats `work` while it finds the database locked, up to the busy timeout.
+///
+/// SQLite skips its busy handler where waiting could deadlock, as it could in the switch to WAL.
+/// Starting again with no lock held is always safe.
+fn patiently<T>(options: &SqliteOptions, work: impl Fn() -> Result<T, Error>) -> Result<T, Error> {
     let started = Instant::now();
     let mut backoff = Backoff::new();
     loop {
-        let prepared = prepare(&connection, options);
-        if !is_locked(&prepared) || started.elapsed() >= options.busy_timeout {
-            return prepared.map(|()| connection);
+        let result = work();
+        if !is_locked(&result) || started.elapsed() >= options.busy_timeout {
+            return result;
         }
         backoff.sleep();
     }
@@ -41,16 +58,17 @@ pub(crate) fn open(path: &Path, busy_timeout: Duration) -> Result<Connection, Er
     // rusqlite panics on more milliseconds than fit in an `i32`.
     let longest = Duration::from_millis(i32::MAX as u64);
     connection.busy_timeout(busy_timeout.min(longest)).map_err(unwritten)?;
-    connection.set_prepared_statement_cache_capacity(64);
+    connection.set_prepared_statement_cache_capacity(96);
     Ok(connection)
 }
 
-fn prepare(connection: &Connection, options: &SqliteOptions) -> Result<(), Error> {
+/// Sets the connection up, and says how many steps of migration the file has had.
+fn prepare(connection: &Connection, options: &SqliteOptions) -> Result<usize, Error> {
     // This comes first, so that a file which is refused is left as it was.
-    let installed = schema::is_installed(connection)?;
+    let steps = schema::checked_steps(connection)?;
     configure(connection, options).map_err(unwritten)?;
     switch_to_wal(connection)?;
-    if installed { Ok(()) } else { schema::migrate(connection) }
+    Ok(steps)
 }
 
 fn configure(connection: &Connection, options: &SqliteOptions) -> rusqlite::Result<()> {

@@ -76,7 +76,7 @@ impl SqliteOptions {
         Self { max_size: Some(bytes), ..self }
     }
 
-    /// Opens the store, creating the file and the tables if they are missing.
+    /// Opens the store, creating the file and the tables if they are missing, or migrating them.
     ///
     /// # Errors
     ///

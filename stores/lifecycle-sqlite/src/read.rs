@@ -1,74 +1,12 @@
-//! The SQL that reads.
+//! The SQL that reads along an index: histories, lists and counts.
 
 use lifecycle_core::{
     Error, StoreFault, Timestamp,
-    store::{Loaded, Pending, Selector},
+    store::{Pending, Selector},
 };
-use rusqlite::{Connection, OptionalExtension, Row, params, params_from_iter, types::Value};
+use rusqlite::{Connection, Row, params_from_iter, types::Value};
 
-use crate::fault::unwritten;
-
-// `length` reads a blob's size without its contents.
-const LOAD: &str = "\
-    SELECT version, head, coalesce(small_values, ( \
-        SELECT bytes FROM lifecycle_values AS v \
-        WHERE v.operation = o.operation AND length(bytes) <= ?3)) \
-    FROM lifecycle_operations AS o WHERE kind = ?1 AND id = ?2";
-
-const TOMBSTONE: &str = "SELECT 1 FROM lifecycle_tombstones WHERE kind = ?1 AND id = ?2";
-
-/// Loads operations whole. Values that someone deleted come back empty, so that the tracker names
-/// that one operation as unreadable and still has the others.
-pub(crate) fn load(
-    connection: &Connection,
-    kind: &str,
-    ids: &[impl AsRef<str>],
-) -> Result<Vec<Loaded>, Error> {
-    load_up_to(connection, kind, ids, usize::MAX).map_err(unwritten)
-}
-
-/// Loads operations, unless that fails or one has more than `max_bytes` of values.
-pub(crate) fn load_small(
-    connection: &Connection,
-    kind: &str,
-    ids: &[&str],
-    max_bytes: usize,
-) -> Option<Vec<Loaded>> {
-    let left_out = |one: &Loaded| matches!(one, Loaded::Found { values, .. } if values.is_empty());
-    load_up_to(connection, kind, ids, max_bytes).ok().filter(|all| !all.iter().any(left_out))
-}
-
-fn load_up_to(
-    connection: &Connection,
-    kind: &str,
-    ids: &[impl AsRef<str>],
-    max_bytes: usize,
-) -> rusqlite::Result<Vec<Loaded>> {
-    // One read transaction takes the file locks once, and not once for each id.
-    let batched = ids.len() > 1 && connection.is_autocommit();
-    let _snapshot = batched.then(|| connection.unchecked_transaction()).transpose()?;
-    let mut select = connection.prepare_cached(LOAD)?;
-    let mut all = Vec::with_capacity(ids.len());
-    for id in ids.iter().map(AsRef::as_ref) {
-        let found = select.query_row(params![kind, id, integer(max_bytes)], |row| {
-            Ok(Loaded::Found {
-                version: row.get::<_, i64>(0)?.cast_unsigned(),
-                head: row.get(1)?,
-                values: row.get::<_, Option<_>>(2)?.unwrap_or_default(),
-            })
-        });
-        all.push(match found.optional()? {
-            Some(found) => found,
-            None if is_purged(connection, kind, id)? => Loaded::Purged,
-            None => Loaded::Missing,
-        });
-    }
-    Ok(all)
-}
-
-pub(crate) fn is_purged(connection: &Connection, kind: &str, id: &str) -> rusqlite::Result<bool> {
-    connection.prepare_cached(TOMBSTONE)?.exists([kind, id])
-}
+use crate::{fault::unwritten, tables::Tables};
 
 /// SQLite's integers are signed. No stored count gets near the point where this saturates.
 pub(crate) fn integer(count: impl TryInto<i64>) -> i64 {
@@ -140,10 +78,25 @@ pub(crate) fn pending(kind: &str, after: Option<(&str, u64)>, limit: usize) -> S
         WHERE kind = ? AND (id, number) > (?, ?) ORDER BY id, number";
     let (id, number) = after.unwrap_or_default();
     let params = vec![text(kind), text(id), integer(number).into()];
-    let item = |row: &Row<'_>| {
-        Ok(Pending::new(row.get(0)?, row.get::<_, i64>(1)?.cast_unsigned(), row.get(2)?))
-    };
-    Scan { sql: sql.into(), params, limit, item }
+    Scan { sql: sql.into(), params, limit, item: message }
+}
+
+pub(crate) fn set_aside(kind: &str, after: Option<(&str, u64)>, limit: usize) -> Scan<Pending> {
+    let sql = "SELECT id, number, bytes, tries, last_error \
+        FROM lifecycle_set_aside INDEXED BY lifecycle_set_aside_by_id \
+        WHERE kind = ? AND (id, number) > (?, ?) ORDER BY id, number";
+    let item = |row: &Row<'_>| Ok(message(row)?.with_failures(row.get(3)?, row.get(4)?));
+    Scan { sql: sql.into(), item, ..pending(kind, after, limit) }
+}
+
+/// Runs a scan of a table that a migration adds. Before that it has no rows.
+pub(crate) fn if_migrated<T>(tables: Tables<'_>, scan: &Scan<T>) -> Result<Vec<T>, Error> {
+    if tables.is_migrated() { scan.run(tables.connection) } else { Ok(Vec::new()) }
+}
+
+/// Reads a row that starts with an outbox row's id, number and bytes.
+pub(crate) fn message(row: &Row<'_>) -> rusqlite::Result<Pending> {
+    Ok(Pending::new(row.get(0)?, row.get::<_, i64>(1)?.cast_unsigned(), row.get(2)?))
 }
 
 /// A selector's table and condition. Naming the index keeps the plan whatever `ANALYZE` finds.
@@ -182,6 +135,7 @@ mod tests {
     use lifecycle_core::Cause;
 
     use super::*;
+    use crate::{kinds, load, outbox, write};
 
     /// Asserts that the plan only searches, sorts nothing, and narrows its index by `key`.
     #[track_caller]
@@ -216,10 +170,19 @@ mod tests {
         assert_searches(due("k", Timestamp::MAX, None, 1), by_due);
         assert_searches(pending("k", None, 1), "kind=? AND (id,number)>(?,?)");
         assert_searches(log("k", "a", 0, 1), "operation=? AND number>?");
-        for (sql, count) in [(LOAD, 3), (TOMBSTONE, 2)] {
+        assert_searches(set_aside("k", None, 1), "kind=? AND (id,number)>(?,?)");
+        for (sql, count, key) in [
+            (load::PLAIN, 3, "kind=? AND id=?"),
+            (load::NOTING_BLOBS, 3, "operation=?"),
+            (load::BLOB, 3, "operation=? AND digest=?"),
+            (load::TOMBSTONE, 2, "kind=? AND id=?"),
+            (kinds::NEXT_STATE, 2, "kind=? AND state_tag>? AND state_tag<?"),
+            (outbox::STANDING, 3, "kind=? AND id=? AND number<?"),
+            (outbox::OF_ALL_KINDS, 3, "rowid>? AND rowid<?"),
+            (write::DROP_TOMBSTONES, 3, "kind=? AND purged_at<?"),
+        ] {
             let params = vec![Value::Null; count];
-            let scan = Scan { sql: sql.into(), params, limit: 1, item: |_| Ok(()) };
-            assert_searches(scan, "kind=? AND id=?");
+            assert_searches(Scan { sql: sql.into(), params, limit: 1, item: |_| Ok(()) }, key);
         }
     }
 }

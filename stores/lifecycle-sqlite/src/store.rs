@@ -7,19 +7,26 @@ use std::{
     time::Duration,
 };
 
+use futures_channel::oneshot;
 use lifecycle_core::{
-    Error, StoreFault, Timestamp,
-    store::{Commit, Committed, Loaded, Outbox, Pending, Query, Selector, Store, StoreFuture},
+    Digest, Error, StoreFault, Timestamp,
+    store::{
+        Backlog, Commit, Committed, Leased, Loaded, Outbox, Pending, Query, Selector, Sender,
+        Settlement, Store, StoreFuture,
+    },
 };
 use rusqlite::Connection;
 
 use crate::{
-    SqliteOptions, connect,
+    SqliteOptions, connect, kinds,
+    load::{self, Blobs},
+    outbox,
     read::{self, Scan},
-    reply,
-    worker::{STOPPED, Worker},
-    write::Change,
-    writer::{INLINE_BYTES, INLINE_OPERATIONS, SharedConnection, Writer},
+    shared::SharedConnection,
+    tables::{Migrated, Tables},
+    worker::{STOPPED, Worker, reply},
+    write,
+    writer::{INLINE_BYTES, INLINE_OPERATIONS, Size, Writer},
 };
 
 /// Keeps operations in a SQLite file, which any number of threads and processes may share.
@@ -39,12 +46,12 @@ use crate::{
 /// The store has one thread that writes and one that reads. Handing work over costs more than a
 /// small call does, so two things run on the thread that polls them, if they need not wait:
 ///
-/// - a load of up to 8 operations, each with up to 64 KiB of values;
+/// - a load of up to 8 operations, each with up to 64 KiB of values and no blobs to read;
 /// - while no other caller is writing, an acknowledgement or a commit of up to 8 operations and
 ///   64 KiB, with its one disk sync.
 ///
-/// Waits for a lock, shared and larger commits, purges, checkpoints, histories, lists and counts
-/// never do. [`SqliteOptions::inline`] moves the rest to the store's threads too.
+/// Waits for a lock, shared and larger commits, purges, leases, checkpoints, histories, lists and
+/// counts never do. [`SqliteOptions::inline`] moves the rest to the store's threads too.
 ///
 /// # Dropping
 ///
@@ -55,6 +62,7 @@ pub struct SqliteStore(Arc<Inner>);
 
 type ReadJob = Box<dyn FnOnce(&Connection) + Send>;
 
+/// What the clones of a store share.
 struct Inner {
     writer: Writer,
     reader: Worker<ReadJob>,
@@ -62,6 +70,7 @@ struct Inner {
     spare: SharedConnection,
     /// The writer's connection. Each commit empties every other connection's page cache.
     warm: SharedConnection,
+    migrated: Migrated,
     inline: bool,
     path: PathBuf,
 }
@@ -69,6 +78,10 @@ struct Inner {
 impl SqliteStore {
     /// Opens the store, creating the file and the tables if they are missing, and puts the file in
     /// WAL mode. It blocks until that is done. Several processes may do it at once.
+    ///
+    /// It also runs any step of [`MIGRATIONS`](crate::MIGRATIONS) that existing tables have not
+    /// had. If it cannot, as when the file is read-only, the store still does all that the first
+    /// release did, and a call that needs more says which step to run.
     ///
     /// A path that begins with `file:` is a URI, so `file:ops.db?mode=ro` opens for reading only.
     ///
@@ -82,36 +95,82 @@ impl SqliteStore {
     }
 
     pub(crate) fn start(path: &Path, options: &SqliteOptions) -> Result<Self, Error> {
-        let warm = SharedConnection::new(connect::writer(path, options)?);
+        let (connection, migrated) = connect::writer(path, options)?;
+        let warm = SharedConnection::new(connection);
         let spare = SharedConnection::new(connect::open(path, Duration::ZERO)?);
         let patient = connect::open(path, options.busy_timeout)?;
-        let writer = Writer::start(warm.clone(), options)?;
+        let writer = Writer::start(warm.clone(), migrated.clone(), options)?;
         let reader = Worker::<ReadJob>::spawn("lifecycle-read", move |jobs| {
             jobs.into_iter().for_each(|job| job(&patient));
         })?;
         let (inline, path) = (options.inline, path.to_owned());
-        Ok(Self(Arc::new(Inner { writer, reader, spare, warm, inline, path })))
+        Ok(Self(Arc::new(Inner { writer, reader, spare, warm, migrated, inline, path })))
     }
 
-    fn load_inline(&self, kind: &str, ids: &[&str]) -> Option<Vec<Loaded>> {
+    async fn load_with(
+        &self,
+        kind: &str,
+        ids: &[&str],
+        blobs: Blobs,
+    ) -> Result<Vec<Loaded>, Error> {
+        if let Some(loaded) = self.load_inline(kind, ids, blobs) {
+            return Ok(loaded);
+        }
+        let (warm, migrated, kind) =
+            (self.0.warm.clone(), self.0.migrated.clone(), kind.to_owned());
+        let ids: Vec<String> = ids.iter().map(|&id| id.into()).collect();
+        self.on_reader(move |patient| {
+            let load = |connection: &Connection| {
+                migrated.with_tables(connection, |tables| load::load(tables, &kind, &ids, blobs))
+            };
+            warm.try_lock().and_then(|warm| load(&warm).ok()).map_or_else(|| load(patient), Ok)
+        })
+        .await
+    }
+
+    fn load_inline(&self, kind: &str, ids: &[&str], blobs: Blobs) -> Option<Vec<Loaded>> {
         if !self.0.inline || ids.len() > INLINE_OPERATIONS {
             return None;
         }
         let connection = self.0.warm.try_lock().or_else(|| self.0.spare.try_lock())?;
-        read::load_small(&connection, kind, ids, INLINE_BYTES)
+        let load =
+            |tables: Tables<'_>| Ok(load::load_small(tables, kind, ids, blobs, INLINE_BYTES));
+        self.0.migrated.with_tables(&connection, load).ok()?
     }
 
     async fn on_reader<T: Send + 'static>(
         &self,
         read: impl FnOnce(&Connection) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let (reply, answer) = reply::channel();
+        let (caller, answer) = oneshot::channel();
         self.0.reader.send(Box::new(move |connection| {
-            if !reply.is_abandoned() {
-                reply.send(read(connection));
+            if !caller.is_canceled() {
+                reply(caller, read(connection));
             }
         }))?;
-        answer.await.unwrap_or_else(|| Err(Error::store(StoreFault::Disconnected, STOPPED)))
+        answer.await.unwrap_or_else(|_| Err(Error::store(StoreFault::Disconnected, STOPPED)))
+    }
+
+    /// Reads a kind on the reading thread.
+    fn read<T: Send + 'static>(
+        &self,
+        kind: &str,
+        read: impl FnOnce(Tables<'_>, &str) -> Result<T, Error> + Send + 'static,
+    ) -> StoreFuture<'_, T> {
+        let (migrated, kind) = (self.0.migrated.clone(), kind.to_owned());
+        Box::pin(self.on_reader(move |connection| {
+            migrated.with_tables(connection, |tables| read(tables, &kind))
+        }))
+    }
+
+    /// Changes a kind on the writing thread.
+    fn write<T: Send + 'static>(
+        &self,
+        kind: &str,
+        write: impl Fn(Tables<'_>, &str) -> Result<T, Error> + Send + 'static,
+    ) -> StoreFuture<'_, T> {
+        let kind = kind.to_owned();
+        Box::pin(self.0.writer.write(Size::Large, move |tables| write(tables, &kind)))
     }
 
     async fn scan<T: Send + 'static>(&self, scan: Scan<T>) -> Result<Vec<T>, Error> {
@@ -121,25 +180,15 @@ impl SqliteStore {
 
 impl Store for SqliteStore {
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
-        Box::pin(async move {
-            if let Some(loaded) = self.load_inline(kind, ids) {
-                return Ok(loaded);
-            }
-            let (warm, kind) = (self.0.warm.clone(), kind.to_owned());
-            let ids: Vec<String> = ids.iter().map(|&id| id.into()).collect();
-            self.on_reader(move |patient| {
-                let loaded = warm.try_lock().and_then(|warm| read::load(&warm, &kind, &ids).ok());
-                loaded.map_or_else(|| read::load(patient, &kind, &ids), Ok)
-            })
-            .await
-        })
+        Box::pin(self.load_with(kind, ids, Blobs::Attach))
     }
 
     fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
         if commits.is_empty() {
             return Box::pin(std::future::ready(Ok(Vec::new())));
         }
-        Box::pin(self.0.writer.write(Change::Commits(commits)))
+        let size = Size::of(&commits);
+        Box::pin(self.0.writer.write(size, move |tables| write::commit_all(tables, &commits)))
     }
 
     fn log<'a>(
@@ -150,6 +199,28 @@ impl Store for SqliteStore {
         limit: usize,
     ) -> StoreFuture<'a, Vec<Vec<u8>>> {
         Box::pin(self.scan(read::log(kind, id, after, limit)))
+    }
+
+    fn keeps_blobs(&self) -> bool {
+        self.0.migrated.get()
+    }
+
+    fn load_without_blobs<'a>(
+        &'a self,
+        kind: &'a str,
+        ids: &'a [&'a str],
+    ) -> StoreFuture<'a, Vec<Loaded>> {
+        Box::pin(self.load_with(kind, ids, Blobs::Skip))
+    }
+
+    fn blobs<'a>(
+        &'a self,
+        kind: &'a str,
+        id: &'a str,
+        keys: &'a [Digest],
+    ) -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>> {
+        let (id, keys) = (id.to_owned(), keys.to_vec());
+        self.read(kind, move |tables, kind| load::blobs(tables, kind, &id, &keys))
     }
 }
 
@@ -177,6 +248,23 @@ impl Query for SqliteStore {
     ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
         Box::pin(self.scan(read::due(kind, until, after, limit)))
     }
+
+    fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Vec<u8>>> {
+        self.read(kind, |tables, kind| kinds::state_tags(tables.connection, kind))
+    }
+
+    fn drop_tombstones<'a>(
+        &'a self,
+        kind: &'a str,
+        before: Timestamp,
+        limit: usize,
+    ) -> StoreFuture<'a, u64> {
+        self.write(kind, move |tables, kind| write::drop_tombstones(tables, kind, before, limit))
+    }
+
+    fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Backlog>> {
+        self.read(kind, |tables, kind| tables.if_migrated(|db| outbox::backlog(db, kind)))
+    }
 }
 
 impl Outbox for SqliteStore {
@@ -190,9 +278,74 @@ impl Outbox for SqliteStore {
     }
 
     fn acknowledge<'a>(&'a self, kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()> {
-        let change = Change::Acknowledge { kind: kind.into(), id: id.into(), number };
-        Box::pin(async move { self.0.writer.write(change).await.map(drop) })
+        let (kind, id) = (kind.to_owned(), id.to_owned());
+        Box::pin(self.0.writer.write(Size::Small, move |tables| {
+            outbox::acknowledge(tables.connection, &kind, &id, number)
+        }))
     }
+
+    fn lease<'a>(
+        &'a self,
+        kind: &'a str,
+        sender: &'a Sender,
+        limit: usize,
+    ) -> StoreFuture<'a, Option<Leased>> {
+        Box::pin(async move {
+            // A sender that polls an empty outbox should not wait for the write lock.
+            if sender.places().is_none() {
+                let look = self
+                    .read(kind, |tables, kind| tables.if_migrated(|db| outbox::is_empty(db, kind)));
+                match look.await? {
+                    None => return Ok(None),
+                    Some(true) => return Ok(Some(Leased::new(Vec::new(), 0..0))),
+                    Some(false) => {}
+                }
+            }
+            let sender = sender.clone();
+            self.write(kind, move |tables, kind| {
+                tables.if_migrated(|db| outbox::lease(db, kind, &sender, limit))
+            })
+            .await
+        })
+    }
+
+    fn settle<'a>(
+        &'a self,
+        kind: &'a str,
+        sender: &'a Sender,
+        settlements: Vec<Settlement>,
+    ) -> StoreFuture<'a, Vec<bool>> {
+        let sender = sender.clone();
+        self.write(kind, move |tables, kind| {
+            tables.migrated(|db| outbox::settle(db, kind, &sender, &settlements))
+        })
+    }
+
+    fn list_set_aside<'a>(
+        &'a self,
+        kind: &'a str,
+        after: Option<(&'a str, u64)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<Pending>> {
+        let scan = read::set_aside(kind, after, limit);
+        self.read(kind, move |tables, _| read::if_migrated(tables, &scan))
+    }
+
+    fn put_back<'a>(&'a self, kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64> {
+        let rows = owned(rows);
+        self.write(kind, move |tables, kind| {
+            tables.migrated(|db| outbox::put_back(db, kind, &rows))
+        })
+    }
+
+    fn discard<'a>(&'a self, kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64> {
+        let rows = owned(rows);
+        self.write(kind, move |tables, kind| tables.migrated(|db| outbox::discard(db, kind, &rows)))
+    }
+}
+
+fn owned(rows: &[(&str, u64)]) -> Vec<(String, u64)> {
+    rows.iter().map(|&(id, number)| (id.into(), number)).collect()
 }
 
 impl fmt::Debug for SqliteStore {

@@ -1,16 +1,24 @@
 //! The store that works inside the caller's transaction.
 
+use std::sync::Arc;
+
 use lifecycle_core::{
-    Error, StoreFault, Timestamp,
-    store::{Commit, Committed, Loaded, Outbox, Pending, Query, Selector, Store, StoreFuture},
+    Digest, Error, StoreFault, Timestamp,
+    store::{
+        Backlog, Commit, Committed, Leased, Loaded, Outbox, Pending, Query, Selector, Sender,
+        Settlement, Store, StoreFuture,
+    },
 };
 use rusqlite::Connection;
 
 use crate::{
-    atomic::in_savepoint,
+    atomic::{execute, in_savepoint},
     fault::{fault, unwritten},
-    read, schema,
-    write::{Change, execute},
+    kinds,
+    load::{self, Blobs},
+    outbox, read,
+    tables::Tables,
+    write,
 };
 
 /// A store inside your own transaction, so that your rows and a transition commit or roll back
@@ -35,6 +43,7 @@ use crate::{
 #[derive(Clone, Copy, Debug)]
 pub struct SqliteTransaction<'a> {
     connection: &'a Connection,
+    was_migrated: bool,
 }
 
 impl<'a> SqliteTransaction<'a> {
@@ -45,13 +54,17 @@ impl<'a> SqliteTransaction<'a> {
     /// once it has read. If you read first yourself, begin the transaction as
     /// [`Immediate`](rusqlite::TransactionBehavior::Immediate).
     ///
+    /// It never migrates. On tables that have had only the first of the
+    /// [`MIGRATIONS`](crate::MIGRATIONS) it does all that the first release did, and a call that
+    /// needs more says which step to run.
+    ///
     /// # Errors
     ///
     /// A [`StoreFault`]: `Foreign` if [`migrate`](crate::migrate) has not made the tables,
     /// `NewerSchema`, `Locked` if another connection keeps the lock, or `Aborted` if one has
     /// committed since this transaction first read.
     pub fn new(transaction: &'a Connection) -> Result<Self, Error> {
-        let store = Self { connection: transaction };
+        let store = Self { connection: transaction, was_migrated: false };
         let connection = store.connection()?;
         if let Err(error) = execute(connection, "DELETE FROM lifecycle_schema WHERE 0", []) {
             match fault(&error) {
@@ -64,8 +77,7 @@ impl<'a> SqliteTransaction<'a> {
                 _ => return Err(unwritten(error)),
             }
         }
-        schema::check_version(connection)?;
-        Ok(store)
+        Ok(Self { was_migrated: Tables::on(connection, false)?.is_migrated(), ..store })
     }
 
     /// Some errors make SQLite roll back by itself. A write after that would commit on its own.
@@ -85,19 +97,29 @@ impl<'a> SqliteTransaction<'a> {
     ) -> StoreFuture<'static, T> {
         Box::pin(std::future::ready(self.connection().and_then(work)))
     }
-}
 
-fn write(connection: &Connection, change: &Change) -> Result<Vec<Committed>, Error> {
-    in_savepoint(connection, || change.apply(connection))
+    fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Tables<'_>) -> Result<T, Error>,
+    ) -> StoreFuture<'static, T> {
+        self.ready(|connection| work(Tables::on(connection, self.was_migrated)?))
+    }
+
+    fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Tables<'_>) -> Result<T, Error>,
+    ) -> StoreFuture<'static, T> {
+        self.read(|tables| in_savepoint(tables.connection, || work(tables)))
+    }
 }
 
 impl Store for SqliteTransaction<'_> {
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
-        self.ready(|connection| read::load(connection, kind, ids))
+        self.read(|tables| load::load(tables, kind, ids, Blobs::Attach))
     }
 
     fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
-        self.ready(|connection| write(connection, &Change::Commits(commits)))
+        self.write(|tables| write::commit_all(tables, &commits))
     }
 
     fn log<'a>(
@@ -112,6 +134,27 @@ impl Store for SqliteTransaction<'_> {
 
     fn in_transaction(&self) -> bool {
         true
+    }
+
+    fn keeps_blobs(&self) -> bool {
+        self.was_migrated
+    }
+
+    fn load_without_blobs<'a>(
+        &'a self,
+        kind: &'a str,
+        ids: &'a [&'a str],
+    ) -> StoreFuture<'a, Vec<Loaded>> {
+        self.read(|tables| load::load(tables, kind, ids, Blobs::Skip))
+    }
+
+    fn blobs<'a>(
+        &'a self,
+        kind: &'a str,
+        id: &'a str,
+        keys: &'a [Digest],
+    ) -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>> {
+        self.read(|tables| load::blobs(tables, kind, id, keys))
     }
 }
 
@@ -139,6 +182,23 @@ impl Query for SqliteTransaction<'_> {
     ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
         self.ready(|connection| read::due(kind, until, after, limit).run(connection))
     }
+
+    fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Vec<u8>>> {
+        self.ready(|connection| kinds::state_tags(connection, kind))
+    }
+
+    fn drop_tombstones<'a>(
+        &'a self,
+        kind: &'a str,
+        before: Timestamp,
+        limit: usize,
+    ) -> StoreFuture<'a, u64> {
+        self.write(|tables| write::drop_tombstones(tables, kind, before, limit))
+    }
+
+    fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Backlog>> {
+        self.read(|tables| tables.if_migrated(|db| outbox::backlog(db, kind)))
+    }
 }
 
 impl Outbox for SqliteTransaction<'_> {
@@ -152,7 +212,41 @@ impl Outbox for SqliteTransaction<'_> {
     }
 
     fn acknowledge<'a>(&'a self, kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()> {
-        let change = Change::Acknowledge { kind: kind.into(), id: id.into(), number };
-        self.ready(|connection| write(connection, &change).map(drop))
+        self.write(|tables| outbox::acknowledge(tables.connection, kind, id, number))
+    }
+
+    fn lease<'a>(
+        &'a self,
+        kind: &'a str,
+        sender: &'a Sender,
+        limit: usize,
+    ) -> StoreFuture<'a, Option<Leased>> {
+        self.write(|tables| tables.if_migrated(|db| outbox::lease(db, kind, sender, limit)))
+    }
+
+    fn settle<'a>(
+        &'a self,
+        kind: &'a str,
+        sender: &'a Sender,
+        settlements: Vec<Settlement>,
+    ) -> StoreFuture<'a, Vec<bool>> {
+        self.write(|tables| tables.migrated(|db| outbox::settle(db, kind, sender, &settlements)))
+    }
+
+    fn list_set_aside<'a>(
+        &'a self,
+        kind: &'a str,
+        after: Option<(&'a str, u64)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<Pending>> {
+        self.read(|tables| read::if_migrated(tables, &read::set_aside(kind, after, limit)))
+    }
+
+    fn put_back<'a>(&'a self, kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64> {
+        self.write(|tables| tables.migrated(|db| outbox::put_back(db, kind, rows)))
+    }
+
+    fn discard<'a>(&'a self, kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64> {
+        self.write(|tables| tables.migrated(|db| outbox::discard(db, kind, rows)))
     }
 }

@@ -1,10 +1,12 @@
 //! A thread with a queue, which lives as long as its owner.
 
 use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::mpsc::{self, Receiver, Sender},
     thread::{self, JoinHandle},
 };
 
+use futures_channel::oneshot;
 use lifecycle_core::{Error, StoreFault};
 
 /// Dropping it closes the queue, lets the thread finish what is queued, and joins it.
@@ -30,9 +32,16 @@ impl<T: Send + 'static> Worker<T> {
     }
 }
 
-/// Why no answer came. Only an executor's waker that panics can stop a thread early.
+/// Answers a caller, unless it has gone.
+pub(crate) fn reply<T>(caller: oneshot::Sender<T>, answer: T) {
+    // Sending runs the executor's waker. If that panics, the other callers still need this thread.
+    let _ = catch_unwind(AssertUnwindSafe(|| caller.send(answer)));
+}
+
+/// Why no answer came.
 pub(crate) const STOPPED: &str = "the store's thread has stopped; open the store again";
 
+/// Waits for a thread when it is dropped.
 struct JoinOnDrop(Option<JoinHandle<()>>);
 
 impl Drop for JoinOnDrop {

@@ -1,21 +1,34 @@
-//! The SQL that writes.
+//! The SQL that writes operations and tombstones.
 
 use std::sync::LazyLock;
 
 use lifecycle_core::{
     Cause, Error, Timestamp,
-    store::{Commit, Committed, Projection, Write},
+    store::{Commit, Committed, MachineSort, Projection, Write},
 };
-use rusqlite::{CachedStatement, Connection, OptionalExtension, Row, params};
+use rusqlite::{CachedStatement, Connection, Row, params};
 
-use crate::read::{integer, is_purged};
+use crate::{
+    atomic::execute, fault::unwritten, kinds, load::is_purged, read::integer, tables::Tables,
+};
 
 /// Values up to this size share the operation's row, where they cost no further page to read.
 const SMALL_VALUES: usize = 512;
 
-const CURRENT: &str = "\
-    SELECT operation, version, state_tag, cause, unsettled_effects, due_at \
-    FROM lifecycle_operations WHERE kind = ?1 AND id = ?2";
+macro_rules! select_current {
+    ($machine:literal) => {
+        // The join gives a row, with the kind's machine, even when there is no operation.
+        concat!(
+            "SELECT operation, version, state_tag, cause, unsettled_effects, due_at, \
+                ?3 IS NULL OR head = ?3, ",
+            $machine,
+            " FROM (SELECT 1) LEFT JOIN lifecycle_operations ON kind = ?1 AND id = ?2"
+        )
+    };
+}
+
+const CURRENT: &str = select_current!("(SELECT machine FROM lifecycle_kinds WHERE kind = ?1)");
+const CURRENT_UNMIGRATED: &str = select_current!("NULL");
 
 const INSERT: &str = "\
     INSERT INTO lifecycle_operations (state_tag, cause, unsettled_effects, due_at, small_values, \
@@ -48,61 +61,97 @@ const APPEND: &str = "\
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
 
 const NOTIFY: &str = "INSERT INTO lifecycle_outbox (kind, id, number, bytes) VALUES (?, ?, ?, ?)";
-const ACKNOWLEDGE: &str = "DELETE FROM lifecycle_outbox WHERE kind = ? AND id = ? AND number = ?";
 const LINK: &str = "INSERT INTO lifecycle_references (kind, name, value, id) VALUES (?, ?, ?, ?)";
 const PUT_VALUES: &str = "REPLACE INTO lifecycle_values (operation, bytes) VALUES (?, ?)";
 const DROP_VALUES: &str = "DELETE FROM lifecycle_values WHERE operation = ?";
+const ADD_BLOB: &str = "REPLACE INTO lifecycle_blobs (operation, digest, bytes) VALUES (?, ?, ?)";
+const DROP_BLOB: &str = "DELETE FROM lifecycle_blobs WHERE operation = ? AND digest = ?";
 
-/// One caller's write. It is made whole or not at all.
-pub(crate) enum Change {
-    Commits(Vec<Commit>),
-    Acknowledge { kind: String, id: String, number: u64 },
-}
-
-impl Change {
-    /// Makes the change. The connection must be in a transaction, to be undone after an error.
-    pub(crate) fn apply(&self, connection: &Connection) -> Result<Vec<Committed>, Error> {
-        match self {
-            Self::Commits(commits) => commits.iter().map(|one| commit(connection, one)).collect(),
-            Self::Acknowledge { kind, id, number } => {
-                execute(connection, ACKNOWLEDGE, params![kind, id, integer(*number)])
-                    .map(|()| Vec::new())
-            }
-        }
-        .map_err(crate::fault::unwritten)
-    }
-}
+pub(crate) const DROP_TOMBSTONES: &str = "\
+    DELETE FROM lifecycle_tombstones WHERE kind = ?1 AND id IN ( \
+        SELECT id FROM lifecycle_tombstones AS t INDEXED BY lifecycle_tombstones_by_age \
+        WHERE kind = ?1 AND purged_at < ?2 \
+        AND NOT EXISTS (SELECT 1 FROM lifecycle_outbox WHERE kind = ?1 AND id = t.id) \
+        AND NOT EXISTS (SELECT 1 FROM lifecycle_set_aside WHERE kind = ?1 AND id = t.id) \
+        LIMIT ?3)";
 
 /// What a commit needs to know of the stored row.
 struct Current {
     operation: i64,
-    version: i64,
+    /// Whether its version and head are those that the commit expects.
+    is_expected: bool,
     /// Which of the indexed [`OPTIONAL_COLUMNS`] the commit changes.
     changed: usize,
 }
 
-fn commit(connection: &Connection, commit: &Commit) -> rusqlite::Result<Committed> {
-    let (kind, id, expected) = (commit.kind(), commit.id(), commit.expected_version());
-    let current = connection.prepare_cached(CURRENT)?.query_row([kind, id], |row| {
-        let changed = commit.write().map_or(Ok(0), |write| changed(row, write.projection()))?;
-        Ok(Current { operation: row.get(0)?, version: row.get(1)?, changed })
-    });
-    let current = current.optional()?;
-    let applies = match &current {
-        Some(current) => current.version.cast_unsigned() == expected,
-        None => expected == 0 && !is_purged(connection, kind, id)?,
-    };
-    if !applies {
+/// Applies commits. The connection must be in a transaction, to be undone after an error.
+pub(crate) fn commit_all(tables: Tables<'_>, commits: &[Commit]) -> Result<Vec<Committed>, Error> {
+    commits.iter().map(|one| commit(tables, one)).collect()
+}
+
+pub(crate) fn drop_tombstones(
+    tables: Tables<'_>,
+    kind: &str,
+    before: Timestamp,
+    limit: usize,
+) -> Result<u64, Error> {
+    let params = params![kind, before.unix_micros(), integer(limit)];
+    Ok(tables.migrated(|connection| connection.prepare_cached(DROP_TOMBSTONES)?.execute(params))?
+        as u64)
+}
+
+fn commit(tables: Tables<'_>, commit: &Commit) -> Result<Committed, Error> {
+    let connection = tables.connection;
+    let (current, machine) = current(tables, commit).map_err(unwritten)?;
+    if tables.is_migrated() {
+        kinds::admit(connection, commit, machine)?;
+    }
+    if !applies(connection, commit, current.as_ref()).map_err(unwritten)? {
         return Ok(Committed::Conflict);
     }
-    match commit.write() {
-        Some(write) => {
-            let operation = put_head(connection, commit, write, current)?;
-            append(connection, commit, write, operation)?;
+    if let Some(write) = commit.write() {
+        let operation = put_head(connection, commit, write, current).map_err(unwritten)?;
+        append(connection, commit, write, operation).map_err(unwritten)?;
+        if !(write.added_blobs().is_empty() && write.dropped_blobs().is_empty()) {
+            tables.migrated(|connection| put_blobs(connection, write, operation))?;
         }
-        None => purge(connection, commit, current)?,
+    } else {
+        if let Some(current) = &current {
+            kinds::admit_purge(connection, commit, current.operation)?;
+        }
+        purge(connection, commit, current).map_err(unwritten)?;
     }
     Ok(Committed::Written)
+}
+
+/// The stored row, and the sort of machine that is recorded for its kind.
+fn current(
+    tables: Tables<'_>,
+    commit: &Commit,
+) -> rusqlite::Result<(Option<Current>, Option<MachineSort>)> {
+    let sql = if tables.is_migrated() { CURRENT } else { CURRENT_UNMIGRATED };
+    let params = params![commit.kind(), commit.id(), commit.expected_head()];
+    tables.connection.prepare_cached(sql)?.query_row(params, |row| {
+        let machine = row.get_ref(7)?.as_str().ok().and_then(MachineSort::from_name);
+        let Some(operation) = row.get(0)? else { return Ok((None, machine)) };
+        let version = row.get::<_, i64>(1)?.cast_unsigned();
+        let is_expected = version == commit.expected_version() && row.get(6)?;
+        let changed = commit.write().map_or(Ok(0), |write| changed(row, write.projection()))?;
+        Ok((Some(Current { operation, is_expected, changed }), machine))
+    })
+}
+
+fn applies(
+    connection: &Connection,
+    commit: &Commit,
+    current: Option<&Current>,
+) -> rusqlite::Result<bool> {
+    Ok(match current {
+        Some(current) => current.is_expected,
+        None => {
+            commit.expected_version() == 0 && !is_purged(connection, commit.kind(), commit.id())?
+        }
+    })
 }
 
 fn changed(stored: &Row<'_>, new: &Projection) -> rusqlite::Result<usize> {
@@ -214,6 +263,18 @@ fn append(
     Ok(())
 }
 
+fn put_blobs(connection: &Connection, write: &Write, operation: i64) -> rusqlite::Result<()> {
+    // Dropping comes first, so that the new blobs can use the pages that it frees.
+    for key in write.dropped_blobs() {
+        execute(connection, DROP_BLOB, params![operation, key.as_bytes()])?;
+    }
+    for (key, bytes) in write.added_blobs() {
+        execute(connection, ADD_BLOB, params![operation, key.as_bytes(), &**bytes])?;
+    }
+    Ok(())
+}
+
+/// A trigger removes the operation's blobs.
 fn purge(
     connection: &Connection,
     commit: &Commit,
@@ -229,14 +290,7 @@ fn purge(
         execute(connection, unlink, key)?;
     }
     let bury = "INSERT INTO lifecycle_tombstones (kind, id, purged_at) \
-        VALUES (?, ?, unixepoch() * 1000000)";
-    execute(connection, bury, key)
-}
-
-pub(crate) fn execute(
-    connection: &Connection,
-    sql: &str,
-    params: impl rusqlite::Params,
-) -> rusqlite::Result<()> {
-    connection.prepare_cached(sql)?.execute(params).map(drop)
+        VALUES (?, ?, coalesce(?, unixepoch() * 1000000))";
+    let at = commit.purged_at().map(Timestamp::unix_micros);
+    execute(connection, bury, params![commit.kind(), commit.id(), at])
 }

@@ -4,7 +4,6 @@ use std::{
     future::poll_fn,
     mem,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicUsize, Ordering::Relaxed},
         mpsc::Receiver,
     },
@@ -12,10 +11,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use lifecycle_core::{
-    Error, ErrorKind, StoreFault,
-    store::{Commit, Committed},
-};
+use futures_channel::oneshot;
+use lifecycle_core::{Error, ErrorKind, StoreFault, store::Commit};
 use rusqlite::Connection;
 
 use crate::{
@@ -23,9 +20,10 @@ use crate::{
     atomic::in_transaction,
     connect::Backoff,
     fault::is_locked,
-    reply::{self, Reply},
-    worker::{STOPPED, Worker},
-    write::Change,
+    shared::SharedConnection,
+    tables::{Migrated, Tables},
+    wal::WalLimit,
+    worker::{STOPPED, Worker, reply},
 };
 
 /// The most operations that one inline call reads or writes.
@@ -37,75 +35,122 @@ const CHECKPOINT_TURN: usize = 64;
 /// The length of the write-ahead log that sets off a checkpoint. It is SQLite's default.
 const CHECKPOINT_PAGES: u32 = 1000;
 
-type Answer = Result<Vec<Committed>, Error>;
+/// Whether a change may run on the thread that polls it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Size {
+    Small,
+    Large,
+}
 
+impl Size {
+    pub(crate) fn of(commits: &[Commit]) -> Self {
+        // A purge has no size: it deletes a history of any length.
+        let size = |commit: &Commit| {
+            let write = commit.write()?;
+            let log: usize = write.log().iter().map(|row| row.bytes().len()).sum();
+            let blobs: usize = write.added_blobs().iter().map(|(_, bytes)| bytes.len()).sum();
+            Some(write.head().len() + write.values().map_or(0, <[u8]>::len) + log + blobs)
+        };
+        let is_small = commits.len() <= INLINE_OPERATIONS
+            && commits.iter().map(size).sum::<Option<usize>>().is_some_and(|n| n <= INLINE_BYTES);
+        if is_small { Self::Small } else { Self::Large }
+    }
+}
+
+/// The way to the connection that writes.
 pub(crate) struct Writer {
     thread: Worker<Request>,
     connection: SharedConnection,
+    migrated: Migrated,
     inline: bool,
     callers: AtomicUsize,
     lone_writes: AtomicUsize,
 }
 
+/// A change that waits for the writing thread.
 struct Request {
-    change: Change,
-    reply: Reply<Answer>,
+    change: Box<dyn Change>,
     locked_out_since: Option<Instant>,
+}
+
+/// One caller's write, whatever it answers with.
+trait Change: Send {
+    /// Makes the change, and keeps its answer. After a rollback it may be made again.
+    fn apply(&mut self, tables: Tables<'_>) -> Result<(), Error>;
+
+    fn is_abandoned(&self) -> bool;
+
+    /// Sends the answer that was kept if its transaction committed, and otherwise the error.
+    fn answer(self: Box<Self>, committed: Result<(), Error>);
+}
+
+/// The [`Change`] that a closure makes.
+struct Call<F, T> {
+    work: F,
+    answer: Option<T>,
+    caller: oneshot::Sender<Result<T, Error>>,
+}
+
+impl<F: Fn(Tables<'_>) -> Result<T, Error> + Send, T: Send> Change for Call<F, T> {
+    fn apply(&mut self, tables: Tables<'_>) -> Result<(), Error> {
+        (self.work)(tables).map(|answer| self.answer = Some(answer))
+    }
+
+    fn is_abandoned(&self) -> bool {
+        self.caller.is_canceled()
+    }
+
+    fn answer(self: Box<Self>, committed: Result<(), Error>) {
+        let Self { answer, caller, .. } = *self;
+        if let Some(result) = committed.map(|()| answer).transpose() {
+            reply(caller, result);
+        }
+    }
 }
 
 impl Writer {
     pub(crate) fn start(
         connection: SharedConnection,
+        migrated: Migrated,
         options: &SqliteOptions,
     ) -> Result<Self, Error> {
-        let (shared, timeout) = (connection.clone(), options.busy_timeout);
+        let (shared, seen, timeout) = (connection.clone(), migrated.clone(), options.busy_timeout);
         let thread =
-            Worker::spawn("lifecycle-write", move |queue| serve(&shared, &queue, timeout))?;
+            Worker::spawn("lifecycle-write", move |queue| serve(&shared, &seen, &queue, timeout))?;
         let (callers, lone_writes) = Default::default();
-        Ok(Self { thread, connection, inline: options.inline, callers, lone_writes })
+        Ok(Self { thread, connection, migrated, inline: options.inline, callers, lone_writes })
     }
 
-    pub(crate) async fn write(&self, change: Change) -> Answer {
+    /// Commits what `work` does, whole or not at all. It may run more than once.
+    pub(crate) async fn write<T: Send + 'static>(
+        &self,
+        size: Size,
+        work: impl Fn(Tables<'_>) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
         let caller = Caller::arrive(&self.callers);
-        if self.inline && is_small(&change) {
+        if self.inline && size == Size::Small {
             // Tasks on the same thread cannot show that they are waiting until this one yields.
             yield_once().await;
-            if let Some(answer) = caller.is_alone().then(|| self.write_inline(&change)).flatten() {
+            if let Some(answer) = caller.is_alone().then(|| self.write_inline(&work)).flatten() {
                 return answer;
             }
         }
-        let (reply, answer) = reply::channel();
-        self.thread.send(Request { change, reply, locked_out_since: None })?;
-        answer.await.unwrap_or_else(|| Err(Error::maybe_committed(StoreFault::Other, STOPPED)))
+        let (sender, answer) = oneshot::channel();
+        let change = Box::new(Call { work, answer: None, caller: sender });
+        self.thread.send(Request { change, locked_out_since: None })?;
+        answer.await.unwrap_or_else(|_| Err(Error::maybe_committed(StoreFault::Other, STOPPED)))
     }
 
     /// Commits here and now, unless that would mean waiting.
-    fn write_inline(&self, change: &Change) -> Option<Answer> {
+    fn write_inline<T>(
+        &self,
+        work: impl FnOnce(Tables<'_>) -> Result<T, Error>,
+    ) -> Option<Result<T, Error>> {
         if self.lone_writes.fetch_add(1, Relaxed).is_multiple_of(CHECKPOINT_TURN) {
             return None;
         }
         let connection = self.connection.try_lock()?;
-        Some(commit_alone(&connection, change)).filter(|answer| !is_locked(answer))
-    }
-}
-
-/// A connection that any thread may use when no other is.
-#[derive(Clone)]
-pub(crate) struct SharedConnection(Arc<Mutex<Connection>>);
-
-impl SharedConnection {
-    pub(crate) fn new(connection: Connection) -> Self {
-        Self(Arc::new(Mutex::new(connection)))
-    }
-
-    /// The connection, if it is free. One that a failed rollback left in a transaction is not,
-    /// since it would show rows that were never committed.
-    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, Connection>> {
-        self.0.try_lock().ok().filter(|connection| connection.is_autocommit())
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Connection> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        Some(commit(&connection, &self.migrated, work)).filter(|answer| !is_locked(answer))
     }
 }
 
@@ -140,29 +185,15 @@ fn yield_once() -> impl Future<Output = ()> {
     })
 }
 
-fn is_small(change: &Change) -> bool {
-    // A purge has no size: it deletes a history of any length.
-    let size = |commit: &Commit| {
-        let write = commit.write()?;
-        let log: usize = write.log().iter().map(|row| row.bytes().len()).sum();
-        Some(write.head().len() + write.values().map_or(0, <[u8]>::len) + log)
-    };
-    match change {
-        Change::Commits(commits) => {
-            commits.len() <= INLINE_OPERATIONS
-                && commits
-                    .iter()
-                    .map(size)
-                    .sum::<Option<usize>>()
-                    .is_some_and(|n| n <= INLINE_BYTES)
-        }
-        Change::Acknowledge { .. } => true,
-    }
-}
-
 /// The writing thread. It polls for the write lock in place of SQLite's busy handler, so that the
 /// connection is free for reads meanwhile and each request has a timeout of its own.
-fn serve(shared: &SharedConnection, queue: &Receiver<Request>, timeout: Duration) {
+fn serve(
+    shared: &SharedConnection,
+    migrated: &Migrated,
+    queue: &Receiver<Request>,
+    timeout: Duration,
+) {
+    let mut wal = WalLimit::new(&shared.lock(), timeout);
     while let Ok(first) = queue.recv() {
         let mut group = vec![first];
         let mut backoff = Backoff::new();
@@ -171,7 +202,7 @@ fn serve(shared: &SharedConnection, queue: &Receiver<Request>, timeout: Duration
                 let connection = shared.lock();
                 group.extend(queue.try_iter());
                 set_checkpoints(&connection, CHECKPOINT_PAGES);
-                let answers = commit_together(&connection, &group);
+                let answers = commit_together(&connection, migrated, &mut group);
                 set_checkpoints(&connection, 0);
                 answers
             };
@@ -182,19 +213,20 @@ fn serve(shared: &SharedConnection, queue: &Receiver<Request>, timeout: Duration
             }
             backoff.sleep();
         }
+        wal.enforce(|| shared.lock());
     }
 }
 
 impl Request {
     /// Sends the answer, or gives the request back if it should go on waiting for the lock.
-    fn settle(mut self, answer: Answer, timeout: Duration) -> Option<Self> {
+    fn settle(mut self, answer: Result<(), Error>, timeout: Duration) -> Option<Self> {
         if is_locked(&answer)
-            && !self.reply.is_abandoned()
+            && !self.change.is_abandoned()
             && self.locked_out_since.get_or_insert_with(Instant::now).elapsed() < timeout
         {
             return Some(self);
         }
-        self.reply.send(answer);
+        self.change.answer(answer);
         None
     }
 }
@@ -206,21 +238,31 @@ fn set_checkpoints(connection: &Connection, pages: u32) {
 
 /// Commits a group in one transaction. Savepoints would slow every group for the sake of a rare
 /// failure, so after one each change is tried again alone, and fails only by its own fault.
-fn commit_together(connection: &Connection, group: &[Request]) -> Vec<Answer> {
-    let changes = || group.iter().map(|request| &request.change);
-    let shared = in_transaction(connection, || {
-        changes().map(|change| change.apply(connection)).collect::<Result<Vec<_>, _>>()
-    });
+fn commit_together(
+    connection: &Connection,
+    migrated: &Migrated,
+    group: &mut [Request],
+) -> Vec<Result<(), Error>> {
+    let commit_all = |requests: &mut [Request]| {
+        commit(connection, migrated, |tables| {
+            requests.iter_mut().try_for_each(|one| one.change.apply(tables))
+        })
+    };
     let concerns_all = |error: &Error| {
         matches!(error.kind(), ErrorKind::MaybeCommitted(_) | ErrorKind::Store(StoreFault::Locked))
     };
-    match shared {
-        Ok(answers) => answers.into_iter().map(Ok).collect(),
-        Err(error) if group.len() == 1 || concerns_all(&error) => vec![Err(error); group.len()],
-        Err(_) => changes().map(|change| commit_alone(connection, change)).collect(),
+    match commit_all(group) {
+        Err(error) if group.len() > 1 && !concerns_all(&error) => {
+            group.chunks_mut(1).map(commit_all).collect()
+        }
+        shared => vec![shared; group.len()],
     }
 }
 
-fn commit_alone(connection: &Connection, change: &Change) -> Answer {
-    in_transaction(connection, || change.apply(connection))
+fn commit<T>(
+    connection: &Connection,
+    migrated: &Migrated,
+    work: impl FnOnce(Tables<'_>) -> Result<T, Error>,
+) -> Result<T, Error> {
+    in_transaction(connection, || migrated.with_tables(connection, work))
 }

@@ -96,6 +96,8 @@ fn foreign_tables_are_refused_and_left_as_they_were() {
         "CREATE TABLE lifecycle_schema AS SELECT 1 AS version",
         "PRAGMA encoding = 'UTF-16'; CREATE TABLE orders (id)",
         &format!("{ours} DROP INDEX lifecycle_operations_by_due"),
+        &format!("{ours} DROP TABLE lifecycle_blobs"),
+        &format!("{ours} DROP TRIGGER lifecycle_end_lease"),
         &format!("{ours} ALTER TABLE lifecycle_log DROP COLUMN actor"),
     ] {
         let db = Db::new();

@@ -16,7 +16,7 @@ use lifecycle_sqlite::SqliteStore;
 use crate::common::*;
 
 /// Starts the current test in a child, after a shell has run `setup`.
-fn spawn(db: &Db, seed: u64, setup: &str) -> Child {
+pub fn spawn(db: &Db, seed: u64, setup: &str) -> Child {
     Command::new("sh")
         .args(["-c", &format!("{setup}\nexec \"$0\" \"$@\"")])
         .arg(env::current_exe().unwrap())
@@ -36,11 +36,11 @@ fn as_child() -> Option<(Exports, u64)> {
 }
 
 /// Tells the parent something, in one write so that a kill cannot cut it short.
-fn tell(message: &str) {
+pub fn tell(message: &str) {
     std::io::stdout().write_all(format!("\n> {message}\n").as_bytes()).unwrap();
 }
 
-fn messages(child: &mut Child) -> impl Iterator<Item = String> + use<> {
+pub fn messages(child: &mut Child) -> impl Iterator<Item = String> + use<> {
     let lines = BufReader::new(child.stdout.take().unwrap()).lines();
     lines.filter_map(|line| line.unwrap().strip_prefix("> ").map(String::from))
 }

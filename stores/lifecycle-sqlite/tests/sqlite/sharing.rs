@@ -1,8 +1,10 @@
 //! What runs on which thread, shared commits, and futures that are dropped.
 
 use std::{
+    fs,
     sync::{Arc, Mutex, mpsc},
     task::{Context, Wake, Waker},
+    thread,
     time::Duration,
 };
 
@@ -175,4 +177,79 @@ fn the_last_handle_may_be_dropped_on_the_stores_own_thread() {
 
     was_dropped.recv_timeout(Duration::from_secs(60)).unwrap();
     assert_eq!(db.rows("lifecycle_operations"), 1);
+}
+
+#[test]
+fn a_waker_that_panics_stops_neither_thread() {
+    struct Panics(mpsc::Sender<()>);
+
+    impl Wake for Panics {
+        fn wake(self: Arc<Self>) {
+            self.0.send(()).unwrap();
+            panic!("this waker panics on purpose");
+        }
+    }
+
+    let (db, job, all) = (Db::new(), job(), Filter::all());
+    let exports = db.tracker_with(patient().inline(false));
+    let (woke, has_woken) = mpsc::channel();
+    let waker = Waker::from(Arc::new(Panics(woke)));
+    let mut context = Context::from_waker(&waker);
+
+    let (lock, mut write) = (db.lock(), Box::pin(exports.create("a", &job, "api")));
+    assert!(write.as_mut().poll(&mut context).is_pending());
+    drop(lock);
+    has_woken.recv_timeout(Duration::from_secs(60)).unwrap();
+    block_on(write).unwrap();
+
+    // Nothing can hold the reading thread back, so ask until an answer is not ready at once.
+    let count = std::iter::repeat_with(|| Box::pin(exports.count(&all)))
+        .find_map(|mut count| count.as_mut().poll(&mut context).is_pending().then_some(count));
+    has_woken.recv_timeout(Duration::from_secs(60)).unwrap();
+    drop(count);
+
+    create(&exports, "b");
+    assert_eq!(block_on(exports.count(&all)).unwrap(), 2);
+}
+
+/// Writes about 160 MiB to the write-ahead log, and gives the greatest length that it reached.
+fn longest_wal(db: &Db, exports: &Exports) -> u64 {
+    create(exports, "a");
+    let claim = claim(exports, "a", "worker-1");
+    let write = |n: usize| {
+        block_on(claim.checkpoint(exports, &(n % 10).to_string().repeat(512 * 1024 + n))).unwrap();
+        fs::metadata(db.path.with_extension("db-wal")).unwrap().len()
+    };
+    (0..320).map(write).max().unwrap()
+}
+
+#[test]
+fn counting_in_a_loop_does_not_let_the_write_ahead_log_grow() {
+    let db = Db::new();
+    let exports = db.tracker_with(patient().synchronous(Synchronous::Off));
+    let (stop, stopped) = mpsc::channel::<()>();
+    let reader = db.connect();
+    let counting = thread::spawn(move || {
+        // Each count keeps its snapshot for 50 ms, as a count of a large table would.
+        while stopped.try_recv() == Err(mpsc::TryRecvError::Empty) {
+            reader.execute_batch("BEGIN; SELECT count(*) FROM lifecycle_operations").unwrap();
+            thread::sleep(Duration::from_millis(50));
+            reader.execute_batch("COMMIT").unwrap();
+        }
+    });
+    let longest = longest_wal(&db, &exports);
+    drop(stop);
+    counting.join().unwrap();
+    // The limit is 32 MiB. A loaded machine may outlast the first pause, which doubles it.
+    assert!(longest < 70 << 20, "{longest} bytes");
+}
+
+#[test]
+fn a_reader_that_never_ends_does_not_stop_writes() {
+    let db = Db::new();
+    let options = SqliteOptions::new().busy_timeout(Duration::from_millis(20));
+    let exports = db.tracker_with(options.synchronous(Synchronous::Off));
+    let reader = db.connect();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM lifecycle_operations").unwrap();
+    assert!(longest_wal(&db, &exports) > 128 << 20);
 }

@@ -1,0 +1,143 @@
+//! The SQL that reads operations and their blobs.
+
+use std::sync::Arc;
+
+use lifecycle_core::{
+    Digest, Error,
+    store::{Loaded, attach_blob},
+};
+use rusqlite::{Connection, OptionalExtension, params};
+
+use crate::{atomic::snapshot, fault::unwritten, read::integer, tables::Tables};
+
+macro_rules! select_operation {
+    ($has_blobs:literal) => {
+        // `length` reads a value's size without its contents.
+        concat!(
+            "SELECT version, head, coalesce(small_values, ( \
+                SELECT bytes FROM lifecycle_values AS v \
+                WHERE v.operation = o.operation AND length(bytes) <= ?3)), operation, ",
+            $has_blobs,
+            " FROM lifecycle_operations AS o WHERE kind = ?1 AND id = ?2"
+        )
+    };
+}
+
+pub(crate) const PLAIN: &str = select_operation!("0");
+pub(crate) const NOTING_BLOBS: &str = select_operation!(
+    "EXISTS (SELECT 1 FROM lifecycle_blobs AS b WHERE b.operation = o.operation)"
+);
+
+const ALL_BLOBS: &str = "SELECT digest, bytes FROM lifecycle_blobs WHERE operation = ?";
+
+pub(crate) const BLOB: &str = "\
+    SELECT bytes FROM lifecycle_blobs WHERE digest = ?3 \
+    AND operation = (SELECT operation FROM lifecycle_operations WHERE kind = ?1 AND id = ?2)";
+
+pub(crate) const TOMBSTONE: &str = "SELECT 1 FROM lifecycle_tombstones WHERE kind = ?1 AND id = ?2";
+
+/// What a load does with an operation's blobs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Blobs {
+    Attach,
+    Skip,
+}
+
+/// Loads operations. Values that someone deleted come back empty, so that the tracker names that
+/// one operation as unreadable and still has the others.
+pub(crate) fn load(
+    tables: Tables<'_>,
+    kind: &str,
+    ids: &[impl AsRef<str>],
+    blobs: Blobs,
+) -> Result<Vec<Loaded>, Error> {
+    load_up_to(tables, kind, ids, blobs, None).map_err(unwritten)
+}
+
+/// Loads operations, unless that fails, or one has more than `max_bytes` of values or has blobs to
+/// attach.
+pub(crate) fn load_small(
+    tables: Tables<'_>,
+    kind: &str,
+    ids: &[&str],
+    blobs: Blobs,
+    max_bytes: usize,
+) -> Option<Vec<Loaded>> {
+    let left_out = |one: &Loaded| matches!(one, Loaded::Found { values, .. } if values.is_empty());
+    let all = load_up_to(tables, kind, ids, blobs, Some(max_bytes)).ok()?;
+    (!all.iter().any(left_out)).then_some(all)
+}
+
+/// With `max_bytes`, values that are larger or have blobs to attach come back empty.
+fn load_up_to(
+    tables: Tables<'_>,
+    kind: &str,
+    ids: &[impl AsRef<str>],
+    blobs: Blobs,
+    max_bytes: Option<usize>,
+) -> rusqlite::Result<Vec<Loaded>> {
+    let connection = tables.connection;
+    // One read transaction takes the file locks once, and not once for each id.
+    let _snapshot = (ids.len() > 1).then(|| snapshot(connection)).transpose()?;
+    let attaches = blobs == Blobs::Attach && tables.is_migrated();
+    let mut select = connection.prepare_cached(if attaches { NOTING_BLOBS } else { PLAIN })?;
+    let mut all = Vec::with_capacity(ids.len());
+    for id in ids.iter().map(AsRef::as_ref) {
+        let found =
+            select.query_row(params![kind, id, max_bytes.map_or(i64::MAX, integer)], |row| {
+                let mut values = row.get::<_, Option<Vec<u8>>>(2)?.unwrap_or_default();
+                match (row.get(4)?, max_bytes) {
+                    (false, _) => {}
+                    (true, Some(_)) => values.clear(),
+                    // The outer statement is still running, so this reads the same moment.
+                    (true, None) => attach_all(connection, row.get(3)?, &mut values)?,
+                }
+                let version = row.get::<_, i64>(0)?.cast_unsigned();
+                Ok(Loaded::Found { version, head: row.get(1)?, values })
+            });
+        all.push(match found.optional()? {
+            Some(found) => found,
+            None if is_purged(connection, kind, id)? => Loaded::Purged,
+            None => Loaded::Missing,
+        });
+    }
+    Ok(all)
+}
+
+fn attach_all(
+    connection: &Connection,
+    operation: i64,
+    values: &mut Vec<u8>,
+) -> rusqlite::Result<()> {
+    let mut select = connection.prepare_cached(ALL_BLOBS)?;
+    let mut rows = select.query([operation])?;
+    while let Some(row) = rows.next()? {
+        // A blob with a damaged key is left out, so that only its own operation is unreadable.
+        if let Ok(key) = row.get(0).map(Digest::from_bytes) {
+            attach_blob(values, &key, row.get_ref(1)?.as_blob()?);
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn blobs(
+    tables: Tables<'_>,
+    kind: &str,
+    id: &str,
+    keys: &[Digest],
+) -> Result<Vec<Option<Arc<[u8]>>>, Error> {
+    let found = tables.if_migrated(|connection| {
+        let _snapshot = snapshot(connection)?;
+        let mut select = connection.prepare_cached(BLOB)?;
+        let read = |key: &Digest| {
+            let params = params![kind, id, key.as_bytes()];
+            select.query_row(params, |row| Ok(row.get_ref(0)?.as_blob()?.into())).optional()
+        };
+        keys.iter().map(read).collect()
+    });
+    Ok(found?.unwrap_or_else(|| vec![None; keys.len()]))
+}
+
+pub(crate) fn is_purged(connection: &Connection, kind: &str, id: &str) -> rusqlite::Result<bool> {
+    connection.prepare_cached(TOMBSTONE)?.exists([kind, id])
+}
