@@ -67,3 +67,7 @@ mod telemetry {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/webhooks.md")]
 mod webhooks {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/writing-a-store.md")]
+mod writing_a_store {}

@@ -18,6 +18,7 @@ macro_rules! forward {
     ($trait:ident for $pointer:ty, {
         $(fn $method:ident($($argument:ident: $type:ty),*) -> $answer:ty;)+
     }) => {
+        #[allow(clippy::needless_lifetimes, reason = "one pattern serves every method")]
         impl<S: $trait + ?Sized> $trait for $pointer {$(
             fn $method<'a>(&'a self, $($argument: $type),*) -> $answer {
                 (**self).$method($($argument),*)
