@@ -1,6 +1,6 @@
 //! Says which fault a driver's error is, and whether the write may have happened.
 
-use lifecycle_core::{Error, StoreFault};
+use lifecycle_core::{BoxError, Error, StoreFault};
 use sqlx::postgres::{PgDatabaseError, PgSeverity};
 
 /// What was being asked of the server.
@@ -16,10 +16,27 @@ pub(crate) enum Access {
 pub(crate) fn failed(error: sqlx::Error, access: Access) -> Error {
     let fault = classify(&error, access);
     if access == Access::Commit && !was_rolled_back(&error) {
-        Error::maybe_committed(fault, error)
+        Error::maybe_committed(fault, explained(error))
     } else {
-        Error::store(fault, error)
+        Error::store(fault, explained(error))
     }
+}
+
+/// The server's words for a statement that was taken for another do not point to the pooler.
+fn explained(error: sqlx::Error) -> BoxError {
+    let is_mix_up = server_error(&error).is_some_and(|answer| match answer.code() {
+        // duplicate_prepared_statement, invalid_sql_statement_name, invalid_binary_representation
+        "42P05" | "26000" | "22P03" => true,
+        // protocol_violation. A pooler uses it for faults of its own too, but names no routine.
+        "08P01" => answer.routine().is_some(),
+        _ => false,
+    });
+    if !is_mix_up {
+        return error.into();
+    }
+    let cure = "behind a transaction pooler, have it track prepared statements \
+        (PgBouncer's max_prepared_statements), or set sqlx's statement_cache_capacity to 0";
+    format!("{error}; {cure}").into()
 }
 
 /// The codes are those of the appendix "PostgreSQL Error Codes" in the server's manual.
@@ -59,10 +76,21 @@ pub(crate) fn gave_way(error: &sqlx::Error) -> bool {
     was_rolled_back(error) && classify(error, Access::Read) == StoreFault::Aborted
 }
 
-/// Only a plain `ERROR` proves it: a server may be told to stop between committing and answering.
+/// Only an `ERROR` that the statement itself brought about proves it.
 fn was_rolled_back(error: &sqlx::Error) -> bool {
-    // 40003 is statement_completion_unknown.
-    server_error(error).is_some_and(|answer| !ends_connection(answer) && answer.code() != "40003")
+    server_error(error).is_some_and(|answer| !ends_connection(answer) && !can_follow_commit(answer))
+}
+
+/// Whether the cause lies outside the statement, and so can strike between committing and answering.
+fn can_follow_commit(answer: &PgDatabaseError) -> bool {
+    match answer.code() {
+        // disk_full: a commit that cannot be logged stops the server, which is no `ERROR`.
+        "53100" => false,
+        // statement_completion_unknown, internal_error
+        "40003" | "XX000" => true,
+        // Insufficient resources, operator intervention (a cancel or a timeout), and system errors.
+        code => ["53", "57", "58"].iter().any(|class| code.starts_with(class)),
+    }
 }
 
 /// Class 08 is a connection exception, as a pooler reports for the server behind it.

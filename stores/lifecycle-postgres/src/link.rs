@@ -2,14 +2,12 @@
 
 use futures_util::lock::Mutex;
 use lifecycle_core::{Error, StoreFault};
-use sqlx::{Connection, PgConnection, PgPool, Postgres, pool::PoolConnection, postgres::PgRow};
+use sqlx::{PgConnection, PgPool, Postgres, pool::PoolConnection, postgres::PgRow};
 
 use crate::{
     fault::{Access, failed, gave_way},
     statement::Statement,
 };
-
-pub(crate) const BEGIN_READ_COMMITTED: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
 /// How often a statement of ours is repeated after giving way to another transaction.
 const REPEATS: usize = 3;
@@ -58,7 +56,8 @@ impl Link for Session<'_> {
             if !answer.as_ref().is_err_and(gave_way) {
                 break;
             }
-            answer = Box::pin(run_read_committed(&mut connection, statement())).await;
+            // A stricter default raises on a lost race. At this level it is a plain conflict.
+            answer = statement().run_read_committed(&mut connection).await;
         }
 
         match answer {
@@ -70,17 +69,6 @@ impl Link for Session<'_> {
             Err(error) => Err(failed(error, access)),
         }
     }
-}
-
-/// A pool whose default is stricter raises on a lost race. At this level it is a plain conflict.
-async fn run_read_committed(
-    connection: &mut PgConnection,
-    statement: Statement,
-) -> sqlx::Result<Vec<PgRow>> {
-    let mut transaction = connection.begin_with(BEGIN_READ_COMMITTED).await?;
-    let rows = statement.run(&mut transaction).await?;
-    transaction.commit().await?;
-    Ok(rows)
 }
 
 /// The connection of the caller's transaction.

@@ -4,8 +4,9 @@ use lifecycle_core::{Error, StoreFault};
 use sqlx::{Connection, PgConnection, PgPool};
 
 use crate::{
+    column::get,
     fault::{Access, classify, failed},
-    link::BEGIN_READ_COMMITTED,
+    statement::{BEGIN_READ_COMMITTED, query},
 };
 
 /// The SQL that creates the tables, for a migration tool.
@@ -94,8 +95,8 @@ pub(crate) async fn prepare(pool: &PgPool) -> Result<(), Error> {
 
     // Whoever waits for the lock must then see the winner's tables, whatever the pool's isolation.
     let mut transaction = connection.begin_with(BEGIN_READ_COMMITTED).await.map_err(unread)?;
-    let lock = sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(LOCK);
-    lock.execute(&mut *transaction).await.map_err(unread)?;
+    let lock = query("SELECT pg_advisory_xact_lock($1)").bind(LOCK);
+    lock.run(&mut transaction).await.map_err(unread)?;
     if !is_installed(&mut transaction).await? {
         sqlx::raw_sql(SCHEMA).execute(&mut *transaction).await.map_err(not_created)?;
     }
@@ -104,9 +105,10 @@ pub(crate) async fn prepare(pool: &PgPool) -> Result<(), Error> {
 
 /// SQL_ASCII converts nothing, so it too gives back any text as it was sent.
 async fn check_encoding(connection: &mut PgConnection) -> Result<(), Error> {
-    let query = sqlx::query_scalar("SELECT current_setting('server_encoding')");
-    let encoding: String = query.fetch_one(connection).await.map_err(unread)?;
-    if matches!(&*encoding, "UTF8" | "SQL_ASCII") {
+    let setting = query("SELECT current_setting('server_encoding')");
+    let rows = setting.run(connection).await.map_err(unread)?;
+    let encoding: &str = rows.first().map_or(Ok("unknown"), |row| get(row, 0))?;
+    if matches!(encoding, "UTF8" | "SQL_ASCII") {
         return Ok(());
     }
     let message = format!(
@@ -119,15 +121,17 @@ async fn check_encoding(connection: &mut PgConnection) -> Result<(), Error> {
 /// False if none of the tables exists. Anything between that and this release's is an error.
 async fn is_installed(connection: &mut PgConnection) -> Result<bool, Error> {
     let names: Vec<_> = DATA_TABLES.iter().chain([&VERSION_TABLE]).map(|t| t.name).collect();
-    let columns = sqlx::query_as(COLUMNS).bind(names);
-    let found: Vec<(String, String)> = columns.fetch_all(&mut *connection).await.map_err(unread)?;
+    let rows = query(COLUMNS).bind(names).run(connection).await.map_err(unread)?;
+    let found = rows.iter().map(|row| Ok((get(row, 0)?, get(row, 1)?)));
+    let found = found.collect::<Result<Vec<(String, String)>, Error>>()?;
     if found.is_empty() {
         return Ok(false);
     }
 
     VERSION_TABLE.check(&found)?;
     let version = "SELECT version FROM lifecycle_schema WHERE library = 'lifecycle-postgres'";
-    match sqlx::query_scalar(version).fetch_optional(connection).await.map_err(unread)? {
+    let rows = query(version).run(connection).await.map_err(unread)?;
+    match rows.first().map(|row| get(row, 0)).transpose()? {
         Some(VERSION) => DATA_TABLES.iter().try_for_each(|t| t.check(&found)).map(|()| true),
         Some(newer) if newer > VERSION => {
             let message = format!(

@@ -14,7 +14,8 @@ use crate::{commit, link::Session, outbox, read, schema};
 /// Keeps operations in PostgreSQL, through the application's pool. Clones share the pool.
 ///
 /// An update takes one connection and two statements, and holds no lock between them. The pool's
-/// default isolation level makes no difference to its result.
+/// default isolation level makes no difference to its result. It works behind PgBouncer in
+/// transaction mode, with `max_prepared_statements` set there or with sqlx's statement cache off.
 ///
 /// A write whose future is dropped may still commit, whole. Repeat it with the same event id.
 #[derive(Clone, Debug)]

@@ -1,4 +1,4 @@
-//! The statement for any number of commits of any shape. It has 33 parameters, however many.
+//! The statement for any number of commits of any shape. It binds 33 arrays, however many.
 
 use lifecycle_core::{
     Cause,

@@ -38,14 +38,19 @@ pub(crate) async fn commit<L: Link>(
         match link.run(L::WRITE, || batch::statement(part)).await {
             Ok(written) => rows.extend(written),
             Err(error) if L::WRITE == Access::Commit && !rows.is_empty() => {
-                return Err(partly_written(error));
+                return Err(after_commit(error, "only part of the batch was written"));
             }
             Err(error) => return Err(error),
         }
     }
 
     let written = rows.iter().map(|row| Ok((get(row, 0)?, get(row, 1)?)));
-    let mut written = written.collect::<Result<Vec<(&str, &str)>, Error>>()?;
+    let mut written = match written.collect::<Result<Vec<(&str, &str)>, Error>>() {
+        Err(error) if L::WRITE == Access::Commit => {
+            return Err(after_commit(error, "the answer to the batch cannot be read"));
+        }
+        written => written?,
+    };
     written.sort_unstable();
     let answer = |commit| match written.binary_search(&key(commit)) {
         Ok(_) => Committed::Written,
@@ -80,9 +85,9 @@ fn size(commit: &Commit) -> usize {
     })
 }
 
-/// "Nothing was written" is untrue once an earlier statement of the batch has committed.
-fn partly_written(error: Error) -> Error {
+/// "Nothing was written" is untrue once a statement of the batch has committed.
+fn after_commit(error: Error, finding: &str) -> Error {
     let ErrorKind::Store(fault) = error.kind() else { return error };
     let cause = std::error::Error::source(&error).map(ToString::to_string).unwrap_or_default();
-    Error::maybe_committed(fault, format!("only part of the batch was written: {cause}"))
+    Error::maybe_committed(fault, format!("{finding}: {cause}"))
 }

@@ -5,7 +5,7 @@ use lifecycle_postgres::PostgresTransaction;
 
 use crate::support::{ISOLATION_LEVELS, NO_DEADLOCKS, Sandbox};
 
-async fn check(store: &impl FullStore) {
+pub async fn check(store: &impl FullStore) {
     conformance::check_store(store).await.unwrap();
     conformance::check_query(store).await.unwrap();
     conformance::check_outbox(store).await.unwrap();

@@ -4,10 +4,11 @@ use lifecycle_core::{
     By,
     ErrorKind::{MaybeCommitted, Store},
     Filter, State,
-    StoreFault::Disconnected,
+    StoreFault::{Disconnected, Other},
     Tracker,
 };
 use lifecycle_postgres::{PostgresStore, PostgresTransaction};
+use sqlx::Connection;
 
 use crate::{
     proxy::{Cut, DOOMED, Proxy},
@@ -37,6 +38,48 @@ async fn a_cut_commit_may_have_happened_and_its_repeat_applies_once() {
         let operation = exports.get_with_history(id).await.unwrap();
         assert_eq!((operation.spent(), operation.entry_count()), (5, 3), "{cut:?}");
     }
+}
+
+/// With sqlx's cache a write commits by itself, and without it at a `COMMIT`.
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn an_error_that_can_follow_a_commit_does_not_deny_it() {
+    for cache in [100, 0] {
+        let sandbox = Sandbox::new().await;
+        let proxy = Proxy::to(&sandbox.options.clone().statement_cache_capacity(cache)).await;
+        let store = PostgresStore::open(pool(proxy.options.clone(), 1)).await.unwrap();
+        let exports = Tracker::new(store);
+        for code in ["57014", "53200", "58030", "XX000", "40003"] {
+            running(&exports, code).await;
+            let spend = || exports.update(code, |op| op.spend(5, By::new(DOOMED).event("call-1")));
+
+            proxy.cut(Cut::ErrorAfterCommit(code));
+            assert_eq!(kind(spend().await), MaybeCommitted(Other), "{code}, cache of {cache}");
+            assert_eq!(spend().await.unwrap().value().name(), "duplicate");
+            assert_eq!(exports.get(code).await.unwrap().spent(), 5);
+        }
+    }
+}
+
+/// sqlx 0.9.0 left that transaction open, so that the write joined it and was never committed.
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn a_write_is_kept_on_a_connection_whose_begin_was_dropped() {
+    let sandbox = Sandbox::new().await;
+    let store = PostgresStore::open(pool(sandbox.options.clone(), 1)).await.unwrap();
+    let mut holder = sandbox.admin.begin().await.unwrap();
+    sqlx::query("LOCK lifecycle_schema").execute(&mut *holder).await.unwrap();
+
+    let mut connection = store.pool().acquire().await.unwrap();
+    tokio::select! {
+        _ = connection.begin_with("BEGIN; SELECT FROM lifecycle_schema") => panic!("it is locked"),
+        () = sandbox.until_blocked() => {}
+    }
+    holder.rollback().await.unwrap();
+    drop(connection);
+
+    running(&Tracker::new(store.clone()), "a").await;
+    assert_eq!(sandbox.count("lifecycle_operations").await, 1);
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! Each fault of the server's is named, and writes nothing.
+//! Each fault of the server's is named, and writes nothing unless it says that it may have.
 
 use std::{fs, path::Path};
 
@@ -59,6 +59,29 @@ async fn a_table_dropped_under_the_store_is_foreign() {
     running(&exports, "a").await;
     sandbox.execute("DROP TABLE lifecycle_outbox").await;
     assert_refused(&exports.with_outbox(), StoreFault::Foreign).await;
+}
+
+/// The server writes the batch, and answers with kinds of a type that the store cannot read.
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn a_batch_whose_answer_cannot_be_read_may_have_happened() {
+    let sandbox = Sandbox::new().await;
+    let exports = sandbox.exports().await;
+    running(&exports, "a").await;
+    running(&exports, "b").await;
+    let retype = "
+        CREATE TYPE kinds AS ENUM ('export');
+        CREATE CAST (text AS kinds) WITH INOUT AS ASSIGNMENT;
+        CREATE CAST (kinds AS text) WITH INOUT AS IMPLICIT;
+        ALTER TABLE lifecycle_operations ALTER kind TYPE kinds";
+    sandbox.execute(retype).await;
+
+    let batch = exports.update_many(&["a", "b"], |_, op| op.cancel("api")).await;
+    for result in batch.results() {
+        let error = result.as_ref().unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::MaybeCommitted(StoreFault::Foreign), "{error}");
+    }
+    assert_eq!(sandbox.count("lifecycle_operations WHERE ended").await, 2);
 }
 
 #[tokio::test]

@@ -1,10 +1,14 @@
 //! The store against a real server. Run these with `scripts/with-postgres`.
 
+#![allow(clippy::disallowed_methods, reason = "tests ask the server for themselves")]
+
 mod conformance;
 mod connections;
 mod crashes;
 mod faults;
 mod plans;
+mod pooler;
+mod pooling;
 mod proxy;
 mod races;
 mod rows;

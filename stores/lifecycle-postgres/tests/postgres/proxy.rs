@@ -17,12 +17,17 @@ pub const DOOMED: &str = "doomed-worker";
 /// The server's last message about a statement, but for a status byte.
 const READY_FOR_QUERY: &[u8] = b"Z\0\0\0\x05";
 
+/// The whole of that message when no transaction is open.
+pub const IDLE: &[u8] = b"Z\0\0\0\x05I";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cut {
     /// The server never gets the statement.
     Request,
     /// The server runs it, and the client never hears.
     Answer,
+    /// The server commits it, and the client then hears an `ERROR` with this SQLSTATE.
+    ErrorAfterCommit(&'static str),
 }
 
 pub struct Proxy {
@@ -61,6 +66,7 @@ async fn relay(
 ) -> io::Result<()> {
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
+    let mut late_error = None;
     loop {
         let (mut request, mut answer) = (Vec::with_capacity(1 << 16), Vec::with_capacity(1 << 16));
         let length = tokio::select! {
@@ -76,8 +82,25 @@ async fn relay(
             while !holds(&answer, READY_FOR_QUERY) && server.read_buf(&mut answer).await? > 0 {}
             return Ok(());
         }
+        if let Some(Cut::ErrorAfterCommit(code)) = cut {
+            late_error = Some(code);
+        }
+        if let Some(rest) = answer.strip_suffix(IDLE)
+            && let Some(code) = late_error.take()
+        {
+            answer = [rest, &error(code), IDLE].concat();
+        }
         client.write_all(&answer).await?;
     }
+}
+
+fn error(code: &str) -> Vec<u8> {
+    message(b'E', format!("SERROR\0VERROR\0C{code}\0Mtoo late\0\0").as_bytes())
+}
+
+/// A message of PostgreSQL's protocol. Its length counts itself.
+pub fn message(tag: u8, body: &[u8]) -> Vec<u8> {
+    [&[tag][..], &u32::try_from(body.len() + 4).unwrap().to_be_bytes(), body].concat()
 }
 
 fn holds(bytes: &[u8], part: &[u8]) -> bool {
