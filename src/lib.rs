@@ -65,6 +65,10 @@ mod stores {}
 mod telemetry {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/upkeep.md")]
+mod upkeep {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/webhooks.md")]
 mod webhooks {}
 
