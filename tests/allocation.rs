@@ -1,5 +1,4 @@
-//! A report that changes nothing allocates nothing. This is a binary of its own because it replaces
-//! the allocator.
+//! What calls allocate. This is a binary of its own because it replaces the allocator.
 
 use std::{
     alloc::{GlobalAlloc, Layout, System},
@@ -11,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 thread_local! {
     static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
+    static BYTES: Cell<usize> = const { Cell::new(0) };
 }
 
 struct Counting;
@@ -21,6 +21,7 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        BYTES.set(BYTES.get() + layout.size());
         unsafe { System.alloc(layout) }
     }
 
@@ -69,4 +70,20 @@ fn building_and_observing_a_stale_or_duplicate_report_allocates_nothing() {
     op.observe(report(Failed)).unwrap();
     assert_free(&mut op, || report(Running), Stale(AlreadyEnded));
     assert_free(&mut op, || report(Failed).reason("again"), Duplicate(KnownConflict));
+}
+
+#[test]
+fn a_batch_on_one_operation_allocates_in_proportion() {
+    use lifecycle_core::{MemoryStore, Tracker, block_on};
+
+    let allocated_for = |items| {
+        let exports = Tracker::new(MemoryStore::new());
+        block_on(exports.create("a", &Export, "api")).unwrap();
+        let (ids, before) = (vec!["a"; items], BYTES.get());
+        let batch = block_on(exports.update_many(&ids, |_, op| op.annotate("seen", "api")));
+        assert!(batch.into_parts().0.iter().all(Result::is_ok));
+        BYTES.get() - before
+    };
+    let (few, many) = (allocated_for(2_000), allocated_for(20_000));
+    assert!(many < 15 * few, "{few} bytes, and then {many}");
 }

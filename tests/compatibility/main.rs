@@ -103,13 +103,18 @@ async fn check_and_carry_on<S: FullStore + Clone>(trackers: &Trackers<S>) -> Res
 async fn check_store(store: impl FullStore + Clone) -> Result<(), Error> {
     let trackers = Trackers::new(store, START + DAY * 3 / 2);
     assert_eq!(trackers.refunds.get("purged").await.unwrap_err().kind(), ErrorKind::Purged);
-    let sent = Mutex::new(String::new());
+    let sent = Mutex::new(Vec::new());
     let send = async |id, entry: lifecycle_core::Entry| {
-        *sent.lock().unwrap() += &format!("{id} {} {}\n", entry.number(), entry.state());
+        let line = format!("{id} {} {}\n", entry.number(), entry.state());
+        sent.lock().unwrap().push((id, line));
         Ok(())
     };
     assert!(trackers.refunds.deliver(send).await?.failures().is_empty());
-    assert_eq!(sent.into_inner().unwrap(), fs::read_to_string(fixture("outbox.txt")).unwrap());
+    // The fixture is in order of id, and only each operation's own order is promised.
+    let mut sent: Vec<(String, _)> = sent.into_inner().unwrap();
+    sent.sort_by(|(one, _), (other, _)| one.cmp(other));
+    let sent: String = sent.into_iter().map(|(_, line)| line).collect();
+    assert_eq!(sent, fs::read_to_string(fixture("outbox.txt")).unwrap());
     check_and_carry_on(&trackers).await
 }
 

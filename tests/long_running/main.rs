@@ -17,6 +17,7 @@ mod progress;
 mod refund_agent;
 mod search;
 mod simulation;
+mod storage;
 mod stragglers;
 mod sweep_cost;
 mod unknown;

@@ -8,7 +8,7 @@ use sqlx::{
 
 use crate::{
     answers, approvals, cancel, claims, clocks, deadlines, effects, place::Stored, progress,
-    stragglers, sweep_cost, unknown, waiting,
+    storage, stragglers, sweep_cost, unknown, waiting,
 };
 
 #[test]
@@ -28,6 +28,10 @@ fn every_scenario_passes() {
         cancel::SCENARIOS,
         clocks::SCENARIOS,
         effects::late_answers::SCENARIOS,
+        storage::large_values::SCENARIOS,
+        storage::outbox::SCENARIOS,
+        storage::turns::SCENARIOS,
+        storage::upkeep::SCENARIOS,
         stragglers::SCENARIOS,
         claims::SCENARIOS,
         deadlines::SCENARIOS,

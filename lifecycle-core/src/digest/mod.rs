@@ -12,7 +12,10 @@ use self::canonical::Canonical;
 use crate::{
     error::{Error, error},
     value::{fault::Fault, walk::walk},
+    wire::wire_as,
 };
+
+wire_as!(Digest, [u8; 32], |digest| *digest.as_bytes(), |bytes| Ok(Digest::from_bytes(bytes)));
 
 /// A SHA-256 fingerprint, which ties an approval or an effect to its exact arguments.
 ///

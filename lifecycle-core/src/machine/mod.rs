@@ -18,6 +18,8 @@ const ABSENT: u8 = u8::MAX;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Tag(pub u8);
 
+crate::wire::wire_as!(Tag, u8, |tag| tag.0, |tag| Ok(Tag(tag)));
+
 /// One state as it was declared. Edges name their targets by tag.
 #[derive(Debug)]
 #[allow(missing_docs, reason = "only generated code fills it in")]

@@ -9,7 +9,7 @@ use core::time::Duration;
 
 pub(crate) use frame::{Part, open, put_prefixed, put_section, seal};
 
-use crate::{Digest, Error, Timestamp, error::error, machine::Tag, named::Coded};
+use crate::{Error, Timestamp, error::error, named::Coded};
 
 /// Why bytes could not be read. It is small, so that the path that succeeds stays quick.
 #[derive(Clone, Copy, Debug)]
@@ -107,8 +107,7 @@ macro_rules! wire_as {
 pub(crate) use wire_as;
 
 wire_as!(u32, u64, |n| u64::from(*n), |n| n.try_into().map_err(|_| OVERFLOW));
-wire_as!(Tag, u8, |tag| tag.0, |tag| Ok(Tag(tag)));
-wire_as!(Digest, [u8; 32], |digest| *digest.as_bytes(), |bytes| Ok(Digest::from_bytes(bytes)));
+
 wire_as!(bool, u8, |flag| u8::from(*flag), |byte| if byte < 2 {
     Ok(byte == 1)
 } else {

@@ -44,7 +44,7 @@ impl Transfer {
 
 /// One delivery from the queue.
 pub async fn work(world: &World, id: String) {
-    let (answer, op) = world.transfers.claim(&id, "worker").await.unwrap().into_parts();
+    let (answer, op) = world.host().claim(&id, "worker").await.unwrap().into_parts();
     let Some(claim) = answer.claimed() else { return };
     if let Err(error) = work_on(world, &claim, &op).await {
         assert_eq!(error.kind(), ErrorKind::Superseded, "{error}");
@@ -57,7 +57,7 @@ async fn work_on(
     claim: &Claim<Transfer>,
     op: &Snapshot<Transfer>,
 ) -> Result<(), Error> {
-    let (transfers, job) = (&world.transfers, op.job()?);
+    let (transfers, job) = (world.host(), op.job()?);
     if op.answer().is_none() {
         let pause = Pause::approval().digest(Digest::of(&job.cents)?);
         let pause = if job.review == Review::Ignore { pause.timeout(MINUTE) } else { pause };
@@ -84,7 +84,7 @@ async fn work_on(
 }
 
 pub async fn review(world: &World, id: String) {
-    let op = world.transfers.get(&id).await.unwrap();
+    let op = world.host().get(&id).await.unwrap();
     let Some(shown) = op.pending_pause() else { return };
     let decision = match op.job().unwrap().review {
         Review::Approve => Decision::approve(shown.id()),
@@ -93,7 +93,7 @@ pub async fn review(world: &World, id: String) {
     };
     let decision = decision.digest(shown.digest());
     let decide = |op: &mut Snapshot<_>| op.decide(&decision, "reviewer");
-    if let Err(error) = world.transfers.update(&id, decide).await {
+    if let Err(error) = world.host().update(&id, decide).await {
         assert!(
             matches!(error.kind(), ErrorKind::AlreadyResolved | ErrorKind::WrongPause),
             "{error}"
@@ -102,8 +102,8 @@ pub async fn review(world: &World, id: String) {
 }
 
 pub async fn cancel(world: &World, id: String) {
-    if world.transfers.get(&id).await.unwrap().job().unwrap().is_regretted {
-        world.transfers.update(&id, |op| op.request_cancel("customer")).await.unwrap();
+    if world.host().get(&id).await.unwrap().job().unwrap().is_regretted {
+        world.host().update(&id, |op| op.request_cancel("customer")).await.unwrap();
     }
 }
 
@@ -111,12 +111,12 @@ pub async fn receive(world: &World, callback: Callback) {
     let Callback { id, attempt, state, sequence, receipt } = callback;
     let report = Report::new(state, "provider").attempt(attempt).sequence(sequence);
     let report = if state == State::Completed { report.output(&receipt) } else { report };
-    world.transfers.observe(&id, report).await.unwrap();
+    world.host().observe(&id, report).await.unwrap();
 }
 
 /// Sweeps and reconciles for ever.
 pub async fn sweep(world: &World, name: &str) {
-    let transfers = &world.transfers;
+    let transfers = world.host();
     let list = async |filter| transfers.list(&filter, None, 100).await.unwrap().into_parts().0;
     loop {
         assert!(transfers.sweep(name).await.unwrap().failures().is_empty());

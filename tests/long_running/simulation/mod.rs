@@ -32,13 +32,17 @@ const TASKS_AT_ONCE: usize = 8;
 const MAX_TICKS: usize = 2_000_000;
 
 struct World {
-    transfers: Tracker<Transfer, Watched>,
+    /// The tasks of one host take turns, and those of different hosts race.
+    hosts: [Tracker<Transfer, Watched>; 3],
     provider: Provider,
     rng: RefCell<Rng>,
     superseded: Cell<usize>,
 }
 
 impl World {
+    fn host(&self) -> &Tracker<Transfer, Watched> {
+        &self.hosts[self.pick(self.hosts.len())]
+    }
     fn one_in(&self, chances: u32) -> bool {
         self.rng.borrow_mut().u32(..chances) == 0
     }
@@ -150,8 +154,9 @@ fn check(op: &Operation<Transfer>, payments: &[String]) {
 
 fn simulate(place: &Stored, seed: u64) {
     let world = World {
-        transfers: Tracker::new(Watched::new(place.store.clone()))
-            .with_clock(place.clock().clone()),
+        hosts: std::array::from_fn(|_| {
+            Tracker::new(Watched::new(place.store.clone())).with_clock(place.clock().clone())
+        }),
         provider: Provider::default(),
         rng: RefCell::new(Rng::with_seed(seed)),
         superseded: Cell::new(0),
@@ -160,7 +165,7 @@ fn simulate(place: &Stored, seed: u64) {
 
     let mut counts = HashMap::<_, usize>::new();
     for number in 0..OPERATIONS {
-        let op = block_on(world.transfers.get_with_history(&id(number))).unwrap();
+        let op = block_on(world.host().get_with_history(&id(number))).unwrap();
         check(&op, &world.provider.payments(&op.idempotency_key(PAY.name())));
         for entry in op.history() {
             *counts.entry((entry.action(), entry.effect_state(), entry.state())).or_default() += 1;
@@ -174,7 +179,7 @@ fn simulate(place: &Stored, seed: u64) {
     };
     for (trouble, times) in [
         ("crashes", crashes),
-        ("lost races", world.transfers.store().conflicts()),
+        ("lost races", world.hosts.iter().map(|host| host.store().conflicts()).sum()),
         ("superseded writes", world.superseded.get()),
         ("silences", count(Action::Silence, None, State::Unknown)),
         ("payments found", reconciled(EffectState::Succeeded)),

@@ -31,7 +31,7 @@ impl Provider {
         deadline: Timestamp,
     ) -> Result<String, EffectError> {
         yield_now().await;
-        if world.transfers.now() >= deadline || world.one_in(10) {
+        if world.host().now() >= deadline || world.one_in(10) {
             return Err("the request was lost".into());
         }
         if world.one_in(10) {

@@ -259,13 +259,17 @@ impl<'a, S: Store> Transaction<'a, S> {
         let (head, values) =
             (commit.write().map_or(&[][..], Write::head), commit.write().and_then(Write::values));
         operation.mark_saved(commit.version(), head, values);
-        let head_to_hold = self.is_to_be_held(&operation).then(|| head.to_vec());
+        let head_to_hold = self.is_to_be_held(&operation, now).then(|| head.to_vec());
         let saved = Saved { operation, receipt: Receipt::unpublished(baseline.entries()) };
         Ok((Decided { index, saved, blobs, head_to_hold }, Some(commit)))
     }
 
-    fn is_to_be_held(&self, operation: &Untyped) -> bool {
+    /// The head will have to vouch for the values too. It can if it holds this microsecond of a
+    /// real clock, which no later operation under the same id will.
+    fn is_to_be_held(&self, operation: &Untyped, now: Timestamp) -> bool {
         self.ids.len() == 1
+            && self.tracker.settings.clock.is_none()
+            && operation.engine().updated_at() == now
             && operation.standard().is_some_and(|it| it.segment().is_some())
             && self.may_hold()
             && (self.expect == Expect::LastWritten

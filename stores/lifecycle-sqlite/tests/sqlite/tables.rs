@@ -93,11 +93,13 @@ fn values_move_to_the_side_table_and_back() {
     let exports = db.tracker();
     create(&exports, "a");
     let claim = claim(&exports, "a", "worker-1");
-    for (bytes, rows) in [(600, 1), (10, 0), (100_000, 1), (70_000, 1), (0, 0)] {
+    let steps =
+        [(600, 1, 0), (10, 0, 0), (100_000, 0, 1), (70_000, 0, 1), (9_000, 1, 0), (0, 0, 0)];
+    for (bytes, rows, blobs) in steps {
         let progress = "p".repeat(bytes);
         block_on(claim.checkpoint(&exports, &progress)).unwrap();
         assert!(block_on(exports.get("a")).unwrap().progress().unwrap() == Some(progress));
-        assert_eq!(db.rows("lifecycle_values"), rows);
+        assert_eq!((db.rows("lifecycle_values"), db.rows("lifecycle_blobs")), (rows, blobs));
     }
 }
 
