@@ -39,6 +39,18 @@ fn every_page_is_listed_and_has_its_snippets_compiled() {
 }
 
 #[test]
+fn every_example_is_in_a_manifest() {
+    for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples")).unwrap() {
+        let path = file.unwrap().path();
+        let is_example = path.extension() == Some("rs".as_ref()) || path.join("main.rs").exists();
+        if is_example && !path.join("Cargo.toml").exists() {
+            let entry = format!("[[example]]\nname = {:?}\n", path.file_stem().unwrap());
+            assert!(include_str!("../Cargo.toml").contains(&entry), "Cargo.toml lacks:\n{entry}");
+        }
+    }
+}
+
+#[test]
 fn the_stated_limits_are_the_real_ones() {
     let page = include_str!("../docs/guarantees.md").replace(',', "");
     macro_rules! stated {
