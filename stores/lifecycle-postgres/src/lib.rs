@@ -11,12 +11,16 @@
 mod column;
 mod commit;
 mod fault;
+mod kinds;
 mod link;
+mod load;
 mod outbox;
 mod read;
 mod schema;
+mod server;
 mod statement;
 mod store;
+mod tombstones;
 
 pub use schema::MIGRATIONS;
 /// The version of sqlx whose pools and transactions this crate takes.

@@ -1,11 +1,14 @@
 //! The two ways in which a statement reaches the server.
 
+use std::sync::Arc;
+
 use futures_util::lock::Mutex;
 use lifecycle_core::{Error, StoreFault};
 use sqlx::{PgConnection, PgPool, Postgres, pool::PoolConnection, postgres::PgRow};
 
 use crate::{
     fault::{Access, failed, gave_way},
+    server::Server,
     statement::Statement,
 };
 
@@ -17,6 +20,8 @@ pub(crate) trait Link: Sync {
     /// What a write through this link amounts to.
     const WRITE: Access;
 
+    fn server(&self) -> &Server;
+
     fn run(
         &self,
         access: Access,
@@ -27,17 +32,22 @@ pub(crate) trait Link: Sync {
 /// One pooled connection, taken at first use, on which each statement commits by itself.
 pub(crate) struct Session<'p> {
     pool: &'p PgPool,
+    server: &'p Server,
     connection: Mutex<Option<PoolConnection<Postgres>>>,
 }
 
 impl<'p> Session<'p> {
-    pub(crate) fn new(pool: &'p PgPool) -> Self {
-        Self { pool, connection: Mutex::new(None) }
+    pub(crate) fn new(pool: &'p PgPool, server: &'p Server) -> Self {
+        Self { pool, server, connection: Mutex::new(None) }
     }
 }
 
 impl Link for Session<'_> {
     const WRITE: Access = Access::Commit;
+
+    fn server(&self) -> &Server {
+        self.server
+    }
 
     async fn run(
         &self,
@@ -72,21 +82,40 @@ impl Link for Session<'_> {
 }
 
 /// The connection of the caller's transaction.
-impl Link for Mutex<&mut PgConnection> {
+pub(crate) struct Inside<'t> {
+    server: Arc<Server>,
+    connection: Mutex<&'t mut PgConnection>,
+}
+
+impl<'t> Inside<'t> {
+    pub(crate) fn new(connection: &'t mut PgConnection, server: Arc<Server>) -> Self {
+        Self { server, connection: Mutex::new(connection) }
+    }
+}
+
+impl Link for Inside<'_> {
     const WRITE: Access = Access::Write;
+
+    fn server(&self) -> &Server {
+        &self.server
+    }
 
     async fn run(
         &self,
         access: Access,
         statement: impl Fn() -> Statement + Send + Sync,
     ) -> Result<Vec<PgRow>, Error> {
-        let mut connection = self.lock().await;
+        let mut connection = self.connection.lock().await;
         statement().run(&mut connection).await.map_err(|error| failed(error, access))
     }
 }
 
 impl<L: Link> Link for &L {
     const WRITE: Access = L::WRITE;
+
+    fn server(&self) -> &Server {
+        (**self).server()
+    }
 
     fn run(
         &self,

@@ -1,4 +1,4 @@
-//! Loads, lists and counts.
+//! Histories, lists and counts.
 //!
 //! Each must be one index range whatever the statistics say, so some things are hidden from the
 //! planner:
@@ -8,31 +8,15 @@
 //!   `BETWEEN $n AND $n` from scanning the table for a count. With `= $n`, a generic plan takes a
 //!   rare value to be as common as the average one.
 
-use lifecycle_core::{
-    Error, StoreFault, Timestamp,
-    store::{Loaded, Selector},
-};
-use sqlx::postgres::PgRow;
+use lifecycle_core::{Error, StoreFault, Timestamp, store::Selector};
 
 use crate::{
     column::{Time, bigint, get},
     fault::Access,
     link::Link,
+    server,
     statement::{Statement, query},
 };
-
-const LOAD_ONE: &str =
-    "SELECT version, head, value_bytes FROM lifecycle_operations WHERE kind = $1 AND id = $2";
-
-/// `LIMIT 1` keeps this a look-up for each id, where a join might read the whole kind.
-const LOAD_MANY: &str = "
-    SELECT version, head, value_bytes
-    FROM unnest((SELECT $2)) WITH ORDINALITY AS asked (id, place)
-    LEFT JOIN LATERAL (
-        SELECT version, head, value_bytes FROM lifecycle_operations
-        WHERE kind = $1 AND id = asked.id LIMIT 1
-    ) AS found ON true
-    ORDER BY place";
 
 const LOG: &str = "
     SELECT bytes FROM lifecycle_log WHERE kind = $1 AND id = $2 AND number > $3
@@ -84,32 +68,6 @@ const REFERENCE: Selection = Selection {
             WHERE kind = $1 AND name = $2 AND value BETWEEN $3 AND $3",
 };
 
-pub(crate) async fn load(link: impl Link, kind: &str, ids: &[&str]) -> Result<Vec<Loaded>, Error> {
-    match ids {
-        [] => Ok(Vec::new()),
-        [id] => {
-            let rows = link.run(Access::Read, || query(LOAD_ONE).bind(kind).bind(id)).await?;
-            Ok(vec![rows.first().map_or(Ok(Loaded::Missing), loaded)?])
-        }
-        _ => {
-            let rows = link.run(Access::Read, || query(LOAD_MANY).bind(kind).bind(ids)).await?;
-            rows.iter().map(loaded).collect()
-        }
-    }
-}
-
-fn loaded(row: &PgRow) -> Result<Loaded, Error> {
-    Ok(match (get::<Option<i64>>(row, 0)?, get(row, 1)?) {
-        (None, _) => Loaded::Missing,
-        (Some(_), None) => Loaded::Purged,
-        (Some(version), Some(head)) => {
-            // Lost values are this one operation's fault, which the tracker finds and names.
-            let values = get::<Option<_>>(row, 2)?.unwrap_or_default();
-            Loaded::Found { version: version.cast_unsigned(), head, values }
-        }
-    })
-}
-
 pub(crate) async fn log(
     link: impl Link,
     kind: &str,
@@ -151,6 +109,7 @@ pub(crate) async fn due(
     after: Option<(Timestamp, &str)>,
     limit: usize,
 ) -> Result<Vec<(Timestamp, String)>, Error> {
+    server::keep_current(&link).await?;
     let (time, id) = after.unwrap_or((Timestamp::MIN, ""));
     let page =
         || query(DUE).bind(kind).bind(Time(time)).bind(id).bind(Time(until)).bind(bigint(limit));

@@ -1,6 +1,9 @@
-//! Creates the tables, or checks that those already there are ours.
+//! Creates and migrates the tables, and checks that those already there are ours.
+//!
+//! The tables' *version* is 1 for as long as every release can share them. The *steps* of
+//! [`MIGRATIONS`] only add, and are counted apart from it.
 
-use lifecycle_core::{Error, StoreFault};
+use lifecycle_core::{Error, ErrorKind, StoreFault};
 use sqlx::{Connection, PgConnection, PgPool};
 
 use crate::{
@@ -11,11 +14,13 @@ use crate::{
 
 /// The SQL that creates the tables, for a migration tool.
 ///
-/// Run each step once, in order and in one transaction. A step never changes: a release that needs
-/// other tables appends one.
-pub const MIGRATIONS: &[&str] = &[SCHEMA];
+/// Run each step in order, in a transaction. A step never changes: a release that needs other
+/// tables appends one. Every step but the first is safe to run again, and leaves older releases
+/// able to use the tables.
+pub const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("schema_2.sql")];
 
-const SCHEMA: &str = include_str!("schema.sql");
+/// A step gives up after half a second's wait for the tables, and is tried this often.
+const TRIES: usize = 6;
 
 const VERSION: i32 = 1;
 
@@ -46,6 +51,28 @@ const DATA_TABLES: [Table; 4] = [
     },
     Table { name: "lifecycle_outbox", columns: "kind text C, id text C, number int8, bytes bytea" },
 ];
+
+/// What the second step adds.
+const ADDED_TABLES: [Table; 4] = [
+    Table {
+        name: "lifecycle_kinds",
+        columns: "kind text C, number int8, machine text, transaction_id int8",
+    },
+    Table { name: "lifecycle_blobs", columns: "kind text C, id text C, digest bytea, bytes bytea" },
+    Table {
+        name: "lifecycle_outbox",
+        columns: "place int8, holder int8, held_until timestamptz, tries int8, \
+            retry_at timestamptz, last_error text",
+    },
+    Table {
+        name: "lifecycle_set_aside",
+        columns: "kind text C, id text C, number int8, tries int8, last_error text, bytes bytea",
+    },
+];
+
+const MAY_MIGRATE: &str = "
+    SELECT FROM pg_class WHERE oid = 'lifecycle_operations'::regclass
+        AND pg_has_role(relowner, 'USAGE') AND current_setting('transaction_read_only') = 'off'";
 
 /// Each column of the named relations that the search path finds. This reads the catalog, because
 /// `to_regclass` may answer from a cache that predates the wait for the lock.
@@ -85,21 +112,46 @@ impl Table {
     }
 }
 
-/// Leaves the database with this release's tables, or says why it cannot.
+/// Leaves the database with tables that this release can use, or says why it cannot.
+///
+/// Those of the first release will do. So a host that may not migrate them, or finds them held by a
+/// backup or a long transaction, still starts.
 pub(crate) async fn prepare(pool: &PgPool) -> Result<(), Error> {
     let mut connection = pool.acquire().await.map_err(unread)?;
     check_encoding(&mut connection).await?;
-    if is_installed(&mut connection).await? {
+    let steps = checked_steps(&mut connection).await?;
+    if steps == 0 {
+        return migrate(&mut connection).await;
+    }
+    if steps == MIGRATIONS.len()
+        || query(MAY_MIGRATE).run(&mut connection).await.map_err(unread)?.is_empty()
+    {
         return Ok(());
     }
+    for _ in 0..TRIES {
+        let Err(error) = migrate(&mut connection).await else { break };
+        match error.kind() {
+            ErrorKind::Store(StoreFault::Locked | StoreFault::Aborted) => {}
+            ErrorKind::Store(StoreFault::ReadOnly) => break,
+            _ => return Err(error),
+        }
+    }
+    Ok(())
+}
 
+/// Runs the missing steps, all or none.
+async fn migrate(connection: &mut PgConnection) -> Result<(), Error> {
     // Whoever waits for the lock must then see the winner's tables, whatever the pool's isolation.
     let mut transaction = connection.begin_with(BEGIN_READ_COMMITTED).await.map_err(unread)?;
     let lock = query("SELECT pg_advisory_xact_lock($1)").bind(LOCK);
     lock.run(&mut transaction).await.map_err(unread)?;
-    if !is_installed(&mut transaction).await? {
-        sqlx::raw_sql(SCHEMA).execute(&mut *transaction).await.map_err(not_created)?;
+    let steps = checked_steps(&mut transaction).await?;
+    for &step in MIGRATIONS.iter().skip(steps) {
+        let done = sqlx::raw_sql(step).execute(&mut *transaction).await;
+        done.map_err(|error| not_migrated(&error, steps))?;
     }
+    // A step passes over a table of the application's that has one of its names.
+    checked_steps(&mut transaction).await?;
     transaction.commit().await.map_err(|error| failed(error, Access::Commit))
 }
 
@@ -118,21 +170,29 @@ async fn check_encoding(connection: &mut PgConnection) -> Result<(), Error> {
     Err(Error::store(StoreFault::Other, message))
 }
 
-/// False if none of the tables exists. Anything between that and this release's is an error.
-async fn is_installed(connection: &mut PgConnection) -> Result<bool, Error> {
-    let names: Vec<_> = DATA_TABLES.iter().chain([&VERSION_TABLE]).map(|t| t.name).collect();
+/// How many of this release's steps have run. It is an error if the tables are not as those make
+/// them.
+async fn checked_steps(connection: &mut PgConnection) -> Result<usize, Error> {
+    let first = || DATA_TABLES.iter().chain([&VERSION_TABLE]).map(|table| table.name);
+    let names: Vec<_> = first().chain(ADDED_TABLES.iter().map(|table| table.name)).collect();
     let rows = query(COLUMNS).bind(names).run(connection).await.map_err(unread)?;
     let found = rows.iter().map(|row| Ok((get(row, 0)?, get(row, 1)?)));
     let found = found.collect::<Result<Vec<(String, String)>, Error>>()?;
-    if found.is_empty() {
-        return Ok(false);
+    if !found.iter().any(|(table, _)| first().any(|name| name == table)) {
+        return Ok(0);
     }
 
     VERSION_TABLE.check(&found)?;
     let version = "SELECT version FROM lifecycle_schema WHERE library = 'lifecycle-postgres'";
     let rows = query(version).run(connection).await.map_err(unread)?;
     match rows.first().map(|row| get(row, 0)).transpose()? {
-        Some(VERSION) => DATA_TABLES.iter().try_for_each(|t| t.check(&found)).map(|()| true),
+        Some(VERSION) => {
+            DATA_TABLES.iter().try_for_each(|table| table.check(&found))?;
+            if !found.contains(&(VERSION_TABLE.name.into(), "steps int4".into())) {
+                return Ok(1);
+            }
+            ADDED_TABLES.iter().try_for_each(|table| table.check(&found)).map(|()| 2)
+        }
         Some(newer) if newer > VERSION => {
             let message = format!(
                 "the tables are version {newer} and this release knows version {VERSION}; \
@@ -153,10 +213,11 @@ fn unread(error: sqlx::Error) -> Error {
     failed(error, Access::Read)
 }
 
-fn not_created(error: sqlx::Error) -> Error {
+fn not_migrated(error: &sqlx::Error, steps: usize) -> Error {
+    let change = if steps == 0 { "created" } else { "migrated" };
     let message = format!(
-        "the tables could not be created ({error}); \
-         run lifecycle_postgres::MIGRATIONS as a role that may create them"
+        "the tables could not be {change} ({error}); \
+         run lifecycle_postgres::MIGRATIONS[{steps}..] as a role that may do so"
     );
-    Error::store(classify(&error, Access::Write), message)
+    Error::store(classify(error, Access::Write), message)
 }

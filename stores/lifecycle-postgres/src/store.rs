@@ -1,15 +1,25 @@
 //! The stores: on a pool, and inside a transaction.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
-use futures_util::lock::Mutex;
 use lifecycle_core::{
-    Error, Timestamp,
-    store::{Commit, Committed, Loaded, Outbox, Pending, Query, Selector, Store, StoreFuture},
+    Digest, Error, Timestamp,
+    store::{
+        Backlog, Commit, Committed, Leased, Loaded, Outbox, Pending, Query, Selector, Sender,
+        Settlement, Store, StoreFuture,
+    },
 };
-use sqlx::{PgConnection, PgPool, Postgres, Transaction};
+use sqlx::{PgPool, Postgres, Transaction};
 
-use crate::{commit, link::Session, outbox, read, schema};
+use crate::{
+    commit, kinds,
+    link::{Inside, Link, Session},
+    load::{self, Blobs},
+    outbox::{self, lease, set_aside},
+    read, schema,
+    server::{self, Reach, Server},
+    tombstones,
+};
 
 /// Keeps operations in PostgreSQL, through the application's pool. Clones share the pool.
 ///
@@ -21,14 +31,15 @@ use crate::{commit, link::Session, outbox, read, schema};
 #[derive(Clone, Debug)]
 pub struct PostgresStore {
     pool: PgPool,
+    server: Arc<Server>,
 }
 
 impl PostgresStore {
-    /// Finds the tables on the pool's `search_path`, and creates them if there are none. Any number
-    /// of hosts may do so at once.
+    /// Finds the tables on the pool's `search_path`, creates them if there are none, and runs the
+    /// [`MIGRATIONS`](crate::MIGRATIONS) that they lack. Any number of hosts may do so at once.
     ///
-    /// Where the [`MIGRATIONS`](crate::MIGRATIONS) have been run this only reads, so it needs no right
-    /// to create tables and works on a standby.
+    /// Where the tables exist it needs no right to change them, and works on a standby. If it cannot
+    /// migrate them it uses them as they are, which [`check_migrated`](Self::check_migrated) reports.
     ///
     /// ```no_run
     /// use lifecycle_postgres::{PostgresStore, sqlx::PgPool};
@@ -52,12 +63,32 @@ impl PostgresStore {
     /// [`Other`]: lifecycle_core::StoreFault::Other
     pub async fn open(pool: PgPool) -> Result<Self, Error> {
         schema::prepare(&pool).await?;
-        Ok(Self { pool })
+        let store = Self { pool, server: Arc::default() };
+        server::survey(store.link()).await?;
+        Ok(store)
+    }
+
+    /// Checks that every step of the [`MIGRATIONS`](crate::MIGRATIONS) has run, and that the pool's
+    /// role may use what they add. Call it at start-up if the application relies on that.
+    ///
+    /// Until then the store rewrites large values with every change to them, leases no outbox rows,
+    /// and does not record which machine a kind follows.
+    ///
+    /// # Errors
+    ///
+    /// [`ReadOnly`](lifecycle_core::StoreFault::ReadOnly), naming the step to run or the rights to
+    /// grant.
+    pub async fn check_migrated(&self) -> Result<(), Error> {
+        server::require(self.link(), Reach::Full).await
     }
 
     /// The pool that it was opened on.
     pub fn pool(&self) -> &PgPool {
         &self.pool
+    }
+
+    fn link(&self) -> Session<'_> {
+        Session::new(&self.pool, &self.server)
     }
 }
 
@@ -70,17 +101,16 @@ impl PostgresStore {
 /// Roll back after any [store error](lifecycle_core::ErrorKind::Store) or a dropped write.
 /// PostgreSQL answers `COMMIT` in a failed transaction by rolling back, without an error.
 pub struct PostgresTransaction<'t> {
-    connection: Mutex<&'t mut PgConnection>,
+    link: Inside<'t>,
 }
 
 impl<'t> PostgresTransaction<'t> {
     /// Works inside `transaction`. Drop it to have the transaction back.
     ///
-    /// `opened` must be on the same database and `search_path`. It shows that the tables have been
-    /// checked, which saves a round trip in every transaction.
+    /// `opened` must be on the same database and `search_path`, and its role must have no right on
+    /// the tables that the transaction's lacks. What it has learnt saves a round trip in each one.
     pub fn new(opened: &PostgresStore, transaction: &'t mut Transaction<'_, Postgres>) -> Self {
-        let _ = opened;
-        Self { connection: Mutex::new(transaction) }
+        Self { link: Inside::new(transaction, Arc::clone(&opened.server)) }
     }
 }
 
@@ -90,11 +120,36 @@ impl fmt::Debug for PostgresTransaction<'_> {
     }
 }
 
-/// The required methods of [`Store`], on the link that the expression gives.
+/// The common methods of [`Store`], on the link that the expression gives.
 macro_rules! store_methods {
     ($self:ident => $link:expr) => {
         fn load<'a>(&'a $self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
-            Box::pin(read::load($link, kind, ids))
+            Box::pin(load::load($link, kind, ids, Blobs::Attached))
+        }
+
+        fn load_without_blobs<'a>(
+            &'a $self,
+            kind: &'a str,
+            ids: &'a [&'a str],
+        ) -> StoreFuture<'a, Vec<Loaded>> {
+            Box::pin(load::load($link, kind, ids, Blobs::Left))
+        }
+
+        fn blobs<'a>(
+            &'a $self,
+            kind: &'a str,
+            id: &'a str,
+            keys: &'a [Digest],
+        ) -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>> {
+            Box::pin(load::blobs($link, kind, id, keys))
+        }
+
+        fn keeps_blobs(&$self) -> bool {
+            $link.server().reach() == Reach::Full
+        }
+
+        fn server_time(&$self) -> Option<Timestamp> {
+            $link.server().time()
         }
 
         fn commit(&$self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
@@ -139,6 +194,23 @@ macro_rules! impl_query_and_outbox {
             ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
                 Box::pin(read::due($link, kind, until, after, limit))
             }
+
+            fn state_tags<'a>(&'a $self, kind: &'a str) -> StoreFuture<'a, Option<Vec<u8>>> {
+                Box::pin(kinds::state_tags($link, kind))
+            }
+
+            fn drop_tombstones<'a>(
+                &'a $self,
+                kind: &'a str,
+                before: Timestamp,
+                limit: usize,
+            ) -> StoreFuture<'a, u64> {
+                Box::pin(tombstones::drop_older($link, kind, before, limit))
+            }
+
+            fn backlog<'a>(&'a $self, kind: &'a str) -> StoreFuture<'a, Option<Backlog>> {
+                Box::pin(outbox::backlog($link, kind))
+            }
         }
 
         impl Outbox for $store {
@@ -159,15 +231,58 @@ macro_rules! impl_query_and_outbox {
             ) -> StoreFuture<'a, ()> {
                 Box::pin(outbox::acknowledge($link, kind, id, number))
             }
+
+            fn lease<'a>(
+                &'a $self,
+                kind: &'a str,
+                sender: &'a Sender,
+                limit: usize,
+            ) -> StoreFuture<'a, Option<Leased>> {
+                Box::pin(lease::lease($link, kind, sender, limit))
+            }
+
+            fn settle<'a>(
+                &'a $self,
+                kind: &'a str,
+                sender: &'a Sender,
+                settlements: Vec<Settlement>,
+            ) -> StoreFuture<'a, Vec<bool>> {
+                Box::pin(lease::settle($link, kind, sender, settlements))
+            }
+
+            fn list_set_aside<'a>(
+                &'a $self,
+                kind: &'a str,
+                after: Option<(&'a str, u64)>,
+                limit: usize,
+            ) -> StoreFuture<'a, Vec<Pending>> {
+                Box::pin(set_aside::list($link, kind, after, limit))
+            }
+
+            fn put_back<'a>(
+                &'a $self,
+                kind: &'a str,
+                rows: &'a [(&'a str, u64)],
+            ) -> StoreFuture<'a, u64> {
+                Box::pin(set_aside::put_back($link, kind, rows))
+            }
+
+            fn discard<'a>(
+                &'a $self,
+                kind: &'a str,
+                rows: &'a [(&'a str, u64)],
+            ) -> StoreFuture<'a, u64> {
+                Box::pin(set_aside::discard($link, kind, rows))
+            }
         }
     };
 }
 
 impl Store for PostgresStore {
-    store_methods!(self => Session::new(&self.pool));
+    store_methods!(self => self.link());
 
     fn session(&self) -> Option<Box<dyn Store + Send + Sync + '_>> {
-        Some(Box::new(Session::new(&self.pool)))
+        Some(Box::new(self.link()))
     }
 }
 
@@ -176,12 +291,12 @@ impl Store for Session<'_> {
 }
 
 impl Store for PostgresTransaction<'_> {
-    store_methods!(self => &self.connection);
+    store_methods!(self => &self.link);
 
     fn in_transaction(&self) -> bool {
         true
     }
 }
 
-impl_query_and_outbox!(PostgresStore, self => Session::new(&self.pool));
-impl_query_and_outbox!(PostgresTransaction<'_>, self => &self.connection);
+impl_query_and_outbox!(PostgresStore, self => self.link());
+impl_query_and_outbox!(PostgresTransaction<'_>, self => &self.link);

@@ -66,6 +66,10 @@ async fn check(store: &impl FullStore) {
     conformance::check_store(store).await.unwrap();
     conformance::check_query(store).await.unwrap();
     conformance::check_outbox(store).await.unwrap();
+    conformance::check_blobs(store).await.unwrap();
+    conformance::check_machines(store).await.unwrap();
+    conformance::check_leases(store).await.unwrap();
+    conformance::check_tombstones(store).await.unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
@@ -80,7 +84,10 @@ async fn through_pgbouncer_the_store_conforms() {
             transaction.commit().await.unwrap();
         };
         tokio::join!(check(&store), in_transaction);
-        conformance::check_races(store, |task| drop(tokio::spawn(task))).await.unwrap();
+        let spawn = |task| drop(tokio::spawn(task));
+        conformance::check_races(store.clone(), spawn).await.unwrap();
+        conformance::check_blob_races(store.clone(), spawn).await.unwrap();
+        conformance::check_lease_races(store, spawn).await.unwrap();
     }
 }
 
@@ -118,7 +125,9 @@ async fn through_pgbouncer_only_writers_with_an_outbox_notify_and_they_always_do
 #[ignore = "needs PgBouncer 1.21 or later: run scripts/with-pgbouncer"]
 async fn through_pgbouncer_untracked_statements_fail_and_lose_nothing() {
     let database = Database::new().await;
-    exports(database.pool((DIRECT, 100), 1), false).await;
+    // With the tables and the kind already there, the two prepare the same number of statements.
+    let direct = exports(database.pool((DIRECT, 100), 1), false).await;
+    direct.create("first", &Export, "api").await.unwrap();
     let host = async |id, notifies| {
         let exports = exports(database.pool((UNTRACKED, 100), 1), notifies).await;
         exports.create(id, &Export, "api").await.unwrap();

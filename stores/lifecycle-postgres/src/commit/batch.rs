@@ -1,4 +1,4 @@
-//! The statement for any number of commits of any shape. It binds 33 arrays, however many.
+//! The statement for any number of commits of any shape. It binds one array for each column.
 
 use lifecycle_core::{
     Cause,
@@ -6,15 +6,27 @@ use lifecycle_core::{
 };
 use sqlx::postgres::PgBindIterExt;
 
+use super::changes_blobs;
 use crate::{
     column::{Time, bigint},
     statement::{Statement, query},
 };
 
+const PLAIN: &str = concat!(include_str!("batch.sql"), "SELECT kind, id FROM written");
+
+/// It is apart, because the table of blobs may be missing or closed to the role.
+const WITH_BLOBS: &str =
+    concat!(include_str!("batch.sql"), include_str!("blobs.sql"), "SELECT kind, id FROM written");
+
 /// Locks rows in the order given, and returns the kind and id of each commit that it wrote.
 pub(super) fn statement(commits: &[&Commit]) -> Statement {
-    let statement = query(include_str!("batch.sql"));
-    bind_references(bind_log(bind_operations(statement, commits), commits), commits)
+    let has_blobs = commits.iter().copied().any(changes_blobs);
+    let statement = query(if has_blobs { WITH_BLOBS } else { PLAIN });
+    let statement =
+        bind_references(bind_log(bind_operations(statement, commits), commits), commits)
+            .bind(commits.iter().map(|commit| commit.expected_head()).bind_iter())
+            .bind(commits.iter().map(|commit| commit.purged_at().map(Time)).bind_iter());
+    if has_blobs { bind_blobs(statement, commits) } else { statement }
 }
 
 /// A purge has no write, so it gives NULL for all but its key and version.
@@ -62,6 +74,15 @@ fn bind_references(statement: Statement, commits: &[&Commit]) -> Statement {
     bind_keys(statement, &keyed)
         .bind(keyed.iter().map(|(_, (name, _))| name.as_str()).bind_iter())
         .bind(keyed.iter().map(|(_, (_, value))| value.as_str()).bind_iter())
+}
+
+fn bind_blobs(statement: Statement, commits: &[&Commit]) -> Statement {
+    let added = flatten(commits, Write::added_blobs);
+    let dropped = flatten(commits, Write::dropped_blobs);
+    let statement = bind_keys(statement, &added)
+        .bind(added.iter().map(|(_, (key, _))| key.as_bytes()).bind_iter())
+        .bind(added.iter().map(|(_, (_, bytes))| &**bytes).bind_iter());
+    bind_keys(statement, &dropped).bind(dropped.iter().map(|(_, key)| key.as_bytes()).bind_iter())
 }
 
 fn bind_keys<T>(statement: Statement, keyed: &[(&Commit, T)]) -> Statement {

@@ -9,20 +9,27 @@ WITH written AS (
     SELECT
         kind, id, version, state, state_tag, previous_state, cause, attempt, actor, ended,
         unsettled_effects, created_at, changed_at, updated_at, due_at, head, value_bytes,
-        CASE WHEN head IS NULL THEN statement_timestamp() END
+        CASE WHEN head IS NULL THEN coalesce(purged_at, statement_timestamp()) END
     FROM unnest(
         (SELECT $1), (SELECT $2), (SELECT $3), (SELECT $4), (SELECT $5), (SELECT $6), (SELECT $7),
         (SELECT $8), (SELECT $9), (SELECT $10), (SELECT $11), (SELECT $12), (SELECT $13),
-        (SELECT $14), (SELECT $15), (SELECT $16), (SELECT $17)
+        (SELECT $14), (SELECT $15), (SELECT $16), (SELECT $17), (SELECT $34), (SELECT $35)
     ) WITH ORDINALITY AS given (
         kind, id, version, state, state_tag, previous_state, cause, attempt, actor, ended,
-        unsettled_effects, created_at, changed_at, updated_at, due_at, head, value_bytes, place
+        unsettled_effects, created_at, changed_at, updated_at, due_at, head, value_bytes,
+        expected_head, purged_at, place
     )
-    -- This keeps an update from creating a row, and proves that a purge sees the whole log.
-    WHERE given.version - 1 = coalesce((
+    WHERE given.version - 1 = CASE WHEN given.version = 1 THEN coalesce((
         SELECT seen.version FROM lifecycle_operations AS seen
         WHERE seen.kind = given.kind AND seen.id = given.id
-    ), 0)
+    ), 0) ELSE (
+        -- This holds for the row as the statement first saw it, so a purge sees the whole log. It
+        -- holds again under the row's lock, so an update never creates a row that has since gone.
+        SELECT seen.version FROM lifecycle_operations AS seen
+        WHERE seen.kind = given.kind AND seen.id = given.id AND seen.version = given.version - 1
+            AND (given.expected_head IS NULL OR seen.head = given.expected_head)
+        FOR NO KEY UPDATE
+    ) END
     ORDER BY place
     ON CONFLICT (kind, id) DO UPDATE SET
         version = excluded.version, state = excluded.state, state_tag = excluded.state_tag,
@@ -33,7 +40,7 @@ WITH written AS (
         due_at = excluded.due_at, purged_at = excluded.purged_at, head = excluded.head,
         value_bytes = CASE WHEN excluded.head IS NOT NULL
             THEN coalesce(excluded.value_bytes, stored.value_bytes) END
-    -- This decides a race: it is tested on the newest row, under its lock.
+    -- This refuses the second of two creations, and any write to a tombstone.
     WHERE stored.version = excluded.version - 1 AND stored.head IS NOT NULL
     RETURNING kind, id, purged_at
 ), entries AS (
@@ -66,4 +73,3 @@ WITH written AS (
     DELETE FROM lifecycle_references AS gone USING written
     WHERE written.purged_at IS NOT NULL AND gone.kind = written.kind AND gone.id = written.id
 )
-SELECT kind, id FROM written

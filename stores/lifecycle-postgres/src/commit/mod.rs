@@ -9,7 +9,13 @@ use lifecycle_core::{
 };
 
 use self::single::Single;
-use crate::{column::get, fault::Access, link::Link};
+use crate::{
+    column::get,
+    fault::Access,
+    kinds,
+    link::Link,
+    server::{self, Reach},
+};
 
 /// A batch is cut into statements of about this many bytes. The server takes no message of a
 /// gigabyte, and holds several copies of one that it takes.
@@ -19,6 +25,12 @@ pub(crate) async fn commit<L: Link>(
     link: L,
     commits: Vec<Commit>,
 ) -> Result<Vec<Committed>, Error> {
+    server::keep_current(&link).await?;
+    if commits.iter().any(changes_blobs) {
+        server::require(&link, Reach::Full).await?;
+    }
+    kinds::admit(&link, &commits).await?;
+
     if let [commit] = &*commits
         && let Some(single) = Single::of(commit)
     {
@@ -59,6 +71,10 @@ pub(crate) async fn commit<L: Link>(
     Ok(commits.iter().map(answer).collect())
 }
 
+fn changes_blobs(commit: &Commit) -> bool {
+    commit.write().is_some_and(|it| !it.added_blobs().is_empty() || !it.dropped_blobs().is_empty())
+}
+
 fn key(commit: &Commit) -> (&str, &str) {
     (commit.kind(), commit.id())
 }
@@ -76,13 +92,15 @@ fn fitting(commits: &[&Commit]) -> usize {
 
 fn size(commit: &Commit) -> usize {
     let id = commit.id().len();
-    id + commit.write().map_or(0, |write| {
-        let log = write.log().iter().map(|row| id + row.actor().len() + row.bytes().len());
-        let references = write.references().iter().map(|(n, v)| id + n.len() + v.len());
-        write.head().len()
-            + write.values().map_or(0, <[u8]>::len)
-            + log.chain(references).sum::<usize>()
-    })
+    id + commit.expected_head().map_or(0, <[u8]>::len)
+        + commit.write().map_or(0, |write| {
+            let log = write.log().iter().map(|row| id + row.actor().len() + row.bytes().len());
+            let references = write.references().iter().map(|(n, v)| id + n.len() + v.len());
+            let blobs = write.added_blobs().iter().map(|(_, bytes)| id + bytes.len());
+            write.head().len()
+                + write.values().map_or(0, <[u8]>::len)
+                + log.chain(references).chain(blobs).sum::<usize>()
+        })
 }
 
 /// "Nothing was written" is untrue once a statement of the batch has committed.

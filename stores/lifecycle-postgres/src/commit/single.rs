@@ -1,4 +1,4 @@
-//! The statements for the usual commit: one operation, at most one entry, no references.
+//! The statements for the usual commit: one operation, at most one entry, no references or blobs.
 //!
 //! The server opens every table that a statement names, with its indexes, even where it has no row
 //! to write. So each shape of commit has a statement that names only what it needs.
@@ -8,6 +8,7 @@ use lifecycle_core::{
     store::{Commit, LogRow, Write},
 };
 
+use super::changes_blobs;
 use crate::{
     column::{Time, bigint},
     statement::{Statement, query},
@@ -31,7 +32,9 @@ macro_rules! update {
             attempt = $8, actor = $9, ended = $10, unsettled_effects = $11, created_at = $12,
             changed_at = $13, updated_at = $14, due_at = $15, head = $16,
             value_bytes = coalesce($17, value_bytes)
-        WHERE kind = $1 AND id = $2 AND version = $3 - 1 AND head IS NOT NULL RETURNING true"
+        WHERE kind = $1 AND id = $2 AND version = $3 - 1 AND head IS NOT NULL
+            AND ($18 IS NULL OR head = $18)
+        RETURNING true"
     };
 }
 
@@ -39,7 +42,7 @@ macro_rules! append {
     () => {
         " INSERT INTO lifecycle_log (
             kind, id, number, at, action, state, previous_state, cause, attempt, actor, bytes
-        ) SELECT $1, $2, $18, $19, $20, $21, $22, $23, $24, $25, $26 FROM written RETURNING true"
+        ) SELECT $1, $2, $19, $20, $21, $22, $23, $24, $25, $26, $27 FROM written RETURNING true"
     };
 }
 
@@ -47,7 +50,7 @@ macro_rules! notify {
     () => {
         ", notified AS (
             INSERT INTO lifecycle_outbox (kind, id, number, bytes)
-            SELECT $1, $2, $18, $26 FROM written
+            SELECT $1, $2, $19, $27 FROM written
         )"
     };
 }
@@ -81,7 +84,8 @@ pub(super) struct Single<'c> {
 impl<'c> Single<'c> {
     pub(super) fn of(commit: &'c Commit) -> Option<Self> {
         let write = commit.write()?;
-        let is_usual = write.log().len() <= 1 && write.references().is_empty();
+        let is_usual =
+            write.log().len() <= 1 && write.references().is_empty() && !changes_blobs(commit);
         is_usual.then(|| Self { commit, write, entry: write.log().first() })
     }
 
@@ -112,7 +116,8 @@ impl<'c> Single<'c> {
             .bind(Time(columns.updated_at()))
             .bind(columns.due_at().map(Time))
             .bind(write.head())
-            .bind(write.values());
+            .bind(write.values())
+            .bind(commit.expected_head());
 
         let Some(entry) = entry else { return statement };
         statement

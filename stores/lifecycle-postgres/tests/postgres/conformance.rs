@@ -9,6 +9,10 @@ pub async fn check(store: &impl FullStore) {
     conformance::check_store(store).await.unwrap();
     conformance::check_query(store).await.unwrap();
     conformance::check_outbox(store).await.unwrap();
+    conformance::check_blobs(store).await.unwrap();
+    conformance::check_machines(store).await.unwrap();
+    conformance::check_leases(store).await.unwrap();
+    conformance::check_tombstones(store).await.unwrap();
 }
 
 #[tokio::test]
@@ -26,7 +30,7 @@ async fn a_transaction_conforms_and_rolls_back_whole() {
     check(&PostgresTransaction::new(&store, &mut transaction)).await;
     transaction.rollback().await.unwrap();
 
-    for table in ["operations", "log", "references", "outbox"] {
+    for table in ["operations", "log", "references", "outbox", "blobs", "kinds", "set_aside"] {
         assert_eq!(sandbox.count(&format!("lifecycle_{table}")).await, 0, "{table}");
     }
 }
@@ -38,7 +42,10 @@ async fn races_end_alike_at_every_isolation_level() {
     for level in ISOLATION_LEVELS {
         let settings = [&NO_DEADLOCKS[..], &[("default_transaction_isolation", level)]].concat();
         let store = sandbox.store_with(&settings).await;
-        let outcome = conformance::check_races(store, |task| drop(tokio::spawn(task))).await;
-        outcome.unwrap_or_else(|failure| panic!("{level}: {failure}"));
+        println!("{level}");
+        let spawn = |task| drop(tokio::spawn(task));
+        conformance::check_races(store.clone(), spawn).await.unwrap();
+        conformance::check_blob_races(store.clone(), spawn).await.unwrap();
+        conformance::check_lease_races(store, spawn).await.unwrap();
     }
 }

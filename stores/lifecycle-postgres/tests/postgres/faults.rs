@@ -67,8 +67,9 @@ async fn a_table_dropped_under_the_store_is_foreign() {
 async fn a_batch_whose_answer_cannot_be_read_may_have_happened() {
     let sandbox = Sandbox::new().await;
     let exports = sandbox.exports().await;
-    running(&exports, "a").await;
-    running(&exports, "b").await;
+    let earlier_host = sandbox.exports().await;
+    running(&earlier_host, "a").await;
+    running(&earlier_host, "b").await;
     let retype = "
         CREATE TYPE kinds AS ENUM ('export');
         CREATE CAST (text AS kinds) WITH INOUT AS ASSIGNMENT;

@@ -2,7 +2,7 @@
 
 use lifecycle_core::{
     Cause, State, States, Timestamp,
-    store::{Outbox, Query, Selector, Store},
+    store::{Outbox, Query, Selector, Sender, Settlement, Store, Verdict},
 };
 use lifecycle_postgres::PostgresTransaction;
 use sqlx::{AssertSqlSafe, PgTransaction};
@@ -109,6 +109,51 @@ async fn every_statement_is_an_index_range_with_or_without_statistics() {
                 }
             }
             assert!((280..600).contains(&rows), "{rows} rows read: {statistics}, {mode}");
+            transaction.rollback().await.unwrap();
+        }
+    }
+}
+
+/// Leases, settles and drops a few rows in every way.
+async fn use_the_queue_and_the_tombstones(store: &PostgresTransaction<'_>) {
+    let (kind, now) = ("export", Timestamp::now());
+    let mut sender = Sender::new(now, Timestamp::MAX);
+    let rows = sender.advance(store.lease(kind, &sender, 10).await.unwrap().unwrap());
+    let set_aside = Verdict::SetAside { error: "refused".into() };
+    let verdicts = [set_aside.clone(), set_aside, Verdict::Sent, Verdict::Released];
+    let settlements = rows.iter().zip(verdicts).map(|(row, it)| Settlement::new(row, it));
+    assert_eq!(store.settle(kind, &sender, settlements.collect()).await.unwrap(), [true; 4]);
+    assert_eq!(store.put_back(kind, &[(rows[0].id(), 1)]).await.unwrap(), 1);
+    assert_eq!(store.discard(kind, &[(rows[1].id(), 1)]).await.unwrap(), 1);
+    assert_eq!(store.drop_tombstones(kind, Timestamp::MAX, 10).await.unwrap(), 10);
+    assert_eq!(store.state_tags(kind).await.unwrap(), Some(vec![200]));
+    store.load(kind, &["5", "6"]).await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn leases_blobs_and_tombstones_are_found_by_index() {
+    let sandbox = Sandbox::new().await;
+    let store = sandbox.store().await;
+    sandbox.execute(FILL).await;
+    let fill = "
+        ALTER TABLE lifecycle_blobs SET (autovacuum_enabled = false);
+        INSERT INTO lifecycle_blobs SELECT kind, id, sha256(''), '' FROM lifecycle_operations;
+        INSERT INTO lifecycle_operations (kind, id, version, purged_at)
+        SELECT 'export', 'gone-' || n, 2, now() FROM generate_series(1, 20000) n";
+    sandbox.execute(fill).await;
+
+    let analyze = "ANALYZE lifecycle_operations, lifecycle_outbox, lifecycle_blobs";
+    for statistics in ["SELECT 'none'", analyze] {
+        sandbox.execute(statistics).await;
+        for mode in ["force_custom_plan", "force_generic_plan"] {
+            let pool = sandbox.pool_with(&[("plan_cache_mode", mode)]);
+            let mut transaction = pool.begin().await.unwrap();
+            let inside = PostgresTransaction::new(&store, &mut transaction);
+            use_the_queue_and_the_tombstones(&inside).await;
+            drop(inside);
+            let rows = rows_read(&mut transaction).await;
+            assert!((50..400).contains(&rows), "{rows} rows read: {statistics}, {mode}");
             transaction.rollback().await.unwrap();
         }
     }
