@@ -112,7 +112,7 @@ pub use timestamp::Timestamp;
 #[cfg(feature = "std")]
 pub use tracker::{
     Batch, Clock, Created, Delivery, Duties, EffectError, Filter, ManualClock, Page, Registry,
-    SweepPass, Swept, Tally, Tracker, Waited, Written, block_on,
+    SetAside, SweepPass, Swept, Tally, Tracker, Waited, Written, block_on,
 };
 pub use value::{Codec, Outdated, Schema};
 #[cfg(feature = "std")]

@@ -24,6 +24,7 @@ scenarios!(
         a_sign_of_life_in_the_future_is_shown_and_repaired,
         a_pause_opened_in_the_future_is_repaired,
         a_fast_sweep_and_a_fast_cancel_request_are_repaired,
+        a_wait_scheduled_in_the_future_stays_listed,
         a_fast_stamp_is_forgotten_by_the_repair,
         a_fast_note_does_not_put_off_a_purge,
     ],
@@ -165,4 +166,12 @@ fn a_fast_note_does_not_put_off_a_purge(place: &Stored) {
     case.run(|op, by| op.cancel(by));
     let purged = |before| block_on(place.tracker::<Payout>().purge_ended(before)).unwrap().done();
     assert_eq!((purged(START), purged(START + HOUR)), (0, 1));
+}
+
+fn a_wait_scheduled_in_the_future_stays_listed(place: &Stored) {
+    let (case, payouts) = (place.accepted(Payout), place.tracker::<Payout>());
+    let wait = Pause::new(lifecycle_core::PauseReason::ScheduledDelay).timeout(MINUTE);
+    case.run(|op, _| op.pause(wait.clone(), fast()));
+    assert!(block_on(payouts.reschedule()).unwrap().failures().is_empty());
+    assert_eq!(block_on(payouts.health()).unwrap().future_dated().total(), 1);
 }

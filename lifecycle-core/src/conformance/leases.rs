@@ -178,7 +178,13 @@ pub(super) async fn a_lease_ends_unless_it_is_renewed(at: Sandbox<'_>) -> Checke
     at.expect_drained(sender_at(LEASE - 1), 9, &[]).await?;
     at.expect_drained(sender_at(LEASE), 9, &[("a", 1)]).await?;
     at.expect_drained(sender_at(49 + LEASE), 9, &[]).await?;
-    at.expect_drained(sender_at(50 + LEASE), 9, &[("b", 1)]).await
+    at.expect_drained(sender_at(50 + LEASE), 9, &[("b", 1)]).await?;
+
+    at.add(&[("c", 1)]).await?;
+    at.expect_leased(&mut sender_at(9 * LEASE), 9, &[("c", 1)]).await?;
+    let waiting = |micros| sender_at(0).waiting_at_most(Duration::from_micros(micros));
+    at.expect_drained(waiting(10 * LEASE), 9, &[]).await?;
+    at.expect_drained(waiting(10 * LEASE - 1), 9, &[("c", 1)]).await
 }
 
 pub(super) async fn only_the_holder_settles_a_row(at: Sandbox<'_>) -> Checked {

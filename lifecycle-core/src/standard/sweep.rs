@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use super::{StandardEditor, StandardView, state::State};
+use super::{PauseReason, StandardEditor, StandardView, state::State};
 use crate::{
     Action, Error, Overdue, Timestamp,
     deadline::Deadline,
@@ -71,11 +71,20 @@ impl StandardView<'_> {
         Some(last + last.since(self.engine.moved_at()).min(LONGEST_REMINDER).max(allowed))
     }
 
+    /// When a scheduled wait was opened, if its end may have been counted from then. No repair can
+    /// tell that from a chosen date, so this goes by the recorded time, which none changes.
+    fn scheduled_at(self) -> Option<Timestamp> {
+        let pause = self.pending_pause().filter(|it| it.reason() == PauseReason::ScheduledDelay)?;
+        let opened_at = self.engine.summary().changed_at();
+        (pause.deadline()? >= opened_at).then_some(opened_at)
+    }
+
     /// The latest time that a deadline counts from, if it is still to come: some clock is wrong.
     pub fn future_date(self, now: Timestamp) -> Option<Timestamp> {
         let requested_at = self.data.cancel.as_ref().map(|request| request.at());
         let news = self.engine.moved_at().max(self.engine.updated_at());
-        let latest = [Some(news), requested_at, self.reminded_at()].into_iter().flatten().max();
+        let times = [Some(news), requested_at, self.reminded_at(), self.scheduled_at()];
+        let latest = times.into_iter().flatten().max();
         latest.filter(|time| is_ahead(*time, now) && !self.engine.has_ended())
     }
 }

@@ -1,7 +1,7 @@
 //! What a sender and a store tell each other about leased outbox rows.
 
 use alloc::{string::String, vec::Vec};
-use core::{hash::BuildHasher, ops::Range};
+use core::{hash::BuildHasher, ops::Range, time::Duration};
 use std::hash::RandomState;
 
 use super::Pending;
@@ -20,6 +20,7 @@ pub struct Sender {
     now: Timestamp,
     until: Timestamp,
     heeds_delays: bool,
+    longest_wait: Duration,
     places: Option<Range<u64>>,
 }
 
@@ -27,7 +28,13 @@ impl Sender {
     /// Begins a walk at `now`, with a token of its own, and takes leases that end at `until`.
     pub fn new(now: Timestamp, until: Timestamp) -> Self {
         let holder = RandomState::new().hash_one((std::process::id(), now));
-        Self { holder, now, until, heeds_delays: true, places: None }
+        Self { holder, now, until, heeds_delays: true, longest_wait: Duration::MAX, places: None }
+    }
+
+    /// Puts the [horizon](Self::horizon) this far past the sender's time.
+    #[must_use]
+    pub fn waiting_at_most(self, longest_wait: Duration) -> Self {
+        Self { longest_wait, ..self }
     }
 
     /// Also takes rows whose time to be tried again has not come.
@@ -60,6 +67,11 @@ impl Sender {
     /// The time by which leases and delays are judged.
     pub fn now(&self) -> Timestamp {
         self.now
+    }
+
+    /// A lease or a delay that ends after this time was set by a wrong clock, and counts as over.
+    pub fn horizon(&self) -> Timestamp {
+        self.now + self.longest_wait
     }
 
     /// When a lease that is taken or renewed now ends.

@@ -43,6 +43,8 @@ pub trait Outbox: Store {
     /// 3. It has no [`retry_at`](super::Verdict::Failed) after `Sender::now`, or the sender does
     ///    not [heed delays](Sender::heeds_delays).
     ///
+    /// A lease or a delay that ends after [`Sender::horizon`] counts as none.
+    ///
     /// Each row given is leased to [`Sender::holder`] until [`Sender::until`]. Testing and leasing
     /// are one atomic step, so that two senders never hold the same row, and so by the first rule
     /// never work on the same operation.

@@ -23,6 +23,7 @@ use core::{fmt, marker::PhantomData};
 pub use block_on::block_on;
 pub use clock::{Clock, ManualClock};
 pub use list::{Filter, Page};
+pub use outbox::SetAside;
 pub use read::Waited;
 pub use registry::{Duties, Registry};
 pub use sweep::{SweepPass, Swept};

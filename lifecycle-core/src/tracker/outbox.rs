@@ -4,10 +4,52 @@ use alloc::{string::String, vec::Vec};
 
 use super::{Delivery, Tally, Tracker};
 use crate::{
-    BoxError, Entry, Error, Lifecycle,
+    BoxError, Entry, Error, Lifecycle, State, States,
+    health::OutboxBacklog,
     limits::{MAX_ID, check_name},
-    store::{Outbox, Pending},
+    store::{Outbox, Pending, Query},
 };
+
+/// A message that failed [too often](Delivery::max_tries), and waits for a person.
+#[derive(Clone, Debug)]
+pub struct SetAside<S: States = State> {
+    row: Pending,
+    entry: Result<Entry<S>, Error>,
+}
+
+impl<S: States> SetAside<S> {
+    /// Its operation's id.
+    pub fn id(&self) -> &str {
+        self.row.id()
+    }
+
+    /// Its entry's number.
+    pub fn number(&self) -> u64 {
+        self.row.number()
+    }
+
+    /// The move that it announces, or why that cannot be read.
+    pub fn entry(&self) -> Result<&Entry<S>, &Error> {
+        self.entry.as_ref()
+    }
+
+    /// How often it was tried.
+    pub fn tries(&self) -> u32 {
+        self.row.tries()
+    }
+
+    /// The first 1,024 bytes of its last failure.
+    pub fn last_error(&self) -> &str {
+        self.row.last_error().unwrap_or_default()
+    }
+}
+
+impl<J: Lifecycle, S: Query> Tracker<J, S> {
+    /// How far behind the outbox is, or `None` if the store cannot say.
+    pub async fn backlog(&self) -> Result<Option<OutboxBacklog>, Error> {
+        self.untyped.backlog().await
+    }
+}
 
 impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
     /// Puts each move in the store's outbox, in the commit that makes it, for
@@ -26,7 +68,8 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
     /// operation's later moves wait for the next call, and the others go on.
     ///
     /// An operation has one sender at a time. If that sender dies, hangs or is dropped, its moves
-    /// wait for up to a minute before another takes them.
+    /// wait for up to a minute before another takes them, and what it sent in its last tenth of a
+    /// second is sent again.
     pub async fn deliver<Sent>(
         &self,
         send: impl FnMut(String, Entry<J::State>) -> Sent,
@@ -56,10 +99,16 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
     /// starting after the one given.
     pub async fn set_aside(
         &self,
-        after: Option<&Pending>,
+        after: Option<&SetAside<J::State>>,
         limit: usize,
-    ) -> Result<Vec<Pending>, Error> {
-        self.store().list_set_aside(J::KIND, after.map(|row| (row.id(), row.number())), limit).await
+    ) -> Result<Vec<SetAside<J::State>>, Error> {
+        let after = after.map(|message| (message.id(), message.number()));
+        let rows = self.store().list_set_aside(J::KIND, after, limit).await?;
+        let read = |row: Pending| {
+            let entry = self.untyped.decode_row(row.id(), row.bytes());
+            SetAside { entry: entry.map(|entry| Entry::new(entry.into_owned())), row }
+        };
+        Ok(rows.into_iter().map(read).collect())
     }
 
     /// Has a message that was set aside sent again, and says whether there was one. Its operation's

@@ -1,14 +1,19 @@
 //! Trackers of different job types, and the upkeep that they all need.
 
-use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
+use alloc::{boxed::Box, collections::BTreeSet, string::String, sync::Arc, vec::Vec};
 use core::{
     fmt,
     future::poll_fn,
     marker::PhantomData,
+    panic::AssertUnwindSafe,
     pin::{Pin, pin},
     sync::atomic::{AtomicBool, Ordering},
     task::Poll,
     time::Duration,
+};
+use std::{
+    panic::catch_unwind,
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use super::{
@@ -16,7 +21,8 @@ use super::{
     untyped::{Saved, SweepCursor, UntypedTracker},
 };
 use crate::{
-    BoxError, By, Entry, Error, Lifecycle, error::error, history::EntryData, store::FullStore,
+    BoxError, By, Entry, Error, ErrorKind, Lifecycle, error::error, history::EntryData,
+    store::FullStore,
 };
 
 type Handled = Pin<Box<dyn Future<Output = Result<(), BoxError>> + Send>>;
@@ -54,7 +60,24 @@ pub struct Registry {
 struct Member {
     tracker: UntypedTracker<Arc<dyn FullStore>>,
     on_swept: Option<OnSwept>,
+    /// The operations that were swept, and that `on_swept` has still to take.
+    not_handed_on: Mutex<BTreeSet<String>>,
     delivery: Option<(Delivery, OnMove)>,
+}
+
+impl Member {
+    fn not_handed_on(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        self.not_handed_on.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Runs a handler of the application's. Its panic is one more failure, and ends no other duty.
+fn guarded(handler: impl Future<Output = Result<(), BoxError>> + Send + 'static) -> Handled {
+    let mut handler = Box::pin(handler);
+    Box::pin(poll_fn(move |context| {
+        catch_unwind(AssertUnwindSafe(|| handler.as_mut().poll(context)))
+            .unwrap_or_else(|_| Poll::Ready(Err("the handler panicked".into())))
+    }))
 }
 
 /// What a [`Registry`] does for job type `J` besides sweeping it.
@@ -89,6 +112,7 @@ impl Registry {
         self.members.push(Member {
             tracker: tracker.untyped.on(store),
             on_swept: None,
+            not_handed_on: Mutex::default(),
             delivery: None,
         });
         Ok(Duties { member: &mut self.members[index], job: PhantomData })
@@ -102,8 +126,9 @@ impl Registry {
     /// Sweeps each job type and sends its outbox, pausing for `interval` after each pass, until
     /// `stop` is ready. It then finishes the page or the sends that it has begun, and returns.
     ///
-    /// The passes run side by side, so a slow receiver holds up no sweep. No failure ends it: each
-    /// goes to `on_error`, and what failed is tried again in a later pass.
+    /// The passes run side by side in one task, so a slow receiver holds up no sweep unless it blocks
+    /// the thread. No failure or handler's panic ends it: each goes to `on_error`, and what failed is
+    /// tried again in a later pass.
     pub async fn run<'a>(
         &self,
         by: impl Into<By<'a>>,
@@ -133,16 +158,23 @@ impl Registry {
 
 impl<J: Lifecycle> Duties<'_, J> {
     /// Calls `handle` with each operation that a sweep changed, as to send queued work to the queue.
+    ///
+    /// If it fails, each later pass calls it with the operation as that then stands, until it succeeds.
+    /// A crash forgets that; for what must survive one, use the outbox.
     pub fn on_swept<Done>(self, handle: impl Fn(Written<J>) -> Done + Send + Sync + 'static) -> Self
     where
         Done: Future<Output = Result<(), BoxError>> + Send + 'static,
     {
-        self.member.on_swept =
-            Some(Box::new(move |saved| Box::pin(handle(Written::new((), saved)))));
+        let handle = Arc::new(handle);
+        self.member.on_swept = Some(Box::new(move |saved| {
+            let handle = handle.clone();
+            guarded(async move { handle(Written::new((), saved)).await })
+        }));
         self
     }
 
-    /// Passes its outbox to `send`, as [`Tracker::deliver_with`] does.
+    /// Passes its outbox to `send`, as [`Tracker::deliver_with`] does, in place of any earlier
+    /// receiver. The tracker must have [`with_outbox`](Tracker::with_outbox).
     pub fn deliver<Sent>(
         self,
         delivery: Delivery,
@@ -151,8 +183,12 @@ impl<J: Lifecycle> Duties<'_, J> {
     where
         Sent: Future<Output = Result<(), BoxError>> + Send + 'static,
     {
-        self.member.delivery =
-            Some((delivery, Box::new(move |id, entry| Box::pin(send(id, Entry::new(entry))))));
+        let send = Arc::new(send);
+        let on_move = move |id, entry| {
+            let send = send.clone();
+            guarded(async move { send(id, Entry::new(entry)).await })
+        };
+        self.member.delivery = Some((delivery, Box::new(on_move)));
         self
     }
 }
@@ -220,6 +256,7 @@ impl Upkeep<'_> {
 
     async fn sweep(&self, member: &Member) {
         loop {
+            self.hand_on_again(member).await;
             let mut cursor = SweepCursor::default();
             while !self.is_stopped() && self.sweep_page(member, &mut cursor).await {
                 // A store that never makes it wait would otherwise keep the stop from being seen.
@@ -243,17 +280,44 @@ impl Upkeep<'_> {
             "sweep",
             page.failures.into_iter().map(|(id, error)| (Some(id), error)),
         );
-        let Some(on_swept) = &member.on_swept else { return true };
         for saved in page.written {
-            let id = Some(saved.operation.engine().id().into());
-            let failure = on_swept(saved).await.err().map(|cause| (id, Error::application(cause)));
-            self.report(member, "hand on the swept", failure);
+            self.hand_on(member, saved).await;
         }
         true
     }
 
+    async fn hand_on(&self, member: &Member, saved: Saved) {
+        let Some(on_swept) = &member.on_swept else { return };
+        let id = String::from(saved.operation.engine().id());
+        member.not_handed_on().insert(id.clone());
+        match on_swept(saved).await {
+            Ok(()) => drop(member.not_handed_on().remove(&id)),
+            Err(cause) => {
+                let error = error!(Application, "its handler failed").caused_by(cause);
+                self.report(member, "hand on the swept", [(Some(id), error)]);
+            }
+        }
+    }
+
+    async fn hand_on_again(&self, member: &Member) {
+        let ids = member.not_handed_on().clone();
+        for id in ids.into_iter().take_while(|_| !self.is_stopped()) {
+            match member.tracker.get(&id).await {
+                Ok(operation) => self.hand_on(member, Saved::unchanged(operation)).await,
+                Err(error) if matches!(error.kind(), ErrorKind::Purged | ErrorKind::NotFound) => {
+                    member.not_handed_on().remove(&id);
+                }
+                Err(error) => self.report(member, "hand on the swept", [(Some(id), error)]),
+            }
+        }
+    }
+
     async fn deliver(&self, member: &Member) {
         let Some((delivery, send)) = &member.delivery else { return };
+        if !member.tracker.uses_outbox() {
+            let error = error!(InvalidInput, "its tracker fills no outbox; give it `with_outbox`");
+            self.report(member, "deliver", [(None, error)]);
+        }
         loop {
             match member.tracker.deliver(*delivery, &|| self.is_stopped(), send).await {
                 Ok(tally) => {

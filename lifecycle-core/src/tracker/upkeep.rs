@@ -44,8 +44,9 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
     }
 
     /// Drops the tombstones of operations that were purged before `before`, and says how many. Their
-    /// ids are then free, so a late report or a repeated `create` makes a new operation: keep a
-    /// tombstone for longer than any message can be delayed.
+    /// ids are then free. An operation that is made under one gets the old one's entry numbers, pause
+    /// ids and idempotency keys, so keep a tombstone for longer than anything that names the old one
+    /// lasts: a delayed message, a claim, a link to approve, a provider's record of a key.
     ///
     /// A tombstone stays while its operation has messages in the outbox.
     pub async fn drop_tombstones(&self, before: Timestamp) -> Result<u64, Error> {

@@ -13,6 +13,11 @@ pub(crate) fn is_locked<T>(result: &Result<T, Error>) -> bool {
     matches!(result, Err(error) if error.kind() == ErrorKind::Store(StoreFault::Locked))
 }
 
+/// rusqlite gives a code as an integer before 0.44, and as a `NonZero` since.
+fn is_code(code: impl Into<i32>, wanted: i32) -> bool {
+    code.into() == wanted
+}
+
 pub(crate) fn fault(error: &Sql) -> StoreFault {
     let failure = match error {
         Sql::SqliteFailure(failure, _) | Sql::SqlInputError { error: failure, .. } => failure,
@@ -25,7 +30,7 @@ pub(crate) fn fault(error: &Sql) -> StoreFault {
     };
     match failure.code {
         // The transaction read before another one committed, so waiting cannot help it.
-        _ if failure.extended_code == ffi::SQLITE_BUSY_SNAPSHOT => StoreFault::Aborted,
+        _ if is_code(failure.extended_code, ffi::SQLITE_BUSY_SNAPSHOT) => StoreFault::Aborted,
         ErrorCode::DatabaseBusy
         | ErrorCode::DatabaseLocked
         | ErrorCode::FileLockingProtocolFailed => StoreFault::Locked,

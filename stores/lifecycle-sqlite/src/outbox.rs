@@ -153,9 +153,10 @@ impl Standing {
     }
 
     fn is_free_for(&self, sender: &Sender) -> bool {
-        let now = Some(sender.now().unix_micros());
-        let is_held = self.holder != Some(token(sender)) && self.held_until > now;
-        let is_delayed = sender.heeds_delays() && self.retry_at > now;
+        let (now, horizon) = (sender.now().unix_micros(), sender.horizon().unix_micros());
+        let lasts = |end: Option<i64>| end.is_some_and(|end| now < end && end <= horizon);
+        let is_held = self.holder != Some(token(sender)) && lasts(self.held_until);
+        let is_delayed = sender.heeds_delays() && lasts(self.retry_at);
         !is_held && !is_delayed
     }
 }

@@ -89,6 +89,14 @@ fn a_worker_skips_the_read_and_still_sees_another_hosts_write(place: &Stored) {
         here.store().take_loads();
         claim.checkpoint(&here, &text('a')).await.unwrap();
         assert_eq!(here.store().take_loads(), 0);
+        let mut runs = 0;
+        let count = |_: &mut _| {
+            runs += 1;
+            Ok(())
+        };
+        claim.update(&here, count).await.unwrap();
+        assert_eq!((runs, here.store().take_loads()), (1, 1));
+        claim.checkpoint(&here, &text('a')).await.unwrap();
         claim.checkpoint(&there, &text('b')).await.unwrap();
         let seen = claim.update(&here, |op| op.progress()).await.unwrap();
         assert_eq!(seen.into_value(), Some(text('b')));

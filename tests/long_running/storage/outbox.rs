@@ -8,10 +8,12 @@ use std::{
 };
 
 use futures_util::future::{join_all, select};
-use lifecycle_core::{BoxError, Delivery, Entry, Tracker, block_on, store::FullStore};
+use lifecycle_core::{
+    BoxError, Delivery, Entry, ManualClock, State, Tracker, block_on, store::FullStore,
+};
 
 use crate::{
-    jobs::{HOUR, MINUTE, Plain, SECOND},
+    jobs::{HOUR, MINUTE, Plain, SECOND, YEAR},
     place::{Place, Stored},
     watched::yield_now,
 };
@@ -20,6 +22,8 @@ scenarios!(stored: [
     many_hosts_send_each_move_once_and_in_order,
     the_oldest_goes_first_and_a_call_ends_though_writes_keep_coming,
     a_sender_that_dies_delays_its_messages_and_loses_none,
+    a_call_that_is_dropped_keeps_what_it_had_sent,
+    a_fast_clock_holds_up_no_message,
     a_slow_sender_keeps_its_lease,
     a_send_that_hangs_is_given_up,
     sends_overlap_but_never_for_one_operation,
@@ -111,6 +115,33 @@ fn a_sender_that_dies_delays_its_messages_and_loses_none(place: &Stored) {
     });
 }
 
+fn a_call_that_is_dropped_keeps_what_it_had_sent(place: &Stored) {
+    let host = host(place);
+    block_on(async {
+        run(&host, "a").await;
+        let send =
+            async |_, entry: Entry| if entry.number() < 3 { Ok(()) } else { pending().await };
+        let two_are_acknowledged = async {
+            while host.backlog().await.unwrap().unwrap().waiting() > 1 {
+                yield_now().await;
+            }
+        };
+        drop(select(Box::pin(host.deliver(send)), Box::pin(two_are_acknowledged)).await);
+        place.advance(2 * MINUTE);
+        assert_eq!(sent_by(&host, Delivery::new()).await, [("a".into(), 3)]);
+    });
+}
+
+fn a_fast_clock_holds_up_no_message(place: &Stored) {
+    let fast = host(place).with_clock(ManualClock::new(place.now() + YEAR));
+    block_on(async {
+        run(&host(place), "a").await;
+        let tally = fast.deliver_with(Delivery::new(), async |_, _| Err("down".into())).await;
+        assert_eq!(tally.unwrap().failures().len(), 1);
+        assert_eq!(sent_by(&host(place), Delivery::new()).await, moves_of("a"));
+    });
+}
+
 fn a_slow_sender_keeps_its_lease(place: &Stored) {
     let (slow, other) = (host(place), host(place));
     block_on(async {
@@ -184,7 +215,8 @@ fn a_message_that_always_fails_backs_off_and_is_set_aside(place: &Stored) {
         assert_eq!(backlog().await, (0, 0, 1, None));
 
         let [message] = &host.set_aside(None, 10).await.unwrap()[..] else { panic!() };
-        assert!(message.last_error().unwrap().contains("400 Bad Request"), "{message:?}");
+        assert!(message.last_error().contains("400 Bad Request"), "{message:?}");
+        assert_eq!((message.entry().unwrap().state(), message.tries()), (State::Accepted, 3));
         assert!(host.put_back("a", 1).await.unwrap());
         assert_eq!(sent_by(&host, delivery).await, [("a".into(), 1)]);
         assert!(!host.discard("a", 1).await.unwrap());

@@ -59,3 +59,33 @@ async fn it_runs_until_stopped_and_a_slow_receiver_holds_up_no_sweep() {
     tokio::spawn(run).await.unwrap();
     assert_eq!(payouts.health().await.unwrap().outbox().unwrap().waiting(), 3);
 }
+
+#[test]
+fn a_handler_that_panics_or_fails_is_called_again_until_it_succeeds() {
+    let (place, mut registry, errors) = (Stored::memory(), Registry::new(), Mutex::new(Vec::new()));
+    let (renders, calls) = (place.tracker(), std::sync::Arc::new(Mutex::new(0)));
+    let counted = calls.clone();
+    registry.add(&renders).unwrap().on_swept(move |written| {
+        assert_eq!(written.operation().state(), State::Unknown);
+        *counted.lock().unwrap() += 1;
+        let call = *counted.lock().unwrap();
+        assert_ne!(call, 1, "the first call panics");
+        std::future::ready(if call == 2 { Err("down".into()) } else { Ok(()) })
+    });
+    block_on(claimed(&renders, ID, &Render));
+    place.advance(SILENCE);
+    for _ in 0..5 {
+        block_on(registry.run_once("upkeep", |error| errors.lock().unwrap().push(error.kind())));
+    }
+    assert_eq!(*calls.lock().unwrap(), 3);
+    assert_eq!(errors.into_inner().unwrap(), [ErrorKind::Application; 2]);
+}
+
+#[test]
+fn a_receiver_for_a_tracker_with_no_outbox_is_reported() {
+    let (mut registry, errors) = (Registry::new(), Mutex::new(String::new()));
+    let payouts = Stored::memory().tracker::<Payout>();
+    registry.add(&payouts).unwrap().deliver(Delivery::new(), async |_, _| Ok(()));
+    block_on(registry.run_once("upkeep", |error| *errors.lock().unwrap() += &error.to_string()));
+    assert!(errors.into_inner().unwrap().contains("with_outbox"));
+}

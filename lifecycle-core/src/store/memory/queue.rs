@@ -40,8 +40,9 @@ struct Message {
 
 impl Message {
     fn is_free_for(&self, sender: &Sender) -> bool {
-        let is_held = |(holder, until)| holder != sender.holder() && until > sender.now();
-        let is_delayed = |at| sender.heeds_delays() && at > sender.now();
+        let lasts = |end| sender.now() < end && end <= sender.horizon();
+        let is_held = |(holder, until)| holder != sender.holder() && lasts(until);
+        let is_delayed = |at| sender.heeds_delays() && lasts(at);
         !self.lease.is_some_and(is_held) && !self.retry_at.is_some_and(is_delayed)
     }
 

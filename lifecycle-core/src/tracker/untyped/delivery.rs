@@ -22,6 +22,7 @@ pub struct Delivery {
 }
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+const LONGEST_DEFAULT_DELAY: Duration = Duration::from_secs(60 * 60);
 
 impl Delivery {
     /// What `deliver` does.
@@ -31,7 +32,7 @@ impl Delivery {
     /// Sends 8 messages at once, gives each 30 seconds, waits from a second up to an hour after a
     /// failure, and sets nothing aside.
     pub const fn new() -> Self {
-        let backoff = Some((Duration::from_secs(1), Duration::from_secs(60 * 60)));
+        let backoff = Some((Duration::from_secs(1), LONGEST_DEFAULT_DELAY));
         Self { concurrency: 8, timeout: Some(DEFAULT_TIMEOUT), backoff, max_tries: None }
     }
 
@@ -63,6 +64,11 @@ impl Delivery {
 
     pub(super) fn lease(&self) -> Duration {
         self.time_to_send().saturating_mul(2)
+    }
+
+    /// Longer than any lease or delay that it sets, or that a host with other settings is likely to.
+    pub(super) fn longest_wait(&self) -> Duration {
+        self.lease().max(self.delay(u32::MAX)).max(LONGEST_DEFAULT_DELAY).saturating_mul(2)
     }
 
     /// The wait after a failure, given how many came before it.

@@ -5,6 +5,7 @@ use alloc::string::String;
 use super::{PAGE, UntypedTracker};
 use crate::{
     Cause, Error, Health, State, States,
+    health::OutboxBacklog,
     store::{Query, Selector},
 };
 
@@ -32,11 +33,14 @@ impl<S: Query> UntypedTracker<S> {
             let count = self.count(&[Selector::Cause(cause)]).await?;
             health.add_ended(State::Canceled, Some(cause), count);
         }
-        if let Some(backlog) = self.store.backlog(self.kind()).await? {
-            let oldest =
-                backlog.oldest.as_ref().and_then(|row| self.decode_row(row.id(), row.bytes()).ok());
-            health.set_backlog(&backlog, oldest.map(|entry| entry.at));
-        }
+        health.set_backlog(self.backlog().await?);
         Ok(health)
+    }
+
+    pub async fn backlog(&self) -> Result<Option<OutboxBacklog>, Error> {
+        let Some(backlog) = self.store.backlog(self.kind()).await? else { return Ok(None) };
+        let oldest = backlog.oldest.as_ref().map(|row| self.decode_row(row.id(), row.bytes()));
+        let age = oldest.and_then(Result::ok).map(|entry| self.now().since(entry.at));
+        Ok(Some(OutboxBacklog::new(&backlog, age)))
     }
 }

@@ -10,6 +10,7 @@ mod load;
 mod outbox;
 mod publish;
 mod read;
+mod sends;
 mod sweep;
 mod tally;
 mod transaction;
@@ -91,6 +92,10 @@ impl<S> UntypedTracker<S> {
 
     pub fn kind(&self) -> &'static str {
         self.descriptor.kind
+    }
+
+    pub fn uses_outbox(&self) -> bool {
+        self.settings.uses_outbox
     }
 
     pub fn settings_mut(&mut self) -> &mut Settings {

@@ -1,22 +1,28 @@
 //! Sending what waits in the outbox, under leases that give each operation one sender at a time.
 
 use alloc::{
-    boxed::Box,
     collections::{BTreeSet, VecDeque},
     string::{String, ToString},
     vec::Vec,
 };
-use core::{future::poll_fn, pin::pin, task::Poll, time::Duration};
-use std::collections::HashMap;
+use core::time::Duration;
+use std::{collections::HashMap, time::Instant};
 
-use super::{Delivery, PAGE, Tally, UntypedTracker, load::one_each};
+use super::{
+    Delivery, PAGE, Tally, UntypedTracker,
+    load::one_each,
+    sends::{Sends, within},
+};
 use crate::{
     BoxError, Error, ErrorKind,
     error::error,
     history::EntryData,
     store::{Outbox, Pending, Sender, Settlement, Verdict},
-    tracker::timer,
 };
+
+/// Answers are told to the store in batches, but none waits longer than this. A call that is dropped
+/// or dies repeats only the sends since.
+const LONGEST_BATCH: Duration = Duration::from_millis(100);
 
 pub(super) fn undelivered(number: u64, cause: BoxError) -> Error {
     error!(Undelivered, "entry {number} was not taken").caused_by(cause)
@@ -31,6 +37,8 @@ struct Round {
     ready: BTreeSet<usize>,
     /// For each operation, the rows that wait behind one that is ready or on its way.
     behind: HashMap<String, VecDeque<usize>>,
+    /// When the store is to be told the answers that it does not have yet.
+    settle_by: Option<Instant>,
 }
 
 impl Round {
@@ -45,12 +53,19 @@ impl Round {
                 }
             }
         }
-        Self { verdicts: alloc::vec![Some(Verdict::Renewed); rows.len()], rows, ready, behind }
+        Self {
+            verdicts: alloc::vec![Some(Verdict::Renewed); rows.len()],
+            rows,
+            ready,
+            behind,
+            settle_by: None,
+        }
     }
 
     fn answer(&mut self, index: usize, verdict: Verdict) {
         let later = self.behind.get_mut(self.rows[index].id()).into_iter();
-        if matches!(verdict, Verdict::Failed { .. }) {
+        self.settle_by.get_or_insert_with(|| Instant::now() + LONGEST_BATCH);
+        if matches!(verdict, Verdict::Failed { .. } | Verdict::Released) {
             later
                 .flat_map(core::mem::take)
                 .for_each(|later| self.verdicts[later] = Some(Verdict::Released));
@@ -89,7 +104,7 @@ impl<S: Outbox> UntypedTracker<S> {
     where
         Sent: Future<Output = Result<(), BoxError>>,
     {
-        let sender = Sender::new(self.now(), self.now());
+        let sender = Sender::new(self.now(), self.now()).waiting_at_most(delivery.longest_wait());
         let sender = if delivery.backoff.is_some() { sender } else { sender.ignoring_delays() };
         let mut pass =
             Pass { tracker: self, delivery, is_stopped, sender, tally: Tally::default() };
@@ -120,16 +135,19 @@ impl<S: Outbox> Pass<'_, S> {
     where
         Sent: Future<Output = Result<(), BoxError>>,
     {
-        let mut on_their_way = Vec::new();
+        let mut sends = Sends::new();
         loop {
-            while on_their_way.len() < self.delivery.concurrency
+            if round.settle_by.is_some_and(|time| time <= Instant::now()) {
+                sends.during(self.settle(&mut round, |it| *it != Verdict::Renewed)).await?;
+            }
+            while sends.len() < self.delivery.concurrency
                 && !(self.is_stopped)()
                 && let Some(index) = round.ready.pop_first()
             {
                 // A send must be over well before its lease is, or another host would repeat it.
                 if self.tracker.now().since(self.sender.now()) > self.delivery.time_to_send() / 2 {
                     self.start_leases_now();
-                    self.settle(&mut round).await?;
+                    sends.during(self.settle(&mut round, |_| true)).await?;
                 }
                 if round.verdicts[index].is_none() {
                     continue;
@@ -138,25 +156,16 @@ impl<S: Outbox> Pass<'_, S> {
                 match self.tracker.decode_row(row.id(), row.bytes()) {
                     Ok(entry) => {
                         let sent = send(row.id().into(), entry.into_owned());
-                        on_their_way.push((index, Box::pin(within(self.delivery.timeout, sent))));
+                        sends.begin(index, within(self.delivery.timeout, sent));
                     }
                     Err(unreadable) => self.record(&mut round, index, Err(unreadable)),
                 }
             }
-            if on_their_way.is_empty() {
+            if sends.len() == 0 {
                 round.give_up_the_rest();
-                return self.settle(&mut round).await;
+                return self.settle(&mut round, |_| true).await;
             }
-            let (place, sent) = poll_fn(|context| {
-                let mut sends = on_their_way.iter_mut().enumerate();
-                let done = sends.find_map(|(place, (_, sent))| match sent.as_mut().poll(context) {
-                    Poll::Ready(sent) => Some((place, sent)),
-                    Poll::Pending => None,
-                });
-                done.map_or(Poll::Pending, Poll::Ready)
-            })
-            .await;
-            let (index, _) = on_their_way.remove(place);
+            let Some((index, sent)) = sends.next(round.settle_by).await else { continue };
             let number = round.rows[index].number();
             self.record(&mut round, index, sent.map_err(|cause| undelivered(number, cause)));
         }
@@ -168,10 +177,11 @@ impl<S: Outbox> Pass<'_, S> {
             return round.answer(index, Verdict::Sent);
         };
         let (row, error) = (&round.rows[index], failure.to_string());
-        // What this host is too old to read, a newer one can still send.
-        let is_last_try = failure.kind() != ErrorKind::Newer
-            && self.delivery.max_tries.is_some_and(|most| row.tries().saturating_add(1) >= most);
-        let verdict = if is_last_try {
+        let verdict = if failure.kind() == ErrorKind::Newer {
+            // What this host is too old to read, a newer one can still send.
+            Verdict::Released
+        } else if self.delivery.max_tries.is_some_and(|most| row.tries().saturating_add(1) >= most)
+        {
             Verdict::SetAside { error }
         } else {
             Verdict::Failed {
@@ -183,10 +193,15 @@ impl<S: Outbox> Pass<'_, S> {
         round.answer(index, verdict);
     }
 
-    /// Tells the store every verdict so far in one write, and drops the rows that others have taken.
-    async fn settle(&self, round: &mut Round) -> Result<(), Error> {
+    /// Tells the store the chosen verdicts in one write, and drops the rows that others have taken.
+    async fn settle(
+        &self,
+        round: &mut Round,
+        is_chosen: fn(&Verdict) -> bool,
+    ) -> Result<(), Error> {
+        round.settle_by = None;
         let settlement = |(row, verdict): (&Pending, &Option<Verdict>)| {
-            Some(Settlement::new(row, verdict.clone()?))
+            Some(Settlement::new(row, verdict.clone().filter(is_chosen)?))
         };
         let settlements: Vec<_> =
             round.rows.iter().zip(&round.verdicts).filter_map(settlement).collect();
@@ -195,27 +210,10 @@ impl<S: Outbox> Pass<'_, S> {
             return Ok(());
         }
         let answers = tracker.store.settle(tracker.kind(), &self.sender, settlements).await?;
-        let told = round.verdicts.iter_mut().filter(|verdict| verdict.is_some());
+        let told = round.verdicts.iter_mut().filter(|it| it.as_ref().is_some_and(is_chosen));
         for (verdict, is_held) in told.zip(one_each(answers, count, Error::maybe_committed)?) {
             verdict.take_if(|verdict| !is_held || *verdict != Verdict::Renewed);
         }
         Ok(())
     }
-}
-
-/// Fails a send that takes longer than `timeout`.
-async fn within(
-    timeout: Option<Duration>,
-    sent: impl Future<Output = Result<(), BoxError>>,
-) -> Result<(), BoxError> {
-    let Some(timeout) = timeout else { return sent.await };
-    let (mut sent, mut alarm) = (pin!(sent), pin!(timer::sleep(timeout)));
-    poll_fn(|context| match sent.as_mut().poll(context) {
-        Poll::Pending => alarm
-            .as_mut()
-            .poll(context)
-            .map(|()| Err(alloc::format!("no answer came in {timeout:?}").into())),
-        answered => answered,
-    })
-    .await
 }

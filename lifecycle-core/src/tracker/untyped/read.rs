@@ -73,7 +73,7 @@ impl<S: Store> UntypedTracker<S> {
         Ok(operation)
     }
 
-    pub(super) fn decode_row<'a>(&self, id: &str, row: &'a [u8]) -> Result<EntryRef<'a>, Error> {
+    pub fn decode_row<'a>(&self, id: &str, row: &'a [u8]) -> Result<EntryRef<'a>, Error> {
         let (kind, machine) = (self.kind(), self.descriptor.machine);
         EntryRef::from_row(row, machine)
             .and_then(|entry| check_substate(machine, entry.state, entry.substate).map(|()| entry))

@@ -18,7 +18,7 @@ use crate::{
     blob::{Blobs, Splitter},
     error::error,
     store::{Commit, Committed, Store, Write},
-    untyped::Untyped,
+    untyped::{Baseline, Untyped},
 };
 
 /// What a write expects to find. A right guess saves the read, and a wrong one is no lost race.
@@ -59,6 +59,8 @@ struct Transaction<'a, S> {
     reads: u32,
     /// The head that the one operation is taken to have, while that has not been read.
     assumed_head: Option<Vec<u8>>,
+    /// The answer that was reached on that assumption and wrote nothing, until a read confirms it.
+    unconfirmed: Option<(Baseline, Result<Decided, Error>)>,
     /// Those that are still to be loaded.
     pending: Vec<usize>,
     /// Those that are to be decided, with what was found.
@@ -115,6 +117,7 @@ impl<'a, S: Store> Transaction<'a, S> {
             has_begun: false,
             reads: 0,
             assumed_head: None,
+            unconfirmed: None,
             pending: (0..ids.len()).filter(|index| results[*index].is_none()).collect(),
             loaded: Vec::new(),
             decided: Vec::new(),
@@ -197,15 +200,23 @@ impl<'a, S: Store> Transaction<'a, S> {
     fn decide(&mut self, decide: Decide<'_>) {
         let (now, mut assumed_head) = (self.tracker.now(), self.assumed_head.take());
         for (index, lookup) in mem::take(&mut self.loaded) {
-            let decided = lookup
-                .and_then(|found| turns::deciding(|| self.decide_one(index, found, now, decide)));
+            let baseline = lookup.iter().flatten().next().map(|it| it.operation.baseline());
+            let decided = match self.unconfirmed.take() {
+                Some((assumed, answer)) if Some(assumed) == baseline => answer.map(|it| (it, None)),
+                _ => lookup.and_then(|found| {
+                    turns::deciding(|| self.decide_one(index, found, now, decide))
+                }),
+            };
             match (decided, assumed_head.take()) {
                 (Ok((decided, Some(commit))), head) => {
                     self.commits.push(head.into_iter().fold(commit, Commit::expecting_head));
                     self.decided.push(decided);
                 }
                 // With nothing to commit, only a read can confirm what was assumed.
-                (_, Some(_)) => self.pending.push(index),
+                (answer, Some(_)) => {
+                    self.unconfirmed = baseline.map(|it| (it, answer.map(|(decided, _)| decided)));
+                    self.pending.push(index);
+                }
                 (Ok((decided, None)), None) => self.settle(decided),
                 (Err(error), None) => self.results[index] = Some(Err(error)),
             }

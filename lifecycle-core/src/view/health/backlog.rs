@@ -2,6 +2,8 @@
 
 use core::time::Duration;
 
+use crate::store::Backlog;
+
 /// The messages in a job type's outbox.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct OutboxBacklog {
@@ -12,6 +14,10 @@ pub struct OutboxBacklog {
 }
 
 impl OutboxBacklog {
+    pub(crate) fn new(backlog: &Backlog, oldest: Option<Duration>) -> Self {
+        let Backlog { waiting, failing, set_aside, .. } = *backlog;
+        Self { waiting, failing, set_aside, oldest }
+    }
     /// How many have not been delivered, apart from those set aside.
     pub fn waiting(&self) -> u64 {
         self.waiting

@@ -170,15 +170,8 @@ impl Health {
         }
     }
 
-    pub(crate) fn set_backlog(
-        &mut self,
-        backlog: &crate::store::Backlog,
-        oldest: Option<Timestamp>,
-    ) {
-        let crate::store::Backlog { waiting, failing, set_aside, .. } = *backlog;
-        let oldest = oldest.map(|recorded| self.as_of.since(recorded));
-        self.outbox = Some(OutboxBacklog { waiting, failing, set_aside, oldest })
-            .filter(|_| waiting > 0 || set_aside > 0);
+    pub(crate) fn set_backlog(&mut self, backlog: Option<OutboxBacklog>) {
+        self.outbox = backlog.filter(|it| it.waiting > 0 || it.set_aside > 0);
     }
 
     pub(crate) fn add_ended(&mut self, state: State, cause: Option<Cause>, count: u64) {

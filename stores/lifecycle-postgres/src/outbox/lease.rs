@@ -26,8 +26,8 @@ const LONGEST_LOOK: usize = 1000;
 /// SQL for whether a row may go to the sender that [`for_sender`] binds.
 macro_rules! is_free {
     () => {
-        "(holder IS NULL OR holder = $2 OR held_until <= $3)
-        AND (retry_at IS NULL OR retry_at <= $3 OR NOT $4)"
+        "(holder IS NULL OR holder = $2 OR held_until <= $3 OR held_until > $5)
+        AND (retry_at IS NULL OR retry_at <= $3 OR retry_at > $5 OR NOT $4)"
     };
 }
 
@@ -42,8 +42,8 @@ const LOOK: &str = concat!(
         SELECT number FROM lifecycle_outbox
         WHERE kind = $1 AND id = waiting.id AND number < waiting.number ORDER BY number DESC LIMIT 1
     )
-    FROM lifecycle_outbox AS waiting WHERE kind = $1 AND place > 0 AND place >= $5 AND place < $6
-    ORDER BY place LIMIT (SELECT $7)"
+    FROM lifecycle_outbox AS waiting WHERE kind = $1 AND place > 0 AND place >= $6 AND place < $7
+    ORDER BY place LIMIT (SELECT $8)"
 );
 
 /// A row that was taken or moved since the look is left, and so are its operation's later rows.
@@ -55,12 +55,12 @@ const TAKE: &str = concat!(
     " FROM lifecycle_outbox
             WHERE kind = $1 AND id = chosen.id AND number = chosen.number FOR UPDATE
         ) IS TRUE AS is_free
-        FROM unnest((SELECT $6), (SELECT $7), (SELECT $8)) AS chosen (id, number, place)
+        FROM unnest((SELECT $7), (SELECT $8), (SELECT $9)) AS chosen (id, number, place)
     ), judged AS (
         SELECT id, number, bool_and(is_free) OVER (PARTITION BY id ORDER BY number) AS is_won
         FROM tested
     ), taken AS (
-        UPDATE lifecycle_outbox AS waiting SET holder = $2, held_until = $5 FROM judged
+        UPDATE lifecycle_outbox AS waiting SET holder = $2, held_until = $6 FROM judged
         WHERE is_won AND kind = $1 AND waiting.id = judged.id AND waiting.number = judged.number
         RETURNING waiting.*
     )
@@ -187,6 +187,7 @@ fn for_sender(sql: &'static str, kind: &str, sender: &Sender) -> Statement {
         .bind(sender.holder().cast_signed())
         .bind(Time(sender.now()))
         .bind(sender.heeds_delays())
+        .bind(Time(sender.horizon()))
 }
 
 /// The place that follows the one in this column.
