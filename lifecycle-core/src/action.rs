@@ -69,6 +69,12 @@ named_enum! {
         Silence = 30 "silence",
         /// An unknown operation was given an owner and a time to be reconciled by.
         Assign = 31 "assign",
+        /// The worker handed the work back, and the next attempt was opened with no retry spent.
+        Release = 32 "release",
+        /// The wait before a retry was cut short.
+        Expedite = 33 "expedite",
+        /// The worker said how far it has got. It writes no entry.
+        SetProgress = 34 "set_progress",
     }
 }
 

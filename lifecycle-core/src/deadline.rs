@@ -20,6 +20,10 @@ named_enum! {
         Cancel = 2 "cancel",
         /// It is still unknown after its reconcile-by time.
         Reconcile = 3 "reconcile",
+        /// One segment has been running for too long, heartbeats or not.
+        Running = 4 "running",
+        /// It is still open, too long after its creation.
+        Total = 5 "total",
     }
 }
 

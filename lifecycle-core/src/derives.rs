@@ -37,13 +37,15 @@
 /// | `output = Type` | What a completed operation holds. |
 /// | `checkpoint = Type` | The progress to resume from. |
 /// | `edits = Type` | What an approval may change. |
+/// | `error = Type` | What a failure may hold beside its reason. |
+/// | `backoff(initial = 1s, max = 1h)` | Each retry waits twice as long as the last, up to `max`. |
 /// | `speculative` | Attempts may race, and the first completion wins. |
 /// | `takeover` | A claim may take over from a silent worker. It needs a `silence` deadline. |
 /// | `budget = 1000` | The cap on spend across attempts. |
 /// | `owner = "payments"` | Who reconciles an operation whose state is unknown. |
-/// | `deadlines(queued = 10m, ..)` | Any of `queued`, `silence`, `parked`, `cancel` and `reconcile`, in `ms`, `s`, `m`, `h` or `d`. |
+/// | `deadlines(queued = 10m, ..)` | Any of `queued`, `silence`, `parked`, `cancel`, `reconcile`, `running` and `total`, in `ms`, `s`, `m`, `h` or `d`. |
 ///
-/// The three types default to `()` and take the job's `codec` and `shape_check`. The long form
+/// The four types default to `()` and take the job's `codec` and `shape_check`. The long form
 /// gives one its own: `output(ty = Receipt, version = 2, migrate_from = ReceiptV1, codec = json)`.
 /// The path of a constant can stand for a count or a deadline.
 pub use lifecycle_derive::Lifecycle;

@@ -26,6 +26,10 @@ pub struct Policy {
     pub parked: Option<Duration>,
     pub cancel: Option<Duration>,
     pub reconcile: Option<Duration>,
+    pub running: Option<Duration>,
+    pub total: Option<Duration>,
+    /// The first retry's delay, and the longest.
+    pub backoff: Option<(Duration, Duration)>,
 }
 
 impl Policy {

@@ -68,7 +68,7 @@ pub enum ErrorKind {
     AlreadyResolved,
     /// The pause has no deadline, so it cannot expire.
     NoDeadline,
-    /// The pause's deadline has not passed.
+    /// The pause's deadline, or the wait before a retry, has not passed.
     NotDue,
     /// The effect needs an approval of these arguments, and has none.
     NotApproved,
@@ -109,6 +109,9 @@ pub enum ErrorKind {
     /// The store failed, and the write may or may not have happened. Repeat the call with the
     /// same event id: it applies once.
     MaybeCommitted(StoreFault),
+
+    /// The failure was permanent, so there is no retry.
+    PermanentFailure,
 }
 
 /// What went wrong in a store.

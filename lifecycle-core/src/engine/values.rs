@@ -26,6 +26,10 @@ impl Slot {
     pub const WRITER_TIMES: Self = Self(4);
     pub const REMINDER: Self = Self(5);
     pub const CARRIED_DATA: Self = Self(6);
+    /// The current failure's typed error.
+    pub const ERROR: Self = Self(7);
+    /// The edits that came with the answers to questions, by name.
+    pub const QUESTION_EDITS: Self = Self(8);
 
     /// The data of the last stay in a state.
     #[inline]

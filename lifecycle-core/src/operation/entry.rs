@@ -1,6 +1,6 @@
 //! One entry of a history.
 
-use core::{fmt, marker::PhantomData};
+use core::{fmt, marker::PhantomData, time::Duration};
 
 use super::{Types, state_of};
 use crate::{
@@ -143,6 +143,16 @@ impl<S: States> Entry<S> {
     /// What it found of the effect that its [text](Self::text) names.
     pub fn effect_state(&self) -> Option<EffectState> {
         self.view().effect_state()
+    }
+
+    /// How long the attempt that it opened was to wait.
+    pub fn delay(&self) -> Option<Duration> {
+        self.view().delay()
+    }
+
+    /// Whether it recorded that a failure is permanent.
+    pub fn is_permanent(&self) -> bool {
+        self.view().is_permanent()
     }
 
     /// The missed deadline that it flagged.

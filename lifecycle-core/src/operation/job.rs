@@ -77,6 +77,9 @@ pub trait Standard: Lifecycle<State = State> {
     type Checkpoint: Serialize + DeserializeOwned;
     /// What a decision may carry; `()` unless declared.
     type Edits: Serialize + DeserializeOwned;
+    /// What a [`Failure`](crate::Failure) may carry: the job's `error`, or `()` unless declared.
+    // Not `Error`, which would make `J::Error` ambiguous wherever `J` is also `TryFrom`.
+    type JobError: Serialize + DeserializeOwned;
 
     #[doc(hidden)]
     const OUTPUT: Schema<Self::Output>;
@@ -84,6 +87,8 @@ pub trait Standard: Lifecycle<State = State> {
     const CHECKPOINT: Schema<Self::Checkpoint>;
     #[doc(hidden)]
     const EDITS: Schema<Self::Edits>;
+    #[doc(hidden)]
+    const JOB_ERROR: Schema<Self::JobError>;
 }
 
 pub(crate) const fn descriptor<J: Lifecycle>() -> Descriptor {

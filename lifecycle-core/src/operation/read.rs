@@ -2,7 +2,7 @@
 
 use super::{Lifecycle, Operation, Standard, command::decode_job, job::decode, state_of};
 use crate::{
-    Action, Answer, CancelRequest, Cause, CheckpointInfo, Error, Overdue, PendingPause,
+    Action, Answer, CancelRequest, Cause, CheckpointInfo, Error, Overdue, PendingPause, Progress,
     ResumedFrom, State, Timestamp, engine::Slot,
 };
 
@@ -120,6 +120,26 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         self.standard().reason()
     }
 
+    /// Decodes the error that came with the failure, if one did. Like the reason, it is kept when a
+    /// cancel request turns the failure into a cancellation.
+    ///
+    /// # Errors
+    ///
+    /// As [`job`](Self::job).
+    pub fn error(&self) -> Result<Option<J::JobError>, Error> {
+        self.standard().error().map(|bytes| decode(&J::JOB_ERROR, bytes, "error")).transpose()
+    }
+
+    /// The time from which it can be claimed, while it is queued for a retry that had a delay.
+    pub fn not_before(&self) -> Option<Timestamp> {
+        self.standard().not_before()
+    }
+
+    /// How far this attempt [has got](Self::set_progress).
+    pub fn last_progress(&self) -> Option<&Progress> {
+        self.standard().progress()
+    }
+
     /// The cause, if it is canceled.
     pub fn cause(&self) -> Option<Cause> {
         self.untyped.cause()
@@ -227,6 +247,8 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     }
 
     /// The commands that its state allows now. A guard, or an argument, may still refuse one.
+    ///
+    /// `release` and `set_progress` are not listed: they are allowed whenever `heartbeat` is.
     pub fn allowed(&self) -> impl Iterator<Item = Action> {
         self.standard().allowed()
     }

@@ -1,16 +1,17 @@
 //! News from elsewhere.
 
-use alloc::{borrow::Cow, vec::Vec};
+use alloc::{borrow::Cow, boxed::Box, vec::Vec};
 use core::{borrow::Borrow, fmt, marker::PhantomData};
 
 use super::{AnyState, Lifecycle, Operation, Standard, Types, job::encode, own::encode_data};
 use crate::{
-    By, Cause, Error, Marker, Outcome, OwnStates, State, States, Timestamp,
+    By, Cause, Error, Marker, Outcome, OwnStates, Progress, State, States, Timestamp,
     engine::{ReportData, Stamp},
     error::error,
     history::Substate,
     limits::fit_text,
     machine::Tag,
+    standard::WorkNews,
 };
 
 /// Says that something happened to a job of type `J`. It may come late, twice or never.
@@ -37,6 +38,7 @@ use crate::{
 #[must_use]
 pub struct Report<'a, J> {
     said: ReportData<'a>,
+    news: Option<Box<WorkNews>>,
     by: By<'a>,
     /// A builder cannot fail, so a mistake waits here for `observe`.
     mistake: Option<Error>,
@@ -89,7 +91,7 @@ impl<'a, J: Lifecycle> Report<'a, J> {
             reason: None,
             data: None,
         };
-        Self { said, by: by.into(), mistake: None, job: PhantomData }
+        Self { said, news: None, by: by.into(), mistake: None, job: PhantomData }
     }
 
     /// The state that it reports.
@@ -175,6 +177,36 @@ impl<'a, J: Standard> Report<'a, J> {
         self
     }
 
+    /// Says that the failure that it reports is permanent, and so final. It does so even if an earlier
+    /// report brought the failure itself.
+    pub fn permanent(mut self) -> Self {
+        if self.only_for("a permanent failure", State::Failed.id()) {
+            self.news.get_or_insert_default().is_permanent = true;
+        }
+        self
+    }
+
+    /// Gives the [error](Operation::error) of a report of `failed`.
+    pub fn error(mut self, error: &J::JobError) -> Self {
+        if self.only_for("an error", State::Failed.id()) {
+            match encode(&J::JOB_ERROR, error, "error") {
+                Ok(error) => self.news.get_or_insert_default().error = Some(error),
+                Err(mistake) => self.mistake = Some(mistake),
+            }
+        }
+        self
+    }
+
+    /// Says how far the work has got. A higher count is a sign of life even without a stamp, and a
+    /// lower one is ignored.
+    pub fn progress(mut self, progress: impl Into<Option<Progress>>) -> Self {
+        if let Some(progress) = progress.into() {
+            self.mistake = self.mistake.or(progress.check().err());
+            self.news.get_or_insert_default().progress = Some(progress);
+        }
+        self
+    }
+
     /// Gives the cause of a report of `canceled`.
     pub fn cause(mut self, cause: impl Into<Option<Cause>>) -> Self {
         let cause = cause.into().filter(|_| self.only_for("a cause", State::Canceled.id()));
@@ -197,6 +229,7 @@ impl<J> Clone for Report<'_, J> {
     fn clone(&self) -> Self {
         Self {
             said: self.said.clone(),
+            news: self.news.clone(),
             by: self.by.clone(),
             mistake: self.mistake.clone(),
             job: PhantomData,
@@ -234,6 +267,6 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
             return Err(mistake.clone());
         }
         let origin = self.untyped.origin(&report.by)?;
-        self.untyped.observe(&report.said, &origin)
+        self.untyped.observe(&report.said, report.news.as_deref(), &origin)
     }
 }

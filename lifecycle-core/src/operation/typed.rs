@@ -1,11 +1,11 @@
 //! The standard verbs on typed handles. Each state has its own `impl`, so that an illegal move is
 //! a method that does not exist.
 
-use core::{borrow::Borrow, fmt};
+use core::{borrow::Borrow, fmt, time::Duration};
 
 use super::{AnyState, Operation, Standard};
 use crate::{
-    Action, By, Decision, Error, Finding, Pause, PauseId, State, Timestamp,
+    Action, By, Decision, Error, Failure, Finding, Pause, PauseId, State, Timestamp,
     error::error,
     markers::{
         Accepted, AwaitingApproval, Canceled, Canceling, Completed, Failed, Queued, Running,
@@ -58,6 +58,8 @@ verbs!(Accepted {
 });
 
 verbs!(Queued {
+    /// Cuts the wait before a retry short.
+    expedite() -> Queued;
     /// Begins a segment of work.
     start() -> Running;
     /// Parks it until the pause is resolved.
@@ -79,6 +81,12 @@ verbs!(Running {
     fail(reason: impl AsRef<str>) -> Failed;
     /// Queues the next attempt, keeping the checkpoint.
     retry() -> Queued;
+    /// Like `retry`, with this delay in place of the job's `backoff`.
+    retry_after(delay: Duration) -> Queued;
+    /// Hands the work back, with no retry spent.
+    release() -> Queued;
+    /// Like `fail`, for a failure that is permanent or has a typed error.
+    fail_with(failure: impl Borrow<Failure<J::JobError>>) -> Failed;
     /// Queues the next attempt, dropping the checkpoint.
     restart() -> Queued;
     /// Parks it until the pause is resolved.
@@ -147,6 +155,15 @@ impl<J: Standard> Operation<J, Failed> {
     /// type first.
     pub fn retry<'a>(self, by: impl Into<By<'a>>) -> Result<Operation<J, Queued>, Error> {
         self.step(|op| op.check_retry_queues().and_then(|()| op.retry(by)))
+    }
+
+    /// Like `retry`, with this delay in place of the job's `backoff`.
+    pub fn retry_after<'a>(
+        self,
+        delay: Duration,
+        by: impl Into<By<'a>>,
+    ) -> Result<Operation<J, Queued>, Error> {
+        self.step(|op| op.check_retry_queues().and_then(|()| op.retry_after(delay, by)))
     }
 
     /// Like `retry`, but drops the checkpoint.

@@ -1,11 +1,12 @@
 //! The standard verbs, checked at run time.
 
 use alloc::vec::Vec;
-use core::borrow::Borrow;
+use core::{borrow::Borrow, time::Duration};
 
 use super::{AnyState, Operation, Standard, job::encode};
 use crate::{
-    Action, By, Cancellation, Decision, Digest, Error, Finding, Outcome, Pause, PauseId, Timestamp,
+    Action, By, Cancellation, Decision, Digest, Error, Failure, Finding, Outcome, Pause, PauseId,
+    Progress, Timestamp,
 };
 
 impl<J: Standard, H> Operation<J, AnyState, H> {
@@ -24,7 +25,8 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     ///
     /// # Errors
     ///
-    /// [`PausePending`](crate::ErrorKind::PausePending) at a pause that needs a decision.
+    /// [`PausePending`](crate::ErrorKind::PausePending) at a pause that needs a decision;
+    /// [`NotDue`](crate::ErrorKind::NotDue) before a retry's [time](Self::not_before).
     #[inline]
     pub fn start<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
         self.command(Action::Start, &by.into(), |op, by| op.start(by))
@@ -60,10 +62,38 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         reason: impl AsRef<str>,
         by: impl Into<By<'a>>,
     ) -> Result<Outcome, Error> {
-        self.command(Action::Fail, &by.into(), |op, by| op.fail(reason.as_ref(), by))
+        self.command(Action::Fail, &by.into(), |op, by| op.fail(reason.as_ref(), false, None, by))
     }
 
-    /// Queues the next attempt of a running or failed operation, keeping its checkpoint.
+    /// Like [`fail`](Self::fail), for a [`Failure`] that is permanent or has a typed error. Of an
+    /// operation that has already failed, it adds whichever of the two was missing.
+    pub fn fail_with<'a>(
+        &mut self,
+        failure: impl Borrow<Failure<J::JobError>>,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.fail_encoded(&Self::encode_failure(failure.borrow())?, &by.into())
+    }
+
+    pub(crate) fn encode_failure(
+        failure: &Failure<J::JobError>,
+    ) -> Result<Failure<Vec<u8>>, Error> {
+        failure.encode(|error| encode(&J::JOB_ERROR, error, "error"))
+    }
+
+    pub(crate) fn fail_encoded(
+        &mut self,
+        failure: &Failure<Vec<u8>>,
+        by: &By<'_>,
+    ) -> Result<Outcome, Error> {
+        let Failure { reason, is_permanent, error } = failure;
+        self.command(Action::Fail, by, |op, by| {
+            op.fail(reason, *is_permanent, error.as_deref(), by)
+        })
+    }
+
+    /// Queues the next attempt of a running or failed operation, keeping its checkpoint. If the job
+    /// has a `backoff`, that attempt [waits](Self::not_before).
     ///
     /// If a pause was pending, the attempt comes back to it. A running operation with a cancel
     /// request is canceled instead.
@@ -71,15 +101,37 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// # Errors
     ///
     /// [`RetriesExhausted`](crate::ErrorKind::RetriesExhausted) past the job's `max_retries`;
-    /// [`CancelRequested`](crate::ErrorKind::CancelRequested) if a request made the failure final.
+    /// [`CancelRequested`](crate::ErrorKind::CancelRequested) if a request made the failure final;
+    /// [`PermanentFailure`](crate::ErrorKind::PermanentFailure).
     #[inline]
     pub fn retry<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
-        self.command(Action::Retry, &by.into(), |op, by| op.retry(Action::Retry, by))
+        self.command(Action::Retry, &by.into(), |op, by| op.retry(Action::Retry, None, by))
+    }
+
+    /// Like [`retry`](Self::retry), with this delay in place of the job's `backoff`, as for a
+    /// `Retry-After` header. A delay that would overflow ends at [`Timestamp::MAX`].
+    pub fn retry_after<'a>(
+        &mut self,
+        delay: Duration,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.command(Action::Retry, &by.into(), |op, by| op.retry(Action::Retry, Some(delay), by))
+    }
+
+    /// Cuts the wait before a retry short. It can be claimed at once, and the next sweep returns it.
+    pub fn expedite<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
+        self.command(Action::Expedite, &by.into(), |op, by| op.expedite(by))
+    }
+
+    /// Hands running work back, as at a shutdown. The next attempt is queued at once and keeps the
+    /// checkpoint, and no retry is spent. After a cancel request it cancels instead.
+    pub fn release<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
+        self.command(Action::Release, &by.into(), |op, by| op.release(by))
     }
 
     /// Like [`retry`](Self::retry), but drops the checkpoint. Effects and spend are kept.
     pub fn restart<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
-        self.command(Action::Restart, &by.into(), |op, by| op.retry(Action::Restart, by))
+        self.command(Action::Restart, &by.into(), |op, by| op.retry(Action::Restart, None, by))
     }
 
     /// Turns an accepted operation away. It is canceled, with the cause `rejected`.
@@ -199,7 +251,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// Acts on every deadline that has passed, and says whether there was one. Silent running work
     /// becomes unknown, a due pause is resolved, and the rest is flagged once. Nothing is failed.
     ///
-    /// Work that is late in the queue is due again, at growing intervals, for as long as it stays
+    /// A retry is due once when its wait is over. Work that is late in the queue is due again, at growing intervals, for as long as it stays
     /// there: the message that should have started it may have been lost.
     pub fn sweep<'a>(&mut self, by: impl Into<By<'a>>) -> Result<bool, Error> {
         let by = by.into();
@@ -214,6 +266,20 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     /// nothing to the history.
     pub fn heartbeat<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
         self.command(Action::Heartbeat, &by.into(), |op, by| op.heartbeat(by))
+    }
+
+    /// Says how far the running work has got, for people to see. It is a sign of life, and adds
+    /// nothing to the history. A count below the last of this attempt is stale, and changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a total below the count.
+    pub fn set_progress<'a>(
+        &mut self,
+        progress: Progress,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.command(Action::SetProgress, &by.into(), |op, by| op.set_progress(progress, by))
     }
 
     /// Saves the progress that a later segment resumes from, while running or at a pause.

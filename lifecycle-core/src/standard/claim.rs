@@ -1,8 +1,10 @@
 //! Claims: which worker may write.
 
+use core::time::Duration;
+
 use super::{StandardEditor, StandardView, state::State};
 use crate::{
-    Action, Error, Outcome, Reason,
+    Action, Error, Outcome, Reason, Timestamp,
     engine::{Origin, Slot},
     error::error,
 };
@@ -22,6 +24,8 @@ pub enum ClaimOutcome<C> {
     Ended(State),
     /// It is unknown, and must be reconciled before anyone runs it.
     NeedsReconciling,
+    /// It is waiting to be retried, and can be claimed from this time.
+    NotYet(Timestamp),
 }
 
 impl<C> ClaimOutcome<C> {
@@ -40,6 +44,7 @@ impl<C> ClaimOutcome<C> {
             Self::Parked => ClaimOutcome::Parked,
             Self::Ended(state) => ClaimOutcome::Ended(state),
             Self::NeedsReconciling => ClaimOutcome::NeedsReconciling,
+            Self::NotYet(time) => ClaimOutcome::NotYet(time),
         }
     }
 }
@@ -111,7 +116,7 @@ impl StandardEditor<'_> {
             (None, State::AwaitingApproval) => ClaimOutcome::Parked,
             (None, State::Unknown) => ClaimOutcome::NeedsReconciling,
             (None, ended) if ended.is_terminal() => ClaimOutcome::Ended(ended),
-            (None, _) => ClaimOutcome::Busy,
+            (None, _) => self.view().not_before().map_or(ClaimOutcome::Busy, ClaimOutcome::NotYet),
         })
     }
 
@@ -119,9 +124,11 @@ impl StandardEditor<'_> {
         self.refuse_closed_claim()?;
         self.catch_up(&origin.bare())?;
         if self.view().may_take_over(origin) {
-            self.open_attempt(Action::Retry, &origin.bare())?;
+            // The silence has been its wait, so no backoff is added.
+            self.open_attempt(Action::Retry, Duration::ZERO, &origin.bare())?;
         }
-        if !matches!(self.state(), State::Accepted | State::Queued) {
+        let is_queued = matches!(self.state(), State::Accepted | State::Queued);
+        if !is_queued || self.view().waits_until(origin.now).is_some() {
             return Ok(None);
         }
         self.start(origin)?;
@@ -157,12 +164,15 @@ impl StandardEditor<'_> {
     /// Refuses a command whose claim is over, and says whether it ends a spell of `unknown`, as
     /// any work by the segment's own worker does.
     pub fn admit_claimant(&self, action: Action) -> Result<bool, Error> {
-        use Action::{Complete, Fail, Heartbeat, Pause, Restart, Retry};
+        use Action::{Complete, Fail, Heartbeat, Pause, Release, Restart, Retry, SetProgress};
         if !(self.fence == Fence::Closed && matches!(action, Complete | Fail)) {
             self.refuse_closed_claim()?;
         }
         let is_work = action.shows_life()
-            || matches!(action, Complete | Fail | Heartbeat | Pause | Restart | Retry);
+            || matches!(
+                action,
+                Complete | Fail | Heartbeat | Pause | Restart | Retry | Release | SetProgress
+            );
         Ok(is_work && self.state() == State::Unknown && self.view().segment().is_some())
     }
 

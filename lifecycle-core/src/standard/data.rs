@@ -3,10 +3,11 @@
 use alloc::{boxed::Box, vec::Vec};
 
 use super::{
-    Answer, CancelRequest, CheckpointInfo, PauseId, PendingPause, ResumedFrom, unknown::Assignment,
+    Answer, CancelRequest, CheckpointInfo, PauseId, PendingPause, Progress, ResumedFrom,
+    backoff::Wait, failure::FailureRecord, unknown::Assignment,
 };
 use crate::{
-    Digest,
+    Digest, Timestamp,
     deadline::Flags,
     engine::{Slot, Values, Window},
     ledger::Ledger,
@@ -35,6 +36,11 @@ pub(crate) struct StandardData {
     /// The entry that last said that the probe cannot tell.
     pub(super) probed_in: Option<u64>,
     pub(super) flags: Flags,
+    pub(super) wait: Option<Wait>,
+    pub(super) failure: Option<FailureRecord>,
+    pub(super) progress: Option<Progress>,
+    /// When the segment began, if it has a deadline and a spell of `unknown` has hidden its start.
+    pub(super) segment_began_at: Option<Timestamp>,
 }
 
 /// Gives each field its section, in rising order of tag.
@@ -79,6 +85,10 @@ sections! {
     list approvals = 42,
     list ledger = 43,
     list flags = 44,
+    option wait = 45,
+    option failure = 46,
+    option progress = 47,
+    option segment_began_at = 48,
 }
 
 impl StandardData {
@@ -97,5 +107,9 @@ impl StandardData {
         assignment: None,
         probed_in: None,
         flags: Flags::NONE,
+        wait: None,
+        failure: None,
+        progress: None,
+        segment_began_at: None,
     };
 }

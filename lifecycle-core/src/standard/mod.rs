@@ -4,11 +4,14 @@
 //! [`StandardView`] reads and [`StandardEditor`] writes.
 
 mod amend;
+mod backoff;
 mod cancel;
 mod cause;
+mod checkpoint;
 mod claim;
 mod data;
 mod effect;
+mod failure;
 mod pause;
 mod permit;
 mod progress;
@@ -22,13 +25,17 @@ mod work;
 
 pub use cancel::{CancelRequest, Cancellation};
 pub use cause::Cause;
+pub use checkpoint::{CheckpointId, CheckpointInfo, ResumedFrom};
 pub use claim::ClaimOutcome;
 pub(crate) use claim::{Fence, Segment};
 pub(crate) use data::StandardData;
+pub use failure::Failure;
+pub(crate) use failure::PERMANENT;
 pub use pause::{Answer, Decision, Pause, PauseId, PauseReason, PendingPause, Resolution};
 #[cfg(feature = "std")]
 pub(crate) use permit::WAY_OUT;
-pub use progress::{CheckpointId, CheckpointInfo, ResumedFrom};
+pub use progress::Progress;
+pub(crate) use report::WorkNews;
 pub(crate) use substate::{check_substate, standard_state};
 pub use unknown::Finding;
 pub(crate) use view::{StandardEditor, StandardView};

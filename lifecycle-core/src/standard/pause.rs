@@ -3,7 +3,7 @@
 use alloc::{string::String, vec::Vec};
 use core::time::Duration;
 
-use super::{Cause, StandardEditor, StandardView, progress::entry_id};
+use super::{Cause, StandardEditor, StandardView, checkpoint::entry_id};
 use crate::{
     Action, Digest, Error, Outcome, State, Timestamp,
     engine::{Origin, Slot},

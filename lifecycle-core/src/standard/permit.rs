@@ -15,6 +15,7 @@ enum Refusal {
     Paused,
     Canceling,
     OutOfRetries,
+    Permanent,
     UnsettledEffect,
 }
 
@@ -45,8 +46,11 @@ impl StandardView<'_> {
             (A::Retry | A::Restart, Running) if data.cancel.is_some() => Ok(()),
             (A::Retry | A::Restart, Running | Failed) => {
                 unless(data.cancel.is_some(), Refusal::Canceling)?;
+                unless(self.has_failed_for_good(), Refusal::Permanent)?;
                 unless(!self.engine.may_retry(), Refusal::OutOfRetries)
             }
+            (A::Release | A::SetProgress, Running) => Ok(()),
+            (A::Expedite, _) => unless(self.wake_up_time().is_none(), Refusal::State),
             (A::Reject, Accepted) | (A::Pause, Accepted | Queued | Running) => Ok(()),
             (A::RequestCancel | A::Cancel | A::SetBudget, _) => {
                 unless(self.is_final(), Refusal::State)
@@ -71,7 +75,9 @@ impl StandardView<'_> {
 
     /// The commands that the state allows now. A guard, or an argument, may still refuse one.
     pub fn allowed(self) -> impl Iterator<Item = Action> {
-        Action::ALL.iter().copied().filter(move |action| self.check(*action).is_ok())
+        // These two go with `heartbeat`. Listing them would change the status of every running job.
+        let is_listed = |action: &Action| !matches!(action, Action::Release | Action::SetProgress);
+        Action::ALL.iter().copied().filter(is_listed).filter(move |it| self.check(*it).is_ok())
     }
 
     #[inline]
@@ -101,6 +107,12 @@ impl StandardView<'_> {
             }
             Refusal::Canceling => error!(CancelRequested, "cannot {action} after a cancel request"),
             Refusal::OutOfRetries => self.engine.out_of_retries(),
+            Refusal::Permanent => {
+                error!(
+                    PermanentFailure,
+                    "cannot {action} after a permanent failure; `amend` reopens it"
+                )
+            }
             Refusal::UnsettledEffect => {
                 let name = self.data.ledger.unsettled().map_or("", |effect| effect.name());
                 error!(

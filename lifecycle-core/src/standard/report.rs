@@ -1,11 +1,24 @@
 //! Reports, with what a pending pause and a cancel request add to the ordering rules.
 
-use super::{Cause, StandardEditor, StandardView, standard_state, state::State};
+use alloc::vec::Vec;
+
+use super::{
+    Cause, PERMANENT, Progress, StandardEditor, StandardView, standard_state, state::State,
+};
 use crate::{
-    Error, Outcome, Reason,
+    Action, Error, Outcome, Reason,
     engine::{Change, Finality, Origin, PlacedReport, ReportData},
     history::Substate,
 };
+
+/// What a report can say of standard work besides its state.
+#[derive(Clone, Default)]
+pub(crate) struct WorkNews {
+    pub is_permanent: bool,
+    /// The failure's error, encoded.
+    pub error: Option<Vec<u8>>,
+    pub progress: Option<Progress>,
+}
 
 impl StandardView<'_> {
     /// Holds back what would get past a pending pause.
@@ -38,28 +51,77 @@ impl StandardEditor<'_> {
     pub fn observe(
         &mut self,
         said: &ReportData<'_>,
+        news: Option<&WorkNews>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         self.refuse_closed_claim()?;
-        let (view, report) = (self.view(), self.engine.place(said, origin)?);
+        let report = self.engine.place(said, origin)?;
+        let is_permanent = news.is_some_and(|news| news.is_permanent);
+        let outcome = self.take_report(&report, is_permanent, origin)?;
+        Ok(news.map_or(outcome, |news| self.take_news(news, &report, outcome, origin)))
+    }
+
+    /// Keeps what came with a report of the current attempt, unless the report was turned away.
+    #[cold]
+    fn take_news(
+        &mut self,
+        news: &WorkNews,
+        report: &PlacedReport<'_>,
+        mut outcome: Outcome,
+        origin: &Origin<'_>,
+    ) -> Outcome {
+        let is_repeat = outcome == Outcome::Duplicate(Reason::SameState);
+        let is_fresh = matches!(outcome, Outcome::Applied(_) | Outcome::Confirmed(_));
+        if report.attempt() != self.engine.attempt() || !(is_fresh || is_repeat) {
+            return outcome;
+        }
+        let (is_permanent, error) = (news.is_permanent, news.error.as_deref());
+        if outcome.is_applied() {
+            self.describe_failure(is_permanent, error);
+        } else if self.view().failure_lacks(is_permanent, error) {
+            self.add_to_failure(Action::Report, is_permanent, error, origin);
+            outcome = Outcome::Confirmed(Reason::MissingData);
+        }
+        let Some(progress) = &news.progress else { return outcome };
+        // A higher count is evidence by itself. Only a fresh report can order two equal counts.
+        let order = self.view().compare_progress(progress);
+        if is_repeat && order.is_gt() && !self.engine.has_ended() {
+            outcome = Outcome::Confirmed(Reason::FreshEvidence);
+        } else if !(is_fresh && order.is_ge()) {
+            return outcome;
+        }
+        self.keep_progress(progress.clone(), origin.now);
+        outcome
+    }
+
+    #[inline(always)]
+    fn take_report(
+        &mut self,
+        report: &PlacedReport<'_>,
+        is_permanent: bool,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        let view = self.view();
         let race_to = self.engine.policy().speculative.then_some(State::Completed.id());
-        let outcome = self.engine.judge(&report, Finality { is_final: view.is_final(), race_to });
-        let outcome = view.pause_stands(outcome, &report);
+        let outcome = self.engine.judge(report, Finality { is_final: view.is_final(), race_to });
+        let outcome = view.pause_stands(outcome, report);
         match (outcome, report.data()) {
             (Outcome::Applied(_), _) if view.data.cancel.is_some() => {
-                return self.apply_after_cancel_request(&report, outcome, origin);
+                return self.apply_after_cancel_request(report, outcome, origin);
             }
             (Outcome::Applied(_), data) => {
-                self.transit(self.engine.reported_change(&report), data.map(Into::into), origin)?;
+                let mut change = self.engine.reported_change(report);
+                change.detail.code = is_permanent.then_some(PERMANENT);
+                self.transit(change, data.map(Into::into), origin)?;
             }
-            (Outcome::Conflict(_), Some(reason)) if view.lacks_reason_of(&report) => {
+            (Outcome::Conflict(_), Some(reason)) if view.lacks_reason_of(report) => {
                 let confirmed = self.engine.fill_in(reason.into())?;
-                self.engine.remember_report(&report);
+                self.engine.remember_report(report);
                 return Ok(confirmed);
             }
             _ => {}
         }
-        self.engine.record_report(&report, outcome, origin)
+        self.engine.record_report(report, outcome, origin)
     }
 
     /// Work that was asked to stop may go on or complete. If it has failed, paused or is being

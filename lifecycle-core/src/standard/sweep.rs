@@ -13,10 +13,17 @@ use crate::{
 const LONGEST_REMINDER: Duration = Duration::from_secs(24 * 60 * 60);
 
 impl StandardView<'_> {
-    fn deadline(self, which: Overdue) -> Option<Timestamp> {
+    pub fn deadline(self, which: Overdue) -> Option<Timestamp> {
         let (policy, since) = (self.engine.policy(), self.engine.moved_at());
         match (which, self.state()) {
-            (Overdue::Queued, State::Accepted | State::Queued) => Some(since + policy.queued?),
+            (Overdue::Queued, State::Accepted | State::Queued) => {
+                let allowed = policy.queued?;
+                Some(self.ready_since() + allowed)
+            }
+            (Overdue::Running, State::Running) => Some(self.segment_began_at() + policy.running?),
+            (Overdue::Total, state) if !state.is_terminal() => {
+                Some(self.engine.summary().created_at() + policy.total?)
+            }
             (Overdue::Parked, State::AwaitingApproval) if !self.waits_for_a_time() => {
                 Some(since + policy.parked?)
             }
@@ -26,6 +33,15 @@ impl StandardView<'_> {
             (Overdue::Reconcile, State::Unknown) => Some(self.assignment()?.1),
             _ => None,
         }
+    }
+
+    /// Since when a worker could have taken it from the queue.
+    fn ready_since(self) -> Timestamp {
+        self.engine.moved_at().max(self.not_before().unwrap_or(Timestamp::MIN))
+    }
+
+    pub(super) fn segment_began_at(self) -> Timestamp {
+        self.data.segment_began_at.unwrap_or(self.engine.moved_at())
     }
 
     fn deadlines(self) -> impl Iterator<Item = Deadline> {
@@ -50,8 +66,13 @@ impl StandardView<'_> {
     /// When a sweep next has something to do.
     pub fn due_at(self) -> Option<Timestamp> {
         let next_flag = self.data.flags.next_due(self.deadlines());
-        let times =
-            [next_flag, self.silence_deadline(), self.pause_deadline(), self.next_reminder()];
+        let times = [
+            next_flag,
+            self.silence_deadline(),
+            self.pause_deadline(),
+            self.next_reminder(),
+            self.wake_up_time(),
+        ];
         times.into_iter().flatten().min()
     }
 
@@ -68,7 +89,7 @@ impl StandardView<'_> {
         }
         let (deadline, allowed) = (self.deadline(Overdue::Queued)?, self.engine.policy().queued?);
         let last = self.reminded_at().unwrap_or(deadline);
-        Some(last + last.since(self.engine.moved_at()).min(LONGEST_REMINDER).max(allowed))
+        Some(last + last.since(self.ready_since()).min(LONGEST_REMINDER).max(allowed))
     }
 
     /// The latest time that a deadline counts from, if it is still to come: some clock is wrong.
@@ -99,6 +120,9 @@ impl StandardEditor<'_> {
         {
             pause.count_from(moved_at, now);
         }
+        data.wait.iter_mut().for_each(|wait| wait.count_from(now));
+        data.segment_began_at =
+            data.segment_began_at.map(|at| if is_ahead(at, now) { now } else { at });
         data.ledger.distrust_future_starts(now);
     }
 
@@ -122,6 +146,7 @@ impl StandardEditor<'_> {
         self.refuse_closed_claim()?;
         let before = self.engine.revision();
         self.catch_up(origin)?;
+        self.announce_end_of_wait(origin.now);
         let mut reminds = self.view().next_reminder().is_some_and(|due| due <= origin.now);
         while let Some(missed) = self.data().flags.next_missed(self.view().deadlines(), origin.now)
         {

@@ -106,7 +106,7 @@ impl StandardEditor<'_> {
         match finding {
             Finding::CannotTell => Ok(self.note_no_telling(origin)),
             Finding::Failed(reason) => {
-                self.end_in_failure(ACTION, &fit_text(reason.into()), origin)
+                self.end_in_failure(ACTION, &fit_text(reason.into()), false, origin)
             }
             Finding::Canceled => {
                 let cause = if is_canceling { Cause::Requested } else { Cause::Unspecified };
@@ -121,9 +121,11 @@ impl StandardEditor<'_> {
             _ if is_canceling => self.honor_cancel_request(ACTION, None, origin),
             _ if is_paused => self.go(ACTION, State::AwaitingApproval, origin),
             Finding::NeverRan => self.go(ACTION, State::Queued, origin),
-            Finding::Interrupted if self.engine.may_retry() => self.open_attempt(ACTION, origin),
+            Finding::Interrupted if self.engine.may_retry() => {
+                self.open_attempt(ACTION, self.view().next_delay(), origin)
+            }
             Finding::Interrupted => {
-                self.end_in_failure(ACTION, "interrupted, with no retry left", origin)
+                self.end_in_failure(ACTION, "interrupted, with no retry left", false, origin)
             }
         }
     }

@@ -55,7 +55,9 @@ impl<'a> StandardView<'a> {
     /// Whether only an amendment can reopen it. A cancel request closes the retry edges.
     #[inline]
     pub fn is_final(self) -> bool {
-        self.engine.is_final() || (self.engine.has_ended() && self.data.cancel.is_some())
+        self.engine.is_final()
+            || (self.engine.has_ended()
+                && (self.data.cancel.is_some() || self.has_failed_for_good()))
     }
 }
 
@@ -107,8 +109,10 @@ impl<'a> StandardEditor<'a> {
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         match self.data {
-            None => self.engine.make_move(change, state_data, origin)?,
-            Some(_) => self.transit_long_running(change, state_data, origin)?,
+            None if self.engine.policy().running.is_none() => {
+                self.engine.make_move(change, state_data, origin)?
+            }
+            _ => self.transit_long_running(change, state_data, origin)?,
         }
         Ok(APPLIED)
     }
@@ -134,14 +138,30 @@ impl<'a> StandardEditor<'a> {
             change.substate = Substate::of(pause.reason());
             change = change.with_number(u64::from(pause.id()));
         }
+        let (attempt, segment) = (self.engine.attempt(), self.view().segment());
+        let segment_began_at = self.view().segment_began_at();
         self.engine.make_move(change, state_data, origin)?;
 
+        let keeps_segment = segment.is_some() && self.view().segment() == segment;
         let (engine, data) = self.split();
+        data.segment_began_at =
+            engine.policy().running.filter(|_| keeps_segment).map(|_| segment_began_at);
+        if change.attempt != attempt {
+            (data.wait, data.progress) = (None, None);
+        }
+        data.wait.take_if(|wait| runs || engine.has_ended() || wait.is_over(origin.now));
+        if data.failure.take().is_some() {
+            engine.values_mut().clear(Slot::ERROR);
+        }
         if begins_segment {
             (data.resumed_from, data.resumable) = (resumed_from, None);
         }
         (data.assignment, data.probed_in) = (None, None);
-        data.flags.lower(|flag| flag != Overdue::Cancel);
+        data.flags.lower(|flag| match flag {
+            Overdue::Cancel | Overdue::Total => false,
+            Overdue::Running => !keeps_segment,
+            Overdue::Queued | Overdue::Parked | Overdue::Reconcile => true,
+        });
         data.ledger.follow_move(runs.then_some(engine.summary().stay()), origin.now);
         engine.values_mut().clear(Slot::REMINDER);
         Ok(())

@@ -1,8 +1,9 @@
 //! The verbs that take work from accepted to an ending, and round again.
 
 use alloc::vec::Vec;
+use core::time::Duration;
 
-use super::{Cause, StandardEditor, StandardView};
+use super::{Cause, StandardEditor, StandardView, backoff::Wait};
 use crate::{
     Action, Error, Outcome, State,
     engine::{APPLIED, Change, Origin, Slot},
@@ -28,6 +29,7 @@ impl StandardEditor<'_> {
     #[inline]
     pub fn start(&mut self, origin: &Origin<'_>) -> Result<Outcome, Error> {
         self.permit(Action::Start)?;
+        self.view().refuse_early_start(origin.now)?;
         self.go(Action::Start, State::Running, origin)
     }
 
@@ -54,32 +56,6 @@ impl StandardEditor<'_> {
         )
     }
 
-    pub fn fail(&mut self, reason: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {
-        let reason = &*fit_text(reason.into());
-        let is_repeat = |known: &[u8]| known == reason.as_bytes();
-        if let Some(repeat) = self.check_closed_claim(self.view().failure_state(), is_repeat)? {
-            return Ok(repeat);
-        }
-        if self.state() == self.view().failure_state() && self.engine.lacks_data() {
-            return self.engine.fill_in(reason.into());
-        }
-        self.permit(Action::Fail)?;
-        self.end_in_failure(Action::Fail, reason, origin)
-    }
-
-    pub(super) fn end_in_failure(
-        &mut self,
-        action: Action,
-        reason: &str,
-        origin: &Origin<'_>,
-    ) -> Result<Outcome, Error> {
-        if self.data().cancel.is_some() {
-            return self.honor_cancel_request(action, Some(reason), origin);
-        }
-        let change = self.engine.enter(action, State::Failed.id()).with_text(reason);
-        self.transit(change, Some(reason.into()), origin)
-    }
-
     pub fn reject(&mut self, reason: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {
         let reason = &*fit_text(reason.into());
         self.permit(Action::Reject)?;
@@ -87,14 +63,19 @@ impl StandardEditor<'_> {
         self.transit(change, Some(reason.into()), origin)
     }
 
-    /// Retries or restarts.
+    /// Retries or restarts, after `delay` or else after the job's backoff.
     #[inline]
-    pub fn retry(&mut self, action: Action, origin: &Origin<'_>) -> Result<Outcome, Error> {
+    pub fn retry(
+        &mut self,
+        action: Action,
+        delay: Option<Duration>,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
         self.permit(action)?;
         if self.data().cancel.is_some() {
             return self.honor_cancel_request(action, None, origin);
         }
-        self.open_attempt(action, origin)?;
+        self.open_attempt(action, delay.unwrap_or_else(|| self.view().next_delay()), origin)?;
         if let Some(data) = self.data.as_mut().filter(|_| action == Action::Restart) {
             (data.checkpoint, data.resumable) = (None, None);
             self.engine.values_mut().clear(Slot::CHECKPOINT);
@@ -102,19 +83,32 @@ impl StandardEditor<'_> {
         Ok(APPLIED)
     }
 
+    /// Hands running work back, through no fault of its own.
+    pub fn release(&mut self, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        self.permit(Action::Release)?;
+        if self.data().cancel.is_some() {
+            return self.honor_cancel_request(Action::Release, None, origin);
+        }
+        self.open_attempt(Action::Release, Duration::ZERO, origin)
+    }
+
     /// Queues the next attempt, which comes back to a pause that is still pending.
     #[inline]
     pub(super) fn open_attempt(
         &mut self,
         action: Action,
+        delay: Duration,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         let attempt = self.engine.next_attempt()?;
-        self.transit(
-            Change { attempt, ..self.engine.enter(action, State::Queued.id()) },
-            None,
-            origin,
-        )?;
+        let mut change = Change { attempt, ..self.engine.enter(action, State::Queued.id()) };
+        if !delay.is_zero() {
+            change = change.with_number((origin.now + delay).micros_since(origin.now));
+        }
+        self.transit(change, None, origin)?;
+        if !delay.is_zero() {
+            self.data_mut().wait = Some(Wait::new(origin.now, delay));
+        }
         if self.data().pause.is_some() {
             self.go(Action::Pause, State::AwaitingApproval, &origin.bare())?;
         }

@@ -1,13 +1,13 @@
 //! What a worker does: claim, and write through the claim.
 
-use core::fmt;
+use core::{fmt, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Tracker, Written};
 use crate::{
-    BoxError, By, Cancellation, Claim, ClaimOutcome, Digest, Effect, EffectOutcome, Error,
-    IdempotencyKey, Intent, Outcome, Pause, Reason, Snapshot, Standard, error::error,
+    BoxError, By, Cancellation, Claim, ClaimOutcome, Digest, Effect, EffectOutcome, Error, Failure,
+    IdempotencyKey, Intent, Outcome, Pause, Progress, Reason, Snapshot, Standard, error::error,
     ledger::Witness, operation::encode, store::Store,
 };
 
@@ -225,6 +225,42 @@ impl<J: Standard> Claim<J> {
         reason: impl AsRef<str>,
     ) -> Result<Written<J, Outcome>, Error> {
         self.update(tracker, move |op| op.fail(reason.as_ref(), self.actor())).await
+    }
+
+    /// Like [`fail`](Self::fail), for a failure that is permanent or has a typed error.
+    pub async fn fail_with(
+        &self,
+        tracker: &Tracker<J, impl Store>,
+        failure: Failure<J::JobError>,
+    ) -> Result<Written<J, Outcome>, Error> {
+        let failure = Snapshot::<J>::encode_failure(&failure)?;
+        self.update(tracker, |op| op.fail_encoded(&failure, &self.actor().into())).await
+    }
+
+    /// Says how far the work has got, which is also a sign of life.
+    pub async fn set_progress(
+        &self,
+        tracker: &Tracker<J, impl Store>,
+        progress: Progress,
+    ) -> Result<Written<J, Outcome>, Error> {
+        self.update(tracker, |op| op.set_progress(progress.clone(), self.actor())).await
+    }
+
+    /// Hands the work back, as at a shutdown: it is queued at once, and no retry is spent.
+    pub async fn release(
+        &self,
+        tracker: &Tracker<J, impl Store>,
+    ) -> Result<Written<J, Outcome>, Error> {
+        self.update(tracker, |op| op.release(self.actor())).await
+    }
+
+    /// Like [`retry`](Self::retry), with this delay in place of the job's `backoff`.
+    pub async fn retry_after(
+        &self,
+        tracker: &Tracker<J, impl Store>,
+        delay: Duration,
+    ) -> Result<Written<J, Outcome>, Error> {
+        self.update(tracker, |op| op.retry_after(delay, self.actor())).await
     }
 
     /// Gives the work back for another attempt, which keeps the checkpoint.

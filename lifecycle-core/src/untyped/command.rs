@@ -5,7 +5,7 @@ use crate::{
     Action, Error, Outcome,
     engine::{APPLIED, Fingerprint, Origin, ReportData},
     machine::Tag,
-    standard::Fence,
+    standard::{Fence, WorkNews},
 };
 
 impl Untyped {
@@ -54,10 +54,11 @@ impl Untyped {
     pub fn observe(
         &mut self,
         report: &ReportData<'_>,
+        news: Option<&WorkNews>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         match self.standard_mut() {
-            Some(mut standard) => standard.observe(report, origin),
+            Some(mut standard) => standard.observe(report, news, origin),
             None => self.engine.observe(report, origin),
         }
     }

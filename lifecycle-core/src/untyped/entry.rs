@@ -1,6 +1,6 @@
 //! What an entry's codes and numbers mean.
 
-use core::ops::Deref;
+use core::{ops::Deref, time::Duration};
 
 use crate::{
     Action, Cause, CheckpointId, EffectState, Overdue, PauseId, PauseReason, Resolution,
@@ -8,7 +8,7 @@ use crate::{
     history::EntryData,
     machine::{Machine, Tag},
     named::Coded,
-    standard::standard_state,
+    standard::{PERMANENT, standard_state},
 };
 
 /// An entry beside the machine that gives it meaning. [`Entry`](crate::Entry) documents each answer.
@@ -93,6 +93,17 @@ impl<'a> EntryView<'a> {
 
     pub fn overdue(self) -> Option<Overdue> {
         self.code_of(&[Action::Flag])
+    }
+
+    pub fn delay(self) -> Option<Duration> {
+        let retries = self.action.counts_as_retry() && self.is_in(State::Queued);
+        self.detail.number.filter(|_| retries).map(Duration::from_micros)
+    }
+
+    pub fn is_permanent(self) -> bool {
+        matches!(self.action, Action::Fail | Action::Report)
+            && self.is_in(State::Failed)
+            && self.detail.code == Some(PERMANENT)
     }
 
     fn is_in(self, state: State) -> bool {

@@ -20,7 +20,7 @@ pub fn check(job: &Job<'_>, errors: &Errors) {
     }
     storable_label("owner", job.policy.owner.as_ref(), errors);
     takeover_can_happen(job, errors);
-    for value in [&job.output, &job.checkpoint, &job.edits].into_iter().flatten() {
+    for value in [&job.output, &job.checkpoint, &job.edits, &job.error].into_iter().flatten() {
         value.check(Some(&job.schema), errors);
     }
 }

@@ -50,6 +50,7 @@ fn standard_impl(job: &Job<'_>) -> TokenStream {
         (quote!(Output), quote!(OUTPUT), &job.output),
         (quote!(Checkpoint), quote!(CHECKPOINT), &job.checkpoint),
         (quote!(Edits), quote!(EDITS), &job.edits),
+        (quote!(JobError), quote!(JOB_ERROR), &job.error),
     ] {
         let ty = value.as_ref().map_or_else(|| quote!(()), |value| value.ty.to_token_stream());
         let mut schema = quote!(#core::__private::sibling(<Self as #core::Lifecycle>::JOB));
@@ -86,6 +87,7 @@ fn policy(policy: &Policy, core: &TokenStream) -> TokenStream {
     let max_retries = option(policy.max_retries.as_ref());
     let budget = option(policy.budget.as_ref());
     let owner = option(policy.owner.as_ref());
+    let backoff = option(policy.backoff.as_ref().map(|(initial, max)| quote!((#initial, #max))));
     let deadlines = policy.deadlines.iter().map(|(name, length)| {
         let (name, length) = (Ident::new(name, Span::call_site()), option(length.as_ref()));
         quote!(#name: #length)
@@ -97,6 +99,7 @@ fn policy(policy: &Policy, core: &TokenStream) -> TokenStream {
             takeover: #takeover,
             budget: #budget,
             owner: #owner,
+            backoff: #backoff,
             #(#deadlines,)*
         }
     }

@@ -24,6 +24,7 @@ pub struct Job<'a> {
     output: Option<Value>,
     checkpoint: Option<Value>,
     edits: Option<Value>,
+    error: Option<Value>,
     policy: Policy,
     /// The keys in use that only the standard lifecycle has.
     standard_keys: Vec<Ident>,
@@ -39,4 +40,6 @@ struct Policy {
     /// Each deadline's name, and its length if it has one.
     deadlines: Vec<(&'static str, Option<TokenStream>)>,
     lacks_silence: bool,
+    /// The first delay, and the longest.
+    backoff: Option<(TokenStream, TokenStream)>,
 }

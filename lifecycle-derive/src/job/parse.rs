@@ -21,6 +21,8 @@ const KEYS: &[Key] = &[
     ("output", VALUE),
     ("checkpoint", VALUE),
     ("edits", VALUE),
+    ("error", VALUE),
+    ("backoff", "a list, as in `backoff(initial = 1s, max = 1h)`"),
     ("speculative", FLAG),
     ("takeover", FLAG),
     ("budget", "a `u64` or the path of one, as in `budget = 1000`"),
@@ -29,8 +31,18 @@ const KEYS: &[Key] = &[
     CRATE,
 ];
 
-const STANDARD_ONLY: &[&str] =
-    &["output", "checkpoint", "edits", "speculative", "takeover", "budget", "owner", "deadlines"];
+const STANDARD_ONLY: &[&str] = &[
+    "output",
+    "checkpoint",
+    "edits",
+    "error",
+    "backoff",
+    "speculative",
+    "takeover",
+    "budget",
+    "owner",
+    "deadlines",
+];
 
 const DURATION: &str = "a whole number of `ms`, `s`, `m`, `h` or `d`, such as `30s`, or the path of a const `Duration`";
 
@@ -40,7 +52,11 @@ const DEADLINES: &[Key] = &[
     ("parked", DURATION),
     ("cancel", DURATION),
     ("reconcile", DURATION),
+    ("running", DURATION),
+    ("total", DURATION),
 ];
+
+const BACKOFF: &[Key] = &[("initial", DURATION), ("max", DURATION)];
 
 pub fn parse<'a>(input: &'a DeriveInput, errors: &Errors) -> Job<'a> {
     let settings = Settings::of(&input.attrs, KEYS, errors);
@@ -60,12 +76,13 @@ pub fn parse<'a>(input: &'a DeriveInput, errors: &Errors) -> Job<'a> {
         output: value("output"),
         checkpoint: value("checkpoint"),
         edits: value("edits"),
-        policy: policy(&settings),
+        error: value("error"),
+        policy: policy(&settings, errors),
         standard_keys: standard.map(|setting| setting.key.clone()).collect(),
     }
 }
 
-fn policy(settings: &Settings<'_>) -> Policy {
+fn policy(settings: &Settings<'_>, errors: &Errors) -> Policy {
     let deadlines = settings.one("deadlines").and_then(|list| list.nested(DEADLINES));
     let deadline = |name| duration(deadlines.as_ref()?.one(name)?);
     Policy {
@@ -75,11 +92,32 @@ fn policy(settings: &Settings<'_>) -> Policy {
         budget: settings.one("budget").and_then(number::<u64>),
         owner: settings.one("owner").and_then(Setting::value),
         deadlines: DEADLINES.iter().map(|&(name, _)| (name, deadline(name))).collect(),
+        backoff: settings.one("backoff").and_then(|setting| backoff(setting, errors)),
         lacks_silence: match &deadlines {
             Some(deadlines) => deadlines.lacks("silence"),
             None => settings.lacks("deadlines"),
         },
     }
+}
+
+fn backoff(setting: &Setting<'_>, errors: &Errors) -> Option<(TokenStream, TokenStream)> {
+    let list = setting.nested(BACKOFF)?;
+    if list.lacks("initial") || list.lacks("max") {
+        errors.at(
+            &setting.key,
+            "`backoff` needs both delays, as in `backoff(initial = 1s, max = 1h)`",
+        );
+    }
+    let (initial, max) = (list.one("initial"), list.one("max"));
+    let literal = |delay: Option<&Setting<'_>>| millis(&delay?.peek()?);
+    match (literal(initial), literal(max)) {
+        (Some(0), _) => errors.at(&setting.key, "an `initial` delay of zero never grows"),
+        (Some(initial), Some(max)) if initial > max => {
+            errors.at(&setting.key, "the `initial` delay is longer than `max`");
+        }
+        _ => {}
+    }
+    initial.and_then(duration).zip(max.and_then(duration))
 }
 
 fn constant(setting: &Setting<'_>) -> Option<TokenStream> {
