@@ -102,7 +102,8 @@ pub use protocol::mcp;
 pub use standard::state::State;
 pub use standard::{
     Answer, CancelRequest, Cancellation, Cause, CheckpointId, CheckpointInfo, ClaimOutcome,
-    Decision, Finding, Pause, PauseId, PauseReason, PendingPause, Resolution, ResumedFrom,
+    Decision, Failure, Finding, Pause, PauseId, PauseReason, PendingPause, Progress, Resolution,
+    ResumedFrom,
 };
 #[cfg(feature = "std")]
 pub use store::MemoryStore;
