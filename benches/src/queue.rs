@@ -5,7 +5,7 @@ use std::{path::Path, time::Duration};
 
 use apalis::prelude::{BoxDynError, TaskSink, WorkerBuilder};
 use apalis_sqlite::{Config, SqliteStorage};
-use lifecycle_core::Tracker;
+use lifecycle_core::{State, Tracker};
 use lifecycle_sqlite::SqliteStore;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePool, SqliteSynchronous};
 
@@ -26,9 +26,12 @@ async fn with_ours(tracker: &Tracker<Export, SqliteStore>) -> Result<()> {
         let tracker = tracker.clone();
         async move {
             for index in (worker..JOBS).step_by(WORKERS) {
-                let (answer, op) = tracker.claim(&id(index), WORKER).await?.into_parts();
-                let claim = answer.claimed().ok_or("a job could not be claimed")?;
-                claim.complete(&tracker, op.job()?.dataset).await?;
+                let id = id(index);
+                let reply = tracker.run(&id, WORKER, async |work| Ok(work.job().dataset.clone()));
+                let reply = reply.await;
+                if reply.state() != Some(State::Completed) {
+                    return Err(format!("a job did not complete: {reply:?}").into());
+                }
             }
             Ok(())
         }
@@ -93,12 +96,12 @@ pub fn run() -> Result<Vec<Row>> {
             },
         ],
     )?;
-    let work = "Accept, start and complete a job on SQLite";
+    let work = "Accept, run and complete a job on SQLite";
     Ok(vec![Row::new(
         work,
         Unit::PerSecond,
         ours,
         ("apalis, which also schedules", apalis),
-        Target::AtLeast(1.5),
+        Target::AtLeast(3.0),
     )])
 }

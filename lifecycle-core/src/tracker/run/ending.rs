@@ -1,0 +1,168 @@
+//! Turning what a worker's function did into one write.
+
+use alloc::{
+    format,
+    string::{String, ToString},
+    vec::Vec,
+};
+use core::time::Duration;
+
+use super::{
+    Reply, Stop,
+    signals::{Halt, Signals},
+    stop::Why,
+};
+use crate::{
+    Action, By, Claim, Error, ErrorKind, Failure, Pause, Snapshot, Standard, State, Tracker,
+    operation::encode, store::Store,
+};
+
+/// How a segment is to end.
+pub(super) enum Ending {
+    /// With the encoded output.
+    Complete(Vec<u8>),
+    Pause(Pause),
+    /// The retry waits for `delay`, or else for the job's backoff.
+    Fail {
+        failure: Failure<Vec<u8>>,
+        delay: Option<Duration>,
+    },
+    Cancel,
+    /// With the error that kept this host from going on, if there was one.
+    Release(Option<Error>),
+    /// It has ended already, and there is nothing to write.
+    Superseded,
+}
+
+impl Ending {
+    pub fn of<J: Standard>(result: Result<J::Output, Stop<J>>, signals: &Signals) -> Self {
+        match result.map_err(|stop| stop.0) {
+            Ok(output) => encode(&J::OUTPUT, &output, "output")
+                .map_or_else(|error| Self::failed(error.to_string(), None), Self::Complete),
+            Err(Why::Error(reason)) => match (signals.halted(), signals.excuse()) {
+                (Some(halt), _) => Self::halted(halt),
+                (None, Some(excuse)) => Self::excused(excuse),
+                (None, None) => Self::failed(reason, None),
+            },
+            Err(Why::Fail(failure)) => {
+                // It has failed, perhaps for good, whether or not its error can be kept.
+                let failure = Snapshot::<J>::encode_failure(&failure).unwrap_or_else(|error| {
+                    let reason = format!("{} ({error})", failure.reason);
+                    Failure { is_permanent: failure.is_permanent, ..Failure::new(reason) }
+                });
+                Self::Fail { failure, delay: None }
+            }
+            Err(Why::RetryAfter(delay, reason)) => Self::failed(reason, Some(delay)),
+            Err(Why::Pause(pause)) => Self::Pause(pause),
+            Err(Why::Release) => Self::Release(None),
+            Err(Why::Cancel) => Self::Cancel,
+        }
+    }
+
+    pub fn halted(halt: Halt) -> Self {
+        match halt {
+            Halt::Superseded => Self::Superseded,
+            Halt::Overdue => {
+                Self::failed("the attempt outlasted its running deadline".into(), None)
+            }
+            Halt::Shutdown => Self::Release(None),
+        }
+    }
+
+    pub fn panicked(message: &str) -> Self {
+        Self::failed(format!("the worker panicked: {message}"), None)
+    }
+
+    fn excused(excuse: Error) -> Self {
+        match excuse.kind() {
+            ErrorKind::CancelRequested => Self::Cancel,
+            ErrorKind::ShuttingDown => Self::Release(None),
+            _ => Self::Release(Some(excuse)),
+        }
+    }
+
+    fn failed(reason: String, delay: Option<Duration>) -> Self {
+        Self::Fail { failure: Failure::new(reason), delay }
+    }
+
+    /// Writes it. Trying again is safe, since a try that was committed has ended the segment.
+    pub async fn record<J: Standard>(
+        self,
+        tracker: &Tracker<J, impl Store>,
+        claim: &Claim<J>,
+        was_refused_a_repeat: bool,
+    ) -> Reply {
+        let write = |op: &mut Snapshot<J>| self.write(op, claim, was_refused_a_repeat);
+        let operation = match tracker.update_patiently(claim.id(), write).await {
+            Ok(operation) => operation,
+            Err(error) => return Reply::failed(error),
+        };
+        let reply = Reply::about(&operation, tracker.now());
+        match self {
+            Self::Release(Some(obstacle)) => reply.hindered_by(obstacle),
+            _ => reply,
+        }
+    }
+
+    fn write<J: Standard>(
+        &self,
+        op: &mut Snapshot<J>,
+        claim: &Claim<J>,
+        was_refused_a_repeat: bool,
+    ) -> Result<(), Error> {
+        let by = By::new(claim.actor());
+        if !op.is_held_by(claim) {
+            // A report may have ended the work first, and lacked the output. Any other ending stands.
+            if let Self::Complete(output) = self {
+                let _ = op.with_claim(claim, |op| op.complete_with(output.clone(), &by));
+            }
+            return Ok(());
+        }
+        let Some(in_doubt) = op.untyped().ledger().unsettled() else {
+            return op.with_claim(claim, |op| self.apply_or_fail(op, &by));
+        };
+        let note = format!("effect {:?} may or may not have happened", in_doubt.name());
+        // Any ending would claim to know what the effect did, and a retry that may not repeat it
+        // would only fail again. So the ending is tried on a copy, to see where it leads.
+        let mut trial = op.clone();
+        let is_applied = trial.with_claim(claim, |op| self.apply(op, &by)).is_ok();
+        let may_repeat = !was_refused_a_repeat
+            && op.untyped().ledger().is_safe_to_repeat(op.engine(), &op.untyped().origin(&by)?);
+        match trial.state() {
+            State::AwaitingApproval if is_applied => *op = trial,
+            State::Queued if is_applied && may_repeat => *op = trial,
+            _ if op.state() == State::Unknown => {}
+            _ => drop(op.mark_unknown(by.note(note))?),
+        }
+        Ok(())
+    }
+
+    /// If the guard or a limit refuses the ending, the operation must not be left running.
+    fn apply_or_fail<J: Standard>(&self, op: &mut Snapshot<J>, by: &By<'_>) -> Result<(), Error> {
+        self.apply(op, by).or_else(|refusal| Self::failed(refusal.to_string(), None).apply(op, by))
+    }
+
+    fn apply<J: Standard>(&self, op: &mut Snapshot<J>, by: &By<'_>) -> Result<(), Error> {
+        match self {
+            Self::Complete(output) => op.complete_with(output.clone(), by).map(drop),
+            Self::Pause(pause) => op.pause(pause.clone(), by).map(drop),
+            Self::Fail { failure, delay } => {
+                op.fail_encoded(failure, by)?;
+                if op.allowed().any(|verb| verb == Action::Retry) {
+                    // If the guard refuses the retry, the failure stands.
+                    let _ = match delay {
+                        Some(delay) => op.retry_after(*delay, by),
+                        None => op.retry(by),
+                    };
+                }
+                Ok(())
+            }
+            Self::Cancel => op.cancel(by).map(drop),
+            Self::Release(None) => op.release(by).map(drop),
+            Self::Release(Some(obstacle)) => {
+                op.release(by.clone().note(obstacle.to_string())).map(drop)
+            }
+            Self::Superseded => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! What to do with the queue's message.
+
+use core::time::Duration;
+
+use super::falls_silent_at;
+use crate::{Error, ErrorKind, Snapshot, Standard, State, Timestamp};
+
+/// How long to leave an operation that waits for a repair, or for someone to reconcile it.
+const LATER: Duration = Duration::from_secs(30);
+
+/// What [`Tracker::run`](crate::Tracker::run) says to do with the message, and why.
+#[derive(Clone, Debug)]
+#[must_use = "the message must be acknowledged or delivered again"]
+pub struct Reply {
+    redeliver_after: Option<Duration>,
+    state: Option<State>,
+    error: Option<Error>,
+}
+
+impl Reply {
+    /// The message is for another worker.
+    pub(super) const AT_ONCE: Self =
+        Self { redeliver_after: Some(Duration::ZERO), state: None, error: None };
+
+    pub(super) fn about<J: Standard>(operation: &Snapshot<J>, now: Timestamp) -> Self {
+        let next_look = match operation.state() {
+            State::Accepted | State::Queued => Some(operation.not_before().unwrap_or(now)),
+            State::Running => Some(falls_silent_at(operation).min(now + LATER)),
+            State::Unknown => Some(now + LATER),
+            State::AwaitingApproval => operation
+                .pending_pause()
+                .filter(|pause| pause.reason().is_timed())
+                .and_then(|pause| pause.deadline()),
+            State::Completed | State::Failed | State::Canceled => None,
+        };
+        let redeliver_after = next_look.map(|time| time.since(now));
+        Self { redeliver_after, state: Some(operation.state()), error: None }
+    }
+
+    /// An id that is not found is tried again: its message may have overtaken its commit.
+    pub(super) fn failed(error: Error) -> Self {
+        let redeliver_after = (error.kind() != ErrorKind::Purged).then_some(LATER);
+        Self { redeliver_after, state: None, error: Some(error) }
+    }
+
+    /// Delivered again at once, the work would meet the same obstacle.
+    pub(super) fn hindered_by(self, error: Error) -> Self {
+        let redeliver_after = self.redeliver_after.map(|delay| delay.max(LATER));
+        Self { redeliver_after, error: Some(error), ..self }
+    }
+
+    /// How long until the message should be delivered again, or `None` to acknowledge it.
+    ///
+    /// It is `None` once the operation has ended or been purged, and at a pause that waits for
+    /// anything but a time. Send a new message when that pause is resolved.
+    pub fn redeliver_after(&self) -> Option<Duration> {
+        self.redeliver_after
+    }
+
+    /// The state that the operation was left in. It is `None` if an [error](Self::error) hid it, or
+    /// a shutdown came before the claim.
+    pub fn state(&self) -> Option<State> {
+        self.state
+    }
+
+    /// What kept this worker from running the job or recording its result, for the log. The job's
+    /// own failure is not here, but in the operation's history.
+    pub fn error(&self) -> Option<&Error> {
+        self.error.as_ref()
+    }
+}

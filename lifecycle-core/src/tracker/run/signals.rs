@@ -1,0 +1,153 @@
+//! What a worker's function and its supervisor tell each other.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use event_listener::Event;
+
+use super::{is_loss_of_claim, is_outage};
+use crate::{Error, ErrorKind, Snapshot, Standard, error::error};
+
+/// Why the function is dropped as soon as no effect is out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Halt {
+    Superseded,
+    /// The `running` deadline has passed.
+    Overdue,
+    /// The time to stop for a shutdown has run out.
+    Shutdown,
+}
+
+/// The news of one run, and a way to wait for more.
+#[derive(Default)]
+pub(super) struct Signals {
+    news: Mutex<News>,
+    changed: Event,
+}
+
+#[derive(Default)]
+struct News {
+    is_canceling: bool,
+    is_shutting_down: bool,
+    halt: Option<Halt>,
+    effects_out: usize,
+    /// The last error that the function was given, if that was not the job's fault. It is kept here
+    /// since the function may wrap it, or turn it into text, before passing it on.
+    excuse: Option<Error>,
+    was_refused_a_repeat: bool,
+}
+
+/// Keeps the function from being dropped for as long as it lives.
+pub(super) struct EffectOut<'a>(&'a Signals);
+
+impl Drop for EffectOut<'_> {
+    fn drop(&mut self) {
+        self.0.announce(|news| news.effects_out -= 1);
+    }
+}
+
+impl News {
+    fn request_to_stop(&self) -> Option<Error> {
+        if self.is_canceling {
+            return Some(error!(CancelRequested, "a cancel was requested"));
+        }
+        self.is_shutting_down.then(|| error!(ShuttingDown, "the worker is shutting down"))
+    }
+}
+
+impl Signals {
+    fn news(&self) -> MutexGuard<'_, News> {
+        self.news.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn announce(&self, change: impl FnOnce(&mut News)) {
+        change(&mut self.news());
+        self.changed.notify(usize::MAX);
+    }
+
+    async fn until<T>(&self, found: impl Fn(&News) -> Option<T>) -> T {
+        loop {
+            // Listening first, so that a change just after the look is not missed.
+            let change = self.changed.listen();
+            if let Some(found) = found(&self.news()) {
+                return found;
+            }
+            change.await;
+        }
+    }
+
+    pub fn shut_down(&self) {
+        self.announce(|news| news.is_shutting_down = true);
+    }
+
+    /// The first reason stands.
+    pub fn halt(&self, halt: Halt) {
+        self.announce(|news| news.halt = news.halt.or(Some(halt)));
+    }
+
+    pub fn halted(&self) -> Option<Halt> {
+        self.news().halt
+    }
+
+    /// Waits until the function must be dropped, and may be.
+    pub async fn time_to_drop(&self) -> Halt {
+        self.until(|news| news.halt.filter(|_| news.effects_out == 0)).await
+    }
+
+    pub fn request_to_stop(&self) -> Option<Error> {
+        self.news().request_to_stop()
+    }
+
+    pub async fn next_request_to_stop(&self) -> Error {
+        self.until(News::request_to_stop).await
+    }
+
+    /// Takes in what a write through the claim brought back.
+    pub fn learn<J: Standard>(&self, written: Result<&Snapshot<J>, &Error>) {
+        match written {
+            Ok(operation) if operation.cancel_request().is_some() => {
+                self.announce(|news| news.is_canceling = true);
+            }
+            Err(error) if is_loss_of_claim(error) => self.halt(Halt::Superseded),
+            _ => {}
+        }
+    }
+
+    /// Lets an effect begin, unless the work is stopping. A clean-up is part of stopping.
+    pub fn admit_effect(&self, cleans_up: bool) -> Result<EffectOut<'_>, Error> {
+        let mut news = self.news();
+        if news.halt.is_some() {
+            return Err(error!(Superseded, "this worker's time with the job is over"));
+        }
+        if let Some(request) = news.request_to_stop().filter(|_| !cleans_up) {
+            return Err(request);
+        }
+        news.effects_out += 1;
+        Ok(EffectOut(self))
+    }
+
+    /// Takes note of what the function is told. Going on after an outage ends that excuse, but a
+    /// request to stop outlasts the tidying up that follows it.
+    pub fn tell<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
+        use ErrorKind::{CancelRequested, Newer, ShuttingDown, TypeChanged};
+        let is_request = |error: &Error| matches!(error.kind(), CancelRequested | ShuttingDown);
+        let is_unreadable = |error: &Error| matches!(error.kind(), Newer | TypeChanged);
+        let error = result.as_ref().err();
+        let excuse = error.filter(|it| is_request(it) || is_unreadable(it) || is_outage(it));
+        let mut news = self.news();
+        news.excuse = news.excuse.take().filter(is_request).or_else(|| excuse.cloned());
+        result
+    }
+
+    pub fn excuse(&self) -> Option<Error> {
+        self.news().excuse.clone()
+    }
+
+    /// Notes that an effect in doubt was not let run again, as it would not be in a next attempt.
+    pub fn refuse_repeat(&self) {
+        self.news().was_refused_a_repeat = true;
+    }
+
+    pub fn was_refused_a_repeat(&self) -> bool {
+        self.news().was_refused_a_repeat
+    }
+}

@@ -1,0 +1,79 @@
+//! How a worker's function ends without an output.
+
+use alloc::string::{String, ToString};
+use core::{fmt, iter, time::Duration};
+
+use crate::{BoxError, Failure, Pause, Standard};
+
+/// Why the function of [`Tracker::run`](crate::Tracker::run) has no output. Any error converts to
+/// it, and is then a failure that may be retried.
+#[must_use]
+pub struct Stop<J: Standard>(pub(super) Why<J>);
+
+pub(super) enum Why<J: Standard> {
+    /// An error that was passed on, which may not be the job's fault.
+    Error(String),
+    Fail(Failure<J::JobError>),
+    RetryAfter(Duration, String),
+    Pause(Pause),
+    Release,
+    Cancel,
+}
+
+impl<J: Standard> Stop<J> {
+    /// Fails with a [`Failure`], which can be permanent or carry the job's `error` type.
+    pub fn fail(failure: Failure<J::JobError>) -> Self {
+        Self(Why::Fail(failure))
+    }
+
+    /// Fails, and has the retry wait for `delay` in place of the job's backoff, as when a provider
+    /// says how long to stay away.
+    pub fn retry_after(delay: Duration, reason: impl Into<String>) -> Self {
+        Self(Why::RetryAfter(delay, reason.into()))
+    }
+
+    /// Parks the operation. Once the pause is resolved, the function runs again from its start.
+    pub fn pause(pause: Pause) -> Self {
+        Self(Why::Pause(pause))
+    }
+
+    /// Hands the work back for any worker to take at once, with no retry spent.
+    pub fn release() -> Self {
+        Self(Why::Release)
+    }
+
+    /// Cancels the operation, whether or not anyone has asked.
+    pub fn cancel() -> Self {
+        Self(Why::Cancel)
+    }
+}
+
+impl<J: Standard, E: Into<BoxError>> From<E> for Stop<J> {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        let mut reason = error.to_string();
+        // The reason is all that is kept, and many errors name their cause only in their source.
+        for cause in iter::successors(error.source(), |it| it.source()).take(8) {
+            let cause = cause.to_string();
+            if !reason.contains(&cause) {
+                reason.extend([": ", &cause]);
+            }
+        }
+        Self(Why::Error(reason))
+    }
+}
+
+impl<J: Standard> fmt::Debug for Stop<J> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Why::Error(reason) => f.debug_tuple("Error").field(reason).finish(),
+            Why::Fail(_) => f.debug_tuple("Fail").finish_non_exhaustive(),
+            Why::RetryAfter(delay, reason) => {
+                f.debug_tuple("RetryAfter").field(delay).field(reason).finish()
+            }
+            Why::Pause(pause) => f.debug_tuple("Pause").field(pause).finish(),
+            Why::Release => f.write_str("Release"),
+            Why::Cancel => f.write_str("Cancel"),
+        }
+    }
+}

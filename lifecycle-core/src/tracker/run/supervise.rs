@@ -1,0 +1,121 @@
+//! What goes on beside a worker's function: heartbeats, the `running` deadline and the shutdown.
+
+use core::{
+    any::Any,
+    convert::Infallible,
+    future::{pending, poll_fn},
+    mem,
+    panic::AssertUnwindSafe,
+    pin::pin,
+    task::Poll,
+    time::Duration,
+};
+use std::{panic::catch_unwind, string::String};
+
+use super::{
+    ending::Ending,
+    signals::{Halt, Signals},
+};
+use crate::{Claim, Standard, Timestamp, Tracker, Written, store::Store};
+
+/// Heartbeats also fetch cancel requests, so even a job that may be silent for hours sends them.
+const SLOWEST_HEARTBEAT: Duration = Duration::from_secs(10);
+const FASTEST_HEARTBEAT: Duration = Duration::from_millis(1);
+/// With four to a `silence` deadline, two in a row can be lost.
+const HEARTBEATS_PER_SILENCE: u32 = 4;
+/// Half of the ten seconds after which Docker kills a container that it has asked to stop.
+const TIME_TO_STOP: Duration = Duration::from_secs(5);
+
+/// Watches over one run of a function.
+pub(super) struct Supervisor<'a, J: Standard, S> {
+    pub tracker: &'a Tracker<J, S>,
+    pub claim: &'a Claim<J>,
+    pub signals: &'a Signals,
+    pub started_at: Timestamp,
+}
+
+impl<J: Standard, S: Store> Supervisor<'_, J, S> {
+    /// Polls `function` until it returns, panics or must be dropped.
+    pub async fn watch(
+        &self,
+        function: impl Future<Output = Ending>,
+        shutdown: impl Future,
+    ) -> Ending {
+        let mut function = pin!(function);
+        let mut heartbeats = pin!(self.send_heartbeats());
+        let mut deadline = pin!(self.keep_deadline());
+        let mut shutdown = pin!(self.relay(shutdown));
+        let mut halt = pin!(self.signals.time_to_drop());
+        poll_fn(|context| {
+            // The function goes first, so one that never waits costs no timer.
+            match catch_unwind(AssertUnwindSafe(|| function.as_mut().poll(context))) {
+                Ok(Poll::Pending) => {}
+                Ok(ending) => return ending,
+                Err(panic) => return Poll::Ready(Ending::panicked(message_of(&*panic))),
+            }
+            let Poll::Pending = heartbeats.as_mut().poll(context);
+            let Poll::Pending = deadline.as_mut().poll(context);
+            let Poll::Pending = shutdown.as_mut().poll(context);
+            halt.as_mut().poll(context).map(Ending::halted)
+        })
+        .await
+    }
+
+    async fn send_heartbeats(&self) -> Infallible {
+        let period = J::POLICY.silence.map_or(SLOWEST_HEARTBEAT, |silence| {
+            (silence / HEARTBEATS_PER_SILENCE).clamp(FASTEST_HEARTBEAT, SLOWEST_HEARTBEAT)
+        });
+        let mut sent_at = self.started_at;
+        loop {
+            // The time now is the earlier one if the clock has been set back.
+            self.wait_until(sent_at.min(self.tracker.now()) + period).await;
+            sent_at = self.tracker.now();
+            // Work goes on through an outage: its claim is checked again before any effect.
+            let written = self.claim.heartbeat(self.tracker).await;
+            self.signals.learn(written.as_ref().map(Written::operation));
+            // Neither the clock nor the store need ever wait, and the function must get its turn.
+            yield_now().await;
+        }
+    }
+
+    async fn keep_deadline(&self) -> Infallible {
+        if let Some(allowed) = J::POLICY.running {
+            self.wait_until(self.started_at + allowed).await;
+            self.signals.halt(Halt::Overdue);
+        }
+        pending().await
+    }
+
+    async fn relay(&self, shutdown: impl Future) -> Infallible {
+        shutdown.await;
+        let out_of_time = self.tracker.now() + TIME_TO_STOP;
+        self.signals.shut_down();
+        self.wait_until(out_of_time).await;
+        self.signals.halt(Halt::Shutdown);
+        pending().await
+    }
+
+    async fn wait_until(&self, time: Timestamp) {
+        if self.tracker.now() < time {
+            self.tracker.untyped.clock().alarm(time).await;
+        }
+    }
+}
+
+fn message_of(panic: &(dyn Any + Send)) -> &str {
+    let formatted = || panic.downcast_ref::<String>().map(String::as_str);
+    panic.downcast_ref::<&str>().copied().or_else(formatted).unwrap_or("it gave no message")
+}
+
+/// Lets the other futures of this task be polled once.
+pub(super) async fn yield_now() {
+    let mut has_yielded = false;
+    poll_fn(|context| {
+        if mem::replace(&mut has_yielded, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
+}

@@ -1,0 +1,182 @@
+//! What a worker's function is given.
+
+use alloc::{sync::Arc, vec::Vec};
+use core::fmt;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{signals::Signals, supervise::yield_now};
+use crate::{
+    Claim, Effect, EffectError, EffectOutcome, Error, ErrorKind, IdempotencyKey, Progress,
+    Snapshot, Standard, Tracker, Written, ledger::Witness, store::Store,
+};
+
+/// The claimed job that [`Tracker::run`] gives its function, and the ways to write to it.
+///
+/// Pass its errors on with `?`. A cancel request then cancels the operation, and a shutdown or a
+/// failure of the store releases it. None of those spends a retry.
+pub struct Work<'t, J: Standard, S> {
+    tracker: &'t Tracker<J, S>,
+    claim: Claim<J>,
+    operation: Snapshot<J>,
+    job: J,
+    signals: Arc<Signals>,
+}
+
+/// What became of the call to an effect's function.
+enum Call {
+    NotMade,
+    Failed,
+    /// With the encoded result.
+    Succeeded(Vec<u8>),
+}
+
+impl<'t, J: Standard, S: Store> Work<'t, J, S> {
+    pub(super) fn new(
+        tracker: &'t Tracker<J, S>,
+        claim: Claim<J>,
+        operation: Snapshot<J>,
+        job: J,
+        signals: Arc<Signals>,
+    ) -> Self {
+        Self { tracker, claim, operation, job, signals }
+    }
+
+    /// The job.
+    pub fn job(&self) -> &J {
+        &self.job
+    }
+
+    /// The operation as it was claimed, with the [checkpoint](crate::Operation::progress) to resume
+    /// from and any [answer](crate::Operation::human_answer) to a pause.
+    pub fn operation(&self) -> &Snapshot<J> {
+        &self.operation
+    }
+
+    /// The claim, as for [reconciling an effect](Claim::reconcile_effect) or naming the actor.
+    pub fn claim(&self) -> &Claim<J> {
+        &self.claim
+    }
+
+    /// Waits for a cancel request or a shutdown, and gives the error to pass on:
+    /// [`CancelRequested`](ErrorKind::CancelRequested) or [`ShuttingDown`](ErrorKind::ShuttingDown).
+    /// Race a long step against it. A request arrives with the next heartbeat or other write.
+    pub async fn stopping(&self) -> Error {
+        let request = self.signals.next_request_to_stop().await;
+        let _ = self.signals.tell::<()>(Err(request.clone()));
+        request
+    }
+
+    /// Saves the point that a later attempt resumes from. That makes it a good place to stop.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Claim::checkpoint`]. Once it has saved, that of [`stopping`](Self::stopping) if
+    /// the work should stop.
+    pub async fn checkpoint(&self, checkpoint: &J::Checkpoint) -> Result<(), Error> {
+        self.update(|op| op.checkpoint(checkpoint, self.claim.actor())).await?;
+        self.signals.tell(self.signals.request_to_stop().map_or(Ok(()), Err))
+    }
+
+    /// Shows how far the work has come.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`set_progress`](crate::Operation::set_progress) and of [`update`](Self::update).
+    pub async fn set_progress(&self, progress: Progress) -> Result<(), Error> {
+        self.update(|op| op.set_progress(progress.clone(), self.claim.actor())).await.map(drop)
+    }
+
+    /// Like [`Claim::update`], for any other verb, such as `spend` or `link`. To end or pause the
+    /// work, return from the function instead.
+    pub async fn update<T>(
+        &self,
+        change: impl FnMut(&mut Snapshot<J>) -> Result<T, Error>,
+    ) -> Result<Written<J, T>, Error> {
+        // A store may answer without ever waiting, and then nothing else would get a turn.
+        yield_now().await;
+        let written = self.claim.update(self.tracker, change).await;
+        self.signals.learn(written.as_ref().map(Written::operation));
+        self.signals.tell(written)
+    }
+
+    /// Runs an external action at most once, as [`Claim::effect`] does. Once it has begun, the
+    /// function is not dropped until it is recorded, so give `act` a timeout of its own.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Claim::effect`]. If the work should stop, that of [`stopping`](Self::stopping),
+    /// and `act` is not called, unless the effect is a [clean-up](Effect::clean_up).
+    pub async fn effect<R, Acted>(
+        &self,
+        effect: &Effect<R>,
+        arguments: &(impl Serialize + ?Sized),
+        act: impl FnOnce(IdempotencyKey) -> Acted,
+    ) -> Result<R, Error>
+    where
+        R: Serialize + DeserializeOwned,
+        Acted: Future<Output = Result<R, EffectError>>,
+    {
+        yield_now().await;
+        let _out = match self.signals.admit_effect(effect.cleans_up()) {
+            Ok(out) => out,
+            Err(refusal) => return self.signals.tell(Err(refusal)),
+        };
+        let mut call = Call::NotMade;
+        let kept = &mut call;
+        let act = move |key| async move {
+            let result = act(key).await;
+            *kept = match &result {
+                Ok(success) => Call::Succeeded(effect.encode_result::<J>(success)),
+                Err(_) => Call::Failed,
+            };
+            result
+        };
+        let mut result = self.claim.effect(self.tracker, effect, arguments, act).await;
+        if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::EffectInDoubt) {
+            match call {
+                Call::NotMade => self.signals.refuse_repeat(),
+                Call::Failed => {}
+                Call::Succeeded(success) => {
+                    result = self.record_again(effect, success).await.unwrap_or(result);
+                }
+            }
+        }
+        if let Err(error) = &result {
+            self.signals.learn::<J>(Err(error));
+        }
+        self.signals.tell(result)
+    }
+
+    /// Goes on trying to record a success, which someone would otherwise have to reconcile. It gives
+    /// `None` if the store stays down.
+    async fn record_again<R: Serialize + DeserializeOwned>(
+        &self,
+        effect: &Effect<R>,
+        success: Vec<u8>,
+    ) -> Option<Result<R, Error>> {
+        let (claim, name, success) =
+            (&self.claim, effect.name(), EffectOutcome::Succeeded(success));
+        let settle = |op: &mut Snapshot<J>, witness| {
+            op.settle_effect(witness, name, success.clone(), &claim.actor().into()).map(drop)
+        };
+        let recorded = self.tracker.update_patiently(claim.id(), |op| {
+            if op.is_held_by(claim) {
+                op.with_claim(claim, |op| settle(op, Witness::Worker))
+            } else {
+                settle(op, Witness::FormerWorker)
+            }
+        });
+        let operation = recorded.await.ok()?;
+        if !operation.is_held_by(claim) {
+            return Some(Err(operation.standard().superseded()));
+        }
+        operation.effect_result(effect).transpose()
+    }
+}
+
+impl<J: Standard, S> fmt::Debug for Work<'_, J, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Work").field("claim", &self.claim).finish_non_exhaustive()
+    }
+}

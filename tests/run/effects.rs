@@ -1,0 +1,133 @@
+//! Effects that are out when the work stops, in doubt when it ends, or unreadable.
+
+use lifecycle_core::{Effect, EffectError, EffectState, ErrorKind, Schema, State, Stop, Work};
+
+use crate::rig::*;
+
+const REPEATABLE: Effect<u32> = PAY.repeatable_for(secs(3600));
+
+/// Pays for this long, and then hangs.
+async fn pay_slowly(
+    rig: &Rig,
+    work: Work<'_, Job, Flaky>,
+    seconds: u64,
+) -> Result<String, Stop<Job>> {
+    let act = async |_| {
+        rig.pass(seconds).await;
+        Ok(25)
+    };
+    work.effect(&PAY, &(), act).await?;
+    rig.hang_after(0).await
+}
+
+async fn time_out(work: Work<'_, Job, Flaky>, effect: Effect<u32>) -> Result<String, Stop<Job>> {
+    Ok(work.effect(&effect, &(), async |_| Err("timed out".into())).await?.to_string())
+}
+
+async fn assert_paid(rig: &Rig) {
+    assert_eq!(rig.op().await.effect_result(&PAY).unwrap(), Some(25));
+}
+
+on_each_runtime! {
+    async fn an_effect_that_is_out_is_recorded_at_a_shutdown() {
+        let rig = Rig::new().await;
+        let reply = rig.jobs.run_until(ID, "worker", rig.after(1), |work| pay_slowly(&rig, work, 60));
+        assert_redelivered(&reply.await, State::Queued, 0);
+        assert_paid(&rig).await;
+    }
+
+    async fn an_effect_that_is_out_is_recorded_at_the_running_deadline() {
+        let rig = Rig::new().await;
+        assert_eq!(rig.run(|work| pay_slowly(&rig, work, 700)).await.state(), Some(State::Queued));
+        assert_eq!(rig.failures().await, ["the attempt outlasted its running deadline"]);
+        assert_paid(&rig).await;
+    }
+
+    async fn an_effect_that_is_out_is_recorded_when_its_claim_is_superseded() {
+        let rig = Rig::new().await;
+        let cancel = async {
+            rig.after(1).await;
+            rig.jobs.update(ID, |op| op.cancel("operator")).await.unwrap();
+        };
+        let (reply, ()) = tokio::join!(rig.run(|work| pay_slowly(&rig, work, 60)), cancel);
+        assert_acknowledged(&reply, State::Canceled);
+        assert_paid(&rig).await;
+    }
+
+    async fn only_a_clean_up_begins_after_a_shutdown() {
+        let rig = Rig::new().await;
+        let reply = rig.jobs.run_until(ID, "worker", rig.after(1), async |work| {
+            rig.pass(1).await;
+            let paid = work.effect(&PAY, &(), async |_| Ok(25)).await;
+            work.effect(&Effect::new("tidy").clean_up(), &(), async |_| Ok(())).await?;
+            Ok(paid?.to_string())
+        });
+        assert_redelivered(&reply.await, State::Queued, 0);
+        let op = rig.op().await;
+        assert_eq!(op.effects().iter().map(|it| it.name()).collect::<Vec<_>>(), ["tidy"]);
+    }
+
+    async fn an_effect_in_doubt_makes_the_operation_unknown_and_spends_nothing() {
+        let rig = Rig::new().await;
+        assert_redelivered(&rig.run(|work| time_out(work, PAY)).await, State::Unknown, 30);
+        assert_redelivered(&rig.deliver_in_vain().await, State::Unknown, 30);
+        assert_eq!((rig.op().await.attempt(), rig.failures().await.len()), (1, 0));
+    }
+
+    async fn ignoring_the_doubt_does_not_complete_it() {
+        let rig = Rig::new().await;
+        let reply = rig.run(async |work| time_out(work, PAY).await.or(Ok("done".into())));
+        assert_eq!(reply.await.state(), Some(State::Unknown));
+    }
+
+    async fn a_panic_during_an_effect_leaves_it_in_doubt() {
+        let rig = Rig::new().await;
+        let reply = rig.run(async |work| {
+            Ok(work.effect(&PAY, &(), async |_| panic!("mid-call")).await?.to_string())
+        });
+        assert_eq!(reply.await.state(), Some(State::Unknown));
+        assert_eq!(rig.op().await.effects()[0].state(), EffectState::InDoubt);
+    }
+
+    async fn a_repeatable_effect_is_retried_and_is_unknown_after_the_last_try() {
+        let rig = Rig::new().await;
+        for state in [State::Queued, State::Queued, State::Unknown] {
+            let reply = rig.run(|work| time_out(work, REPEATABLE)).await;
+            assert_eq!(reply.state(), Some(state));
+            rig.clock.advance(reply.redeliver_after().unwrap());
+        }
+    }
+
+    async fn an_effect_that_is_no_longer_repeatable_is_not_retried() {
+        let rig = Rig::new().await;
+        let reply = rig.run(|work| time_out(work, REPEATABLE)).await;
+        rig.clock.advance(reply.redeliver_after().unwrap());
+        assert_eq!(rig.run(|work| time_out(work, PAY)).await.state(), Some(State::Unknown));
+    }
+
+    async fn an_effect_that_did_not_happen_is_an_ordinary_failure() {
+        let rig = Rig::new().await;
+        let reply = rig.run(async |work| {
+            let act = async |_| Err(EffectError::did_not_happen("503"));
+            Ok(work.effect(&PAY, &(), act).await?.to_string())
+        });
+        assert_eq!(reply.await.state(), Some(State::Queued));
+        assert_eq!(rig.failures().await, [r#"effect "pay" did not happen: 503"#]);
+    }
+
+    async fn a_result_from_a_newer_host_releases_the_work() {
+        let rig = Rig::new().await;
+        let newer = PAY.schema(Schema::new().version(2));
+        let reply = rig.run(async |work| {
+            work.effect(&newer, &(), async |_| Ok(25)).await?;
+            Err(Stop::release())
+        });
+        assert_redelivered(&reply.await, State::Queued, 0);
+        for _ in 0..5 {
+            let reply = rig.run(|work| time_out(work, PAY)).await;
+            assert_redelivered(&reply, State::Queued, 30);
+            assert_eq!(reply.error().unwrap().kind(), ErrorKind::Newer);
+        }
+        assert!(rig.failures().await.is_empty());
+    }
+}

@@ -1,0 +1,10 @@
+//! `Tracker::run`, with `block_on` and on tokio, and the `run_jobs` example as real processes.
+
+mod effects;
+mod endings;
+mod outages;
+mod rig;
+#[cfg(unix)]
+mod run_jobs;
+mod stopping;
+mod time;
