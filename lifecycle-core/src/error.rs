@@ -112,6 +112,8 @@ pub enum ErrorKind {
 
     /// The failure was permanent, so there is no retry.
     PermanentFailure,
+    /// The worker is shutting down, and its work should stop.
+    ShuttingDown,
 }
 
 /// What went wrong in a store.

@@ -110,8 +110,8 @@ pub use store::MemoryStore;
 pub use timestamp::Timestamp;
 #[cfg(feature = "std")]
 pub use tracker::{
-    Batch, Clock, Created, EffectError, Filter, ManualClock, Page, Swept, Tally, Tracker, Waited,
-    Written, block_on,
+    Batch, Clock, Created, EffectError, Filter, ManualClock, Page, Reply, Stop, Swept, Tally,
+    Tracker, Waited, Work, Written, block_on,
 };
 pub use value::{Codec, Outdated, Schema};
 #[cfg(feature = "std")]

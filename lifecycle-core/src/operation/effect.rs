@@ -74,6 +74,11 @@ impl<R> Effect<R> {
     pub fn name(&self) -> &str {
         &self.name
     }
+
+    #[cfg(feature = "std")]
+    pub(crate) fn cleans_up(&self) -> bool {
+        self.terms.cleans_up
+    }
 }
 
 impl<R: Serialize + DeserializeOwned> Effect<R> {
@@ -87,11 +92,15 @@ impl<R: Serialize + DeserializeOwned> Effect<R> {
     }
 
     /// It cannot fail: an effect has happened whether or not its result can be kept.
+    pub(crate) fn encode_result<J: Standard>(&self, result: &R) -> Vec<u8> {
+        self.schema_in::<J>().encode(result).unwrap_or_else(|error| lost_result(&error))
+    }
+
     pub(crate) fn encode<J: Standard>(&self, outcome: &EffectOutcome<R>) -> EffectOutcome<Vec<u8>> {
         match outcome {
-            EffectOutcome::Succeeded(result) => EffectOutcome::Succeeded(
-                self.schema_in::<J>().encode(result).unwrap_or_else(|error| lost_result(&error)),
-            ),
+            EffectOutcome::Succeeded(result) => {
+                EffectOutcome::Succeeded(self.encode_result::<J>(result))
+            }
             EffectOutcome::Failed => EffectOutcome::Failed,
             EffectOutcome::InDoubt => EffectOutcome::InDoubt,
         }

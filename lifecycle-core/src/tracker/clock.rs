@@ -4,6 +4,8 @@ use alloc::{boxed::Box, sync::Arc};
 use core::{future, pin::Pin, time::Duration};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use event_listener::Event;
+
 use crate::Timestamp;
 
 /// A tracker's source of time.
@@ -15,6 +17,12 @@ pub trait Clock: Send + Sync + 'static {
     /// works on any runtime.
     fn sleep(&self, duration: Duration) -> Pin<Box<dyn Future<Output = ()> + Send + '_>> {
         Box::pin(super::timer::sleep(duration))
+    }
+
+    /// Waits for `time` to come while other work goes on, as between heartbeats. By default it
+    /// sleeps until then. A clock whose `sleep` moves the time must not move it here.
+    fn alarm(&self, time: Timestamp) -> Pin<Box<dyn Future<Output = ()> + Send + '_>> {
+        self.sleep(time.since(self.now()))
     }
 }
 
@@ -28,27 +36,33 @@ impl Clock for SystemClock {
 
 /// A clock for tests, which moves only when it is told to, or slept on. Clones share one time.
 #[derive(Clone, Debug)]
-pub struct ManualClock(Arc<Mutex<Timestamp>>);
+pub struct ManualClock {
+    time: Arc<Mutex<Timestamp>>,
+    moved: Arc<Event>,
+}
 
 impl ManualClock {
     /// A clock that stands at `start`.
     pub fn new(start: impl Into<Timestamp>) -> Self {
-        Self(Arc::new(Mutex::new(start.into())))
+        Self { time: Arc::new(Mutex::new(start.into())), moved: Arc::default() }
     }
 
     /// Moves it forward.
     pub fn advance(&self, duration: Duration) {
         let mut time = self.time();
         *time = *time + duration;
+        drop(time);
+        self.moved.notify(usize::MAX);
     }
 
     /// Sets it, forward or back.
     pub fn set(&self, time: impl Into<Timestamp>) {
         *self.time() = time.into();
+        self.moved.notify(usize::MAX);
     }
 
     fn time(&self) -> MutexGuard<'_, Timestamp> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.time.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -60,5 +74,17 @@ impl Clock for ManualClock {
     fn sleep(&self, duration: Duration) -> Pin<Box<dyn Future<Output = ()> + Send + '_>> {
         self.advance(duration);
         Box::pin(future::ready(()))
+    }
+
+    fn alarm(&self, time: Timestamp) -> Pin<Box<dyn Future<Output = ()> + Send + '_>> {
+        Box::pin(async move {
+            loop {
+                let moved = self.moved.listen();
+                if self.now() >= time {
+                    return;
+                }
+                moved.await;
+            }
+        })
     }
 }

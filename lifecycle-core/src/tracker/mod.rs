@@ -7,6 +7,7 @@ mod list;
 mod outbox;
 mod read;
 mod recover;
+mod run;
 mod sweep;
 #[cfg(feature = "tracing")]
 mod telemetry;
@@ -23,6 +24,7 @@ pub use block_on::block_on;
 pub use clock::{Clock, ManualClock};
 pub use list::{Filter, Page};
 pub use read::Waited;
+pub use run::{Reply, Stop, Work};
 pub use sweep::Swept;
 pub use untyped::Tally;
 pub use worker::EffectError;
