@@ -65,5 +65,13 @@ mod stores {}
 mod telemetry {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/upkeep.md")]
+mod upkeep {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/webhooks.md")]
 mod webhooks {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/writing-a-store.md")]
+mod writing_a_store {}
