@@ -143,20 +143,27 @@ async fn serve(
     Ok(())
 }
 
+async fn appearance_of(file: PathBuf) {
+    while !file.exists() {
+        sleep(Duration::from_millis(5)).await;
+    }
+}
+
 async fn tell_the_story() -> Result<(), BoxError> {
     let dir = tempfile::tempdir()?;
     println!("Every third job fails twice, and a deploy stops the workers early.");
-    serve(dir.path(), 9, sleep(Duration::from_millis(90))).await?;
+    let log = dir.path().join("effects.log");
+    serve(dir.path(), 9, appearance_of(log.clone())).await?;
     println!("\nThe next process goes on from there.");
     serve(dir.path(), 9, std::future::pending::<()>()).await?;
 
-    println!("\nThe history of job-6:");
+    println!("\nThe history of job-3:");
     let jobs = Tracker::<Job, _>::new(SqliteStore::open(dir.path().join("jobs.db"))?);
-    for entry in jobs.get_with_history("job-6").await?.history() {
+    for entry in jobs.get_with_history("job-3").await?.history() {
         let (attempt, action, state) = (entry.attempt(), entry.action(), entry.state());
         println!("  attempt {attempt}: {action} -> {state} {}", entry.text().unwrap_or(""));
     }
-    let log = fs::read_to_string(dir.path().join("effects.log"))?;
+    let log = fs::read_to_string(log)?;
     println!("\nThe log has {} lines, one for each job.", log.lines().count());
     Ok(())
 }

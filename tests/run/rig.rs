@@ -165,6 +165,8 @@ pub struct Plan {
     pub refusals: u32,
     /// Whether the next commit is made, and its answer lost.
     pub loses_answer: bool,
+    /// How far the server's clock is ahead of this host's.
+    pub server_lead: Option<Duration>,
 }
 
 impl Flaky {
@@ -193,6 +195,10 @@ impl Store for Flaky {
             }
             Ok(answers)
         })
+    }
+
+    fn server_time(&self) -> Option<Timestamp> {
+        self.plan().server_lead.map(|lead| Timestamp::now() + lead)
     }
 
     fn log<'a>(

@@ -147,3 +147,15 @@ on_each_runtime! {
         assert_redelivered(&rig.deliver_in_vain().await, State::Unknown, 30);
     }
 }
+
+#[tokio::test]
+async fn heartbeats_keep_their_pace_when_the_server_has_another_time() {
+    let jobs = Tracker::new(Flaky::default());
+    jobs.store().plan().server_lead = Some(secs(3600));
+    jobs.create(ID, &Brisk, "api").await.unwrap();
+    let reply = jobs.run(ID, "worker", async |work| {
+        jobs.update(ID, |op| op.request_cancel("user")).await?;
+        Err(work.stopping().await.into())
+    });
+    assert_acknowledged(&tokio::time::timeout(secs(120), reply).await.unwrap(), State::Canceled);
+}

@@ -130,7 +130,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
                 "cannot run in a transaction: other workers would see no claim and no heartbeat"
             ));
         }
-        let claimed = self.update(id, |op| match op.claim(by)? {
+        let claimed = self.update_as_worker(id, |op| match op.claim(by)? {
             ClaimOutcome::Claimed(claim) => Ok(Some((claim, op.job()?))),
             // With no `silence` deadline, nothing else would notice that its worker has gone.
             ClaimOutcome::Busy if falls_silent_at(op) <= op.untyped().origin(by)?.now => {
@@ -150,7 +150,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     ) -> Result<Snapshot<J>, Error> {
         let mut waits = PATIENCE.into_iter();
         loop {
-            match (self.update(id, &mut change).await, waits.next()) {
+            match (self.update_as_worker(id, &mut change).await, waits.next()) {
                 (Err(error), Some(wait)) if is_outage(&error) => {
                     self.untyped.clock().sleep(wait).await;
                 }

@@ -96,8 +96,11 @@ impl<J: Standard, S: Store> Supervisor<'_, J, S> {
     }
 
     async fn wait_until(&self, time: Timestamp) {
-        if self.tracker.now() < time {
-            self.tracker.untyped.clock().alarm(time).await;
+        // The tracker may go by the database server's time, which its clock knows nothing of.
+        let clock = self.tracker.untyped.clock();
+        let (here, left) = (clock.now(), time.since(self.tracker.now()));
+        if !left.is_zero() {
+            clock.alarm(here + left).await;
         }
     }
 }
