@@ -75,6 +75,14 @@ named_enum! {
         Expedite = 33 "expedite",
         /// The worker said how far it has got. It writes no entry.
         SetProgress = 34 "set_progress",
+        /// The other system called back, and the work was queued again.
+        Resume = 35 "resume",
+        /// One of a pause's questions was decided. A guard sees the command as `Decide`.
+        DecideQuestion = 36 "decide_question",
+        /// An effect that had succeeded was taken back.
+        RevokeEffect = 37 "revoke_effect",
+        /// The system that owns the work was asked, and its answer was applied.
+        Refresh = 38 "refresh",
     }
 }
 
@@ -83,6 +91,12 @@ impl Action {
     #[inline]
     pub(crate) fn shows_life(self) -> bool {
         matches!(self, Self::Checkpoint | Self::Spend | Self::BeginEffect | Self::FinishEffect)
+    }
+
+    /// Whether it is the word of the system that owns the work, asked for or not.
+    #[inline]
+    pub(crate) fn is_news(self) -> bool {
+        matches!(self, Self::Report | Self::Refresh)
     }
 
     /// Whether an attempt that it opens counts against `max_retries`.

@@ -112,6 +112,16 @@ pub enum ErrorKind {
 
     /// The failure was permanent, so there is no retry.
     PermanentFailure,
+    /// The pause waits for a callback, so nobody can decide it.
+    AwaitsCallback,
+    /// The decision names no question of the pause.
+    WrongQuestion,
+    /// The question has already been decided.
+    AlreadyDecided,
+    /// The other system said no to the effect. The next run gets a new key.
+    EffectDeclined,
+    /// The effect has not succeeded, so there is nothing to revoke.
+    NotRevocable,
 }
 
 /// What went wrong in a store.

@@ -27,6 +27,8 @@ pub const MAX_DEPTH: usize = 100;
 pub const MAX_REFERENCES: usize = 256;
 /// The most effects in one operation's ledger.
 pub const MAX_EFFECTS: usize = 4096;
+/// The most questions in one pause, and how many answers to questions an operation remembers.
+pub const MAX_QUESTIONS: usize = 64;
 /// The furthest that one report may raise the attempt.
 pub const MAX_ATTEMPT_JUMP: u32 = 100_000;
 /// How many event ids an operation remembers.

@@ -7,7 +7,7 @@ use super::{
     Outcome::{self, Applied, Confirmed, Conflict, Duplicate, Illegal, Stale},
     PlacedReport, Reason,
 };
-use crate::machine::Tag;
+use crate::{Action, machine::Tag};
 
 /// How an operation's endings stand, which depends on more than its machine.
 #[derive(Clone, Copy)]
@@ -21,7 +21,10 @@ pub(crate) struct Finality {
 impl Engine {
     #[inline]
     pub fn judge(&self, report: &PlacedReport<'_>, finality: Finality) -> Outcome {
-        let outcome = self.apply_rules(report, finality);
+        let outcome = match report.action {
+            Action::Refresh => self.judge_refresh(report, finality),
+            _ => self.apply_rules(report, finality),
+        };
         let fills_in = outcome == Duplicate(Reason::SameState)
             && report.data().is_some()
             && report.attempt == self.deciding_attempt()
@@ -48,6 +51,7 @@ impl Engine {
             self.ending_applies(report),
             self.later_attempt_applies(report),
             self.same_state_confirms(report),
+            self.refresh_has_settled_ties(report),
             self.unknown_goes_by_stamps(report),
         );
         let Some(here) = self.summary().confirmed() else {
@@ -58,6 +62,46 @@ impl Engine {
             self.graph_decides(here, report.state),
         );
         self.going_back_needs_proof(here, report)
+    }
+
+    /// An answer that was asked for is newer than all that is known, so only an ending outranks it.
+    #[cold]
+    fn judge_refresh(&self, report: &PlacedReport<'_>, finality: Finality) -> Outcome {
+        let by_attempt =
+            self.first_to_finish_wins(report, finality).or(self.earlier_attempt_is_stale(report));
+        let (is_same, is_later) = (report.state == self.state(), report.attempt > self.attempt());
+        by_attempt.unwrap_or(
+            match (finality.is_final || (self.has_ended() && !is_later), is_same) {
+                (true, true) => Duplicate(Reason::SameState),
+                (true, false) => Conflict(Reason::AlreadyEnded),
+                (false, true) if !is_later => Confirmed(Reason::FreshEvidence),
+                (false, _) => Applied(Reason::FreshEvidence),
+            },
+        )
+    }
+
+    /// Turns away a repeat or a late copy of news whose state the edges cannot place.
+    pub fn rule_out(&self, report: &PlacedReport<'_>) -> Option<Outcome> {
+        if report.action == Action::Refresh {
+            return self.earlier_attempt_is_stale(report);
+        }
+        let by_stamp = match report.order() {
+            Some(Ordering::Less) => Some(Stale(Reason::OldStamp)),
+            Some(Ordering::Equal) if report.event.is_none() => Some(Duplicate(Reason::SameState)),
+            _ => None,
+        };
+        self.known_event_is_duplicate(report)
+            .or(self.amendment_stands(report))
+            .or(Self::old_stamp_is_of_earlier_attempt(report))
+            .or(self.earlier_attempt_is_stale(report))
+            .or(by_stamp)
+    }
+
+    /// After a refresh has moved it, a stamp that its source had already reached is no news.
+    #[inline(always)]
+    fn refresh_has_settled_ties(&self, report: &PlacedReport<'_>) -> Option<Outcome> {
+        (self.summary().action() == Action::Refresh && report.order().is_some_and(Ordering::is_le))
+            .then_some(Stale(Reason::OldStamp))
     }
 
     #[inline(always)]

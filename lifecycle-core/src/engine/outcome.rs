@@ -8,7 +8,7 @@ pub enum Outcome {
     /// The state or the attempt moved, or a command took effect. A history entry was written.
     Applied(Reason),
     /// The state stands, and there is fresh evidence for it or data that was missing. Only the head
-    /// changed.
+    /// changed, unless a failure on record became permanent, which has an entry.
     Confirmed(Reason),
     /// Already known. Nothing changed.
     Duplicate(Reason),

@@ -30,6 +30,8 @@ pub(crate) struct ReportData<'a> {
 
 /// A report, beside what the operation knows of its source.
 pub(crate) struct PlacedReport<'a> {
+    /// `Report`, or `Refresh` if it was asked for.
+    pub(super) action: Action,
     said: &'a ReportData<'a>,
     pub(super) state: Tag,
     /// The attempt that it names, or else the current one.
@@ -60,6 +62,10 @@ impl<'a> PlacedReport<'a> {
     #[inline]
     pub fn data(&self) -> Option<&'a [u8]> {
         self.data
+    }
+
+    pub fn action(&self) -> Action {
+        self.action
     }
 
     pub fn substate(&self) -> Option<Substate> {
@@ -97,10 +103,11 @@ impl Engine {
     #[inline]
     pub fn observe(
         &mut self,
+        action: Action,
         said: &ReportData<'_>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        let report = self.place(said, origin)?;
+        let report = self.place(action, said, origin)?;
         let outcome = self.judge(&report, Finality { is_final: self.is_final(), race_to: None });
         if outcome.is_applied() {
             self.make_move(self.reported_change(&report), report.data.map(Into::into), origin)?;
@@ -112,6 +119,7 @@ impl Engine {
     #[inline]
     pub fn place<'a>(
         &self,
+        action: Action,
         said: &'a ReportData<'_>,
         origin: &Origin<'_>,
     ) -> Result<PlacedReport<'a>, Error> {
@@ -127,6 +135,7 @@ impl Engine {
         let mark = self.memory.mark(source);
         let reason = said.reason.as_deref().filter(|_| self.machine().holds_reason(said.state));
         Ok(PlacedReport {
+            action,
             said,
             state: said.state,
             attempt,
@@ -144,7 +153,7 @@ impl Engine {
     #[inline(always)]
     pub fn reported_change<'a>(&self, report: &PlacedReport<'a>) -> Change<'a> {
         Change {
-            action: Action::Report,
+            action: report.action,
             state: report.state,
             substate: report.said.substate.unwrap_or_default(),
             attempt: report.attempt.max(self.attempt()),

@@ -6,7 +6,7 @@
 use alloc::vec::Vec;
 
 use super::{Change, Engine, Outcome, Reason, Slot};
-use crate::{Action, Error, machine::Tag};
+use crate::{Error, machine::Tag};
 
 /// The states whose data came with an earlier stay, each with the attempt that it was given in.
 type Carried = Vec<(Tag, u32)>;
@@ -82,7 +82,8 @@ impl Engine {
         let (state, attempt, mut carried) = (change.state, self.attempt(), self.carried());
         // A report that comes back to a state without its data has only left it out.
         let keeps_data = data.is_none()
-            && (change.action, change.attempt) == (Action::Report, attempt)
+            && change.action.is_news()
+            && change.attempt == attempt
             && !self.attempt_lacks_data(state);
         if !keeps_data {
             self.set_data(state, data)?;

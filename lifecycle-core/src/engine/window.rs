@@ -32,8 +32,8 @@ impl<T, const N: usize> Window<T, N> {
         self.0.last_mut()
     }
 
-    #[cfg(feature = "std")]
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.trim();
         self.0.iter_mut()
     }
 

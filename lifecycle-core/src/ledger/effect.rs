@@ -16,6 +16,10 @@ named_enum! {
         Succeeded = 2 "succeeded",
         /// It certainly did not happen, and may run again.
         Failed = 3 "failed",
+        /// The other system certainly said no. The next run is a new action, with a new key.
+        Declined = 4 "declined",
+        /// It succeeded, and was then taken back. The next run is a new action, with a new key.
+        Revoked = 5 "revoked",
     }
 }
 
@@ -29,6 +33,9 @@ pub enum EffectOutcome<R> {
     Failed,
     /// There is no telling.
     InDoubt,
+    /// The other system certainly said no, as to a card, and would say so again to this key. The
+    /// next run may have other arguments, needs an approval of its own, and gets a new key.
+    Declined,
 }
 
 /// What to do after recording the intent to run an effect.
@@ -44,7 +51,8 @@ pub enum Intent<R> {
 /// Lets another system recognise an effect that it has seen before.
 ///
 /// It has the form of a UUID, and follows from the job's kind, the operation's id and the effect's
-/// name alone, so it is the same in every attempt and every process.
+/// name, so it is the same in every attempt and every process. Only a run that follows a
+/// [decline](EffectState::Declined) or a [revocation](EffectState::Revoked) gets a new one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct IdempotencyKey(String);
 
@@ -134,7 +142,7 @@ impl EffectRecord {
         self.state
     }
 
-    /// When it was first begun.
+    /// When it was first begun under its current key.
     pub fn begun_at(&self) -> Timestamp {
         self.first_begun_at
     }
@@ -156,7 +164,17 @@ impl EffectRecord {
     }
 
     pub(crate) fn is_settled(&self) -> bool {
-        matches!(self.state, EffectState::Succeeded | EffectState::Failed)
+        !matches!(self.state, EffectState::Begun | EffectState::InDoubt)
+    }
+
+    /// Whether nothing stands, or can yet happen, under its key, so that the next run starts afresh.
+    pub(super) fn is_closed(&self) -> bool {
+        matches!(self.state, EffectState::Declined | EffectState::Revoked)
+    }
+
+    /// Whether it happened under its key, which no later word of a worker's or a probe's changes.
+    pub(super) fn has_happened(&self) -> bool {
+        matches!(self.state, EffectState::Succeeded | EffectState::Revoked)
     }
 
     /// The window runs from the first try, which is when the other system may have stored the key.

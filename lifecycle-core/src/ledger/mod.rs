@@ -4,21 +4,22 @@
 //! have happened already.
 
 mod effect;
+mod rekey;
 mod result;
 
-use alloc::vec::Vec;
+use alloc::{string::String, vec::Vec};
 
 pub(crate) use effect::{EffectCall, Terms, Witness};
 pub use effect::{EffectOutcome, EffectRecord, EffectState, IdempotencyKey, Intent};
 pub(crate) use result::{check_result, lost_result};
 
 use crate::{
-    Action, Digest, Error, Outcome, Reason, Timestamp,
+    Action, Error, Outcome, Reason, Timestamp,
     engine::{APPLIED, Engine, Origin, Slot},
     error::error,
     limits::{MAX_EFFECTS, MAX_NAME, check_name},
     named::{Coded, excerpt},
-    wire::wire_struct,
+    wire::{Read, Reader, Wire},
 };
 
 /// The usual reason why arguments that look the same have another digest.
@@ -29,12 +30,22 @@ pub(crate) const SET_ADVICE: &str =
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ledger {
     effects: Vec<EffectRecord>,
+    /// How many new keys each effect has been given, if any. It is stored in a section of its own.
+    pub new_keys: Vec<(String, u64)>,
 }
 
-wire_struct!(Ledger { effects });
+impl Wire<'_> for Ledger {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.effects.put(out);
+    }
+
+    fn take(input: &mut Reader<'_>) -> Read<Self> {
+        Ok(Self { effects: input.read()?, new_keys: Vec::new() })
+    }
+}
 
 impl Ledger {
-    pub const EMPTY: Self = Self { effects: Vec::new() };
+    pub const EMPTY: Self = Self { effects: Vec::new(), new_keys: Vec::new() };
 
     pub fn is_empty(&self) -> bool {
         self.effects.is_empty()
@@ -73,10 +84,6 @@ impl Ledger {
         (0..self.effects.len()).filter_map(stored).filter(|it| !result::is_lost(it))
     }
 
-    pub fn key(&self, name: &str, engine: &Engine) -> IdempotencyKey {
-        IdempotencyKey::of(&[engine.kind().as_bytes(), engine.id().as_bytes(), name.as_bytes()])
-    }
-
     fn index_of(&self, name: &str) -> Option<usize> {
         self.effects.iter().position(|effect| effect.name == name)
     }
@@ -89,7 +96,7 @@ impl Ledger {
     ) -> Result<Option<&'e [u8]>, Error> {
         let name = call.name;
         check_name("effect's name", name, MAX_NAME)?;
-        if self.get(name).is_some_and(|effect| effect.arguments != call.arguments) {
+        if self.get(name).is_some_and(|it| it.arguments != call.arguments && !it.is_closed()) {
             return Err(error!(
                 EffectChanged,
                 "effect {name:?} was begun with other arguments; a new action needs a new name \
@@ -138,23 +145,28 @@ impl Ledger {
     ) -> IdempotencyKey {
         let begun_in = engine.next_number();
         engine.append(engine.stay(Action::BeginEffect).with_text(call.name), origin);
+        let first_run = || EffectRecord {
+            name: call.name.into(),
+            arguments: call.arguments,
+            state,
+            first_begun_at: origin.now,
+            begun_in,
+            repeatable_for: call.terms.repeatable_for,
+            approved: false,
+            repeated_in_doubt: false,
+            is_unanswered: true,
+            answered_in: 0,
+        };
         match self.effects.iter_mut().find(|effect| effect.name == call.name) {
+            Some(effect) if effect.is_closed() => {
+                *effect = first_run();
+                self.issue_new_key(call.name);
+            }
             Some(effect) => {
                 (effect.begun_in, effect.repeated_in_doubt) = (begun_in, !effect.is_settled());
                 (effect.state, effect.is_unanswered) = (state, true);
             }
-            None => self.effects.push(EffectRecord {
-                name: call.name.into(),
-                arguments: call.arguments,
-                state,
-                first_begun_at: origin.now,
-                begun_in,
-                repeatable_for: call.terms.repeatable_for,
-                approved: false,
-                repeated_in_doubt: false,
-                is_unanswered: true,
-                answered_in: 0,
-            }),
+            None => self.effects.push(first_run()),
         }
         self.key(call.name, engine)
     }
@@ -164,9 +176,9 @@ impl Ledger {
         self.effects.iter_mut().filter(|it| it.name == name).for_each(|it| it.approved = true);
     }
 
-    pub fn withdraw_approvals(&mut self, is_withdrawn: impl Fn(&Digest) -> bool) {
+    pub fn withdraw_approvals(&mut self, is_withdrawn: impl Fn(&EffectRecord) -> bool) {
         for effect in &mut self.effects {
-            effect.approved &= !is_withdrawn(&effect.arguments);
+            effect.approved &= !is_withdrawn(effect);
         }
     }
 
@@ -202,12 +214,16 @@ impl Ledger {
         let can_vouch = witness.is_probe() || (is_own_run && !effect.repeated_in_doubt);
         let state = match outcome {
             EffectOutcome::Succeeded(_) => EffectState::Succeeded,
+            EffectOutcome::Failed if effect.state == EffectState::Declined => effect.state,
             EffectOutcome::Failed if can_vouch || effect.is_settled() => EffectState::Failed,
+            EffectOutcome::Declined if can_vouch || effect.is_settled() => EffectState::Declined,
             EffectOutcome::InDoubt if witness.is_probe() => effect.state,
-            EffectOutcome::Failed | EffectOutcome::InDoubt => EffectState::InDoubt,
+            EffectOutcome::Failed | EffectOutcome::Declined | EffectOutcome::InDoubt => {
+                EffectState::InDoubt
+            }
         };
         let is_news = effect.state != state || (effect.is_unanswered && !witness.is_probe());
-        if !is_news || effect.state == EffectState::Succeeded {
+        if !is_news || effect.has_happened() {
             return Ok(Outcome::Duplicate(Reason::SameState));
         }
         if let EffectOutcome::Succeeded(result) = outcome
@@ -218,6 +234,7 @@ impl Ledger {
         append_answer(effect, witness, state, engine, origin);
         (effect.state, effect.is_unanswered) = (state, false);
         effect.repeated_in_doubt &= state == EffectState::InDoubt;
+        effect.approved &= !effect.is_closed();
         Ok(APPLIED)
     }
 
@@ -233,7 +250,7 @@ impl Ledger {
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         let (_, effect) = self.begun_mut(name)?;
-        if effect.state == EffectState::Succeeded {
+        if effect.has_happened() {
             return Ok(Outcome::Duplicate(Reason::SameState));
         }
         append_answer(effect, witness, EffectState::InDoubt, engine, origin);

@@ -105,6 +105,9 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     fn read_as_worker(&self) -> Result<(), Error> {
         self.progress()?;
         self.edits()?;
+        for (_, edits) in self.standard().question_edits() {
+            super::job::decode(&J::EDITS, edits, "edits")?;
+        }
         let mut results = self.untyped.ledger().results(self.engine());
         results.try_for_each(|result| {
             crate::value::check_codec(result)

@@ -94,6 +94,7 @@ impl<R: Serialize + DeserializeOwned> Effect<R> {
             ),
             EffectOutcome::Failed => EffectOutcome::Failed,
             EffectOutcome::InDoubt => EffectOutcome::InDoubt,
+            EffectOutcome::Declined => EffectOutcome::Declined,
         }
     }
 }
@@ -175,6 +176,26 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         self.settle_effect(Witness::Probe, effect.name(), effect.encode::<J>(outcome), &by.into())
     }
 
+    /// Records that the other system took back an effect that had succeeded, as when a bank returns a
+    /// refund. Its result is forgotten, and the reason is the entry's [note](crate::Entry::note).
+    ///
+    /// The next run may have other arguments, needs an approval of its own, and gets a new key. The
+    /// state stays: [amend](Operation::amend) an operation that has ended, to have it run again.
+    ///
+    /// # Errors
+    ///
+    /// [`NotRevocable`](crate::ErrorKind::NotRevocable) unless it has succeeded.
+    pub fn revoke_effect<'a>(
+        &mut self,
+        effect_name: &str,
+        reason: impl AsRef<str>,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.command(Action::RevokeEffect, &by.into(), |op, by| {
+            op.revoke_effect(effect_name, reason.as_ref(), by)
+        })
+    }
+
     pub(crate) fn settle_effect(
         &mut self,
         witness: Witness,
@@ -208,7 +229,7 @@ impl<J: Standard, S, H> Operation<J, S, H> {
             .transpose()
     }
 
-    /// The key that the effect with this name was given, or will be.
+    /// The key that the effect with this name was last given, or that its first run will be.
     pub fn idempotency_key(&self, effect_name: &str) -> IdempotencyKey {
         self.untyped.ledger().key(effect_name, self.engine())
     }

@@ -125,7 +125,12 @@ impl<S: States> Entry<S> {
         self.view().pause_reason()
     }
 
-    /// How it resolved its pause.
+    /// Whether it parked the operation to wait for a callback.
+    pub fn awaits_callback(&self) -> bool {
+        self.view().awaits_callback()
+    }
+
+    /// How it resolved its pause, or the question that its [text](Self::text) names.
     pub fn resolution(&self) -> Option<Resolution> {
         self.view().resolution()
     }

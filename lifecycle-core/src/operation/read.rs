@@ -188,6 +188,23 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         self.value(Slot::EDITS).map(|bytes| decode(&J::EDITS, bytes, "edits")).transpose()
     }
 
+    /// The answer to the [question](crate::Pause::question) of this name, once it is decided or has
+    /// expired. The last [`MAX_QUESTIONS`](crate::limits::MAX_QUESTIONS) answers are remembered.
+    pub fn answer_to(&self, question: &str) -> Option<&Answer> {
+        self.standard().answer_to(question)
+    }
+
+    /// Decodes the edits that came with the [answer](Self::answer_to) to a question.
+    ///
+    /// # Errors
+    ///
+    /// As [`job`](Self::job).
+    pub fn edits_to(&self, question: &str) -> Result<Option<J::Edits>, Error> {
+        let found =
+            self.standard().question_edits().into_iter().find(|(name, _)| *name == question);
+        found.map(|(_, bytes)| decode(&J::EDITS, bytes, "edits")).transpose()
+    }
+
     /// The last checkpoint's id and digest.
     pub fn last_checkpoint(&self) -> Option<CheckpointInfo> {
         self.standard().last_checkpoint()
@@ -248,7 +265,8 @@ impl<J: Standard, S, H> Operation<J, S, H> {
 
     /// The commands that its state allows now. A guard, or an argument, may still refuse one.
     ///
-    /// `release` and `set_progress` are not listed: they are allowed whenever `heartbeat` is.
+    /// `release` and `set_progress` are not listed: they are allowed whenever `heartbeat` is. Nor is
+    /// `revoke_effect`, which goes by the effect and not by the state.
     pub fn allowed(&self) -> impl Iterator<Item = Action> {
         self.standard().allowed()
     }

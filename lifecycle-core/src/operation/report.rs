@@ -5,7 +5,7 @@ use core::{borrow::Borrow, fmt, marker::PhantomData};
 
 use super::{AnyState, Lifecycle, Operation, Standard, Types, job::encode, own::encode_data};
 use crate::{
-    By, Cause, Error, Marker, Outcome, OwnStates, Progress, State, States, Timestamp,
+    Action, By, Cause, Error, Marker, Outcome, OwnStates, Progress, State, States, Timestamp,
     engine::{ReportData, Stamp},
     error::error,
     history::Substate,
@@ -161,6 +161,15 @@ impl<'a, J: Lifecycle> Report<'a, J> {
 }
 
 impl<'a, J: Standard> Report<'a, J> {
+    /// The other system's call to go on, which resolves a [callback wait](crate::Pause::callback) and
+    /// queues the operation for a worker. If it comes first, that wait is due as soon as it is opened.
+    ///
+    /// Give it an [event id](Self::event) or a stamp, or a redelivery may end the next wait too.
+    pub fn resume(by: impl Into<By<'a>>) -> Self {
+        let news = WorkNews { resumes: true, ..WorkNews::default() };
+        Self { news: Some(news.into()), ..Self::new(State::Queued, by) }
+    }
+
     /// Gives the output of a report of `completed`.
     pub fn output(mut self, output: &J::Output) -> Self {
         if self.only_for("an output", State::Completed.id()) {
@@ -262,11 +271,29 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
     /// [`Unencodable`](crate::ErrorKind::Unencodable) for its data.
     #[inline]
     pub fn observe<'a>(&mut self, report: impl Borrow<Report<'a, J>>) -> Result<Outcome, Error> {
-        let report = report.borrow();
+        self.take_news(Action::Report, report.borrow())
+    }
+
+    /// Takes what the system that owns the work says now, in answer to being asked. With a store, use
+    /// `Tracker::refresh`, which checks that nothing moved while the question was out.
+    ///
+    /// Unlike a report that arrives by itself, it needs no stamp: it is followed even back to an
+    /// earlier state, and the same state is a sign of life. It passes no pending approval and reopens
+    /// no ending; either is a conflict.
+    ///
+    /// # Errors
+    ///
+    /// As [`observe`](Self::observe).
+    pub fn refresh<'a>(&mut self, answer: impl Borrow<Report<'a, J>>) -> Result<Outcome, Error> {
+        self.take_news(Action::Refresh, answer.borrow())
+    }
+
+    #[inline]
+    fn take_news(&mut self, action: Action, report: &Report<'_, J>) -> Result<Outcome, Error> {
         if let Some(mistake) = &report.mistake {
             return Err(mistake.clone());
         }
         let origin = self.untyped.origin(&report.by)?;
-        self.untyped.observe(&report.said, report.news.as_deref(), &origin)
+        self.untyped.observe(action, &report.said, report.news.as_deref(), &origin)
     }
 }

@@ -174,6 +174,9 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
 
     /// Parks the operation until the pause is resolved; [`pending_pause`](Self::pending_pause) then
     /// has its id. After a cancel request it cancels instead.
+    ///
+    /// A [callback wait](Pause::callback) is stale, and no error, if a report has already ended the
+    /// operation.
     pub fn pause<'a>(&mut self, pause: Pause, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
         self.command(Action::Pause, &by.into(), |op, by| op.pause(pause, by))
     }
@@ -185,7 +188,9 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     ///
     /// [`WrongPause`](crate::ErrorKind::WrongPause), [`WrongDigest`](crate::ErrorKind::WrongDigest)
     /// or [`AlreadyResolved`](crate::ErrorKind::AlreadyResolved), which is also the answer once the
-    /// pause's deadline has passed, swept or not.
+    /// pause's deadline has passed, swept or not. [`WrongQuestion`](crate::ErrorKind::WrongQuestion) or
+    /// [`AlreadyDecided`](crate::ErrorKind::AlreadyDecided) for one of several questions;
+    /// [`AwaitsCallback`](crate::ErrorKind::AwaitsCallback).
     pub fn decide<'a>(
         &mut self,
         decision: impl Borrow<Decision<J::Edits>>,

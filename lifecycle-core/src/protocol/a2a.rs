@@ -16,18 +16,20 @@ use alloc::{format, vec::Vec};
 
 use serde_json::{Value, json};
 
-use super::{describe, field, last_news, output, text_of, time_field, with_reason};
+use super::{
+    describe, field, last_news, output, progress_message, text_of, time_field, with_reason,
+};
 use crate::{
-    By, Cause, Digest, Error, Operation, PauseReason, PendingPause, Report, Standard, State,
-    Timestamp, error::error,
+    By, Cause, Digest, Error, Operation, PauseReason, PendingPause, Question, Report, Standard,
+    State, Status, Timestamp, error::error,
 };
 
 /// An operation or a snapshot as an A2A 1.0 `Task`, as it stands at `now`.
 ///
-/// The status message has the [sentence](crate::Status::sentence), then any pause's prompt or
-/// ending's reason. The output is the one artifact. `contextId` is the operation's conversation, or
-/// else its id. `metadata.lifecycle` has the exact `state` and `attempt`, and any `cause`, `pause`
-/// and `digest`.
+/// The status message has the [sentence](crate::Status::sentence), then any pause's prompt, ending's
+/// reason or progress message, and each open question's prompt. The output is the one artifact.
+/// `contextId` is the operation's conversation, or else its id. `metadata.lifecycle` has the exact
+/// `state` and `attempt`, and any `cause`, `pause`, `digest`, `questions`, `progress` and `not_before`.
 ///
 /// A2A never restarts a task that has ended, so a client stops watching at a failure even if the
 /// operation is retried later.
@@ -56,10 +58,14 @@ pub fn task<J: Standard, S, H>(op: &Operation<J, S, H>, now: Timestamp) -> Resul
     let context = op.conversation().unwrap_or(id);
     let pause = op.pending_pause().filter(|_| op.state() == State::AwaitingApproval);
     let texts = [Some(status.sentence()), pause.and_then(PendingPause::prompt), op.reason()];
-    let parts: Vec<_> = texts.into_iter().flatten().map(|text| json!({ "text": text })).collect();
+    let prompts = pause.into_iter().flat_map(PendingPause::open_questions).map(Question::prompt);
+    let more: Vec<_> = progress_message(op).into_iter().chain(prompts).collect();
+    let parts = texts.iter().flatten().chain(&more).map(|text| json!({ "text": text }));
+    let parts: Vec<_> = parts.collect();
 
     // A client drops a message whose id it has seen, and the sentence changes as time passes.
-    let text_id = format!("{}", Digest::of(&texts)?);
+    let digest = if more.is_empty() { Digest::of(&texts)? } else { Digest::of(&(texts, more))? };
+    let text_id = format!("{digest}");
     let text_id = text_id.get(..16).unwrap_or_default();
 
     let mut task = json!({
@@ -76,7 +82,7 @@ pub fn task<J: Standard, S, H>(op: &Operation<J, S, H>, now: Timestamp) -> Resul
                 "parts": parts,
             },
         },
-        "metadata": { "lifecycle": metadata(op.state(), op.attempt(), op.cause(), pause) },
+        "metadata": { "lifecycle": metadata(&status, pause) },
     });
     if let Some(output) = output(op)? {
         let kind = if output.is_string() { "text" } else { "data" };
@@ -100,14 +106,18 @@ fn state_name(state: State, cause: Option<Cause>, pause: Option<&PendingPause>) 
 }
 
 /// What A2A's states cannot say, and what a [`Decision`](crate::Decision) has to name.
-fn metadata(
-    state: State,
-    attempt: u32,
-    cause: Option<Cause>,
-    pause: Option<&PendingPause>,
-) -> Value {
-    let mut metadata = json!({ "state": state, "attempt": attempt });
-    if let Some(cause) = cause {
+fn metadata(status: &Status, pause: Option<&PendingPause>) -> Value {
+    let mut metadata = json!({ "state": status.state(), "attempt": status.attempt() });
+    if let Some(progress) = status.progress() {
+        metadata["progress"] = json!(progress);
+    }
+    if let Some(time) = status.not_before() {
+        metadata["not_before"] = json!(time);
+    }
+    if let Some(questions) = pause.map(PendingPause::questions).filter(|all| !all.is_empty()) {
+        metadata["questions"] = json!(questions);
+    }
+    if let Some(cause) = status.cause() {
         metadata["cause"] = json!(cause);
     }
     if let Some(pause) = pause {

@@ -15,7 +15,9 @@ use alloc::{format, string::String};
 
 use serde_json::{Value, json};
 
-use super::{describe, field, last_news, output, text_of, time_field, with_reason};
+use super::{
+    describe, field, last_news, output, progress_message, text_of, time_field, with_reason,
+};
 use crate::{
     By, Error, Operation, PauseReason, PendingPause, Report, Standard, State, Timestamp,
     error::error,
@@ -23,8 +25,10 @@ use crate::{
 
 /// An operation or a snapshot as the `DetailedTask` of a tool call, as it stands at `now`.
 ///
-/// `statusMessage` is the [sentence](crate::Status::sentence). The result holds the output, or the
-/// reason of a failure. A pause for a person is one elicitation, whose key is the pause's id.
+/// `statusMessage` is the [sentence](crate::Status::sentence), which counts any progress, and then
+/// the progress message. The result holds the output, or the reason of a failure. A pause for a
+/// person is one elicitation, whose key is the pause's id. One with questions has an elicitation for
+/// each that is open, whose key is that id, a `/` and the question's name.
 /// `ttlMs` is null, which promises to keep the task for good: set it if you purge.
 ///
 /// MCP never restarts a task that has ended, so a client stops polling at a failure even if the
@@ -50,9 +54,13 @@ use crate::{
 /// JSON cannot hold, such as a map whose keys are tuples.
 pub fn task<J: Standard, S, H>(op: &Operation<J, S, H>, now: Timestamp) -> Result<Value, Error> {
     let status = op.status(now);
+    let message = match progress_message(op) {
+        Some(message) => format!("{status}\n{message}"),
+        None => status.sentence().into(),
+    };
     let mut task = json!({
         "taskId": op.id(),
-        "statusMessage": status.sentence(),
+        "statusMessage": message,
         "createdAt": op.created_at(),
         "lastUpdatedAt": last_news(op),
         "ttlMs": null,
@@ -78,16 +86,27 @@ pub fn task<J: Standard, S, H>(op: &Operation<J, S, H>, now: Timestamp) -> Resul
     Ok(task)
 }
 
-/// A form with no fields, which a person can only accept or decline.
 fn input_requests(pause: &PendingPause) -> Value {
-    json!({ format!("{}", pause.id()): {
+    let id = pause.id();
+    if pause.questions().is_empty() {
+        return json!({ format!("{id}"): elicitation(pause.prompt().unwrap_or("Approve this task?")) });
+    }
+    pause
+        .open_questions()
+        .map(|it| (format!("{id}/{}", it.name()), elicitation(it.prompt())))
+        .collect()
+}
+
+/// A form with no fields, which a person can only accept or decline.
+fn elicitation(message: &str) -> Value {
+    json!({
         "method": "elicitation/create",
         "params": {
             "mode": "form",
-            "message": pause.prompt().unwrap_or("Approve this task?"),
+            "message": message,
             "requestedSchema": { "type": "object", "properties": {} },
         },
-    }})
+    })
 }
 
 fn tool_result(value: Option<Value>, is_error: bool) -> Value {

@@ -26,6 +26,11 @@ fn last_news<J: Standard, S, H>(op: &Operation<J, S, H>) -> Timestamp {
     op.changed_at().max(op.updated_at())
 }
 
+/// What the work last said that it was doing, unless it has ended.
+fn progress_message<J: Standard, S, H>(op: &Operation<J, S, H>) -> Option<&str> {
+    op.last_progress().filter(|_| !op.has_ended())?.text()
+}
+
 /// A field of an object. Senders differ on whether they omit an empty one or send null.
 fn field<'v>(object: &'v Value, name: &str) -> Option<&'v Value> {
     object.get(name).filter(|value| !value.is_null())

@@ -165,7 +165,7 @@ impl StandardEditor<'_> {
     /// any work by the segment's own worker does.
     pub fn admit_claimant(&self, action: Action) -> Result<bool, Error> {
         use Action::{Complete, Fail, Heartbeat, Pause, Release, Restart, Retry, SetProgress};
-        if !(self.fence == Fence::Closed && matches!(action, Complete | Fail)) {
+        if !(self.fence == Fence::Closed && matches!(action, Complete | Fail | Pause)) {
             self.refuse_closed_claim()?;
         }
         let is_work = action.shows_life()

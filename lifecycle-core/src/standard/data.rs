@@ -4,14 +4,14 @@ use alloc::{boxed::Box, vec::Vec};
 
 use super::{
     Answer, CancelRequest, CheckpointInfo, PauseId, PendingPause, Progress, ResumedFrom,
-    backoff::Wait, failure::FailureRecord, unknown::Assignment,
+    backoff::Wait, failure::FailureRecord, question::Verdict, unknown::Assignment,
 };
 use crate::{
     Digest, Timestamp,
     deadline::Flags,
     engine::{Slot, Values, Window},
     ledger::Ledger,
-    limits::APPROVAL_WINDOW,
+    limits::{APPROVAL_WINDOW, MAX_QUESTIONS},
     wire::{Read, Reader, put_section},
 };
 
@@ -41,6 +41,10 @@ pub(crate) struct StandardData {
     pub(super) progress: Option<Progress>,
     /// When the segment began, if it has a deadline and a spell of `unknown` has hidden its start.
     pub(super) segment_began_at: Option<Timestamp>,
+    /// The stay during which a call to resume came, with no callback wait open yet.
+    pub(super) resumed_early_in: Option<u64>,
+    /// The latest answers to questions, one for each name.
+    pub(super) verdicts: Window<Verdict, MAX_QUESTIONS>,
 }
 
 /// Gives each field its section, in rising order of tag.
@@ -49,6 +53,7 @@ macro_rules! sections {
         impl StandardData {
             pub fn put_sections(&self, out: &mut Vec<u8>) {
                 $(put_section(out, $tag, sections!(@put $form self.$field));)+
+                self.put_extensions(out);
             }
 
             /// Reads the sections that end a head.
@@ -56,10 +61,11 @@ macro_rules! sections {
                 if input.0.is_empty() {
                     return Ok(None);
                 }
-                let data = Box::new(Self {
+                let mut data = Box::new(Self {
                     $($field: sections!(@take $form input.section($tag)?),)+
                     displaced_answer: values.note(Slot::HUMAN_ANSWER),
                 });
+                data.take_extensions(&mut input)?;
                 input.finish()?;
                 Ok(Some(data))
             }
@@ -89,9 +95,32 @@ sections! {
     option failure = 46,
     option progress = 47,
     option segment_began_at = 48,
+    option resumed_early_in = 49,
+    list verdicts = 50,
 }
 
+// These add to the pause and to the ledger, whose own sections cannot grow. They come last.
+const CALLBACK: u8 = 96;
+const QUESTIONS: u8 = 97;
+const NEW_KEYS: u8 = 98;
+
 impl StandardData {
+    fn put_extensions(&self, out: &mut Vec<u8>) {
+        if let Some(PendingPause { callback, questions, .. }) = &self.pause {
+            put_section(out, CALLBACK, callback.as_ref());
+            put_section(out, QUESTIONS, Some(questions).filter(|all| !all.is_empty()));
+        }
+        put_section(out, NEW_KEYS, Some(&self.ledger.new_keys).filter(|all| !all.is_empty()));
+    }
+
+    fn take_extensions(&mut self, input: &mut Reader<'_>) -> Read<()> {
+        if let Some(pause) = &mut self.pause {
+            pause.callback = input.section(CALLBACK)?;
+            pause.questions = input.section(QUESTIONS)?.unwrap_or_default();
+        }
+        self.ledger.new_keys = input.section(NEW_KEYS)?.unwrap_or_default();
+        Ok(())
+    }
     pub(super) const NONE: Self = Self {
         cancel: None,
         pause: None,
@@ -111,5 +140,7 @@ impl StandardData {
         failure: None,
         progress: None,
         segment_began_at: None,
+        resumed_early_in: None,
+        verdicts: Window::EMPTY,
     };
 }

@@ -2,13 +2,22 @@
 
 use alloc::vec::Vec;
 
-use super::{Fence, StandardEditor, state::State};
+use super::{Fence, StandardData, StandardEditor, state::State};
 use crate::{
     Action, Digest, EffectOutcome, EffectState, Error, Intent, Outcome,
     engine::Origin,
     error::error,
     ledger::{EffectCall, SET_ADVICE, Witness},
 };
+
+impl StandardData {
+    /// Uses up the answer to the effect's own question, or else an approval that any effect may take.
+    fn use_approval(&mut self, call: EffectCall<'_>) -> bool {
+        let own = self.verdicts.iter_mut().find(|verdict| verdict.name == call.name);
+        own.and_then(|verdict| verdict.approves.take_if(|it| *it == call.arguments)).is_some()
+            || self.approvals.remove(|it| *it == call.arguments).is_some()
+    }
+}
 
 impl StandardEditor<'_> {
     pub fn begin_effect(
@@ -31,8 +40,7 @@ impl StandardEditor<'_> {
         let (engine, data) = self.split();
         let key = data.ledger.begin(call, state, engine, origin);
         // A second yes to the same run is used up too, or another effect could take it.
-        if call.terms.needs_approval && data.approvals.remove(|it| *it == call.arguments).is_some()
-        {
+        if call.terms.needs_approval && data.use_approval(call) {
             data.ledger.approve(call.name);
         }
         Ok(Intent::Run(key))
@@ -40,23 +48,45 @@ impl StandardEditor<'_> {
 
     fn check_approval(&self, call: EffectCall<'_>) -> Result<(), Error> {
         let (data, name) = (self.data(), call.name);
+        let mut questions = data.verdicts.iter().filter(|it| it.approves == Some(call.arguments));
         let is_approved = data.ledger.get(name).is_some_and(|effect| effect.is_approved())
-            || data.approvals.contains(&call.arguments);
-        if call.terms.needs_approval && !is_approved {
+            || data.approvals.contains(&call.arguments)
+            || questions.clone().any(|question| question.name == name);
+        if !call.terms.needs_approval || is_approved {
+            return Ok(());
+        }
+        if let Some(other) = questions.next() {
             return Err(error!(
                 NotApproved,
-                "effect {name:?} has no approval of these arguments; pause with their digest first \
-                 ({SET_ADVICE})"
+                "effect {name:?} has no approval: the answer to question {:?} serves only the effect of that name",
+                other.name
             ));
         }
-        Ok(())
+        Err(error!(
+            NotApproved,
+            "effect {name:?} has no approval of these arguments; pause with their digest first \
+                 ({SET_ADVICE})"
+        ))
     }
 
     /// The last word stands: after anything but a yes, an earlier yes to the same arguments lets nothing run.
     pub(super) fn withdraw_approvals(&mut self, is_withdrawn: impl Fn(&Digest) -> bool) {
         let data = self.data_mut();
         data.approvals.remove_all(&is_withdrawn);
-        data.ledger.withdraw_approvals(is_withdrawn);
+        data.ledger.withdraw_approvals(|effect| is_withdrawn(&effect.digest()));
+        for verdict in data.verdicts.iter_mut() {
+            verdict.approves.take_if(|digest| is_withdrawn(digest));
+        }
+    }
+
+    pub fn revoke_effect(
+        &mut self,
+        name: &str,
+        reason: &str,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        let (engine, data) = self.split();
+        data.ledger.revoke(name, reason, engine, origin)
     }
 
     pub fn settle_effect(

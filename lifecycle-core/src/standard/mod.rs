@@ -5,16 +5,19 @@
 
 mod amend;
 mod backoff;
+mod callback;
 mod cancel;
 mod cause;
 mod checkpoint;
 mod claim;
 mod data;
+mod decision;
 mod effect;
 mod failure;
 mod pause;
 mod permit;
 mod progress;
+mod question;
 mod report;
 pub(crate) mod state;
 mod substate;
@@ -23,18 +26,21 @@ mod unknown;
 mod view;
 mod work;
 
+pub(crate) use callback::AWAITS_CALLBACK;
 pub use cancel::{CancelRequest, Cancellation};
 pub use cause::Cause;
 pub use checkpoint::{CheckpointId, CheckpointInfo, ResumedFrom};
 pub use claim::ClaimOutcome;
 pub(crate) use claim::{Fence, Segment};
 pub(crate) use data::StandardData;
+pub use decision::{Answer, Decision, Resolution};
 pub use failure::Failure;
 pub(crate) use failure::PERMANENT;
-pub use pause::{Answer, Decision, Pause, PauseId, PauseReason, PendingPause, Resolution};
+pub use pause::{Pause, PauseId, PauseReason, PendingPause};
 #[cfg(feature = "std")]
 pub(crate) use permit::WAY_OUT;
 pub use progress::Progress;
+pub use question::Question;
 pub(crate) use report::WorkNews;
 pub(crate) use substate::{check_substate, standard_state};
 pub use unknown::Finding;

@@ -1,16 +1,19 @@
-//! Pauses, and the decisions that resolve them.
+//! Pauses, and what each waits for.
 
 use alloc::{string::String, vec::Vec};
 use core::time::Duration;
 
-use super::{Cause, StandardEditor, StandardView, checkpoint::entry_id};
+use super::{
+    Question, Resolution, StandardEditor, StandardView, callback::Callback, checkpoint::entry_id,
+    question::check_questions,
+};
 use crate::{
-    Action, Digest, Error, Outcome, State, Timestamp,
-    engine::{Origin, Slot},
+    Action, Digest, Error, Outcome, Reason, State, Timestamp,
+    engine::Origin,
     error::error,
     limits::fit_text,
-    named::{Coded, named_enum},
-    wire::wire_struct,
+    named::named_enum,
+    wire::{Read, Reader, Wire},
 };
 
 entry_id! {
@@ -40,20 +43,6 @@ impl PauseReason {
     }
 }
 
-named_enum! {
-    /// How a pause ended.
-    pub enum Resolution {
-        /// Someone said yes.
-        Approved = 0 "approved",
-        /// Someone said no.
-        Refused = 1 "refused",
-        /// The deadline passed with no decision.
-        Expired = 2 "expired",
-        /// A timed wait is over.
-        Elapsed = 3 "elapsed",
-    }
-}
-
 /// A pause to open.
 ///
 /// ```
@@ -75,6 +64,8 @@ pub struct Pause {
     digest: Option<Digest>,
     prompt: Option<String>,
     always_resumes: bool,
+    is_callback: bool,
+    questions: Vec<Question>,
 }
 
 impl Pause {
@@ -87,12 +78,39 @@ impl Pause {
             digest: None,
             prompt: None,
             always_resumes: false,
+            is_callback: false,
+            questions: Vec::new(),
         }
     }
 
     /// A pause for a person.
     pub fn approval() -> Self {
         Self::new(PauseReason::HumanInput)
+    }
+
+    /// A wait for the system that the work was handed to. Its [report](crate::Report) of an ending
+    /// ends the operation, and [`Report::resume`](crate::Report::resume) queues it again. Either may
+    /// arrive before the pause is opened.
+    ///
+    /// Nobody can decide it, and it carries no digest. At its deadline the operation becomes unknown,
+    /// since silence is not failure.
+    pub fn callback() -> Self {
+        Self { is_callback: true, ..Self::new(PauseReason::ExternalSystem) }
+    }
+
+    /// Adds one of several questions, each [decided](crate::Decision::question) apart. `name` is that of
+    /// the [effect](crate::Effect) that it asks about, and an approval serves no other.
+    ///
+    /// The work resumes when the last is decided or at the deadline, whatever the answers were.
+    /// [`answer_to`](crate::Operation::answer_to) then has each of them.
+    pub fn question(
+        mut self,
+        name: impl Into<String>,
+        prompt: impl Into<String>,
+        digest: Digest,
+    ) -> Self {
+        self.questions.push(Question::new(name.into(), prompt.into(), digest));
+        self
     }
 
     /// Sets the time from which no decision is taken, and a sweep resolves it: as elapsed if it is
@@ -121,30 +139,81 @@ impl Pause {
     pub fn always_resume(self) -> Self {
         Self { always_resumes: true, ..self }
     }
+
+    /// Refuses terms that contradict each other.
+    fn check(&self) -> Result<(), Error> {
+        let has_questions = !self.questions.is_empty();
+        let mistake = if self.is_callback && (has_questions || self.digest.is_some()) {
+            "a callback wait approves nothing, so it has no digest and no questions"
+        } else if self.is_callback && self.always_resumes {
+            "a callback wait cannot always resume: at its deadline the outcome is unknown"
+        } else if has_questions && self.digest.is_some() {
+            "a pause with questions has no digest of its own: each question has one"
+        } else if has_questions && self.reason != PauseReason::HumanInput {
+            "only a pause for a person has questions; use `Pause::approval`"
+        } else {
+            return check_questions(&self.questions);
+        };
+        Err(error!(InvalidInput, "{mistake}"))
+    }
 }
 
-/// A pause that is open. Nothing but a decision, its deadline or an amendment gets past it.
+/// A pause that is open. Nothing but a decision, its deadline or an amendment gets past it, unless
+/// it waits for a [callback](Pause::callback).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PendingPause {
-    id: PauseId,
-    reason: PauseReason,
-    deadline: Option<Timestamp>,
+    pub(super) id: PauseId,
+    pub(super) reason: PauseReason,
+    pub(super) deadline: Option<Timestamp>,
     digest: Option<Digest>,
     prompt: Option<String>,
     always_resumes: bool,
+    // Each of these is stored in a section of its own, so that a plain pause keeps its bytes.
+    pub(super) callback: Option<Callback>,
+    pub(super) questions: Vec<Question>,
 }
 
-wire_struct!(PendingPause { id, reason, deadline, digest, prompt, always_resumes });
+impl Wire<'_> for PendingPause {
+    fn put(&self, out: &mut Vec<u8>) {
+        (self.id, self.reason).put(out);
+        (self.deadline, self.digest).put(out);
+        (self.prompt(), self.always_resumes).put(out);
+    }
+
+    fn take(input: &mut Reader<'_>) -> Read<Self> {
+        let ((id, reason), (deadline, digest)) = input.read()?;
+        let (prompt, always_resumes) = input.read()?;
+        Ok(Self { reason, deadline, digest, prompt, always_resumes, ..Self::approval(id) })
+    }
+}
 
 impl PendingPause {
     /// A question for a person, with no terms.
     pub(super) fn approval(id: PauseId) -> Self {
         let reason = PauseReason::HumanInput;
-        Self { id, reason, deadline: None, digest: None, prompt: None, always_resumes: false }
+        Self {
+            id,
+            reason,
+            deadline: None,
+            digest: None,
+            prompt: None,
+            always_resumes: false,
+            callback: None,
+            questions: Vec::new(),
+        }
     }
 
-    fn resolution_at_deadline(&self) -> Resolution {
-        if self.reason.is_timed() { Resolution::Elapsed } else { Resolution::Expired }
+    /// Whether a refusal or an expiry cancels the operation.
+    pub(super) fn can_cancel(&self) -> bool {
+        !self.always_resumes && self.questions.is_empty()
+    }
+
+    pub(crate) fn resolution_at_deadline(&self) -> Resolution {
+        match self.callback {
+            Some(callback) if callback.has_arrived => Resolution::Resumed,
+            _ if self.reason.is_timed() => Resolution::Elapsed,
+            _ => Resolution::Expired,
+        }
     }
 
     /// Gives it as long from `now` as it had from `opened_at`. A scheduled time stays as it is.
@@ -181,92 +250,20 @@ impl PendingPause {
     pub fn prompt(&self) -> Option<&str> {
         self.prompt.as_deref()
     }
-}
 
-/// A yes or a no to one pause. `E` is the job's `edits` type.
-///
-/// Build it from the id and the digest that the person was shown, not from a fresh read: that is
-/// what stops a yes to one question from answering another.
-///
-/// ```
-/// use lifecycle_core::{Decision, Digest, Lifecycle, Pause, State};
-/// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
-/// # #[lifecycle(kind = "refund")]
-/// # struct Refund;
-///
-/// let mut op = Refund.accept("refund-7", "api")?.erase();
-/// op.pause(Pause::approval().digest(Digest::of(&2500)?), "agent")?;
-/// let shown = op.pending_pause().cloned().expect("it was just opened");
-///
-/// op.decide(Decision::approve(shown.id()).digest(shown.digest()), "reviewer")?;
-/// assert_eq!(op.state(), State::Queued);
-/// # Ok::<(), lifecycle_core::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Decision<E = ()> {
-    pause: PauseId,
-    resolution: Resolution,
-    digest: Option<Digest>,
-    edits: Option<E>,
-}
-
-impl<E> Decision<E> {
-    /// Says yes.
-    pub fn approve(pause: PauseId) -> Self {
-        Self { pause, resolution: Resolution::Approved, digest: None, edits: None }
+    /// Whether it waits for a [callback](Pause::callback), and so cannot be decided.
+    pub fn is_callback(&self) -> bool {
+        self.callback.is_some()
     }
 
-    /// Says no, which also withdraws any earlier approval of the same digest.
-    pub fn refuse(pause: PauseId) -> Self {
-        Self { resolution: Resolution::Refused, ..Self::approve(pause) }
+    /// Its [questions](Pause::question), decided or not, in the order that they were added.
+    pub fn questions(&self) -> &[Question] {
+        &self.questions
     }
 
-    /// Names what was decided on. It is required when the pause has a digest.
-    pub fn digest(self, digest: impl Into<Option<Digest>>) -> Self {
-        Self { digest: digest.into(), ..self }
-    }
-
-    /// Carries changes for the worker to read. If the pause has a digest, they take the place of
-    /// what was proposed: an approval then covers the digest of the edits, and not the pause's.
-    pub fn edits(self, edits: E) -> Self {
-        Self { edits: Some(edits), ..self }
-    }
-
-    /// The same decision, with its edits as bytes beside their digest.
-    pub(crate) fn encode(
-        &self,
-        encode: impl FnOnce(&E) -> Result<(Vec<u8>, Digest), Error>,
-    ) -> Result<Decision<(Vec<u8>, Digest)>, Error> {
-        let &Self { pause, resolution, digest, ref edits } = self;
-        Ok(Decision { pause, resolution, digest, edits: edits.as_ref().map(encode).transpose()? })
-    }
-}
-
-/// How a pause was resolved.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Answer {
-    pause: PauseId,
-    resolution: Resolution,
-    actor: String,
-}
-
-wire_struct!(Answer { pause, resolution, actor });
-
-impl Answer {
-    /// The pause that it resolved.
-    pub fn pause(&self) -> PauseId {
-        self.pause
-    }
-
-    /// What the answer was.
-    pub fn resolution(&self) -> Resolution {
-        self.resolution
-    }
-
-    /// Who gave it.
-    pub fn actor(&self) -> &str {
-        &self.actor
+    /// The questions that nobody has decided yet.
+    pub(crate) fn open_questions(&self) -> impl Iterator<Item = &Question> {
+        self.questions.iter().filter(|question| question.answer().is_none())
     }
 }
 
@@ -281,42 +278,29 @@ impl<'a> StandardView<'a> {
         self.pending_pause().filter(|_| is_stranded)
     }
 
-    pub fn answer(self) -> Option<&'a Answer> {
-        self.data.answer.as_ref()
-    }
-
-    /// The last answer to a pause for a person, or that came with edits.
-    pub fn human_answer(self) -> Option<&'a Answer> {
-        let last = self.data.answer.as_ref()?;
-        match &self.data.displaced_answer {
-            Some((by, answer)) if *by == last.pause => answer.as_ref(),
-            _ => Some(last).filter(|_| last.resolution != Resolution::Elapsed),
-        }
-    }
-
     /// The deadline of the pause that the operation is parked at.
     pub(super) fn pause_deadline(self) -> Option<Timestamp> {
         self.data.pause.as_ref()?.deadline.filter(|_| self.state() == State::AwaitingApproval)
-    }
-
-    fn pause_named(self, id: PauseId) -> Result<&'a PendingPause, Error> {
-        let mut answers = self.data.answer.iter().chain(self.human_answer());
-        match (self.pending_pause(), answers.find(|answer| answer.pause == id)) {
-            (Some(pause), _) if pause.id == id => Ok(pause),
-            (_, Some(Answer { resolution, actor, .. })) => {
-                Err(error!(AlreadyResolved, "pause {id} was already {resolution}, by {actor:?}"))
-            }
-            (Some(pause), _) => Err(error!(WrongPause, "pause {} is pending, not {id}", pause.id)),
-            (None, _) => {
-                Err(error!(WrongPause, "no pause is pending: the operation is {}", self.state()))
-            }
-        }
     }
 }
 
 impl StandardEditor<'_> {
     pub fn pause(&mut self, pause: Pause, origin: &Origin<'_>) -> Result<Outcome, Error> {
-        let Pause { reason, deadline, timeout, digest, prompt, always_resumes } = pause;
+        pause.check()?;
+        let Pause {
+            reason,
+            deadline,
+            timeout,
+            digest,
+            prompt,
+            always_resumes,
+            is_callback,
+            questions,
+        } = pause;
+        if is_callback && self.view().was_ended_by_news() {
+            return Ok(Outcome::Stale(Reason::AlreadyEnded));
+        }
+        self.refuse_closed_claim()?;
 
         self.permit(Action::Pause)?;
         if self.data().cancel.is_some() {
@@ -324,6 +308,11 @@ impl StandardEditor<'_> {
         }
         let id = PauseId(self.engine.next_number());
         let deadline = deadline.or(timeout.map(|wait| origin.now + wait));
+        let callback = is_callback.then(|| self.view().new_callback(deadline, origin.now));
+        // One that has already arrived makes the pause due at once.
+        let deadline =
+            if callback.is_some_and(|it| it.has_arrived) { Some(origin.now) } else { deadline };
+        self.forget_answers_to(&questions);
         self.data_mut().pause = Some(PendingPause {
             id,
             reason,
@@ -331,99 +320,10 @@ impl StandardEditor<'_> {
             digest,
             prompt: prompt.clone(),
             always_resumes,
+            callback,
+            questions,
         });
         let change = self.engine.enter(Action::Pause, State::AwaitingApproval.id());
         self.transit(change.with_text(prompt.as_deref()), None, origin)
-    }
-
-    /// Applies a decision, whose edits come encoded and with their digest.
-    pub fn decide(
-        &mut self,
-        decision: Decision<(Vec<u8>, Digest)>,
-        origin: &Origin<'_>,
-    ) -> Result<Outcome, Error> {
-        let Decision { pause, resolution, digest, edits } = decision;
-        let pending = self.view().pause_named(pause)?;
-        if let Some(due) = pending.deadline.filter(|due| *due <= origin.now) {
-            let resolution = pending.resolution_at_deadline();
-            return Err(error!(AlreadyResolved, "pause {pause} {resolution} at {due}"));
-        }
-        if pending.digest != digest {
-            return Err(error!(
-                WrongDigest,
-                "the decision does not name the digest of pause {pause}; show what is pending, and ask again"
-            ));
-        }
-        self.permit(Action::Decide)?;
-        self.resolve(Action::Decide, resolution, edits, origin)
-    }
-
-    pub fn expire(&mut self, id: PauseId, origin: &Origin<'_>) -> Result<Outcome, Error> {
-        let pause = self.view().pause_named(id)?;
-        let resolution = pause.resolution_at_deadline();
-        match pause.deadline {
-            None => Err(error!(NoDeadline, "pause {id} has no deadline; decide it, or cancel")),
-            Some(due) if origin.now < due => {
-                Err(error!(NotDue, "pause {id} is not due until {due}"))
-            }
-            Some(_) => {
-                self.permit(Action::Expire)?;
-                self.resolve(Action::Expire, resolution, None, origin)
-            }
-        }
-    }
-
-    /// What a person said outlasts any wait for a time or another system, or the worker would act on
-    /// the proposal that they had changed.
-    fn record_edits(
-        &mut self,
-        resolution: Resolution,
-        edits: Option<Vec<u8>>,
-    ) -> Result<(), Error> {
-        let Some(&PendingPause { id, reason, .. }) = self.view().pending_pause() else {
-            return Ok(());
-        };
-        let displaced = if reason == PauseReason::HumanInput || edits.is_some() {
-            self.engine.values_mut().replace(Slot::EDITS, edits)?;
-            None
-        } else {
-            let earlier = self.view().human_answer().cloned();
-            (earlier.is_some() || resolution != Resolution::Elapsed).then_some((id, earlier))
-        };
-        self.engine.values_mut().set_note(Slot::HUMAN_ANSWER, displaced.as_ref());
-        self.data_mut().displaced_answer = displaced;
-        Ok(())
-    }
-
-    fn resolve(
-        &mut self,
-        action: Action,
-        resolution: Resolution,
-        edits: Option<(Vec<u8>, Digest)>,
-        origin: &Origin<'_>,
-    ) -> Result<Outcome, Error> {
-        let (edits, edited) = edits.unzip();
-        self.record_edits(resolution, edits)?;
-        let proposed = self.view().pending_pause().and_then(PendingPause::digest);
-        if let Some(proposed) = proposed.filter(|_| resolution != Resolution::Elapsed) {
-            let approved = (resolution == Resolution::Approved).then(|| edited.unwrap_or(proposed));
-            if approved != Some(proposed) {
-                self.withdraw_approvals(|digest| *digest == proposed);
-            }
-            approved.into_iter().for_each(|digest| self.data_mut().approvals.push(digest));
-        }
-        let data = self.data_mut();
-        let pause = data.pause.take();
-        data.resumable = pause.as_ref().map(|pause| pause.id);
-        data.answer =
-            data.resumable.map(|pause| Answer { pause, resolution, actor: origin.actor.into() });
-        let cancels = !pause.as_ref().is_some_and(|pause| pause.always_resumes);
-        let change = match resolution {
-            Resolution::Refused if cancels => self.view().cancellation(action, Cause::Refused),
-            Resolution::Expired if cancels => self.view().cancellation(action, Cause::Expired),
-            _ => self.engine.enter(action, State::Queued.id()),
-        };
-        let number = pause.map(|pause| pause.id.0);
-        self.transit(change.with_code(resolution.code()).with_number(number), None, origin)
     }
 }

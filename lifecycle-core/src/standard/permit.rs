@@ -55,7 +55,9 @@ impl StandardView<'_> {
             (A::RequestCancel | A::Cancel | A::SetBudget, _) => {
                 unless(self.is_final(), Refusal::State)
             }
-            (A::Decide, AwaitingApproval) => unless(data.pause.is_none(), Refusal::State),
+            (A::Decide, AwaitingApproval) => {
+                unless(data.pause.is_none() || self.awaits_callback(), Refusal::State)
+            }
             (A::Expire, AwaitingApproval) => {
                 unless(self.pause_deadline().is_none(), Refusal::State)
             }
@@ -100,6 +102,12 @@ impl StandardView<'_> {
                 error!(
                     IllegalMove,
                     "cannot {action} an operation that is {state}; allowed: {allowed}"
+                )
+            }
+            Refusal::Paused if self.awaits_callback() => {
+                error!(
+                    PausePending,
+                    "cannot {action} while it waits for a callback; `Report::resume` ends the wait"
                 )
             }
             Refusal::Paused => {

@@ -18,17 +18,19 @@ pub(crate) struct WorkNews {
     /// The failure's error, encoded.
     pub error: Option<Vec<u8>>,
     pub progress: Option<Progress>,
+    /// Whether it is the call that a callback wait is waiting for.
+    pub resumes: bool,
 }
 
 impl StandardView<'_> {
     /// Holds back what would get past a pending pause.
     #[inline]
     fn pause_stands(self, outcome: Outcome, report: &PlacedReport<'_>) -> Outcome {
-        if !outcome.is_applied() || self.data.pause.is_none() {
+        if !outcome.is_applied() || self.data.pause.is_none() || self.awaits_callback() {
             return outcome;
         }
         match standard_state(self.engine.machine(), report.state()) {
-            Some(State::Queued | State::Running | State::Completed) => {
+            Some(State::Accepted | State::Queued | State::Running | State::Completed) => {
                 Outcome::Conflict(Reason::PausePending)
             }
             Some(State::Unknown) => Outcome::Stale(Reason::PausePending),
@@ -50,14 +52,24 @@ impl StandardEditor<'_> {
     #[inline]
     pub fn observe(
         &mut self,
+        action: Action,
         said: &ReportData<'_>,
         news: Option<&WorkNews>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         self.refuse_closed_claim()?;
-        let report = self.engine.place(said, origin)?;
+        let report = self.engine.place(action, said, origin)?;
         let is_permanent = news.is_some_and(|news| news.is_permanent);
-        let outcome = self.take_report(&report, is_permanent, origin)?;
+        let is_open = |state: State| !state.is_terminal() && state != State::Unknown;
+        let outcome = if news.is_some_and(|news| news.resumes) {
+            self.resume(&report, origin)?
+        } else if self.view().awaits_callback()
+            && standard_state(self.engine.machine(), report.state()).is_some_and(is_open)
+        {
+            self.keep_waiting(&report, origin)?
+        } else {
+            self.take_report(&report, is_permanent, origin)?
+        };
         Ok(news.map_or(outcome, |news| self.take_news(news, &report, outcome, origin)))
     }
 
@@ -79,7 +91,7 @@ impl StandardEditor<'_> {
         if outcome.is_applied() {
             self.describe_failure(is_permanent, error);
         } else if self.view().failure_lacks(is_permanent, error) {
-            self.add_to_failure(Action::Report, is_permanent, error, origin);
+            self.add_to_failure(report.action(), is_permanent, error, origin);
             outcome = Outcome::Confirmed(Reason::MissingData);
         }
         let Some(progress) = &news.progress else { return outcome };

@@ -102,7 +102,9 @@ impl StandardEditor<'_> {
     ) -> Result<Outcome, Error> {
         const ACTION: Action = Action::Reconcile;
         self.permit(ACTION)?;
-        let (is_paused, is_canceling) = (self.data().pause.is_some(), self.data().cancel.is_some());
+        let (awaits_callback, is_canceling) =
+            (self.view().awaits_callback(), self.data().cancel.is_some());
+        let is_paused = self.data().pause.is_some() && !awaits_callback;
         match finding {
             Finding::CannotTell => Ok(self.note_no_telling(origin)),
             Finding::Failed(reason) => {
@@ -117,8 +119,9 @@ impl StandardEditor<'_> {
             Finding::Completed(output) => {
                 self.transit(self.engine.enter(ACTION, State::Completed.id()), output, origin)
             }
-            Finding::Running => self.go(ACTION, State::Running, origin),
+            Finding::Running if !awaits_callback => self.go(ACTION, State::Running, origin),
             _ if is_canceling => self.honor_cancel_request(ACTION, None, origin),
+            Finding::Running => self.go(ACTION, State::AwaitingApproval, origin),
             _ if is_paused => self.go(ACTION, State::AwaitingApproval, origin),
             Finding::NeverRan => self.go(ACTION, State::Queued, origin),
             Finding::Interrupted if self.engine.may_retry() => {

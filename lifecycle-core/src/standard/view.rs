@@ -2,7 +2,7 @@
 
 use alloc::{boxed::Box, vec::Vec};
 
-use super::{Cause, Fence, StandardData, state::State};
+use super::{AWAITS_CALLBACK, Cause, Fence, StandardData, state::State};
 use crate::{
     Action, Error, Outcome, Overdue,
     engine::{APPLIED, Change, Engine, Origin, Slot},
@@ -137,6 +137,7 @@ impl<'a> StandardEditor<'a> {
         if let Some(pause) = self.data().pause.as_ref().filter(|_| parks) {
             change.substate = Substate::of(pause.reason());
             change = change.with_number(u64::from(pause.id()));
+            change.detail.code = pause.is_callback().then_some(AWAITS_CALLBACK);
         }
         let (attempt, segment) = (self.engine.attempt(), self.view().segment());
         let segment_began_at = self.view().segment_began_at();
@@ -164,6 +165,7 @@ impl<'a> StandardEditor<'a> {
         });
         data.ledger.follow_move(runs.then_some(engine.summary().stay()), origin.now);
         engine.values_mut().clear(Slot::REMINDER);
+        self.follow_move_with_callback(origin.now);
         Ok(())
     }
 

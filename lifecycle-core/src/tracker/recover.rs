@@ -5,7 +5,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{Tracker, Written, untyped::Saved};
 use crate::{
     BoxError, By, Claim, Effect, EffectOutcome, EffectState, Error, Finding, IdempotencyKey,
-    Outcome, Reason, Snapshot, Standard, State, error::error, ledger::Witness, store::Store,
+    Lifecycle, Outcome, Reason, Report, Snapshot, Standard, State, error::error, ledger::Witness,
+    store::Store,
 };
 
 /// The answer when there is nothing to ask, or the question is no longer the same.
@@ -15,8 +16,56 @@ fn not_in_question<J>(operation: Snapshot<J>) -> Written<J, Outcome> {
     Written::new(OVERTAKEN, Saved::unchanged(operation.into_untyped()))
 }
 
+fn last_move<J>(operation: &Snapshot<J>) -> u64 {
+    operation.engine().summary().changed_in()
+}
+
 fn probe_failed(cause: BoxError) -> Error {
     error!(Probe, "the probe failed").caused_by(cause)
+}
+
+impl<J: Lifecycle, S: Store> Tracker<J, S> {
+    /// Asks `probe` what the system that owns the work says now, in any state of any machine, and
+    /// [applies](crate::Operation::refresh) its answer. The answer needs no stamp.
+    ///
+    /// The outcome is stale, and nothing changes, if the operation moves while the probe is out.
+    ///
+    /// ```
+    /// # use lifecycle_core::{Lifecycle, MemoryStore, Report, State, Tracker, block_on};
+    /// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+    /// # #[lifecycle(kind = "render")]
+    /// # struct Render;
+    /// # async fn ask_provider(id: &str) -> std::io::Result<State> { Ok(State::Running) }
+    /// # let renders = Tracker::new(MemoryStore::default());
+    /// # block_on(async {
+    /// # renders.create("render-1", &Render, "api").await?;
+    /// let refreshed = renders
+    ///     .refresh("render-1", async |op| Ok(Report::new(ask_provider(op.id()).await?, "poller")))
+    ///     .await?;
+    /// assert_eq!(refreshed.operation().state(), State::Running);
+    /// # Ok::<(), lifecycle_core::Error>(()) }).unwrap();
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Probe`](crate::ErrorKind::Probe) if the probe fails.
+    pub async fn refresh<'a, Probed>(
+        &self,
+        id: &str,
+        probe: impl FnOnce(Snapshot<J>) -> Probed,
+    ) -> Result<Written<J, Outcome>, Error>
+    where
+        Probed: Future<Output = Result<Report<'a, J>, BoxError>>,
+    {
+        let before = self.get(id).await?;
+        let asked_in = last_move(&before);
+        let answer = probe(before).await.map_err(probe_failed)?;
+        self.update(
+            id,
+            |op| if last_move(op) == asked_in { op.refresh(&answer) } else { Ok(OVERTAKEN) },
+        )
+        .await
+    }
 }
 
 impl<J: Standard, S: Store> Tracker<J, S> {
@@ -42,11 +91,10 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         if before.state() != State::Unknown {
             return Ok(not_in_question(before));
         }
-        let spell = |op: &Snapshot<J>| op.engine().summary().changed_in();
-        let asked_in = spell(&before);
+        let asked_in = last_move(&before);
         let finding = Snapshot::<J>::encode_finding(probe(before).await.map_err(probe_failed)?)?;
         self.update(id, |op| {
-            if spell(op) == asked_in {
+            if last_move(op) == asked_in {
                 op.reconcile_with(finding.clone(), &by)
             } else {
                 Ok(OVERTAKEN)
@@ -102,7 +150,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         // The run in doubt, and what changes if its silent worker stirs.
         let doubt = |op: &Snapshot<J>| {
             let record = op.untyped().ledger().get(name)?;
-            let signs = (op.engine().summary().changed_in(), record.last_answer());
+            let signs = (last_move(op), record.last_answer());
             let was_dropped = claim.is_some() && record.state() == EffectState::Begun;
             (was_dropped || record.state() == EffectState::InDoubt)
                 .then_some((record.latest_run(), signs))
@@ -112,11 +160,10 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         };
         let found = probe(before.idempotency_key(name)).await.map_err(probe_failed)?;
         let found = effect.encode::<J>(&found);
+        let is_denial = matches!(found, EffectOutcome::Failed | EffectOutcome::Declined);
         let settle = |op: &mut Snapshot<J>| match doubt(op) {
             // It may have been sent after the probe looked.
-            Some((_, signs)) if found == EffectOutcome::Failed && signs != signs_then => {
-                Ok(OVERTAKEN)
-            }
+            Some((_, signs)) if is_denial && signs != signs_then => Ok(OVERTAKEN),
             Some((run, _)) if run == asked_of => {
                 op.settle_effect(Witness::Probe, name, found.clone(), by)
             }

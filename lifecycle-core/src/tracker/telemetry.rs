@@ -2,7 +2,7 @@
 
 use tracing::{Level, event, field::display};
 
-use crate::{engine::Engine, history::EntryData, untyped::EntryView};
+use crate::{Action, engine::Engine, history::EntryData, untyped::EntryView};
 
 const TARGET: &str = "lifecycle";
 const AGENT_TARGET: &str = "lifecycle::gen_ai";
@@ -57,6 +57,9 @@ fn emit(engine: &Engine, entry: EntryView<'_>) {
             lifecycle.pause.id = entry.pause().map(u64::from),
             lifecycle.pause.reason = entry.pause_reason().map(|reason| reason.name()),
             lifecycle.pause.resolution = entry.resolution().map(|resolution| resolution.name()),
+            lifecycle.pause.callback = entry.awaits_callback().then_some(true),
+            lifecycle.delay_ms = entry.delay().and_then(|it| u64::try_from(it.as_millis()).ok()),
+            lifecycle.permanent = entry.is_permanent().then_some(true),
         );
     } else {
         emit!(
@@ -64,6 +67,8 @@ fn emit(engine: &Engine, entry: EntryView<'_>) {
             Level::INFO,
             lifecycle.effect_state = entry.effect_state().map(|state| state.name()),
             lifecycle.overdue = entry.overdue().map(|deadline| deadline.name()),
+            lifecycle.question.resolution = entry.resolution().map(|resolution| resolution.name()),
+            lifecycle.permanent = entry.is_permanent().then_some(true),
         );
     }
 }
@@ -101,7 +106,9 @@ fn emit_for_agents(engine: &Engine, entry: EntryView<'_>) {
             gen_ai.agent.checkpoint.id = display(checkpoint),
             gen_ai.agent.pause.id = pause,
         );
-    } else if let Some(resolution) = entry.resolution() {
+    } else if let Some(resolution) =
+        entry.resolution().filter(|_| entry.action != Action::DecideQuestion)
+    {
         emit!(
             "gen_ai.agent.pause.resolved",
             gen_ai.agent.pause.id = pause,

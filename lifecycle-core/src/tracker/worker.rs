@@ -1,40 +1,48 @@
 //! What a worker does: claim, and write through the claim.
 
+use alloc::format;
 use core::{fmt, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Tracker, Written};
 use crate::{
-    BoxError, By, Cancellation, Claim, ClaimOutcome, Digest, Effect, EffectOutcome, Error, Failure,
-    IdempotencyKey, Intent, Outcome, Pause, Progress, Reason, Snapshot, Standard, error::error,
-    ledger::Witness, operation::encode, store::Store,
+    BoxError, By, Cancellation, Claim, ClaimOutcome, Digest, Effect, EffectOutcome, EffectState,
+    Error, Failure, IdempotencyKey, Intent, Outcome, Pause, Progress, Reason, Snapshot, Standard,
+    error::error, ledger::Witness, operation::encode, store::Store,
 };
 
 /// Why an effect's function failed. Any error converts to it, and then counts as in doubt.
 pub struct EffectError {
     cause: BoxError,
-    is_certain: bool,
+    /// What is known of the run: that it failed, was declined, or is in doubt.
+    state: EffectState,
 }
 
 impl EffectError {
     /// Says that the action certainly did not happen, as when the other system refused it, so that
     /// it may run again. A timeout is never certain.
     pub fn did_not_happen(cause: impl Into<BoxError>) -> Self {
-        Self { cause: cause.into(), is_certain: true }
+        Self { cause: cause.into(), state: EffectState::Failed }
+    }
+
+    /// Says that the other system considered the action and certainly said no, as to a card. The
+    /// next run may have other arguments, needs an approval of its own, and gets a new key.
+    pub fn declined(cause: impl Into<BoxError>) -> Self {
+        Self { cause: cause.into(), state: EffectState::Declined }
     }
 }
 
 impl<E: Into<BoxError>> From<E> for EffectError {
     fn from(cause: E) -> Self {
-        Self { cause: cause.into(), is_certain: false }
+        Self { cause: cause.into(), state: EffectState::InDoubt }
     }
 }
 
 impl fmt::Debug for EffectError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut error = f.debug_struct("EffectError");
-        error.field("cause", &self.cause).field("is_certain", &self.is_certain).finish()
+        error.field("cause", &self.cause).field("state", &self.state).finish()
     }
 }
 
@@ -116,15 +124,27 @@ impl<J: Standard, S: Store> Tracker<J, S> {
             Intent::Done(result) => return Ok(result),
         };
 
-        let (outcome, cause) = match act(key).await {
+        let (outcome, cause) = match act(key.clone()).await {
             Ok(result) => (EffectOutcome::Succeeded(result), None),
-            Err(EffectError { cause, is_certain: true }) => (EffectOutcome::Failed, Some(cause)),
+            Err(EffectError { cause, state: EffectState::Failed }) => {
+                (EffectOutcome::Failed, Some(cause))
+            }
+            Err(EffectError { cause, state: EffectState::Declined }) => {
+                (EffectOutcome::Declined, Some(cause))
+            }
             Err(EffectError { cause, .. }) => (EffectOutcome::InDoubt, Some(cause)),
         };
         let (encoded, by) = (effect.encode::<J>(&outcome), by.bare());
+        let has_new_key =
+            |op: &Snapshot<J>| latest_run(op) != this_run && op.idempotency_key(name) != key;
         let finish = |op: &mut Snapshot<J>, witness: Witness| match encoded {
+            // The ledger now speaks of another action, so only the history can keep this.
+            EffectOutcome::Succeeded(_) | EffectOutcome::InDoubt if has_new_key(op) => {
+                let how = if cause.is_none() { "succeeded" } else { "may have happened" };
+                op.annotate(format!("effect {name:?} {how} under its earlier key, {key}"), &by)
+            }
             // That this run did not happen says nothing of one that was begun since.
-            EffectOutcome::Failed if latest_run(op) != this_run => {
+            EffectOutcome::Failed | EffectOutcome::Declined if latest_run(op) != this_run => {
                 Ok(Outcome::Stale(Reason::Overtaken))
             }
             EffectOutcome::InDoubt => op.command(witness.action(), &by, |body, by| {
@@ -152,6 +172,12 @@ impl<J: Standard, S: Store> Tracker<J, S> {
             let ran = format_args!("effect {name:?} ran, and the ledger has its answer");
             return Err(operation.standard().superseded().about(ran));
         }
+        if has_new_key(&operation) {
+            return Err(error!(
+                EffectChanged,
+                "effect {name:?} was begun under a new key while this run was out"
+            ));
+        }
         if let EffectOutcome::Succeeded(result) = outcome {
             return Ok(result);
         }
@@ -159,10 +185,12 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         if let Some(result) = operation.effect_result(effect)? {
             return Ok(result);
         }
-        let error = if operation.untyped().ledger().get(name).is_some_and(|it| it.is_settled()) {
-            error!(EffectFailed, "effect {name:?} did not happen")
-        } else {
-            error!(EffectInDoubt, "effect {name:?} may or may not have happened")
+        let error = match operation.untyped().ledger().get(name).map(|it| it.state()) {
+            Some(EffectState::Failed) => error!(EffectFailed, "effect {name:?} did not happen"),
+            Some(closed @ (EffectState::Declined | EffectState::Revoked)) => {
+                error!(EffectDeclined, "effect {name:?} was {closed}")
+            }
+            _ => error!(EffectInDoubt, "effect {name:?} may or may not have happened"),
         };
         Err(cause.into_iter().fold(error, Error::caused_by))
     }
@@ -308,7 +336,9 @@ impl<J: Standard> Claim<J> {
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput) inside a transaction. If `act` fails,
     /// [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt), or
     /// [`EffectFailed`](crate::ErrorKind::EffectFailed) if it
-    /// [did not happen](EffectError::did_not_happen). If it ran and that cannot be recorded,
+    /// [did not happen](EffectError::did_not_happen), or
+    /// [`EffectDeclined`](crate::ErrorKind::EffectDeclined) if it was [declined](EffectError::declined).
+    /// If it ran and that cannot be recorded,
     /// `EffectInDoubt`. If the segment ended meanwhile, [`Superseded`](crate::ErrorKind::Superseded),
     /// though the ledger keeps how it went.
     pub async fn effect<R, Acted>(

@@ -53,13 +53,14 @@ impl Untyped {
     #[inline]
     pub fn observe(
         &mut self,
+        action: Action,
         report: &ReportData<'_>,
         news: Option<&WorkNews>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         match self.standard_mut() {
-            Some(mut standard) => standard.observe(report, news, origin),
-            None => self.engine.observe(report, origin),
+            Some(mut standard) => standard.observe(action, report, news, origin),
+            None => self.engine.observe(action, report, origin),
         }
     }
 

@@ -8,8 +8,12 @@ use crate::{
     history::EntryData,
     machine::{Machine, Tag},
     named::Coded,
-    standard::{PERMANENT, standard_state},
+    standard::{AWAITS_CALLBACK, PERMANENT, standard_state},
 };
+
+/// The actions that resolve a pause, or one of its questions.
+const RESOLVING: &[Action] =
+    &[Action::Decide, Action::Expire, Action::Resume, Action::DecideQuestion];
 
 /// An entry beside the machine that gives it meaning. [`Entry`](crate::Entry) documents each answer.
 #[derive(Clone, Copy)]
@@ -66,8 +70,7 @@ impl<'a> EntryView<'a> {
     }
 
     pub fn pause(self) -> Option<PauseId> {
-        let is_about_one =
-            matches!(self.action, Action::Decide | Action::Expire | Action::Checkpoint);
+        let is_about_one = RESOLVING.contains(&self.action) || self.action == Action::Checkpoint;
         self.detail.number.filter(|_| is_about_one || self.parks()).map(PauseId::from)
     }
 
@@ -76,7 +79,7 @@ impl<'a> EntryView<'a> {
     }
 
     pub fn resolution(self) -> Option<Resolution> {
-        self.code_of(&[Action::Decide, Action::Expire])
+        self.code_of(RESOLVING)
     }
 
     pub fn checkpoint(self) -> Option<CheckpointId> {
@@ -88,11 +91,15 @@ impl<'a> EntryView<'a> {
     }
 
     pub fn effect_state(self) -> Option<EffectState> {
-        self.code_of(&[Action::FinishEffect, Action::ReconcileEffect])
+        self.code_of(&[Action::FinishEffect, Action::ReconcileEffect, Action::RevokeEffect])
     }
 
     pub fn overdue(self) -> Option<Overdue> {
         self.code_of(&[Action::Flag])
+    }
+
+    pub fn awaits_callback(self) -> bool {
+        self.pause_reason().is_some() && self.detail.code == Some(AWAITS_CALLBACK)
     }
 
     pub fn delay(self) -> Option<Duration> {
@@ -101,7 +108,7 @@ impl<'a> EntryView<'a> {
     }
 
     pub fn is_permanent(self) -> bool {
-        matches!(self.action, Action::Fail | Action::Report)
+        (self.action == Action::Fail || self.action.is_news())
             && self.is_in(State::Failed)
             && self.detail.code == Some(PERMANENT)
     }

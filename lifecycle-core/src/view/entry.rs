@@ -4,7 +4,10 @@ use core::fmt;
 
 use serde::{Serialize, Serializer};
 
-use super::{serialize_fields, text::Printer};
+use super::{
+    micros, serialize_fields,
+    text::{Printer, Span},
+};
 use crate::{
     EffectState, Entry, Overdue, PauseReason, Resolution, ResumedFrom, States, error::Printable,
     untyped::EntryView,
@@ -35,7 +38,14 @@ impl EntryView<'_> {
             write_part(f, " ", self.amount())?;
             write_part(f, " #", self.checkpoint())?;
             write_part(f, ", pause #", self.pause())?;
-            write_part(f, ", waiting for ", self.pause_reason().map(PauseReason::name))?;
+            let awaited = self.awaits_callback().then_some("a callback");
+            write_part(
+                f,
+                ", waiting for ",
+                awaited.or(self.pause_reason().map(PauseReason::name)),
+            )?;
+            write_part(f, ", after ", self.delay().map(Span))?;
+            write_part(f, ", ", self.is_permanent().then_some("permanent"))?;
             write_part(f, " ", self.resolution().map(Resolution::name))?;
             write_part(f, " ", self.effect_state().map(EffectState::name))?;
             write_part(f, ", overdue: ", self.overdue().map(Overdue::name))?;
@@ -98,6 +108,9 @@ impl<S: States> Serialize for Entry<S> {
             amount: entry.amount(),
             effect_state: entry.effect_state(),
             overdue: entry.overdue(),
+            awaits_callback: entry.awaits_callback().then_some(true),
+            delay_micros: entry.delay().map(micros),
+            is_permanent: entry.is_permanent().then_some(true),
             text: entry.text(),
             note: entry.note.as_deref(),
             event: entry.event.as_deref(),

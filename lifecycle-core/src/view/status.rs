@@ -7,8 +7,8 @@ use serde::{Serialize, Serializer};
 
 use super::{Timings, sentence, serialize_fields};
 use crate::{
-    Action, CancelRequest, Cause, Operation, Overdue, PendingPause, Standard, State, States,
-    Timestamp, named::named_enum, standard::StandardView,
+    Action, CancelRequest, Cause, EffectState, Operation, Overdue, PendingPause, Progress,
+    Question, Standard, State, States, Timestamp, named::named_enum, standard::StandardView,
 };
 
 named_enum! {
@@ -117,6 +117,10 @@ pub struct Status {
     spent: u64,
     budget: Option<u64>,
     allowed: Vec<Action>,
+    not_before: Option<Timestamp>,
+    progress: Option<Progress>,
+    effects_declined: Vec<String>,
+    effects_revoked: Vec<String>,
 }
 
 impl<J: Standard, S, H> Operation<J, S, H> {
@@ -131,7 +135,15 @@ impl Status {
         let (engine, staleness) = (op.engine(), staleness(op, now));
         let summary = engine.summary();
         let is_due = staleness == Some(Staleness::PauseDue);
-        let untimely = if is_due { Action::Decide } else { Action::Expire };
+        let not_before = op.waits_until(now);
+        let untimely = [
+            if is_due { Action::Decide } else { Action::Expire },
+            if not_before.is_some() { Action::Start } else { Action::Expedite },
+        ];
+        let effects = |state| {
+            let found = op.ledger().effects().iter().filter(|effect| effect.state() == state);
+            found.map(|effect| effect.name().into()).collect()
+        };
         let mut status = Self {
             kind: op.engine().kind(),
             id: op.engine().id().into(),
@@ -149,13 +161,17 @@ impl Status {
             },
             blocker: blocker(op),
             cancel_request: op.cancel_request().cloned(),
-            effects_in_doubt: op.ledger().in_doubt().map(|effect| effect.name().into()).collect(),
+            effects_in_doubt: effects(EffectState::InDoubt),
             staleness,
             overdue: op.missed_deadlines(now).map(|(which, _)| which).collect(),
             timings: Timings::of(engine, now),
             spent: op.spent(),
             budget: op.budget(),
-            allowed: op.allowed().filter(|action| *action != untimely).collect(),
+            allowed: op.allowed().filter(|action| !untimely.contains(action)).collect(),
+            not_before,
+            progress: op.progress().cloned(),
+            effects_declined: effects(EffectState::Declined),
+            effects_revoked: effects(EffectState::Revoked),
         };
         status.sentence = sentence::compose(&status, op);
         status
@@ -219,6 +235,26 @@ impl Status {
     /// The names of the effects that may or may not have happened.
     pub fn effects_in_doubt(&self) -> &[String] {
         &self.effects_in_doubt
+    }
+
+    /// The names of the effects that the other system said no to, and that have not run since.
+    pub fn effects_declined(&self) -> &[String] {
+        &self.effects_declined
+    }
+
+    /// The names of the effects that were taken back, and have not run since.
+    pub fn effects_revoked(&self) -> &[String] {
+        &self.effects_revoked
+    }
+
+    /// The time of its next try, while it is waiting for that.
+    pub fn not_before(&self) -> Option<Timestamp> {
+        self.not_before
+    }
+
+    /// How far this attempt has got.
+    pub fn progress(&self) -> Option<&Progress> {
+        self.progress.as_ref()
     }
 
     /// A warning that the state may no longer be true.
@@ -305,6 +341,10 @@ impl Serialize for Status {
             cancel_request: self.cancel_request(),
             staleness: self.staleness,
             budget: self.budget,
+            not_before: self.not_before,
+            progress: self.progress(),
+            effects_declined: Some(self.effects_declined()).filter(|all| !all.is_empty()),
+            effects_revoked: Some(self.effects_revoked()).filter(|all| !all.is_empty()),
         })
     }
 }
@@ -333,6 +373,8 @@ impl Serialize for Blocker {
                 prompt: pause.prompt(),
                 digest: pause.digest(),
                 deadline: pause.deadline(),
+                is_callback: pause.is_callback().then_some(true),
+                questions: Some(pause.questions()).filter(|all| !all.is_empty()),
             }),
             Self::ExternalPause => {
                 serialize_fields!(serializer, "Blocker" { kind: "external_pause" })
@@ -355,6 +397,32 @@ impl Serialize for CancelRequest {
             actor: self.actor(),
             at: self.at(),
             deadline: self.deadline(),
+        })
+    }
+}
+
+/// An object with the `count`, and any `total` and `message`.
+impl Serialize for Progress {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "Progress" {
+            count: self.count(),
+        } if present {
+            total: self.out_of(),
+            message: self.text(),
+        })
+    }
+}
+
+/// Once it is decided, it has the answer's `resolution` and `actor` too.
+impl Serialize for Question {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "Question" {
+            name: self.name(),
+            prompt: self.prompt(),
+            digest: self.digest(),
+        } if present {
+            resolution: self.answer().map(|answer| answer.resolution()),
+            actor: self.answer().map(|answer| answer.actor()),
         })
     }
 }

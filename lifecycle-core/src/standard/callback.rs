@@ -1,0 +1,138 @@
+//! Waiting for the system that the work was handed to.
+//!
+//! Unlike an approval, such a pause guards nothing: the other system's word gets past it. It stays
+//! on record while the operation is unknown, so that a late callback still finds it.
+
+use core::time::Duration;
+
+use super::{PauseId, Resolution, StandardEditor, StandardView, state::State};
+use crate::{
+    Action, Error, Outcome, Reason, Timestamp,
+    engine::{Change, Origin, PlacedReport},
+    named::Coded,
+    wire::wire_struct,
+};
+
+/// The code of a history entry that parks the operation at a callback wait.
+pub(crate) const AWAITS_CALLBACK: u8 = 1;
+
+/// The terms of a callback wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Callback {
+    /// How long it was given, which it has again whenever the operation comes back from `unknown`.
+    pub patience: Option<Duration>,
+    /// Whether the call to resume came before the pause was opened.
+    pub has_arrived: bool,
+}
+
+wire_struct!(Callback { patience, has_arrived });
+
+impl StandardView<'_> {
+    #[inline]
+    pub fn awaits_callback(self) -> bool {
+        self.data.pause.as_ref().is_some_and(|pause| pause.is_callback())
+    }
+
+    /// Whether the other system's ending has come, so that there is nothing left to wait for.
+    pub(super) fn was_ended_by_news(self) -> bool {
+        self.engine.has_ended() && self.engine.summary().action().is_news()
+    }
+
+    pub(super) fn new_callback(self, deadline: Option<Timestamp>, now: Timestamp) -> Callback {
+        Callback {
+            patience: deadline.map(|due| due.since(now)),
+            has_arrived: self.data.resumed_early_in == Some(self.engine.summary().stay()),
+        }
+    }
+}
+
+impl StandardEditor<'_> {
+    pub(super) fn give_up_on_callback(
+        &mut self,
+        pause: PauseId,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        let change = self.engine.enter(Action::Expire, State::Unknown.id());
+        self.transit(
+            change.with_code(Resolution::Expired.code()).with_number(pause.0),
+            None,
+            origin,
+        )
+    }
+
+    /// Takes the other system's call to go on.
+    #[cold]
+    pub(super) fn resume(
+        &mut self,
+        report: &PlacedReport<'_>,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        if let Some(outcome) = self.engine.rule_out(report) {
+            return Ok(outcome);
+        }
+        let (view, stay) = (self.view(), self.engine.summary().stay());
+        let outcome = if self.engine.has_ended() {
+            return Ok(Outcome::Stale(Reason::AlreadyEnded));
+        } else if report.attempt() != self.engine.attempt() {
+            return Ok(Outcome::Stale(Reason::Overtaken));
+        } else if view.awaits_callback() && view.data.cancel.is_some() {
+            self.honor_cancel_request(Action::Resume, None, origin)?
+        } else if view.awaits_callback() {
+            self.resolve(Action::Resume, Resolution::Resumed, None, origin)?;
+            Outcome::Applied(Reason::FreshEvidence)
+        } else if view.data.pause.is_some() {
+            return Ok(Outcome::Stale(Reason::PausePending));
+        } else if self.engine.summary().action() == Action::Resume
+            || view.data.resumed_early_in == Some(stay)
+        {
+            return Ok(Outcome::Duplicate(Reason::SameState));
+        } else {
+            // Whoever made the call has yet to park the operation.
+            self.data_mut().resumed_early_in = Some(stay);
+            Outcome::Confirmed(Reason::FreshEvidence)
+        };
+        self.engine.remember_report(report);
+        Ok(outcome)
+    }
+
+    /// Takes word that the other system still has the work. Its own queueing and running are not
+    /// this operation's, so they only keep the wait going.
+    #[cold]
+    pub(super) fn keep_waiting(
+        &mut self,
+        report: &PlacedReport<'_>,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        if let Some(outcome) = self.engine.rule_out(report) {
+            return Ok(outcome);
+        }
+        let reported = self.engine.reported_change(report);
+        let outcome = if self.data().cancel.is_some() {
+            self.honor_cancel_request(reported.action, None, origin)?
+        } else if self.state() == State::Unknown || report.attempt() > self.engine.attempt() {
+            self.transit(Change { state: State::AwaitingApproval.id(), ..reported }, None, origin)?;
+            Outcome::Applied(Reason::FreshEvidence)
+        } else {
+            self.engine.hear(origin.now);
+            Outcome::Confirmed(Reason::FreshEvidence)
+        };
+        self.engine.remember_report(report);
+        Ok(outcome)
+    }
+
+    /// Takes note of a move: the wait is over, unless it leads to the wait or to `unknown`.
+    pub(super) fn follow_move_with_callback(&mut self, now: Timestamp) {
+        let (state, stay) = (self.state(), self.engine.summary().stay());
+        let is_back = self.engine.summary().previous() == Some(State::Unknown.id());
+        let data = self.data_mut();
+        data.resumed_early_in.take_if(|then| *then != stay);
+        let Some(pause) = &mut data.pause else { return };
+        match (pause.callback, state) {
+            (Some(callback), State::AwaitingApproval) if is_back && !callback.has_arrived => {
+                pause.deadline = callback.patience.map(|patience| now + patience);
+            }
+            (None, _) | (_, State::AwaitingApproval | State::Unknown) => {}
+            (Some(_), _) => data.pause = None,
+        }
+    }
+}
