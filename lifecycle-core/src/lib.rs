@@ -102,8 +102,8 @@ pub use protocol::mcp;
 pub use standard::state::State;
 pub use standard::{
     Answer, CancelRequest, Cancellation, Cause, CheckpointId, CheckpointInfo, ClaimOutcome,
-    Decision, Failure, Finding, Pause, PauseId, PauseReason, PendingPause, Progress, Resolution,
-    ResumedFrom,
+    Decision, Failure, Finding, Pause, PauseId, PauseReason, PendingPause, Progress, Question,
+    Resolution, ResumedFrom,
 };
 #[cfg(feature = "std")]
 pub use store::MemoryStore;
