@@ -70,7 +70,7 @@ impl OverdueUnknown {
     }
 }
 
-/// An operation that has been queued, parked or canceling for too long.
+/// An operation that has been queued, running, parked, canceling or open for too long.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MissedDeadline {
     pub(super) id: String,

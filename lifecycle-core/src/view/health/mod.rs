@@ -36,6 +36,9 @@ pub struct Health {
     open: Vec<Open>,
     ended: Vec<Ended>,
     due_for_sweep: u64,
+    backing_off: u64,
+    awaiting_callbacks: u64,
+    open_questions: u64,
     overdue_unknowns: Listing<OverdueUnknown>,
     missed_deadlines: Listing<MissedDeadline>,
     effects_in_doubt: Listing<EffectInDoubt>,
@@ -106,12 +109,27 @@ impl Health {
         self.due_for_sweep
     }
 
+    /// How many of the queued operations are waiting for the time of their next try.
+    pub fn backing_off(&self) -> u64 {
+        self.backing_off
+    }
+
+    /// How many of the operations that are awaiting approval wait for a callback, not for a decision.
+    pub fn awaiting_callbacks(&self) -> u64 {
+        self.awaiting_callbacks
+    }
+
+    /// How many [questions](crate::Pause::question) wait for a decision.
+    pub fn open_questions(&self) -> u64 {
+        self.open_questions
+    }
+
     /// The unknown operations that are past their reconcile-by time, the longest overdue first.
     pub fn overdue_unknowns(&self) -> &Listing<OverdueUnknown> {
         &self.overdue_unknowns
     }
 
-    /// The queue, parked and cancel deadlines that were missed, the longest overdue first.
+    /// The other deadlines that were missed, the longest overdue first.
     pub fn missed_deadlines(&self) -> &Listing<MissedDeadline> {
         &self.missed_deadlines
     }
@@ -152,6 +170,9 @@ impl Health {
             open: open.map(|state| Open { state, oldest: None, by_age: [0; _] }).collect(),
             ended: Vec::new(),
             due_for_sweep: 0,
+            backing_off: 0,
+            awaiting_callbacks: 0,
+            open_questions: 0,
             overdue_unknowns: Listing::EMPTY,
             missed_deadlines: Listing::EMPTY,
             effects_in_doubt: Listing::EMPTY,
@@ -177,6 +198,11 @@ impl Health {
             open.by_age[BANDS.iter().rposition(|least| *least <= age).unwrap_or(0)] += 1;
         }
         self.due_for_sweep += u64::from(op.due_at().is_some_and(|due| due <= now));
+        self.backing_off += u64::from(op.waits_until(now).is_some());
+        if let Some(pause) = op.pending_pause().filter(|_| state == State::AwaitingApproval) {
+            self.awaiting_callbacks += u64::from(pause.is_callback());
+            self.open_questions += pause.open_questions().count() as u64;
+        }
         op.missed_deadlines(now).for_each(|missed| self.add_overdue(op, missed));
         if let Some(dated) = op.future_date(now) {
             self.future_dated

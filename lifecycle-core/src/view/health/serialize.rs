@@ -1,7 +1,7 @@
 //! The report as data.
 
 use alloc::string::ToString;
-use core::time::Duration;
+use core::{num::NonZeroU64, time::Duration};
 
 use serde::{Serialize, Serializer};
 
@@ -26,6 +26,9 @@ impl Serialize for Health {
         } if present {
             future_dated: self.future_dated.filled(),
             stranded: self.stranded.filled(),
+            backing_off: NonZeroU64::new(self.backing_off),
+            awaiting_callbacks: NonZeroU64::new(self.awaiting_callbacks),
+            open_questions: NonZeroU64::new(self.open_questions),
         })
     }
 }

@@ -24,6 +24,14 @@ impl fmt::Display for Health {
         f.write_str("\n\nEnded")?;
         write_table(f, &self.ended_rows())?;
         write!(f, "\n\nDue for a sweep: {}", self.due_for_sweep)?;
+        let waits = [
+            ("Backing off", self.backing_off),
+            ("Awaiting a callback", self.awaiting_callbacks),
+            ("Open questions", self.open_questions),
+        ];
+        for (title, count) in waits.into_iter().filter(|(_, count)| *count > 0) {
+            write!(f, "\n{title}: {count}")?;
+        }
 
         let ago = |time: Timestamp| Span(self.as_of.since(time));
         self.overdue_unknowns.write(f, "Overdue unknowns", |it| {
