@@ -7,8 +7,9 @@ use sqlx::{
 };
 
 use crate::{
-    answers, approvals, cancel, claims, clocks, deadlines, effects, place::Stored, progress,
-    stragglers, sweep_cost, unknown, waiting,
+    answers, approvals, backoff, callbacks, cancel, claims, clocks, deadlines, effects, failures,
+    limits_on_work, place::Stored, progress, questions, refresh, stragglers, sweep_cost, unknown,
+    waiting,
 };
 
 #[test]
@@ -38,6 +39,13 @@ fn every_scenario_passes() {
         sweep_cost::SCENARIOS,
         unknown::SCENARIOS,
         waiting::SCENARIOS,
+        backoff::SCENARIOS,
+        callbacks::SCENARIOS,
+        effects::new_keys::SCENARIOS,
+        failures::SCENARIOS,
+        limits_on_work::SCENARIOS,
+        questions::SCENARIOS,
+        refresh::SCENARIOS,
     ];
     let schema = format!("long_running_{}", std::process::id());
     for (name, scenario) in scenarios.concat() {

@@ -2,6 +2,7 @@
 
 pub mod late_answers;
 pub mod ledger;
+pub mod new_keys;
 pub mod one_call;
 pub mod overlap;
 

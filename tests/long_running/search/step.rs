@@ -26,6 +26,12 @@ pub enum Step {
         names_next_attempt: bool,
     },
     Work(Holder, Work),
+    Expedite,
+    Resume,
+    Refresh(State),
+    Revoke,
+    /// Decides the first question with a yes, or the second with a no.
+    Answer(usize),
 }
 
 /// Of the pauses or the claims so far.
@@ -52,6 +58,12 @@ pub enum Work {
     Pause(Pausing),
     Send,
     Finish(EffectOutcome<()>),
+    /// Sends an effect that may be repeated while it is in doubt.
+    Resend,
+    RetryInAnHour,
+    Release,
+    FailForGood,
+    Progress,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,10 +71,40 @@ pub enum Pausing {
     Approval,
     ExpiringApproval,
     Delay,
+    Callback,
+    Questions,
 }
 
 impl Step {
     pub fn all() -> Vec<Self> {
+        let mut steps = Self::basic();
+        steps.extend([
+            Self::Expedite,
+            Self::Resume,
+            Self::Revoke,
+            Self::Answer(0),
+            Self::Answer(1),
+            Self::ReconcileEffect(EffectOutcome::Declined),
+        ]);
+        steps.extend(State::all().map(Self::Refresh));
+        let work = [
+            Work::Resend,
+            Work::RetryInAnHour,
+            Work::Release,
+            Work::FailForGood,
+            Work::Progress,
+            Work::Pause(Pausing::Callback),
+            Work::Pause(Pausing::Questions),
+            Work::Finish(EffectOutcome::Declined),
+        ];
+        for holder in [Holder::Nobody, Holder::Of(Which::Latest), Holder::Of(Which::Previous)] {
+            steps.extend(work.iter().map(|work| Self::Work(holder, work.clone())));
+        }
+        steps
+    }
+
+    /// The steps that most jobs take, which are few enough to search more deeply.
+    pub fn basic() -> Vec<Self> {
         let mut steps = vec![
             Self::Enqueue,
             Self::Start,
@@ -117,6 +159,6 @@ impl Step {
 
     /// Whether it passes on what another system says, as opposed to asking for something.
     pub fn is_evidence(&self) -> bool {
-        matches!(self, Self::Report { .. } | Self::Reconcile(Finding::Running))
+        matches!(self, Self::Report { .. } | Self::Refresh(_) | Self::Reconcile(Finding::Running))
     }
 }

@@ -3,18 +3,23 @@
 use std::hash::Hash;
 
 use lifecycle_core::{
-    By, Claim, Decision, Effect, EffectOutcome, Error, ErrorKind, Finding, Intent, Lifecycle,
-    Operation, Outcome, Pause, PauseId, PauseReason, Report, State, Timestamp,
+    Action, By, Claim, Decision, Digest, Effect, EffectOutcome, Error, ErrorKind, Failure, Finding,
+    IdempotencyKey, Intent, Lifecycle, Operation, Outcome, Pause, PauseId, PauseReason, Progress,
+    Report, State, Timestamp,
 };
 use serde::{Deserialize, Serialize};
 
 use super::{
     Promise,
+    runs::Runs,
     step::{Holder, Pausing, Step, Which, Work},
 };
-use crate::jobs::{HOUR, START};
+use crate::jobs::{HOUR, START, YEAR};
 
 const SEND: Effect<()> = Effect::new("send");
+const RESEND: Effect<()> = Effect::new("send").repeatable_for(YEAR);
+const QUESTIONS: [&str; 2] = ["first", "second"];
+const DIGEST: Digest = Digest::from_bytes([0; 32]);
 
 #[derive(Lifecycle, Serialize, Deserialize)]
 #[lifecycle(
@@ -36,7 +41,13 @@ pub struct World {
     pauses: Vec<PauseId>,
     /// The kind of the latest pause, until it is resolved or amended away.
     unresolved: Option<Pausing>,
-    may_have_been_sent: bool,
+    answered: [bool; 2],
+    runs: Runs,
+    key: Option<IdempotencyKey>,
+    /// When the current attempt may start.
+    not_before: Option<Timestamp>,
+    retries: u32,
+    has_failed_for_good: bool,
     was_asked_to_stop: bool,
 }
 
@@ -46,8 +57,14 @@ enum Told {
     Claimed(Claim<Searched>),
     Paused(Pausing),
     Resolved(PauseId),
-    Send,
-    NotSent,
+    Answered(usize),
+    Started,
+    Waits,
+    Expedited,
+    FailedForGood,
+    Send(IdempotencyKey),
+    Settled(EffectOutcome<()>),
+    Revoked,
 }
 
 fn ensure(holds: bool, promise: Promise) -> Result<(), Promise> {
@@ -64,7 +81,12 @@ impl World {
             claims: Vec::new(),
             pauses: Vec::new(),
             unresolved: None,
-            may_have_been_sent: false,
+            answered: [false; 2],
+            runs: Runs::default(),
+            key: None,
+            not_before: None,
+            retries: 0,
+            has_failed_for_good: false,
             was_asked_to_stop: false,
         }
     }
@@ -83,16 +105,29 @@ impl World {
                 .last()
                 .is_some_and(|it| it.overdue() == Some(lifecycle_core::Overdue::Queued)),
             (self.claims.len().min(2), self.pauses.len().min(2)),
-            (self.unresolved, self.may_have_been_sent, self.was_asked_to_stop),
+            (self.unresolved, self.runs, self.was_asked_to_stop),
+            (
+                self.answered,
+                self.not_before.is_some_and(|time| self.now < time),
+                self.retries,
+                self.has_failed_for_good,
+            ),
+            // The last says whether the effect may be repeated.
+            (
+                op.pending_pause().map(|it| it.is_callback()),
+                op.clone().begin_effect(&RESEND, &(), By::new("probe").at(self.now)).is_ok(),
+            ),
         )
     }
 
     /// Takes a step, and checks that it kept every promise.
     pub fn take(&mut self, step: &Step) -> Result<(), Promise> {
         let (was_parked, segment) = (self.op.state() == State::AwaitingApproval, self.op.segment());
+        let attempt = self.op.attempt();
         let told = self.ask(step).unwrap_or_else(|refusal| self.ignore(step, &refusal));
+        self.check_retries(step, &told, attempt)?;
 
-        let starts_work = matches!(told, Told::Claimed(_) | Told::Send)
+        let starts_work = matches!(told, Told::Claimed(_) | Told::Send(_))
             || (!step.is_evidence() && self.op.segment().is_some_and(|now| Some(now) != segment));
         self.note(step, told, was_parked)?;
 
@@ -106,6 +141,37 @@ impl World {
         )?;
         let older_claims = self.claims.get(1..).unwrap_or_default();
         ensure(!older_claims.iter().any(|claim| self.can_write(claim)), Promise::OneClaimWrites)
+    }
+
+    /// Checks the promises about when, and how often, the work may be tried again.
+    fn check_retries(&mut self, step: &Step, told: &Told, attempt: u32) -> Result<(), Promise> {
+        let (state, opens_attempt) = (self.op.state(), self.op.attempt() != attempt);
+        let is_early = self.not_before.is_some_and(|time| self.now < time);
+        ensure(
+            !(is_early && matches!(told, Told::Claimed(_) | Told::Started)),
+            Promise::NoClaimBeforeItsTime,
+        )?;
+        if opens_attempt || state == State::Running || matches!(told, Told::Expedited) {
+            self.not_before = matches!(told, Told::Waits).then(|| self.now + HOUR);
+        }
+
+        let is_free =
+            step.is_evidence() || matches!(step, Step::Amend(_) | Step::Work(_, Work::Release));
+        self.retries += u32::from(opens_attempt && !is_free);
+        if state == State::Running
+            && self.op.cancel_request().is_none()
+            && self.unguarded.is_none_or(|it| it == Promise::AReleaseSpendsNoRetry)
+        {
+            let may_retry = self.op.allowed().any(|action| action == Action::Retry);
+            ensure(may_retry == (self.retries < 2), Promise::AReleaseSpendsNoRetry)?;
+        }
+
+        self.has_failed_for_good &= !matches!(step, Step::Amend(_));
+        self.has_failed_for_good |= matches!(told, Told::FailedForGood) && state == State::Failed;
+        ensure(
+            !self.has_failed_for_good || state == State::Failed,
+            Promise::APermanentFailureStands,
+        )
     }
 
     fn note(&mut self, step: &Step, told: Told, was_parked: bool) -> Result<(), Promise> {
@@ -122,29 +188,50 @@ impl World {
             _ => {}
         }
         match told {
-            Told::Nothing => {}
+            Told::Nothing | Told::Started | Told::Waits | Told::Expedited | Told::FailedForGood => {
+            }
             Told::Claimed(claim) => self.claims.insert(0, claim),
             Told::Paused(kind) => {
                 ensure(self.unresolved.is_none(), Promise::OnlyADecisionPassesAnApproval)?;
                 self.pauses.insert(0, self.op.entry_count().into());
-                self.unresolved = Some(kind);
+                self.unresolved = Some(kind).filter(|kind| *kind != Pausing::Callback);
+                self.answered = [false; 2];
+            }
+            Told::Answered(index) => {
+                let was_open = self.unresolved == Some(Pausing::Questions) && !self.answered[index];
+                ensure(was_open, Promise::APauseResolvesOnce)?;
+                self.answered[index] = true;
+                if self.answered == [true; 2] {
+                    (self.unresolved, self.answered) = (None, [false; 2]);
+                }
             }
             Told::Resolved(id) => {
                 let was_pending = self.unresolved.take().is_some() && id == self.pauses[0];
                 ensure(was_pending, Promise::APauseResolvesOnce)?;
             }
-            Told::Send => {
-                ensure(!self.may_have_been_sent, Promise::NoEffectInDoubtIsSentAgain)?;
-                self.may_have_been_sent = true;
+            Told::Send(key) => {
+                let (may_repeat, is_safe) =
+                    (matches!(step, Step::Work(_, Work::Resend)), !self.runs.may_have_acted());
+                ensure(is_safe || may_repeat, Promise::NoEffectInDoubtIsSentAgain)?;
+                ensure(
+                    is_safe || self.key.as_ref() == Some(&key),
+                    Promise::NoNewKeyWhileTheOldMayHaveActed,
+                )?;
+                self.runs.begin();
+                self.key = Some(key);
             }
-            Told::NotSent => self.may_have_been_sent = false,
+            Told::Settled(said) => self.runs.hear(&said, matches!(step, Step::ReconcileEffect(_))),
+            Told::Revoked => self.runs = Runs::default(),
         }
         Ok(())
     }
 
     /// Checks what is too costly to check after every step.
     pub fn check_ways_out(&self) -> Result<(), Promise> {
-        let resolutions = self.op.history().filter(|entry| entry.resolution().is_some());
+        // A callback wait that has only run into its deadline is still pending.
+        let resolutions = self.op.history().filter(|entry| {
+            entry.resolution().is_some() && entry.is_move() && entry.state() != State::Unknown
+        });
         let resolved: Vec<_> = resolutions.map(|entry| entry.pause()).collect();
         ensure(resolved.is_sorted_by(|a, b| a < b), Promise::APauseResolvesOnce)?;
 
@@ -188,7 +275,19 @@ impl World {
         let (nothing, resolved) = (|_: Outcome| Told::Nothing, |id| move |_| Told::Resolved(id));
         match step {
             Step::Enqueue => op.enqueue(by).map(nothing),
-            Step::Start => op.start(by).map(nothing),
+            Step::Start => op.start(by).map(|_| Told::Started),
+            Step::Expedite => op.expedite(by).map(|_| Told::Expedited),
+            Step::Resume => op.observe(Report::resume(by).attempt(op.attempt())).map(nothing),
+            Step::Refresh(state) => op.refresh(Report::new(*state, by)).map(nothing),
+            Step::Revoke => op.revoke_effect(SEND.name(), "taken back", by).map(|_| Told::Revoked),
+            Step::Answer(index) => {
+                let decision = [Decision::approve, Decision::refuse][*index](latest);
+                op.decide(decision.question(QUESTIONS[*index]).digest(DIGEST), by)
+                    .map(|_| Told::Answered(*index))
+            }
+            Step::ExpireADayLater if op.pending_pause().is_some_and(|it| it.is_callback()) => {
+                op.expire(latest, by).map(nothing)
+            }
             Step::Reject => op.reject("not wanted", by).map(nothing),
             Step::Claim | Step::ClaimADayLater => {
                 Ok(op.claim(clock)?.claimed().map_or(Told::Nothing, Told::Claimed))
@@ -214,9 +313,9 @@ impl World {
                 op.observe(Report::new(*state, by).sequence(self.reports).attempt(attempt))
                     .map(nothing)
             }
-            Step::Work(Holder::Nobody, work) => perform(op, work, by),
+            Step::Work(Holder::Nobody, work) => perform(op, work, self.unguarded, by),
             Step::Work(Holder::Of(which), work) => match self.claims.get(*which as usize) {
-                Some(claim) => op.with_claim(claim, |op| perform(op, work, by)),
+                Some(claim) => op.with_claim(claim, |op| perform(op, work, self.unguarded, by)),
                 None => Ok(Told::Nothing),
             },
         }
@@ -242,15 +341,40 @@ impl World {
                 Some(Promise::NoEffectInDoubtIsSentAgain),
                 ErrorKind::EffectInDoubt,
                 Step::Work(_, Work::Send),
-            ) => Told::Send,
+            ) => Told::Send(self.op.idempotency_key(SEND.name())),
             _ => Told::Nothing,
         }
     }
 }
 
-fn perform(op: &mut Operation<Searched>, work: &Work, by: By) -> Result<Told, Error> {
+fn perform(
+    op: &mut Operation<Searched>,
+    work: &Work,
+    unguarded: Option<Promise>,
+    by: By,
+) -> Result<Told, Error> {
     let nothing = |_| Told::Nothing;
     match work {
+        Work::RetryInAnHour if unguarded == Some(Promise::NoClaimBeforeItsTime) => {
+            op.retry(by).map(|_| Told::Waits)
+        }
+        Work::Release if unguarded == Some(Promise::AReleaseSpendsNoRetry) => {
+            op.retry(by).map(nothing)
+        }
+        Work::FailForGood if unguarded == Some(Promise::APermanentFailureStands) => {
+            op.fail("gone", by).map(|_| Told::FailedForGood)
+        }
+        Work::Resend if unguarded == Some(Promise::NoNewKeyWhileTheOldMayHaveActed) => {
+            let intent = op.begin_effect(&RESEND, &(), by)?;
+            let fresh = op.idempotency_key(&op.entry_count().to_string());
+            Ok(if matches!(intent, Intent::Run(_)) { Told::Send(fresh) } else { Told::Nothing })
+        }
+        Work::RetryInAnHour => op.retry_after(HOUR, by).map(|_| Told::Waits),
+        Work::Release => op.release(by).map(nothing),
+        Work::FailForGood => {
+            op.fail_with(Failure::new("gone").permanent(), by).map(|_| Told::FailedForGood)
+        }
+        Work::Progress => op.set_progress(Progress::new(1), by).map(nothing),
         Work::Heartbeat => op.heartbeat(by).map(nothing),
         Work::Complete => op.complete((), by).map(nothing),
         Work::Fail => op.fail("it broke", by).map(nothing),
@@ -259,24 +383,30 @@ fn perform(op: &mut Operation<Searched>, work: &Work, by: By) -> Result<Told, Er
         Work::Pause(kind) => {
             let pause = match kind {
                 Pausing::Approval => Pause::approval(),
+                Pausing::Callback => Pause::callback().timeout(HOUR),
+                Pausing::Questions => QUESTIONS
+                    .iter()
+                    .fold(Pause::approval(), |it, name| it.question(*name, "?", DIGEST)),
                 Pausing::ExpiringApproval => Pause::approval().timeout(HOUR),
                 Pausing::Delay => Pause::new(PauseReason::ScheduledDelay).timeout(HOUR),
             };
             op.pause(pause, by)?;
             Ok(if op.has_ended() { Told::Nothing } else { Told::Paused(*kind) })
         }
-        Work::Send => Ok(match op.begin_effect(&SEND, &(), by)? {
-            Intent::Run(_) => Told::Send,
-            Intent::Done(()) => Told::Nothing,
-        }),
+        Work::Send | Work::Resend => Ok(
+            match op.begin_effect(
+                &if matches!(work, Work::Send) { SEND } else { RESEND },
+                &(),
+                by,
+            )? {
+                Intent::Run(key) => Told::Send(key),
+                Intent::Done(()) => Told::Nothing,
+            },
+        ),
         Work::Finish(seen) => Ok(settled(seen, op.finish_effect(&SEND, seen, by)?)),
     }
 }
 
 fn settled(said: &EffectOutcome<()>, outcome: Outcome) -> Told {
-    if *said == EffectOutcome::Failed && outcome.is_applied() {
-        Told::NotSent
-    } else {
-        Told::Nothing
-    }
+    if outcome.is_applied() { Told::Settled(said.clone()) } else { Told::Nothing }
 }

@@ -1,0 +1,186 @@
+//! Handing work to a provider, and waiting for its word.
+
+use lifecycle_core::{
+    Action, By, ClaimOutcome, Decision, Digest, ErrorKind, Finding, Outcome, Pause, Progress,
+    Reason, Report, Resolution,
+    State::{AwaitingApproval, Canceled, Completed, Failed, Queued, Running, Unknown},
+    block_on,
+};
+
+use crate::{
+    jobs::{CANCELED_INSTEAD, HOUR, MINUTE, Payout, Render, START, YEAR},
+    place::{Case, Place, Stored},
+};
+
+scenarios! {
+    anywhere: [
+        a_completion_after_the_parking_completes,
+        a_completion_before_the_parking_completes,
+        a_call_to_resume_after_the_parking_queues_it_once,
+        a_call_to_resume_before_the_parking_is_kept,
+        nobody_decides_it_and_it_approves_nothing,
+        a_call_to_resume_passes_no_approval,
+        the_providers_own_progress_keeps_the_wait_going,
+        silence_is_unknown_and_a_late_completion_still_counts,
+        word_that_it_is_still_running_renews_the_wait,
+        a_retry_does_not_come_back_to_the_wait,
+        a_call_to_resume_honors_a_cancel_request,
+        the_deadline_leads_to_no_takeover,
+    ],
+    stored: [health_counts_it_and_a_fast_clock_is_corrected],
+}
+
+fn callback() -> Pause {
+    Pause::callback().timeout(HOUR)
+}
+
+fn resume(case: &Case<Payout, impl Place>, event: &'static str) -> Outcome {
+    case.observe(Report::resume(case.by("provider")).event(event))
+}
+
+fn a_completion_after_the_parking_completes(place: &impl Place) {
+    let (case, claim) = place.claimed(Payout);
+    case.through(&claim, |op, by| op.pause(callback(), by));
+    assert!(case.last_entry().to_string().ends_with("waiting for a callback"));
+    let status = case.get().status(START);
+    assert_eq!(status.sentence(), "Paused for 0s, waiting for another system to call back.");
+    assert_eq!(case.run(|op, by| op.claim(by)), ClaimOutcome::Parked);
+
+    assert!(case.observe(case.report(Completed).output(&"paid".into())).is_applied());
+    let op = case.get();
+    assert_eq!((op.output().unwrap(), op.due_at()), (Some("paid".into()), None));
+}
+
+fn a_completion_before_the_parking_completes(place: &impl Place) {
+    let (case, claim) = place.claimed(Payout);
+    case.observe(case.report(Completed));
+    let parked = case.unchanged_by(|| case.through(&claim, |op, by| op.pause(callback(), by)));
+    assert_eq!((parked, case.stands()), (Outcome::Stale(Reason::AlreadyEnded), (Completed, 1)));
+    case.refuses(ErrorKind::Superseded, |op, by| {
+        op.with_claim(&claim, |op| op.pause(Pause::approval(), by))
+    });
+}
+
+fn a_call_to_resume_after_the_parking_queues_it_once(place: &impl Place) {
+    let (case, _) = place.claimed(Payout);
+    let pause = case.pause(callback());
+    assert!(resume(&case, "evt-1").is_applied());
+    let entry = case.last_entry();
+    assert_eq!(
+        (entry.state(), entry.pause(), entry.resolution()),
+        (Queued, Some(pause), Some(Resolution::Resumed))
+    );
+    assert_eq!(case.get().human_answer(), None);
+
+    case.claim("worker-2");
+    case.unchanged_by(|| resume(&case, "evt-1"));
+    case.pause(callback());
+    case.unchanged_by(|| resume(&case, "evt-1"));
+    assert_eq!(case.get().due_at(), Some(START + HOUR));
+}
+
+fn a_call_to_resume_before_the_parking_is_kept(place: &impl Place) {
+    let (case, claim) = place.claimed(Payout);
+    assert_eq!(resume(&case, "evt-1"), Outcome::Confirmed(Reason::FreshEvidence));
+    case.through(&claim, |op, by| op.pause(callback(), by));
+    assert!(case.sweep());
+    assert_eq!(
+        (case.stands(), case.last_entry().resolution()),
+        ((Queued, 1), Some(Resolution::Resumed))
+    );
+
+    case.claim("worker-2");
+    case.pause(callback());
+    case.falls_due_in(HOUR);
+}
+
+fn nobody_decides_it_and_it_approves_nothing(place: &impl Place) {
+    let (case, digest) = (place.accepted(Payout), Digest::of(&1).unwrap());
+    for odd in [
+        callback().digest(digest),
+        callback().question("a", "?", digest),
+        callback().always_resume(),
+    ] {
+        case.refuses(ErrorKind::InvalidInput, |op, by| op.pause(odd.clone(), by));
+    }
+    let pause = case.pause(callback());
+    case.refuses(ErrorKind::AwaitsCallback, |op, by| op.decide(Decision::approve(pause), by));
+    case.refuses(ErrorKind::PausePending, |op, by| op.start(by));
+    assert!(!case.get().allowed().any(|action| action == Action::Decide));
+}
+
+fn a_call_to_resume_passes_no_approval(place: &impl Place) {
+    let case = place.accepted(Payout);
+    case.pause(Pause::approval());
+    assert_eq!(case.unchanged_by(|| resume(&case, "evt-1")), Outcome::Stale(Reason::PausePending));
+}
+
+fn the_providers_own_progress_keeps_the_wait_going(place: &impl Place) {
+    let (case, _) = place.claimed(Payout);
+    case.pause(callback());
+    case.observe(case.report(Queued).sequence(1));
+    case.observe(case.report(Running).sequence(2).progress(Progress::new(4)));
+    case.unchanged_by(|| case.observe(case.report(Queued).sequence(1)));
+    assert_eq!((case.stands(), case.get().entry_count()), ((AwaitingApproval, 1), 3));
+    assert_eq!(case.get().last_progress(), Some(&Progress::new(4)));
+    case.observe(case.report(Running).attempt(2));
+    assert_eq!(case.stands(), (AwaitingApproval, 2));
+}
+
+fn silence_is_unknown_and_a_late_completion_still_counts(place: &impl Place) {
+    let (case, _) = place.claimed(Payout);
+    case.pause(callback());
+    case.falls_due_in(HOUR);
+    assert_eq!((case.stands(), case.get().owner()), ((Unknown, 1), Some("payments")));
+    assert!(case.observe(case.report(Completed)).is_applied());
+}
+
+fn word_that_it_is_still_running_renews_the_wait(place: &impl Place) {
+    let (case, _) = place.claimed(Payout);
+    let pause = case.pause(callback());
+    case.falls_due_in(HOUR);
+    place.advance(MINUTE);
+    case.run(|op, by| op.reconcile(Finding::Running, by));
+    case.falls_due_in(HOUR);
+    case.run(|op, _| op.refresh(case.report(Running)));
+    assert_eq!((case.stands(), case.last_entry().pause()), ((AwaitingApproval, 1), Some(pause)));
+    case.falls_due_in(HOUR);
+    assert!(resume(&case, "evt-1").is_applied());
+    assert_eq!(case.stands(), (Queued, 1));
+}
+
+fn a_retry_does_not_come_back_to_the_wait(place: &impl Place) {
+    let (case, _) = place.claimed(Payout);
+    case.pause(callback());
+    case.observe(case.report(Failed));
+    case.run(|op, by| op.retry(by));
+    case.claim("worker-2");
+    case.pause(callback());
+    case.unchanged_by(|| case.observe(Report::resume(case.by("provider")).attempt(1)));
+    case.falls_due_in(HOUR);
+    case.run(|op, by| op.reconcile(Finding::NeverRan, by));
+    assert_eq!((case.stands(), case.get().pending_pause()), ((Queued, 2), None));
+}
+
+fn a_call_to_resume_honors_a_cancel_request(place: &impl Place) {
+    let (case, _) = place.claimed(Payout);
+    case.pause(callback());
+    case.falls_due_in(HOUR);
+    case.run(|op, by| op.request_cancel(by));
+    assert_eq!((resume(&case, "evt-1"), case.stands()), (CANCELED_INSTEAD, (Canceled, 1)));
+}
+
+fn the_deadline_leads_to_no_takeover(place: &impl Place) {
+    let (case, _) = place.claimed(Render);
+    case.pause(callback());
+    place.advance(HOUR);
+    assert_eq!(case.run(|op, by| op.claim(by)), ClaimOutcome::NeedsReconciling);
+}
+
+fn health_counts_it_and_a_fast_clock_is_corrected(place: &Stored) {
+    let (case, payouts) = (place.accepted(Payout), place.tracker::<Payout>());
+    case.run(|op, _| op.pause(callback(), By::new("fast").at(START + YEAR)));
+    assert_eq!(block_on(payouts.health()).unwrap().awaiting_callbacks(), 1);
+    assert_eq!(block_on(payouts.reschedule()).unwrap().done(), 1);
+    case.falls_due_in(HOUR);
+}
