@@ -29,6 +29,19 @@ impl Serialize for Health {
             backing_off: NonZeroU64::new(self.backing_off),
             awaiting_callbacks: NonZeroU64::new(self.awaiting_callbacks),
             open_questions: NonZeroU64::new(self.open_questions),
+            outbox: self.outbox,
+        })
+    }
+}
+
+impl Serialize for super::OutboxBacklog {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "OutboxBacklog" {
+            waiting: self.waiting,
+            failing: self.failing,
+            set_aside: self.set_aside,
+        } if present {
+            oldest_micros: self.oldest.map(micros),
         })
     }
 }

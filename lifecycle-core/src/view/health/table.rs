@@ -32,6 +32,13 @@ impl fmt::Display for Health {
         for (title, count) in waits.into_iter().filter(|(_, count)| *count > 0) {
             write!(f, "\n{title}: {count}")?;
         }
+        if let Some(super::OutboxBacklog { waiting, failing, set_aside, oldest }) = self.outbox {
+            write!(
+                f,
+                "\nOutbox: {waiting} waiting, {failing} of them failing, {set_aside} set aside"
+            )?;
+            oldest.map_or(Ok(()), |age| write!(f, "; the oldest has waited {}", Span(age)))?;
+        }
 
         let ago = |time: Timestamp| Span(self.as_of.since(time));
         self.overdue_unknowns.write(f, "Overdue unknowns", |it| {
