@@ -115,6 +115,16 @@ on_each_runtime! {
         assert_eq!(rig.failures().await, [r#"effect "pay" did not happen: 503"#]);
     }
 
+    async fn the_attempt_after_a_decline_may_use_other_arguments() {
+        let rig = Rig::new().await;
+        for (card, state) in [("expired", State::Queued), ("good", State::Completed)] {
+            let act = async |_| if card == "good" { Ok(25) } else { Err(EffectError::declined(card)) };
+            let reply = rig.run(async |work| Ok(work.effect(&PAY, card, act).await?.to_string()));
+            assert_eq!(reply.await.state(), Some(state));
+            rig.clock.advance(secs(60));
+        }
+    }
+
     async fn a_result_from_a_newer_host_releases_the_work() {
         let rig = Rig::new().await;
         let newer = PAY.schema(Schema::new().version(2));

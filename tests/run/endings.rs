@@ -1,8 +1,8 @@
 //! What each result of the function becomes.
 
 use lifecycle_core::{
-    Action, BoxError, Command, Decision, ErrorKind, Failure, Lifecycle, Pause, PauseReason, State,
-    Stop,
+    Action, BoxError, Command, Decision, ErrorKind, Failure, Lifecycle, Pause, PauseReason, Report,
+    State, Stop,
 };
 use serde::{Deserialize, Serialize};
 
@@ -88,6 +88,21 @@ on_each_runtime! {
         let reply = rig.run(async |work| Ok(format!("{:?}", work.operation().progress()?)));
         assert_acknowledged(&reply.await, State::Completed);
         assert_eq!(rig.op().await.output().unwrap().unwrap(), "Some(7)");
+    }
+
+    async fn a_callback_completes_the_job_before_or_after_it_parks() {
+        for (is_early, left) in [(true, State::Completed), (false, State::AwaitingApproval)] {
+            let rig = Rig::new().await;
+            let call_back = || rig.jobs.observe(ID, Report::new(State::Completed, "provider"));
+            let reply = rig.run(async |_| {
+                if is_early {
+                    call_back().await?;
+                }
+                Err(Stop::pause(Pause::callback().timeout(secs(600))))
+            });
+            assert_acknowledged(&reply.await, left);
+            assert_eq!(call_back().await.unwrap().operation().state(), State::Completed);
+        }
     }
 
     async fn a_wait_for_a_time_is_redelivered_then() {

@@ -8,7 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{signals::Signals, supervise::yield_now};
 use crate::{
     Claim, Effect, EffectError, EffectOutcome, Error, ErrorKind, IdempotencyKey, Progress,
-    Snapshot, Standard, Tracker, Written, ledger::Witness, store::Store,
+    Snapshot, Standard, Tracker, Written, error::error, ledger::Witness, store::Store,
 };
 
 /// The claimed job that [`Tracker::run`] gives its function, and the ways to write to it.
@@ -27,8 +27,8 @@ pub struct Work<'t, J: Standard, S> {
 enum Call {
     NotMade,
     Failed,
-    /// With the encoded result.
-    Succeeded(Vec<u8>),
+    /// Under this key, with this encoded result.
+    Succeeded(IdempotencyKey, Vec<u8>),
 }
 
 impl<'t, J: Standard, S: Store> Work<'t, J, S> {
@@ -124,10 +124,10 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
         };
         let mut call = Call::NotMade;
         let kept = &mut call;
-        let act = move |key| async move {
-            let result = act(key).await;
+        let act = move |key: IdempotencyKey| async move {
+            let result = act(key.clone()).await;
             *kept = match &result {
-                Ok(success) => Call::Succeeded(effect.encode_result::<J>(success)),
+                Ok(success) => Call::Succeeded(key, effect.encode_result::<J>(success)),
                 Err(_) => Call::Failed,
             };
             result
@@ -137,8 +137,8 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
             match call {
                 Call::NotMade => self.signals.refuse_repeat(),
                 Call::Failed => {}
-                Call::Succeeded(success) => {
-                    result = self.record_again(effect, success).await.unwrap_or(result);
+                Call::Succeeded(key, success) => {
+                    result = self.record_again(effect, key, success).await.unwrap_or(result);
                 }
             }
         }
@@ -149,10 +149,11 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
     }
 
     /// Goes on trying to record a success, which someone would otherwise have to reconcile. It gives
-    /// `None` if the store stays down.
+    /// `None` if that cannot be done.
     async fn record_again<R: Serialize + DeserializeOwned>(
         &self,
         effect: &Effect<R>,
+        key: IdempotencyKey,
         success: Vec<u8>,
     ) -> Option<Result<R, Error>> {
         let (claim, name, success) =
@@ -161,7 +162,9 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
             op.settle_effect(witness, name, success.clone(), &claim.actor().into()).map(drop)
         };
         let recorded = self.tracker.update_patiently(claim.id(), |op| {
-            if op.is_held_by(claim) {
+            if op.idempotency_key(name) != key {
+                Err(error!(EffectChanged, "the ledger now speaks of another action"))
+            } else if op.is_held_by(claim) {
                 op.with_claim(claim, |op| settle(op, Witness::Worker))
             } else {
                 settle(op, Witness::FormerWorker)
