@@ -104,7 +104,8 @@ pub use protocol::mcp;
 pub use standard::state::State;
 pub use standard::{
     Answer, CancelRequest, Cancellation, Cause, CheckpointId, CheckpointInfo, ClaimOutcome,
-    Decision, Finding, Pause, PauseId, PauseReason, PendingPause, Resolution, ResumedFrom,
+    Decision, Failure, Finding, Pause, PauseId, PauseReason, PendingPause, Progress, Question,
+    Resolution, ResumedFrom,
 };
 #[cfg(feature = "std")]
 pub use store::MemoryStore;
@@ -112,7 +113,7 @@ pub use timestamp::Timestamp;
 #[cfg(feature = "std")]
 pub use tracker::{
     Batch, Clock, Created, Delivery, Duties, EffectError, Filter, ManualClock, Page, Registry,
-    SetAside, SweepPass, Swept, Tally, Tracker, Waited, Written, block_on,
+    Reply, SetAside, Stop, SweepPass, Swept, Tally, Tracker, Waited, Work, Written, block_on,
 };
 pub use value::{Codec, Outdated, Schema};
 #[cfg(feature = "std")]

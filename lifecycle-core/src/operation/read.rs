@@ -2,7 +2,7 @@
 
 use super::{Lifecycle, Operation, Standard, command::decode_job, job::decode, state_of};
 use crate::{
-    Action, Answer, CancelRequest, Cause, CheckpointInfo, Error, Overdue, PendingPause,
+    Action, Answer, CancelRequest, Cause, CheckpointInfo, Error, Overdue, PendingPause, Progress,
     ResumedFrom, State, Timestamp, engine::Slot,
 };
 
@@ -120,6 +120,26 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         self.standard().reason()
     }
 
+    /// Decodes the error that came with the failure, if one did. Like the reason, it is kept when a
+    /// cancel request turns the failure into a cancellation.
+    ///
+    /// # Errors
+    ///
+    /// As [`job`](Self::job).
+    pub fn error(&self) -> Result<Option<J::JobError>, Error> {
+        self.standard().error().map(|bytes| decode(&J::JOB_ERROR, bytes, "error")).transpose()
+    }
+
+    /// The time from which it can be claimed, while it is queued for a retry that had a delay.
+    pub fn not_before(&self) -> Option<Timestamp> {
+        self.standard().not_before()
+    }
+
+    /// How far this attempt [has got](Self::set_progress).
+    pub fn last_progress(&self) -> Option<&Progress> {
+        self.standard().progress()
+    }
+
     /// The cause, if it is canceled.
     pub fn cause(&self) -> Option<Cause> {
         self.untyped.cause()
@@ -166,6 +186,23 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     /// As [`job`](Self::job).
     pub fn edits(&self) -> Result<Option<J::Edits>, Error> {
         self.value(Slot::EDITS).map(|bytes| decode(&J::EDITS, bytes, "edits")).transpose()
+    }
+
+    /// The answer to the [question](crate::Pause::question) of this name, once it is decided or has
+    /// expired. The last [`MAX_QUESTIONS`](crate::limits::MAX_QUESTIONS) answers are remembered.
+    pub fn answer_to(&self, question: &str) -> Option<&Answer> {
+        self.standard().answer_to(question)
+    }
+
+    /// Decodes the edits that came with the [answer](Self::answer_to) to a question.
+    ///
+    /// # Errors
+    ///
+    /// As [`job`](Self::job).
+    pub fn edits_to(&self, question: &str) -> Result<Option<J::Edits>, Error> {
+        let found =
+            self.standard().question_edits().into_iter().find(|(name, _)| *name == question);
+        found.map(|(_, bytes)| decode(&J::EDITS, bytes, "edits")).transpose()
     }
 
     /// The last checkpoint's id and digest.
@@ -227,6 +264,9 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     }
 
     /// The commands that its state allows now. A guard, or an argument, may still refuse one.
+    ///
+    /// `release` and `set_progress` are not listed: they are allowed whenever `heartbeat` is. Nor is
+    /// `revoke_effect`, which goes by the effect and not by the state.
     pub fn allowed(&self) -> impl Iterator<Item = Action> {
         self.standard().allowed()
     }

@@ -1,16 +1,17 @@
 //! News from elsewhere.
 
-use alloc::{borrow::Cow, vec::Vec};
+use alloc::{borrow::Cow, boxed::Box, vec::Vec};
 use core::{borrow::Borrow, fmt, marker::PhantomData};
 
 use super::{AnyState, Lifecycle, Operation, Standard, Types, job::encode, own::encode_data};
 use crate::{
-    By, Cause, Error, Marker, Outcome, OwnStates, State, States, Timestamp,
+    Action, By, Cause, Error, Marker, Outcome, OwnStates, Progress, State, States, Timestamp,
     engine::{ReportData, Stamp},
     error::error,
     history::Substate,
     limits::fit_text,
     machine::Tag,
+    standard::WorkNews,
 };
 
 /// Says that something happened to a job of type `J`. It may come late, twice or never.
@@ -37,6 +38,7 @@ use crate::{
 #[must_use]
 pub struct Report<'a, J> {
     said: ReportData<'a>,
+    news: Option<Box<WorkNews>>,
     by: By<'a>,
     /// A builder cannot fail, so a mistake waits here for `observe`.
     mistake: Option<Error>,
@@ -89,7 +91,7 @@ impl<'a, J: Lifecycle> Report<'a, J> {
             reason: None,
             data: None,
         };
-        Self { said, by: by.into(), mistake: None, job: PhantomData }
+        Self { said, news: None, by: by.into(), mistake: None, job: PhantomData }
     }
 
     /// The state that it reports.
@@ -159,6 +161,15 @@ impl<'a, J: Lifecycle> Report<'a, J> {
 }
 
 impl<'a, J: Standard> Report<'a, J> {
+    /// The other system's call to go on, which resolves a [callback wait](crate::Pause::callback) and
+    /// queues the operation for a worker. If it comes first, that wait is due as soon as it is opened.
+    ///
+    /// Give it an [event id](Self::event) or a stamp, or a redelivery may end the next wait too.
+    pub fn resume(by: impl Into<By<'a>>) -> Self {
+        let news = WorkNews { resumes: true, ..WorkNews::default() };
+        Self { news: Some(news.into()), ..Self::new(State::Queued, by) }
+    }
+
     /// Gives the output of a report of `completed`.
     pub fn output(mut self, output: &J::Output) -> Self {
         if self.only_for("an output", State::Completed.id()) {
@@ -172,6 +183,36 @@ impl<'a, J: Standard> Report<'a, J> {
     /// [`MAX_NOTE`](crate::limits::MAX_NOTE), and a NUL in it is replaced.
     pub fn reason(mut self, reason: impl MaybeText<'a>) -> Self {
         self.said.reason = reason.text().map(fit_text);
+        self
+    }
+
+    /// Says that the failure that it reports is permanent, and so final. It does so even if an earlier
+    /// report brought the failure itself.
+    pub fn permanent(mut self) -> Self {
+        if self.only_for("a permanent failure", State::Failed.id()) {
+            self.news.get_or_insert_default().is_permanent = true;
+        }
+        self
+    }
+
+    /// Gives the [error](Operation::error) of a report of `failed`.
+    pub fn error(mut self, error: &J::JobError) -> Self {
+        if self.only_for("an error", State::Failed.id()) {
+            match encode(&J::JOB_ERROR, error, "error") {
+                Ok(error) => self.news.get_or_insert_default().error = Some(error),
+                Err(mistake) => self.mistake = Some(mistake),
+            }
+        }
+        self
+    }
+
+    /// Says how far the work has got. A higher count is a sign of life even without a stamp, and a
+    /// lower one is ignored.
+    pub fn progress(mut self, progress: impl Into<Option<Progress>>) -> Self {
+        if let Some(progress) = progress.into() {
+            self.mistake = self.mistake.or(progress.check().err());
+            self.news.get_or_insert_default().progress = Some(progress);
+        }
         self
     }
 
@@ -197,6 +238,7 @@ impl<J> Clone for Report<'_, J> {
     fn clone(&self) -> Self {
         Self {
             said: self.said.clone(),
+            news: self.news.clone(),
             by: self.by.clone(),
             mistake: self.mistake.clone(),
             job: PhantomData,
@@ -229,11 +271,29 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
     /// [`Unencodable`](crate::ErrorKind::Unencodable) for its data.
     #[inline]
     pub fn observe<'a>(&mut self, report: impl Borrow<Report<'a, J>>) -> Result<Outcome, Error> {
-        let report = report.borrow();
+        self.take_news(Action::Report, report.borrow())
+    }
+
+    /// Takes what the system that owns the work says now, in answer to being asked. With a store, use
+    /// `Tracker::refresh`, which checks that nothing moved while the question was out.
+    ///
+    /// Unlike a report that arrives by itself, it needs no stamp: it is followed even back to an
+    /// earlier state, and the same state is a sign of life. It passes no pending approval and reopens
+    /// no ending; either is a conflict.
+    ///
+    /// # Errors
+    ///
+    /// As [`observe`](Self::observe).
+    pub fn refresh<'a>(&mut self, answer: impl Borrow<Report<'a, J>>) -> Result<Outcome, Error> {
+        self.take_news(Action::Refresh, answer.borrow())
+    }
+
+    #[inline]
+    fn take_news(&mut self, action: Action, report: &Report<'_, J>) -> Result<Outcome, Error> {
         if let Some(mistake) = &report.mistake {
             return Err(mistake.clone());
         }
         let origin = self.untyped.origin(&report.by)?;
-        self.untyped.observe(&report.said, &origin)
+        self.untyped.observe(action, &report.said, report.news.as_deref(), &origin)
     }
 }

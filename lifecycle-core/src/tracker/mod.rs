@@ -8,6 +8,7 @@ mod outbox;
 mod read;
 mod recover;
 mod registry;
+mod run;
 mod sweep;
 #[cfg(feature = "tracing")]
 mod telemetry;
@@ -26,6 +27,7 @@ pub use list::{Filter, Page};
 pub use outbox::SetAside;
 pub use read::Waited;
 pub use registry::{Duties, Registry};
+pub use run::{Reply, Stop, Work};
 pub use sweep::{SweepPass, Swept};
 pub use untyped::{Delivery, Tally};
 pub use worker::EffectError;
