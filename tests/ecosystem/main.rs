@@ -5,3 +5,4 @@ mod export_service;
 mod mcp_tasks;
 mod service;
 mod support;
+mod workers;

@@ -17,3 +17,4 @@ mod support;
 mod typed;
 mod verbs;
 mod windows;
+mod worker_bytes;

@@ -114,8 +114,15 @@ fn metadata(status: &Status, pause: Option<&PendingPause>) -> Value {
     if let Some(time) = status.not_before() {
         metadata["not_before"] = json!(time);
     }
-    if let Some(questions) = pause.map(PendingPause::questions).filter(|all| !all.is_empty()) {
-        metadata["questions"] = json!(questions);
+    if let Some(pause) = pause.filter(|pause| !pause.questions().is_empty()) {
+        // Without who answered: a task shows no actor.
+        metadata["questions"] = pause.questions().iter().map(|question| {
+        let mut shown = json!({ "name": question.name(), "prompt": question.prompt(), "digest": question.digest() });
+        if let Some(answer) = question.answer() {
+            shown["resolution"] = json!(answer.resolution());
+        }
+        shown
+    }).collect();
     }
     if let Some(cause) = status.cause() {
         metadata["cause"] = json!(cause);

@@ -76,7 +76,9 @@ impl StandardView<'_> {
 
     #[inline]
     pub(super) fn refuse_early_start(self, now: Timestamp) -> Result<(), Error> {
-        self.waits_until(now).map_or(Ok(()), |until| {
+        // Not only while it is queued: `start` also leaves a pause that a report opened.
+        let pending = self.data.wait.filter(|wait| !wait.is_over(now));
+        pending.map_or(Ok(()), |Wait { until, .. }| {
             Err(error!(NotDue, "cannot start before {until}; `expedite` cuts the wait short"))
         })
     }

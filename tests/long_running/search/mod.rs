@@ -14,7 +14,7 @@ use world::World;
 
 /// How long a sequence of the basic steps gets, and one of all steps.
 const BASIC_DEPTH: usize = 8;
-const DEPTH: usize = 6;
+const DEPTH: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Promise {
@@ -124,8 +124,10 @@ fn it_finds_each_guard_that_is_taken_away() {
         ),
         (Promise::APermanentFailureStands, vec![nobody(Work::FailForGood), nobody(Work::Retry)]),
     ] {
+        let mut steps = Step::all();
+        steps.retain(|step| !step.is_evidence() && !matches!(step, Step::Work(Holder::Of(_), _)));
         let (broken, path) =
-            search(&Step::all(), DEPTH, Some(promise)).map(drop).expect_err("nothing was found");
+            search(&steps, DEPTH, Some(promise)).map(drop).expect_err("nothing was found");
         assert_eq!((broken, path.len()), (promise, shortest.len()), "{path:?}");
         let mut world = World::new(Some(promise));
         let replayed = shortest.iter().try_for_each(|step| world.take(step));

@@ -47,6 +47,9 @@ pub struct World {
     /// When the current attempt may start.
     not_before: Option<Timestamp>,
     retries: u32,
+    releases: u32,
+    /// Whether the first run under the latest key may be repeated.
+    is_repeatable: bool,
     has_failed_for_good: bool,
     was_asked_to_stop: bool,
 }
@@ -86,6 +89,8 @@ impl World {
             key: None,
             not_before: None,
             retries: 0,
+            releases: 0,
+            is_repeatable: false,
             has_failed_for_good: false,
             was_asked_to_stop: false,
         }
@@ -109,14 +114,10 @@ impl World {
             (
                 self.answered,
                 self.not_before.is_some_and(|time| self.now < time),
-                self.retries,
+                self.releases.min(2),
                 self.has_failed_for_good,
             ),
-            // The last says whether the effect may be repeated.
-            (
-                op.pending_pause().map(|it| it.is_callback()),
-                op.clone().begin_effect(&RESEND, &(), By::new("probe").at(self.now)).is_ok(),
-            ),
+            (op.pending_pause().is_some_and(|it| it.is_callback()), self.is_repeatable),
         )
     }
 
@@ -158,6 +159,7 @@ impl World {
         let is_free =
             step.is_evidence() || matches!(step, Step::Amend(_) | Step::Work(_, Work::Release));
         self.retries += u32::from(opens_attempt && !is_free);
+        self.releases += u32::from(opens_attempt && matches!(step, Step::Work(_, Work::Release)));
         if state == State::Running
             && self.op.cancel_request().is_none()
             && self.unguarded.is_none_or(|it| it == Promise::AReleaseSpendsNoRetry)
@@ -218,7 +220,9 @@ impl World {
                     Promise::NoNewKeyWhileTheOldMayHaveActed,
                 )?;
                 self.runs.begin();
-                self.key = Some(key);
+                if self.key.replace(key.clone()) != Some(key) {
+                    self.is_repeatable = may_repeat;
+                }
             }
             Told::Settled(said) => self.runs.hear(&said, matches!(step, Step::ReconcileEffect(_))),
             Told::Revoked => self.runs = Runs::default(),
