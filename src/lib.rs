@@ -75,3 +75,7 @@ mod webhooks {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/writing-a-store.md")]
 mod writing_a_store {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/workers.md")]
+mod workers {}
