@@ -23,6 +23,7 @@ mod refresh;
 mod refund_agent;
 mod search;
 mod simulation;
+mod storage;
 mod stragglers;
 mod sweep_cost;
 mod unknown;

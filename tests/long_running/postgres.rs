@@ -8,8 +8,8 @@ use sqlx::{
 
 use crate::{
     answers, approvals, backoff, callbacks, cancel, claims, clocks, deadlines, effects, failures,
-    limits_on_work, place::Stored, progress, questions, refresh, stragglers, sweep_cost, unknown,
-    waiting,
+    limits_on_work, place::Stored, progress, questions, refresh, storage, stragglers, sweep_cost,
+    unknown, waiting,
 };
 
 #[test]
@@ -29,6 +29,10 @@ fn every_scenario_passes() {
         cancel::SCENARIOS,
         clocks::SCENARIOS,
         effects::late_answers::SCENARIOS,
+        storage::large_values::SCENARIOS,
+        storage::outbox::SCENARIOS,
+        storage::turns::SCENARIOS,
+        storage::upkeep::SCENARIOS,
         stragglers::SCENARIOS,
         claims::SCENARIOS,
         deadlines::SCENARIOS,
