@@ -75,7 +75,8 @@ impl Joiner {
             sections(rest)?.into_iter().map(|(tag, body)| (tag, body.into())).collect();
         let (mut found, mut named) = (Vec::new(), 0);
         while !paged.0.is_empty() {
-            let ((tag, lead), (keys, tail)): ((u8, &[u8]), (Vec<Digest>, &[u8])) = paged.read()?;
+            let (tag, lead): (u8, &[u8]) = paged.read()?;
+            let (keys, tail): (Vec<Digest>, &[u8]) = paged.read()?;
             let mut body = lead.to_vec();
             for key in keys {
                 let page = self.find(key, self.known.head_pages.get(named).cloned());

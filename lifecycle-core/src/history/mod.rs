@@ -25,8 +25,10 @@ pub(crate) struct History {
     log: Log,
     /// Entries before `base` that are still in memory: runs of them, each beside where it starts.
     /// Only an operation from a store has any, between its read and its write.
-    shared: Option<Arc<[Arc<(Cursor, Log)>]>>,
+    shared: Option<Arc<[SharedRun]>>,
 }
+
+type SharedRun = Arc<(Cursor, Log)>;
 
 impl History {
     /// A history with no entry yet. The first that is appended is the creation.
