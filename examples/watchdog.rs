@@ -52,19 +52,22 @@ async fn watch(path: &Path) -> Result<Verdict, BoxError> {
     let refunds = Tracker::<Refund, _>::new(SqliteStore::open(path)?);
     let mut out = io::stdout();
 
-    let swept = refunds.sweep("watchdog").await?;
-    for written in swept.written() {
-        writeln!(out, "swept {}", written.operation())?;
-    }
-    for (id, error) in swept.failures() {
-        eprintln!("watchdog: cannot sweep {id:?}: {error}");
+    let (mut pass, mut failures) = (refunds.sweep_pass("watchdog"), 0);
+    while let Some(page) = pass.next_page().await? {
+        for written in page.written() {
+            writeln!(out, "swept {}", written.operation())?;
+        }
+        for (id, error) in page.failures() {
+            eprintln!("watchdog: cannot sweep {id:?}: {error}");
+            failures += 1;
+        }
     }
 
     let health = refunds.health().await?;
     writeln!(out, "{health}")?;
     Ok(if !health.overdue_unknowns().is_empty() {
         Verdict::Overdue
-    } else if swept.failures().is_empty() && health.unreadable().is_empty() {
+    } else if failures == 0 && health.unreadable().is_empty() {
         Verdict::Healthy
     } else {
         Verdict::CannotTell

@@ -24,13 +24,13 @@ use std::{
     time::Duration,
 };
 
-use lifecycle_core::{BoxError, Entry, State, Tracker, store::FullStore};
+use lifecycle_core::{BoxError, Delivery, Entry, Registry, State, Tracker, store::FullStore};
 use lifecycle_postgres::{
     PostgresStore,
     sqlx::{Connection, PgConnection, PgPool},
 };
 use lifecycle_sqlite::SqliteStore;
-use tokio::{net::TcpListener, time::sleep};
+use tokio::net::TcpListener;
 
 type Exports = Tracker<job::Export, Arc<dyn FullStore>>;
 
@@ -55,8 +55,13 @@ async fn serve() -> Result<(), BoxError> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
     println!("listening on http://{}", listener.local_addr()?);
 
-    tokio::spawn(sweep(exports.clone()));
-    tokio::spawn(deliver(exports.clone()));
+    // Sweeps expire approvals that nobody gave, and mark as unknown a job whose last webhook never came.
+    let mut registry = Registry::new();
+    registry.add(&exports)?.deliver(Delivery::new(), notify);
+    tokio::spawn(async move {
+        let (every, never) = (Duration::from_millis(250), std::future::pending::<()>());
+        registry.run("sweeper", every, never, |error| eprintln!("{error}")).await;
+    });
     // There is no shutdown to get right: whatever has been answered has been committed.
     Ok(axum::serve(listener, routes::router(exports)).await?)
 }
@@ -68,27 +73,6 @@ async fn open(database: &str) -> Result<Arc<dyn FullStore>, BoxError> {
         Ok(Arc::new(PostgresStore::open(PgPool::connect(database).await?).await?))
     } else {
         Ok(Arc::new(SqliteStore::open(database)?))
-    }
-}
-
-/// Expires approvals that nobody gave, and marks as unknown a job whose last webhook never came.
-async fn sweep(exports: Exports) {
-    loop {
-        match exports.sweep("sweeper").await {
-            Ok(swept) => swept.failures().iter().for_each(|(id, error)| eprintln!("{id}: {error}")),
-            Err(error) => eprintln!("cannot sweep: {error}"),
-        }
-        sleep(Duration::from_secs(10)).await;
-    }
-}
-
-async fn deliver(exports: Exports) {
-    loop {
-        match exports.deliver(notify).await {
-            Ok(tally) => tally.failures().iter().for_each(|(id, error)| eprintln!("{id}: {error}")),
-            Err(error) => eprintln!("cannot deliver: {error}"),
-        }
-        sleep(Duration::from_millis(250)).await;
     }
 }
 
