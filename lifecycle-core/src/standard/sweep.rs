@@ -115,7 +115,7 @@ impl StandardEditor<'_> {
         }
         let Some(data) = self.data else { return };
         if let Some(pause) = &mut data.pause
-            && u64::from(pause.id()) == moved_in
+            && (u64::from(pause.id()) == moved_in || pause.is_callback())
             && is_ahead(moved_at, now)
         {
             pause.count_from(moved_at, now);

@@ -110,13 +110,7 @@ fn it_finds_each_guard_that_is_taken_away() {
         ),
         (
             Promise::AReleaseSpendsNoRetry,
-            vec![
-                Step::Start,
-                nobody(Work::Release),
-                Step::Start,
-                nobody(Work::Release),
-                Step::Start,
-            ],
+            vec![Step::Start, Step::ClaimADayLater, nobody(Work::Release), Step::Start],
         ),
         (
             Promise::NoNewKeyWhileTheOldMayHaveActed,
