@@ -5,7 +5,7 @@ use std::hash::Hash;
 use lifecycle_core::{
     Action, By, Claim, Decision, Digest, Effect, EffectOutcome, Error, ErrorKind, Failure, Finding,
     IdempotencyKey, Intent, Lifecycle, Operation, Outcome, Pause, PauseId, PauseReason, Progress,
-    Report, State, Timestamp,
+    Report, Resolution, State, Timestamp,
 };
 use serde::{Deserialize, Serialize};
 
@@ -50,6 +50,7 @@ pub struct World {
     releases: u32,
     /// Whether the first run under the latest key may be repeated.
     is_repeatable: bool,
+    has_new_key: bool,
     has_failed_for_good: bool,
     was_asked_to_stop: bool,
 }
@@ -91,6 +92,7 @@ impl World {
             retries: 0,
             releases: 0,
             is_repeatable: false,
+            has_new_key: false,
             has_failed_for_good: false,
             was_asked_to_stop: false,
         }
@@ -118,6 +120,12 @@ impl World {
                 self.has_failed_for_good,
             ),
             (op.pending_pause().is_some_and(|it| it.is_callback()), self.is_repeatable),
+            (
+                self.has_new_key,
+                op.answer()
+                    .map(|it| it.resolution())
+                    .filter(|it| matches!(it, Resolution::Resumed | Resolution::Decided)),
+            ),
         )
     }
 
@@ -220,6 +228,7 @@ impl World {
                     Promise::NoNewKeyWhileTheOldMayHaveActed,
                 )?;
                 self.runs.begin();
+                self.has_new_key |= self.key.as_ref().is_some_and(|last| *last != key);
                 if self.key.replace(key.clone()) != Some(key) {
                     self.is_repeatable = may_repeat;
                 }
