@@ -3,6 +3,7 @@
 mod allocator;
 mod build_time;
 mod bytes;
+mod costs;
 mod legality;
 mod measure;
 mod postgres;
@@ -27,6 +28,7 @@ const GROUPS: &[Group] = &[
     ("queue", queue::run),
     ("postgres", postgres::run),
     ("scale", scale::run),
+    ("costs", costs::run),
     ("build", build_time::run),
 ];
 
@@ -50,7 +52,9 @@ fn main() -> Result<ExitCode> {
     }
     let is_chosen = |name| names.is_empty() || names.contains(&name);
 
-    if (is_chosen("postgres") || is_chosen("scale")) && env::var_os(postgres::URL).is_none() {
+    if ["postgres", "scale", "costs"].into_iter().any(is_chosen)
+        && env::var_os(postgres::URL).is_none()
+    {
         let mut beside_a_server = std::process::Command::new(root().join("scripts/with-postgres"));
         let status = beside_a_server.arg(env::current_exe()?).args(&arguments).status()?;
         return Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE });

@@ -18,13 +18,19 @@ const OPERATIONS: usize = 20_000;
 const CLIENTS: usize = 16;
 const EACH: usize = 200;
 
-/// A tracker on a new schema of its own, holding this many running operations.
-pub async fn seeded(operations: usize) -> Result<Tracker<Export, PostgresStore>> {
+/// A pool on a new schema of its own.
+pub async fn new_schema() -> Result<PgPool> {
     let schema = format!("bench_{:x}", fastrand::u64(..));
     let options =
         std::env::var(URL)?.parse::<PgConnectOptions>()?.options([("search_path", &schema)]);
     let pool = PgPoolOptions::new().max_connections(CLIENTS as u32).connect_with(options).await?;
     sqlx::raw_sql(AssertSqlSafe(format!("CREATE SCHEMA {schema}"))).execute(&pool).await?;
+    Ok(pool)
+}
+
+/// A tracker on a new schema of its own, holding this many running operations.
+pub async fn seeded(operations: usize) -> Result<Tracker<Export, PostgresStore>> {
+    let pool = new_schema().await?;
     let tracker = Tracker::new(PostgresStore::open(pool.clone()).await?);
     seed(&tracker, 0..operations).await?;
     sqlx::raw_sql("VACUUM ANALYZE lifecycle_operations, lifecycle_log").execute(&pool).await?;

@@ -18,6 +18,8 @@ scenarios! {
         a_completion_before_the_parking_completes,
         a_call_to_resume_after_the_parking_queues_it_once,
         a_call_to_resume_before_the_parking_is_kept,
+        an_early_call_to_resume_outlasts_a_release_and_serves_one_wait,
+        a_call_to_resume_that_was_overtaken_still_counts,
         nobody_decides_it_and_it_approves_nothing,
         a_call_to_resume_passes_no_approval,
         the_providers_own_progress_keeps_the_wait_going,
@@ -183,4 +185,25 @@ fn health_counts_it_and_a_fast_clock_is_corrected(place: &Stored) {
     assert_eq!(block_on(payouts.health()).unwrap().awaiting_callbacks(), 1);
     assert_eq!(block_on(payouts.reschedule()).unwrap().done(), 1);
     case.falls_due_in(HOUR);
+}
+
+fn an_early_call_to_resume_outlasts_a_release_and_serves_one_wait(place: &impl Place) {
+    let (case, claim) = place.claimed(Payout);
+    resume(&case, "evt-1");
+    case.through(&claim, |op, by| op.release(by));
+    case.claim("worker-2");
+    case.pause(callback());
+    case.claim("worker-3");
+
+    case.pause(callback());
+    assert_eq!(case.run(|op, by| op.claim(by)), ClaimOutcome::Parked);
+}
+
+fn a_call_to_resume_that_was_overtaken_still_counts(place: &impl Place) {
+    let (case, _) = place.claimed(Payout);
+    case.pause(callback());
+    case.observe(case.report(Running).sequence(6));
+    let overtaken = Report::resume(case.by("provider")).event("evt-5").sequence(5);
+    assert!(case.observe(overtaken).is_applied());
+    assert_eq!(case.stands(), (Queued, 1));
 }

@@ -16,6 +16,7 @@ scenarios! {
     anywhere: [
         a_provider_that_keeps_saying_running_is_never_silent,
         it_follows_a_provider_that_went_back,
+        an_answer_with_the_last_attempts_stamp_fails_no_retry,
         it_passes_no_approval,
         it_reopens_no_ending,
         it_honors_a_cancel_request_and_the_attempt,
@@ -112,4 +113,12 @@ fn it_settles_a_tie_on_an_own_machine(place: &Stored) {
         block_on(plans.refresh(ID, async |_| Ok(Report::new(Standing::Active, "poller"))));
     assert_eq!(refreshed.unwrap().operation().state(), Standing::Active);
     assert_eq!(hear(Standing::PastDue), Standing::Active);
+}
+
+fn an_answer_with_the_last_attempts_stamp_fails_no_retry(place: &impl Place) {
+    let case = place.accepted(Payout);
+    case.observe(case.report(Failed).sequence(5));
+    case.run(|op, by| op.retry(by));
+    let outcome = case.run(|op, _| op.refresh(case.report(Failed).sequence(5)));
+    assert_eq!((outcome, case.stands()), (Outcome::Stale(Reason::EarlierAttempt), (Queued, 2)));
 }

@@ -28,6 +28,27 @@ on_each_runtime! {
         assert_eq!(rig.op().await.output().unwrap().unwrap(), "done");
     }
 
+    async fn a_callback_that_came_early_brings_the_message_back_at_once() {
+        let rig = Rig::new().await;
+        let reply = rig.run(async |_| {
+            rig.jobs.observe(ID, Report::resume("provider").event("evt-1")).await?;
+            Err(Stop::pause(Pause::callback()))
+        });
+        assert_redelivered(&reply.await, State::AwaitingApproval, 0);
+        assert_acknowledged(&rig.run(async |_| Ok("done".into())).await, State::Completed);
+    }
+
+    async fn a_failure_fills_in_a_bare_report_of_it() {
+        let rig = Rig::new().await;
+        let reply = rig.run(async |_| {
+            rig.jobs.observe(ID, Report::new(State::Failed, "provider")).await?;
+            Err(Stop::fail(Failure::new("no such account").permanent()))
+        });
+        assert_acknowledged(&reply.await, State::Failed);
+        let op = rig.op().await;
+        assert_eq!((op.reason(), op.is_final()), (Some("no such account"), true));
+    }
+
     async fn an_error_is_retried_with_backoff_until_no_retry_is_left() {
         let rig = Rig::new().await;
         let fail = async |_| Ok("x".parse::<u8>()?.to_string());

@@ -67,8 +67,9 @@ impl Engine {
     /// An answer that was asked for is newer than all that is known, so only an ending outranks it.
     #[cold]
     fn judge_refresh(&self, report: &PlacedReport<'_>, finality: Finality) -> Outcome {
-        let by_attempt =
-            self.first_to_finish_wins(report, finality).or(self.earlier_attempt_is_stale(report));
+        let by_attempt = Self::old_stamp_is_of_earlier_attempt(report)
+            .or(self.first_to_finish_wins(report, finality))
+            .or(self.earlier_attempt_is_stale(report));
         let (is_same, is_later) = (report.state == self.state(), report.attempt > self.attempt());
         by_attempt.unwrap_or(
             match (finality.is_final || (self.has_ended() && !is_later), is_same) {
@@ -83,7 +84,8 @@ impl Engine {
     /// Turns away a repeat or a late copy of news whose state the edges cannot place.
     pub fn rule_out(&self, report: &PlacedReport<'_>) -> Option<Outcome> {
         if report.action == Action::Refresh {
-            return self.earlier_attempt_is_stale(report);
+            return Self::old_stamp_is_of_earlier_attempt(report)
+                .or(self.earlier_attempt_is_stale(report));
         }
         let by_stamp = match report.order() {
             Some(Ordering::Less) => Some(Stale(Reason::OldStamp)),

@@ -41,7 +41,7 @@ impl StandardView<'_> {
     pub(super) fn new_callback(self, deadline: Option<Timestamp>, now: Timestamp) -> Callback {
         Callback {
             patience: deadline.map(|due| due.since(now)),
-            has_arrived: self.data.resumed_early_in == Some(self.engine.summary().stay()),
+            has_arrived: self.data.resumed_early_in.is_some(),
         }
     }
 }
@@ -67,7 +67,11 @@ impl StandardEditor<'_> {
         report: &PlacedReport<'_>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        if let Some(outcome) = self.engine.rule_out(report) {
+        // Word that the work is still going may have overtaken it, so a new event id outranks a stamp.
+        let is_new = |outcome: &Outcome| {
+            *outcome == Outcome::Stale(Reason::OldStamp) && origin.event.is_some()
+        };
+        if let Some(outcome) = self.engine.rule_out(report).filter(|outcome| !is_new(outcome)) {
             return Ok(outcome);
         }
         let (view, stay) = (self.view(), self.engine.summary().stay());
@@ -83,7 +87,7 @@ impl StandardEditor<'_> {
         } else if view.data.pause.is_some() {
             return Ok(Outcome::Stale(Reason::PausePending));
         } else if self.engine.summary().action() == Action::Resume
-            || view.data.resumed_early_in == Some(stay)
+            || view.data.resumed_early_in.is_some()
         {
             return Ok(Outcome::Duplicate(Reason::SameState));
         } else {
@@ -122,10 +126,14 @@ impl StandardEditor<'_> {
 
     /// Takes note of a move: the wait is over, unless it leads to the wait or to `unknown`.
     pub(super) fn follow_move_with_callback(&mut self, now: Timestamp) {
-        let (state, stay) = (self.state(), self.engine.summary().stay());
+        // An early call outlasts a release or a retry, whose worker will not make the request again.
+        let is_spent = self.view().awaits_callback()
+            || matches!(self.state(), State::Completed | State::Canceled)
+            || matches!(self.engine.summary().action(), Action::Amend | Action::Restart);
+        let state = self.state();
         let is_back = self.engine.summary().previous() == Some(State::Unknown.id());
         let data = self.data_mut();
-        data.resumed_early_in.take_if(|then| *then != stay);
+        data.resumed_early_in.take_if(|_| is_spent);
         let Some(pause) = &mut data.pause else { return };
         match (pause.callback, state) {
             (Some(callback), State::AwaitingApproval) if is_back && !callback.has_arrived => {

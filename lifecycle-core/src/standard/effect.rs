@@ -11,6 +11,17 @@ use crate::{
 };
 
 impl StandardData {
+    /// A run under a new key needs a yes that was given after the decline or the revocation.
+    fn follow_answer(&mut self, name: &str, outcome: Outcome) {
+        let Some(effect) = self.ledger.get(name).filter(|_| outcome.is_applied()) else { return };
+        if matches!(effect.state(), EffectState::Declined | EffectState::Revoked) {
+            let arguments = effect.digest();
+            self.approvals.remove_all(|it| *it == arguments);
+            for verdict in self.verdicts.iter_mut().filter(|verdict| verdict.name == name) {
+                verdict.approves.take_if(|it| *it == arguments);
+            }
+        }
+    }
     /// Uses up the answer to the effect's own question, or else an approval that any effect may take.
     fn use_approval(&mut self, call: EffectCall<'_>) -> bool {
         let own = self.verdicts.iter_mut().find(|verdict| verdict.name == call.name);
@@ -86,7 +97,9 @@ impl StandardEditor<'_> {
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         let (engine, data) = self.split();
-        data.ledger.revoke(name, reason, engine, origin)
+        let outcome = data.ledger.revoke(name, reason, engine, origin)?;
+        data.follow_answer(name, outcome);
+        Ok(outcome)
     }
 
     pub fn settle_effect(
@@ -100,7 +113,9 @@ impl StandardEditor<'_> {
         let is_holder = witness == Witness::Probe && self.fence == Fence::Live;
         let witness = if is_holder { Witness::WorkersProbe } else { witness };
         let (engine, data) = self.split();
-        data.ledger.settle(witness, name, outcome, engine, origin)
+        let outcome = data.ledger.settle(witness, name, outcome, engine, origin)?;
+        data.follow_answer(name, outcome);
+        Ok(outcome)
     }
 
     #[cfg(feature = "std")]

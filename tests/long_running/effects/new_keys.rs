@@ -15,6 +15,7 @@ scenarios!(
     anywhere: [
         a_declined_effect_runs_again_with_other_arguments_and_a_new_key,
         the_next_run_needs_its_own_approval,
+        a_yes_from_before_the_decline_serves_no_new_key,
         a_decline_says_nothing_of_an_earlier_run_that_is_in_doubt,
         a_revoked_refund_is_paid_once_more,
         only_a_success_can_be_revoked,
@@ -161,4 +162,17 @@ fn a_late_success_under_the_old_key_is_not_the_new_runs(place: &Stored) {
         (ErrorKind::Superseded, vec![EffectState::Begun])
     );
     assert!(case.last_entry().text().unwrap().contains("succeeded under its earlier key"));
+}
+
+fn a_yes_from_before_the_decline_serves_no_new_key(place: &impl Place) {
+    let (case, pay) = (place.accepted(Payout), PAY.clone().needs_approval());
+    let digest = Digest::of(&1).unwrap();
+    for _ in 0..2 {
+        let pause = case.pause(Pause::approval().digest(digest));
+        case.run(|op, by| op.decide(Decision::approve(pause).digest(digest), by));
+    }
+    case.claim("worker");
+    begin(&case, &pay, 1);
+    finish(&case, EffectOutcome::Declined);
+    case.refuses(ErrorKind::NotApproved, |op, by| op.begin_effect(&pay, &1, by));
 }

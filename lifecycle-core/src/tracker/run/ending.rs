@@ -112,16 +112,26 @@ impl Ending {
     ) -> Result<(), Error> {
         let by = By::new(claim.actor());
         if !op.is_held_by(claim) {
-            // A report may have ended the work first, and lacked the output. Any other ending stands.
-            if let Self::Complete(output) = self {
-                let _ = op.with_claim(claim, |op| op.complete_with(output.clone(), &by));
-            }
+            // A report may have ended the work first, and lacked the output or the failure. Any other
+            // ending stands.
+            let _ = match self {
+                Self::Complete(output) => {
+                    op.with_claim(claim, |op| op.complete_with(output.clone(), &by)).map(drop)
+                }
+                Self::Fail { failure, .. } => {
+                    op.with_claim(claim, |op| op.fail_encoded(failure, &by)).map(drop)
+                }
+                _ => Ok(()),
+            };
             return Ok(());
         }
         let Some(in_doubt) = op.untyped().ledger().unsettled() else {
             return op.with_claim(claim, |op| self.apply_or_fail(op, &by));
         };
-        let note = format!("effect {:?} may or may not have happened", in_doubt.name());
+        let mut note = format!("effect {:?} may or may not have happened", in_doubt.name());
+        if let Self::Fail { failure, .. } = self {
+            note = format!("{note}; the work failed with: {}", failure.reason);
+        }
         // Any ending would claim to know what the effect did, and a retry that may not repeat it
         // would only fail again. So the ending is tried on a copy, to see where it leads.
         let mut trial = op.clone();

@@ -27,10 +27,10 @@ impl Reply {
             State::Accepted | State::Queued => Some(operation.not_before().unwrap_or(now)),
             State::Running => Some(falls_silent_at(operation).min(now + LATER)),
             State::Unknown => Some(now + LATER),
-            State::AwaitingApproval => operation
-                .pending_pause()
-                .filter(|pause| pause.reason().is_timed())
-                .and_then(|pause| pause.deadline()),
+            // A wait whose callback came early is due at once.
+            State::AwaitingApproval => operation.pending_pause().and_then(|pause| {
+                pause.deadline().filter(|due| pause.reason().is_timed() || *due <= now)
+            }),
             State::Completed | State::Failed | State::Canceled => None,
         };
         let redeliver_after = next_look.map(|time| time.since(now));
