@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use lifecycle_core::{BoxError, Error, ErrorKind, Outcome, Standard, State, Tracker};
 
 use super::{
-    AnyStore,
     input::{BATCH, Lines, Numbered},
     line::Line,
     options::Mode,
     output::{Escaped, Output},
+    program::AnyStore,
 };
 
 /// How many reports had each outcome, by its name.

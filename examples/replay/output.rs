@@ -8,7 +8,7 @@ use std::{
 
 use lifecycle_core::{BoxError, Filter, Snapshot, Standard, State, States, Tracker};
 
-use super::{AnyStore, apply::Outcomes};
+use super::{apply::Outcomes, program::AnyStore};
 
 const PAGE: usize = 1024;
 /// The most entries that the summary's timeline shows.

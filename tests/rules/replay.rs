@@ -15,7 +15,8 @@ use std::{
 fn replay(arguments: &[&str], input: impl Into<Vec<u8>>) -> (u8, String, String) {
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let arguments = arguments.iter().map(Into::into);
-    let status = example::run(arguments, Cursor::new(input.into()), &mut stdout, &mut stderr);
+    let status =
+        example::program::run(arguments, Cursor::new(input.into()), &mut stdout, &mut stderr);
     (status, String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap())
 }
 
@@ -152,8 +153,9 @@ fn states_lists_all_from_any_run(store: &str) {
 fn a_report_from_a_pipe_is_answered_before_the_next_arrives() {
     let ((stdin, mut feed), (answers, mut stdout)) = (io::pipe().unwrap(), io::pipe().unwrap());
     let arguments = ["--outcomes", "-"].into_iter().map(Into::into);
-    let program =
-        thread::spawn(move || example::run(arguments, stdin, &mut stdout, &mut io::sink()));
+    let program = thread::spawn(move || {
+        example::program::run(arguments, stdin, &mut stdout, &mut io::sink())
+    });
     let (sender, rows) = mpsc::channel();
     thread::spawn(move || BufReader::new(answers).lines().try_for_each(|row| sender.send(row)));
 
@@ -170,7 +172,8 @@ fn a_closed_output_stops_it_quietly() {
     for mode in ["--outcomes", "--states", "--speculative", "--help"] {
         let ((reader, mut closed), mut stderr) = (io::pipe().unwrap(), Vec::new());
         drop(reader);
-        let status = example::run([mode.into()].into_iter(), io::empty(), &mut closed, &mut stderr);
+        let status =
+            example::program::run([mode.into()].into_iter(), io::empty(), &mut closed, &mut stderr);
         assert_eq!((status, stderr), (141, Vec::new()));
     }
 }

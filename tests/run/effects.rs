@@ -36,6 +36,16 @@ on_each_runtime! {
         assert_paid(&rig).await;
     }
 
+    async fn a_decline_that_is_passed_on_is_not_sent_again() {
+        let rig = Rig::new().await;
+        let reply = rig.run(async |work| {
+            let decline = async |_| Err(EffectError::declined("stolen card"));
+            Ok(work.effect(&PAY, &(), decline).await?.to_string())
+        });
+        assert_acknowledged(&reply.await, State::Failed);
+        assert!(rig.op().await.is_final());
+    }
+
     async fn an_effect_that_is_out_is_recorded_at_the_running_deadline() {
         let rig = Rig::new().await;
         assert_eq!(rig.run(|work| pay_slowly(&rig, work, 700)).await.state(), Some(State::Queued));

@@ -42,6 +42,10 @@ impl Ending {
             Err(Why::Error(reason)) => match (signals.halted(), signals.excuse()) {
                 (Some(halt), _) => Self::halted(halt),
                 (None, Some(excuse)) => Self::excused(excuse),
+                // A retry would send what was refused again, under a new key each time.
+                (None, None) if signals.was_declined() => {
+                    Self::Fail { failure: Failure::new(reason).permanent(), delay: None }
+                }
                 (None, None) => Self::failed(reason, None),
             },
             Err(Why::Fail(failure)) => {

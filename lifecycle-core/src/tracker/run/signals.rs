@@ -34,6 +34,8 @@ struct News {
     /// since the function may wrap it, or turn it into text, before passing it on.
     excuse: Option<Error>,
     was_refused_a_repeat: bool,
+    /// Whether the last thing that the function was told is that an effect was declined.
+    was_declined: bool,
 }
 
 /// Keeps the function from being dropped for as long as it lives.
@@ -134,12 +136,17 @@ impl Signals {
         let error = result.as_ref().err();
         let excuse = error.filter(|it| is_request(it) || is_unreadable(it) || is_outage(it));
         let mut news = self.news();
+        news.was_declined = error.is_some_and(|it| it.kind() == ErrorKind::EffectDeclined);
         news.excuse = news.excuse.take().filter(is_request).or_else(|| excuse.cloned());
         result
     }
 
     pub fn excuse(&self) -> Option<Error> {
         self.news().excuse.clone()
+    }
+
+    pub fn was_declined(&self) -> bool {
+        self.news().was_declined
     }
 
     /// Notes that an effect in doubt was not let run again, as it would not be in a next attempt.
