@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     apply, input,
     options::{Mode, Options, USAGE},
-    output::{Escaped, Output},
+    output::{self, Escaped, Output},
     stores::open_store,
 };
 
