@@ -214,6 +214,8 @@ fn a_waker_that_panics_stops_neither_thread() {
 
 /// Writes about 160 MiB to the write-ahead log, and gives the greatest length that it reached.
 fn longest_wal(db: &Db, exports: &Exports) -> u64 {
+    // Hashing this much takes a minute in a debug build.
+    let exports = &exports.clone().with_whole_values();
     create(exports, "a");
     let claim = claim(exports, "a", "worker-1");
     let write = |n: usize| {
