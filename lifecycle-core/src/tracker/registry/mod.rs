@@ -1,14 +1,10 @@
 //! Trackers of different job types, and the upkeep that they all need.
 
+mod upkeep;
+
 use alloc::{boxed::Box, collections::BTreeSet, string::String, sync::Arc, vec::Vec};
 use core::{
-    fmt,
-    future::poll_fn,
-    marker::PhantomData,
-    panic::AssertUnwindSafe,
-    pin::{Pin, pin},
-    sync::atomic::{AtomicBool, Ordering},
-    task::Poll,
+    fmt, future::poll_fn, marker::PhantomData, panic::AssertUnwindSafe, pin::Pin, task::Poll,
     time::Duration,
 };
 use std::{
@@ -16,19 +12,18 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
+use self::upkeep::Upkeep;
 use super::{
-    Delivery, Tracker, Written, timer,
-    untyped::{Saved, SweepCursor, UntypedTracker},
+    Delivery, Tracker, Written,
+    untyped::{Saved, UntypedTracker},
 };
 use crate::{
-    BoxError, By, Entry, Error, ErrorKind, Lifecycle, error::error, history::EntryData,
-    store::FullStore,
+    BoxError, By, Entry, Error, Lifecycle, error::error, history::EntryData, store::FullStore,
 };
 
 type Handled = Pin<Box<dyn Future<Output = Result<(), BoxError>> + Send>>;
 type OnSwept = Box<dyn Fn(Saved) -> Handled + Send + Sync>;
 type OnMove = Box<dyn Fn(String, EntryData) -> Handled + Send + Sync>;
-type OnError<'a> = &'a (dyn Fn(Error) + Sync);
 
 /// The trackers of an application's job types, each under its own kind.
 ///
@@ -136,19 +131,12 @@ impl Registry {
         stop: impl Future,
         on_error: impl Fn(Error) + Sync,
     ) {
-        let upkeep = Upkeep {
-            by: by.into(),
-            interval: Some(interval),
-            is_stopped: false.into(),
-            on_error: &on_error,
-        };
-        upkeep.run(&self.members, stop).await;
+        Upkeep::new(by.into(), Some(interval), &on_error).run(&self.members, stop).await;
     }
 
     /// Like [`run`](Self::run), for one sweep of each job type and then one pass over its outbox.
     pub async fn run_once<'a>(&self, by: impl Into<By<'a>>, on_error: impl Fn(Error) + Sync) {
-        let upkeep =
-            Upkeep { by: by.into(), interval: None, is_stopped: false.into(), on_error: &on_error };
+        let upkeep = Upkeep::new(by.into(), None, &on_error);
         for member in &self.members {
             upkeep.sweep(member).await;
             upkeep.deliver(member).await;
@@ -190,149 +178,6 @@ impl<J: Lifecycle> Duties<'_, J> {
         };
         self.member.delivery = Some((delivery, Box::new(on_move)));
         self
-    }
-}
-
-/// One call that looks after a registry.
-struct Upkeep<'a> {
-    by: By<'a>,
-    /// The pause between passes; `None` for a single pass.
-    interval: Option<Duration>,
-    is_stopped: AtomicBool,
-    on_error: OnError<'a>,
-}
-
-impl Upkeep<'_> {
-    async fn run(&self, members: &[Member], stop: impl Future) {
-        let mut duties = Vec::<Pin<Box<dyn Future<Output = ()> + Send + '_>>>::new();
-        for member in members {
-            duties.push(Box::pin(self.sweep(member)));
-            duties.push(Box::pin(self.deliver(member)));
-        }
-        let mut stop = pin!(stop);
-        poll_fn(|context| {
-            if !self.is_stopped() && stop.as_mut().poll(context).is_ready() {
-                self.is_stopped.store(true, Ordering::Relaxed);
-            }
-            duties.retain_mut(|duty| duty.as_mut().poll(context).is_pending());
-            if duties.is_empty() && self.is_stopped() { Poll::Ready(()) } else { Poll::Pending }
-        })
-        .await;
-    }
-
-    fn is_stopped(&self) -> bool {
-        self.is_stopped.load(Ordering::Relaxed)
-    }
-
-    /// Waits for the next pass, and says whether there is to be one. It needs no waker for the stop,
-    /// because `run` polls every duty whenever it is woken.
-    async fn rest(&self) -> bool {
-        let Some(interval) = self.interval else { return false };
-        let mut pause = pin!(timer::sleep(interval));
-        poll_fn(|context| {
-            if self.is_stopped() {
-                Poll::Ready(false)
-            } else {
-                pause.as_mut().poll(context).map(|()| true)
-            }
-        })
-        .await
-    }
-
-    fn report(
-        &self,
-        member: &Member,
-        doing: &str,
-        failures: impl IntoIterator<Item = (Option<String>, Error)>,
-    ) {
-        let kind = member.tracker.kind();
-        for (id, error) in failures {
-            (self.on_error)(match id {
-                Some(id) => error.about(format_args!("cannot {doing} {kind} {id:?}")),
-                None => error.about(format_args!("cannot {doing} {kind}")),
-            });
-        }
-    }
-
-    async fn sweep(&self, member: &Member) {
-        loop {
-            self.hand_on_again(member).await;
-            let mut cursor = SweepCursor::default();
-            while !self.is_stopped() && self.sweep_page(member, &mut cursor).await {
-                // A store that never makes it wait would otherwise keep the stop from being seen.
-                timer::yield_now().await;
-            }
-            if !self.rest().await {
-                return;
-            }
-        }
-    }
-
-    /// Says whether there may be another page.
-    async fn sweep_page(&self, member: &Member, cursor: &mut SweepCursor) -> bool {
-        let page = member.tracker.sweep_page(cursor, usize::MAX, &self.by).await;
-        let Ok(Some(page)) = page.map_err(|error| self.report(member, "sweep", [(None, error)]))
-        else {
-            return false;
-        };
-        self.report(
-            member,
-            "sweep",
-            page.failures.into_iter().map(|(id, error)| (Some(id), error)),
-        );
-        for saved in page.written {
-            self.hand_on(member, saved).await;
-        }
-        true
-    }
-
-    async fn hand_on(&self, member: &Member, saved: Saved) {
-        let Some(on_swept) = &member.on_swept else { return };
-        let id = String::from(saved.operation.engine().id());
-        member.not_handed_on().insert(id.clone());
-        match on_swept(saved).await {
-            Ok(()) => drop(member.not_handed_on().remove(&id)),
-            Err(cause) => {
-                let error = error!(Application, "its handler failed").caused_by(cause);
-                self.report(member, "hand on the swept", [(Some(id), error)]);
-            }
-        }
-    }
-
-    async fn hand_on_again(&self, member: &Member) {
-        let ids = member.not_handed_on().clone();
-        for id in ids.into_iter().take_while(|_| !self.is_stopped()) {
-            match member.tracker.get(&id).await {
-                Ok(operation) => self.hand_on(member, Saved::unchanged(operation)).await,
-                Err(error) if matches!(error.kind(), ErrorKind::Purged | ErrorKind::NotFound) => {
-                    member.not_handed_on().remove(&id);
-                }
-                Err(error) => self.report(member, "hand on the swept", [(Some(id), error)]),
-            }
-        }
-    }
-
-    async fn deliver(&self, member: &Member) {
-        let Some((delivery, send)) = &member.delivery else { return };
-        if !member.tracker.uses_outbox() {
-            let error = error!(InvalidInput, "its tracker fills no outbox; give it `with_outbox`");
-            self.report(member, "deliver", [(None, error)]);
-        }
-        loop {
-            match member.tracker.deliver(*delivery, &|| self.is_stopped(), send).await {
-                Ok(tally) => {
-                    let failures = tally
-                        .failures()
-                        .iter()
-                        .map(|(id, error)| (Some(id.clone()), error.clone()));
-                    self.report(member, "deliver", failures);
-                }
-                Err(error) => self.report(member, "deliver", [(None, error)]),
-            }
-            if !self.rest().await {
-                return;
-            }
-        }
     }
 }
 

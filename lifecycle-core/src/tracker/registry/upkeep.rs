@@ -1,0 +1,169 @@
+//! The loops that sweep a registry's job types and send their outboxes.
+
+use alloc::{boxed::Box, string::String, vec::Vec};
+use core::{
+    future::poll_fn,
+    pin::{Pin, pin},
+    sync::atomic::{AtomicBool, Ordering},
+    task::Poll,
+    time::Duration,
+};
+
+use super::Member;
+use crate::{
+    By, Error, ErrorKind,
+    error::error,
+    tracker::{
+        timer,
+        untyped::{Saved, SweepCursor},
+    },
+};
+
+type OnError<'a> = &'a (dyn Fn(Error) + Sync);
+
+/// One call that looks after a registry.
+pub(super) struct Upkeep<'a> {
+    by: By<'a>,
+    /// The pause between passes; `None` for a single pass.
+    interval: Option<Duration>,
+    is_stopped: AtomicBool,
+    on_error: OnError<'a>,
+}
+
+impl<'a> Upkeep<'a> {
+    pub fn new(by: By<'a>, interval: Option<Duration>, on_error: OnError<'a>) -> Self {
+        Self { by, interval, is_stopped: false.into(), on_error }
+    }
+
+    pub async fn run(&self, members: &[Member], stop: impl Future) {
+        let mut duties = Vec::<Pin<Box<dyn Future<Output = ()> + Send + '_>>>::new();
+        for member in members {
+            duties.push(Box::pin(self.sweep(member)));
+            duties.push(Box::pin(self.deliver(member)));
+        }
+        let mut stop = pin!(stop);
+        poll_fn(|context| {
+            if !self.is_stopped() && stop.as_mut().poll(context).is_ready() {
+                self.is_stopped.store(true, Ordering::Relaxed);
+            }
+            duties.retain_mut(|duty| duty.as_mut().poll(context).is_pending());
+            if duties.is_empty() && self.is_stopped() { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.is_stopped.load(Ordering::Relaxed)
+    }
+
+    /// Waits for the next pass, and says whether there is to be one. It needs no waker for the stop,
+    /// because `run` polls every duty whenever it is woken.
+    async fn rest(&self) -> bool {
+        let Some(interval) = self.interval else { return false };
+        let mut pause = pin!(timer::sleep(interval));
+        poll_fn(|context| {
+            if self.is_stopped() {
+                Poll::Ready(false)
+            } else {
+                pause.as_mut().poll(context).map(|()| true)
+            }
+        })
+        .await
+    }
+
+    fn report(
+        &self,
+        member: &Member,
+        doing: &str,
+        failures: impl IntoIterator<Item = (Option<String>, Error)>,
+    ) {
+        let kind = member.tracker.kind();
+        for (id, error) in failures {
+            (self.on_error)(match id {
+                Some(id) => error.about(format_args!("cannot {doing} {kind} {id:?}")),
+                None => error.about(format_args!("cannot {doing} {kind}")),
+            });
+        }
+    }
+
+    pub async fn sweep(&self, member: &Member) {
+        loop {
+            self.hand_on_again(member).await;
+            let mut cursor = SweepCursor::default();
+            while !self.is_stopped() && self.sweep_page(member, &mut cursor).await {
+                // A store that never makes it wait would otherwise keep the stop from being seen.
+                timer::yield_now().await;
+            }
+            if !self.rest().await {
+                return;
+            }
+        }
+    }
+
+    /// Says whether there may be another page.
+    async fn sweep_page(&self, member: &Member, cursor: &mut SweepCursor) -> bool {
+        let page = member.tracker.sweep_page(cursor, usize::MAX, &self.by).await;
+        let Ok(Some(page)) = page.map_err(|error| self.report(member, "sweep", [(None, error)]))
+        else {
+            return false;
+        };
+        self.report(
+            member,
+            "sweep",
+            page.failures.into_iter().map(|(id, error)| (Some(id), error)),
+        );
+        for saved in page.written {
+            self.hand_on(member, saved).await;
+        }
+        true
+    }
+
+    async fn hand_on(&self, member: &Member, saved: Saved) {
+        let Some(on_swept) = &member.on_swept else { return };
+        let id = String::from(saved.operation.engine().id());
+        member.not_handed_on().insert(id.clone());
+        match on_swept(saved).await {
+            Ok(()) => drop(member.not_handed_on().remove(&id)),
+            Err(cause) => {
+                let error = error!(Application, "its handler failed").caused_by(cause);
+                self.report(member, "hand on the swept", [(Some(id), error)]);
+            }
+        }
+    }
+
+    async fn hand_on_again(&self, member: &Member) {
+        let ids = member.not_handed_on().clone();
+        for id in ids.into_iter().take_while(|_| !self.is_stopped()) {
+            match member.tracker.get(&id).await {
+                Ok(operation) => self.hand_on(member, Saved::unchanged(operation)).await,
+                Err(error) if matches!(error.kind(), ErrorKind::Purged | ErrorKind::NotFound) => {
+                    member.not_handed_on().remove(&id);
+                }
+                Err(error) => self.report(member, "hand on the swept", [(Some(id), error)]),
+            }
+        }
+    }
+
+    pub async fn deliver(&self, member: &Member) {
+        let Some((delivery, send)) = &member.delivery else { return };
+        if !member.tracker.uses_outbox() {
+            let error = error!(InvalidInput, "its tracker fills no outbox; give it `with_outbox`");
+            self.report(member, "deliver", [(None, error)]);
+        }
+        loop {
+            match member.tracker.deliver(*delivery, &|| self.is_stopped(), send).await {
+                Ok(tally) => {
+                    let failures = tally
+                        .failures()
+                        .iter()
+                        .map(|(id, error)| (Some(id.clone()), error.clone()));
+                    self.report(member, "deliver", failures);
+                }
+                Err(error) => self.report(member, "deliver", [(None, error)]),
+            }
+            if !self.rest().await {
+                return;
+            }
+        }
+    }
+}
