@@ -129,7 +129,10 @@ on_each_runtime! {
         let rig = Rig::new().await;
         for (card, state) in [("expired", State::Queued), ("good", State::Completed)] {
             let act = async |_| if card == "good" { Ok(25) } else { Err(EffectError::declined(card)) };
-            let reply = rig.run(async |work| Ok(work.effect(&PAY, card, act).await?.to_string()));
+            let reply = rig.run(async |work| match work.effect(&PAY, card, act).await {
+                Ok(cents) => Ok(cents.to_string()),
+                Err(_) => Err(Stop::retry_after(secs(60), "the card was declined")),
+            });
             assert_eq!(reply.await.state(), Some(state));
             rig.clock.advance(secs(60));
         }
