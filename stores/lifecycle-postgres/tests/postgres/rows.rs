@@ -122,14 +122,20 @@ fn incompressible(length: usize) -> Export {
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run scripts/with-postgres"]
 async fn large_values_are_not_written_again() {
+    assert_chunks_stay("lifecycle_operations", 20_000).await;
+    assert_chunks_stay("lifecycle_blobs", 100_000).await;
+}
+
+async fn assert_chunks_stay(table: &str, job_size: usize) {
     let sandbox = Sandbox::new().await;
-    let (exports, job) = (sandbox.exports().await, incompressible(100_000));
+    let (exports, job) = (sandbox.exports().await, incompressible(job_size));
     for id in ["a", "b"] {
         exports.create(id, &job, "api").await.unwrap();
     }
-    let toast = "SELECT reltoastrelid::regclass::text FROM pg_class \
-        WHERE oid = 'lifecycle_operations'::regclass";
-    let toast: String = sandbox.value(toast).await;
+    let toast = format!(
+        "SELECT reltoastrelid::regclass::text FROM pg_class WHERE oid = '{table}'::regclass"
+    );
+    let toast: String = sandbox.value(&toast).await;
     let chunks = format!("SELECT array_agg(DISTINCT chunk_id::int8) FROM {toast}");
     let before: Vec<i64> = sandbox.value(&chunks).await;
 
