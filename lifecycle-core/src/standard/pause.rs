@@ -226,7 +226,7 @@ impl PendingPause {
         }
     }
 
-    /// The id that a [`Decision`] names.
+    /// The id that a [`Decision`](crate::Decision) names.
     pub fn id(&self) -> PauseId {
         self.id
     }
