@@ -17,6 +17,7 @@ pub(crate) const NEXT_STATE: &str = "\
     WHERE kind = ? AND state_tag > ? AND state_tag < 256 ORDER BY state_tag";
 
 const STATE: &str = "SELECT state_tag, state, ended FROM lifecycle_operations WHERE operation = ?";
+const RECORDED: &str = "SELECT machine FROM lifecycle_kinds WHERE kind = ?";
 const RECORD: &str = "REPLACE INTO lifecycle_kinds (kind, machine) VALUES (?, ?)";
 
 /// A state's tag and name, and whether it is terminal.
@@ -28,11 +29,8 @@ pub(crate) fn state_tags(connection: &Connection, kind: &str) -> Result<Option<V
 }
 
 /// Records the commit's sort of machine for its kind, unless the kind belongs to the other sort.
-pub(crate) fn admit(
-    connection: &Connection,
-    commit: &Commit,
-    recorded: Option<MachineSort>,
-) -> Result<(), Error> {
+pub(crate) fn admit(connection: &Connection, commit: &Commit) -> Result<(), Error> {
+    let recorded = recorded(connection, commit.kind()).map_err(unwritten)?;
     let Some(sort) = commit.machine().filter(|sort| Some(*sort) != recorded) else { return Ok(()) };
     let samples = one_in_each_state(connection, commit.kind()).map_err(unwritten)?;
     commit.check_kind(recorded, &samples)?;
@@ -52,6 +50,11 @@ pub(crate) fn admit_purge(
         Err(rusqlite::Error::IntegralValueOutOfRange(..)) => Ok(()),
         Err(error) => Err(unwritten(error)),
     }
+}
+
+fn recorded(connection: &Connection, kind: &str) -> rusqlite::Result<Option<MachineSort>> {
+    let sort = |row: &Row<'_>| Ok(row.get_ref(0)?.as_str().ok().and_then(MachineSort::from_name));
+    Ok(connection.prepare_cached(RECORDED)?.query_row([kind], sort).optional()?.flatten())
 }
 
 fn one_in_each_state(connection: &Connection, kind: &str) -> rusqlite::Result<Vec<StateColumns>> {

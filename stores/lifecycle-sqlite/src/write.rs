@@ -1,12 +1,12 @@
 //! The SQL that writes operations and tombstones.
 
-use std::sync::LazyLock;
+use std::{mem, sync::LazyLock};
 
 use lifecycle_core::{
     Cause, Error, Timestamp,
-    store::{Commit, Committed, MachineSort, Projection, Write},
+    store::{Commit, Committed, Projection, Write},
 };
-use rusqlite::{CachedStatement, Connection, Row, params};
+use rusqlite::{CachedStatement, Connection, OptionalExtension, Row, params, types::ValueRef};
 
 use crate::{
     atomic::execute, fault::unwritten, kinds, load::is_purged, read::integer, tables::Tables,
@@ -15,20 +15,10 @@ use crate::{
 /// Values up to this size share the operation's row, where they cost no further page to read.
 const SMALL_VALUES: usize = 512;
 
-macro_rules! select_current {
-    ($machine:literal) => {
-        // The join gives a row, with the kind's machine, even when there is no operation.
-        concat!(
-            "SELECT operation, version, state_tag, cause, unsettled_effects, due_at, \
-                ?3 IS NULL OR head = ?3, ",
-            $machine,
-            " FROM (SELECT 1) LEFT JOIN lifecycle_operations ON kind = ?1 AND id = ?2"
-        )
-    };
-}
-
-const CURRENT: &str = select_current!("(SELECT machine FROM lifecycle_kinds WHERE kind = ?1)");
-const CURRENT_UNMIGRATED: &str = select_current!("NULL");
+// Keep this plain. Joined to the kind's machine, SQLite compiled it anew for every commit.
+const CURRENT: &str = "\
+    SELECT operation, version, state_tag, cause, unsettled_effects, due_at, head \
+    FROM lifecycle_operations WHERE kind = ?1 AND id = ?2";
 
 const INSERT: &str = "\
     INSERT INTO lifecycle_operations (state_tag, cause, unsettled_effects, due_at, small_values, \
@@ -86,7 +76,15 @@ struct Current {
 
 /// Applies commits. The connection must be in a transaction, to be undone after an error.
 pub(crate) fn commit_all(tables: Tables<'_>, commits: &[Commit]) -> Result<Vec<Committed>, Error> {
-    commits.iter().map(|one| commit(tables, one)).collect()
+    let mut admitted = None;
+    let apply = |one: &Commit| {
+        let kind = Some((one.kind(), one.machine()));
+        if tables.is_migrated() && mem::replace(&mut admitted, kind) != kind {
+            kinds::admit(tables.connection, one)?;
+        }
+        commit(tables, one)
+    };
+    commits.iter().map(apply).collect()
 }
 
 pub(crate) fn drop_tombstones(
@@ -102,10 +100,7 @@ pub(crate) fn drop_tombstones(
 
 fn commit(tables: Tables<'_>, commit: &Commit) -> Result<Committed, Error> {
     let connection = tables.connection;
-    let (current, machine) = current(tables, commit).map_err(unwritten)?;
-    if tables.is_migrated() {
-        kinds::admit(connection, commit, machine)?;
-    }
+    let current = current(connection, commit).map_err(unwritten)?;
     if !applies(connection, commit, current.as_ref()).map_err(unwritten)? {
         return Ok(Committed::Conflict);
     }
@@ -124,21 +119,15 @@ fn commit(tables: Tables<'_>, commit: &Commit) -> Result<Committed, Error> {
     Ok(Committed::Written)
 }
 
-/// The stored row, and the sort of machine that is recorded for its kind.
-fn current(
-    tables: Tables<'_>,
-    commit: &Commit,
-) -> rusqlite::Result<(Option<Current>, Option<MachineSort>)> {
-    let sql = if tables.is_migrated() { CURRENT } else { CURRENT_UNMIGRATED };
-    let params = params![commit.kind(), commit.id(), commit.expected_head()];
-    tables.connection.prepare_cached(sql)?.query_row(params, |row| {
-        let machine = row.get_ref(7)?.as_str().ok().and_then(MachineSort::from_name);
-        let Some(operation) = row.get(0)? else { return Ok((None, machine)) };
-        let version = row.get::<_, i64>(1)?.cast_unsigned();
-        let is_expected = version == commit.expected_version() && row.get(6)?;
+fn current(connection: &Connection, commit: &Commit) -> rusqlite::Result<Option<Current>> {
+    let read = |row: &Row<'_>| {
+        let (version, head) = (row.get::<_, i64>(1)?.cast_unsigned(), row.get_ref(6)?);
+        let is_expected = version == commit.expected_version()
+            && commit.expected_head().is_none_or(|expected| head == ValueRef::Blob(expected));
         let changed = commit.write().map_or(Ok(0), |write| changed(row, write.projection()))?;
-        Ok((Some(Current { operation, is_expected, changed }), machine))
-    })
+        Ok(Current { operation: row.get(0)?, is_expected, changed })
+    };
+    connection.prepare_cached(CURRENT)?.query_row([commit.kind(), commit.id()], read).optional()
 }
 
 fn applies(
