@@ -19,8 +19,8 @@ pub(crate) struct Finality {
 }
 
 impl Engine {
-    #[inline]
-    pub fn judge(&self, report: &PlacedReport<'_>, finality: Finality) -> Outcome {
+    #[inline(always)]
+pub fn judge(&self, report: &PlacedReport<'_>, finality: Finality) -> Outcome {
         let outcome = match report.action {
             Action::Refresh => self.judge_refresh(report, finality),
             _ => self.apply_rules(report, finality),

@@ -100,7 +100,6 @@ impl<'a> PlacedReport<'a> {
 
 impl Engine {
     /// Takes a report on a machine that adds no rules of its own.
-    #[inline]
     pub fn observe(
         &mut self,
         action: Action,
@@ -116,7 +115,7 @@ impl Engine {
     }
 
     /// Checks a report and places it.
-    #[inline]
+#[inline(always)]
     pub fn place<'a>(
         &self,
         action: Action,

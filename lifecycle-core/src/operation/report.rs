@@ -5,8 +5,8 @@ use core::{borrow::Borrow, fmt, marker::PhantomData};
 
 use super::{AnyState, Lifecycle, Operation, Standard, Types, job::encode, own::encode_data};
 use crate::{
-    Action, By, Cause, Error, Marker, Outcome, OwnStates, Progress, State, States, Timestamp,
-    engine::{ReportData, Stamp},
+    By, Cause, Error, Marker, Outcome, OwnStates, Progress, State, States, Timestamp,
+    engine::{Origin, ReportData, Stamp},
     error::error,
     history::Substate,
     limits::fit_text,
@@ -271,7 +271,9 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
     /// [`Unencodable`](crate::ErrorKind::Unencodable) for its data.
     #[inline]
     pub fn observe<'a>(&mut self, report: impl Borrow<Report<'a, J>>) -> Result<Outcome, Error> {
-        self.take_news(Action::Report, report.borrow())
+        let report = report.borrow();
+let origin = self.origin_of(report)?;
+self.untyped.observe(&report.said, report.news.as_deref(), &origin)
     }
 
     /// Takes what the system that owns the work says now, in answer to being asked. With a store, use
@@ -285,15 +287,17 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
     ///
     /// As [`observe`](Self::observe).
     pub fn refresh<'a>(&mut self, answer: impl Borrow<Report<'a, J>>) -> Result<Outcome, Error> {
-        self.take_news(Action::Refresh, answer.borrow())
+        let answer = answer.borrow();
+let origin = self.origin_of(answer)?;
+self.untyped.refresh(&answer.said, answer.news.as_deref(), &origin)
     }
 
-    #[inline]
-    fn take_news(&mut self, action: Action, report: &Report<'_, J>) -> Result<Outcome, Error> {
-        if let Some(mistake) = &report.mistake {
-            return Err(mistake.clone());
-        }
-        let origin = self.untyped.origin(&report.by)?;
-        self.untyped.observe(action, &report.said, report.news.as_deref(), &origin)
-    }
+    /// Who sent a report and when, unless it is malformed.
+#[inline(always)]
+fn origin_of<'r>(&self, report: &'r Report<'_, J>) -> Result<Origin<'r>, Error> {
+match &report.mistake {
+Some(mistake) => Err(mistake.clone()),
+None => self.untyped.origin(&report.by),
+}
+}
 }

@@ -49,8 +49,8 @@ impl StandardView<'_> {
 }
 
 impl StandardEditor<'_> {
-    #[inline]
-    pub fn observe(
+    #[inline(always)]
+pub fn observe(
         &mut self,
         action: Action,
         said: &ReportData<'_>,

@@ -51,9 +51,19 @@ impl Untyped {
     }
 
     #[inline]
-    pub fn observe(
-        &mut self,
-        action: Action,
+pub fn observe(&mut self, report: &ReportData<'_>, news: Option<&WorkNews>, origin: &Origin<'_>) -> Result<Outcome, Error> {
+self.take_news(Action::Report, report, news, origin)
+}
+
+pub fn refresh(&mut self, report: &ReportData<'_>, news: Option<&WorkNews>, origin: &Origin<'_>) -> Result<Outcome, Error> {
+self.take_news(Action::Refresh, report, news, origin)
+}
+
+/// Each caller gets a copy, so that a plain report's has no rule that only a refresh needs.
+#[inline(always)]
+fn take_news(
+&mut self,
+action: Action,
         report: &ReportData<'_>,
         news: Option<&WorkNews>,
         origin: &Origin<'_>,

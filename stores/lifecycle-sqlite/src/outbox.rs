@@ -33,12 +33,9 @@ pub(crate) const OF_ALL_KINDS: &str = "\
     SELECT rowid, iif(kind = ?1, id, NULL), number FROM lifecycle_outbox NOT INDEXED \
     WHERE rowid >= ?2 AND rowid < ?3 ORDER BY rowid";
 
-/// The number of the operation's waiting row before this one, and this one's lease and failures.
-pub(crate) const STANDING: &str = "\
-    SELECT (SELECT max(number) FROM lifecycle_outbox WHERE kind = ?1 AND id = ?2 AND number < ?3), \
-        holder, held_until, retry_at, coalesce(tries, 0), last_error \
-    FROM lifecycle_outbox LEFT JOIN lifecycle_leases USING (kind, id, number) \
-    WHERE kind = ?1 AND id = ?2 AND number = ?3";
+/// The number of the operation's waiting row before this one.
+pub(crate) const PREVIOUS: &str =
+    "SELECT max(number) FROM lifecycle_outbox WHERE kind = ?1 AND id = ?2 AND number < ?3";
 
 const MESSAGE: &str = "SELECT id, number, bytes FROM lifecycle_outbox WHERE rowid = ?";
 
@@ -53,6 +50,8 @@ macro_rules! one_row {
     };
 }
 
+const STANDING: &str =
+    one_row!("SELECT holder, held_until, retry_at, tries, last_error FROM lifecycle_leases");
 const HOLDER: &str = one_row!("SELECT holder FROM lifecycle_leases");
 const RELEASE: &str = one_row!("UPDATE lifecycle_leases SET holder = NULL, held_until = NULL");
 const FAIL: &str = one_row!(
@@ -122,8 +121,11 @@ pub(crate) fn lease(
         looks += 1;
         let Some(id) = candidate.get::<_, Option<String>>(1)? else { continue };
         let number: i64 = candidate.get(2)?;
-        let standing = Standing::of(connection, kind, &id, number)?;
-        if standing.previous == last_given.get(&id).copied() && standing.is_free_for(sender) {
+        let key = params![kind, id, number];
+let previous: Option<i64> = connection.prepare_cached(PREVIOUS)?.query_row(key, |row| row.get(0))?;
+if previous != last_given.get(&id).copied() { continue; }
+let standing = Standing::of(connection, key)?;
+if standing.is_free_for(sender) {
             hold(connection, sender, kind, &id, number)?;
             rows.push(
                 at_place(connection, place)?.with_failures(standing.tries, standing.last_error),
@@ -135,8 +137,8 @@ pub(crate) fn lease(
 }
 
 /// What decides whether a waiting row can be leased. Times are in microseconds.
+#[derive(Default)]
 struct Standing {
-    previous: Option<i64>,
     holder: Option<i64>,
     held_until: Option<i64>,
     retry_at: Option<i64>,
@@ -145,14 +147,15 @@ struct Standing {
 }
 
 impl Standing {
-    fn of(connection: &Connection, kind: &str, id: &str, number: i64) -> rusqlite::Result<Self> {
-        connection.prepare_cached(STANDING)?.query_row(params![kind, id, number], |row| {
-            let (previous, holder, held_until, retry_at, tries, last_error) = row.try_into()?;
-            Ok(Self { previous, holder, held_until, retry_at, tries, last_error })
-        })
-    }
+    fn of(connection: &Connection, key: impl rusqlite::Params) -> rusqlite::Result<Self> {
+let found = connection.prepare_cached(STANDING)?.query_row(key, |row| {
+let (holder, held_until, retry_at, tries, last_error) = row.try_into()?;
+Ok(Self { holder, held_until, retry_at, tries, last_error })
+});
+Ok(found.optional()?.unwrap_or_default())
+}
 
-    fn is_free_for(&self, sender: &Sender) -> bool {
+fn is_free_for(&self, sender: &Sender) -> bool {
         let (now, horizon) = (sender.now().unix_micros(), sender.horizon().unix_micros());
         let lasts = |end: Option<i64>| end.is_some_and(|end| now < end && end <= horizon);
         let is_held = self.holder != Some(token(sender)) && lasts(self.held_until);

@@ -177,7 +177,7 @@ mod tests {
             (load::BLOB, 3, "operation=? AND digest=?"),
             (load::TOMBSTONE, 2, "kind=? AND id=?"),
             (kinds::NEXT_STATE, 2, "kind=? AND state_tag>? AND state_tag<?"),
-            (outbox::STANDING, 3, "kind=? AND id=? AND number<?"),
+            (outbox::PREVIOUS, 3, "kind=? AND id=? AND number<?"),
             (outbox::OF_ALL_KINDS, 3, "rowid>? AND rowid<?"),
             (write::DROP_TOMBSTONES, 3, "kind=? AND purged_at<?"),
         ] {
