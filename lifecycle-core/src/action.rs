@@ -83,6 +83,22 @@ named_enum! {
         RevokeEffect = 37 "revoke_effect",
         /// The system that owns the work was asked, and its answer was applied.
         Refresh = 38 "refresh",
+        /// A stay in a state of an own machine lasted as long as its `after` allows.
+        Timeout = 39 "timeout",
+        /// The current stay was given another time for its timeout.
+        SetTimeout = 40 "set_timeout",
+        /// A state's `latest` data was replaced. A guard sees the command as `Move`.
+        ReplaceData = 41 "replace_data",
+        /// The job was replaced.
+        Revise = 42 "revise",
+        /// Someone dealt with the conflicts before this entry.
+        Dismiss = 43 "dismiss",
+        /// A parent began to wait for its children.
+        Join = 44 "join",
+        /// A parent said how many children it has.
+        ExpectChildren = 45 "expect_children",
+        /// A parent's children decided its join.
+        EndJoin = 46 "end_join",
     }
 }
 
@@ -102,6 +118,6 @@ impl Action {
     /// Whether an attempt that it opens counts against `max_retries`.
     #[inline]
     pub(crate) fn counts_as_retry(self) -> bool {
-        matches!(self, Self::Retry | Self::Restart | Self::Move | Self::Reconcile)
+        matches!(self, Self::Retry | Self::Restart | Self::Move | Self::Reconcile | Self::Timeout)
     }
 }

@@ -24,6 +24,9 @@ named_enum! {
         Running = 4 "running",
         /// It is still open, too long after its creation.
         Total = 5 "total",
+        /// It has been in a state of an own machine for longer than the state's `overdue` allows, or
+        /// past a timeout that has no retry left.
+        Stay = 6 "stay",
     }
 }
 

@@ -33,6 +33,23 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// That of a job type which sets nothing.
+    #[cfg(feature = "std")]
+    pub(crate) const NONE: Self = Self {
+        max_retries: None,
+        speculative: false,
+        takeover: false,
+        budget: None,
+        owner: None,
+        queued: None,
+        silence: None,
+        parked: None,
+        cancel: None,
+        reconcile: None,
+        running: None,
+        total: None,
+        backoff: None,
+    };
     pub(crate) fn time_to_cancel(&self) -> Duration {
         self.cancel.unwrap_or(Duration::from_secs(5 * 60))
     }

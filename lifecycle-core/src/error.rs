@@ -124,6 +124,10 @@ pub enum ErrorKind {
     NotRevocable,
     /// The worker is shutting down, and its work should stop.
     ShuttingDown,
+    /// The operation waits for its children, and only they can take it further.
+    JoinPending,
+    /// A child is past its parent's number of children, or that number contradicts what is known.
+    WrongCount,
 }
 
 /// What went wrong in a store.

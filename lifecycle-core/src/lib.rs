@@ -65,12 +65,14 @@ mod descriptor;
 mod digest;
 mod engine;
 mod error;
+mod family;
 mod history;
 mod ledger;
 pub mod limits;
 mod machine;
 mod named;
 mod operation;
+mod own;
 #[cfg(any(feature = "a2a", feature = "mcp"))]
 mod protocol;
 mod standard;
@@ -91,6 +93,7 @@ pub use derives::{Lifecycle, States};
 pub use digest::Digest;
 pub use engine::{Outcome, Reason};
 pub use error::{BoxError, Error, ErrorKind, StoreFault};
+pub use family::Children;
 pub use ledger::{EffectOutcome, EffectRecord, EffectState, IdempotencyKey, Intent};
 pub use machine::{Edge, EdgeKind, Machine, Marker, MovesTo, OwnStates, StateInfo, States};
 pub use operation::{
@@ -104,16 +107,17 @@ pub use protocol::mcp;
 pub use standard::state::State;
 pub use standard::{
     Answer, CancelRequest, Cancellation, Cause, CheckpointId, CheckpointInfo, ClaimOutcome,
-    Decision, Failure, Finding, Pause, PauseId, PauseReason, PendingPause, Progress, Question,
-    Resolution, ResumedFrom,
+    Decision, Failure, Finding, Join, Pause, PauseId, PauseReason, PendingPause, Progress,
+    Question, Resolution, ResumedFrom,
 };
 #[cfg(feature = "std")]
 pub use store::MemoryStore;
 pub use timestamp::Timestamp;
 #[cfg(feature = "std")]
 pub use tracker::{
-    Batch, Clock, Created, Delivery, Duties, EffectError, Filter, ManualClock, Page, Registry,
-    Reply, SetAside, Stop, SweepPass, Swept, Tally, Tracker, Waited, Work, Written, block_on,
+    Batch, Clock, Created, Delivery, Duties, EffectError, Filter, ManualClock, Page, Parent,
+    Registry, Reply, Search, SetAside, StateCounts, Stop, SweepPass, Swept, Tally, Tracker, Update,
+    Waited, Watch, Work, Written, block_on,
 };
 pub use value::{Codec, Outdated, Schema};
 #[cfg(feature = "std")]

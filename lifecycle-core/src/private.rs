@@ -4,7 +4,7 @@ pub use serde;
 
 pub use crate::descriptor::Policy;
 pub use crate::machine::text::{deserialize_state, parse_state, serialize_state};
-pub use crate::machine::{Row, own_machine};
+pub use crate::machine::{Row, Rules, own_machine};
 
 /// The schema that a job's other values start from: its codec and shape check.
 pub const fn sibling<J, V>(job: crate::Schema<J>) -> crate::Schema<V> {

@@ -136,6 +136,24 @@ impl fmt::Display for Timestamp {
     }
 }
 
+/// Prints a duration in its two largest units, rounded down.
+pub(crate) struct Span(pub Duration);
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let seconds = self.0.as_secs();
+        let ((large, unit), (small, subunit)) = match seconds {
+            0 if self.0.subsec_millis() > 0 => return write!(f, "{}ms", self.0.subsec_millis()),
+            0..60 => return write!(f, "{seconds}s"),
+            60..3600 => ((seconds / 60, 'm'), (seconds % 60, 's')),
+            3600..86_400 => ((seconds / 3600, 'h'), (seconds / 60 % 60, 'm')),
+            _ => ((seconds / 86_400, 'd'), (seconds / 3600 % 24, 'h')),
+        };
+        write!(f, "{large}{unit}")?;
+        if small > 0 { write!(f, " {small}{subunit}") } else { Ok(()) }
+    }
+}
+
 impl fmt::Debug for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)

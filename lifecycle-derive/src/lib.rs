@@ -5,6 +5,7 @@
 //! compiling, so that the real errors are the only ones.
 #![forbid(unsafe_code)]
 
+mod duration;
 mod errors;
 mod job;
 mod postcard;

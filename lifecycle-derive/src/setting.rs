@@ -6,7 +6,7 @@ use std::{fmt::Display, str::FromStr};
 
 use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::{Attribute, LitInt, Meta, Path, parse::Parse};
+use syn::{Attribute, LitInt, LitStr, Meta, Path, parse::Parse};
 
 use crate::errors::Errors;
 
@@ -166,11 +166,33 @@ impl<'a> Setting<'a> {
         self.or_refuse(items.and_then(|items| items.iter().map(parse).collect()))
     }
 
+    /// What is inside `key(first, ..)`: the first item as it is written, and the settings after it.
+    pub fn first_and_nested(&self, keys: &[Key]) -> Option<(TokenStream, Settings<'a>)> {
+        let items = self.or_refuse(self.listed().map(split).filter(|items| !items.is_empty()))?;
+        let mut settings = Settings { found: Vec::new(), garbled: false };
+        items[1..].iter().for_each(|item| settings.read(stream(item), keys, self.errors));
+        Some((stream(&items[0]), settings))
+    }
+
     /// The settings inside `key(..)`.
     pub fn nested(&self, keys: &[Key]) -> Option<Settings<'a>> {
         let mut settings = Settings { found: Vec::new(), garbled: false };
         settings.read(self.or_refuse(self.listed())?, keys, self.errors);
         Some(settings)
+    }
+}
+
+/// Checks a name that goes into columns, logs and messages.
+pub fn storable_label(key: &str, label: Option<&LitStr>, errors: &Errors) {
+    const MAX_BYTES: usize = 128;
+    let Some(label) = label else { return };
+    let text = label.value();
+    if text.is_empty() {
+        errors.at(label, format!("`{key}` cannot be empty"));
+    } else if text.len() > MAX_BYTES {
+        errors.at(label, format!("`{key}` is {} bytes long; the limit is {MAX_BYTES}", text.len()));
+    } else if text.contains(char::is_control) {
+        errors.at(label, format!("`{key}` cannot hold control characters"));
     }
 }
 
@@ -204,4 +226,12 @@ fn stream(tokens: &[TokenTree]) -> TokenStream {
 /// A span that points at the user's token, but that lints know for generated code.
 pub fn generated_at(span: Span) -> Span {
     span.resolved_at(Span::call_site())
+}
+
+/// An `Option` as an expression.
+pub fn option(value: Option<impl ToTokens>) -> TokenStream {
+    match value {
+        Some(value) => quote!(::core::option::Option::Some(#value)),
+        None => quote!(::core::option::Option::None),
+    }
 }

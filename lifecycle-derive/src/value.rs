@@ -6,7 +6,7 @@ use syn::{LitBool, Type};
 
 use crate::errors::Errors;
 use crate::postcard;
-use crate::setting::{Key, Setting, Settings};
+use crate::setting::{FLAG, Key, Setting, Settings};
 
 pub const VERSION: Key = ("version", "a number from 1 to 65535, as in `version = 2`");
 pub const MIGRATE_FROM: Key =
@@ -19,8 +19,12 @@ pub const VALUE: &str = "`= Type`, or a list such as `(ty = Type, version = 2)`"
 const KEYS: &[Key] =
     &[("ty", "a type, as in `ty = String`"), VERSION, MIGRATE_FROM, CODEC, SHAPE_CHECK];
 
+const LATEST: Key = ("latest", FLAG);
+
 /// `output = Type` or `output(ty = Type, ..)`.
 pub struct Value {
+    /// Whether newer news replaces it, which only a state's data can ask for.
+    pub is_latest: bool,
     pub ty: Type,
     pub schema: Schema,
 }
@@ -44,17 +48,29 @@ enum Codec {
 
 impl Value {
     pub fn parse(setting: &Setting<'_>, errors: &Errors) -> Option<Self> {
+        Self::parse_with(KEYS, setting, errors)
+    }
+
+    pub fn parse_data(setting: &Setting<'_>, errors: &Errors) -> Option<Self> {
+        Self::parse_with(&[KEYS, &[LATEST]].concat(), setting, errors)
+    }
+
+    fn parse_with(keys: &[Key], setting: &Setting<'_>, errors: &Errors) -> Option<Self> {
         if !setting.is_list() {
-            return Some(Self { ty: setting.value()?, schema: Schema::default() });
+            return Some(Self {
+                ty: setting.value()?,
+                schema: Schema::default(),
+                is_latest: false,
+            });
         }
-        let settings = setting.nested(KEYS)?;
+        let settings = setting.nested(keys)?;
         if settings.lacks("ty") {
             let key = &setting.key;
             errors.at(key, format!("name the type: `{key}(ty = Type, ..)`"));
         }
         let ty = settings.one("ty").and_then(Setting::value);
         let schema = Schema::parse(&settings, errors);
-        Some(Self { ty: ty?, schema })
+        Some(Self { ty: ty?, schema, is_latest: settings.flag("latest").is_some() })
     }
 
     /// `job` is the schema whose codec this value takes if it names none.

@@ -11,7 +11,7 @@ use crate::{
     wire::{Read, Reader, Wire, ensure},
 };
 
-/// The section that stands for those that are cut up. It comes before the machine's others.
+/// The section that stands for those that are cut up.
 const PAGED: u8 = 31;
 const LEAD: usize = 16;
 const PAGE: usize = 1024;
@@ -37,10 +37,10 @@ impl Splitter<'_> {
             return;
         }
         let Ok(sections) = sections(Reader(&head[start..])) else { return };
-        let (mut paged, mut whole) = (Vec::new(), Vec::new());
+        let (mut before, mut paged, mut after) = (Vec::new(), Vec::new(), Vec::new());
         for (tag, body) in sections {
             if body.len() <= longest {
-                (tag, body).put(&mut whole);
+                (tag, body).put(if tag < PAGED { &mut before } else { &mut after });
                 continue;
             }
             let (lead, rest) = body.split_at(LEAD);
@@ -50,8 +50,9 @@ impl Splitter<'_> {
         }
         if !paged.is_empty() {
             head.truncate(start);
+            head.extend(before);
             (PAGED, paged.as_slice()).put(head);
-            head.extend(whole);
+            head.extend(after);
         }
     }
 
@@ -67,12 +68,11 @@ impl Splitter<'_> {
 impl Joiner {
     /// The machine's sections as they were before they were cut up.
     pub fn join_sections<'a>(&mut self, input: Reader<'a>) -> Read<Cow<'a, [u8]>> {
-        let Some(mut rest) = input.0.strip_prefix(&[PAGED]).map(Reader) else {
-            return Ok(input.0.into());
-        };
-        let mut paged = Reader(rest.read()?);
+        let Some(mut paged) = input.find_section(PAGED) else { return Ok(input.0.into()) };
+        let whole = sections(input)?.into_iter().filter(|(tag, _)| *tag != PAGED);
         let mut all: Vec<(u8, Cow<'_, [u8]>)> =
-            sections(rest)?.into_iter().map(|(tag, body)| (tag, body.into())).collect();
+            whole.map(|(tag, body)| (tag, body.into())).collect();
+
         let (mut found, mut named) = (Vec::new(), 0);
         while !paged.0.is_empty() {
             let (tag, lead): (u8, &[u8]) = paged.read()?;

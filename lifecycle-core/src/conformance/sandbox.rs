@@ -167,6 +167,8 @@ fn projection() -> Projection {
         changed_at: NOW,
         updated_at: NOW,
         due_at: None,
+        pause_reason: None,
+        ready_at: None,
     }
 }
 

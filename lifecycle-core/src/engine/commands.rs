@@ -57,26 +57,33 @@ impl Engine {
         error!(RetriesExhausted, "cannot retry: the job's `max_retries` is used up, at {used}")
     }
 
-    /// Moves along one declared edge.
-    pub fn follow_edge(
-        &mut self,
-        to: Tag,
-        data: Option<Vec<u8>>,
-        origin: &Origin<'_>,
-    ) -> Result<Outcome, Error> {
-        let mut change = self.enter(Action::Move, to);
+    /// The move along one declared edge.
+    pub fn along_edge(&self, action: Action, to: Tag) -> Result<Change<'static>, Error> {
+        let change = self.enter(action, to);
         match self.machine().edge(self.state(), to) {
-            Some(EdgeKind::Retry) if self.may_retry() => change.attempt = self.next_attempt()?,
-            Some(EdgeKind::Retry) => return Err(self.out_of_retries()),
-            Some(_) => {}
-            None => {
-                return match data {
-                    Some(data) if to == self.state() && self.lacks_data() => self.fill_in(data),
-                    _ => Err(self.machine().illegal_move(self.state(), to)),
-                };
+            Some(EdgeKind::Retry) if self.may_retry() => {
+                Ok(Change { attempt: self.next_attempt()?, ..change })
             }
+            Some(EdgeKind::Retry) => Err(self.out_of_retries()),
+            Some(_) => Ok(change),
+            None => Err(self.machine().illegal_move(self.state(), to)),
         }
-        self.make_move(change, data, origin)?;
+    }
+
+    /// Whether [`along_edge`](Self::along_edge) would give a move.
+    pub fn may_follow_edge(&self, to: Tag) -> bool {
+        self.machine()
+            .edge(self.state(), to)
+            .is_some_and(|kind| kind != EdgeKind::Retry || self.may_retry())
+    }
+
+    /// Replaces the job, unless it is the same.
+    pub fn revise(&mut self, job: Vec<u8>, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        if self.values.get(Slot::JOB) == Some(&job) {
+            return Ok(Outcome::Duplicate(Reason::SameState));
+        }
+        self.values.set(Slot::JOB, job)?;
+        self.append(self.stay(Action::Revise), origin);
         Ok(APPLIED)
     }
 
@@ -93,6 +100,17 @@ impl Engine {
     pub fn annotate(&mut self, text: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {
         check_name("annotation", text, MAX_NOTE)?;
         self.append(self.stay(Action::Annotate).with_text(text), origin);
+        Ok(APPLIED)
+    }
+
+    #[cfg(feature = "std")]
+    pub fn dismiss_conflicts(
+        &mut self,
+        reason: &str,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        check_name("dismissal's reason", reason, MAX_NOTE)?;
+        self.append(self.stay(Action::Dismiss).with_text(reason), origin);
         Ok(APPLIED)
     }
 

@@ -4,6 +4,7 @@
 //! the standard lifecycle has.
 
 mod commands;
+mod latest;
 mod memory;
 mod ordering;
 mod outcome;

@@ -20,7 +20,7 @@ pub(crate) struct Finality {
 
 impl Engine {
     #[inline(always)]
-pub fn judge(&self, report: &PlacedReport<'_>, finality: Finality) -> Outcome {
+    pub fn judge(&self, report: &PlacedReport<'_>, finality: Finality) -> Outcome {
         let outcome = match report.action {
             Action::Refresh => self.judge_refresh(report, finality),
             _ => self.apply_rules(report, finality),
@@ -257,6 +257,23 @@ pub fn judge(&self, report: &PlacedReport<'_>, finality: Finality) -> Outcome {
         } else {
             Stale(Reason::Unproven)
         }
+    }
+
+    /// On a strict machine, news that no path of edges explains contradicts the record.
+    pub(super) fn news_follows_paths(
+        &self,
+        outcome: Outcome,
+        report: &PlacedReport<'_>,
+    ) -> Outcome {
+        let (machine, here, is_later) =
+            (self.machine(), self.state(), report.attempt > self.attempt());
+        let lacks_path = match outcome {
+            Applied(_) if is_later => !machine.reaches(here, report.state),
+            Applied(_) => !machine.follows(here, report.state),
+            Illegal(_) | Stale(Reason::NoWayBack) => true,
+            _ => false,
+        };
+        if machine.is_strict() && lacks_path { Conflict(Reason::NoPath) } else { outcome }
     }
 
     /// Whether a stale report is of a state that this attempt passed through, whose data has not come.

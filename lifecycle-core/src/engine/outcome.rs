@@ -5,7 +5,8 @@ use core::fmt;
 /// What became of a report, or of a command that was not refused. None of these is an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Outcome {
-    /// The state or the attempt moved, or a command took effect. A history entry was written.
+    /// The state or the attempt moved, `latest` data was replaced, or a command took effect. A history
+    /// entry was written.
     Applied(Reason),
     /// The state stands, and there is fresh evidence for it or data that was missing. Only the head
     /// changed, unless a failure on record became permanent, which has an entry.
@@ -105,6 +106,12 @@ pub enum Reason {
     CancelRequested,
     /// What a probe was to settle is no longer in question.
     Overtaken,
+    /// It brings the newest data of a state that keeps its `latest`.
+    NewerData,
+    /// The machine is `strict`, and no path of edges leads to the reported state.
+    NoPath,
+    /// Only its children can take it past its join.
+    JoinPending,
 }
 
 impl fmt::Display for Reason {
@@ -131,6 +138,9 @@ impl fmt::Display for Reason {
             Self::PausePending => "only a decision gets past the pending pause",
             Self::CancelRequested => "a cancel request was waiting",
             Self::Overtaken => "it is no longer in question",
+            Self::JoinPending => "it waits for its children",
+            Self::NewerData => "it brings newer data",
+            Self::NoPath => "no path of edges leads to that state",
         })
     }
 }

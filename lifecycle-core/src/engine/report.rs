@@ -38,7 +38,7 @@ pub(crate) struct PlacedReport<'a> {
     pub(super) attempt: u32,
     /// The reported state's data. A reason is its own encoding.
     data: Option<&'a [u8]>,
-    source: Fingerprint,
+    pub(super) source: Fingerprint,
     pub(super) event: Option<Fingerprint>,
     pub(super) stamp: Stamp,
     /// Its stamp against its source's mark, whichever attempt that was in.
@@ -89,7 +89,7 @@ impl<'a> PlacedReport<'a> {
     }
 
     #[inline]
-    fn detail(&self) -> Detail<&'a str> {
+    pub(super) fn detail(&self) -> Detail<&'a str> {
         Detail {
             source_time: self.said.stamp.time,
             text: self.said.reason.as_deref(),
@@ -108,6 +108,10 @@ impl Engine {
     ) -> Result<Outcome, Error> {
         let report = self.place(action, said, origin)?;
         let outcome = self.judge(&report, Finality { is_final: self.is_final(), race_to: None });
+        let outcome = self.news_follows_paths(outcome, &report);
+        if report.data.is_some() && self.keeps_latest(report.state) {
+            return self.take_latest(&report, outcome, origin);
+        }
         if outcome.is_applied() {
             self.make_move(self.reported_change(&report), report.data.map(Into::into), origin)?;
         }
@@ -115,7 +119,7 @@ impl Engine {
     }
 
     /// Checks a report and places it.
-#[inline(always)]
+    #[inline(always)]
     pub fn place<'a>(
         &self,
         action: Action,
@@ -214,7 +218,7 @@ impl Engine {
     }
 
     /// Puts a conflict on record, once for each state and attempt.
-    fn record_conflict(
+    pub(super) fn record_conflict(
         &mut self,
         report: &PlacedReport<'_>,
         reason: Reason,

@@ -35,7 +35,7 @@ impl Engine {
     }
 
     /// Whether no stay in `state` has been given data in this attempt.
-    pub(super) fn attempt_lacks_data(&self, state: Tag) -> bool {
+    pub fn attempt_lacks_data(&self, state: Tag) -> bool {
         !self.has_data(state) || self.carried_from(state).is_some_and(|it| it < self.attempt())
     }
 
@@ -85,15 +85,19 @@ impl Engine {
             && change.action.is_news()
             && change.attempt == attempt
             && !self.attempt_lacks_data(state);
-        if !keeps_data {
+        // `latest` data belongs to no one stay, so only other data takes its place.
+        let keeps_latest = self.keeps_latest(state);
+        if data.is_some() || !(keeps_data || keeps_latest) {
             self.set_data(state, data)?;
         }
         if change.attempt != attempt {
-            let is_fresh = |tag: &Tag| self.has_data(*tag) && self.carried_from(*tag).is_none();
+            let is_fresh = |tag: &Tag| {
+                self.has_data(*tag) && self.carried_from(*tag).is_none() && !self.keeps_latest(*tag)
+            };
             carried.extend(self.machine().tags().filter(is_fresh).map(|tag| (tag, attempt)));
         }
         carried.retain(|(tag, _)| *tag != state);
-        carried.extend(keeps_data.then_some((state, attempt)));
+        carried.extend((keeps_data && !keeps_latest).then_some((state, attempt)));
         self.set_carried(&carried);
         Ok(())
     }

@@ -32,6 +32,9 @@ impl Slot {
     /// The edits that came with the answers to questions, by name.
     pub const QUESTION_EDITS: Self = Self(8);
 
+    /// Where each state's `latest` data came from.
+    pub const LATEST_DATA: Self = Self(9);
+
     /// The data of the last stay in a state.
     #[inline]
     pub fn data(state: Tag) -> Self {

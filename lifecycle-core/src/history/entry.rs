@@ -52,6 +52,14 @@ pub(crate) struct EntryData<Text = String> {
     pub stay: u64,
 }
 
+impl<Text> EntryData<Text> {
+    /// Whether the hook and the outbox are told of it.
+    #[cfg(feature = "std")]
+    pub fn is_announced(&self) -> bool {
+        self.is_move || self.action == Action::ReplaceData
+    }
+}
+
 /// An entry whose text lies in a log, a stored row or the caller's arguments.
 pub(crate) type EntryRef<'a> = EntryData<&'a str>;
 

@@ -3,12 +3,18 @@
 use alloc::{format, string::String};
 use core::{fmt, time::Duration};
 
-use crate::{Action, Digest, Timestamp, engine::is_ahead, named::named_enum, wire::wire_struct};
+use crate::{
+    Action, Digest, Timestamp,
+    engine::is_ahead,
+    machine::{StateSet, Tag},
+    named::named_enum,
+    wire::wire_struct,
+};
 
 named_enum! {
     /// What is known of an effect.
     pub enum EffectState {
-        /// Its intent is on record, and its worker is still running.
+        /// Its intent is on record, and its worker is still running or its call may still be out.
         Begun = 0 "begun",
         /// It may or may not have happened.
         InDoubt = 1 "in_doubt",
@@ -148,7 +154,6 @@ impl EffectRecord {
     }
 
     /// Names its latest run, by the number of the entry with that run's intent.
-    #[cfg(feature = "std")]
     pub(crate) fn latest_run(&self) -> u64 {
         self.begun_in
     }
@@ -213,6 +218,12 @@ pub(crate) struct Terms {
     pub needs_approval: bool,
     pub cleans_up: bool,
     pub repeatable_for: Option<Duration>,
+    /// On an own machine, the states that it may begin in.
+    pub during: StateSet,
+    /// On an own machine, the state that its success leads to.
+    pub then: Option<Tag>,
+    /// On an own machine, how long its call may be out before it is in doubt.
+    pub takes_up_to: Duration,
 }
 
 /// Who says how an effect went.
@@ -220,6 +231,8 @@ pub(crate) struct Terms {
 pub(crate) enum Witness {
     /// The worker that is running it.
     Worker,
+    /// Whoever made the call, on a machine that has no workers.
+    Caller,
     /// A worker whose segment ended while its call was out.
     #[cfg(feature = "std")]
     FormerWorker,
@@ -235,6 +248,10 @@ impl Witness {
     }
     /// A former worker's word is evidence, and no sign of life from whoever has the work now.
     pub fn action(self) -> Action {
-        if self == Self::Worker { Action::FinishEffect } else { Action::ReconcileEffect }
+        if matches!(self, Self::Worker | Self::Caller) {
+            Action::FinishEffect
+        } else {
+            Action::ReconcileEffect
+        }
     }
 }

@@ -125,7 +125,7 @@ impl Ledger {
             Some(effect) if !may_run(effect) => Err(error!(
                 EffectInDoubt,
                 "effect {name:?} may already have happened; reconcile it before it runs again, \
-                 with `Claim::reconcile_effect` if you hold the claim"
+                 with `Tracker::reconcile_effect`, or `Claim::reconcile_effect` if you hold the claim"
             )),
             None if self.effects.len() >= MAX_EFFECTS => {
                 Err(error!(Limit, "an operation has at most {MAX_EFFECTS} effects"))

@@ -1,17 +1,20 @@
 //! A machine's account of itself: lists, a diagram, and why a move is refused.
 
 use alloc::{format, string::String, vec::Vec};
-use core::fmt;
+use core::{fmt, time::Duration};
 
 use super::{Machine, Row, Tag};
-use crate::error::{Error, error};
+use crate::{
+    error::{Error, error},
+    timestamp::Span,
+};
 
 /// One state of a [`Machine`].
 #[derive(Clone, Copy)]
 pub struct StateInfo(&'static Row);
 
 impl StateInfo {
-    /// The variant's name in snake case, which it prints and parses as.
+    /// What it prints as: the variant's name in snake case, unless it is renamed.
     pub const fn name(self) -> &'static str {
         self.0.name
     }
@@ -43,9 +46,14 @@ pub struct Edge {
     from: StateInfo,
     to: StateInfo,
     kind: EdgeKind,
+    timeout: Option<Duration>,
 }
 
 impl Edge {
+    /// How long a stay lasts before it is followed by itself, if it is the edge of an `after`.
+    pub const fn timeout(self) -> Option<Duration> {
+        self.timeout
+    }
     /// The state that it leaves.
     pub const fn from(self) -> StateInfo {
         self.from
@@ -89,7 +97,10 @@ impl Machine {
     pub fn edges(&self) -> impl Iterator<Item = Edge> {
         self.states().flat_map(move |from| {
             self.states().filter_map(move |to| {
-                Some(Edge { from, to, kind: self.edge(Tag(from.tag()), Tag(to.tag()))? })
+                let kind = self.edge(Tag(from.tag()), Tag(to.tag()))?;
+                let timeout =
+                    self.rules(Tag(from.tag())).timeout.filter(|(_, tag)| *tag == to.tag());
+                Some(Edge { from, to, kind, timeout: timeout.map(|(length, _)| length) })
             })
         })
     }
@@ -107,19 +118,19 @@ impl Machine {
         // Nodes go by tag, since a name such as `note` or `state` is a keyword to Mermaid.
         let mut out = String::from("stateDiagram-v2\n");
         for Row { name, tag, .. } in self.rows {
-            // A leading underscore would open Markdown emphasis.
-            let rest = name.trim_start_matches('_');
-            let underscores = "#95;".repeat(name.len() - rest.len());
-            out += &format!("    state \"{underscores}{rest}\" as s{tag}\n");
+            out += &format!("    state \"{}\" as s{tag}\n", mermaid_text(name));
         }
         out += &format!("    [*] --> s{}\n", self.initial.0);
-        for Edge { from, to, kind } in self.edges() {
-            let label = match kind {
-                EdgeKind::Forward => "",
-                EdgeKind::Back => ": back",
-                EdgeKind::Retry => ": retry",
+        for Edge { from, to, kind, timeout } in self.edges() {
+            let kind = match kind {
+                EdgeKind::Forward => None,
+                EdgeKind::Back => Some("back".into()),
+                EdgeKind::Retry => Some("retry".into()),
             };
-            out += &format!("    s{} --> s{}{label}\n", from.tag(), to.tag());
+            let after = timeout.map(|length| format!("after {}", Span(length)));
+            let label = kind.into_iter().chain(after).collect::<Vec<_>>().join(", ");
+            let colon = if label.is_empty() { "" } else { ": " };
+            out += &format!("    s{} --> s{}{colon}{label}\n", from.tag(), to.tag());
         }
         for row in self.rows.iter().filter(|row| row.terminal) {
             out += &format!("    s{} --> [*]\n", row.tag);
@@ -138,6 +149,17 @@ impl Machine {
             error!(IllegalMove, "cannot move from {from} to {to}; the moves allowed are {allowed}")
         }
     }
+}
+
+/// Writes as a code each character that Mermaid or its Markdown might act on.
+fn mermaid_text(name: &str) -> String {
+    let (mut text, mut follows_word) = (String::new(), false);
+    for c in name.chars() {
+        // Within a word, an underscore opens no emphasis.
+        follows_word = c.is_alphanumeric() || (follows_word && matches!(c, '_' | '-'));
+        if follows_word { text.push(c) } else { text += &format!("#{};", u32::from(c)) }
+    }
+    text
 }
 
 impl fmt::Debug for StateInfo {

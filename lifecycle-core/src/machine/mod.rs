@@ -2,15 +2,19 @@
 
 mod describe;
 mod marker;
+mod named;
+mod rules;
 mod states;
 pub(crate) mod text;
 
 pub use describe::{Edge, EdgeKind, StateInfo};
 pub use marker::{Marker, MovesTo};
+pub(crate) use named::{NamedState, state_of};
+pub use rules::Rules;
 pub use states::{OwnStates, States};
 
 /// A set of states is one `u64`, with a bit for each position in the table.
-const MAX_STATES: usize = u64::BITS as usize;
+pub(crate) const MAX_STATES: usize = u64::BITS as usize;
 /// The position of a tag that the machine lacks.
 const ABSENT: u8 = u8::MAX;
 
@@ -19,6 +23,22 @@ const ABSENT: u8 = u8::MAX;
 pub(crate) struct Tag(pub u8);
 
 crate::wire::wire_as!(Tag, u8, |tag| tag.0, |tag| Ok(Tag(tag)));
+
+/// Some of one machine's states.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct StateSet(u64);
+
+impl StateSet {
+    pub const EMPTY: Self = Self(0);
+
+    pub const fn with(self, machine: &Machine, state: Tag) -> Self {
+        Self(self.0 | machine.set_of(&[state.0]))
+    }
+
+    pub fn contains(self, machine: &Machine, state: Tag) -> bool {
+        has(self.0, machine.position(state))
+    }
+}
 
 /// One state as it was declared. Edges name their targets by tag.
 #[derive(Debug)]
@@ -46,6 +66,8 @@ pub struct Row {
 pub struct Machine {
     name: &'static str,
     rows: &'static [Row],
+    rules: &'static [Rules],
+    is_strict: bool,
     initial: Tag,
     unknown: Option<Tag>,
     terminal: u64,
@@ -79,6 +101,8 @@ impl Machine {
         let mut machine = Self {
             name,
             rows: if rows.len() > MAX_STATES { rows.split_at(MAX_STATES).0 } else { rows },
+            rules: &[],
+            is_strict: false,
             initial: Tag(0),
             unknown,
             terminal: 0,
@@ -194,7 +218,7 @@ const fn relates(relation: &Relation, from: usize, to: usize) -> bool {
 /// The engine's questions. Each has an answer for a tag that the machine lacks.
 impl Machine {
     #[inline]
-    const fn position(&self, tag: Tag) -> usize {
+    pub(crate) const fn position(&self, tag: Tag) -> usize {
         self.positions[tag.0 as usize] as usize
     }
 

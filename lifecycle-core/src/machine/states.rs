@@ -46,7 +46,7 @@ pub trait States: Sized + Send + Sync + 'static {
         Self::MACHINE.rows[self.index()].tag
     }
 
-    /// The variant's name in snake case, which it prints and parses as.
+    /// What it prints as: the variant's name in snake case, unless it is renamed.
     #[inline]
     fn name(&self) -> &'static str {
         Self::MACHINE.rows[self.index()].name
@@ -94,7 +94,7 @@ pub trait States: Sized + Send + Sync + 'static {
     /// elsewhere, which may come late, twice or never.
     ///
     /// It may skip states. It takes any ending, never leaves one, and within a cycle goes only
-    /// where forward edges lead.
+    /// where forward edges lead. On a `strict` machine it takes only an ending that edges lead to.
     #[inline]
     fn advance(&mut self, next: Self) -> bool {
         let advances = relates(&Self::MACHINE.advances, self.index(), next.index());

@@ -9,7 +9,8 @@ use super::{Machine, States};
 use crate::error::{Error, error};
 use crate::named::excerpt;
 
-/// Finds a state by its name or an alias, ignoring case, surrounding spaces and `-` for `_`.
+/// Finds a state by its name, an alias or its variant's spelling, ignoring case, surrounding spaces
+/// and `-` for `_`.
 pub fn parse_state<S: States>(text: &str) -> Result<S, Error> {
     S::MACHINE.find(text).and_then(S::from_index).ok_or_else(|| S::MACHINE.no_such_name(text))
 }
@@ -55,8 +56,10 @@ impl Machine {
     fn find(&self, text: &str) -> Option<usize> {
         self.rows.iter().position(|row| row.name == text).or_else(|| {
             let matches = |name: &str| folded(name).eq(folded(text));
-            let mut rows = self.rows.iter();
-            rows.position(|row| matches(row.name) || row.aliases.iter().any(|name| matches(name)))
+            let any_matches = |names: &[&str]| names.iter().any(|name| matches(name));
+            let declared =
+                self.rows.iter().position(|row| matches(row.name) || any_matches(row.aliases));
+            declared.or_else(|| self.rules.iter().position(|rules| any_matches(rules.spellings)))
         })
     }
 

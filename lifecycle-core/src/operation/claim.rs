@@ -5,11 +5,14 @@ use core::{fmt, marker::PhantomData};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{AnyState, Lifecycle, Operation, Standard, Types, command::ask_guard};
+use super::{
+    AnyState, Lifecycle, Operation, Standard, Types,
+    command::{Object, ask_guard},
+};
 use crate::{
     Action, By, ClaimOutcome, Error,
     error::error,
-    standard::{Fence, Segment},
+    standard::{Fence, Segment, superseded},
 };
 
 /// One worker's right to write during one segment of one operation.
@@ -84,7 +87,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         let origin = self.untyped.origin(&by)?;
         if !self.has_ended() {
             self.job()?;
-            ask_guard::<J>(&self.untyped, Action::Start, None, origin.actor)?;
+            ask_guard::<J>(&self.untyped, Action::Start, Object::None, origin.actor)?;
             if let Err(unreadable) = self.read_as_worker()
                 && self.clone().standard_mut().claim(&origin)?.claimed().is_some()
             {
@@ -115,12 +118,6 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         })
     }
 
-    /// Whether the claim's segment is still going on.
-    #[cfg(feature = "std")]
-    pub(crate) fn is_held_by(&self, claim: &Claim<J>) -> bool {
-        self.standard().fence_of(claim.segment) == Fence::Live
-    }
-
     /// Gives the commands in `work` through a claim. If the operation is unknown, the first of them
     /// that is work (a heartbeat, a checkpoint, an ending and so on) brings it back to running.
     ///
@@ -136,6 +133,27 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         claim: &Claim<J>,
         work: impl FnOnce(&mut Self) -> Result<T, Error>,
     ) -> Result<T, Error> {
+        self.through(claim, work)
+    }
+}
+
+/// What code that serves every machine needs of a claim, though only a standard job gives one.
+impl<J: Lifecycle, H> Operation<J, AnyState, H> {
+    fn fence_of(&self, claim: &Claim<J>) -> Fence {
+        self.untyped.standard().map_or(Fence::Superseded, |it| it.fence_of(claim.segment))
+    }
+
+    /// Whether the claim's segment is still going on.
+    #[cfg(feature = "std")]
+    pub(crate) fn is_held_by(&self, claim: &Claim<J>) -> bool {
+        self.fence_of(claim) == Fence::Live
+    }
+
+    pub(crate) fn through<T>(
+        &mut self,
+        claim: &Claim<J>,
+        work: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         if claim.id != self.id() {
             return Err(error!(
                 InvalidInput,
@@ -144,7 +162,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
                 self.id()
             ));
         }
-        let fence = self.standard().fence_of(claim.segment);
+        let fence = self.fence_of(claim);
         let before = (fence != Fence::Live).then(|| self.untyped.clone());
         let outer = self.untyped.replace_fence(fence);
         let result = work(self);
@@ -152,7 +170,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         let was_replaced = self.untyped.replace_fence(outer) != fence;
         if let Some(before) = before.filter(|_| was_replaced) {
             self.untyped = before;
-            return Err(self.standard().superseded());
+            return Err(superseded(self.engine()));
         }
         result
     }

@@ -3,10 +3,13 @@
 use core::{fmt, marker::PhantomData};
 
 use super::{
-    AnyState, Lifecycle, Operation, Standard, Types, job::decode, read::CONVERSATION, state_of,
+    AnyState, Lifecycle, Operation, Standard, Types,
+    job::{decode, encode},
+    read::CONVERSATION,
+    state_of,
 };
 use crate::{
-    Action, By, Error, Marker, Outcome, Reason, States,
+    Action, By, Error, ErrorKind, Marker, Outcome, Reason, States,
     engine::{Origin, Slot},
     error::error,
     machine::Tag,
@@ -40,9 +43,18 @@ use crate::{
 pub struct Command<'a, J> {
     untyped: &'a Untyped,
     action: Action,
-    target: Option<Tag>,
+    object: Object<'a>,
     actor: &'a str,
     job: Types<J>,
+}
+
+/// What a command names besides its verb.
+#[derive(Clone, Copy)]
+pub(super) enum Object<'a> {
+    None,
+    State(Tag),
+    /// The job that is to replace the operation's, encoded.
+    Job(&'a [u8]),
 }
 
 impl<J: Lifecycle> Command<'_, J> {
@@ -71,9 +83,20 @@ impl<J: Lifecycle> Command<'_, J> {
         self.untyped.engine().attempt()
     }
 
-    /// The state that an amendment, or a move of an own machine, names.
+    /// The state that an amendment names, or that a move or an effect of an own machine leads to.
     pub fn target(&self) -> Option<J::State> {
-        self.target.map(state_of)
+        let Object::State(state) = self.object else { return None };
+        Some(state_of(state))
+    }
+
+    /// Decodes the job that a [revision](Operation::revise) would put in place of the operation's.
+    ///
+    /// # Errors
+    ///
+    /// As [`Operation::job`].
+    pub fn revised_job(&self) -> Result<Option<J>, Error> {
+        let Object::Job(bytes) = self.object else { return Ok(None) };
+        decode(&J::JOB, bytes, "revised job").map(Some)
     }
 
     /// Decodes the job. Call it only for the commands that need it, so that a host that cannot
@@ -105,11 +128,11 @@ const DUPLICATE: Outcome = Outcome::Duplicate(Reason::KnownEvent);
 pub(super) fn ask_guard<J: Lifecycle>(
     untyped: &Untyped,
     action: Action,
-    target: Option<Tag>,
+    object: Object<'_>,
     actor: &str,
 ) -> Result<(), Error> {
     let Some(guard) = J::GUARD else { return Ok(()) };
-    let command = Command { untyped, action, target, actor, job: PhantomData };
+    let command = Command { untyped, action, object, actor, job: PhantomData };
     guard(&command).map_err(|reason| error!(Guard, "the guard refused {action}").caused_by(reason))
 }
 
@@ -122,7 +145,7 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         by: &By<'_>,
         verb: impl FnOnce(&mut StandardEditor<'_>, &Origin<'_>) -> Result<Outcome, Error>,
     ) -> Result<Outcome, Error> {
-        self.common_command(action, None, by, |untyped, by| {
+        self.common_command(action, Object::None, by, |untyped, by| {
             verb(&mut untyped.as_standard_mut(PhantomData::<J::State>), by)
         })
     }
@@ -134,27 +157,59 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
     pub(super) fn run<T>(
         &mut self,
         action: Action,
-        target: Option<Tag>,
+        object: Object<'_>,
         by: &By<'_>,
         verb: impl FnOnce(&mut Untyped, &Origin<'_>) -> Result<T, Error>,
     ) -> Result<Option<T>, Error> {
         let origin = self.untyped.origin(by)?;
         self.untyped.run_command(action, &origin, |untyped| {
-            ask_guard::<J>(untyped, action, target, origin.actor)?;
+            ask_guard::<J>(untyped, action, object, origin.actor)?;
             verb(untyped, &origin)
         })
     }
 
-    /// Runs a command that any machine has. `target` is the state that it names, if any.
+    /// Runs a command that any machine has.
     #[inline]
     pub(super) fn common_command(
         &mut self,
         action: Action,
-        target: Option<Tag>,
+        object: Object<'_>,
         by: &By<'_>,
         verb: impl FnOnce(&mut Untyped, &Origin<'_>) -> Result<Outcome, Error>,
     ) -> Result<Outcome, Error> {
-        Ok(self.run(action, target, by, verb)?.unwrap_or(DUPLICATE))
+        Ok(self.run(action, object, by, verb)?.unwrap_or(DUPLICATE))
+    }
+
+    /// Replaces the job of an open operation, as when a customer changes an order's address. The
+    /// history says that it was revised, and does not keep the old job. A worker that has the work
+    /// sees the new one in what its next write returns.
+    ///
+    /// # Errors
+    ///
+    /// [`PausePending`](crate::ErrorKind::PausePending) while a decision on the old job is awaited;
+    /// [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt) while an effect is unsettled;
+    /// [`Newer`](crate::ErrorKind::Newer) if the stored job is of a later version, which this one
+    /// would cut down.
+    pub fn revise<'a>(&mut self, job: &J, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
+        if let Some(newer) = self.job().err().filter(|error| error.kind() == ErrorKind::Newer) {
+            return Err(newer);
+        }
+        let job = encode(&J::JOB, job, "job")?;
+        self.common_command(Action::Revise, Object::Job(&job), &by.into(), |untyped, by| {
+            untyped.revise(job.clone(), by)
+        })
+    }
+
+    /// Writes the entry that takes the conflicts before it off a store's lists.
+    #[cfg(feature = "std")]
+    pub(crate) fn dismiss_conflicts(
+        &mut self,
+        reason: &str,
+        by: &By<'_>,
+    ) -> Result<Outcome, Error> {
+        self.common_command(Action::Dismiss, Object::None, by, |untyped, by| {
+            untyped.engine_mut().dismiss_conflicts(reason, by)
+        })
     }
 
     /// Adds an entry that changes no state, such as what the user was told or where an artifact is.
@@ -163,7 +218,7 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
         text: impl AsRef<str>,
         by: impl Into<By<'a>>,
     ) -> Result<Outcome, Error> {
-        self.common_command(Action::Annotate, None, &by.into(), |untyped, by| {
+        self.common_command(Action::Annotate, Object::None, &by.into(), |untyped, by| {
             untyped.engine_mut().annotate(text.as_ref(), by)
         })
     }
@@ -177,7 +232,7 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
         by: impl Into<By<'a>>,
     ) -> Result<Outcome, Error> {
         let (name, value) = (name.as_ref(), value.as_ref());
-        self.common_command(Action::Link, None, &by.into(), |untyped, by| {
+        self.common_command(Action::Link, Object::None, &by.into(), |untyped, by| {
             untyped.engine_mut().link(name, value, by)
         })
     }
@@ -207,9 +262,23 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
         by: impl Into<By<'a>>,
     ) -> Result<Outcome, Error> {
         let to = Tag(state.tag());
-        self.common_command(Action::Amend, Some(to), &by.into(), |untyped, by| {
+        self.common_command(Action::Amend, Object::State(to), &by.into(), |untyped, by| {
             untyped.amend(to, reason.as_ref(), by)
         })
+    }
+
+    /// Acts on every deadline that has passed, and says whether there was one.
+    ///
+    /// On an own machine it follows each timeout that is due, and flags a stay that is overdue.
+    ///
+    /// In the standard lifecycle, silent running work becomes unknown, a due pause is resolved, and the
+    /// rest is flagged once. Nothing is failed. A retry is due once when its wait is over. Work that is
+    /// late in the queue is due again, at growing intervals, for as long as it stays there: the message
+    /// that should have started it may have been lost.
+    pub fn sweep<'a>(&mut self, by: impl Into<By<'a>>) -> Result<bool, Error> {
+        let by = by.into();
+        let origin = self.untyped.origin(&by)?;
+        self.untyped.sweep(&origin)
     }
 }
 

@@ -1,19 +1,23 @@
-//! Declaring effects, and the ledger's verbs.
+//! Declaring effects.
 
 use alloc::{borrow::Cow, string::String, vec::Vec};
-use core::{fmt, marker::PhantomData, time::Duration};
+use core::{fmt, marker::PhantomData, mem, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Operation, Standard, job::decode};
+use super::{Lifecycle, Types, job::decode, own::encode_data};
 use crate::{
-    Action, By, Digest, EffectOutcome, EffectRecord, Error, IdempotencyKey, Intent, Outcome,
-    Schema,
-    error::error,
-    ledger::{EffectCall, Terms, Witness, check_result, lost_result},
+    EffectOutcome, Error, Marker, OwnStates, Schema, State, States,
+    ledger::{Terms, check_result, lost_result},
+    machine::{StateSet, Tag},
+    own::Sequel,
+    untyped::EffectAnswer,
 };
 
-/// An external action that must not happen twice, such as a refund. `R` is its result.
+type EncodeData<R> = fn(&R) -> Result<Option<Vec<u8>>, Error>;
+
+/// An external action that must not happen twice, such as a refund. `R` is its result, and `S` the
+/// job's state enum.
 ///
 /// Its name identifies it within one operation, in every attempt.
 ///
@@ -23,43 +27,125 @@ use crate::{
 /// const REFUND: Effect<String> = Effect::new("refund").needs_approval();
 /// let notify = Effect::<()>::named(format!("notify-{}", 3));
 /// ```
+///
+/// On an own machine, say which state it begins [`during`](Self::during).
 #[must_use]
-pub struct Effect<R> {
+pub struct Effect<R, S = State> {
     name: Cow<'static, str>,
     terms: Terms,
     schema: Option<Schema<R>>,
+    /// Makes its result the data of the state that it leads to.
+    as_data: Option<EncodeData<R>>,
+    states: Types<S>,
 }
 
 impl<R> Effect<R> {
-    const PLAIN: Terms = Terms { needs_approval: false, cleans_up: false, repeatable_for: None };
-
     /// An effect with a fixed name.
     pub const fn new(name: &'static str) -> Self {
-        Self { name: Cow::Borrowed(name), terms: Self::PLAIN, schema: None }
+        Self::plain(Cow::Borrowed(name))
     }
 
     /// An effect with a name that is made at run time, such as one for each tool call.
     pub fn named(name: impl Into<String>) -> Self {
-        Self { name: Cow::Owned(name.into()), terms: Self::PLAIN, schema: None }
+        Self::plain(Cow::Owned(name.into()))
     }
 
-    /// Lets it run only after a pause with the [`Digest`] of its arguments was approved. One
-    /// approval serves one effect.
+    const fn plain(name: Cow<'static, str>) -> Self {
+        let terms = Terms {
+            needs_approval: false,
+            cleans_up: false,
+            repeatable_for: None,
+            during: StateSet::EMPTY,
+            then: None,
+            takes_up_to: Duration::from_secs(5 * 60),
+        };
+        Self { name, terms, schema: None, as_data: None, states: PhantomData }
+    }
+
+    /// Lets it run only after a pause with the [`Digest`](crate::Digest) of its arguments was
+    /// approved. One approval serves one effect.
     pub const fn needs_approval(mut self) -> Self {
         self.terms.needs_approval = true;
-        self
-    }
-
-    /// Lets it run again while in doubt, for this long after its first try. Give no more than the
-    /// time that the other system remembers an idempotency key.
-    pub const fn repeatable_for(mut self, window: Duration) -> Self {
-        self.terms.repeatable_for = Some(window);
         self
     }
 
     /// Marks it as undoing or tidying up, so that it may run after a cancel request or an ending.
     pub const fn clean_up(mut self) -> Self {
         self.terms.cleans_up = true;
+        self
+    }
+
+    /// Makes it an effect of an own machine, which may begin only in state `M`. Until its outcome is
+    /// known, no command or timeout moves the operation, and no other effect begins.
+    ///
+    /// ```
+    /// use lifecycle_core::{Effect, States};
+    ///
+    /// #[derive(States)]
+    /// enum Payment {
+    ///     #[lifecycle(tag = 0, initial, to(Captured, Expired), after(7d, to = Expired))]
+    ///     Authorized,
+    ///     #[lifecycle(tag = 1, terminal, data = String)]
+    ///     Captured,
+    ///     #[lifecycle(tag = 2, terminal)]
+    ///     Expired,
+    /// }
+    ///
+    /// const CAPTURE: Effect<String, Payment> = Effect::new("capture")
+    ///     .during::<payment::Authorized>()
+    ///     .then_with_result::<payment::Captured>();
+    /// ```
+    pub const fn during<M: Marker<State: OwnStates>>(mut self) -> Effect<R, M::State> {
+        // A constant cannot take a value apart that has a destructor.
+        let name = mem::replace(&mut self.name, Cow::Borrowed(""));
+        let effect = Effect {
+            name,
+            terms: self.terms,
+            schema: self.schema,
+            as_data: None,
+            states: PhantomData,
+        };
+        mem::forget(self);
+        effect.or_during::<M>()
+    }
+}
+
+impl<R, S: OwnStates> Effect<R, S> {
+    /// Lets it begin in state `M` too.
+    pub const fn or_during<M: Marker<State = S>>(mut self) -> Self {
+        self.terms.during = self.terms.during.with(S::MACHINE, Tag(M::TAG));
+        self
+    }
+
+    /// Has its success move the operation to `M` in the same write, whether its caller records it or
+    /// it is reconciled. If a report has taken the operation where no edge leads to `M`, that is a
+    /// conflict.
+    pub const fn then<M: Marker<State = S>>(mut self) -> Self {
+        (self.terms.then, self.as_data) = (Some(Tag(M::TAG)), None);
+        self
+    }
+
+    /// Like [`then`](Self::then), with its result as the state's data. In a state that keeps its
+    /// `latest`, that replaces the data, unless a report has done so since the effect began.
+    pub const fn then_with_result<M: Marker<State = S, Data = R>>(mut self) -> Self {
+        self.terms.then = Some(Tag(M::TAG));
+        self.as_data = Some(encode_data::<M>);
+        self
+    }
+
+    /// Sets how long its call may be out; five minutes by default. After that it is in doubt, and a
+    /// probe may find that it did not happen. Give the call itself a shorter timeout.
+    pub const fn takes_up_to(mut self, time: Duration) -> Self {
+        self.terms.takes_up_to = time;
+        self
+    }
+}
+
+impl<R, S> Effect<R, S> {
+    /// Lets it run again while in doubt, for this long after its first try. Give no more than the
+    /// time that the other system remembers an idempotency key.
+    pub const fn repeatable_for(mut self, window: Duration) -> Self {
+        self.terms.repeatable_for = Some(window);
         self
     }
 
@@ -75,171 +161,51 @@ impl<R> Effect<R> {
         &self.name
     }
 
-    #[cfg(feature = "std")]
-    pub(crate) fn cleans_up(&self) -> bool {
-        self.terms.cleans_up
+    pub(crate) fn terms(&self) -> Terms {
+        self.terms
     }
 }
 
-impl<R: Serialize + DeserializeOwned> Effect<R> {
-    fn schema_in<J: Standard>(&self) -> Schema<R> {
+impl<R: Serialize + DeserializeOwned, S: States> Effect<R, S> {
+    fn schema_in<J: Lifecycle>(&self) -> Schema<R> {
         self.schema.unwrap_or(J::JOB.sibling())
     }
 
-    fn decode<J: Standard>(&self, bytes: &[u8]) -> Result<R, Error> {
+    pub(super) fn decode<J: Lifecycle>(&self, bytes: &[u8]) -> Result<R, Error> {
         check_result(&self.name, bytes)?;
         decode(&self.schema_in::<J>(), bytes, "effect's result")
     }
 
     /// It cannot fail: an effect has happened whether or not its result can be kept.
-    pub(crate) fn encode_result<J: Standard>(&self, result: &R) -> Vec<u8> {
-        self.schema_in::<J>().encode(result).unwrap_or_else(|error| lost_result(&error))
+    pub(crate) fn encode_success<J: Lifecycle>(&self, result: &R) -> EffectAnswer {
+        let encoded =
+            self.schema_in::<J>().encode(result).unwrap_or_else(|error| lost_result(&error));
+        let data = self.as_data.and_then(|encode| encode(result).ok().flatten());
+        EffectAnswer {
+            outcome: EffectOutcome::Succeeded(encoded),
+            sequel: self.terms.then.map(|state| Sequel { state, data }),
+        }
     }
 
-    pub(crate) fn encode<J: Standard>(&self, outcome: &EffectOutcome<R>) -> EffectOutcome<Vec<u8>> {
-        match outcome {
-            EffectOutcome::Succeeded(result) => {
-                EffectOutcome::Succeeded(self.encode_result::<J>(result))
-            }
+    pub(crate) fn encode<J: Lifecycle>(&self, outcome: &EffectOutcome<R>) -> EffectAnswer {
+        let outcome = match outcome {
+            EffectOutcome::Succeeded(result) => return self.encode_success::<J>(result),
             EffectOutcome::Failed => EffectOutcome::Failed,
             EffectOutcome::InDoubt => EffectOutcome::InDoubt,
             EffectOutcome::Declined => EffectOutcome::Declined,
-        }
+        };
+        EffectAnswer { outcome, sequel: None }
     }
 }
 
-impl<R> Clone for Effect<R> {
+impl<R, S> Clone for Effect<R, S> {
     fn clone(&self) -> Self {
         Self { name: self.name.clone(), ..*self }
     }
 }
 
-impl<R> fmt::Debug for Effect<R> {
+impl<R, S> fmt::Debug for Effect<R, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Effect").field("name", &self.name).field("terms", &self.terms).finish()
-    }
-}
-
-/// The ledger. With a store, `Claim::effect` does all of this in one call.
-impl<J: Standard, S, H> Operation<J, S, H> {
-    /// Records the intent to run an effect, and says whether to. Persist the operation before
-    /// acting, and afterwards call [`finish_effect`](Self::finish_effect).
-    ///
-    /// # Errors
-    ///
-    /// [`EffectChanged`](crate::ErrorKind::EffectChanged) if it was begun with other arguments;
-    /// [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt) if it may already have happened;
-    /// [`NotApproved`](crate::ErrorKind::NotApproved);
-    /// [`CancelRequested`](crate::ErrorKind::CancelRequested).
-    pub fn begin_effect<'a, R: Serialize + DeserializeOwned>(
-        &mut self,
-        effect: &Effect<R>,
-        arguments: &(impl Serialize + ?Sized),
-        by: impl Into<By<'a>>,
-    ) -> Result<Intent<R>, Error> {
-        self.begin_effect_with(effect, Digest::of(arguments)?, &by.into())
-    }
-
-    pub(crate) fn begin_effect_with<R: Serialize + DeserializeOwned>(
-        &mut self,
-        effect: &Effect<R>,
-        arguments: Digest,
-        by: &By<'_>,
-    ) -> Result<Intent<R>, Error> {
-        let intent = self.run(Action::BeginEffect, None, by, |untyped, by| {
-            let call = EffectCall { name: &effect.name, arguments, terms: effect.terms };
-            match untyped.as_standard_mut(PhantomData::<J::State>).begin_effect(call, by)? {
-                Intent::Run(key) => Ok(Intent::Run(key)),
-                Intent::Done(result) => effect.decode::<J>(&result).map(Intent::Done),
-            }
-        })?;
-        intent.ok_or_else(|| error!(Duplicate, "the event id is that of an applied command"))
-    }
-
-    /// Records how an effect went, as its worker saw it. An error is `InDoubt`, unless the action
-    /// certainly did not happen.
-    ///
-    /// It is taken as the latest run's answer. If runs of one effect can overlap, use
-    /// `Claim::effect`, which tells them apart.
-    pub fn finish_effect<'a, R: Serialize + DeserializeOwned>(
-        &mut self,
-        effect: &Effect<R>,
-        outcome: &EffectOutcome<R>,
-        by: impl Into<By<'a>>,
-    ) -> Result<Outcome, Error> {
-        self.settle_effect(Witness::Worker, effect.name(), effect.encode::<J>(outcome), &by.into())
-    }
-
-    /// Settles an effect that is in doubt, on evidence from the other system.
-    ///
-    /// # Errors
-    ///
-    /// [`IllegalMove`](crate::ErrorKind::IllegalMove) while it is [begun](crate::EffectState::Begun),
-    /// unless it comes [through the claim](Self::with_claim).
-    pub fn reconcile_effect<'a, R: Serialize + DeserializeOwned>(
-        &mut self,
-        effect: &Effect<R>,
-        outcome: &EffectOutcome<R>,
-        by: impl Into<By<'a>>,
-    ) -> Result<Outcome, Error> {
-        self.settle_effect(Witness::Probe, effect.name(), effect.encode::<J>(outcome), &by.into())
-    }
-
-    /// Records that the other system took back an effect that had succeeded, as when a bank returns a
-    /// refund. Its result is forgotten, and the reason is the entry's [note](crate::Entry::note).
-    ///
-    /// The next run may have other arguments, needs an approval of its own, and gets a new key. The
-    /// state stays: [amend](Operation::amend) an operation that has ended, to have it run again.
-    ///
-    /// # Errors
-    ///
-    /// [`NotRevocable`](crate::ErrorKind::NotRevocable) unless it has succeeded.
-    pub fn revoke_effect<'a>(
-        &mut self,
-        effect_name: &str,
-        reason: impl AsRef<str>,
-        by: impl Into<By<'a>>,
-    ) -> Result<Outcome, Error> {
-        self.command(Action::RevokeEffect, &by.into(), |op, by| {
-            op.revoke_effect(effect_name, reason.as_ref(), by)
-        })
-    }
-
-    pub(crate) fn settle_effect(
-        &mut self,
-        witness: Witness,
-        name: &str,
-        outcome: EffectOutcome<Vec<u8>>,
-        by: &By<'_>,
-    ) -> Result<Outcome, Error> {
-        self.command(witness.action(), by, |op, by| op.settle_effect(witness, name, outcome, by))
-    }
-
-    /// The ledger, in the order that its effects were first begun.
-    pub fn effects(&self) -> &[EffectRecord] {
-        self.untyped.ledger().effects()
-    }
-
-    /// Decodes an effect's result, if it has succeeded.
-    ///
-    /// # Errors
-    ///
-    /// As [`job`](Self::job), and [`Limit`](crate::ErrorKind::Limit) or
-    /// [`Unencodable`](crate::ErrorKind::Unencodable) if it succeeded with a result that could not
-    /// be kept.
-    pub fn effect_result<R: Serialize + DeserializeOwned>(
-        &self,
-        effect: &Effect<R>,
-    ) -> Result<Option<R>, Error> {
-        self.untyped
-            .ledger()
-            .result(&effect.name, self.engine())
-            .map(|bytes| effect.decode::<J>(bytes))
-            .transpose()
-    }
-
-    /// The key that the effect with this name was last given, or that its first run will be.
-    pub fn idempotency_key(&self, effect_name: &str) -> IdempotencyKey {
-        self.untyped.ledger().key(effect_name, self.engine())
     }
 }

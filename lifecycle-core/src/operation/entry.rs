@@ -78,7 +78,17 @@ impl<S: States> Entry<S> {
 
     /// When its report says that it happened.
     pub fn source_time(&self) -> Option<Timestamp> {
-        self.data.detail.source_time
+        self.view().source_time()
+    }
+
+    /// When the timeout that it followed fell, or when the one that it set will.
+    pub fn timeout_at(&self) -> Option<Timestamp> {
+        self.view().timeout_at()
+    }
+
+    /// The state whose `latest` data it replaced.
+    pub fn data_of(&self) -> Option<S> {
+        self.view().data_of().map(state_of)
     }
 
     /// The note that came with it.
@@ -143,6 +153,11 @@ impl<S: States> Entry<S> {
     /// What it spent, or set the budget to.
     pub fn amount(&self) -> Option<u64> {
         self.view().amount()
+    }
+
+    /// How many children it said that the operation has.
+    pub fn children(&self) -> Option<u64> {
+        self.view().children()
     }
 
     /// What it found of the effect that its [text](Self::text) names.

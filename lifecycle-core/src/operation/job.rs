@@ -68,7 +68,9 @@ pub trait Lifecycle: Sized + Serialize + DeserializeOwned {
 /// never implement it by hand.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not have the standard lifecycle",
-    note = "a job with `states = ..` moves with `to::<Target>(data, by)`"
+    label = "only the standard lifecycle has this",
+    note = "a job with `states = ..` moves with `to::<Target>(data, by)`",
+    note = "for a pause, declare a state with `after(..)`; for a claim or `run`, use `Tracker::effect`; for an output or a reason, a state's `data`"
 )]
 pub trait Standard: Lifecycle<State = State> {
     /// What it completes with; `()` unless declared.

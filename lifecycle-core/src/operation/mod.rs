@@ -5,7 +5,9 @@ mod claim;
 mod command;
 mod effect;
 mod entry;
+mod family;
 mod job;
+mod ledger;
 mod own;
 mod read;
 mod report;
@@ -31,7 +33,7 @@ use crate::{
     Error, Marker, State, States,
     engine::Engine,
     error::error,
-    machine::Tag,
+    machine::{Tag, state_of},
     standard::{Fence, StandardEditor, StandardView},
     untyped::Untyped,
 };
@@ -198,10 +200,4 @@ impl<J, S, H> fmt::Debug for Operation<J, S, H> {
             .field("actor", &engine.summary().actor())
             .finish_non_exhaustive()
     }
-}
-
-/// The state that a tag stands for. Tags are checked when they are read, so there always is one.
-#[inline]
-fn state_of<S: States>(tag: Tag) -> S {
-    S::from_tag(tag.0).unwrap_or_else(S::initial)
 }

@@ -4,10 +4,13 @@ use alloc::vec::Vec;
 
 use super::{
     AnyState, Lifecycle, Operation,
+    command::Object,
     job::{decode, encode},
+    state_of,
 };
 use crate::{
-    Action, By, Error, Marker, MovesTo, Outcome, OwnStates, States, engine::Slot, machine::Tag,
+    Action, By, Error, Marker, MovesTo, Outcome, OwnStates, States, Timestamp, engine::Slot,
+    machine::Tag,
 };
 
 pub(super) fn encode_data<M: Marker>(data: &M::Data) -> Result<Option<Vec<u8>>, Error> {
@@ -18,9 +21,13 @@ impl<J: Lifecycle<State: OwnStates>, H> Operation<J, AnyState, H> {
     /// Moves along a declared edge, with the target's data (`()` if it has none), or fills in the
     /// current state's data if a report lacked it. A `retry` edge opens the next attempt.
     ///
+    /// If the target is the current state and keeps its `latest` data, that is replaced.
+    ///
     /// # Errors
     ///
-    /// [`IllegalMove`](crate::ErrorKind::IllegalMove), naming the moves allowed;
+    /// [`IllegalMove`](crate::ErrorKind::IllegalMove), naming the moves allowed, or the timeout
+    /// that has passed, swept or not; [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt) while an effect
+    /// is unsettled;
     /// [`RetriesExhausted`](crate::ErrorKind::RetriesExhausted) past the job's `max_retries`.
     pub fn to<'a, Target: Marker<State = J::State>>(
         &mut self,
@@ -45,8 +52,8 @@ impl<J: Lifecycle<State: OwnStates>, H> Operation<J, AnyState, H> {
         data: Option<Vec<u8>>,
         by: &By<'_>,
     ) -> Result<Outcome, Error> {
-        self.common_command(Action::Move, Some(to), by, |untyped, by| {
-            untyped.engine_mut().follow_edge(to, data, by)
+        self.common_command(Action::Move, Object::State(to), by, |untyped, by| {
+            untyped.as_own_mut().move_to(to, data, by)
         })
     }
 }
@@ -71,6 +78,28 @@ impl<J: Lifecycle<State: OwnStates>, S: Marker> Operation<J, S> {
 }
 
 impl<J: Lifecycle<State: OwnStates>, S, H> Operation<J, S, H> {
+    /// The state that the current stay's timeout leads to, and when. `None` if its state has no `after`.
+    pub fn timeout(&self) -> Option<(J::State, Timestamp)> {
+        self.untyped.own()?.timeout().map(|(to, due)| (state_of(to), due))
+    }
+
+    /// Has the current stay time out at `time`, sooner or later than its state declares. The next stay
+    /// in this state has the declared time again.
+    ///
+    /// # Errors
+    ///
+    /// [`NoDeadline`](crate::ErrorKind::NoDeadline) if the state has no `after`;
+    /// [`IllegalMove`](crate::ErrorKind::IllegalMove) once the timeout has passed, swept or not.
+    pub fn set_timeout<'a>(
+        &mut self,
+        time: impl Into<Timestamp>,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.common_command(Action::SetTimeout, Object::None, &by.into(), |untyped, by| {
+            untyped.as_own_mut().set_timeout(time.into(), by)
+        })
+    }
+
     /// The data of the latest stay in state `M`, which outlasts the stay. `None` if there was no
     /// such stay, or a report began it without data.
     ///

@@ -93,6 +93,26 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
     pub fn conversation(&self) -> Option<&str> {
         self.reference(CONVERSATION)
     }
+
+    /// The deadlines that it has missed by `now`, whether or not a sweep has flagged them.
+    pub fn overdue(&self, now: Timestamp) -> impl Iterator<Item = Overdue> {
+        self.untyped.missed_deadlines(now).map(|(which, _)| which)
+    }
+
+    /// When a sweep next has something to do.
+    pub fn due_at(&self) -> Option<Timestamp> {
+        self.untyped.due_at()
+    }
+
+    /// The commands that its state allows. A guard, an argument or the time may still refuse one;
+    /// [`status`](Self::status) knows the time.
+    ///
+    /// The standard lifecycle does not list `release` and `set_progress`, which are allowed whenever
+    /// `heartbeat` is, or `revise` and `join`. No machine lists `revoke_effect`, which goes by the
+    /// effect and not by the state.
+    pub fn allowed(&self) -> impl Iterator<Item = Action> {
+        self.untyped.allowed()
+    }
 }
 
 impl<J: Lifecycle> super::Snapshot<J> {
@@ -251,24 +271,6 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     /// When it must be reconciled by, if it is unknown.
     pub fn reconcile_by(&self) -> Option<Timestamp> {
         self.standard().assignment().map(|(_, time)| time)
-    }
-
-    /// The deadlines that it has missed by `now`, whether or not a sweep has flagged them.
-    pub fn overdue(&self, now: Timestamp) -> impl Iterator<Item = Overdue> {
-        self.standard().missed_deadlines(now).map(|(which, _)| which)
-    }
-
-    /// When a sweep next has something to do.
-    pub fn due_at(&self) -> Option<Timestamp> {
-        self.untyped.due_at()
-    }
-
-    /// The commands that its state allows now. A guard, or an argument, may still refuse one.
-    ///
-    /// `release` and `set_progress` are not listed: they are allowed whenever `heartbeat` is. Nor is
-    /// `revoke_effect`, which goes by the effect and not by the state.
-    pub fn allowed(&self) -> impl Iterator<Item = Action> {
-        self.standard().allowed()
     }
 
     fn value(&self, slot: Slot) -> Option<&[u8]> {

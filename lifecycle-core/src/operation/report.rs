@@ -272,8 +272,8 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
     #[inline]
     pub fn observe<'a>(&mut self, report: impl Borrow<Report<'a, J>>) -> Result<Outcome, Error> {
         let report = report.borrow();
-let origin = self.origin_of(report)?;
-self.untyped.observe(&report.said, report.news.as_deref(), &origin)
+        let origin = self.origin_of(report)?;
+        self.untyped.observe(&report.said, report.news.as_deref(), &origin)
     }
 
     /// Takes what the system that owns the work says now, in answer to being asked. With a store, use
@@ -288,16 +288,16 @@ self.untyped.observe(&report.said, report.news.as_deref(), &origin)
     /// As [`observe`](Self::observe).
     pub fn refresh<'a>(&mut self, answer: impl Borrow<Report<'a, J>>) -> Result<Outcome, Error> {
         let answer = answer.borrow();
-let origin = self.origin_of(answer)?;
-self.untyped.refresh(&answer.said, answer.news.as_deref(), &origin)
+        let origin = self.origin_of(answer)?;
+        self.untyped.refresh(&answer.said, answer.news.as_deref(), &origin)
     }
 
     /// Who sent a report and when, unless it is malformed.
-#[inline(always)]
-fn origin_of<'r>(&self, report: &'r Report<'_, J>) -> Result<Origin<'r>, Error> {
-match &report.mistake {
-Some(mistake) => Err(mistake.clone()),
-None => self.untyped.origin(&report.by),
-}
-}
+    #[inline(always)]
+    fn origin_of<'r>(&self, report: &'r Report<'_, J>) -> Result<Origin<'r>, Error> {
+        match &report.mistake {
+            Some(mistake) => Err(mistake.clone()),
+            None => self.untyped.origin(&report.by),
+        }
+    }
 }

@@ -222,6 +222,10 @@ impl<J: Standard> Operation<J> {
 
     fn check_retry_queues(&self) -> Result<(), Error> {
         match self.pending_pause() {
+            None if self.standard().has_join() => Err(error!(
+                JoinPending,
+                "a retry leads back to its join, not to queued; call `erase` first"
+            )),
             None => Ok(()),
             Some(_) => Err(error!(
                 PausePending,

@@ -252,17 +252,6 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     ) -> Result<Outcome, Error> {
         self.command(Action::Reconcile, by, |op, by| op.reconcile(finding, by))
     }
-
-    /// Acts on every deadline that has passed, and says whether there was one. Silent running work
-    /// becomes unknown, a due pause is resolved, and the rest is flagged once. Nothing is failed.
-    ///
-    /// A retry is due once when its wait is over. Work that is late in the queue is due again, at growing intervals, for as long as it stays
-    /// there: the message that should have started it may have been lost.
-    pub fn sweep<'a>(&mut self, by: impl Into<By<'a>>) -> Result<bool, Error> {
-        let by = by.into();
-        let origin = self.untyped.origin(&by)?;
-        self.untyped.sweep(&origin)
-    }
 }
 
 /// Verbs that change no state, and so take `&mut self` on typed handles too.

@@ -4,7 +4,8 @@ use super::{PauseId, PendingPause, StandardEditor, state::State};
 use crate::{Error, Outcome, engine::Origin, machine::Tag};
 
 impl StandardEditor<'_> {
-    /// Corrects the state. It overrides a cancel request, and a pending pause unless it leads to it.
+    /// Corrects the state. It overrides a cancel request, and a pending pause or a join unless it
+    /// leads to that.
     pub fn amend(&mut self, to: Tag, reason: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {
         let change = self.engine.open_amendment(to, reason)?;
         let parks = to == State::AwaitingApproval.id();
@@ -19,6 +20,10 @@ impl StandardEditor<'_> {
             data.cancel = None;
             data.flags.lower(|_| true);
         }
-        self.transit(change, None, origin)
+        if to != State::Running.id() {
+            self.leave_join();
+        }
+        self.transit(change, None, origin)?;
+        self.decide_if_childless(origin)
     }
 }

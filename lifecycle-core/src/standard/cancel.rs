@@ -5,7 +5,7 @@ use alloc::string::String;
 use super::{Cause, StandardEditor, StandardView};
 use crate::{
     Action, Error, Outcome, Reason, State, Timestamp,
-    engine::{APPLIED, Change, Origin, is_ahead},
+    engine::{Change, Origin, is_ahead},
     error::error,
     history::Substate,
     wire::wire_struct,
@@ -77,7 +77,11 @@ impl StandardEditor<'_> {
     /// Cancels, or requests it. On a final operation there is nothing to do.
     pub fn cancel(&mut self, action: Action, origin: &Origin<'_>) -> Result<Outcome, Error> {
         let may_be_working = matches!(self.state(), State::Running | State::Unknown);
-        let waits = self.engine.has_ended() || (may_be_working && action == Action::RequestCancel);
+        let outlasts_children =
+            action == Action::RequestCancel && !may_be_working && self.has_unjoined_children();
+        let waits = self.engine.has_ended()
+            || outlasts_children
+            || (may_be_working && action == Action::RequestCancel);
         if !waits {
             return self.transit(self.view().cancellation(action, Cause::Requested), None, origin);
         }
@@ -88,7 +92,10 @@ impl StandardEditor<'_> {
         let recorded = self.engine.summary().last_entry_at();
         let at = if is_ahead(recorded, origin.now) { origin.now } else { recorded };
         self.set_cancel_request(origin.actor.into(), at);
-        Ok(APPLIED)
+        if outlasts_children {
+            return self.wait_for_children_to_stop(None, &origin.bare());
+        }
+        self.decide_if_childless(origin)
     }
 
     pub(super) fn set_cancel_request(&mut self, actor: String, at: Timestamp) {
@@ -103,8 +110,12 @@ impl StandardEditor<'_> {
         reason: Option<&str>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        let change = self.view().cancellation(action, Cause::Requested).with_text(reason);
-        self.transit(change, reason.map(Into::into), origin)?;
+        if self.has_unjoined_children() {
+            self.wait_for_children_to_stop(reason, origin)?;
+        } else {
+            let change = self.view().cancellation(action, Cause::Requested).with_text(reason);
+            self.transit(change, reason.map(Into::into), origin)?;
+        }
         Ok(Outcome::Applied(Reason::CancelRequested))
     }
 }

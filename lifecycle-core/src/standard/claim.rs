@@ -5,7 +5,7 @@ use core::time::Duration;
 use super::{StandardEditor, StandardView, state::State};
 use crate::{
     Action, Error, Outcome, Reason, Timestamp,
-    engine::{Origin, Slot},
+    engine::{Engine, Origin, Slot},
     error::error,
 };
 
@@ -18,7 +18,7 @@ pub enum ClaimOutcome<C> {
     Claimed(C),
     /// Another worker has it.
     Busy,
-    /// It is paused, and is queued again when the pause is resolved.
+    /// It is paused or waits for its children, and is queued again if there is more to do.
     Parked,
     /// It has ended, in this state.
     Ended(State),
@@ -73,7 +73,7 @@ impl StandardView<'_> {
     /// The segment that is running, or that was when track of it was lost.
     pub fn segment(self) -> Option<Segment> {
         let summary = self.engine.summary();
-        (summary.confirmed() == Some(State::Running.id()))
+        (summary.confirmed() == Some(State::Running.id()) && self.join().is_none())
             .then_some(Segment { number: summary.stay(), attempt: summary.attempt() })
     }
 
@@ -97,15 +97,15 @@ impl StandardView<'_> {
             && self.data.ledger.is_safe_to_repeat(self.engine, origin)
             && self.engine.may_retry()
     }
+}
 
-    #[cold]
-    pub fn superseded(self) -> Error {
-        let (state, attempt) = (self.state(), self.engine.attempt());
-        error!(
-            Superseded,
-            "the claim's segment is over: the operation is {state}, in attempt {attempt}"
-        )
-    }
+#[cold]
+pub(crate) fn superseded(engine: &Engine) -> Error {
+    let (state, attempt) = (engine.machine().name_of(engine.state()), engine.attempt());
+    error!(
+        Superseded,
+        "the claim's segment is over: the operation is {state}, in attempt {attempt}"
+    )
 }
 
 impl StandardEditor<'_> {
@@ -114,6 +114,7 @@ impl StandardEditor<'_> {
         Ok(match (started, self.state()) {
             (Some(segment), _) => ClaimOutcome::Claimed(segment),
             (None, State::AwaitingApproval) => ClaimOutcome::Parked,
+            (None, State::Running) if self.view().is_joining() => ClaimOutcome::Parked,
             (None, State::Unknown) => ClaimOutcome::NeedsReconciling,
             (None, ended) if ended.is_terminal() => ClaimOutcome::Ended(ended),
             (None, _) => self.view().not_before().map_or(ClaimOutcome::Busy, ClaimOutcome::NotYet),
@@ -139,7 +140,7 @@ impl StandardEditor<'_> {
     pub(super) fn refuse_closed_claim(&self) -> Result<(), Error> {
         match self.fence {
             Fence::None | Fence::Live => Ok(()),
-            Fence::Closed | Fence::Superseded => Err(self.view().superseded()),
+            Fence::Closed | Fence::Superseded => Err(superseded(self.engine)),
         }
     }
 
@@ -157,7 +158,7 @@ impl StandardEditor<'_> {
             Some(known) if self.state() == ending && is_repeat(known) => {
                 Ok(Some(Outcome::Duplicate(Reason::SameState)))
             }
-            _ => Err(self.view().superseded()),
+            _ => Err(superseded(self.engine)),
         }
     }
 

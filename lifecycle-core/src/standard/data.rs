@@ -4,7 +4,8 @@ use alloc::{boxed::Box, vec::Vec};
 
 use super::{
     Answer, CancelRequest, CheckpointInfo, PauseId, PendingPause, Progress, ResumedFrom,
-    backoff::Wait, failure::FailureRecord, question::Verdict, unknown::Assignment,
+    backoff::Wait, failure::FailureRecord, offspring::Offspring, question::Verdict,
+    unknown::Assignment,
 };
 use crate::{
     Digest, Timestamp,
@@ -45,6 +46,7 @@ pub(crate) struct StandardData {
     pub(super) resumed_early_in: Option<u64>,
     /// The latest answers to questions, one for each name.
     pub(super) verdicts: Window<Verdict, MAX_QUESTIONS>,
+    pub(super) offspring: Option<Box<Offspring>>,
 }
 
 /// Gives each field its section, in rising order of tag.
@@ -97,7 +99,12 @@ sections! {
     option segment_began_at = 48,
     option resumed_early_in = 49,
     list verdicts = 50,
+    option offspring = 51,
 }
+
+/// The sections that say whether a parent is final, and whether its children are to stop.
+#[cfg(feature = "std")]
+pub(crate) const PARENTAL_SECTIONS: [u8; 3] = [32, 46, 51];
 
 // These add to the pause and to the ledger, whose own sections cannot grow. They come last.
 const CALLBACK: u8 = 96;
@@ -142,5 +149,6 @@ impl StandardData {
         segment_began_at: None,
         resumed_early_in: None,
         verdicts: Window::EMPTY,
+        offspring: None,
     };
 }

@@ -14,6 +14,8 @@ mod data;
 mod decision;
 mod effect;
 mod failure;
+mod join;
+mod offspring;
 mod pause;
 mod permit;
 mod progress;
@@ -31,11 +33,12 @@ pub use cancel::{CancelRequest, Cancellation};
 pub use cause::Cause;
 pub use checkpoint::{CheckpointId, CheckpointInfo, ResumedFrom};
 pub use claim::ClaimOutcome;
-pub(crate) use claim::{Fence, Segment};
+pub(crate) use claim::{Fence, Segment, superseded};
 pub(crate) use data::StandardData;
 pub use decision::{Answer, Decision, Resolution};
 pub use failure::Failure;
 pub(crate) use failure::PERMANENT;
+pub use join::Join;
 pub use pause::{Pause, PauseId, PauseReason, PendingPause};
 #[cfg(feature = "std")]
 pub(crate) use permit::WAY_OUT;
@@ -45,3 +48,5 @@ pub(crate) use report::WorkNews;
 pub(crate) use substate::{check_substate, standard_state};
 pub use unknown::Finding;
 pub(crate) use view::{StandardEditor, StandardView};
+#[cfg(feature = "std")]
+pub(crate) use {data::PARENTAL_SECTIONS, join::Verdict, offspring::Halt};

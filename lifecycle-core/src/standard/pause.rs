@@ -272,6 +272,17 @@ impl<'a> StandardView<'a> {
         self.data.pause.as_ref().filter(|_| !self.is_final())
     }
 
+    /// Refuses to change the job under someone who is deciding on it.
+    pub fn refuse_while_asking(self) -> Result<(), Error> {
+        match self.pending_pause().filter(|it| !it.reason.is_timed() && !it.is_callback()) {
+            Some(PendingPause { id, .. }) => Err(error!(
+                PausePending,
+                "cannot revise the job while pause {id} asks about it; decide that first, with `edits` for a change"
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// The pause that it failed at, if no retry is left to lead back there.
     pub fn stranded_pause(self) -> Option<&'a PendingPause> {
         let is_stranded = self.engine.has_ended() && !self.engine.may_retry();

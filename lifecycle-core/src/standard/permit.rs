@@ -13,6 +13,7 @@ pub(crate) const WAY_OUT: &str = "amend it to awaiting_approval and decide, or c
 enum Refusal {
     State,
     Paused,
+    Joining,
     Canceling,
     OutOfRetries,
     Permanent,
@@ -31,6 +32,23 @@ impl StandardView<'_> {
         use {Action as A, State::*};
         let data = self.data;
         match (action, self.state()) {
+            (
+                A::Fail
+                | A::RequestCancel
+                | A::Cancel
+                | A::SetBudget
+                | A::Amend
+                | A::Annotate
+                | A::Link,
+                Running,
+            ) => Ok(()),
+            (A::ReconcileEffect, _) => {
+                unless(data.ledger.in_doubt().next().is_none(), Refusal::State)
+            }
+            (_, Running) if self.is_joining() => Err(Refusal::Joining),
+            (A::Join, Accepted | Queued | Running) => {
+                unless(data.ledger.unsettled().is_some(), Refusal::UnsettledEffect)
+            }
             (A::Enqueue, Accepted) | (A::Start, Accepted | Queued) => Ok(()),
             (A::Enqueue | A::Start, AwaitingApproval) => {
                 unless(data.pause.is_some(), Refusal::Paused)
@@ -38,7 +56,7 @@ impl StandardView<'_> {
             (A::Complete, Running) => {
                 unless(self.data.ledger.unsettled().is_some(), Refusal::UnsettledEffect)
             }
-            (A::Fail, Accepted | Queued | Running | AwaitingApproval) => Ok(()),
+            (A::Fail, Accepted | Queued | AwaitingApproval) => Ok(()),
             (A::Complete, Completed) | (A::Fail, Failed) => {
                 unless(!self.engine.lacks_data(), Refusal::State)
             }
@@ -66,9 +84,7 @@ impl StandardView<'_> {
             }
             (A::BeginEffect, Running) => unless(data.cancel.is_some(), Refusal::Canceling),
             (A::FinishEffect, _) => unless(data.ledger.unsettled().is_none(), Refusal::State),
-            (A::ReconcileEffect, _) => {
-                unless(data.ledger.in_doubt().next().is_none(), Refusal::State)
-            }
+
             (A::MarkUnknown, Accepted | Queued | Running | AwaitingApproval) => Ok(()),
             (A::Reconcile | A::Assign, Unknown) | (A::Amend | A::Annotate | A::Link, _) => Ok(()),
             _ => Err(Refusal::State),
@@ -77,8 +93,10 @@ impl StandardView<'_> {
 
     /// The commands that the state allows now. A guard, or an argument, may still refuse one.
     pub fn allowed(self) -> impl Iterator<Item = Action> {
-        // These two go with `heartbeat`. Listing them would change the status of every running job.
-        let is_listed = |action: &Action| !matches!(action, Action::Release | Action::SetProgress);
+        // Listing these would change the status of jobs that use none of them.
+        let is_listed = |action: &Action| {
+            !matches!(action, Action::Release | Action::SetProgress | Action::Join)
+        };
         Action::ALL.iter().copied().filter(is_listed).filter(move |it| self.check(*it).is_ok())
     }
 
@@ -113,6 +131,10 @@ impl StandardView<'_> {
             Refusal::Paused => {
                 error!(PausePending, "cannot {action} while a pause is pending; `decide` it first")
             }
+            Refusal::Joining => error!(
+                JoinPending,
+                "cannot {action} while it waits for its children; it can be canceled, failed or amended"
+            ),
             Refusal::Canceling => error!(CancelRequested, "cannot {action} after a cancel request"),
             Refusal::OutOfRetries => self.engine.out_of_retries(),
             Refusal::Permanent => {

@@ -38,6 +38,17 @@ impl StandardView<'_> {
         }
     }
 
+    /// Holds back what would get past a join. A failure or a cancellation is taken.
+    #[cold]
+    fn join_stands(self, outcome: Outcome, report: &PlacedReport<'_>) -> Outcome {
+        match standard_state(self.engine.machine(), report.state()) {
+            _ if !outcome.is_applied() => outcome,
+            Some(State::Running | State::Failed | State::Canceled) => outcome,
+            Some(State::Completed) => Outcome::Conflict(Reason::JoinPending),
+            _ => Outcome::Stale(Reason::JoinPending),
+        }
+    }
+
     /// Whether the report is of a failure that became a cancellation, and gave no reason then.
     fn lacks_reason_of(self, report: &PlacedReport<'_>) -> bool {
         report.state() == State::Failed.id()
@@ -50,7 +61,7 @@ impl StandardView<'_> {
 
 impl StandardEditor<'_> {
     #[inline(always)]
-pub fn observe(
+    pub fn observe(
         &mut self,
         action: Action,
         said: &ReportData<'_>,
@@ -116,7 +127,10 @@ pub fn observe(
         let view = self.view();
         let race_to = self.engine.policy().speculative.then_some(State::Completed.id());
         let outcome = self.engine.judge(report, Finality { is_final: view.is_final(), race_to });
-        let outcome = view.pause_stands(outcome, report);
+        let outcome = match view.join() {
+            Some(_) => view.join_stands(outcome, report),
+            None => view.pause_stands(outcome, report),
+        };
         match (outcome, report.data()) {
             (Outcome::Applied(_), _) if view.data.cancel.is_some() => {
                 return self.apply_after_cancel_request(report, outcome, origin);

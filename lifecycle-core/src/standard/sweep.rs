@@ -20,7 +20,9 @@ impl StandardView<'_> {
                 let allowed = policy.queued?;
                 Some(self.ready_since() + allowed)
             }
-            (Overdue::Running, State::Running) => Some(self.segment_began_at() + policy.running?),
+            (Overdue::Running, State::Running) if !self.is_joining() => {
+                Some(self.segment_began_at() + policy.running?)
+            }
             (Overdue::Total, state) if !state.is_terminal() => {
                 Some(self.engine.summary().created_at() + policy.total?)
             }
@@ -38,6 +40,18 @@ impl StandardView<'_> {
     /// Since when a worker could have taken it from the queue.
     fn ready_since(self) -> Timestamp {
         self.engine.moved_at().max(self.not_before().unwrap_or(Timestamp::MIN))
+    }
+
+    /// From when it can be claimed, if it is waiting for a worker.
+    #[cfg(feature = "std")]
+    pub fn ready_at(self) -> Option<Timestamp> {
+        matches!(self.state(), State::Accepted | State::Queued).then(|| self.ready_since())
+    }
+
+    /// What it is parked for. A pause that a report opened counts as one for a person.
+    #[cfg(feature = "std")]
+    pub fn pause_reason(self) -> Option<PauseReason> {
+        self.engine.summary().substate().read().filter(|_| self.state() == State::AwaitingApproval)
     }
 
     pub(super) fn segment_began_at(self) -> Timestamp {
@@ -59,7 +73,11 @@ impl StandardView<'_> {
 
     /// When a running operation will have been silent for too long.
     pub fn silence_deadline(self) -> Option<Timestamp> {
-        let silence = self.engine.policy().silence.filter(|_| self.state() == State::Running)?;
+        let silence = self
+            .engine
+            .policy()
+            .silence
+            .filter(|_| self.state() == State::Running && !self.is_joining())?;
         Some(self.engine.updated_at() + silence)
     }
 

@@ -126,7 +126,7 @@ impl<'a> StandardEditor<'a> {
         let summary = self.engine.summary();
         let continues =
             change.attempt == summary.attempt() && summary.confirmed() == Some(change.state);
-        let runs = change.state == State::Running.id();
+        let runs = change.state == State::Running.id() && self.view().join().is_none();
         let begins_segment = runs && !continues;
         let resumed_from = self.view().resumption().filter(|_| begins_segment);
         if let Some(from) = resumed_from {
@@ -149,8 +149,11 @@ impl<'a> StandardEditor<'a> {
             engine.policy().running.filter(|_| keeps_segment).map(|_| segment_began_at);
         if change.attempt != attempt {
             (data.wait, data.progress) = (None, None);
+            data.offspring.iter_mut().for_each(|offspring| offspring.follow_attempt());
         }
-        data.wait.take_if(|wait| runs || engine.has_ended() || wait.is_over(origin.now));
+        data.wait.take_if(|wait| {
+            change.state == State::Running.id() || engine.has_ended() || wait.is_over(origin.now)
+        });
         if data.failure.take().is_some() {
             engine.values_mut().clear(Slot::ERROR);
         }
@@ -161,7 +164,7 @@ impl<'a> StandardEditor<'a> {
         data.flags.lower(|flag| match flag {
             Overdue::Cancel | Overdue::Total => false,
             Overdue::Running => !keeps_segment,
-            Overdue::Queued | Overdue::Parked | Overdue::Reconcile => true,
+            Overdue::Queued | Overdue::Parked | Overdue::Reconcile | Overdue::Stay => true,
         });
         data.ledger.follow_move(runs.then_some(engine.summary().stay()), origin.now);
         engine.values_mut().clear(Slot::REMINDER);

@@ -75,6 +75,9 @@ impl StandardEditor<'_> {
         if self.data().cancel.is_some() {
             return self.honor_cancel_request(action, None, origin);
         }
+        if action == Action::Restart {
+            self.leave_join();
+        }
         self.open_attempt(action, delay.unwrap_or_else(|| self.view().next_delay()), origin)?;
         if let Some(data) = self.data.as_mut().filter(|_| action == Action::Restart) {
             (data.checkpoint, data.resumable) = (None, None);
@@ -92,7 +95,7 @@ impl StandardEditor<'_> {
         self.open_attempt(Action::Release, Duration::ZERO, origin)
     }
 
-    /// Queues the next attempt, which comes back to a pause that is still pending.
+    /// Queues the next attempt, which comes back to a pause that is still pending, or to its join.
     #[inline]
     pub(super) fn open_attempt(
         &mut self,
@@ -109,7 +112,10 @@ impl StandardEditor<'_> {
         if !delay.is_zero() {
             self.data_mut().wait = Some(Wait::new(origin.now, delay));
         }
-        if self.data().pause.is_some() {
+        if self.view().join().is_some() {
+            self.wait_for_children(None, &origin.bare())?;
+            self.decide_if_childless(origin)?;
+        } else if self.data().pause.is_some() {
             self.go(Action::Pause, State::AwaitingApproval, &origin.bare())?;
         }
         Ok(APPLIED)

@@ -2,7 +2,7 @@
 
 use alloc::{string::String, vec::Vec};
 
-use crate::{Action, Cause, Timestamp};
+use crate::{Action, Cause, PauseReason, Timestamp};
 
 /// An operation's head as plain columns, for indexes and for people. Nothing is read back from it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +19,8 @@ pub struct Projection {
     pub(crate) changed_at: Timestamp,
     pub(crate) updated_at: Timestamp,
     pub(crate) due_at: Option<Timestamp>,
+    pub(crate) pause_reason: Option<PauseReason>,
+    pub(crate) ready_at: Option<Timestamp>,
 }
 
 impl Projection {
@@ -77,9 +79,20 @@ impl Projection {
         self.updated_at
     }
 
-    /// When a sweep next has something to do, if ever.
+    /// When a sweep next has something to do, if ever. A parent that is waiting for its children, or
+    /// stopping them, is due from [`Timestamp::MIN`], so that every sweep looks at it.
     pub fn due_at(&self) -> Option<Timestamp> {
         self.due_at
+    }
+
+    /// What a standard operation waits for, if it is awaiting approval.
+    pub fn pause_reason(&self) -> Option<PauseReason> {
+        self.pause_reason
+    }
+
+    /// From when a standard operation can be claimed, if it is accepted or queued.
+    pub fn ready_at(&self) -> Option<Timestamp> {
+        self.ready_at
     }
 }
 

@@ -2,7 +2,7 @@
 
 use alloc::{string::String, sync::Arc, vec::Vec};
 
-use super::{LogRow, Projection};
+use super::{LogRow, Membership, Projection};
 use crate::{Digest, Machine, Timestamp};
 
 /// One conditional change to one operation. No text in it holds a NUL.
@@ -74,7 +74,7 @@ impl Commit {
     }
 
     /// What to write. `None` purges: the head, values, blobs, log and references give way to a
-    /// tombstone.
+    /// tombstone, and the rows of its [children](super::Store::children) go too.
     pub fn write(&self) -> Option<&Write> {
         self.write.as_ref()
     }
@@ -96,13 +96,27 @@ pub struct Write {
     pub(super) references: Vec<(String, String)>,
     pub(super) added_blobs: Vec<(Digest, Arc<[u8]>)>,
     pub(super) dropped_blobs: Vec<Digest>,
+    pub(super) membership: Option<Membership>,
 }
 
 impl Write {
     /// Replaces the head, and nothing else.
     pub(crate) fn new(head: Vec<u8>, projection: Projection) -> Self {
         let (values, log, references, added_blobs, dropped_blobs) = Default::default();
-        Self { head, values, projection, log, references, added_blobs, dropped_blobs }
+        Self {
+            head,
+            values,
+            projection,
+            log,
+            references,
+            added_blobs,
+            dropped_blobs,
+            membership: None,
+        }
+    }
+
+    pub(crate) fn with_membership(self, membership: Option<Membership>) -> Self {
+        Self { membership, ..self }
     }
 
     pub(crate) fn with_values(self, values: Option<Vec<u8>>) -> Self {
@@ -145,6 +159,13 @@ impl Write {
     /// The (name, value) references to add. The operation has none of them yet.
     pub fn references(&self) -> &[(String, String)] {
         &self.references
+    }
+
+    /// A child's row among its parent's [children](super::Store::children), if that is new or has
+    /// changed. A creation adds the row, in place of any with its key. Any other commit changes the
+    /// row if it is there: the parent may have been purged.
+    pub fn membership(&self) -> Option<&Membership> {
+        self.membership.as_ref()
     }
 
     /// The [blobs](super::Store::keeps_blobs) to add to this operation, each with its key, and no

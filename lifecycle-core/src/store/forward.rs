@@ -4,8 +4,8 @@
 use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
 
 use super::{
-    Backlog, Commit, Committed, Leased, Loaded, Outbox, Pending, Query, Selector, Sender,
-    Settlement, Store, StoreFuture,
+    Backlog, Child, Commit, Committed, Condition, Leased, Loaded, Order, Outbox, Pending, Query,
+    Selector, Sender, Settlement, Standing, Store, StoreFuture,
 };
 use crate::{Digest, Timestamp};
 
@@ -39,6 +39,13 @@ forward!(Store {
         -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>>;
     fn purge_unreadable(kind: &'static str, id: &'a str, now: Timestamp)
         -> StoreFuture<'a, Committed>;
+    fn versions(kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Option<u64>>>;
+    fn commit_together(commits: Vec<Commit>) -> StoreFuture<'a, Committed>;
+    fn count_children(kind: &'a str, parents: &'a [(&'a str, u64)], cap: u64)
+        -> StoreFuture<'a, Vec<Vec<(Standing, u64)>>>;
+    fn children(kind: &'a str, id: &'a str, after: Option<(&'a str, &'a str)>, limit: usize)
+        -> StoreFuture<'a, Vec<Child>>;
+    fn abandon_child(kind: &'a str, id: &'a str) -> StoreFuture<'a, ()>;
     fn server_time() -> Option<Timestamp>;
 });
 
@@ -50,6 +57,12 @@ forward!(Query {
         -> StoreFuture<'a, Vec<(Timestamp, String)>>;
     fn state_tags(kind: &'a str) -> StoreFuture<'a, Option<Vec<u8>>>;
     fn drop_tombstones(kind: &'a str, before: Timestamp, limit: usize) -> StoreFuture<'a, u64>;
+    fn search(
+        kind: &'a str, conditions: &'a [Condition], order: Order,
+        after: Option<(Timestamp, &'a str)>, limit: usize
+    ) -> StoreFuture<'a, Vec<(Timestamp, String)>>;
+    fn count_by_state(kind: &'a str, conditions: &'a [Condition]) -> StoreFuture<'a, Vec<(u8, u64)>>;
+    fn conflicts(kind: &'a str, limit: usize) -> StoreFuture<'a, Vec<(String, Vec<u8>)>>;
     fn backlog(kind: &'a str) -> StoreFuture<'a, Option<Backlog>>;
 });
 

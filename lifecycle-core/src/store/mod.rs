@@ -12,6 +12,7 @@ mod blobs;
 mod cell;
 mod columns;
 mod commit;
+mod family;
 mod forward;
 mod key_value;
 mod lease;
@@ -19,6 +20,7 @@ mod machines;
 mod memory;
 mod outbox;
 mod query;
+mod search;
 
 use alloc::{boxed::Box, format, sync::Arc, vec, vec::Vec};
 use core::{
@@ -30,12 +32,16 @@ pub use blobs::attach_blob;
 pub(crate) use blobs::{Detached, detach_blobs};
 pub use columns::{LogRow, Projection};
 pub use commit::{Commit, Write};
+pub use family::{Child, Membership};
 pub use key_value::{KeyValue, KeyValueStore, Swap};
 pub use lease::{Leased, Sender, Settlement, Verdict};
 pub use machines::MachineSort;
 pub use memory::MemoryStore;
 pub use outbox::{Backlog, Outbox, Pending};
 pub use query::{Query, Selector};
+pub use search::{Condition, Order};
+
+pub use crate::family::Standing;
 
 use crate::{Digest, Error, StoreFault, Timestamp};
 
@@ -148,6 +154,79 @@ pub trait Store {
         unsupported("purge what it cannot read")
     }
 
+    /// The [version](Commit::version) of each operation, in the order asked, or `None` for one that is
+    /// missing, purged or unreadable. Watchers poll with it, so it should be one statement. By default
+    /// it [loads](Self::load_without_blobs) them.
+    fn versions<'a>(
+        &'a self,
+        kind: &'a str,
+        ids: &'a [&'a str],
+    ) -> StoreFuture<'a, Vec<Option<u64>>> {
+        let loaded = self.load_without_blobs(kind, ids);
+        let version = |loaded| match loaded {
+            Loaded::Found { version, .. } => Some(version),
+            _ => None,
+        };
+        Box::pin(async move { Ok(loaded.await?.into_iter().map(version).collect()) })
+    }
+
+    /// Like [`commit`](Self::commit), but all of the commits apply or none does. It creates children
+    /// together with the write by which their parent admits them.
+    ///
+    /// A store keeps families if it has this and the next three methods, and applies
+    /// [`Write::membership`].
+    ///
+    /// # Errors
+    ///
+    /// By default it fails as [`StoreFault::Other`].
+    fn commit_together(&self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
+        let _ = commits;
+        unsupported(KEEP_FAMILIES)
+    }
+
+    /// For each parent's (id, [round](Membership::round)), in the order asked, how many of its children
+    /// have each standing, as of one moment. A standing that none has may be left out.
+    ///
+    /// Stop counting a standing at `cap`, so that with a low one the cost does not grow with the family.
+    ///
+    /// # Errors
+    ///
+    /// By default it fails as [`StoreFault::Other`].
+    fn count_children<'a>(
+        &'a self,
+        kind: &'a str,
+        parents: &'a [(&'a str, u64)],
+        cap: u64,
+    ) -> StoreFuture<'a, Vec<Vec<(Standing, u64)>>> {
+        let _ = (kind, parents, cap);
+        unsupported(KEEP_FAMILIES)
+    }
+
+    /// Up to `limit` of a parent's children, of every round, whose (kind, id) sorts above `after`, in
+    /// the order of their bytes. A child's row outlasts the child, and goes when the parent is purged.
+    ///
+    /// # Errors
+    ///
+    /// By default it fails as [`StoreFault::Other`].
+    fn children<'a>(
+        &'a self,
+        kind: &'a str,
+        id: &'a str,
+        after: Option<(&'a str, &'a str)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<Child>> {
+        let _ = (kind, id, after, limit);
+        unsupported(KEEP_FAMILIES)
+    }
+
+    /// Makes a child count as canceled, if it has a row that has not [ended](Standing::has_ended). It
+    /// was purged as unreadable, so its parent is not known. This is rare, and may be slow. By default
+    /// it does nothing.
+    fn abandon_child<'a>(&'a self, kind: &'a str, id: &'a str) -> StoreFuture<'a, ()> {
+        let _ = (kind, id);
+        answer(())
+    }
+
     /// What the database server's clock says now, or `None`, as by default, if the store has no
     /// server or does not know. Hosts whose own clocks are wrong can agree on it.
     ///
@@ -158,6 +237,8 @@ pub trait Store {
         None
     }
 }
+
+const KEEP_FAMILIES: &str = "keep families; use the memory, SQLite or PostgreSQL store";
 
 fn answer<'a, T: Send + 'a>(value: T) -> StoreFuture<'a, T> {
     Box::pin(ready(Ok(value)))

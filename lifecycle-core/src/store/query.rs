@@ -2,7 +2,7 @@
 
 use alloc::{string::String, vec::Vec};
 
-use super::{Backlog, Store, StoreFuture, answer, unsupported};
+use super::{Backlog, Condition, Order, Store, StoreFuture, answer, unsupported};
 use crate::{Cause, Timestamp};
 
 /// Finds operations by their [`Projection`](super::Projection). Purged ones are never found.
@@ -57,6 +57,54 @@ pub trait Query: Store {
     ) -> StoreFuture<'a, u64> {
         let _ = (kind, before, limit);
         unsupported("drop tombstones")
+    }
+
+    /// Up to `limit` (time, id) pairs of the operations that satisfy all `conditions`, in `order`,
+    /// starting past `after`. The time is the creation's, unless a condition
+    /// [names another](Condition::ReadyBy).
+    ///
+    /// With a reference, a pause reason, readiness or no condition, a page should be one index range.
+    ///
+    /// # Errors
+    ///
+    /// By default it fails as [`StoreFault::Other`](crate::StoreFault::Other).
+    fn search<'a>(
+        &'a self,
+        kind: &'a str,
+        conditions: &'a [Condition],
+        order: Order,
+        after: Option<(Timestamp, &'a str)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
+        let _ = (kind, conditions, order, after, limit);
+        unsupported("search")
+    }
+
+    /// How many of the operations that satisfy all `conditions` have each
+    /// [state tag](super::Projection::state_tag), in any order. A tag that none has may be left out.
+    ///
+    /// # Errors
+    ///
+    /// By default it fails as [`StoreFault::Other`](crate::StoreFault::Other).
+    fn count_by_state<'a>(
+        &'a self,
+        kind: &'a str,
+        conditions: &'a [Condition],
+    ) -> StoreFuture<'a, Vec<(u8, u64)>> {
+        let _ = (kind, conditions);
+        unsupported("search")
+    }
+
+    /// Up to `limit` log rows whose [action](super::LogRow::action) is `conflict`, and after which their
+    /// operation has no `conflict`, `amend` or `dismiss`. Each is its operation's id and its
+    /// [bytes](super::LogRow::bytes), in order of time and then of id. By default there are none.
+    fn conflicts<'a>(
+        &'a self,
+        kind: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(String, Vec<u8>)>> {
+        let _ = (kind, limit);
+        answer(Vec::new())
     }
 
     /// Sums up the kind's [`Outbox`](super::Outbox), or gives `None` if the store cannot, as by

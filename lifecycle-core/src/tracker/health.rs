@@ -1,9 +1,9 @@
 //! Taking stock of a whole store.
 
 use super::Tracker;
-use crate::{Error, Health, Standard, store::Query};
+use crate::{Error, Health, Lifecycle, store::Query};
 
-impl<J: Standard, S: Query> Tracker<J, S> {
+impl<J: Lifecycle, S: Query> Tracker<J, S> {
     /// Reports on every operation of this job type, and changes none. [Sweep](Self::sweep) first,
     /// so that silent work shows as unknown.
     ///
@@ -27,7 +27,7 @@ impl<J: Standard, S: Query> Tracker<J, S> {
     /// println!("{health}");
     /// # Ok::<(), lifecycle_core::Error>(())
     /// ```
-    pub async fn health(&self) -> Result<Health, Error> {
+    pub async fn health(&self) -> Result<Health<J::State>, Error> {
         self.untyped.health().await
     }
 }

@@ -12,7 +12,8 @@ use crate::{
     store::{Query, Selector},
 };
 
-/// Which operations to list or count. `S` is the job's state enum.
+/// Which operations to list or count, in the order of their ids. `S` is the job's state enum. To
+/// combine conditions, or to go by time, use a [`Search`](crate::Search).
 ///
 /// A filter of several states asks about each in turn, so an operation that moves between them at
 /// that moment can be missed, or counted twice. A sweep does not depend on it.
@@ -114,7 +115,7 @@ pub struct Page<J> {
 }
 
 impl<J> Page<J> {
-    fn new(UntypedPage { operations, unreadable, next }: UntypedPage) -> Self {
+    pub(super) fn new(UntypedPage { operations, unreadable, next }: UntypedPage) -> Self {
         Self { operations: operations.into_iter().map(Snapshot::new).collect(), unreadable, next }
     }
     /// The operations. There may be fewer than were asked for even when more follow.

@@ -2,6 +2,9 @@
 
 mod block_on;
 mod clock;
+mod conflicts;
+mod effect;
+mod family;
 mod health;
 mod list;
 mod outbox;
@@ -9,12 +12,14 @@ mod read;
 mod recover;
 mod registry;
 mod run;
+mod search;
 mod sweep;
 #[cfg(feature = "tracing")]
 mod telemetry;
 mod timer;
 mod untyped;
 mod upkeep;
+mod watch;
 mod worker;
 mod write;
 mod written;
@@ -23,14 +28,17 @@ use core::{fmt, marker::PhantomData};
 
 pub use block_on::block_on;
 pub use clock::{Clock, ManualClock};
+pub use effect::EffectError;
+pub use family::Parent;
 pub use list::{Filter, Page};
 pub use outbox::SetAside;
 pub use read::Waited;
 pub use registry::{Duties, Registry};
 pub use run::{Reply, Stop, Work};
+pub use search::{Search, StateCounts};
 pub use sweep::{SweepPass, Swept};
 pub use untyped::{Delivery, Tally};
-pub use worker::EffectError;
+pub use watch::{Update, Watch};
 pub use write::Created;
 pub use written::{Batch, Written};
 
@@ -95,7 +103,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// Takes the time from `clock`, wherever a verb names none.
     #[must_use]
     pub fn with_clock(mut self, clock: impl Clock) -> Self {
-        self.untyped.settings_mut().clock = Some(alloc::sync::Arc::new(clock));
+        self.untyped.job.settings.clock = Some(alloc::sync::Arc::new(clock));
         self
     }
 
@@ -109,7 +117,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         mut self,
         hook: impl Fn(&Snapshot<J>, &Entry<J::State>) + Send + Sync + 'static,
     ) -> Self {
-        self.untyped.settings_mut().hook = Some(Hook::new(hook));
+        self.untyped.job.settings.hook = Some(Hook::new(hook));
         self
     }
 
@@ -117,7 +125,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// races. The default is 256.
     #[must_use]
     pub fn with_max_tries(mut self, tries: u32) -> Self {
-        self.untyped.settings_mut().max_tries = tries.max(1);
+        self.untyped.job.settings.max_tries = tries.max(1);
         self
     }
 
@@ -125,7 +133,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// read them again. The default is 64 MiB.
     #[must_use]
     pub fn with_cache_size(mut self, bytes: usize) -> Self {
-        self.untyped.set_cache_size(bytes);
+        self.untyped.job.set_cache_size(bytes);
         self
     }
 
@@ -133,7 +141,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// while hosts of that release share the store: they cannot read values that are kept apart.
     #[must_use]
     pub fn with_whole_values(mut self) -> Self {
-        self.untyped.settings_mut().keeps_values_whole = true;
+        self.untyped.job.settings.keeps_values_whole = true;
         self
     }
 
@@ -144,7 +152,9 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// gave: the same numbers will be given out again.
     #[must_use]
     pub fn within<T: Outbox>(&self, store: T) -> Tracker<J, T> {
-        Tracker { untyped: self.untyped.on(store), job: PhantomData }
+        let mut untyped = self.untyped.on(store);
+        untyped.job.watch_apart();
+        Tracker { untyped, job: PhantomData }
     }
 
     /// The store.
@@ -166,7 +176,7 @@ impl<J: Lifecycle, S> Tracker<J, S> {
     /// They follow a draft of OpenTelemetry's semantic conventions, and may change with it.
     #[must_use]
     pub fn with_agent_events(mut self) -> Self {
-        self.untyped.settings_mut().emits_agent_events = true;
+        self.untyped.job.settings.emits_agent_events = true;
         self
     }
 }

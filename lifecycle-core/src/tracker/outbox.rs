@@ -56,7 +56,7 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
     /// [`deliver`](Self::deliver) to send. Every tracker that writes this job type needs it.
     #[must_use]
     pub fn with_outbox(mut self) -> Self {
-        self.untyped.settings_mut().uses_outbox = true;
+        self.untyped.job.settings.uses_outbox = true;
         self
     }
 
@@ -105,7 +105,7 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
         let after = after.map(|message| (message.id(), message.number()));
         let rows = self.store().list_set_aside(J::KIND, after, limit).await?;
         let read = |row: Pending| {
-            let entry = self.untyped.decode_row(row.id(), row.bytes());
+            let entry = self.untyped.job.decode_row(row.id(), row.bytes());
             SetAside { entry: entry.map(|entry| Entry::new(entry.into_owned())), row }
         };
         Ok(rows.into_iter().map(read).collect())

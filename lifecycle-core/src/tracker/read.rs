@@ -2,8 +2,9 @@
 
 use alloc::vec::Vec;
 use core::{fmt, time::Duration};
+use std::time::Instant;
 
-use super::Tracker;
+use super::{Tracker, untyped::Watcher};
 use crate::{Entry, Error, Lifecycle, Operation, Snapshot, store::Store};
 
 const FIRST_POLL: Duration = Duration::from_millis(10);
@@ -28,6 +29,25 @@ impl<J> fmt::Debug for Waited<J> {
 }
 
 impl<J: Lifecycle, S: Store> Tracker<J, S> {
+    /// Reads many operations in one call, with an answer for each id in the order given.
+    ///
+    /// # Errors
+    ///
+    /// Only the store's. One that is missing or cannot be read has an error of its own.
+    pub async fn get_many(
+        &self,
+        ids: &[impl AsRef<str>],
+    ) -> Result<Vec<Result<Snapshot<J>, Error>>, Error> {
+        let ids: Vec<&str> = ids.iter().map(AsRef::as_ref).collect();
+        Ok(self
+            .untyped
+            .get_many(&ids)
+            .await?
+            .into_iter()
+            .map(|read| read.map(Snapshot::new))
+            .collect())
+    }
+
     /// Reads an operation, without its history.
     pub async fn get(&self, id: &str) -> Result<Snapshot<J>, Error> {
         self.untyped.get(id).await.map(Snapshot::new)
@@ -53,9 +73,40 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         self.wait_until(id, timeout, Snapshot::has_ended).await
     }
 
-    /// Waits up to `timeout` for `is_done` to hold. It polls after 10 ms, and then half as often each
-    /// time, down to once a second.
+    /// Waits up to `timeout` for `is_done` to hold. It is asked after each change, which arrives as for a
+    /// [`watch`](Self::watch), and once a second besides.
+    ///
+    /// With a [clock](Self::with_clock) of your own, or inside a transaction, it polls alone: after
+    /// 10 ms by that clock, and then half as often each time, down to once a second.
     pub async fn wait_until(
+        &self,
+        id: &str,
+        timeout: Duration,
+        mut is_done: impl FnMut(&Snapshot<J>) -> bool,
+    ) -> Result<Waited<J>, Error> {
+        if self.untyped.job.settings.clock.is_some() || self.store().in_transaction() {
+            return self.poll_until(id, timeout, is_done).await;
+        }
+        let (start, mut watcher) = (Instant::now(), Watcher::new(&self.untyped, id, None));
+        let mut operation = Snapshot::new(watcher.read(&self.untyped).await?);
+        let mut is_fresh = true;
+        loop {
+            if is_done(&operation) {
+                return Ok(Waited::Done(operation));
+            }
+            let left = timeout.saturating_sub(start.elapsed());
+            if left.is_zero() && is_fresh {
+                return Ok(Waited::StoppedWaiting(operation));
+            }
+            is_fresh =
+                left.is_zero() || watcher.changed(&self.untyped, left.min(SLOWEST_POLL)).await;
+            if is_fresh {
+                operation = Snapshot::new(watcher.read(&self.untyped).await?);
+            }
+        }
+    }
+
+    async fn poll_until(
         &self,
         id: &str,
         timeout: Duration,
@@ -72,7 +123,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
             if left.is_zero() {
                 return Ok(Waited::StoppedWaiting(operation));
             }
-            self.untyped.clock().sleep(interval.min(left)).await;
+            self.untyped.job.clock().sleep(interval.min(left)).await;
             slept += interval.min(left);
             interval = SLOWEST_POLL.min(interval * 2);
         }

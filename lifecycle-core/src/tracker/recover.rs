@@ -6,7 +6,7 @@ use super::{Tracker, Written, untyped::Saved};
 use crate::{
     BoxError, By, Claim, Effect, EffectOutcome, EffectState, Error, Finding, IdempotencyKey,
     Lifecycle, Outcome, Reason, Report, Snapshot, Standard, State, error::error, ledger::Witness,
-    store::Store,
+    standard::superseded, store::Store,
 };
 
 /// The answer when there is nothing to ask, or the question is no longer the same.
@@ -102,7 +102,9 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         })
         .await
     }
+}
 
+impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// Asks `probe` whether an effect that is in doubt happened, giving it the idempotency key, and
     /// records what it finds.
     ///
@@ -112,7 +114,8 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     /// Ask only once no request can still be on its way.
     ///
     /// An effect whose worker still holds the claim is not in doubt, so that worker uses
-    /// [`Claim::reconcile_effect`].
+    /// [`Claim::reconcile_effect`]. On an own machine, one is in doubt once its caller has said so or
+    /// [its time](Effect::takes_up_to) is over, and a success [makes its move](Effect::then).
     ///
     /// # Errors
     ///
@@ -120,7 +123,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     pub async fn reconcile_effect<'a, R, Probed>(
         &self,
         id: &str,
-        effect: &Effect<R>,
+        effect: &Effect<R, J::State>,
         probe: impl FnOnce(IdempotencyKey) -> Probed,
         by: impl Into<By<'a>>,
     ) -> Result<Written<J, Outcome>, Error>
@@ -135,7 +138,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         &self,
         id: &str,
         claim: Option<&Claim<J>>,
-        effect: &Effect<R>,
+        effect: &Effect<R, J::State>,
         probe: impl FnOnce(IdempotencyKey) -> Probed,
         by: &By<'_>,
     ) -> Result<Written<J, Outcome>, Error>
@@ -145,22 +148,23 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     {
         let (name, before) = (effect.name(), self.get(id).await?);
         if claim.is_some_and(|claim| !before.is_held_by(claim)) {
-            return Err(before.standard().superseded());
+            return Err(superseded(before.engine()));
         }
+        let now = by.resolve(Some(self.now()))?.now;
         // The run in doubt, and what changes if its silent worker stirs.
         let doubt = |op: &Snapshot<J>| {
             let record = op.untyped().ledger().get(name)?;
             let signs = (last_move(op), record.last_answer());
             let was_dropped = claim.is_some() && record.state() == EffectState::Begun;
-            (was_dropped || record.state() == EffectState::InDoubt)
-                .then_some((record.latest_run(), signs))
+            let is_in_doubt = op.untyped().effects_in_doubt(now).contains(&record);
+            (was_dropped || is_in_doubt).then_some((record.latest_run(), signs))
         };
         let Some((asked_of, signs_then)) = doubt(&before) else {
             return Ok(not_in_question(before));
         };
         let found = probe(before.idempotency_key(name)).await.map_err(probe_failed)?;
         let found = effect.encode::<J>(&found);
-        let is_denial = matches!(found, EffectOutcome::Failed | EffectOutcome::Declined);
+        let is_denial = matches!(found.outcome, EffectOutcome::Failed | EffectOutcome::Declined);
         let settle = |op: &mut Snapshot<J>| match doubt(op) {
             // It may have been sent after the probe looked.
             Some((_, signs)) if is_denial && signs != signs_then => Ok(OVERTAKEN),
@@ -170,7 +174,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
             _ => Ok(OVERTAKEN),
         };
         self.update(id, |op| match claim {
-            Some(claim) => op.with_claim(claim, settle),
+            Some(claim) => op.through(claim, settle),
             None => settle(op),
         })
         .await

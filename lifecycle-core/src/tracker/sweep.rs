@@ -7,7 +7,7 @@ use super::{
     Tracker, Written,
     untyped::{SweepCursor, SweptPage},
 };
-use crate::{By, Error, Lifecycle, Standard, store::Query};
+use crate::{By, Error, Lifecycle, store::Query};
 
 /// What a sweep did.
 #[must_use = "a sweep holds its failures, and the work that it queued"]
@@ -48,7 +48,7 @@ impl<J> fmt::Debug for Swept<J> {
     }
 }
 
-impl<J: Standard, S: Query> Tracker<J, S> {
+impl<J: Lifecycle, S: Query> Tracker<J, S> {
     /// [Sweeps](crate::Operation::sweep) every operation that is due, and reads no other. Any number
     /// of hosts may run it at once.
     ///

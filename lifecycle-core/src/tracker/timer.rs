@@ -22,19 +22,6 @@ pub(super) async fn sleep(duration: Duration) {
     .await;
 }
 
-/// Lets the other tasks run.
-pub(super) async fn yield_now() {
-    let mut has_yielded = false;
-    poll_fn(|context| {
-        if core::mem::replace(&mut has_yielded, true) {
-            return core::task::Poll::Ready(());
-        }
-        context.waker().wake_by_ref();
-        core::task::Poll::Pending
-    })
-    .await;
-}
-
 /// One thread wakes every sleeper, so one executor's panic must not be allowed to stop it.
 struct Contained(Waker);
 

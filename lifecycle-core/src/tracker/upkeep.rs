@@ -2,7 +2,7 @@
 
 use super::{Tally, Tracker};
 use crate::{
-    Error, ErrorKind, Lifecycle, Standard, Timestamp,
+    Error, ErrorKind, Lifecycle, Timestamp,
     store::{Query, Store},
 };
 
@@ -52,11 +52,10 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
     pub async fn drop_tombstones(&self, before: Timestamp) -> Result<u64, Error> {
         self.untyped.drop_tombstones(before).await
     }
-}
 
-impl<J: Standard, S: Query> Tracker<J, S> {
     /// Works out again when each open operation is due. Run it once after changing the job's
-    /// `deadlines`: a due time is otherwise stored only when its operation is next written.
+    /// `deadlines`, or a state's `after` or `overdue`: a due time is otherwise stored only when its
+    /// operation is next written.
     ///
     /// It also repairs what a fast clock [dated in the future](crate::Health::future_dated), whose
     /// deadlines then count from now.

@@ -77,7 +77,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     ///
     /// # Errors
     ///
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if its history was capped.
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if its history was capped, or it is in a family.
     pub async fn insert<State>(
         &self,
         operation: Operation<J, State>,
@@ -86,6 +86,12 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
             return Err(error!(
                 InvalidInput,
                 "a store keeps whole histories, and this one was capped"
+            ));
+        }
+        if operation.untyped().parent().is_some() || operation.untyped().is_parent() {
+            return Err(error!(
+                InvalidInput,
+                "a parent or a child cannot be stored apart from its family"
             ));
         }
         self.insert_new(Snapshot::new(operation.into_untyped())).await

@@ -17,8 +17,15 @@ pub struct Written<J, T = ()> {
 }
 
 impl<J, T> Written<J, T> {
-    pub(super) fn new(value: T, Saved { operation, receipt }: Saved) -> Self {
+    pub(super) fn new(value: T, Saved { operation, receipt, .. }: Saved) -> Self {
         Self { value, operation: Snapshot::new(operation), receipt }
+    }
+}
+
+impl<J, T> Written<J, Option<T>> {
+    /// The same write, if it has an answer.
+    pub(super) fn transpose(self) -> Option<Written<J, T>> {
+        Some(Written { value: self.value?, operation: self.operation, receipt: self.receipt })
     }
 }
 
@@ -105,6 +112,6 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     ///
     /// Any other write has been published already, and none is published twice.
     pub fn publish<T>(&self, written: &Written<J, T>) {
-        self.untyped.publish(written.operation.untyped(), &written.receipt);
+        self.untyped.job.publish(written.operation.untyped(), &written.receipt);
     }
 }

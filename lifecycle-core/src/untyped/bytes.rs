@@ -7,8 +7,10 @@ use crate::{
     Error,
     descriptor::Descriptor,
     engine::Engine,
+    family::ParentLink,
+    own::OwnData,
     standard::{StandardData, check_substate},
-    wire::{Part, Reader, ensure, open, seal},
+    wire::{Part, Reader, ensure, open, put_section, seal},
 };
 
 impl Untyped {
@@ -26,6 +28,10 @@ impl Untyped {
     }
 
     pub(super) fn put_machine_sections(&self, out: &mut Vec<u8>) {
+        put_section(out, ParentLink::SECTION, self.parent.as_ref());
+        if let Some(own) = &self.own {
+            own.put_sections(out);
+        }
         if let Some(standard) = &self.standard {
             standard.put_sections(out);
         }
@@ -35,8 +41,14 @@ impl Untyped {
     #[inline]
     pub(super) fn with_machine_sections(
         engine: Engine,
-        input: Reader<'_>,
+        mut input: Reader<'_>,
     ) -> Result<Box<Self>, Error> {
+        let parent = input.section(ParentLink::SECTION)?;
+        let own = if engine.machine().unknown().is_none() {
+            OwnData::take_sections(&mut input)?
+        } else {
+            None
+        };
         let standard = StandardData::take_sections(input, engine.values())?;
         let (machine, summary) = (engine.machine(), engine.summary());
         ensure(
@@ -47,6 +59,8 @@ impl Untyped {
         for (state, substate, _) in summary.dwell() {
             check_substate(machine, state, substate)?;
         }
-        Ok(Self::new(engine, standard))
+        let mut operation = Self::new(engine);
+        (operation.standard, operation.own, operation.parent) = (standard, own, parent);
+        Ok(operation)
     }
 }

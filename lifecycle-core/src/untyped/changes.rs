@@ -4,12 +4,14 @@ use alloc::boxed::Box;
 
 use super::Untyped;
 use crate::{
-    Cause, Error,
+    Action, Cause, Error, Timestamp,
     blob::{BlobChanges, Blobs, Joiner, Splitter},
     descriptor::Descriptor,
     engine::Engine,
+    family::Standing,
     history::EntryRef,
-    store::{Commit, LogRow, Projection, Write},
+    standard::{Halt, StandardView},
+    store::{Commit, LogRow, Membership, Projection, Write},
     wire::{Part, Reader, open, seal},
 };
 
@@ -22,6 +24,33 @@ pub(crate) struct Baseline {
     /// The checksums of the stored frames. A version alone can come round again after a rollback.
     head: Option<[u8; 4]>,
     values: Option<[u8; 4]>,
+    /// A child's standing, and whether it is a parent too.
+    place_in_family: Option<(Standing, bool)>,
+    untold_halt: Option<Halt>,
+}
+
+/// What a write means for the operation's relatives.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct FamilyNews {
+    /// A child's standing, if that has changed.
+    pub standing: Option<Standing>,
+    /// Whether its own children are now to stop.
+    pub halts: bool,
+    /// Whether it waits at a join, which its children may already have decided.
+    pub joins: bool,
+}
+
+/// Which entries go in the outbox.
+#[derive(Clone, Copy)]
+pub(crate) struct Notifying {
+    pub moves: bool,
+    pub conflicts: bool,
+}
+
+impl Notifying {
+    pub fn covers(self, entry: &EntryRef<'_>) -> bool {
+        self.moves && (entry.is_announced() || (self.conflicts && entry.action == Action::Conflict))
+    }
 }
 
 impl Baseline {
@@ -72,8 +101,15 @@ impl Untyped {
         let values = values.map_or(self.baseline.values, |values| values.last_chunk().copied());
         let (entries, references) =
             (self.engine.summary().last_entry(), self.engine.references().len());
-        self.baseline =
-            Baseline { version, entries, references, head: head.last_chunk().copied(), values };
+        self.baseline = Baseline {
+            version,
+            entries,
+            references,
+            head: head.last_chunk().copied(),
+            values,
+            place_in_family: self.place_in_family(),
+            untold_halt: self.untold_halt(),
+        };
         self.engine.mark_saved();
     }
 
@@ -89,9 +125,8 @@ impl Untyped {
 pub(crate) struct ChangeSet<'a>(&'a Untyped);
 
 impl ChangeSet<'_> {
-    /// What a store is to write, and the blobs that it then has. With `uses_outbox`, each move goes
-    /// in the outbox too.
-    pub fn to_write(self, mut blobs: Splitter<'_>, uses_outbox: bool) -> (Write, Blobs) {
+    /// What a store is to write, and the blobs that it then has.
+    pub fn to_write(self, mut blobs: Splitter<'_>, outbox: Notifying) -> (Write, Blobs) {
         let (engine, baseline) = (&self.0.engine, self.0.baseline);
         let writes_values =
             engine.values().is_changed() || baseline.version == 0 || blobs.must_rejoin();
@@ -108,11 +143,29 @@ impl ChangeSet<'_> {
         let write = Write::new(head, self.projection())
             .with_values(values)
             .with_blobs(added_blobs, dropped)
-            .with_log(added.map(|entry| self.row(entry, uses_outbox)).collect())
+            .with_log(added.map(|entry| self.row(entry, outbox)).collect())
+            .with_membership(self.membership())
             .with_references(
                 engine.references().iter().skip(baseline.references).cloned().collect(),
             );
         (write, next)
+    }
+
+    pub fn family_news(self) -> FamilyNews {
+        let (operation, before) = (self.0, self.0.baseline);
+        let standing = |place: Option<(Standing, bool)>| place.map(|(standing, _)| standing);
+        FamilyNews {
+            standing: standing(operation.place_in_family())
+                .filter(|now| Some(*now) != standing(before.place_in_family)),
+            halts: operation.untold_halt() > before.untold_halt,
+            joins: operation.standard().is_some_and(|it| it.is_joining() && it.admitted() > 0),
+        }
+    }
+
+    fn membership(self) -> Option<Membership> {
+        let (link, place) = (self.0.parent()?, self.0.place_in_family()?);
+        (Some(place) != self.0.baseline.place_in_family)
+            .then(|| Membership::new(link.clone(), place))
     }
 
     fn projection(self) -> Projection {
@@ -130,11 +183,18 @@ impl ChangeSet<'_> {
             created_at: summary.created_at(),
             changed_at: summary.changed_at(),
             updated_at: engine.updated_at(),
-            due_at: operation.due_at(),
+            // Nothing records that a child's host died before it told the parent, so every sweep looks.
+            due_at: if operation.needs_tending() {
+                Some(Timestamp::MIN)
+            } else {
+                operation.due_at()
+            },
+            pause_reason: operation.standard().and_then(StandardView::pause_reason),
+            ready_at: operation.standard().and_then(StandardView::ready_at),
         }
     }
 
-    fn row(self, entry: EntryRef<'_>, uses_outbox: bool) -> LogRow {
+    fn row(self, entry: EntryRef<'_>, outbox: Notifying) -> LogRow {
         let machine = self.0.engine.machine();
         LogRow {
             bytes: entry.to_row(),
@@ -146,7 +206,7 @@ impl ChangeSet<'_> {
             cause: Cause::of(machine, entry.state, entry.substate).filter(|_| entry.is_move),
             attempt: entry.attempt,
             actor: entry.actor.into(),
-            notifies: uses_outbox && entry.is_move,
+            notifies: outbox.covers(&entry),
         }
     }
 }

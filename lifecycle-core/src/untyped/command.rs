@@ -1,9 +1,12 @@
 //! The path that every command takes, and the calls that depend on the machine.
 
-use super::Untyped;
+use alloc::vec::Vec;
+
+use super::{Rules, Untyped};
 use crate::{
     Action, Error, Outcome,
-    engine::{APPLIED, Fingerprint, Origin, ReportData},
+    engine::{Fingerprint, Origin, ReportData},
+    error::error,
     machine::Tag,
     standard::{Fence, WorkNews},
 };
@@ -51,48 +54,79 @@ impl Untyped {
     }
 
     #[inline]
-pub fn observe(&mut self, report: &ReportData<'_>, news: Option<&WorkNews>, origin: &Origin<'_>) -> Result<Outcome, Error> {
-self.take_news(Action::Report, report, news, origin)
-}
-
-pub fn refresh(&mut self, report: &ReportData<'_>, news: Option<&WorkNews>, origin: &Origin<'_>) -> Result<Outcome, Error> {
-self.take_news(Action::Refresh, report, news, origin)
-}
-
-/// Each caller gets a copy, so that a plain report's has no rule that only a refresh needs.
-#[inline(always)]
-fn take_news(
-&mut self,
-action: Action,
+    pub fn observe(
+        &mut self,
         report: &ReportData<'_>,
         news: Option<&WorkNews>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        match self.standard_mut() {
-            Some(mut standard) => standard.observe(action, report, news, origin),
-            None => self.engine.observe(action, report, origin),
+        self.take_news(Action::Report, report, news, origin)
+    }
+
+    pub fn refresh(
+        &mut self,
+        report: &ReportData<'_>,
+        news: Option<&WorkNews>,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        self.take_news(Action::Refresh, report, news, origin)
+    }
+
+    /// Each caller gets a copy, so that a plain report's has no rule that only a refresh needs.
+    #[inline(always)]
+    fn take_news(
+        &mut self,
+        action: Action,
+        report: &ReportData<'_>,
+        news: Option<&WorkNews>,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        match self.rules_mut() {
+            Rules::Standard(mut standard) => standard.observe(action, report, news, origin),
+            Rules::Own(mut own) => own.observe(action, report, origin),
         }
     }
 
     pub fn amend(&mut self, to: Tag, reason: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {
-        if let Some(mut standard) = self.standard_mut() {
-            return standard.amend(to, reason, origin);
+        match self.rules_mut() {
+            Rules::Standard(mut standard) => standard.amend(to, reason, origin),
+            Rules::Own(mut own) => own.amend(to, reason, origin),
         }
-        let change = self.engine.open_amendment(to, reason)?;
-        self.engine.make_move(change, None, origin).map(|()| APPLIED)
+    }
+
+    /// Replaces the job, unless someone is deciding on it or an effect is acting on it.
+    pub fn revise(&mut self, job: Vec<u8>, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        if self.engine.has_ended() {
+            let state = self.engine.machine().name_of(self.engine.state());
+            return Err(error!(IllegalMove, "cannot revise an operation that is {state}"));
+        }
+        if let Some(name) = self.ledger().unsettled().map(|effect| effect.name()) {
+            return Err(error!(
+                EffectInDoubt,
+                "cannot revise until effect {name:?} is finished or reconciled"
+            ));
+        }
+        match self.rules() {
+            Rules::Standard(standard) => standard.refuse_while_asking()?,
+            Rules::Own(own) => own.refuse_late(Action::Revise, origin.now)?,
+        }
+        self.engine.revise(job, origin)
     }
 
     /// Does all that is due, and says whether there was anything.
     pub fn sweep(&mut self, origin: &Origin<'_>) -> Result<bool, Error> {
-        self.standard_mut().map_or(Ok(false), |mut standard| standard.sweep(origin))
+        match self.rules_mut() {
+            Rules::Standard(mut standard) => standard.sweep(origin),
+            Rules::Own(mut own) => own.sweep(origin),
+        }
     }
 
     /// Has it written again, with whatever is dated in the future counting from `now`.
     #[cfg(feature = "std")]
     pub fn reschedule(&mut self, now: crate::Timestamp) {
-        match self.standard_mut() {
-            Some(mut standard) => standard.count_from(now),
-            None => self.engine.count_from(now),
+        match self.rules_mut() {
+            Rules::Standard(mut standard) => standard.count_from(now),
+            Rules::Own(mut own) => own.count_from(now),
         }
     }
 }

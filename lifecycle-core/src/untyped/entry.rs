@@ -4,7 +4,7 @@ use core::{ops::Deref, time::Duration};
 
 use crate::{
     Action, Cause, CheckpointId, EffectState, Overdue, PauseId, PauseReason, Resolution,
-    ResumedFrom, State,
+    ResumedFrom, State, Timestamp,
     history::EntryData,
     machine::{Machine, Tag},
     named::Coded,
@@ -35,6 +35,11 @@ impl<'a> EntryView<'a> {
         Self { entry, machine }
     }
 
+    #[cfg(feature = "std")]
+    pub fn machine(self) -> &'static Machine {
+        self.machine
+    }
+
     pub fn state_name(self) -> &'static str {
         self.machine.name_of(self.state)
     }
@@ -60,8 +65,29 @@ impl<'a> EntryView<'a> {
         self.conflict().map(|(state, attempt)| (self.machine.name_of(state), attempt))
     }
 
+    /// The state whose data it replaced.
+    pub fn data_of(self) -> Option<Tag> {
+        let state = Tag(self.detail.code.filter(|_| self.action == Action::ReplaceData)?);
+        self.machine.contains(state).then_some(state)
+    }
+
+    pub fn data_of_name(self) -> Option<&'static str> {
+        self.data_of().map(|state| self.machine.name_of(state))
+    }
+
+    pub fn timeout_at(self) -> Option<Timestamp> {
+        self.detail
+            .source_time
+            .filter(|_| matches!(self.action, Action::Timeout | Action::SetTimeout))
+    }
+
+    pub fn source_time(self) -> Option<Timestamp> {
+        self.detail.source_time.filter(|_| self.timeout_at().is_none())
+    }
+
     pub fn segment(self) -> Option<u64> {
-        self.is_in(State::Running).then_some(self.stay)
+        let is_joining = matches!(self.action, Action::Join | Action::ExpectChildren);
+        (self.is_in(State::Running) && !is_joining).then_some(self.stay)
     }
 
     pub fn resumed_from(self) -> Option<ResumedFrom> {
@@ -88,6 +114,10 @@ impl<'a> EntryView<'a> {
 
     pub fn amount(self) -> Option<u64> {
         self.detail.number.filter(|_| matches!(self.action, Action::Spend | Action::SetBudget))
+    }
+
+    pub fn children(self) -> Option<u64> {
+        self.detail.number.filter(|_| matches!(self.action, Action::Join | Action::ExpectChildren))
     }
 
     pub fn effect_state(self) -> Option<EffectState> {

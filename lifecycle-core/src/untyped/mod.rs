@@ -6,21 +6,28 @@ mod bytes;
 #[cfg(feature = "std")]
 mod changes;
 mod command;
+mod effect;
 mod entry;
+#[cfg(feature = "std")]
+mod family;
 
 use alloc::{boxed::Box, vec::Vec};
 use core::{marker::PhantomData, mem};
 
 #[cfg(feature = "std")]
-pub(crate) use changes::Baseline;
+pub(crate) use changes::{Baseline, FamilyNews, Notifying};
+pub(crate) use effect::EffectAnswer;
 pub(crate) use entry::EntryView;
 
 use crate::{
-    By, Cause, Error, State, Timestamp,
+    Action, By, Cause, Children, EffectRecord, Error, State, Timestamp,
+    deadline::Deadline,
     descriptor::Descriptor,
     engine::{Engine, Origin},
+    family::ParentLink,
     ledger::Ledger,
     machine::Tag,
+    own::{OwnData, OwnEditor, OwnView},
     standard::{Fence, StandardData, StandardEditor, StandardView},
 };
 
@@ -30,6 +37,11 @@ pub(crate) struct Untyped {
     engine: Engine,
     /// Always `None` on an own machine.
     standard: Option<Box<StandardData>>,
+    /// Always `None` on the standard machine.
+    own: Option<Box<OwnData>>,
+    parent: Option<Box<ParentLink>>,
+    /// How its children stood, if a tracker counted them when it read it. It is not stored.
+    children: Option<Box<Children>>,
     /// The time for verbs that name none, while a tracker is updating it.
     clock: Option<Timestamp>,
     fence: Fence,
@@ -40,12 +52,21 @@ pub(crate) struct Untyped {
 /// Shows that a job has the standard machine. Make it as `PhantomData::<J::State>`.
 type IsStandard = PhantomData<State>;
 
+/// One machine's rules or the other's, to read or to change.
+pub(crate) enum Rules<Standard, Own> {
+    Standard(Standard),
+    Own(Own),
+}
+
 impl Untyped {
     #[inline]
-    fn new(engine: Engine, standard: Option<Box<StandardData>>) -> Box<Self> {
+    fn new(engine: Engine) -> Box<Self> {
         Box::new(Self {
             engine,
-            standard,
+            standard: None,
+            own: None,
+            parent: None,
+            children: None,
             clock: None,
             fence: Fence::None,
             #[cfg(feature = "std")]
@@ -61,7 +82,7 @@ impl Untyped {
         imported: Option<Tag>,
         origin: &Origin<'_>,
     ) -> Result<Box<Self>, Error> {
-        Ok(Self::new(Engine::create(descriptor, id, job, imported, origin)?, None))
+        Ok(Self::new(Engine::create(descriptor, id, job, imported, origin)?))
     }
 
     #[inline]
@@ -101,6 +122,32 @@ impl Untyped {
         StandardEditor::new(&mut self.engine, &mut self.standard, self.fence)
     }
 
+    pub fn own(&self) -> Option<OwnView<'_>> {
+        (!self.is_standard()).then(|| OwnView::new(&self.engine, self.own.as_deref()))
+    }
+
+    #[inline]
+    pub fn rules(&self) -> Rules<StandardView<'_>, OwnView<'_>> {
+        match self.standard() {
+            Some(standard) => Rules::Standard(standard),
+            None => Rules::Own(OwnView::new(&self.engine, self.own.as_deref())),
+        }
+    }
+
+    #[inline]
+    fn rules_mut(&mut self) -> Rules<StandardEditor<'_>, OwnEditor<'_>> {
+        if self.is_standard() {
+            Rules::Standard(self.as_standard_mut(PhantomData))
+        } else {
+            Rules::Own(self.as_own_mut())
+        }
+    }
+
+    /// For a caller whose job's type shows that the machine is the application's own.
+    pub fn as_own_mut(&mut self) -> OwnEditor<'_> {
+        OwnEditor::new(&mut self.engine, &mut self.own)
+    }
+
     /// Checks who acts, and gives them the time of the update that they are part of.
     #[inline(always)]
     pub fn origin<'b>(&self, by: &'b By<'_>) -> Result<Origin<'b>, Error> {
@@ -129,17 +176,59 @@ impl Untyped {
         self.standard().map_or_else(|| self.engine.is_final(), StandardView::is_final)
     }
 
+    #[inline]
+    pub fn parent(&self) -> Option<&ParentLink> {
+        self.parent.as_deref()
+    }
+
+    pub fn children(&self) -> Option<&Children> {
+        self.children.as_deref()
+    }
+
     pub fn cause(&self) -> Option<Cause> {
         self.standard()?.cause()
     }
 
     pub fn ledger(&self) -> &Ledger {
-        static EMPTY: Ledger = Ledger::EMPTY;
-        self.standard().map_or(&EMPTY, StandardView::ledger)
+        match self.rules() {
+            Rules::Standard(standard) => standard.ledger(),
+            Rules::Own(own) => own.ledger(),
+        }
+    }
+
+    /// The effects that are in doubt at `now`.
+    pub fn effects_in_doubt(&self, now: Timestamp) -> Vec<&EffectRecord> {
+        match self.rules() {
+            Rules::Standard(standard) => standard.ledger().in_doubt().collect(),
+            Rules::Own(own) => own.in_doubt(now).into_iter().collect(),
+        }
     }
 
     /// When a sweep next has something to do.
     pub fn due_at(&self) -> Option<Timestamp> {
-        self.standard()?.due_at()
+        match self.rules() {
+            Rules::Standard(standard) => standard.due_at(),
+            Rules::Own(own) => own.due_at(),
+        }
+    }
+
+    /// The deadlines that have passed, whether or not they have been flagged.
+    pub fn missed_deadlines(&self, now: Timestamp) -> impl Iterator<Item = Deadline> {
+        let standard = self.standard().into_iter().flat_map(move |it| it.missed_deadlines(now));
+        standard.chain(self.own().and_then(OwnView::deadline).filter(|(_, due)| *due <= now))
+    }
+
+    /// The latest time that a deadline counts from, if it is still to come: some clock is wrong.
+    pub fn future_date(&self, now: Timestamp) -> Option<Timestamp> {
+        match self.rules() {
+            Rules::Standard(standard) => standard.future_date(now),
+            Rules::Own(own) => own.future_date(now),
+        }
+    }
+
+    /// The commands that its state allows, whatever the time.
+    pub fn allowed(&self) -> impl Iterator<Item = Action> {
+        let standard = self.standard().into_iter().flat_map(StandardView::allowed);
+        standard.chain(self.own().into_iter().flat_map(OwnView::allowed))
     }
 }

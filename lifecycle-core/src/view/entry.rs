@@ -36,6 +36,7 @@ impl EntryView<'_> {
                 write!(f, ", claimed {state} in attempt {attempt}")?;
             }
             write_part(f, " ", self.amount())?;
+            write_part(f, " ", self.children())?;
             write_part(f, " #", self.checkpoint())?;
             write_part(f, ", pause #", self.pause())?;
             let awaited = self.awaits_callback().then_some("a callback");
@@ -52,7 +53,9 @@ impl EntryView<'_> {
             if let Some((kind, number)) = self.resumed_from().map(ResumedFrom::kind_and_id) {
                 write!(f, ", resumed from {kind} #{number}")?;
             }
-            write_part(f, ", dated ", self.detail.source_time)?;
+            write_part(f, " of ", self.data_of_name())?;
+            write_part(f, ", due ", self.timeout_at())?;
+            write_part(f, ", dated ", self.source_time())?;
             write_part(f, ", event ", self.event.as_deref().map(Printable))?;
             write_part(f, ", trace ", self.trace.as_deref().map(Printable))?;
             self.note.as_deref().map_or(Ok(()), |note| write!(f, ", note \"{}\"", Printable(note)))
@@ -106,6 +109,7 @@ impl<S: States> Serialize for Entry<S> {
             resolution: entry.resolution(),
             checkpoint: entry.checkpoint(),
             amount: entry.amount(),
+            children: entry.children(),
             effect_state: entry.effect_state(),
             overdue: entry.overdue(),
             awaits_callback: entry.awaits_callback().then_some(true),
@@ -115,7 +119,9 @@ impl<S: States> Serialize for Entry<S> {
             note: entry.note.as_deref(),
             event: entry.event.as_deref(),
             trace: entry.trace.as_deref(),
-            source_time: entry.detail.source_time,
+            source_time: entry.source_time(),
+            timeout_at: entry.timeout_at(),
+            data_of: entry.data_of_name(),
         })
     }
 }

@@ -5,6 +5,7 @@ mod entry;
 pub mod health;
 mod sentence;
 mod status;
+mod status_data;
 mod text;
 mod timeline;
 mod timings;

@@ -3,26 +3,35 @@
 use alloc::{format, string::String};
 
 use super::{Blocker, Staleness, Status, text::Span};
-use crate::{Action, Cause, PauseReason, PendingPause, Resolution, State, standard::StandardView};
+use crate::{
+    Action, Cause, PauseReason, PendingPause, Resolution, State,
+    standard::StandardView,
+    untyped::{Rules, Untyped},
+};
 
-pub(super) fn compose(status: &Status, op: StandardView<'_>) -> String {
-    let now = status.as_of();
-    let mut sentence = match op.future_date(now) {
-        Some(dated) if status.staleness() != Some(Staleness::PauseDue) => format!(
-            "Recorded as {}, but dated {} in the future: a clock is wrong, so its age is not known.",
-            status.state(),
-            Span(dated.since(now))
-        ),
-        _ => describe_state(status, op),
+pub(super) fn compose<S>(status: &Status<S>, op: &Untyped) -> String {
+    let (now, has_ended) = (status.as_of(), op.engine().has_ended());
+    let mut sentence = match (op.future_date(now), op.rules()) {
+        (Some(dated), _)
+            if !matches!(status.staleness(), Some(Staleness::PauseDue | Staleness::TimedOut)) =>
+        {
+            format!(
+                "Recorded as {}, but dated {} in the future: a clock is wrong, so its age is not known.",
+                status.state,
+                Span(dated.since(now))
+            )
+        }
+        (_, Rules::Standard(standard)) => describe_state(status, standard),
+        (_, Rules::Own(_)) => describe_own_state(status, op),
     };
-    if let Some(progress) = status.progress().filter(|_| !status.state().is_terminal()) {
+    if let Some(progress) = status.progress().filter(|_| !has_ended) {
         let total = progress.out_of().map(|total| format!(" of {total}")).unwrap_or_default();
         sentence += &format!(" {}{total} done.", progress.count());
     }
-    if status.cancel_request().is_some() && !status.state().is_terminal() {
+    if status.cancel_request().is_some() && !has_ended {
         sentence += " It was asked to stop, and may still complete.";
     }
-    if was_cut_off(status) {
+    if op.standard().is_some_and(was_cut_off) {
         sentence += " Nothing confirms that the work stopped.";
     }
     for (effects, of_one, of_several) in [
@@ -39,13 +48,44 @@ pub(super) fn compose(status: &Status, op: StandardView<'_>) -> String {
     sentence
 }
 
-fn describe_state(status: &Status, op: StandardView<'_>) -> String {
+fn describe_own_state<S>(status: &Status<S>, op: &Untyped) -> String {
+    let (state, now) = (status.state, status.as_of());
+    if op.engine().has_ended() {
+        return format!("Ended as {state}.");
+    }
+    let stay = Span(now.since(op.engine().moved_at()));
+    let timeout = match status.timeout {
+        None => String::new(),
+        Some(_) if op.ledger().unsettled().is_some() => {
+            " Its timeout waits for an external action.".into()
+        }
+        Some((to, due)) if due <= now => format!(
+            " Its time ran out {} ago, and the next sweep moves it to {to}.",
+            Span(now.since(due))
+        ),
+        Some((to, due)) => {
+            format!(" It moves to {to} in {}, unless it moves first.", Span(due.since(now)))
+        }
+    };
+    format!("In {state} for {stay}.{timeout}")
+}
+
+fn describe_join<S>(status: &Status<S>, op: StandardView<'_>) -> String {
+    match (status.children(), op.expected_children()) {
+        (Some(children), _) => format!("Waiting for its children: {children}."),
+        (None, Some(total)) => format!("Waiting for its children, {total} in all."),
+        (None, None) => "Waiting for its children, whose number is not known yet.".into(),
+    }
+}
+
+fn describe_state<S>(status: &Status<S>, op: StandardView<'_>) -> String {
     if let Some(time) = status.not_before() {
         return format!("Queued, to be tried again in {}.", Span(time.since(status.as_of())));
     }
     let stay = Span(status.as_of().since(op.engine().moved_at()));
     let silence = Span(status.timings().since_update());
-    match status.state() {
+    match op.state() {
+        State::Running if op.is_joining() => describe_join(status, op),
         State::Accepted => format!("Accepted {stay} ago, and not known to have started."),
         State::Queued => format!("Queued for {stay}, waiting for a worker."),
         State::Running if status.staleness() == Some(Staleness::Silent) => {
@@ -78,7 +118,7 @@ fn what_is_due(pause: &PendingPause) -> &'static str {
     }
 }
 
-fn awaited(status: &Status) -> String {
+fn awaited<S>(status: &Status<S>) -> String {
     let Some(Blocker::Pause(pause)) = status.blocker() else {
         return "an approval elsewhere".into();
     };
@@ -105,8 +145,8 @@ fn cancellation(cause: Option<Cause>) -> &'static str {
 }
 
 /// Whether `cancel` ended it while a worker may have been at it.
-fn was_cut_off(status: &Status) -> bool {
-    let last = status.last_event();
-    last.action() == Action::Cancel
-        && matches!(last.previous_state(), Some(State::Running | State::Unknown))
+fn was_cut_off(op: StandardView<'_>) -> bool {
+    let last = op.engine().summary();
+    let may_have_worked = [State::Running, State::Unknown].map(|state| Some(state.id()));
+    last.action() == Action::Cancel && may_have_worked.contains(&last.previous())
 }

@@ -3,12 +3,14 @@
 use alloc::{string::String, vec::Vec};
 use core::fmt;
 
-use serde::{Serialize, Serializer};
-
-use super::{Timings, sentence, serialize_fields};
+use super::{Timings, sentence};
 use crate::{
-    Action, CancelRequest, Cause, EffectState, Operation, Overdue, PendingPause, Progress,
-    Question, Standard, State, States, Timestamp, named::named_enum, standard::StandardView,
+    Action, CancelRequest, Cause, Children, EffectState, Lifecycle, Operation, Overdue,
+    PendingPause, Progress, State, States, Timestamp,
+    machine::NamedState,
+    named::named_enum,
+    standard::StandardView,
+    untyped::{Rules, Untyped},
 };
 
 named_enum! {
@@ -22,6 +24,8 @@ named_enum! {
         PauseDue = 2 "pause_due",
         /// Its last news is dated in the future, so a clock is wrong and its deadlines will be late.
         FutureDated = 3 "future_dated",
+        /// Its state's timeout has passed, and no sweep has moved it yet.
+        TimedOut = 4 "timed_out",
     }
 }
 
@@ -43,18 +47,20 @@ pub enum Blocker {
     },
     /// [An effect is in doubt](Status::effects_in_doubt), and waits to be reconciled.
     EffectInDoubt,
+    /// It waits for [its children](Status::children).
+    Children,
 }
 
 /// The last change of state or attempt, or else the creation.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LastEvent {
+pub struct LastEvent<S = State> {
     at: Timestamp,
     action: Action,
     actor: String,
-    previous_state: Option<State>,
+    pub(super) previous_state: Option<NamedState<S>>,
 }
 
-impl LastEvent {
+impl<S> LastEvent<S> {
     /// When it was recorded.
     pub fn at(&self) -> Timestamp {
         self.at
@@ -71,12 +77,16 @@ impl LastEvent {
     }
 
     /// The state before; `None` for the creation.
-    pub fn previous_state(&self) -> Option<State> {
-        self.previous_state
+    pub fn previous_state(&self) -> Option<S>
+    where
+        S: States,
+    {
+        self.previous_state.map(NamedState::get)
     }
 }
 
-/// How an operation stands at one moment: what to send to a UI, or to give an agent.
+/// How an operation stands at one moment: what to send to a UI, or to give an agent. `S` is the
+/// job's state enum.
 ///
 /// It prints as a sentence that claims no more than is confirmed, and quotes nobody's text. It
 /// holds no job, output, checkpoint, failure reason or note. When it is serialized, each field is
@@ -98,16 +108,16 @@ impl LastEvent {
 /// # Ok::<(), lifecycle_core::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Status {
+pub struct Status<S = State> {
     kind: &'static str,
     id: String,
     as_of: Timestamp,
-    state: State,
+    pub(super) state: NamedState<S>,
     cause: Option<Cause>,
     attempt: u32,
     is_final: bool,
     sentence: String,
-    last_event: LastEvent,
+    last_event: LastEvent<S>,
     blocker: Option<Blocker>,
     cancel_request: Option<CancelRequest>,
     effects_in_doubt: Vec<String>,
@@ -121,57 +131,61 @@ pub struct Status {
     progress: Option<Progress>,
     effects_declined: Vec<String>,
     effects_revoked: Vec<String>,
+    children: Option<Children>,
+    pub(super) timeout: Option<(NamedState<S>, Timestamp)>,
+    /// Only an own machine has them.
+    pub(super) moves: Option<Vec<NamedState<S>>>,
 }
 
-impl<J: Standard, S, H> Operation<J, S, H> {
+impl<J: Lifecycle, S, H> Operation<J, S, H> {
     /// How it stands at `now`. With a tracker, pass its `now()`.
-    pub fn status(&self, now: Timestamp) -> Status {
-        Status::of(self.standard(), now)
+    pub fn status(&self, now: Timestamp) -> Status<J::State> {
+        Status::of(self.untyped(), now)
     }
 }
 
-impl Status {
-    fn of(op: StandardView<'_>, now: Timestamp) -> Self {
-        let (engine, staleness) = (op.engine(), staleness(op, now));
-        let summary = engine.summary();
-        let is_due = staleness == Some(Staleness::PauseDue);
-        let not_before = op.waits_until(now);
-        let untimely = [
-            if is_due { Action::Decide } else { Action::Expire },
-            if not_before.is_some() { Action::Start } else { Action::Expedite },
-        ];
+impl<S> Status<S> {
+    fn of(op: &Untyped, now: Timestamp) -> Self {
+        let (engine, standard, own) = (op.engine(), op.standard(), op.own());
+        let (summary, named) = (engine.summary(), |tag| NamedState::new(engine.machine(), tag));
         let effects = |state| {
             let found = op.ledger().effects().iter().filter(|effect| effect.state() == state);
             found.map(|effect| effect.name().into()).collect()
         };
+        let effects_in_doubt: Vec<_> =
+            op.effects_in_doubt(now).iter().map(|it| it.name().into()).collect();
+        let doubt = (!effects_in_doubt.is_empty()).then_some(Blocker::EffectInDoubt);
         let mut status = Self {
-            kind: op.engine().kind(),
-            id: op.engine().id().into(),
+            kind: engine.kind(),
+            id: engine.id().into(),
             as_of: now,
-            state: op.state(),
+            state: named(engine.state()),
             cause: op.cause(),
-            attempt: op.engine().attempt(),
+            attempt: engine.attempt(),
             is_final: op.is_final(),
             sentence: String::new(),
             last_event: LastEvent {
                 at: summary.changed_at(),
                 action: summary.action(),
                 actor: summary.actor().into(),
-                previous_state: summary.previous().and_then(|state| State::from_tag(state.0)),
+                previous_state: summary.previous().map(named),
             },
-            blocker: blocker(op),
-            cancel_request: op.cancel_request().cloned(),
-            effects_in_doubt: effects(EffectState::InDoubt),
-            staleness,
+            blocker: standard.and_then(blocker).or(doubt),
+            cancel_request: standard.and_then(StandardView::cancel_request).cloned(),
+            effects_in_doubt,
+            staleness: staleness(op, now),
             overdue: op.missed_deadlines(now).map(|(which, _)| which).collect(),
             timings: Timings::of(engine, now),
-            spent: op.spent(),
-            budget: op.budget(),
-            allowed: op.allowed().filter(|action| !untimely.contains(action)).collect(),
-            not_before,
-            progress: op.progress().cloned(),
+            spent: standard.map_or(0, StandardView::spent),
+            budget: standard.and_then(StandardView::budget),
+            allowed: allowed(op, now),
+            not_before: standard.and_then(|it| it.waits_until(now)),
+            progress: standard.and_then(StandardView::progress).cloned(),
             effects_declined: effects(EffectState::Declined),
             effects_revoked: effects(EffectState::Revoked),
+            children: op.children().copied(),
+            timeout: own.and_then(|it| it.timeout()).map(|(to, due)| (named(to), due)),
+            moves: own.map(|it| it.moves().filter(|_| !it.has_timed_out(now)).map(named).collect()),
         };
         status.sentence = sentence::compose(&status, op);
         status
@@ -193,8 +207,11 @@ impl Status {
     }
 
     /// The state on record.
-    pub fn state(&self) -> State {
-        self.state
+    pub fn state(&self) -> S
+    where
+        S: States,
+    {
+        self.state.get()
     }
 
     /// The cause, if it is canceled.
@@ -218,7 +235,7 @@ impl Status {
     }
 
     /// The last move.
-    pub fn last_event(&self) -> &LastEvent {
+    pub fn last_event(&self) -> &LastEvent<S> {
         &self.last_event
     }
 
@@ -257,6 +274,28 @@ impl Status {
         self.progress.as_ref()
     }
 
+    /// How its children stand, if they were [counted](Operation::children).
+    pub fn children(&self) -> Option<&Children> {
+        self.children.as_ref()
+    }
+
+    /// On an own machine, the state that this stay's timeout leads to, and when. It serializes as
+    /// `timeout_to` and `timeout_at`.
+    pub fn timeout(&self) -> Option<(S, Timestamp)>
+    where
+        S: States,
+    {
+        self.timeout.map(|(to, due)| (to.get(), due))
+    }
+
+    /// On an own machine, the states that a command can move it to now. A guard may still refuse one.
+    pub fn allowed_moves(&self) -> impl Iterator<Item = S>
+    where
+        S: States,
+    {
+        self.moves.iter().flatten().map(|state| state.get())
+    }
+
     /// A warning that the state may no longer be true.
     pub fn staleness(&self) -> Option<Staleness> {
         self.staleness
@@ -288,8 +327,26 @@ impl Status {
     }
 }
 
-fn staleness(op: StandardView<'_>, now: Timestamp) -> Option<Staleness> {
-    passed_deadline(op, now).or(op.future_date(now).map(|_| Staleness::FutureDated))
+fn allowed(op: &Untyped, now: Timestamp) -> Vec<Action> {
+    let op = match op.rules() {
+        Rules::Standard(standard) => standard,
+        Rules::Own(own) => return own.allowed_at(now).collect(),
+    };
+    let is_due = passed_deadline(op, now) == Some(Staleness::PauseDue);
+    let untimely = [
+        if is_due { Action::Decide } else { Action::Expire },
+        if op.waits_until(now).is_some() { Action::Start } else { Action::Expedite },
+    ];
+    op.allowed().filter(|action| !untimely.contains(action)).collect()
+}
+
+fn staleness(op: &Untyped, now: Timestamp) -> Option<Staleness> {
+    let passed = match op.rules() {
+        Rules::Standard(standard) => passed_deadline(standard, now),
+        Rules::Own(own) => (own.has_timed_out(now) && own.ledger().unsettled().is_none())
+            .then_some(Staleness::TimedOut),
+    };
+    passed.or(op.future_date(now).map(|_| Staleness::FutureDated))
 }
 
 fn passed_deadline(op: StandardView<'_>, now: Timestamp) -> Option<Staleness> {
@@ -308,121 +365,13 @@ fn blocker(op: StandardView<'_>) -> Option<Blocker> {
     } else if op.state() == State::AwaitingApproval {
         Some(op.pending_pause().cloned().map_or(Blocker::ExternalPause, Blocker::Pause))
     } else {
-        op.ledger().in_doubt().next().map(|_| Blocker::EffectInDoubt)
+        op.is_joining().then_some(Blocker::Children)
     }
 }
 
 /// The [sentence](Status::sentence).
-impl fmt::Display for Status {
+impl<S> fmt::Display for Status<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.sentence)
-    }
-}
-
-impl Serialize for Status {
-    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
-        serialize_fields!(serializer, "Status" {
-            kind: self.kind,
-            id: self.id,
-            as_of: self.as_of,
-            state: self.state.name(),
-            attempt: self.attempt,
-            is_final: self.is_final,
-            sentence: self.sentence,
-            last_event: self.last_event,
-            effects_in_doubt: self.effects_in_doubt,
-            overdue: self.overdue,
-            timings: self.timings,
-            spent: self.spent,
-            allowed: self.allowed,
-        } if present {
-            cause: self.cause,
-            blocker: self.blocker(),
-            cancel_request: self.cancel_request(),
-            staleness: self.staleness,
-            budget: self.budget,
-            not_before: self.not_before,
-            progress: self.progress(),
-            effects_declined: Some(self.effects_declined()).filter(|all| !all.is_empty()),
-            effects_revoked: Some(self.effects_revoked()).filter(|all| !all.is_empty()),
-        })
-    }
-}
-
-impl Serialize for LastEvent {
-    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
-        serialize_fields!(serializer, "LastEvent" {
-            at: self.at,
-            action: self.action,
-            actor: self.actor,
-        } if present {
-            previous_state: self.previous_state.map(|state| state.name()),
-        })
-    }
-}
-
-/// An object whose `kind` is `pause`, `external_pause`, `unknown` or `effect_in_doubt`.
-impl Serialize for Blocker {
-    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
-        match self {
-            Self::Pause(pause) => serialize_fields!(serializer, "Blocker" {
-                kind: "pause",
-                pause: pause.id(),
-                reason: pause.reason(),
-            } if present {
-                prompt: pause.prompt(),
-                digest: pause.digest(),
-                deadline: pause.deadline(),
-                is_callback: pause.is_callback().then_some(true),
-                questions: Some(pause.questions()).filter(|all| !all.is_empty()),
-            }),
-            Self::ExternalPause => {
-                serialize_fields!(serializer, "Blocker" { kind: "external_pause" })
-            }
-            Self::Unknown { owner, reconcile_by } => serialize_fields!(serializer, "Blocker" {
-                kind: "unknown",
-                owner: owner,
-                reconcile_by: reconcile_by,
-            }),
-            Self::EffectInDoubt => {
-                serialize_fields!(serializer, "Blocker" { kind: "effect_in_doubt" })
-            }
-        }
-    }
-}
-
-impl Serialize for CancelRequest {
-    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
-        serialize_fields!(serializer, "CancelRequest" {
-            actor: self.actor(),
-            at: self.at(),
-            deadline: self.deadline(),
-        })
-    }
-}
-
-/// An object with the `count`, and any `total` and `message`.
-impl Serialize for Progress {
-    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
-        serialize_fields!(serializer, "Progress" {
-            count: self.count(),
-        } if present {
-            total: self.out_of(),
-            message: self.text(),
-        })
-    }
-}
-
-/// Once it is decided, it has the answer's `resolution` and `actor` too.
-impl Serialize for Question {
-    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
-        serialize_fields!(serializer, "Question" {
-            name: self.name(),
-            prompt: self.prompt(),
-            digest: self.digest(),
-        } if present {
-            resolution: self.answer().map(|answer| answer.resolution()),
-            actor: self.answer().map(|answer| answer.actor()),
-        })
     }
 }

@@ -1,16 +1,18 @@
 //! Where an operation's time went.
 
+use alloc::vec::Vec;
 use core::{fmt, time::Duration};
 
 use serde::{Serialize, Serializer};
 
 use super::{micros, serialize_fields, text::Span};
 use crate::{
-    Operation, PauseReason, Standard, State, States, Timestamp,
+    Lifecycle, Operation, PauseReason, State, States, Timestamp,
     engine::{Engine, is_ahead},
     history::Substate,
-    machine::Tag,
+    machine::{MAX_STATES, Machine, Tag},
     named::Coded,
+    standard::standard_state,
 };
 
 /// An operation's age, split by where it was spent, across all of its attempts.
@@ -18,6 +20,8 @@ use crate::{
 /// [`queued`](Self::queued), [`active`](Self::active), [`paused`](Self::paused),
 /// [`unknown`](Self::unknown) and [`ended`](Self::ended) add up to [`age`](Self::age) exactly. It
 /// serializes as whole microseconds.
+///
+/// On an own machine all time in open states is active, and [`in_state`](Self::in_state) splits it.
 ///
 /// ```
 /// use lifecycle_core::{By, Lifecycle, Timestamp};
@@ -45,9 +49,17 @@ pub struct Timings {
     unknown: Duration,
     ended: Duration,
     since_update: Duration,
+    by_state: ByState,
 }
 
-impl<J: Standard, S, H> Operation<J, S, H> {
+/// Microseconds in each state, by its position in the machine.
+#[derive(Clone, Copy)]
+struct ByState {
+    machine: &'static Machine,
+    micros: [u64; MAX_STATES],
+}
+
+impl<J: Lifecycle, S, H> Operation<J, S, H> {
     /// Splits its age at `now`. It needs no history, so capping that changes nothing.
     ///
     /// A `now` before the last entry counts as that entry's time.
@@ -66,6 +78,7 @@ impl Timings {
         let mut timings = Self {
             age: end.since(summary.created_at()),
             since_update: now.since(engine.updated_at()),
+            by_state: ByState { machine: engine.machine(), ..ByState::default() },
             ..Self::default()
         };
         let current = (summary.state(), summary.substate(), end.since(summary.changed_at()));
@@ -76,7 +89,13 @@ impl Timings {
     }
 
     fn count(&mut self, state: Tag, substate: Substate, stay: Duration) {
-        let total = match State::from_tag(state.0) {
+        let machine = self.by_state.machine;
+        if let Some(total) = self.by_state.micros.get_mut(machine.position(state)) {
+            *total = total.saturating_add(micros(stay));
+        }
+        let total = match standard_state(machine, state) {
+            None if machine.is_terminal(state) => &mut self.ended,
+            None => &mut self.active,
             Some(State::Accepted | State::Queued) => &mut self.queued,
             Some(State::Running) => &mut self.active,
             Some(State::AwaitingApproval) => {
@@ -84,7 +103,7 @@ impl Timings {
                 reason.and_then(|code| self.paused.get_mut(code)).unwrap_or(&mut self.unknown)
             }
             Some(State::Completed | State::Failed | State::Canceled) => &mut self.ended,
-            Some(State::Unknown) | None => &mut self.unknown,
+            Some(State::Unknown) => &mut self.unknown,
         };
         *total = total.saturating_add(stay);
     }
@@ -92,6 +111,11 @@ impl Timings {
     /// The time from its creation to now or, if it has ended, to that ending.
     pub fn age(&self) -> Duration {
         self.age
+    }
+
+    /// The time spent in one state of the operation's machine, over all its stays there.
+    pub fn in_state(&self, state: impl States) -> Duration {
+        self.by_state.of(Tag(state.tag()))
     }
 
     /// The time spent accepted or queued.
@@ -135,13 +159,15 @@ impl Timings {
 impl fmt::Display for Timings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "age {}", Span(self.age))?;
-        let parts = [
+        let standard = [
             ("queued", self.queued),
             ("active", self.active),
             ("paused", self.paused()),
             ("unknown", self.unknown),
             ("ended", self.ended),
         ];
+        let parts: Vec<_> =
+            if self.by_state.is_own() { self.by_state.named().collect() } else { standard.into() };
         let mut separator = ':';
         for (name, time) in parts {
             if !time.is_zero() {
@@ -164,6 +190,8 @@ impl Serialize for Timings {
             unknown_micros: micros(self.unknown),
             ended_micros: micros(self.ended),
             since_update_micros: micros(self.since_update),
+        } if present {
+            micros_by_state: self.by_state.is_own().then_some(&self.by_state),
         })
     }
 }
@@ -174,5 +202,45 @@ impl Serialize for ByReason<'_> {
     fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
         let reasons = PauseReason::ALL.iter();
         serializer.collect_map(reasons.map(|reason| (reason, micros(self.0.paused_for(*reason)))))
+    }
+}
+
+impl ByState {
+    fn is_own(&self) -> bool {
+        self.machine.unknown().is_none()
+    }
+
+    fn of(&self, state: Tag) -> Duration {
+        Duration::from_micros(self.micros.get(self.machine.position(state)).copied().unwrap_or(0))
+    }
+
+    fn named(&self) -> impl Iterator<Item = (&'static str, Duration)> {
+        self.machine.tags().map(|state| (self.machine.name_of(state), self.of(state)))
+    }
+}
+
+impl Default for ByState {
+    fn default() -> Self {
+        Self { machine: State::MACHINE, micros: [0; _] }
+    }
+}
+
+impl PartialEq for ByState {
+    fn eq(&self, other: &Self) -> bool {
+        self.micros == other.micros
+    }
+}
+
+impl Eq for ByState {}
+
+impl fmt::Debug for ByState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.named()).finish()
+    }
+}
+
+impl Serialize for ByState {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serializer.collect_map(self.named().map(|(name, time)| (name, micros(time))))
     }
 }

@@ -73,6 +73,18 @@ impl<'a> Reader<'a> {
         Ok(Some(value))
     }
 
+    /// The body of the section with this tag, wherever it is among those that follow.
+    #[cfg(feature = "std")]
+    pub fn find_section(mut self, tag: u8) -> Option<Self> {
+        loop {
+            match self.read::<(u8, &[u8])>().ok()? {
+                (found, body) if found == tag => return Some(Self(body)),
+                (found, _) if found > tag => return None,
+                _ => {}
+            }
+        }
+    }
+
     /// Refuses whatever is left, which only a newer release can have written: going on would drop
     /// it at the next write.
     #[inline]

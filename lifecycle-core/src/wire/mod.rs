@@ -106,6 +106,22 @@ macro_rules! wire_as {
 }
 pub(crate) use wire_as;
 
+/// Stores a box as what it holds.
+macro_rules! wire_box {
+    ($name:ty) => {
+        impl $crate::wire::Wire<'_> for alloc::boxed::Box<$name> {
+            fn put(&self, out: &mut alloc::vec::Vec<u8>) {
+                $crate::wire::Wire::put(&**self, out);
+            }
+
+            fn take(input: &mut $crate::wire::Reader<'_>) -> $crate::wire::Read<Self> {
+                input.read().map(Self::new)
+            }
+        }
+    };
+}
+pub(crate) use wire_box;
+
 wire_as!(u32, u64, |n| u64::from(*n), |n| n.try_into().map_err(|_| OVERFLOW));
 
 wire_as!(bool, u8, |flag| u8::from(*flag), |byte| if byte < 2 {

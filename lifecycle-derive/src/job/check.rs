@@ -1,11 +1,9 @@
-use syn::{Attribute, Data, DeriveInput, LitStr};
+use syn::{Attribute, Data, DeriveInput};
 
 use super::Job;
 use crate::errors::Errors;
 use crate::postcard;
-
-/// The longest kind or owner, in bytes.
-const MAX_LABEL: usize = 128;
+use crate::setting::storable_label;
 
 pub fn check(job: &Job<'_>, errors: &Errors) {
     struct_or_enum(job.input, errors);
@@ -49,21 +47,13 @@ fn settings_are_on_the_type(input: &DeriveInput, errors: &Errors) {
     }
 }
 
-fn storable_label(key: &str, label: Option<&LitStr>, errors: &Errors) {
-    let Some(label) = label else { return };
-    let text = label.value();
-    if text.is_empty() {
-        errors.at(label, format!("`{key}` cannot be empty"));
-    } else if text.len() > MAX_LABEL {
-        errors.at(label, format!("`{key}` is {} bytes long; the limit is {MAX_LABEL}", text.len()));
-    } else if text.contains(char::is_control) {
-        errors.at(label, format!("`{key}` cannot hold control characters"));
-    }
-}
-
 fn no_standard_settings(job: &Job<'_>, errors: &Errors) {
     for key in &job.standard_keys {
-        let cure = if key == "output" { "give the ending `data = Type`" } else { "remove it" };
+        let cure = match key.to_string().as_str() {
+            "output" | "error" => "give the ending `data = Type`",
+            "deadlines" => "give a state `after(..)` or `overdue = ..`",
+            _ => "remove it",
+        };
         errors.at(key, format!("`{key}` is for the standard lifecycle; with `states`, {cure}"));
     }
 }

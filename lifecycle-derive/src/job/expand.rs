@@ -3,7 +3,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{Data, LitStr};
 
 use super::{Job, Policy};
-use crate::setting::generated_at;
+use crate::setting::{generated_at, option};
 
 pub fn expand(job: &Job<'_>) -> TokenStream {
     if matches!(job.input.data, Data::Union(_)) {
@@ -102,12 +102,5 @@ fn policy(policy: &Policy, core: &TokenStream) -> TokenStream {
             backoff: #backoff,
             #(#deadlines,)*
         }
-    }
-}
-
-fn option(value: Option<impl ToTokens>) -> TokenStream {
-    match value {
-        Some(value) => quote!(::core::option::Option::Some(#value)),
-        None => quote!(::core::option::Option::None),
     }
 }

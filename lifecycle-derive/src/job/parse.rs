@@ -1,10 +1,11 @@
 use std::{fmt::Display, str::FromStr};
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
-use syn::{DeriveInput, LitInt, Path};
+use quote::ToTokens;
+use syn::{DeriveInput, Path};
 
 use super::{Job, Policy};
+use crate::duration::{self, DURATION};
 use crate::errors::Errors;
 use crate::setting::{CRATE, FLAG, Key, Setting, Settings};
 use crate::value::{CODEC, MIGRATE_FROM, SHAPE_CHECK, Schema, VALUE, VERSION, Value};
@@ -44,8 +45,6 @@ const STANDARD_ONLY: &[&str] = &[
     "deadlines",
 ];
 
-const DURATION: &str = "a whole number of `ms`, `s`, `m`, `h` or `d`, such as `30s`, or the path of a const `Duration`";
-
 const DEADLINES: &[Key] = &[
     ("queued", DURATION),
     ("silence", DURATION),
@@ -84,7 +83,7 @@ pub fn parse<'a>(input: &'a DeriveInput, errors: &Errors) -> Job<'a> {
 
 fn policy(settings: &Settings<'_>, errors: &Errors) -> Policy {
     let deadlines = settings.one("deadlines").and_then(|list| list.nested(DEADLINES));
-    let deadline = |name| duration(deadlines.as_ref()?.one(name)?);
+    let deadline = |name| duration::of_setting(deadlines.as_ref()?.one(name)?);
     Policy {
         max_retries: settings.one("max_retries").and_then(number::<u32>),
         speculative: settings.flag("speculative").is_some(),
@@ -109,7 +108,7 @@ fn backoff(setting: &Setting<'_>, errors: &Errors) -> Option<(TokenStream, Token
         );
     }
     let (initial, max) = (list.one("initial"), list.one("max"));
-    let literal = |delay: Option<&Setting<'_>>| millis(&delay?.peek()?);
+    let literal = |delay: Option<&Setting<'_>>| duration::millis(&delay?.peek()?);
     match (literal(initial), literal(max)) {
         (Some(0), _) => errors.at(&setting.key, "an `initial` delay of zero never grows"),
         (Some(initial), Some(max)) if initial > max => {
@@ -117,7 +116,7 @@ fn backoff(setting: &Setting<'_>, errors: &Errors) -> Option<(TokenStream, Token
         }
         _ => {}
     }
-    initial.and_then(duration).zip(max.and_then(duration))
+    initial.and_then(duration::of_setting).zip(max.and_then(duration::of_setting))
 }
 
 fn constant(setting: &Setting<'_>) -> Option<TokenStream> {
@@ -126,23 +125,4 @@ fn constant(setting: &Setting<'_>) -> Option<TokenStream> {
 
 fn number<N: FromStr<Err: Display> + ToTokens>(setting: &Setting<'_>) -> Option<TokenStream> {
     constant(setting).or_else(|| Some(setting.number::<N>()?.0.into_token_stream()))
-}
-
-fn duration(setting: &Setting<'_>) -> Option<TokenStream> {
-    constant(setting).or_else(|| {
-        let millis = setting.value_as(|literal: LitInt| millis(&literal))?;
-        Some(quote!(::core::time::Duration::from_millis(#millis)))
-    })
-}
-
-fn millis(literal: &LitInt) -> Option<u64> {
-    let unit = match literal.suffix() {
-        "ms" => 1,
-        "s" => 1000,
-        "m" => 60 * 1000,
-        "h" => 60 * 60 * 1000,
-        "d" => 24 * 60 * 60 * 1000,
-        _ => return None,
-    };
-    literal.base10_parse::<u64>().ok()?.checked_mul(unit)
 }

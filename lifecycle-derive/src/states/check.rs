@@ -1,8 +1,8 @@
 use quote::ToTokens;
-use syn::{Data, Fields};
+use syn::{Data, Fields, LitStr};
 
-use super::{EdgeKind, Machine, State, names::folded};
-use crate::errors::Errors;
+use super::{EdgeKind, Machine, State, Timeout, names::folded};
+use crate::{errors::Errors, setting::storable_label};
 
 /// Core keeps a set of states in one `u64`.
 const MAX_STATES: usize = 64;
@@ -16,6 +16,8 @@ pub fn check(machine: &Machine<'_>, errors: &Errors) {
     for (at, state) in states.iter().enumerate() {
         sound_edges(at, state, errors);
         way_out(at, state, errors);
+        sound_times(state, errors);
+        sound_roles(state, &states[..at], errors);
         if let Some(data) = &state.data {
             data.check(None, errors);
         }
@@ -55,8 +57,13 @@ fn distinct_tags(states: &[State<'_>], errors: &Errors) {
 }
 
 fn distinct_names(states: &[State<'_>], errors: &Errors) {
-    // Names go first, so that of a name and an alias it is the alias that gets the blame.
-    let names = states.iter().map(|it| (it, folded(&it.name), it.ident().to_token_stream()));
+    // Of two that collide the later gets the blame, so those that the user wrote out come last.
+    let derived = states.iter().filter(|it| it.rename.is_none());
+    let derived = derived.map(|it| (it, folded(&it.name), it.ident().to_token_stream()));
+    let renamed = states.iter().filter_map(|it| Some((it, it.rename.as_ref()?)));
+    let renamed = renamed.filter(|(it, rename)| sound_rename(it, rename, states, errors));
+    let names =
+        derived.chain(renamed.map(|(it, name)| (it, folded(&it.name), name.to_token_stream())));
     let aliases = states.iter().flat_map(|it| {
         it.aliases.iter().map(move |alias| (it, folded(&alias.value()), alias.to_token_stream()))
     });
@@ -68,6 +75,55 @@ fn distinct_names(states: &[State<'_>], errors: &Errors) {
             errors.at(tokens, format!("the name {name:?} already belongs to `{}`", owner.ident()));
         } else {
             taken.push((name, state));
+        }
+    }
+}
+
+/// Says whether the name is fit to be compared with the others.
+fn sound_rename(state: &State<'_>, rename: &LitStr, states: &[State<'_>], errors: &Errors) -> bool {
+    storable_label("rename", Some(rename), errors);
+    let name = folded(&state.name);
+    let is_spelled = |other: &&State<'_>| other.spellings().iter().any(|it| folded(it) == name);
+    if let Some(owner) = states.iter().filter(|it| it.ident() != state.ident()).find(is_spelled) {
+        errors
+            .at(rename, format!("the name {:?} already parses as `{}`", state.name, owner.ident()));
+        return false;
+    }
+    if state.name.trim() != state.name {
+        errors.at(rename, "`rename` cannot begin or end with a space");
+    }
+    !name.is_empty()
+}
+
+fn sound_times(state: &State<'_>, errors: &Errors) {
+    let from = state.ident();
+    if let Some((key, _)) = state.overdue.as_ref().filter(|_| state.terminal.is_some()) {
+        errors.at(key, format!("`{from}` is terminal, so it cannot be overdue"));
+    }
+    let Some(Timeout { key, ident: to, target, .. }) = &state.timeout else { return };
+    if state.terminal.is_some() {
+        errors.at(key, format!("`{from}` is terminal, so it cannot time out"));
+    } else if !state.in_doubt && !state.edges.iter().any(|edge| edge.target == *target) {
+        errors.at(
+            to,
+            format!(
+                "a timeout follows an edge, and none leads from `{from}` to `{to}`: add `to({to})`"
+            ),
+        );
+    }
+}
+
+/// Checks what an ending means to a family.
+fn sound_roles(state: &State<'_>, earlier: &[State<'_>], errors: &Errors) {
+    if state.terminal.is_none() && !state.in_doubt {
+        for key in state.success.iter().chain(&state.canceled) {
+            errors.at(key, format!("only a `terminal` state can be `{key}`"));
+        }
+    } else if let Some(key) = &state.canceled {
+        if state.success.is_some() {
+            errors.at(key, "an ending cannot be both `success` and `canceled`");
+        } else if let Some(first) = earlier.iter().find(|it| it.canceled.is_some()) {
+            errors.at(key, format!("`{}` is already the `canceled` state", first.ident()));
         }
     }
 }

@@ -2,8 +2,8 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{Fields, Visibility, ext::IdentExt};
 
-use super::{EdgeKind, Machine, State, names};
-use crate::setting::generated_at;
+use super::{EdgeKind, Machine, State, Timeout, names};
+use crate::setting::{generated_at, option};
 
 /// `faulty` says that errors are being reported, so the code only has to cause no more.
 pub fn expand(machine: &Machine<'_>, faulty: bool) -> TokenStream {
@@ -24,6 +24,8 @@ fn states_impl(machine: &Machine<'_>, initial: &State<'_>) -> TokenStream {
     let (core, ident) = (&machine.core, &machine.input.ident);
     let name = ident.unraw().to_string();
     let rows = machine.states.iter().map(|state| row(machine, state));
+    let rules = machine.states.iter().map(|state| rules(machine, state));
+    let strict = machine.is_strict.then(|| quote!(.strict()));
     let indexes: Vec<_> = (0..machine.states.len()).collect();
     let variants = machine.states.iter().map(own_ident);
     let values = machine.states.iter().map(value);
@@ -32,7 +34,9 @@ fn states_impl(machine: &Machine<'_>, initial: &State<'_>) -> TokenStream {
         #[automatically_derived]
         impl #core::States for #ident {
             const MACHINE: &'static #core::Machine =
-                &#core::__private::own_machine(#name, &[#(#rows),*]);
+                &#core::__private::own_machine(#name, &[#(#rows),*])
+                    .with_rules(const { &[#(#rules),*] })
+                    #strict;
 
             type Initial = #initial_marker;
 
@@ -77,6 +81,27 @@ fn row(machine: &Machine<'_>, state: &State<'_>) -> TokenStream {
             back: #back,
             retry: #retry,
         }
+    }
+}
+
+fn rules(machine: &Machine<'_>, state: &State<'_>) -> TokenStream {
+    let (core, spellings) = (&machine.core, state.spellings());
+    let timeout = option(state.timeout.as_ref().map(|Timeout { length, target, .. }| {
+        let target = tag(&machine.states[*target]);
+        quote!((#length, #target))
+    }));
+    let overdue = option(state.overdue.as_ref().map(|(_, length)| length));
+    let (latest, success, canceled) =
+        (state.has_latest_data(), state.success.is_some(), state.canceled.is_some());
+    quote! {
+            #core::__private::Rules {
+                spellings: &[#(#spellings),*],
+                timeout: #timeout,
+                overdue: #overdue,
+                latest: #latest,
+                success: #success,
+                canceled: #canceled,
+            }
     }
 }
 
@@ -182,7 +207,13 @@ fn marker_impls(machine: &Machine<'_>, state: &State<'_>, faulty: bool) -> Token
     let moves = if faulty {
         quote!(impl<__Target> #core::MovesTo<__Target> for #this {})
     } else {
-        let targets = state.edges.iter().map(|edge| marker(machine, &machine.states[edge.target]));
+        let mut targets: Vec<_> =
+            state.edges.iter().map(|edge| &machine.states[edge.target]).collect();
+        // Replacing `latest` data is written as a move to the same state.
+        if state.has_latest_data() && !targets.iter().any(|it| it.ident() == state.ident()) {
+            targets.push(state);
+        }
+        let targets = targets.into_iter().map(|target| marker(machine, target));
         quote!(#(#[automatically_derived] impl #core::MovesTo<#targets> for #this {})*)
     };
     quote! {

@@ -18,20 +18,39 @@ pub struct Machine<'a> {
     input: &'a DeriveInput,
     core: TokenStream,
     states: Vec<State<'a>>,
+    is_strict: bool,
 }
 
 /// A variant and its settings. One that could not be read is absent.
 struct State<'a> {
     variant: &'a Variant,
+    /// What it prints as.
     name: String,
+    rename: Option<LitStr>,
     tag: Option<(u8, LitInt)>,
     aliases: Vec<LitStr>,
     initial: Option<Ident>,
     terminal: Option<Ident>,
     edges: Vec<Edge>,
     data: Option<Value>,
+    timeout: Option<Timeout>,
+    /// The key, and the length as a constant expression.
+    overdue: Option<(Ident, TokenStream)>,
+    success: Option<Ident>,
+    canceled: Option<Ident>,
     /// A mistake may hide an edge or a flag, so the lack of one is not worth another error.
     in_doubt: bool,
+}
+
+/// `after(30m, to = Expired)`.
+struct Timeout {
+    key: Ident,
+    /// A constant expression.
+    length: TokenStream,
+    /// The target as it was written.
+    ident: Ident,
+    /// The target's position among the states.
+    target: usize,
 }
 
 struct Edge {
@@ -52,6 +71,15 @@ enum EdgeKind {
 impl State<'_> {
     fn ident(&self) -> &Ident {
         &self.variant.ident
+    }
+
+    fn has_latest_data(&self) -> bool {
+        self.data.as_ref().is_some_and(|data| data.is_latest)
+    }
+
+    /// The variant's name as it is written and in snake case. Both parse, whatever it prints as.
+    fn spellings(&self) -> [String; 2] {
+        [self.ident().unraw().to_string(), names::snake_case(self.ident())]
     }
 
     fn edges_of(&self, kind: EdgeKind) -> impl Iterator<Item = &Edge> {

@@ -1,7 +1,7 @@
 //! The names that are made from an enum's and its variants'.
 
 use proc_macro2::Ident;
-use syn::ext::IdentExt;
+use syn::{LitStr, ext::IdentExt};
 
 use crate::setting::generated_at;
 
@@ -19,6 +19,56 @@ pub fn snake_case(ident: &Ident) -> String {
         name.extend(letter.to_lowercase());
     }
     name
+}
+
+/// A convention for `rename_all`. They go by serde's names.
+#[derive(Clone, Copy, Default)]
+pub enum Case {
+    Lower,
+    Upper,
+    Pascal,
+    Camel,
+    #[default]
+    Snake,
+    ScreamingSnake,
+    Kebab,
+    ScreamingKebab,
+}
+
+impl Case {
+    pub const NAMES: &str = "one of \"lowercase\", \"UPPERCASE\", \"PascalCase\", \"camelCase\", \
+        \"snake_case\", \"SCREAMING_SNAKE_CASE\", \"kebab-case\" and \"SCREAMING-KEBAB-CASE\"";
+
+    pub fn named(name: LitStr) -> Option<Self> {
+        Some(match name.value().as_str() {
+            "lowercase" => Self::Lower,
+            "UPPERCASE" => Self::Upper,
+            "PascalCase" => Self::Pascal,
+            "camelCase" => Self::Camel,
+            "snake_case" => Self::Snake,
+            "SCREAMING_SNAKE_CASE" => Self::ScreamingSnake,
+            "kebab-case" => Self::Kebab,
+            "SCREAMING-KEBAB-CASE" => Self::ScreamingKebab,
+            _ => return None,
+        })
+    }
+
+    pub fn of(self, variant: &Ident) -> String {
+        let (written, snake) = (variant.unraw().to_string(), snake_case(variant));
+        match self {
+            Self::Lower => written.to_lowercase(),
+            Self::Upper => written.to_uppercase(),
+            Self::Pascal => written,
+            Self::Camel => {
+                let mut letters = written.chars();
+                letters.next().into_iter().flat_map(char::to_lowercase).chain(letters).collect()
+            }
+            Self::Snake => snake,
+            Self::ScreamingSnake => snake.to_uppercase(),
+            Self::Kebab => snake.replace('_', "-"),
+            Self::ScreamingKebab => snake.replace('_', "-").to_uppercase(),
+        }
+    }
 }
 
 /// A name as `FromStr` compares it.

@@ -10,6 +10,7 @@
 
 mod column;
 mod commit;
+mod family;
 mod fault;
 mod kinds;
 mod link;
@@ -17,6 +18,7 @@ mod load;
 mod outbox;
 mod read;
 mod schema;
+mod search;
 mod server;
 mod statement;
 mod store;

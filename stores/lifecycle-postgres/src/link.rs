@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use futures_util::lock::Mutex;
-use lifecycle_core::{Error, StoreFault};
-use sqlx::{PgConnection, PgPool, Postgres, pool::PoolConnection, postgres::PgRow};
+use lifecycle_core::{Error, ErrorKind, StoreFault, store::Committed};
+use sqlx::{
+    Connection, PgConnection, PgPool, Postgres, Transaction, pool::PoolConnection, postgres::PgRow,
+};
 
 use crate::{
     fault::{Access, failed, gave_way},
     server::Server,
-    statement::Statement,
+    statement::{BEGIN_READ_COMMITTED, Statement},
 };
 
 /// How often a statement of ours is repeated after giving way to another transaction.
@@ -27,17 +29,44 @@ pub(crate) trait Link: Sync {
         access: Access,
         statement: impl Fn() -> Statement + Send + Sync,
     ) -> impl Future<Output = Result<Vec<PgRow>, Error>> + Send;
+
+    /// Runs `work` in a transaction or a savepoint, and undoes it unless it answers `Written`.
+    fn atomically(
+        &self,
+        work: impl Atomic,
+    ) -> impl Future<Output = Result<Committed, Error>> + Send;
+}
+
+/// Statements that take effect together.
+pub(crate) trait Atomic: Send {
+    fn run(self, link: Inside<'_>) -> impl Future<Output = Result<Committed, Error>> + Send;
+}
+
+async fn finish(
+    mut transaction: Transaction<'_, Postgres>,
+    server: &Arc<Server>,
+    work: impl Atomic,
+    access: Access,
+) -> Result<Committed, Error> {
+    let answer = work.run(Inside::new(&mut transaction, Arc::clone(server))).await?;
+    match answer {
+        Committed::Written => transaction.commit().await.map_err(|error| failed(error, access))?,
+        Committed::Conflict => {
+            transaction.rollback().await.map_err(|error| failed(error, Access::Read))?
+        }
+    }
+    Ok(answer)
 }
 
 /// One pooled connection, taken at first use, on which each statement commits by itself.
 pub(crate) struct Session<'p> {
     pool: &'p PgPool,
-    server: &'p Server,
+    server: &'p Arc<Server>,
     connection: Mutex<Option<PoolConnection<Postgres>>>,
 }
 
 impl<'p> Session<'p> {
-    pub(crate) fn new(pool: &'p PgPool, server: &'p Server) -> Self {
+    pub(crate) fn new(pool: &'p PgPool, server: &'p Arc<Server>) -> Self {
         Self { pool, server, connection: Mutex::new(None) }
     }
 }
@@ -79,6 +108,23 @@ impl Link for Session<'_> {
             Err(error) => Err(failed(error, access)),
         }
     }
+
+    async fn atomically(&self, work: impl Atomic) -> Result<Committed, Error> {
+        // It must not hold one connection while it waits for another.
+        drop(self.connection.lock().await.take());
+        let transaction = self
+            .pool
+            .begin_with(BEGIN_READ_COMMITTED)
+            .await
+            .map_err(|error| failed(error, Access::Read))?;
+        match finish(transaction, self.server, work, Self::WRITE).await {
+            // It gave way in a deadlock, which is a lost race like any other.
+            Err(error) if error.kind() == ErrorKind::Store(StoreFault::Aborted) => {
+                Ok(Committed::Conflict)
+            }
+            answer => answer,
+        }
+    }
 }
 
 /// The connection of the caller's transaction.
@@ -108,6 +154,12 @@ impl Link for Inside<'_> {
         let mut connection = self.connection.lock().await;
         statement().run(&mut connection).await.map_err(|error| failed(error, access))
     }
+
+    async fn atomically(&self, work: impl Atomic) -> Result<Committed, Error> {
+        let mut connection = self.connection.lock().await;
+        let savepoint = connection.begin().await.map_err(|error| failed(error, Access::Read))?;
+        finish(savepoint, &self.server, work, Self::WRITE).await
+    }
 }
 
 impl<L: Link> Link for &L {
@@ -123,5 +175,12 @@ impl<L: Link> Link for &L {
         statement: impl Fn() -> Statement + Send + Sync,
     ) -> impl Future<Output = Result<Vec<PgRow>, Error>> + Send {
         (**self).run(access, statement)
+    }
+
+    fn atomically(
+        &self,
+        work: impl Atomic,
+    ) -> impl Future<Output = Result<Committed, Error>> + Send {
+        (**self).atomically(work)
     }
 }

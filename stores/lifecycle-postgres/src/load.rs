@@ -56,6 +56,10 @@ const BLOBS: &str = "
     SELECT (SELECT bytes FROM lifecycle_blobs WHERE kind = $1 AND id = $2 AND digest = asked.key)
     FROM unnest((SELECT $3)) WITH ORDINALITY AS asked (key, place) ORDER BY place";
 
+const VERSIONS: &str = "
+    SELECT (SELECT version FROM lifecycle_operations WHERE kind = $1 AND id = asked.id AND head IS NOT NULL)
+    FROM unnest((SELECT $2)) WITH ORDINALITY AS asked (id, place) ORDER BY place";
+
 /// Whether a load attaches blobs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Blobs {
@@ -98,6 +102,15 @@ pub(crate) async fn blobs(
     let keys = || keys.iter().map(Digest::as_bytes).bind_iter();
     let rows = link.run(Access::Read, || query(BLOBS).bind(kind).bind(id).bind(keys())).await?;
     rows.iter().map(|row| Ok(get::<Option<&[u8]>>(row, 0)?.map(Arc::from))).collect()
+}
+
+pub(crate) async fn versions(
+    link: impl Link,
+    kind: &str,
+    ids: &[&str],
+) -> Result<Vec<Option<u64>>, Error> {
+    let rows = link.run(Access::Read, || query(VERSIONS).bind(kind).bind(ids)).await?;
+    rows.iter().map(|row| Ok(get::<Option<i64>>(row, 0)?.map(i64::cast_unsigned))).collect()
 }
 
 async fn select(

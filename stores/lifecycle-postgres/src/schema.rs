@@ -53,7 +53,14 @@ const DATA_TABLES: [Table; 4] = [
 ];
 
 /// What the second step adds.
-const ADDED_TABLES: [Table; 4] = [
+const ADDED_TABLES: [Table; 7] = [
+    Table { name: "lifecycle_operations", columns: "pause_reason text C, ready_at timestamptz" },
+    Table { name: "lifecycle_references", columns: "created_at timestamptz" },
+    Table {
+        name: "lifecycle_children",
+        columns: "parent_kind text C, parent_id text C, kind text C, id text C, round int8, \
+                  standing text C, is_detached bool, is_parent bool",
+    },
     Table {
         name: "lifecycle_kinds",
         columns: "kind text C, number int8, machine text, transaction_id int8",

@@ -22,8 +22,8 @@ BEGIN
 
     -- Every host queues behind a wait for these locks, so the step fails rather than wait long.
     PERFORM set_config('lock_timeout', '500ms', true);
-    LOCK lifecycle_operations IN SHARE ROW EXCLUSIVE MODE;
-    LOCK lifecycle_outbox, lifecycle_schema IN ACCESS EXCLUSIVE MODE;
+    LOCK lifecycle_operations, lifecycle_log, lifecycle_references, lifecycle_outbox, lifecycle_schema
+        IN ACCESS EXCLUSIVE MODE;
     PERFORM set_config('lock_timeout', callers_timeout, true);
 
     ALTER TABLE lifecycle_schema ADD steps integer NOT NULL DEFAULT 2;
@@ -50,17 +50,71 @@ BEGIN
         PRIMARY KEY (kind, id, digest)
     );
 
-    -- The first release purges without knowing of blobs, perhaps as a role with no right to them.
-    CREATE OR REPLACE FUNCTION lifecycle_purge_blobs() RETURNS trigger
+    -- How each child counts for its parent. A row outlasts its child, and goes with the parent.
+    CREATE TABLE IF NOT EXISTS lifecycle_children (
+        parent_kind text COLLATE "C" NOT NULL,
+        parent_id   text COLLATE "C" NOT NULL,
+        kind        text COLLATE "C" NOT NULL,
+        id          text COLLATE "C" NOT NULL,
+        round       bigint NOT NULL,
+        standing    text COLLATE "C" NOT NULL,
+        is_detached boolean NOT NULL,
+        is_parent   boolean NOT NULL,
+        PRIMARY KEY (parent_kind, parent_id, kind, id)
+    );
+
+    -- It is partial only so that the planner never takes it for a look-up by key.
+    CREATE INDEX lifecycle_children_by_standing
+        ON lifecycle_children (parent_kind, parent_id, round, standing) WHERE round >= 0;
+
+    -- The first release purges without knowing of these, perhaps as a role with no right to them.
+    CREATE OR REPLACE FUNCTION lifecycle_purge() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $purge$
     BEGIN
         PERFORM set_config('search_path', quote_ident(TG_TABLE_SCHEMA) || ', pg_temp', true);
         DELETE FROM lifecycle_blobs WHERE kind = NEW.kind AND id = NEW.id;
+        DELETE FROM lifecycle_children WHERE parent_kind = NEW.kind AND parent_id = NEW.id;
         RETURN NULL;
     END $purge$;
-    REVOKE ALL ON FUNCTION lifecycle_purge_blobs() FROM PUBLIC;
-    CREATE TRIGGER lifecycle_purge_blobs AFTER UPDATE OF purged_at ON lifecycle_operations
-        FOR EACH ROW WHEN (NEW.purged_at IS NOT NULL) EXECUTE FUNCTION lifecycle_purge_blobs();
+    REVOKE ALL ON FUNCTION lifecycle_purge() FROM PUBLIC;
+    CREATE TRIGGER lifecycle_purge AFTER UPDATE OF purged_at ON lifecycle_operations
+        FOR EACH ROW WHEN (NEW.purged_at IS NOT NULL) EXECUTE FUNCTION lifecycle_purge();
+
+    -- The first release leaves these NULL, so their indexes take the likeliest value in that case.
+    ALTER TABLE lifecycle_operations ADD pause_reason text COLLATE "C", ADD ready_at timestamptz;
+
+    CREATE INDEX lifecycle_operations_paused
+        ON lifecycle_operations (kind, coalesce(pause_reason, 'human_input'), created_at, id)
+        WHERE state = 'awaiting_approval';
+    CREATE INDEX lifecycle_operations_ready
+        ON lifecycle_operations (kind, coalesce(ready_at, changed_at), id)
+        WHERE state IN ('accepted', 'queued');
+
+    -- The order of creation. Here it is written once, where an index of operations would be written
+    -- again with every move.
+    CREATE INDEX lifecycle_log_creations ON lifecycle_log (kind, at, id) WHERE number = 1;
+    CREATE INDEX lifecycle_log_conflicts ON lifecycle_log (kind, at, id) WHERE action = 'conflict';
+
+    -- When the operation was created, so that those with one reference can be listed in that order.
+    ALTER TABLE lifecycle_references ADD created_at timestamptz;
+
+    UPDATE lifecycle_references AS r SET created_at = o.created_at
+    FROM lifecycle_operations AS o WHERE (o.kind, o.id) = (r.kind, r.id);
+
+    CREATE INDEX lifecycle_references_by_creation
+        ON lifecycle_references (name, value, kind, created_at, id) WHERE created_at IS NOT NULL;
+
+    -- A trigger dates the first release's references too. Their operation has been written by then.
+    CREATE OR REPLACE FUNCTION lifecycle_date_reference() RETURNS trigger LANGUAGE plpgsql AS $date$
+    BEGIN
+        NEW.created_at := (
+            SELECT created_at FROM lifecycle_operations WHERE kind = NEW.kind AND id = NEW.id
+        );
+        RETURN NEW;
+    END $date$;
+
+    CREATE TRIGGER lifecycle_date_reference BEFORE INSERT ON lifecycle_references
+        FOR EACH ROW WHEN (NEW.created_at IS NULL) EXECUTE FUNCTION lifecycle_date_reference();
 
     -- A row's place in the queue, who is sending it, and how earlier tries went.
     ALTER TABLE lifecycle_outbox
@@ -100,6 +154,8 @@ BEGIN
         SELECT format('GRANT %s TO %s', gets, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
         FROM (VALUES
             ('lifecycle_operations', '{SELECT}', 'SELECT ON lifecycle_blobs, lifecycle_kinds'),
+            ('lifecycle_operations', '{SELECT}', 'SELECT ON lifecycle_children'),
+            ('lifecycle_operations', '{UPDATE}', 'INSERT, UPDATE ON lifecycle_children'),
             ('lifecycle_operations', '{UPDATE}', 'INSERT, DELETE ON lifecycle_blobs'),
             ('lifecycle_operations', '{INSERT}', 'INSERT ON lifecycle_kinds'),
             ('lifecycle_outbox', '{SELECT}', 'SELECT ON lifecycle_set_aside'),

@@ -40,6 +40,7 @@ const SURVEY: &str = concat!(
             ('lifecycle_blobs'::name, '{SELECT,INSERT,DELETE}'::text[]),
             ('lifecycle_set_aside', '{SELECT,INSERT,DELETE}'),
             ('lifecycle_kinds', '{SELECT,INSERT}'),
+            ('lifecycle_children', '{SELECT,INSERT,UPDATE}'),
             ('lifecycle_outbox', '{UPDATE}')
         ) AS needed (name, privileges)
         LEFT JOIN pg_class ON relname = name AND pg_table_is_visible(oid),
@@ -156,7 +157,8 @@ pub(crate) async fn require(link: impl Link, wanted: Reach) -> Result<(), Error>
         }
         _ => {
             "the role lacks a right; grant it SELECT, INSERT and DELETE on lifecycle_blobs and \
-             lifecycle_set_aside, SELECT and INSERT on lifecycle_kinds, and UPDATE on lifecycle_outbox"
+             lifecycle_set_aside, SELECT and INSERT on lifecycle_kinds, \
+             SELECT, INSERT and UPDATE on lifecycle_children, and UPDATE on lifecycle_outbox"
         }
     };
     Err(Error::store(StoreFault::ReadOnly, cure))

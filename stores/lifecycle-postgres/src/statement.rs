@@ -7,7 +7,7 @@
 use std::hash::{DefaultHasher, Hasher};
 
 use sqlx::{
-    Connection, Encode, PgConnection, Postgres, Type,
+    Connection, Encode, PgConnection, Postgres, SqlSafeStr, Type,
     postgres::{PgArguments, PgRow},
     query::Query,
 };
@@ -22,13 +22,16 @@ const FINGERPRINT_ARGUMENTS: u32 = 12;
 /// It has no lifetime, because the compiler cannot prove a future `Send` that holds a closure
 /// returning a type with a lifetime in it, even `'static`.
 pub(crate) struct Statement {
-    sql: &'static str,
+    /// A hash of its SQL.
+    fingerprint: u64,
     query: Query<'static, Postgres, PgArguments>,
 }
 
 #[expect(clippy::disallowed_methods, reason = "every statement is made here")]
-pub(crate) fn query(sql: &'static str) -> Statement {
-    Statement { sql, query: sqlx::query(sql) }
+pub(crate) fn query(sql: impl SqlSafeStr) -> Statement {
+    let (sql, mut hasher) = (sql.into_sql_str(), DefaultHasher::new());
+    hasher.write(sql.as_str().as_bytes());
+    Statement { fingerprint: hasher.finish(), query: sqlx::query(sql) }
 }
 
 impl Statement {
@@ -74,9 +77,7 @@ impl Statement {
     /// This is for a pooler that does not follow names, which looks like no pooler at all until it
     /// mixes two up.
     fn with_fingerprint(self) -> Self {
-        let mut hasher = DefaultHasher::new();
-        hasher.write(self.sql.as_bytes());
-        let hash = hasher.finish();
+        let hash = self.fingerprint;
         (0..FINGERPRINT_ARGUMENTS).fold(self, |statement, place| match (hash >> (2 * place)) & 3 {
             0 => statement.bind(false),
             1 => statement.bind(0_i16),

@@ -5,18 +5,18 @@ use std::{fmt, sync::Arc};
 use lifecycle_core::{
     Digest, Error, Timestamp,
     store::{
-        Backlog, Commit, Committed, Leased, Loaded, Outbox, Pending, Query, Selector, Sender,
-        Settlement, Store, StoreFuture,
+        Backlog, Child, Commit, Committed, Condition, Leased, Loaded, Order, Outbox, Pending,
+        Query, Selector, Sender, Settlement, Standing, Store, StoreFuture,
     },
 };
 use sqlx::{PgPool, Postgres, Transaction};
 
 use crate::{
-    commit, kinds,
+    commit, family, kinds,
     link::{Inside, Link, Session},
     load::{self, Blobs},
     outbox::{self, lease, set_aside},
-    read, schema,
+    read, schema, search,
     server::{self, Reach, Server},
     tombstones,
 };
@@ -72,7 +72,7 @@ impl PostgresStore {
     /// role may use what they add. Call it at start-up if the application relies on that.
     ///
     /// Until then the store rewrites large values with every change to them, leases no outbox rows,
-    /// and does not record which machine a kind follows.
+    /// does not record which machine a kind follows, and can neither search nor keep families.
     ///
     /// # Errors
     ///
@@ -144,6 +144,41 @@ macro_rules! store_methods {
             Box::pin(load::blobs($link, kind, id, keys))
         }
 
+        fn versions<'a>(
+            &'a $self,
+            kind: &'a str,
+            ids: &'a [&'a str],
+        ) -> StoreFuture<'a, Vec<Option<u64>>> {
+            Box::pin(load::versions($link, kind, ids))
+        }
+
+        fn commit_together(&$self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
+            Box::pin(commit::commit_together($link, commits))
+        }
+
+        fn count_children<'a>(
+            &'a $self,
+            kind: &'a str,
+            parents: &'a [(&'a str, u64)],
+            cap: u64,
+        ) -> StoreFuture<'a, Vec<Vec<(Standing, u64)>>> {
+            Box::pin(family::count($link, kind, parents, cap))
+        }
+
+        fn children<'a>(
+            &'a $self,
+            kind: &'a str,
+            id: &'a str,
+            after: Option<(&'a str, &'a str)>,
+            limit: usize,
+        ) -> StoreFuture<'a, Vec<Child>> {
+            Box::pin(family::list($link, kind, id, after, limit))
+        }
+
+        fn abandon_child<'a>(&'a $self, kind: &'a str, id: &'a str) -> StoreFuture<'a, ()> {
+            Box::pin(family::abandon($link, kind, id))
+        }
+
         fn keeps_blobs(&$self) -> bool {
             $link.server().reach() == Reach::Full
         }
@@ -206,6 +241,33 @@ macro_rules! impl_query_and_outbox {
                 limit: usize,
             ) -> StoreFuture<'a, u64> {
                 Box::pin(tombstones::drop_older($link, kind, before, limit))
+            }
+
+            fn search<'a>(
+                &'a $self,
+                kind: &'a str,
+                conditions: &'a [Condition],
+                order: Order,
+                after: Option<(Timestamp, &'a str)>,
+                limit: usize,
+            ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
+                Box::pin(search::search($link, kind, conditions, order, after, limit))
+            }
+
+            fn count_by_state<'a>(
+                &'a $self,
+                kind: &'a str,
+                conditions: &'a [Condition],
+            ) -> StoreFuture<'a, Vec<(u8, u64)>> {
+                Box::pin(search::count_by_state($link, kind, conditions))
+            }
+
+            fn conflicts<'a>(
+                &'a $self,
+                kind: &'a str,
+                limit: usize,
+            ) -> StoreFuture<'a, Vec<(String, Vec<u8>)>> {
+                Box::pin(search::conflicts($link, kind, limit))
             }
 
             fn backlog<'a>(&'a $self, kind: &'a str) -> StoreFuture<'a, Option<Backlog>> {

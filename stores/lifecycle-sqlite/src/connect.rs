@@ -59,8 +59,8 @@ pub(crate) fn open(path: &Path, busy_timeout: Duration) -> Result<Connection, Er
     let longest = Duration::from_millis(i32::MAX as u64);
     connection.busy_timeout(busy_timeout.min(longest)).map_err(unwritten)?;
     connection.set_prepared_statement_cache_capacity(128);
-// Otherwise a plan may depend on the values bound, and is then compiled anew for every call.
-connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(unwritten)?;
+    // Otherwise a plan may depend on the values bound, and is then compiled anew for every call.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(unwritten)?;
     Ok(connection)
 }
 

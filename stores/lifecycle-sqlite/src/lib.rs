@@ -12,6 +12,7 @@
 
 mod atomic;
 mod connect;
+mod family;
 mod fault;
 mod kinds;
 mod load;
@@ -19,6 +20,7 @@ mod options;
 mod outbox;
 mod read;
 mod schema;
+mod search;
 mod shared;
 mod store;
 mod tables;

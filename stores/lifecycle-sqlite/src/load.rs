@@ -1,12 +1,12 @@
 //! The SQL that reads operations and their blobs.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use lifecycle_core::{
     Digest, Error,
     store::{Loaded, attach_blob},
 };
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
 
 use crate::{atomic::snapshot, fault::unwritten, read::integer, tables::Tables};
 
@@ -136,6 +136,29 @@ pub(crate) fn blobs(
         keys.iter().map(read).collect()
     });
     Ok(found?.unwrap_or_else(|| vec![None; keys.len()]))
+}
+
+/// Reads up to a thousand in one statement.
+pub(crate) fn versions(
+    connection: &Connection,
+    kind: &str,
+    ids: &[impl AsRef<str>],
+) -> rusqlite::Result<Vec<Option<u64>>> {
+    let mut found = HashMap::<String, i64>::new();
+    for ids in ids.chunks(1024) {
+        // Padded, so that a few statements serve any number of ids.
+        let length = ids.len().next_power_of_two();
+        let places = vec!["?"; length].join(",");
+        let mut select = connection.prepare_cached(&format!(
+            "SELECT id, version FROM lifecycle_operations INDEXED BY lifecycle_operations_by_id \
+             WHERE kind = ? AND id IN ({places})"
+        ))?;
+        let params = [kind].into_iter().chain(ids.iter().map(AsRef::as_ref).cycle().take(length));
+        for row in select.query_map(params_from_iter(params), |row| row.try_into())? {
+            found.extend([row?]);
+        }
+    }
+    Ok(ids.iter().map(|id| found.get(id.as_ref()).map(|version| version.cast_unsigned())).collect())
 }
 
 pub(crate) fn is_purged(connection: &Connection, kind: &str, id: &str) -> rusqlite::Result<bool> {

@@ -122,10 +122,13 @@ pub(crate) fn lease(
         let Some(id) = candidate.get::<_, Option<String>>(1)? else { continue };
         let number: i64 = candidate.get(2)?;
         let key = params![kind, id, number];
-let previous: Option<i64> = connection.prepare_cached(PREVIOUS)?.query_row(key, |row| row.get(0))?;
-if previous != last_given.get(&id).copied() { continue; }
-let standing = Standing::of(connection, key)?;
-if standing.is_free_for(sender) {
+        let previous: Option<i64> =
+            connection.prepare_cached(PREVIOUS)?.query_row(key, |row| row.get(0))?;
+        if previous != last_given.get(&id).copied() {
+            continue;
+        }
+        let standing = Standing::of(connection, key)?;
+        if standing.is_free_for(sender) {
             hold(connection, sender, kind, &id, number)?;
             rows.push(
                 at_place(connection, place)?.with_failures(standing.tries, standing.last_error),
@@ -148,14 +151,14 @@ struct Standing {
 
 impl Standing {
     fn of(connection: &Connection, key: impl rusqlite::Params) -> rusqlite::Result<Self> {
-let found = connection.prepare_cached(STANDING)?.query_row(key, |row| {
-let (holder, held_until, retry_at, tries, last_error) = row.try_into()?;
-Ok(Self { holder, held_until, retry_at, tries, last_error })
-});
-Ok(found.optional()?.unwrap_or_default())
-}
+        let found = connection.prepare_cached(STANDING)?.query_row(key, |row| {
+            let (holder, held_until, retry_at, tries, last_error) = row.try_into()?;
+            Ok(Self { holder, held_until, retry_at, tries, last_error })
+        });
+        Ok(found.optional()?.unwrap_or_default())
+    }
 
-fn is_free_for(&self, sender: &Sender) -> bool {
+    fn is_free_for(&self, sender: &Sender) -> bool {
         let (now, horizon) = (sender.now().unix_micros(), sender.horizon().unix_micros());
         let lasts = |end: Option<i64>| end.is_some_and(|end| now < end && end <= horizon);
         let is_held = self.holder != Some(token(sender)) && lasts(self.held_until);

@@ -24,6 +24,14 @@ pub(crate) struct Scan<T> {
 }
 
 impl<T> Scan<T> {
+    pub(crate) fn new(
+        sql: String,
+        params: Vec<Value>,
+        limit: usize,
+        item: fn(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Self {
+        Self { sql, params, limit, item }
+    }
     pub(crate) fn run(&self, connection: &Connection) -> Result<Vec<T>, Error> {
         let mut select = connection.prepare_cached(&self.sql).map_err(unwritten)?;
         let rows = select.query_map(params_from_iter(&self.params), self.item);
@@ -132,10 +140,13 @@ fn text(text: &str) -> Value {
 #[cfg(test)]
 #[allow(clippy::unwrap_used)]
 mod tests {
-    use lifecycle_core::Cause;
+    use lifecycle_core::{
+        Cause, PauseReason,
+        store::{Condition, Order},
+    };
 
     use super::*;
-    use crate::{kinds, load, outbox, write};
+    use crate::{family, kinds, load, outbox, search, write};
 
     /// Asserts that the plan only searches, sorts nothing, and narrows its index by `key`.
     #[track_caller]
@@ -165,6 +176,26 @@ mod tests {
     }
 
     #[test]
+    fn the_common_searches_are_one_index_range_on_any_page() {
+        let (connection, time) = (Connection::open_in_memory().unwrap(), Timestamp::UNIX_EPOCH);
+        let tenant = Condition::Reference { name: "n".into(), value: "v".into() };
+        let person = Condition::PauseReason(PauseReason::HumanInput);
+        for (conditions, order, key) in [
+            (vec![], Order::Newest, "kind=? AND (created_at,id)<(?,?)"),
+            (
+                vec![tenant],
+                Order::Newest,
+                "kind=? AND name=? AND value=? AND (created_at,id)<(?,?)",
+            ),
+            (vec![person], Order::Oldest, "kind=? AND <expr>=? AND (created_at,id)>(?,?)"),
+            (vec![Condition::ReadyBy(time)], Order::Oldest, "kind=? AND <expr>>? AND <expr><?"),
+        ] {
+            let page = search::Page::new(&conditions, order, Some((time, "a")), 1);
+            assert_searches(page.scan(&connection, "k").unwrap(), key);
+        }
+    }
+
+    #[test]
     fn every_other_read_is_one_index_range() {
         let by_due = "kind=? AND (due_at,id)>(?,?) AND due_at<?";
         assert_searches(due("k", Timestamp::MAX, None, 1), by_due);
@@ -175,6 +206,7 @@ mod tests {
             (load::PLAIN, 3, "kind=? AND id=?"),
             (load::NOTING_BLOBS, 3, "operation=?"),
             (load::BLOB, 3, "operation=? AND digest=?"),
+            (family::LIST, 4, "parent_kind=? AND parent_id=? AND (kind,id)>(?,?)"),
             (load::TOMBSTONE, 2, "kind=? AND id=?"),
             (kinds::NEXT_STATE, 2, "kind=? AND state_tag>? AND state_tag<?"),
             (outbox::PREVIOUS, 3, "kind=? AND id=? AND number<?"),

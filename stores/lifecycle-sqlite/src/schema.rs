@@ -17,7 +17,8 @@ use crate::{
 /// The SQL that makes the tables, for a migration tool: one script for each step.
 ///
 /// Apply each in order, in a transaction. A release never changes a script; it only appends. Every
-/// script but the first is safe to run again, and leaves older releases able to use the database.
+/// script but the first leaves older releases able to use the database. Run them before a store is
+/// opened, since that runs any that are missing, and none can be run twice.
 pub const MIGRATIONS: &[&str] = &[include_str!("schema_1.sql"), include_str!("schema_2.sql")];
 
 const VERSION: i64 = 1;

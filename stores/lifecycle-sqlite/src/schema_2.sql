@@ -1,35 +1,51 @@
 -- Step 2 only adds, and leaves lifecycle_schema.version at 1, so that a host of the first release
--- goes on. It is safe to run twice: opening a store may run it before a migration tool does.
+-- goes on.
 
-CREATE TABLE IF NOT EXISTS lifecycle_migrations (
+CREATE TABLE lifecycle_migrations (
     step INTEGER PRIMARY KEY
 ) STRICT;
 
 -- Whether a kind's operations follow the 'standard' lifecycle or an 'own' machine.
-CREATE TABLE IF NOT EXISTS lifecycle_kinds (
+CREATE TABLE lifecycle_kinds (
     kind    TEXT PRIMARY KEY,
     machine TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 
 -- Large values that are kept apart, each under the SHA-256 of its bytes.
-CREATE TABLE IF NOT EXISTS lifecycle_blobs (
+CREATE TABLE lifecycle_blobs (
     operation INTEGER NOT NULL,
     digest    BLOB NOT NULL,
     bytes     BLOB NOT NULL
 ) STRICT;
 
-CREATE UNIQUE INDEX IF NOT EXISTS lifecycle_blobs_by_operation
+CREATE UNIQUE INDEX lifecycle_blobs_by_operation
     ON lifecycle_blobs (operation, digest);
 
--- The first release purges without knowing of blobs, and the next operation may get the same key.
-CREATE TRIGGER IF NOT EXISTS lifecycle_purge_blobs AFTER DELETE ON lifecycle_operations
-BEGIN
+-- How each child counts for its parent. A row outlasts its child, and goes with the parent.
+CREATE TABLE lifecycle_children (
+    parent_kind TEXT NOT NULL,
+    parent_id   TEXT NOT NULL,
+    kind        TEXT NOT NULL,
+    id          TEXT NOT NULL,
+    round       INTEGER NOT NULL,
+    standing    TEXT NOT NULL,
+    is_detached INTEGER NOT NULL,
+    is_parent   INTEGER NOT NULL,
+    PRIMARY KEY (parent_kind, parent_id, kind, id)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX lifecycle_children_by_standing
+    ON lifecycle_children (parent_kind, parent_id, round, standing);
+
+-- The first release purges without knowing of these, and the next operation may get the same key.
+CREATE TRIGGER lifecycle_purge AFTER DELETE ON lifecycle_operations BEGIN
     DELETE FROM lifecycle_blobs WHERE operation = old.operation;
+    DELETE FROM lifecycle_children WHERE parent_kind = old.kind AND parent_id = old.id;
 END;
 
 -- Who is sending an outbox row, and how earlier tries went. A row gets one when it is first
 -- leased, so adding to the outbox costs nothing here.
-CREATE TABLE IF NOT EXISTS lifecycle_leases (
+CREATE TABLE lifecycle_leases (
     kind       TEXT NOT NULL,
     id         TEXT NOT NULL,
     number     INTEGER NOT NULL,
@@ -42,13 +58,13 @@ CREATE TABLE IF NOT EXISTS lifecycle_leases (
 ) STRICT, WITHOUT ROWID;
 
 -- The first release acknowledges without knowing of leases.
-CREATE TRIGGER IF NOT EXISTS lifecycle_end_lease AFTER DELETE ON lifecycle_outbox
+CREATE TRIGGER lifecycle_end_lease AFTER DELETE ON lifecycle_outbox
 BEGIN
     DELETE FROM lifecycle_leases WHERE kind = old.kind AND id = old.id AND number = old.number;
 END;
 
 -- Outbox rows that were given up on, until someone puts them back or discards them.
-CREATE TABLE IF NOT EXISTS lifecycle_set_aside (
+CREATE TABLE lifecycle_set_aside (
     kind       TEXT NOT NULL,
     id         TEXT NOT NULL,
     number     INTEGER NOT NULL,
@@ -57,9 +73,39 @@ CREATE TABLE IF NOT EXISTS lifecycle_set_aside (
     bytes      BLOB NOT NULL
 ) STRICT;
 
-CREATE UNIQUE INDEX IF NOT EXISTS lifecycle_set_aside_by_id
+CREATE UNIQUE INDEX lifecycle_set_aside_by_id
     ON lifecycle_set_aside (kind, id, number);
 
-CREATE INDEX IF NOT EXISTS lifecycle_tombstones_by_age ON lifecycle_tombstones (kind, purged_at);
+CREATE INDEX lifecycle_tombstones_by_age ON lifecycle_tombstones (kind, purged_at);
 
-INSERT OR IGNORE INTO lifecycle_migrations (step) VALUES (1), (2);
+-- The first release leaves these NULL, so their indexes take the likeliest value in that case.
+ALTER TABLE lifecycle_operations ADD pause_reason TEXT;
+ALTER TABLE lifecycle_operations ADD ready_at INTEGER;
+
+CREATE INDEX lifecycle_operations_by_creation ON lifecycle_operations (kind, created_at, id);
+CREATE INDEX lifecycle_operations_paused
+    ON lifecycle_operations (kind, coalesce(pause_reason, 'human_input'), created_at, id)
+    WHERE state = 'awaiting_approval';
+CREATE INDEX lifecycle_operations_ready
+    ON lifecycle_operations (kind, coalesce(ready_at, changed_at), id)
+    WHERE state = 'accepted' OR state = 'queued';
+
+CREATE INDEX lifecycle_log_conflicts ON lifecycle_log (operation, number) WHERE action = 'conflict';
+
+-- When the operation was created, so that those with one reference can be listed in that order.
+ALTER TABLE lifecycle_references ADD created_at INTEGER;
+
+UPDATE lifecycle_references AS r SET created_at =
+    (SELECT created_at FROM lifecycle_operations AS o WHERE o.kind = r.kind AND o.id = r.id);
+
+CREATE INDEX lifecycle_references_by_creation
+    ON lifecycle_references (kind, name, value, created_at, id);
+
+CREATE TRIGGER lifecycle_date_reference AFTER INSERT ON lifecycle_references
+WHEN new.created_at IS NULL BEGIN
+    UPDATE lifecycle_references SET created_at =
+        (SELECT created_at FROM lifecycle_operations WHERE kind = new.kind AND id = new.id)
+    WHERE kind = new.kind AND name = new.name AND value = new.value AND id = new.id;
+END;
+
+INSERT INTO lifecycle_migrations (step) VALUES (1), (2);

@@ -11,17 +11,20 @@ use futures_channel::oneshot;
 use lifecycle_core::{
     Digest, Error, StoreFault, Timestamp,
     store::{
-        Backlog, Commit, Committed, Leased, Loaded, Outbox, Pending, Query, Selector, Sender,
-        Settlement, Store, StoreFuture,
+        Backlog, Child, Commit, Committed, Condition, Leased, Loaded, Order, Outbox, Pending,
+        Query, Selector, Sender, Settlement, Standing, Store, StoreFuture,
     },
 };
 use rusqlite::Connection;
 
 use crate::{
-    SqliteOptions, connect, kinds,
+    SqliteOptions, connect, family,
+    fault::unwritten,
+    kinds,
     load::{self, Blobs},
     outbox,
     read::{self, Scan},
+    search,
     shared::SharedConnection,
     tables::{Migrated, Tables},
     worker::{STOPPED, Worker, reply},
@@ -46,7 +49,8 @@ use crate::{
 /// The store has one thread that writes and one that reads. Handing work over costs more than a
 /// small call does, so two things run on the thread that polls them, if they need not wait:
 ///
-/// - a load of up to 8 operations, each with up to 64 KiB of values and no blobs to read;
+/// - a load of up to 8 operations, each with up to 64 KiB of values and no blobs to read, or a look
+///   at whether a child's siblings have ended;
 /// - while no other caller is writing, an acknowledgement or a commit of up to 8 operations and
 ///   64 KiB, with its one disk sync.
 ///
@@ -129,13 +133,17 @@ impl SqliteStore {
     }
 
     fn load_inline(&self, kind: &str, ids: &[&str], blobs: Blobs) -> Option<Vec<Loaded>> {
-        if !self.0.inline || ids.len() > INLINE_OPERATIONS {
+        let load = |tables: Tables<'_>| load::load_small(tables, kind, ids, blobs, INLINE_BYTES);
+        (ids.len() <= INLINE_OPERATIONS).then(|| self.read_inline(load)).flatten()
+    }
+
+    /// Reads on this thread, unless that would mean waiting.
+    fn read_inline<T>(&self, read: impl FnOnce(Tables<'_>) -> Option<T>) -> Option<T> {
+        if !self.0.inline {
             return None;
         }
         let connection = self.0.warm.try_lock().or_else(|| self.0.spare.try_lock())?;
-        let load =
-            |tables: Tables<'_>| Ok(load::load_small(tables, kind, ids, blobs, INLINE_BYTES));
-        self.0.migrated.with_tables(&connection, load).ok()?
+        self.0.migrated.with_tables(&connection, |tables| Ok(read(tables))).ok()?
     }
 
     async fn on_reader<T: Send + 'static>(
@@ -222,6 +230,68 @@ impl Store for SqliteStore {
         let (id, keys) = (id.to_owned(), keys.to_vec());
         self.read(kind, move |tables, kind| load::blobs(tables, kind, &id, &keys))
     }
+
+    fn versions<'a>(
+        &'a self,
+        kind: &'a str,
+        ids: &'a [&'a str],
+    ) -> StoreFuture<'a, Vec<Option<u64>>> {
+        let ids: Vec<String> = ids.iter().map(|&id| id.into()).collect();
+        self.read(kind, move |tables, kind| {
+            load::versions(tables.connection, kind, &ids).map_err(unwritten)
+        })
+    }
+
+    fn commit_together(&self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
+        Box::pin(
+            self.0
+                .writer
+                .write(Size::of(&commits), move |tables| write::commit_together(tables, &commits)),
+        )
+    }
+
+    fn count_children<'a>(
+        &'a self,
+        kind: &'a str,
+        parents: &'a [(&'a str, u64)],
+        cap: u64,
+    ) -> StoreFuture<'a, Vec<Vec<(Standing, u64)>>> {
+        Box::pin(async move {
+            let is_small = cap.saturating_mul(parents.len() as u64) <= INLINE_OPERATIONS as u64;
+            let count = |tables: Tables<'_>| {
+                tables.migrated(|db| family::count(db, kind, parents, cap)).ok()
+            };
+            if let Some(counts) = is_small.then(|| self.read_inline(count)).flatten() {
+                return Ok(counts);
+            }
+            let parents = owned(parents);
+            self.read(kind, move |tables, kind| {
+                tables.migrated(|db| family::count(db, kind, &parents, cap))
+            })
+            .await
+        })
+    }
+
+    fn children<'a>(
+        &'a self,
+        kind: &'a str,
+        id: &'a str,
+        after: Option<(&'a str, &'a str)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<Child>> {
+        let (id, after) =
+            (id.to_owned(), <[_; 2]>::from(after.unwrap_or_default()).map(String::from));
+        self.read(kind, move |tables, kind| {
+            tables.migrated(|db| family::list(db, (kind, &id), (&after[0], &after[1]), limit))
+        })
+    }
+
+    fn abandon_child<'a>(&'a self, kind: &'a str, id: &'a str) -> StoreFuture<'a, ()> {
+        let id = id.to_owned();
+        self.write(kind, move |tables, kind| {
+            tables.if_migrated(|db| family::abandon(db, kind, &id)).map(drop)
+        })
+    }
 }
 
 impl Query for SqliteStore {
@@ -260,6 +330,37 @@ impl Query for SqliteStore {
         limit: usize,
     ) -> StoreFuture<'a, u64> {
         self.write(kind, move |tables, kind| write::drop_tombstones(tables, kind, before, limit))
+    }
+
+    fn search<'a>(
+        &'a self,
+        kind: &'a str,
+        conditions: &'a [Condition],
+        order: Order,
+        after: Option<(Timestamp, &'a str)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
+        let page = search::Page::new(conditions, order, after, limit);
+        self.read(kind, move |tables, kind| page.read(tables, kind))
+    }
+
+    fn count_by_state<'a>(
+        &'a self,
+        kind: &'a str,
+        conditions: &'a [Condition],
+    ) -> StoreFuture<'a, Vec<(u8, u64)>> {
+        let conditions = conditions.to_vec();
+        self.read(kind, move |tables, kind| search::count_by_state(tables, kind, &conditions))
+    }
+
+    fn conflicts<'a>(
+        &'a self,
+        kind: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(String, Vec<u8>)>> {
+        self.read(kind, move |tables, kind| {
+            read::if_migrated(tables, &search::conflicts(kind, limit))
+        })
     }
 
     fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Backlog>> {

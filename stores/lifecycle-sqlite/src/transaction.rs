@@ -5,18 +5,19 @@ use std::sync::Arc;
 use lifecycle_core::{
     Digest, Error, StoreFault, Timestamp,
     store::{
-        Backlog, Commit, Committed, Leased, Loaded, Outbox, Pending, Query, Selector, Sender,
-        Settlement, Store, StoreFuture,
+        Backlog, Child, Commit, Committed, Condition, Leased, Loaded, Order, Outbox, Pending,
+        Query, Selector, Sender, Settlement, Standing, Store, StoreFuture,
     },
 };
 use rusqlite::Connection;
 
 use crate::{
     atomic::{execute, in_savepoint},
+    family,
     fault::{fault, unwritten},
     kinds,
     load::{self, Blobs},
-    outbox, read,
+    outbox, read, search,
     tables::Tables,
     write,
 };
@@ -156,6 +157,35 @@ impl Store for SqliteTransaction<'_> {
     ) -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>> {
         self.read(|tables| load::blobs(tables, kind, id, keys))
     }
+
+    fn commit_together(&self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
+        self.write(|tables| write::commit_together(tables, &commits))
+    }
+
+    fn count_children<'a>(
+        &'a self,
+        kind: &'a str,
+        parents: &'a [(&'a str, u64)],
+        cap: u64,
+    ) -> StoreFuture<'a, Vec<Vec<(Standing, u64)>>> {
+        self.read(|tables| tables.migrated(|db| family::count(db, kind, parents, cap)))
+    }
+
+    fn children<'a>(
+        &'a self,
+        kind: &'a str,
+        id: &'a str,
+        after: Option<(&'a str, &'a str)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<Child>> {
+        self.read(|tables| {
+            tables.migrated(|db| family::list(db, (kind, id), after.unwrap_or_default(), limit))
+        })
+    }
+
+    fn abandon_child<'a>(&'a self, kind: &'a str, id: &'a str) -> StoreFuture<'a, ()> {
+        self.write(|tables| tables.if_migrated(|db| family::abandon(db, kind, id)).map(drop))
+    }
 }
 
 impl Query for SqliteTransaction<'_> {
@@ -194,6 +224,33 @@ impl Query for SqliteTransaction<'_> {
         limit: usize,
     ) -> StoreFuture<'a, u64> {
         self.write(|tables| write::drop_tombstones(tables, kind, before, limit))
+    }
+
+    fn search<'a>(
+        &'a self,
+        kind: &'a str,
+        conditions: &'a [Condition],
+        order: Order,
+        after: Option<(Timestamp, &'a str)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
+        self.read(|tables| search::Page::new(conditions, order, after, limit).read(tables, kind))
+    }
+
+    fn count_by_state<'a>(
+        &'a self,
+        kind: &'a str,
+        conditions: &'a [Condition],
+    ) -> StoreFuture<'a, Vec<(u8, u64)>> {
+        self.read(|tables| search::count_by_state(tables, kind, conditions))
+    }
+
+    fn conflicts<'a>(
+        &'a self,
+        kind: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(String, Vec<u8>)>> {
+        self.read(|tables| read::if_migrated(tables, &search::conflicts(kind, limit)))
     }
 
     fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Backlog>> {

@@ -3,33 +3,51 @@
 use std::{mem, sync::LazyLock};
 
 use lifecycle_core::{
-    Cause, Error, Timestamp,
+    Cause, Error, PauseReason, Timestamp,
     store::{Commit, Committed, Projection, Write},
 };
 use rusqlite::{CachedStatement, Connection, OptionalExtension, Row, params, types::ValueRef};
 
 use crate::{
-    atomic::execute, fault::unwritten, kinds, load::is_purged, read::integer, tables::Tables,
+    atomic::execute, family, fault::unwritten, kinds, load::is_purged, read::integer,
+    tables::Tables,
 };
 
 /// Values up to this size share the operation's row, where they cost no further page to read.
 const SMALL_VALUES: usize = 512;
 
-// Keep this plain. Joined to the kind's machine, SQLite compiled it anew for every commit.
+// Keep this plain. With a join, SQLite compiles it anew for every commit on a caller's connection.
 const CURRENT: &str = "\
     SELECT operation, version, state_tag, cause, unsettled_effects, due_at, head \
     FROM lifecycle_operations WHERE kind = ?1 AND id = ?2";
 
-const INSERT: &str = "\
-    INSERT INTO lifecycle_operations (state_tag, cause, unsettled_effects, due_at, small_values, \
-        version, state, previous_state, attempt, actor, ended, created_at, changed_at, \
-        updated_at, head, kind, id) \
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)";
+macro_rules! insert {
+    ($more_columns:literal, $more_values:literal) => {
+        concat!(
+            "INSERT INTO lifecycle_operations (state_tag, cause, unsettled_effects, due_at, \
+                small_values, version, state, previous_state, attempt, actor, ended, created_at, \
+                changed_at, updated_at, head, kind, id",
+            $more_columns,
+            ") VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17",
+            $more_values,
+            ")"
+        )
+    };
+}
+
+const INSERT: &str = insert!(", pause_reason, ready_at", ", ?18, ?19");
+const INSERT_UNMIGRATED: &str = insert!("", "");
 
 /// SQLite rewrites the index entries of every column that an `UPDATE` names, changed or not. So
-/// these columns are named only when they change.
-const OPTIONAL_COLUMNS: [&str; 5] =
-    ["state_tag = ?1", "cause = ?2", "unsettled_effects = ?3", "due_at = ?4", "small_values = ?5"];
+/// these columns are named only when they change, and the last only if the tables have them.
+const OPTIONAL_COLUMNS: [&str; 6] = [
+    "state_tag = ?1",
+    "cause = ?2",
+    "unsettled_effects = ?3",
+    "due_at = ?4",
+    "small_values = ?5",
+    "pause_reason = ?18, ready_at = ?19",
+];
 
 /// The `UPDATE` for each subset of [`OPTIONAL_COLUMNS`], indexed by its bit mask.
 static UPDATES: LazyLock<[String; 1 << OPTIONAL_COLUMNS.len()]> = LazyLock::new(|| {
@@ -38,7 +56,7 @@ static UPDATES: LazyLock<[String; 1 << OPTIONAL_COLUMNS.len()]> = LazyLock::new(
         let optional: String = named.flat_map(|(_, column)| [column, ", "]).collect();
         format!(
             "UPDATE lifecycle_operations SET {optional}version = ?6, state = ?7, \
-                previous_state = ?8, attempt = ?9, actor = ?10, ended = ?11, created_at = ?12, \
+                previous_state = ?8, attempt = ?9, actor = ?10, ended = ?11, \
                 changed_at = ?13, updated_at = ?14, head = ?15 \
             WHERE operation = ?16"
         )
@@ -51,7 +69,10 @@ const APPEND: &str = "\
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
 
 const NOTIFY: &str = "INSERT INTO lifecycle_outbox (kind, id, number, bytes) VALUES (?, ?, ?, ?)";
-const LINK: &str = "INSERT INTO lifecycle_references (kind, name, value, id) VALUES (?, ?, ?, ?)";
+const LINK: &str =
+    "INSERT INTO lifecycle_references (kind, name, value, id, created_at) VALUES (?, ?, ?, ?, ?)";
+const LINK_UNMIGRATED: &str =
+    "INSERT INTO lifecycle_references (kind, name, value, id) VALUES (?, ?, ?, ?)";
 const PUT_VALUES: &str = "REPLACE INTO lifecycle_values (operation, bytes) VALUES (?, ?)";
 const DROP_VALUES: &str = "DELETE FROM lifecycle_values WHERE operation = ?";
 const ADD_BLOB: &str = "REPLACE INTO lifecycle_blobs (operation, digest, bytes) VALUES (?, ?, ?)";
@@ -87,6 +108,16 @@ pub(crate) fn commit_all(tables: Tables<'_>, commits: &[Commit]) -> Result<Vec<C
     commits.iter().map(apply).collect()
 }
 
+/// Applies all of the commits, or none. The connection must be in a transaction.
+pub(crate) fn commit_together(tables: Tables<'_>, commits: &[Commit]) -> Result<Committed, Error> {
+    for commit in commits {
+        if !tables.migrated(|db| applies(db, commit, current(db, commit)?.as_ref()))? {
+            return Ok(Committed::Conflict);
+        }
+    }
+    commit_all(tables, commits).map(|_| Committed::Written)
+}
+
 pub(crate) fn drop_tombstones(
     tables: Tables<'_>,
     kind: &str,
@@ -105,8 +136,11 @@ fn commit(tables: Tables<'_>, commit: &Commit) -> Result<Committed, Error> {
         return Ok(Committed::Conflict);
     }
     if let Some(write) = commit.write() {
-        let operation = put_head(connection, commit, write, current).map_err(unwritten)?;
-        append(connection, commit, write, operation).map_err(unwritten)?;
+        let operation = put_head(tables, commit, write, current).map_err(unwritten)?;
+        append(tables, commit, write, operation).map_err(unwritten)?;
+        if let Some(row) = write.membership() {
+            tables.migrated(|connection| family::put(connection, commit, row))?;
+        }
         if !(write.added_blobs().is_empty() && write.dropped_blobs().is_empty()) {
             tables.migrated(|connection| put_blobs(connection, write, operation))?;
         }
@@ -155,17 +189,19 @@ fn changed(stored: &Row<'_>, new: &Projection) -> rusqlite::Result<usize> {
 
 /// Writes the operation's row and any new values, and returns the row's key.
 fn put_head(
-    connection: &Connection,
+    tables: Tables<'_>,
     commit: &Commit,
     write: &Write,
     current: Option<Current>,
 ) -> rusqlite::Result<i64> {
+    let (connection, is_migrated) = (tables.connection, tables.is_migrated());
     let large_values = write.values().filter(|values| values.len() > SMALL_VALUES);
     let operation = match current {
         Some(Current { operation, changed, .. }) => {
             let new_values = write.values().is_some();
-            let sql = &UPDATES[changed | usize::from(new_values) << 4];
-            let mut update = bind_row(connection, sql, commit, write)?;
+            let sql =
+                &UPDATES[changed | usize::from(new_values) << 4 | usize::from(is_migrated) << 5];
+            let mut update = bind_row(tables, sql, commit, write)?;
             update.raw_bind_parameter(16, operation)?;
             update.raw_execute()?;
             if new_values && large_values.is_none() {
@@ -174,7 +210,12 @@ fn put_head(
             operation
         }
         None => {
-            let mut insert = bind_row(connection, INSERT, commit, write)?;
+            let mut insert = bind_row(
+                tables,
+                if is_migrated { INSERT } else { INSERT_UNMIGRATED },
+                commit,
+                write,
+            )?;
             insert.raw_bind_parameter(16, commit.kind())?;
             insert.raw_bind_parameter(17, commit.id())?;
             insert.raw_execute()?;
@@ -187,9 +228,9 @@ fn put_head(
     Ok(operation)
 }
 
-/// Binds the fifteen parameters that [`INSERT`] and [`UPDATES`] share.
+/// Binds the parameters that [`INSERT`] and [`UPDATES`] share.
 fn bind_row<'c>(
-    connection: &'c Connection,
+    tables: Tables<'c>,
     sql: &str,
     commit: &Commit,
     write: &Write,
@@ -212,21 +253,25 @@ fn bind_row<'c>(
         row.updated_at().unix_micros(),
         write.head(),
     ];
-    let mut statement = connection.prepare_cached(sql)?;
+    let mut statement = tables.connection.prepare_cached(sql)?;
     for (index, column) in (1_usize..).zip(columns) {
         statement.raw_bind_parameter(index, column)?;
+    }
+    if tables.is_migrated() {
+        statement.raw_bind_parameter(18, row.pause_reason().map(PauseReason::name))?;
+        statement.raw_bind_parameter(19, row.ready_at().map(Timestamp::unix_micros))?;
     }
     Ok(statement)
 }
 
 /// Adds the log rows, outbox rows and references.
 fn append(
-    connection: &Connection,
+    tables: Tables<'_>,
     commit: &Commit,
     write: &Write,
     operation: i64,
 ) -> rusqlite::Result<()> {
-    let (kind, id) = (commit.kind(), commit.id());
+    let (connection, kind, id) = (tables.connection, commit.kind(), commit.id());
     for row in write.log() {
         let number = integer(row.number());
         let columns = params![
@@ -247,7 +292,11 @@ fn append(
         }
     }
     for (name, value) in write.references() {
-        execute(connection, LINK, [kind, name, value, id])?;
+        let columns = params![kind, name, value, id, write.projection().created_at().unix_micros()];
+        match tables.is_migrated() {
+            true => execute(connection, LINK, columns)?,
+            false => execute(connection, LINK_UNMIGRATED, &columns[..4])?,
+        }
     }
     Ok(())
 }
@@ -263,7 +312,7 @@ fn put_blobs(connection: &Connection, write: &Write, operation: i64) -> rusqlite
     Ok(())
 }
 
-/// A trigger removes the operation's blobs.
+/// A trigger removes the operation's blobs, and the rows of its children.
 fn purge(
     connection: &Connection,
     commit: &Commit,

@@ -1,19 +1,25 @@
 //! The store that keeps everything in this process.
 
+mod families;
 mod indexes;
 mod queue;
+mod search;
 mod table;
 
 use alloc::{boxed::Box, collections::BTreeMap, string::String, sync::Arc, vec::Vec};
 use core::{fmt, ops::Bound};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use self::table::{Row, Table};
-use super::{
-    Backlog, Commit, Committed, Leased, Loaded, Outbox, Pending, Query, Selector, Sender,
-    Settlement, Store, StoreFuture,
+use self::{
+    families::Families,
+    search::Searchable,
+    table::{Row, Table},
 };
-use crate::{Digest, Timestamp};
+use super::{
+    Backlog, Child, Commit, Committed, Condition, Leased, Loaded, Order, Outbox, Pending, Query,
+    Selector, Sender, Settlement, Standing, Store, StoreFuture,
+};
+use crate::{Digest, Error, Timestamp};
 
 /// A store in this process's memory, for tests and for work that need not outlive the process.
 ///
@@ -22,7 +28,32 @@ use crate::{Digest, Timestamp};
 #[derive(Clone, Default)]
 pub struct MemoryStore(Arc<Mutex<Tables>>);
 
-type Tables = BTreeMap<&'static str, Table>;
+#[derive(Default)]
+struct Tables {
+    kinds: BTreeMap<&'static str, Table>,
+    families: Families,
+}
+
+impl Tables {
+    /// Nothing can be undone, so every refusal comes before the first change.
+    fn admit(&mut self, commits: &[Commit]) -> Result<(), Error> {
+        commits
+            .iter()
+            .try_for_each(|commit| self.kinds.entry(commit.kind).or_default().admit(commit))
+    }
+
+    fn would_apply(&self, commit: &Commit) -> bool {
+        self.kinds.get(commit.kind).is_some_and(|table| table.would_apply(commit))
+    }
+
+    fn apply(&mut self, commit: Commit) -> Committed {
+        let concerns_family = commit.write().is_none_or(|write| write.membership().is_some());
+        if concerns_family && self.would_apply(&commit) {
+            self.families.apply(&commit);
+        }
+        self.kinds.entry(commit.kind).or_default().apply(commit)
+    }
+}
 type Id = Arc<str>;
 
 impl MemoryStore {
@@ -36,6 +67,27 @@ impl MemoryStore {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn on_families<'a, T>(
+        &'a self,
+        work: impl FnOnce(&mut Families) -> T + Send + 'a,
+    ) -> StoreFuture<'a, T> {
+        Box::pin(async move { Ok(work(&mut self.lock().families)) })
+    }
+
+    fn searching<'a, T: Default>(
+        &'a self,
+        kind: &'a str,
+        work: impl FnOnce(Searchable<'_>) -> T + Send + 'a,
+    ) -> StoreFuture<'a, T> {
+        Box::pin(async move {
+            let Tables { kinds, families } = &*self.lock();
+            Ok(kinds
+                .get(kind)
+                .map(|table| work(Searchable { kind, table, families }))
+                .unwrap_or_default())
+        })
+    }
+
     /// Works on a kind's table, which is an empty one until the kind's first commit.
     fn on_table<'a, T>(
         &'a self,
@@ -43,7 +95,7 @@ impl MemoryStore {
         work: impl FnOnce(&mut Table) -> T + Send + 'a,
     ) -> StoreFuture<'a, T> {
         Box::pin(async move {
-            Ok(match self.lock().get_mut(kind) {
+            Ok(match self.lock().kinds.get_mut(kind) {
                 Some(table) => work(table),
                 None => work(&mut Table::default()),
             })
@@ -65,13 +117,54 @@ impl Store for MemoryStore {
     fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
         Box::pin(async move {
             let mut tables = self.lock();
-            // Nothing can be undone, so every refusal comes before the first change.
-            for commit in &commits {
-                tables.entry(commit.kind).or_default().admit(commit)?;
-            }
-            let apply = |commit: Commit| tables.entry(commit.kind).or_default().apply(commit);
-            Ok(commits.into_iter().map(apply).collect())
+            tables.admit(&commits)?;
+            Ok(commits.into_iter().map(|commit| tables.apply(commit)).collect())
         })
+    }
+
+    fn commit_together(&self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
+        Box::pin(async move {
+            let mut tables = self.lock();
+            tables.admit(&commits)?;
+            if !commits.iter().all(|commit| tables.would_apply(commit)) {
+                return Ok(Committed::Conflict);
+            }
+            commits.into_iter().for_each(|commit| _ = tables.apply(commit));
+            Ok(Committed::Written)
+        })
+    }
+
+    fn versions<'a>(
+        &'a self,
+        kind: &'a str,
+        ids: &'a [&'a str],
+    ) -> StoreFuture<'a, Vec<Option<u64>>> {
+        self.on_table(kind, |table| ids.iter().map(|id| table.version(id)).collect())
+    }
+
+    fn count_children<'a>(
+        &'a self,
+        kind: &'a str,
+        parents: &'a [(&'a str, u64)],
+        cap: u64,
+    ) -> StoreFuture<'a, Vec<Vec<(Standing, u64)>>> {
+        self.on_families(move |all| {
+            parents.iter().map(|parent| all.count(kind, *parent, cap)).collect()
+        })
+    }
+
+    fn children<'a>(
+        &'a self,
+        kind: &'a str,
+        id: &'a str,
+        after: Option<(&'a str, &'a str)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<Child>> {
+        self.on_families(move |all| all.list(kind, id, after, limit))
+    }
+
+    fn abandon_child<'a>(&'a self, kind: &'a str, id: &'a str) -> StoreFuture<'a, ()> {
+        self.on_families(move |all| all.abandon(kind, id))
     }
 
     fn log<'a>(
@@ -155,6 +248,38 @@ impl Query for MemoryStore {
         limit: usize,
     ) -> StoreFuture<'a, u64> {
         self.on_table(kind, move |table| table.drop_tombstones(before, limit))
+    }
+
+    fn search<'a>(
+        &'a self,
+        kind: &'a str,
+        conditions: &'a [Condition],
+        order: Order,
+        after: Option<(Timestamp, &'a str)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
+        self.searching(kind, move |all| all.page(conditions, order, after, limit))
+    }
+
+    fn count_by_state<'a>(
+        &'a self,
+        kind: &'a str,
+        conditions: &'a [Condition],
+    ) -> StoreFuture<'a, Vec<(u8, u64)>> {
+        self.searching(kind, |all| {
+            let mut counts = BTreeMap::new();
+            all.found(conditions)
+                .for_each(|(.., columns)| *counts.entry(columns.state_tag).or_default() += 1);
+            counts.into_iter().collect()
+        })
+    }
+
+    fn conflicts<'a>(
+        &'a self,
+        kind: &'a str,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(String, Vec<u8>)>> {
+        self.searching(kind, move |all| all.conflicts(limit))
     }
 
     fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Backlog>> {

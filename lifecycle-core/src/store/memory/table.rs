@@ -14,8 +14,8 @@ use super::{
     queue::Queue,
 };
 use crate::{
-    Digest, Error, Timestamp,
-    store::{Commit, Committed, Loaded, MachineSort, Selector, attach_blob},
+    Action, Digest, Error, Timestamp,
+    store::{Commit, Committed, Loaded, MachineSort, Projection, Selector, attach_blob},
 };
 
 /// The operations of one kind.
@@ -42,6 +42,9 @@ pub(super) struct Row {
     state: (u8, &'static str, bool),
     columns: Columns,
     references: Vec<Group>,
+    pub projection: Option<Projection>,
+    /// The time of the last conflict and its place in the log, unless it has been dealt with.
+    pub conflict: Option<(Timestamp, usize)>,
 }
 
 impl Row {
@@ -101,6 +104,17 @@ impl Table {
         Ok(())
     }
 
+    pub fn would_apply(&self, commit: &Commit) -> bool {
+        match self.rows.get(commit.id()) {
+            Some(row) => row.as_ref().is_some_and(|row| row.is_expected_by(commit)),
+            None => commit.expected_version == 0,
+        }
+    }
+
+    pub fn version(&self, id: &str) -> Option<u64> {
+        self.row(id).map(|row| row.version)
+    }
+
     pub fn apply(&mut self, commit: Commit) -> Committed {
         let version = commit.version();
         // A stored entry gives the key that the map holds, so the indexes share one copy of the id.
@@ -146,7 +160,13 @@ impl Table {
             self.indexes.insert(group.clone(), &id);
             row.references.push(group);
         }
+        row.projection = Some(write.projection);
         for entry in write.log {
+            match entry.action {
+                Action::Conflict => row.conflict = Some((entry.at, row.log.len())),
+                Action::Amend | Action::Dismiss => row.conflict = None,
+                _ => {}
+            }
             if entry.notifies {
                 self.outbox.push((Id::clone(&id), entry.number), entry.bytes.clone());
             }

@@ -3,14 +3,10 @@
 mod upkeep;
 
 use alloc::{boxed::Box, collections::BTreeSet, string::String, sync::Arc, vec::Vec};
-use core::{
-    fmt, future::poll_fn, marker::PhantomData, panic::AssertUnwindSafe, pin::Pin, task::Poll,
-    time::Duration,
-};
-use std::{
-    panic::catch_unwind,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use core::{fmt, marker::PhantomData, panic::AssertUnwindSafe, pin::Pin, time::Duration};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use futures_lite::FutureExt;
 
 use self::upkeep::Upkeep;
 use super::{
@@ -68,11 +64,8 @@ impl Member {
 
 /// Runs a handler of the application's. Its panic is one more failure, and ends no other duty.
 fn guarded(handler: impl Future<Output = Result<(), BoxError>> + Send + 'static) -> Handled {
-    let mut handler = Box::pin(handler);
-    Box::pin(poll_fn(move |context| {
-        catch_unwind(AssertUnwindSafe(|| handler.as_mut().poll(context)))
-            .unwrap_or_else(|_| Poll::Ready(Err("the handler panicked".into())))
-    }))
+    let caught = AssertUnwindSafe(handler).catch_unwind();
+    Box::pin(async { caught.await.unwrap_or_else(|_| Err("the handler panicked".into())) })
 }
 
 /// What a [`Registry`] does for job type `J` besides sweeping it.
@@ -89,6 +82,9 @@ impl Registry {
 
     /// Adds a job type, with its tracker's store, clock, hook and other settings.
     ///
+    /// From then on its operations can be [in a family](Tracker::create_children) with those of the other
+    /// job types here. That holds for the tracker and its clones, even once the registry is dropped.
+    ///
     /// # Errors
     ///
     /// [`WrongKind`](crate::ErrorKind::WrongKind) if it has a job type of the same kind already.
@@ -104,8 +100,10 @@ impl Registry {
             ));
         }
         let store: Arc<dyn FullStore> = Arc::new(tracker.store().clone());
+        let tracker = tracker.untyped.on(store);
+        self.members.iter().for_each(|member| member.tracker.relate_to(&tracker));
         self.members.push(Member {
-            tracker: tracker.untyped.on(store),
+            tracker,
             on_swept: None,
             not_handed_on: Mutex::default(),
             delivery: None,

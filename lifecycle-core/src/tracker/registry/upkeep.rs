@@ -92,7 +92,7 @@ impl<'a> Upkeep<'a> {
             let mut cursor = SweepCursor::default();
             while !self.is_stopped() && self.sweep_page(member, &mut cursor).await {
                 // A store that never makes it wait would otherwise keep the stop from being seen.
-                timer::yield_now().await;
+                futures_lite::future::yield_now().await;
             }
             if !self.rest().await {
                 return;
@@ -146,7 +146,7 @@ impl<'a> Upkeep<'a> {
 
     pub async fn deliver(&self, member: &Member) {
         let Some((delivery, send)) = &member.delivery else { return };
-        if !member.tracker.uses_outbox() {
+        if !member.tracker.job.settings.uses_outbox {
             let error = error!(InvalidInput, "its tracker fills no outbox; give it `with_outbox`");
             self.report(member, "deliver", [(None, error)]);
         }

@@ -13,7 +13,7 @@ use super::{
     stop::Why,
 };
 use crate::{
-    Action, By, Claim, Error, ErrorKind, Failure, Pause, Snapshot, Standard, State, Tracker,
+    Action, By, Claim, Error, ErrorKind, Failure, Join, Pause, Snapshot, Standard, State, Tracker,
     operation::encode, store::Store,
 };
 
@@ -22,6 +22,7 @@ pub(super) enum Ending {
     /// With the encoded output.
     Complete(Vec<u8>),
     Pause(Pause),
+    Join(Join),
     /// The retry waits for `delay`, or else for the job's backoff.
     Fail {
         failure: Failure<Vec<u8>>,
@@ -58,6 +59,7 @@ impl Ending {
             }
             Err(Why::RetryAfter(delay, reason)) => Self::failed(reason, Some(delay)),
             Err(Why::Pause(pause)) => Self::Pause(pause),
+            Err(Why::Join(join)) => Self::Join(join),
             Err(Why::Release) => Self::Release(None),
             Err(Why::Cancel) => Self::Cancel,
         }
@@ -170,6 +172,11 @@ impl Ending {
                     };
                 }
                 Ok(())
+            }
+            Self::Join(join) => op.join(*join, by).map(drop),
+            // After a request, a release cancels too, but first waits for the children to stop.
+            Self::Cancel if op.standard().admitted() > 0 => {
+                op.request_cancel(by).and_then(|_| op.release(by)).map(drop)
             }
             Self::Cancel => op.cancel(by).map(drop),
             Self::Release(None) => op.release(by).map(drop),

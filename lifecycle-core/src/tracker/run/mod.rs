@@ -152,7 +152,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         loop {
             match (self.update_as_worker(id, &mut change).await, waits.next()) {
                 (Err(error), Some(wait)) if is_outage(&error) => {
-                    self.untyped.clock().sleep(wait).await;
+                    self.untyped.job.clock().sleep(wait).await;
                 }
                 (written, _) => return written.map(Written::into_operation),
             }

@@ -25,6 +25,7 @@ impl Reply {
     pub(super) fn about<J: Standard>(operation: &Snapshot<J>, now: Timestamp) -> Self {
         let next_look = match operation.state() {
             State::Accepted | State::Queued => Some(operation.not_before().unwrap_or(now)),
+            State::Running if operation.is_joining() => None,
             State::Running => Some(falls_silent_at(operation).min(now + LATER)),
             State::Unknown => Some(now + LATER),
             // A wait whose callback came early is due at once.
@@ -51,8 +52,8 @@ impl Reply {
 
     /// How long until the message should be delivered again, or `None` to acknowledge it.
     ///
-    /// It is `None` once the operation has ended or been purged, and at a pause that waits for
-    /// anything but a time. Send a new message when that pause is resolved.
+    /// It is `None` once the operation has ended or been purged, at a join, and at a pause that waits
+    /// for anything but a time. Send a new message when it is queued again.
     pub fn redeliver_after(&self) -> Option<Duration> {
         self.redeliver_after
     }

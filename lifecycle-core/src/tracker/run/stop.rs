@@ -3,7 +3,7 @@
 use alloc::string::{String, ToString};
 use core::{fmt, iter, time::Duration};
 
-use crate::{BoxError, Failure, Pause, Standard};
+use crate::{BoxError, Failure, Join, Pause, Standard};
 
 /// Why the function of [`Tracker::run`](crate::Tracker::run) has no output. Any error converts to
 /// it, and is then a failure that may be retried.
@@ -16,6 +16,7 @@ pub(super) enum Why<J: Standard> {
     Fail(Failure<J::JobError>),
     RetryAfter(Duration, String),
     Pause(Pause),
+    Join(Join),
     Release,
     Cancel,
 }
@@ -35,6 +36,13 @@ impl<J: Standard> Stop<J> {
     /// Parks the operation. Once the pause is resolved, the function runs again from its start.
     pub fn pause(pause: Pause) -> Self {
         Self(Why::Pause(pause))
+    }
+
+    /// Waits for the children that the function has created. If the join
+    /// [queues it](Join::then_queue), the function runs again, and
+    /// [`joins_met`](crate::Operation::joins_met) tells it so.
+    pub fn join(join: Join) -> Self {
+        Self(Why::Join(join))
     }
 
     /// Hands the work back for any worker to take at once, with no retry spent.
@@ -72,6 +80,7 @@ impl<J: Standard> fmt::Debug for Stop<J> {
                 f.debug_tuple("RetryAfter").field(delay).field(reason).finish()
             }
             Why::Pause(pause) => f.debug_tuple("Pause").field(pause).finish(),
+            Why::Join(join) => f.debug_tuple("Join").field(join).finish(),
             Why::Release => f.write_str("Release"),
             Why::Cancel => f.write_str("Cancel"),
         }

@@ -1,16 +1,14 @@
 //! What goes on beside a worker's function: heartbeats, the `running` deadline and the shutdown.
 
+use alloc::string::String;
 use core::{
-    any::Any,
-    convert::Infallible,
-    future::{pending, poll_fn},
-    mem,
-    panic::AssertUnwindSafe,
-    pin::pin,
-    task::Poll,
-    time::Duration,
+    any::Any, convert::Infallible, future::pending, panic::AssertUnwindSafe, time::Duration,
 };
-use std::{panic::catch_unwind, string::String};
+
+use futures_lite::{
+    FutureExt,
+    future::{or, yield_now},
+};
 
 use super::{
     ending::Ending,
@@ -41,24 +39,16 @@ impl<J: Standard, S: Store> Supervisor<'_, J, S> {
         function: impl Future<Output = Ending>,
         shutdown: impl Future,
     ) -> Ending {
-        let mut function = pin!(function);
-        let mut heartbeats = pin!(self.send_heartbeats());
-        let mut deadline = pin!(self.keep_deadline());
-        let mut shutdown = pin!(self.relay(shutdown));
-        let mut halt = pin!(self.signals.time_to_drop());
-        poll_fn(|context| {
-            // The function goes first, so one that never waits costs no timer.
-            match catch_unwind(AssertUnwindSafe(|| function.as_mut().poll(context))) {
-                Ok(Poll::Pending) => {}
-                Ok(ending) => return ending,
-                Err(panic) => return Poll::Ready(Ending::panicked(message_of(&*panic))),
-            }
-            let Poll::Pending = heartbeats.as_mut().poll(context);
-            let Poll::Pending = deadline.as_mut().poll(context);
-            let Poll::Pending = shutdown.as_mut().poll(context);
-            halt.as_mut().poll(context).map(Ending::halted)
-        })
-        .await
+        let function = async {
+            let ended = AssertUnwindSafe(function).catch_unwind().await;
+            ended.unwrap_or_else(|panic| Ending::panicked(message_of(&*panic)))
+        };
+        let duties = async {
+            match or(self.send_heartbeats(), or(self.keep_deadline(), self.relay(shutdown))).await {}
+        };
+        let halt = async { Ending::halted(self.signals.time_to_drop().await) };
+        // Each is polled in this order, so a function that never waits costs no timer.
+        or(function, or(duties, halt)).await
     }
 
     async fn send_heartbeats(&self) -> Infallible {
@@ -97,7 +87,7 @@ impl<J: Standard, S: Store> Supervisor<'_, J, S> {
 
     async fn wait_until(&self, time: Timestamp) {
         // The tracker may go by the database server's time, which its clock knows nothing of.
-        let clock = self.tracker.untyped.clock();
+        let clock = self.tracker.untyped.job.clock();
         let (here, left) = (clock.now(), time.since(self.tracker.now()));
         if !left.is_zero() {
             clock.alarm(here + left).await;
@@ -108,17 +98,4 @@ impl<J: Standard, S: Store> Supervisor<'_, J, S> {
 fn message_of(panic: &(dyn Any + Send)) -> &str {
     let formatted = || panic.downcast_ref::<String>().map(String::as_str);
     panic.downcast_ref::<&str>().copied().or_else(formatted).unwrap_or("it gave no message")
-}
-
-/// Lets the other futures of this task be polled once.
-pub(super) async fn yield_now() {
-    let mut has_yielded = false;
-    poll_fn(|context| {
-        if mem::replace(&mut has_yielded, true) {
-            return Poll::Ready(());
-        }
-        context.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await;
 }

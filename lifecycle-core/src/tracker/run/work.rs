@@ -1,14 +1,16 @@
 //! What a worker's function is given.
 
-use alloc::{sync::Arc, vec::Vec};
+use alloc::sync::Arc;
 use core::fmt;
 
+use futures_lite::future::yield_now;
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{signals::Signals, supervise::yield_now};
+use super::signals::Signals;
 use crate::{
-    Claim, Effect, EffectError, EffectOutcome, Error, ErrorKind, IdempotencyKey, Progress,
-    Snapshot, Standard, Tracker, Written, error::error, ledger::Witness, store::Store,
+    Claim, Effect, EffectError, Error, ErrorKind, IdempotencyKey, Progress, Snapshot, Standard,
+    Tracker, Written, error::error, ledger::Witness, standard::superseded, store::Store,
+    untyped::EffectAnswer,
 };
 
 /// The claimed job that [`Tracker::run`] gives its function, and the ways to write to it.
@@ -28,7 +30,7 @@ enum Call {
     NotMade,
     Failed,
     /// Under this key, with this encoded result.
-    Succeeded(IdempotencyKey, Vec<u8>),
+    Succeeded(IdempotencyKey, EffectAnswer),
 }
 
 impl<'t, J: Standard, S: Store> Work<'t, J, S> {
@@ -118,7 +120,7 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
         Acted: Future<Output = Result<R, EffectError>>,
     {
         yield_now().await;
-        let _out = match self.signals.admit_effect(effect.cleans_up()) {
+        let _out = match self.signals.admit_effect(effect.terms().cleans_up) {
             Ok(out) => out,
             Err(refusal) => return self.signals.tell(Err(refusal)),
         };
@@ -127,7 +129,7 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
         let act = move |key: IdempotencyKey| async move {
             let result = act(key.clone()).await;
             *kept = match &result {
-                Ok(success) => Call::Succeeded(key, effect.encode_result::<J>(success)),
+                Ok(success) => Call::Succeeded(key, effect.encode_success::<J>(success)),
                 Err(_) => Call::Failed,
             };
             result
@@ -154,10 +156,9 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
         &self,
         effect: &Effect<R>,
         key: IdempotencyKey,
-        success: Vec<u8>,
+        success: EffectAnswer,
     ) -> Option<Result<R, Error>> {
-        let (claim, name, success) =
-            (&self.claim, effect.name(), EffectOutcome::Succeeded(success));
+        let (claim, name) = (&self.claim, effect.name());
         let settle = |op: &mut Snapshot<J>, witness| {
             op.settle_effect(witness, name, success.clone(), &claim.actor().into()).map(drop)
         };
@@ -172,7 +173,7 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
         });
         let operation = recorded.await.ok()?;
         if !operation.is_held_by(claim) {
-            return Some(Err(operation.standard().superseded()));
+            return Some(Err(superseded(operation.engine())));
         }
         operation.effect_result(effect).transpose()
     }

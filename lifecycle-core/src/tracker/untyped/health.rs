@@ -1,45 +1,78 @@
 //! Taking stock of one job type.
 
-use alloc::string::String;
+use alloc::{string::String, vec::Vec};
 
 use super::{PAGE, UntypedTracker};
 use crate::{
     Cause, Error, Health, State, States,
-    health::OutboxBacklog,
-    store::{Query, Selector},
+    health::{MAX_LISTED, OutboxBacklog},
+    machine::NamedState,
+    standard::standard_state,
+    store::{Condition, Query, Selector},
+    untyped::EntryView,
 };
 
 impl<S: Query> UntypedTracker<S> {
-    pub async fn health(&self) -> Result<Health, Error> {
-        let mut health = Health::new(self.kind(), self.now());
+    /// `T` is the job's state enum.
+    pub async fn health<T>(&self) -> Result<Health<T>, Error> {
+        let (machine, mut health) =
+            (self.job.descriptor.machine, Health::new(self.job.descriptor, self.now()));
         let mut unfinished = self.states(false);
         unfinished.push(Selector::UnsettledEffects);
-        let may_strand = self.descriptor.policy.max_retries.is_some_and(|cap| cap > 0);
+        unfinished.extend(self.removed_states().await?);
+        let may_strand = machine.unknown().is_some()
+            && self.job.descriptor.policy.max_retries.is_some_and(|cap| cap > 0);
         unfinished.extend(may_strand.then_some(Selector::State(State::Failed.tag())));
         let mut after = None::<String>;
         loop {
             let page = self.list(&unfinished, after.as_deref(), PAGE).await?;
-            page.operations.iter().filter_map(|op| op.standard()).for_each(|op| health.add(op));
+            page.operations.iter().for_each(|op| health.add(op));
             page.unreadable.iter().for_each(|(id, error)| health.add_unreadable(id, error));
             after = page.next;
             if after.is_none() {
                 break;
             }
         }
-        for state in [State::Completed, State::Failed] {
-            health.add_ended(state, None, self.count(&[Selector::State(state.tag())]).await?);
-        }
-        for &cause in Cause::ALL {
-            let count = self.count(&[Selector::Cause(cause)]).await?;
-            health.add_ended(State::Canceled, Some(cause), count);
+        for tag in machine.tags().filter(|tag| machine.is_terminal(*tag)) {
+            let state = NamedState::new(machine, tag);
+            if standard_state(machine, tag) != Some(State::Canceled) {
+                health.add_ended(state, None, self.count(&[Selector::State(tag.0)]).await?);
+                continue;
+            }
+            for &cause in Cause::ALL {
+                health.add_ended(state, Some(cause), self.count(&[Selector::Cause(cause)]).await?);
+            }
         }
         health.set_backlog(self.backlog().await?);
+        self.add_conflicts(&mut health).await?;
         Ok(health)
+    }
+
+    async fn add_conflicts<T>(&self, health: &mut Health<T>) -> Result<(), Error> {
+        let rows = self.store.conflicts(self.kind(), MAX_LISTED).await?;
+        let mut total = rows.len() as u64;
+        if rows.len() == MAX_LISTED {
+            let counts = self.store.count_by_state(self.kind(), &[Condition::Conflicted]).await?;
+            total = counts.iter().map(|(_, count)| count).sum();
+        }
+        let mut entries = Vec::new();
+        for (id, bytes) in &rows {
+            match self.job.decode_row(id, bytes) {
+                Ok(entry) => entries.push((id.as_str(), entry.into_owned())),
+                Err(error) => health.add_unreadable(id, &error),
+            }
+        }
+        let machine = self.job.descriptor.machine;
+        health.add_conflicts(
+            total,
+            entries.iter().map(|(id, entry)| (*id, EntryView::new(entry, machine))),
+        );
+        Ok(())
     }
 
     pub async fn backlog(&self) -> Result<Option<OutboxBacklog>, Error> {
         let Some(backlog) = self.store.backlog(self.kind()).await? else { return Ok(None) };
-        let oldest = backlog.oldest.as_ref().map(|row| self.decode_row(row.id(), row.bytes()));
+        let oldest = backlog.oldest.as_ref().map(|row| self.job.decode_row(row.id(), row.bytes()));
         let age = oldest.and_then(Result::ok).map(|entry| self.now().since(entry.at));
         Ok(Some(OutboxBacklog::new(&backlog, age)))
     }

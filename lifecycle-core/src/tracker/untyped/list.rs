@@ -20,6 +20,29 @@ pub(in crate::tracker) struct UntypedPage {
     pub next: Option<String>,
 }
 
+impl UntypedPage {
+    /// How many it holds, readable or not.
+    pub(super) fn len(&self) -> usize {
+        self.operations.len() + self.unreadable.len()
+    }
+
+    /// Adds what an index found, unless it has since stopped matching.
+    pub(super) fn add(
+        &mut self,
+        id: &str,
+        read: Result<Box<Untyped>, Error>,
+        matches: impl Fn(&Untyped) -> bool,
+    ) {
+        match read {
+            Ok(operation) if matches(&operation) => self.operations.push(operation),
+            Err(error) if error.kind() != ErrorKind::Purged => {
+                self.unreadable.push((id.into(), error))
+            }
+            _ => {}
+        }
+    }
+}
+
 fn selects(selector: &Selector<'_>, operation: &Untyped) -> bool {
     match *selector {
         Selector::All => true,
@@ -33,13 +56,14 @@ fn selects(selector: &Selector<'_>, operation: &Untyped) -> bool {
 impl<S: Query> UntypedTracker<S> {
     /// A selector for each state that has, or has not, ended.
     pub(super) fn states(&self, have_ended: bool) -> Vec<Selector<'static>> {
-        let states = self.descriptor.machine.states().filter(|it| it.is_terminal() == have_ended);
+        let states =
+            self.job.descriptor.machine.states().filter(|it| it.is_terminal() == have_ended);
         states.map(|state| Selector::State(state.tag())).collect()
     }
 
     /// A selector for each state that stored operations are in and their machine no longer has.
     pub async fn removed_states(&self) -> Result<Vec<Selector<'static>>, Error> {
-        let machine = self.descriptor.machine;
+        let machine = self.job.descriptor.machine;
         if machine.unknown().is_some() {
             return Ok(Vec::new());
         }
@@ -88,9 +112,9 @@ impl<S: Query> UntypedTracker<S> {
 
     pub async fn due(&self, time: Timestamp, limit: usize) -> Result<UntypedPage, Error> {
         let (mut found, mut last) = (UntypedPage::default(), None::<(Timestamp, String)>);
-        // A row that cannot be read stays due for good, and must not hide those behind it.
+        // An unreadable row or a waiting parent stays due, and must not hide those behind it.
         while let wanted @ 1.. = limit.saturating_sub(found.operations.len()) {
-            let asked = if found.unreadable.is_empty() { wanted } else { wanted.max(super::PAGE) };
+            let asked = if last.is_none() { wanted } else { wanted.max(super::PAGE) };
             let after = last.as_ref().map(|(time, id)| (*time, id.as_str()));
             let due = self.store.due(self.kind(), time, after, asked).await?;
             let is_last = due.len() < asked;
@@ -118,16 +142,11 @@ impl<S: Query> UntypedTracker<S> {
         if ids.is_empty() {
             return Ok(page);
         }
-        let read = self.get_many(&ids.iter().map(String::as_str).collect::<Vec<_>>()).await?;
-        for (id, read) in ids.into_iter().zip(read) {
-            match read {
-                Ok(operation) if matches(&operation) => page.operations.push(operation),
-                Err(error) if error.kind() != ErrorKind::Purged => {
-                    page.unreadable.push((id, error))
-                }
-                _ => {}
-            }
-        }
+        let read = self
+            .job
+            .get_many(&self.store, &ids.iter().map(String::as_str).collect::<Vec<_>>())
+            .await?;
+        ids.iter().zip(read).for_each(|(id, read)| page.add(id, read, &matches));
         Ok(page)
     }
 }

@@ -2,7 +2,7 @@
 
 use alloc::{boxed::Box, string::String, vec::Vec};
 
-use super::UntypedTracker;
+use super::JobType;
 use crate::{
     Digest, Error, StoreFault,
     blob::{Blobs, Joiner},
@@ -23,7 +23,7 @@ pub(super) type Lookup = Result<Option<Found>, Error>;
 /// Pages of values name more blobs, and the head's pages are asked for after those.
 const FETCHES: usize = 3;
 
-impl<S> UntypedTracker<S> {
+impl JobType {
     /// Reads the operations with these ids through `store`, which may be a session of its own store.
     pub(super) async fn load<H: Store + ?Sized>(
         &self,

@@ -2,14 +2,18 @@
 //! types there are, and [`Tracker`](super::Tracker) is a thin typed shell around it.
 
 mod cache;
+mod cursor;
 mod delivery;
 mod draft;
+mod family;
 mod health;
+mod job_type;
 mod list;
 mod load;
 mod outbox;
 mod publish;
 mod read;
+mod search;
 mod sends;
 mod sweep;
 mod tally;
@@ -17,73 +21,43 @@ mod transaction;
 mod turns;
 mod unleased;
 mod upkeep;
-
-use alloc::sync::Arc;
+mod watch;
+mod watchers;
 
 pub use delivery::Delivery;
 pub(super) use draft::Draft;
+pub(super) use family::Adoption;
+pub(super) use job_type::JobType;
 pub(super) use list::UntypedPage;
 pub(super) use publish::{Hook, Receipt};
+pub(super) use search::Criteria;
 pub(super) use sweep::{SweepCursor, SweptPage};
 pub use tally::Tally;
 pub(super) use transaction::{Expect, Saved};
+pub(super) use watch::{UntypedUpdate, Watcher};
 
-use self::{cache::Cache, turns::Turns};
-use super::clock::{Clock, SystemClock};
-use crate::{
-    Error, Timestamp, descriptor::Descriptor, engine::is_ahead, error::error, store::Store,
-};
+use self::job_type::Relatives;
+use crate::{Error, Timestamp, descriptor::Descriptor, error::error, store::Store};
 
 /// How many rows are read or written at a time in a pass over many.
 const PAGE: usize = 256;
 
-/// Keeps the operations of the job type that its descriptor names. Clones share turns and a cache.
+/// Keeps the operations of one job type in one store.
 #[derive(Clone)]
 pub(super) struct UntypedTracker<S> {
     store: S,
-    descriptor: Descriptor,
-    settings: Settings,
-    turns: Arc<Turns>,
-    cache: Arc<Cache>,
-}
-
-/// What the application can choose about a tracker.
-#[derive(Clone)]
-pub(super) struct Settings {
-    pub clock: Option<Arc<dyn Clock>>,
-    pub hook: Option<Hook>,
-    pub uses_outbox: bool,
-    pub keeps_values_whole: bool,
-    pub max_tries: u32,
-    #[cfg(feature = "tracing")]
-    pub emits_agent_events: bool,
+    pub job: JobType,
+    relatives: Relatives,
 }
 
 impl<S> UntypedTracker<S> {
     pub fn new(descriptor: Descriptor, store: S) -> Self {
-        let settings = Settings {
-            clock: None,
-            hook: None,
-            uses_outbox: false,
-            keeps_values_whole: false,
-            max_tries: 256,
-            #[cfg(feature = "tracing")]
-            emits_agent_events: false,
-        };
-        let (turns, cache) = (Arc::default(), Arc::new(Cache::new(cache::DEFAULT_SIZE)));
-        Self { store, descriptor, settings, turns, cache }
+        Self { store, job: JobType::new(descriptor), relatives: Relatives::default() }
     }
 
     /// The same tracker on another store.
     pub fn on<T>(&self, store: T) -> UntypedTracker<T> {
-        let (turns, cache) = (self.turns.clone(), self.cache.clone());
-        UntypedTracker {
-            store,
-            descriptor: self.descriptor,
-            settings: self.settings.clone(),
-            turns,
-            cache,
-        }
+        UntypedTracker { store, job: self.job.clone(), relatives: self.relatives.clone() }
     }
 
     pub fn store(&self) -> &S {
@@ -91,33 +65,24 @@ impl<S> UntypedTracker<S> {
     }
 
     pub fn kind(&self) -> &'static str {
-        self.descriptor.kind
+        self.job.kind()
     }
 
-    pub fn uses_outbox(&self) -> bool {
-        self.settings.uses_outbox
+    /// Lets the two trackers' operations be in one family.
+    pub fn relate_to(&self, other: &Self) {
+        self.relatives.add(&other.job);
+        other.relatives.add(&self.job);
     }
 
-    pub fn settings_mut(&mut self) -> &mut Settings {
-        &mut self.settings
-    }
-
-    pub fn set_cache_size(&mut self, bytes: usize) {
-        self.cache = Arc::new(Cache::new(bytes));
-    }
-
-    pub fn clock(&self) -> &dyn Clock {
-        self.settings.clock.as_deref().unwrap_or(&SystemClock)
+    /// The job type of this kind: its own, or a relative's.
+    fn job_of(&self, kind: &str) -> Result<JobType, Error> {
+        if kind == self.kind() { Ok(self.job.clone()) } else { self.relatives.find(kind) }
     }
 }
 
 impl<S: Store> UntypedTracker<S> {
-    /// The given clock's time. With none, this host's, unless the database server's shows it to be
-    /// wrong: a sweep on a fast clock would call every live worker silent.
     pub fn now(&self) -> Timestamp {
-        let here = self.clock().now();
-        let server = self.settings.clock.is_none().then(|| self.store.server_time()).flatten();
-        server.filter(|server| is_ahead(*server, here) || is_ahead(here, *server)).unwrap_or(here)
+        self.job.now(&self.store)
     }
 }
 

@@ -153,7 +153,7 @@ impl<S: Outbox> Pass<'_, S> {
                     continue;
                 }
                 let row = &round.rows[index];
-                match self.tracker.decode_row(row.id(), row.bytes()) {
+                match self.tracker.job.decode_row(row.id(), row.bytes()) {
                     Ok(entry) => {
                         let sent = send(row.id().into(), entry.into_owned());
                         sends.begin(index, within(self.delivery.timeout, sent));

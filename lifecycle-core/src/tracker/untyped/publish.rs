@@ -7,11 +7,11 @@ use core::{
 };
 use std::panic::{self, AssertUnwindSafe};
 
-use super::UntypedTracker;
+use super::{JobType, Saved};
 use crate::{
     Entry, Lifecycle, Snapshot,
     history::{EntryData, EntryRef},
-    untyped::Untyped,
+    untyped::{Notifying, Untyped},
 };
 
 /// Which entries a write added, and whether they have been announced.
@@ -19,15 +19,17 @@ pub(in crate::tracker) struct Receipt {
     /// The number of the last entry that was there before.
     after: u64,
     is_published: AtomicBool,
+    /// The relatives' writes that followed from it, inside a transaction that has yet to commit.
+    pub(super) consequences: AssertUnwindSafe<Vec<(JobType, Saved)>>,
 }
 
 impl Receipt {
     pub(super) fn unpublished(after: u64) -> Self {
-        Self { after, is_published: false.into() }
+        Self { after, is_published: false.into(), consequences: AssertUnwindSafe(Vec::new()) }
     }
 
     pub(super) fn empty(after: u64) -> Self {
-        Self { after, is_published: true.into() }
+        Self { is_published: true.into(), ..Self::unpublished(after) }
     }
 
     pub fn added<'a>(&self, operation: &'a Untyped) -> impl Iterator<Item = EntryRef<'a>> {
@@ -63,19 +65,27 @@ impl Hook {
     }
 }
 
-impl<S> UntypedTracker<S> {
+impl JobType {
     /// Announces a write, unless that has been done.
     pub fn publish(&self, operation: &Untyped, receipt: &Receipt) {
-        if receipt.is_published.swap(true, Ordering::Relaxed) {
-            return;
+        if !receipt.is_published.swap(true, Ordering::Relaxed) {
+            self.announce(operation, receipt);
         }
+        for (job, saved) in receipt.consequences.iter() {
+            job.publish(&saved.operation, &saved.receipt);
+        }
+    }
+
+    fn announce(&self, operation: &Untyped, receipt: &Receipt) {
+        self.watchers.wake(operation.engine().id());
         #[cfg(feature = "tracing")]
         for entry in receipt.added(operation) {
             let (engine, entry) = (operation.engine(), entry.into_owned());
             crate::tracker::telemetry::publish(engine, &entry, self.settings.emits_agent_events);
         }
         let Some(Hook { function, call }) = &self.settings.hook else { return };
-        let moves = receipt.added(operation).filter(|entry| entry.is_move);
+        let told = Notifying { moves: true, conflicts: self.settings.announces_conflicts };
+        let moves = receipt.added(operation).filter(|entry| told.covers(entry));
         let moves: Vec<_> = moves.map(EntryRef::into_owned).collect();
         if !moves.is_empty() {
             call(&**function, Box::new(operation.clone()), moves);

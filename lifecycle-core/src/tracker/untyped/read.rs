@@ -2,7 +2,7 @@
 
 use alloc::{boxed::Box, vec::Vec};
 
-use super::{PAGE, UntypedTracker, load::Found, not_found};
+use super::{JobType, PAGE, UntypedTracker, load::Found, not_found};
 use crate::{
     Error,
     error::error,
@@ -17,13 +17,17 @@ pub(super) fn check_id(id: &str) -> Result<(), Error> {
     check_name("operation id", id, MAX_ID)
 }
 
-impl<S: Store> UntypedTracker<S> {
-    pub async fn get(&self, id: &str) -> Result<Box<Untyped>, Error> {
+impl JobType {
+    pub(super) async fn get(&self, store: &impl Store, id: &str) -> Result<Box<Untyped>, Error> {
         check_id(id)?;
-        self.get_many(&[id]).await?.pop().unwrap_or_else(|| Err(not_found(self.kind(), id)))
+        self.get_many(store, &[id]).await?.pop().unwrap_or_else(|| Err(not_found(self.kind(), id)))
     }
 
-    pub async fn get_many(&self, ids: &[&str]) -> Result<Vec<Result<Box<Untyped>, Error>>, Error> {
+    pub(super) async fn get_many(
+        &self,
+        store: &impl Store,
+        ids: &[&str],
+    ) -> Result<Vec<Result<Box<Untyped>, Error>>, Error> {
         let read = |(id, lookup): (&&str, Result<Option<Found>, _>)| {
             let Found { operation, blobs } = lookup?.ok_or_else(|| not_found(self.kind(), id))?;
             // A list must not push the operations that are being worked on out of the cache.
@@ -32,7 +36,40 @@ impl<S: Store> UntypedTracker<S> {
             }
             Ok(operation)
         };
-        Ok(ids.iter().zip(self.load(&self.store, ids).await?).map(read).collect())
+        Ok(ids.iter().zip(self.load(store, ids).await?).map(read).collect())
+    }
+
+    pub fn decode_row<'a>(&self, id: &str, row: &'a [u8]) -> Result<EntryRef<'a>, Error> {
+        let (kind, machine) = (self.kind(), self.descriptor.machine);
+        EntryRef::from_row(row, machine)
+            .and_then(|entry| check_substate(machine, entry.state, entry.substate).map(|()| entry))
+            .map_err(|cause| Error::from(cause).about(format_args!("an entry of {kind} {id:?}")))
+    }
+}
+
+impl<S: Store> UntypedTracker<S> {
+    /// Reads an operation and, if it is a parent, counts its children.
+    pub async fn get(&self, id: &str) -> Result<Box<Untyped>, Error> {
+        let mut operation = self.job.get(&self.store, id).await?;
+        if operation.standard().is_some_and(|it| it.round_to_show().is_some()) {
+            Box::pin(self.count_children([&mut *operation].into_iter())).await?;
+        }
+        Ok(operation)
+    }
+
+    /// Like [`get`](Self::get), with an answer for each id in order.
+    pub async fn get_many(&self, ids: &[&str]) -> Result<Vec<Result<Box<Untyped>, Error>>, Error> {
+        let sound: Vec<&str> = ids.iter().copied().filter(|id| check_id(id).is_ok()).collect();
+        let mut found = self.job.get_many(&self.store, &sound).await?;
+        let operations: Vec<_> =
+            found.iter_mut().flatten().map(|operation| &mut **operation).collect();
+        self.count_children(operations.into_iter()).await?;
+        let mut found = found.into_iter();
+        let answer = |id: &&str| {
+            check_id(id)
+                .and_then(|()| found.next().unwrap_or_else(|| Err(not_found(self.kind(), id))))
+        };
+        Ok(ids.iter().map(answer).collect())
     }
 
     pub async fn history(
@@ -46,7 +83,7 @@ impl<S: Store> UntypedTracker<S> {
         if rows.is_empty() {
             self.get(id).await?;
         }
-        rows.iter().map(|row| self.decode_row(id, row).map(EntryRef::into_owned)).collect()
+        rows.iter().map(|row| self.job.decode_row(id, row).map(EntryRef::into_owned)).collect()
     }
 
     pub async fn get_with_history(&self, id: &str) -> Result<Box<Untyped>, Error> {
@@ -63,7 +100,7 @@ impl<S: Store> UntypedTracker<S> {
             rows.extend(page);
         }
         let entries =
-            rows.iter().map(|row| self.decode_row(id, row)).collect::<Result<Vec<_>, _>>()?;
+            rows.iter().map(|row| self.job.decode_row(id, row)).collect::<Result<Vec<_>, _>>()?;
         if !operation.engine_mut().attach_history(entries.into_iter()) {
             return Err(error!(
                 Corrupt,
@@ -71,12 +108,5 @@ impl<S: Store> UntypedTracker<S> {
             ));
         }
         Ok(operation)
-    }
-
-    pub fn decode_row<'a>(&self, id: &str, row: &'a [u8]) -> Result<EntryRef<'a>, Error> {
-        let (kind, machine) = (self.kind(), self.descriptor.machine);
-        EntryRef::from_row(row, machine)
-            .and_then(|entry| check_substate(machine, entry.state, entry.substate).map(|()| entry))
-            .map_err(|cause| Error::from(cause).about(format_args!("an entry of {kind} {id:?}")))
     }
 }

@@ -1,6 +1,6 @@
 //! The sends that are on their way.
 
-use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
+use alloc::{boxed::Box, collections::VecDeque, format, vec::Vec};
 use core::{
     future::poll_fn,
     pin::{Pin, pin},
@@ -8,6 +8,8 @@ use core::{
     time::Duration,
 };
 use std::time::Instant;
+
+use futures_lite::future::or;
 
 use crate::{BoxError, tracker::timer};
 
@@ -78,13 +80,9 @@ pub(super) async fn within(
     sent: impl Future<Output = Answer>,
 ) -> Answer {
     let Some(timeout) = timeout else { return sent.await };
-    let (mut sent, mut alarm) = (pin!(sent), pin!(timer::sleep(timeout)));
-    poll_fn(|context| match sent.as_mut().poll(context) {
-        Poll::Pending => alarm
-            .as_mut()
-            .poll(context)
-            .map(|()| Err(alloc::format!("no answer came in {timeout:?}").into())),
-        answered => answered,
+    or(sent, async {
+        timer::sleep(timeout).await;
+        Err(format!("no answer came in {timeout:?}").into())
     })
     .await
 }

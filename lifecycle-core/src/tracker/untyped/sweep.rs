@@ -2,7 +2,7 @@
 
 use alloc::{string::String, vec, vec::Vec};
 
-use super::{Expect, PAGE, Saved, UntypedTracker};
+use super::{Expect, PAGE, Saved, UntypedTracker, family::Follower};
 use crate::{By, Error, ErrorKind, Timestamp, store::Query};
 
 /// How far a sweep has got along the index of due times.
@@ -71,11 +71,14 @@ impl<S: Query> UntypedTracker<S> {
     async fn sweep_ids(&self, ids: &[String], by: &By<'_>, swept: &mut SweptPage) {
         let (ids, mut had_work) =
             (ids.iter().map(String::as_str).collect::<Vec<_>>(), vec![false; ids.len()]);
-        let results = self.transact(&ids, Expect::Anything, |index, draft| {
+        let results = self.transact_as(&self.job, &ids, Expect::Anything, |index, draft| {
             let origin = by.resolve(Some(draft.now()))?;
             draft.existing()?.sweep(&origin).map(|did| had_work[index] = did)
         });
-        for (index, result) in results.await.into_iter().enumerate() {
+        let (results, parents) = results.await;
+        let mut tended = Follower::sweep(self, &results, parents).await;
+        swept.failures.append(&mut tended.failures);
+        for (index, result) in results.into_iter().enumerate() {
             match result {
                 Ok(saved) if had_work[index] => swept.written.push(saved),
                 Err(error) if error.kind() != ErrorKind::Purged => {
@@ -84,5 +87,6 @@ impl<S: Query> UntypedTracker<S> {
                 _ => {}
             }
         }
+        swept.written.append(&mut tended.written);
     }
 }

@@ -1,12 +1,13 @@
 //! The one loop that every write goes through: load, decide, commit, and go round after a lost race.
 
-use alloc::{boxed::Box, vec::Vec};
+use alloc::{boxed::Box, collections::BTreeMap, string::String, vec::Vec};
 use core::mem;
 
 use super::{
-    Draft, Receipt, UntypedTracker,
+    Draft, JobType, Receipt, UntypedTracker,
     cache::Held,
     contended,
+    family::{Ancestry, Follower, Parents},
     load::{Found, Lookup, one_each},
     not_found,
     publish::each_despite_panics,
@@ -14,11 +15,11 @@ use super::{
     turns::{self, Turn},
 };
 use crate::{
-    Error, Timestamp,
-    blob::{Blobs, Splitter},
+    By, Error, Timestamp,
+    blob::Blobs,
     error::error,
-    store::{Commit, Committed, Store, Write},
-    untyped::{Baseline, Untyped},
+    store::{Commit, Committed, Store},
+    untyped::{Baseline, FamilyNews, Untyped},
 };
 
 /// What a write expects to find. A right guess saves the read, and a wrong one is no lost race.
@@ -35,6 +36,7 @@ pub(in crate::tracker) enum Expect {
 pub(in crate::tracker) struct Saved {
     pub operation: Box<Untyped>,
     pub receipt: Receipt,
+    pub(super) news: FamilyNews,
 }
 
 /// A decision that waits for its commit, with what the store will then hold.
@@ -44,13 +46,16 @@ struct Decided {
     blobs: Blobs,
     /// The new head, if the operation is to be held for its worker's next write.
     head_to_hold: Option<Vec<u8>>,
+    /// Whether it begins a child's work, so that its ancestors must be read before the commit.
+    begins_work: bool,
 }
 
 type Decide<'d> = &'d mut dyn FnMut(usize, &mut Draft<'_>) -> Result<(), Error>;
 
 /// A write of several operations, between its steps. Each is known by its index in `ids`.
 struct Transaction<'a, S> {
-    tracker: &'a UntypedTracker<S>,
+    job: &'a JobType,
+    store: &'a S,
     turn: Option<Turn<'a>>,
     session: Option<Box<dyn Store + Send + Sync + 'a>>,
     ids: &'a [&'a str],
@@ -68,28 +73,45 @@ struct Transaction<'a, S> {
     /// Those that are to be committed, each with its commit at the same place in `commits`.
     decided: Vec<Decided>,
     commits: Vec<Commit>,
+    /// Those that an ancestor's cancel is to reach first, each with who canceled.
+    called_off: BTreeMap<usize, String>,
     results: Vec<Option<Result<Saved, Error>>>,
     /// Why the store cannot go on, which is the answer for all that have none yet.
     failure: Option<Error>,
 }
 
 impl<S: Store> UntypedTracker<S> {
-    /// Loads each of the distinct `ids`, lets `decide` change it, and commits. Those that lose a
-    /// race go round again.
-    ///
-    /// Only this much is compiled for each `decide`. A `dyn` closure that lived across the awaits
-    /// would have to be `Send` for every caller or for none.
+    /// Makes a write of its own job type, and then does what that means for any relatives.
     pub async fn transact(
         &self,
         ids: &[&str],
         expect: Expect,
-        mut decide: impl FnMut(usize, &mut Draft<'_>) -> Result<(), Error>,
+        decide: impl FnMut(usize, &mut Draft<'_>) -> Result<(), Error>,
     ) -> Vec<Result<Saved, Error>> {
-        let mut transaction = Transaction::new(self, ids, expect);
+        let (mut results, parents) = self.transact_as(&self.job, ids, expect, decide).await;
+        if results.iter().flatten().any(|saved| saved.news != FamilyNews::default()) {
+            Box::pin(Follower::follow_up(self, &mut results, parents)).await;
+        }
+        results
+    }
+
+    /// Loads each of the distinct `ids`, lets `decide` change it, and commits. Those that lose a
+    /// race go round again. It also gives the parents whose joins the write may have decided.
+    ///
+    /// Only this much is compiled for each `decide`. A `dyn` closure that lived across the awaits
+    /// would have to be `Send` for every caller or for none.
+    pub(super) async fn transact_as(
+        &self,
+        job: &JobType,
+        ids: &[&str],
+        expect: Expect,
+        mut decide: impl FnMut(usize, &mut Draft<'_>) -> Result<(), Error>,
+    ) -> (Vec<Result<Saved, Error>>, Parents) {
+        let mut transaction = Transaction::new(job, &self.store, ids, expect);
         while transaction.advance().await {
             transaction.decide(&mut decide);
         }
-        transaction.finish()
+        transaction.finish().await
     }
 
     pub async fn transact_one<T>(
@@ -106,10 +128,11 @@ impl<S: Store> UntypedTracker<S> {
 }
 
 impl<'a, S: Store> Transaction<'a, S> {
-    fn new(tracker: &'a UntypedTracker<S>, ids: &'a [&'a str], expect: Expect) -> Self {
+    fn new(job: &'a JobType, store: &'a S, ids: &'a [&'a str], expect: Expect) -> Self {
         let results: Vec<_> = ids.iter().map(|id| check_id(id).err().map(Err)).collect();
         Self {
-            tracker,
+            job,
+            store,
             turn: None,
             session: None,
             ids,
@@ -122,6 +145,7 @@ impl<'a, S: Store> Transaction<'a, S> {
             loaded: Vec::new(),
             decided: Vec::new(),
             commits: Vec::new(),
+            called_off: BTreeMap::new(),
             results,
             failure: None,
         }
@@ -133,6 +157,9 @@ impl<'a, S: Store> Transaction<'a, S> {
             if !mem::replace(&mut self.has_begun, true) {
                 self.begin().await;
             }
+            if self.decided.iter().any(|decided| decided.begins_work) {
+                Box::pin(self.heed_ancestors()).await?;
+            }
             self.commit().await?;
             self.load().await
         };
@@ -141,18 +168,17 @@ impl<'a, S: Store> Transaction<'a, S> {
     }
 
     async fn begin(&mut self) {
-        let tracker = self.tracker;
+        let job = self.job;
         // The caller's transaction may hold the very lock that the writer ahead is waiting for.
-        if !tracker.store.in_transaction() {
-            self.turn = tracker.turns.take(self.ids).await;
+        if !self.store.in_transaction() {
+            self.turn = job.turns.take(self.ids).await;
         }
-        self.session = tracker.store.session();
+        self.session = self.store.session();
         let [index] = self.pending[..] else { return };
         let guess = match self.expect {
             Expect::Nothing => None,
             Expect::LastWritten if self.may_hold() => {
-                let Some((Held { operation, head }, blobs)) =
-                    tracker.cache.take_held(self.ids[index])
+                let Some((Held { operation, head }, blobs)) = job.cache.take_held(self.ids[index])
                 else {
                     return;
                 };
@@ -166,39 +192,37 @@ impl<'a, S: Store> Transaction<'a, S> {
     }
 
     fn keeps_blobs(&self) -> bool {
-        self.session
-            .as_ref()
-            .map_or_else(|| self.tracker.store.keeps_blobs(), |it| it.keeps_blobs())
+        self.session.as_ref().map_or_else(|| self.store.keeps_blobs(), |it| it.keeps_blobs())
     }
 
     /// Only such a store compares heads, and a write that may yet be rolled back proves nothing.
     fn may_hold(&self) -> bool {
-        self.keeps_blobs() && !self.tracker.store.in_transaction()
+        self.keeps_blobs() && !self.store.in_transaction()
     }
 
     async fn load(&mut self) -> Result<(), Error> {
-        let tracker = self.tracker;
-        if self.pending.is_empty() || self.reads >= tracker.settings.max_tries {
+        let job = self.job;
+        if self.pending.is_empty() || self.reads >= job.settings.max_tries {
             return Ok(());
         }
         // One lost race is chance, and a second is a crowd.
-        if self.reads > 1 && !tracker.store.in_transaction() {
+        if self.reads > 1 && !self.store.in_transaction() {
             self.session = None;
             turns::back_off(self.reads - 1).await;
-            self.session = tracker.store.session();
+            self.session = self.store.session();
         }
         self.reads += 1;
         let asked: Vec<&str> = self.pending.iter().map(|index| self.ids[*index]).collect();
         let found = match &self.session {
-            Some(session) => tracker.load(&**session, &asked).await?,
-            None => tracker.load(&tracker.store, &asked).await?,
+            Some(session) => job.load(&**session, &asked).await?,
+            None => job.load(self.store, &asked).await?,
         };
         self.loaded.extend(self.pending.drain(..).zip(found));
         Ok(())
     }
 
     fn decide(&mut self, decide: Decide<'_>) {
-        let (now, mut assumed_head) = (self.tracker.now(), self.assumed_head.take());
+        let (now, mut assumed_head) = (self.job.now(self.store), self.assumed_head.take());
         for (index, lookup) in mem::take(&mut self.loaded) {
             let baseline = lookup.iter().flatten().next().map(|it| it.operation.baseline());
             let decided = match self.unconfirmed.take() {
@@ -231,13 +255,16 @@ impl<'a, S: Store> Transaction<'a, S> {
         now: Timestamp,
         decide: Decide<'_>,
     ) -> Result<(Decided, Option<Commit>), Error> {
-        let (kind, id, settings) = (self.tracker.kind(), self.ids[index], &self.tracker.settings);
+        let (kind, id) = (self.job.kind(), self.ids[index]);
         let (operation, stored) = found.map(|it| (it.operation, it.blobs)).unzip();
         let (baseline, stored) = (
             operation.as_ref().map(|it| it.baseline()).unwrap_or_default(),
             stored.unwrap_or_default(),
         );
         let mut draft = Draft::new(kind, id, operation, now);
+        if let Some(actor) = self.called_off.get(&index) {
+            draft.existing()?.call_off(&By::new(actor).resolve(Some(now))?)?;
+        }
         decide(index, &mut draft)?;
         let mut operation = draft.take()?;
         if (operation.engine().id(), operation.baseline()) != (id, baseline) {
@@ -247,44 +274,66 @@ impl<'a, S: Store> Transaction<'a, S> {
             ));
         }
         operation.set_clock(None);
-        let (commit, blobs) = match operation.changes() {
-            _ if draft.purges() => (operation.commit(None).purging_at(now), Blobs::default()),
-            Some(changes) => {
-                let splitter =
-                    Splitter::new(&stored, self.keeps_blobs() && !settings.keeps_values_whole);
-                let (write, blobs) = changes.to_write(splitter, settings.uses_outbox);
-                (operation.commit(Some(write)), blobs)
-            }
-            None => {
-                return Ok((
-                    Decided {
-                        index,
-                        saved: Saved::unchanged(operation),
-                        blobs: stored,
-                        head_to_hold: None,
-                    },
-                    None,
-                ));
-            }
+        let news = operation.changes().map(|changes| changes.family_news()).unwrap_or_default();
+        let prepared = match draft.purges() {
+            true => Some((operation.commit(None).purging_at(now), Blobs::default())),
+            false => self.job.prepare(&mut operation, &stored, self.keeps_blobs()),
         };
-        let (head, values) =
-            (commit.write().map_or(&[][..], Write::head), commit.write().and_then(Write::values));
-        operation.mark_saved(commit.version(), head, values);
-        let head_to_hold = self.is_to_be_held(&operation, now).then(|| head.to_vec());
-        let saved = Saved { operation, receipt: Receipt::unpublished(baseline.entries()) };
-        Ok((Decided { index, saved, blobs, head_to_hold }, Some(commit)))
+        let Some((commit, blobs)) = prepared else {
+            let saved = Saved::unchanged(operation);
+            return Ok((
+                Decided { index, saved, blobs: stored, head_to_hold: None, begins_work: false },
+                None,
+            ));
+        };
+        let head_to_hold = commit
+            .write()
+            .filter(|_| self.is_to_be_held(&operation, now))
+            .map(|it| it.head().to_vec());
+        let begins_work = operation.parent().is_some_and(|link| !link.is_detached)
+            && !self.called_off.contains_key(&index)
+            && operation.has_begun_work_since(baseline.entries());
+        let saved = Saved { operation, receipt: Receipt::unpublished(baseline.entries()), news };
+        Ok((Decided { index, saved, blobs, head_to_hold, begins_work }, Some(commit)))
+    }
+
+    /// Takes back each decision that begins work below a canceled ancestor, to be made again once the
+    /// cancel has reached its operation. The cancel's own walk may be far behind, or have died.
+    async fn heed_ancestors(&mut self) -> Result<(), Error> {
+        let mut ancestry = Ancestry::default();
+        for place in (0..self.decided.len()).rev() {
+            let Decided { index, saved, begins_work: true, .. } = &self.decided[place] else {
+                continue;
+            };
+            let (index, link) = (*index, saved.operation.parent());
+            let canceler = match &self.session {
+                Some(session) => ancestry.canceler(&**session, link).await?,
+                None => ancestry.canceler(self.store, link).await?,
+            };
+            match canceler {
+                Ok(None) => continue,
+                Ok(Some(actor)) => {
+                    self.called_off.insert(index, actor);
+                    self.pending.push(index);
+                }
+                Err(unreadable) => self.results[index] = Some(Err(unreadable)),
+            }
+            self.decided.remove(place);
+            self.commits.remove(place);
+        }
+        Ok(())
     }
 
     /// The head will have to vouch for the values too. It can if it holds this microsecond of a
     /// real clock, which no later operation under the same id will.
     fn is_to_be_held(&self, operation: &Untyped, now: Timestamp) -> bool {
         self.ids.len() == 1
-            && self.tracker.settings.clock.is_none()
+            && self.job.settings.clock.is_none()
             && operation.engine().updated_at() == now
             && operation.standard().is_some_and(|it| it.segment().is_some())
             && self.may_hold()
             && (self.expect == Expect::LastWritten
-                || self.tracker.cache.is_held(operation.engine().id()))
+                || self.job.cache.is_held(operation.engine().id()))
     }
 
     async fn commit(&mut self) -> Result<(), Error> {
@@ -294,7 +343,7 @@ impl<'a, S: Store> Transaction<'a, S> {
         }
         let answers = match &self.session {
             Some(session) => session.commit(commits).await,
-            None => self.tracker.store.commit(commits).await,
+            None => self.store.commit(commits).await,
         };
         let answers = one_each(answers?, self.decided.len(), Error::maybe_committed)?;
         for (decided, answer) in mem::take(&mut self.decided).into_iter().zip(answers) {
@@ -306,7 +355,7 @@ impl<'a, S: Store> Transaction<'a, S> {
         Ok(())
     }
 
-    fn settle(&mut self, Decided { index, saved, blobs, head_to_hold }: Decided) {
+    fn settle(&mut self, Decided { index, saved, blobs, head_to_hold, .. }: Decided) {
         // A batch must not push the operations that are being worked on out of the cache.
         if self.ids.len() == 1 {
             let held = head_to_hold.map(|head| {
@@ -314,29 +363,42 @@ impl<'a, S: Store> Transaction<'a, S> {
                 operation.engine_mut().cap_history(0);
                 Held { operation, head }
             });
-            self.tracker.cache.remember(self.ids[index], blobs, held);
+            self.job.cache.remember(self.ids[index], blobs, held);
         }
         self.results[index] = Some(Ok(saved));
     }
 
-    fn finish(self) -> Vec<Result<Saved, Error>> {
-        let Self { tracker, turn, session, ids, results, failure, .. } = self;
-        // The hooks are the application's code, and may want the connection or the operation.
-        drop((session, turn));
-        let unfinished = |id| failure.clone().unwrap_or_else(|| contended(tracker.kind(), id));
+    async fn finish(self) -> (Vec<Result<Saved, Error>>, Parents) {
+        let Self { job, store, turn, session, ids, results, failure, .. } = self;
+        drop(turn);
+        let unfinished = |id| failure.clone().unwrap_or_else(|| contended(job.kind(), id));
         let finish = |(result, id): (Option<_>, _)| result.unwrap_or_else(|| Err(unfinished(id)));
         let results: Vec<Result<Saved, _>> =
             results.into_iter().zip(ids.iter().copied()).map(finish).collect();
-        if !tracker.store.in_transaction() {
-            let saved = results.iter().flatten();
-            each_despite_panics(saved, |it| tracker.publish(&it.operation, &it.receipt));
+        let mut parents = Parents::of(results.iter().flatten());
+        if !parents.is_empty() {
+            match &session {
+                Some(session) => Box::pin(parents.keep_decidable(&**session)).await,
+                None => Box::pin(parents.keep_decidable(store)).await,
+            }
         }
-        results
+        // The hooks are the application's code, and may want the connection or the operation.
+        drop(session);
+        if !store.in_transaction() {
+            each_despite_panics(results.iter().flatten(), |it| {
+                job.publish(&it.operation, &it.receipt)
+            });
+        }
+        (results, parents)
     }
 }
 
 impl Saved {
     pub fn unchanged(operation: Box<Untyped>) -> Self {
-        Self { receipt: Receipt::empty(operation.baseline().entries()), operation }
+        Self {
+            receipt: Receipt::empty(operation.baseline().entries()),
+            operation,
+            news: FamilyNews::default(),
+        }
     }
 }

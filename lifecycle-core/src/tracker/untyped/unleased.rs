@@ -26,7 +26,7 @@ impl<S: Outbox> UntypedTracker<S> {
                 }
                 if tally.failures.last().is_none_or(|(blocked, _)| *blocked != id) {
                     let undelivered = |cause| undelivered(number, cause);
-                    let sent = match self.decode_row(&id, bytes) {
+                    let sent = match self.job.decode_row(&id, bytes) {
                         Ok(entry) => {
                             send(id.clone(), entry.into_owned()).await.map_err(undelivered)
                         }

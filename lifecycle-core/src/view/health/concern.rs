@@ -2,9 +2,11 @@
 
 use alloc::{string::String, vec::Vec};
 
-use crate::{Error, Overdue, PauseId, State, Timestamp, standard::WAY_OUT};
+use crate::{
+    Error, Overdue, PauseId, State, States, Timestamp, machine::NamedState, standard::WAY_OUT,
+};
 
-const MAX_LISTED: usize = 100;
+pub(crate) const MAX_LISTED: usize = 100;
 
 /// The first 100 items of a list, and how long all of it is.
 #[derive(Clone, Debug)]
@@ -34,6 +36,11 @@ impl<T> Listing<T> {
     /// Itself, unless it is empty: a rare concern is shown only when there is one.
     pub(super) fn filled(&self) -> Option<&Self> {
         (!self.is_empty()).then_some(self)
+    }
+
+    /// Says how many there are, when only the first were added.
+    pub(super) fn set_total(&mut self, total: u64) {
+        self.total = self.total.max(total);
     }
 
     /// Counts `item`, and keeps the earliest. Those with equal times stay in the order they came.
@@ -70,24 +77,27 @@ impl OverdueUnknown {
     }
 }
 
-/// An operation that has been queued, running, parked, canceling or open for too long.
+/// An operation that has been queued, running, parked, canceling, open or in one state for too long.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct MissedDeadline {
+pub struct MissedDeadline<S = State> {
     pub(super) id: String,
-    pub(super) state: State,
+    pub(super) state: NamedState<S>,
     pub(super) overdue: Overdue,
     pub(super) deadline: Timestamp,
 }
 
-impl MissedDeadline {
+impl<S> MissedDeadline<S> {
     /// The operation's id.
     pub fn id(&self) -> &str {
         &self.id
     }
 
     /// The operation's state.
-    pub fn state(&self) -> State {
-        self.state
+    pub fn state(&self) -> S
+    where
+        S: States,
+    {
+        self.state.get()
     }
 
     /// Which deadline it missed.
@@ -103,22 +113,25 @@ impl MissedDeadline {
 
 /// An external action that may or may not have happened.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct EffectInDoubt {
+pub struct EffectInDoubt<S = State> {
     pub(super) id: String,
-    pub(super) state: State,
+    pub(super) state: NamedState<S>,
     pub(super) effect: String,
     pub(super) begun_at: Timestamp,
 }
 
-impl EffectInDoubt {
+impl<S> EffectInDoubt<S> {
     /// The operation's id.
     pub fn id(&self) -> &str {
         &self.id
     }
 
     /// The operation's state.
-    pub fn state(&self) -> State {
-        self.state
+    pub fn state(&self) -> S
+    where
+        S: States,
+    {
+        self.state.get()
     }
 
     /// The effect's name.
@@ -134,21 +147,24 @@ impl EffectInDoubt {
 
 /// An open operation whose last news is dated in the future, so that its deadlines will be late.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct FutureDated {
+pub struct FutureDated<S = State> {
     pub(super) id: String,
-    pub(super) state: State,
+    pub(super) state: NamedState<S>,
     pub(super) dated: Timestamp,
 }
 
-impl FutureDated {
+impl<S> FutureDated<S> {
     /// The operation's id.
     pub fn id(&self) -> &str {
         &self.id
     }
 
     /// The operation's state.
-    pub fn state(&self) -> State {
-        self.state
+    pub fn state(&self) -> S
+    where
+        S: States,
+    {
+        self.state.get()
     }
 
     /// The time that has not come yet.
@@ -178,6 +194,50 @@ impl Stranded {
     /// What to do about it, in English.
     pub fn way_out(&self) -> &str {
         WAY_OUT
+    }
+}
+
+/// News that contradicts the record, and that nobody has dealt with. An amendment deals with it, and
+/// so does [`dismiss_conflicts`](crate::Tracker::dismiss_conflicts).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Conflict<S = State> {
+    pub(super) id: String,
+    pub(super) entry: u64,
+    pub(super) at: Timestamp,
+    pub(super) state: NamedState<S>,
+    pub(super) claimed: NamedState<S>,
+}
+
+impl<S> Conflict<S> {
+    /// The operation's id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The number of the entry that records it.
+    pub fn entry(&self) -> u64 {
+        self.entry
+    }
+
+    /// When it was recorded.
+    pub fn at(&self) -> Timestamp {
+        self.at
+    }
+
+    /// The state that the operation was in, which stood.
+    pub fn state(&self) -> S
+    where
+        S: States,
+    {
+        self.state.get()
+    }
+
+    /// The state that the news claimed.
+    pub fn claimed(&self) -> S
+    where
+        S: States,
+    {
+        self.claimed.get()
     }
 }
 

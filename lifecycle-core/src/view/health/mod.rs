@@ -9,12 +9,19 @@ use alloc::{string::ToString, vec::Vec};
 use core::time::Duration;
 
 pub use backlog::OutboxBacklog;
+pub(crate) use concern::MAX_LISTED;
 pub use concern::{
-    EffectInDoubt, FutureDated, Listing, MissedDeadline, OverdueUnknown, Stranded, UnreadableRow,
+    Conflict, EffectInDoubt, FutureDated, Listing, MissedDeadline, OverdueUnknown, Stranded,
+    UnreadableRow,
 };
 
 use crate::{
-    Cause, Error, Overdue, State, States, Timestamp, deadline::Deadline, standard::StandardView,
+    Cause, Error, Overdue, State, States, Timestamp,
+    deadline::Deadline,
+    descriptor::Descriptor,
+    machine::{NamedState, Tag},
+    standard::StandardView,
+    untyped::{EntryView, Untyped},
 };
 
 /// Where each band of the age distribution begins.
@@ -30,21 +37,23 @@ const BANDS: [Duration; 6] = [
 /// How all the operations of one job type stand: how many there are, how old the open ones are,
 /// and which need a person.
 ///
-/// It serializes for a dashboard, and prints as a table.
+/// It serializes for a dashboard, and prints as a table. `S` is the job's state enum.
 #[derive(Clone, Debug)]
-pub struct Health {
+pub struct Health<S = State> {
     kind: &'static str,
     as_of: Timestamp,
-    open: Vec<Open>,
-    ended: Vec<Ended>,
+    open: Vec<Open<S>>,
+    ended: Vec<Ended<S>>,
     due_for_sweep: u64,
     backing_off: u64,
     awaiting_callbacks: u64,
     open_questions: u64,
+    joining: u64,
+    conflicts: Listing<Conflict<S>>,
     overdue_unknowns: Listing<OverdueUnknown>,
-    missed_deadlines: Listing<MissedDeadline>,
-    effects_in_doubt: Listing<EffectInDoubt>,
-    future_dated: Listing<FutureDated>,
+    missed_deadlines: Listing<MissedDeadline<S>>,
+    effects_in_doubt: Listing<EffectInDoubt<S>>,
+    future_dated: Listing<FutureDated<S>>,
     stranded: Listing<Stranded>,
     unreadable: Listing<UnreadableRow>,
     outbox: Option<OutboxBacklog>,
@@ -52,13 +61,13 @@ pub struct Health {
 
 /// The operations in one open state.
 #[derive(Clone, Debug)]
-struct Open {
-    state: State,
+struct Open<S> {
+    state: NamedState<S>,
     oldest: Option<Duration>,
     by_age: [u64; BANDS.len()],
 }
 
-impl Open {
+impl<S> Open<S> {
     fn count(&self) -> u64 {
         self.by_age.iter().sum()
     }
@@ -66,13 +75,13 @@ impl Open {
 
 /// The operations with one ending.
 #[derive(Clone, Debug)]
-struct Ended {
-    state: State,
+struct Ended<S> {
+    state: NamedState<S>,
     cause: Option<Cause>,
     count: u64,
 }
 
-impl Health {
+impl<S> Health<S> {
     /// The job's kind.
     pub fn kind(&self) -> &str {
         self.kind
@@ -85,9 +94,12 @@ impl Health {
 
     /// How many operations are in this state. An open one that cannot be read is counted under
     /// [`unreadable`](Self::unreadable) instead.
-    pub fn count(&self, state: State) -> u64 {
-        let ended = self.ended.iter().filter(|ended| ended.state == state);
-        self.open_in(state).map_or_else(|| ended.map(|ended| ended.count).sum(), Open::count)
+    pub fn count(&self, state: S) -> u64
+    where
+        S: States,
+    {
+        let ended = self.ended.iter().filter(|ended| ended.state.tag() == Tag(state.tag()));
+        self.open_in(&state).map_or_else(|| ended.map(|ended| ended.count).sum(), Open::count)
     }
 
     /// How many were canceled for this cause.
@@ -98,13 +110,19 @@ impl Health {
     /// The ages, since their creation, of the operations in an open state: the least age of each
     /// band, and how many are in it. The bands begin at zero, a minute, ten minutes, an hour, a day
     /// and a week.
-    pub fn ages(&self, state: State) -> impl Iterator<Item = (Duration, u64)> {
-        self.open_in(state).into_iter().flat_map(|open| BANDS.into_iter().zip(open.by_age))
+    pub fn ages(&self, state: S) -> impl Iterator<Item = (Duration, u64)>
+    where
+        S: States,
+    {
+        self.open_in(&state).into_iter().flat_map(|open| BANDS.into_iter().zip(open.by_age))
     }
 
     /// The age of the oldest operation in an open state, if there is one.
-    pub fn oldest(&self, state: State) -> Option<Duration> {
-        self.open_in(state)?.oldest
+    pub fn oldest(&self, state: S) -> Option<Duration>
+    where
+        S: States,
+    {
+        self.open_in(&state)?.oldest
     }
 
     /// How many operations a sweep has something to do for. It stays high if nothing is sweeping.
@@ -127,24 +145,35 @@ impl Health {
         self.open_questions
     }
 
+    /// How many of the running operations are waiting for their children.
+    pub fn joining(&self) -> u64 {
+        self.joining
+    }
+
+    /// The last conflict of each operation that has one which nobody has dealt with, the oldest
+    /// first. It is empty if the store cannot [search](crate::Tracker::search).
+    pub fn conflicts(&self) -> &Listing<Conflict<S>> {
+        &self.conflicts
+    }
+
     /// The unknown operations that are past their reconcile-by time, the longest overdue first.
     pub fn overdue_unknowns(&self) -> &Listing<OverdueUnknown> {
         &self.overdue_unknowns
     }
 
     /// The other deadlines that were missed, the longest overdue first.
-    pub fn missed_deadlines(&self) -> &Listing<MissedDeadline> {
+    pub fn missed_deadlines(&self) -> &Listing<MissedDeadline<S>> {
         &self.missed_deadlines
     }
 
     /// The effects that may or may not have happened, of ended operations too, the oldest first.
-    pub fn effects_in_doubt(&self) -> &Listing<EffectInDoubt> {
+    pub fn effects_in_doubt(&self) -> &Listing<EffectInDoubt<S>> {
         &self.effects_in_doubt
     }
 
     /// The open operations whose last news is dated in the future, the soonest first. Correct the
     /// clock that wrote them, and then call [`reschedule`](crate::Tracker::reschedule).
-    pub fn future_dated(&self) -> &Listing<FutureDated> {
+    pub fn future_dated(&self) -> &Listing<FutureDated<S>> {
         &self.future_dated
     }
 
@@ -163,15 +192,21 @@ impl Health {
         self.outbox.as_ref()
     }
 
-    fn open_in(&self, state: State) -> Option<&Open> {
-        self.open.iter().find(|open| open.state == state)
+    fn open_in(&self, state: &S) -> Option<&Open<S>>
+    where
+        S: States,
+    {
+        self.open.iter().find(|open| open.state.tag() == Tag(state.tag()))
     }
 }
 
 /// How a tracker fills one in.
-impl Health {
-    pub(crate) fn new(kind: &'static str, as_of: Timestamp) -> Self {
-        let open = State::all().filter(|state| !state.is_terminal());
+impl<S> Health<S> {
+    pub(crate) fn new(Descriptor { kind, machine, .. }: Descriptor, as_of: Timestamp) -> Self {
+        let open = machine
+            .tags()
+            .filter(|state| !machine.is_terminal(*state))
+            .map(|state| NamedState::new(machine, state));
         Self {
             kind,
             as_of,
@@ -181,6 +216,8 @@ impl Health {
             backing_off: 0,
             awaiting_callbacks: 0,
             open_questions: 0,
+            joining: 0,
+            conflicts: Listing::EMPTY,
             overdue_unknowns: Listing::EMPTY,
             missed_deadlines: Listing::EMPTY,
             effects_in_doubt: Listing::EMPTY,
@@ -195,7 +232,7 @@ impl Health {
         self.outbox = backlog.filter(|it| it.waiting > 0 || it.set_aside > 0);
     }
 
-    pub(crate) fn add_ended(&mut self, state: State, cause: Option<Cause>, count: u64) {
+    pub(crate) fn add_ended(&mut self, state: NamedState<S>, cause: Option<Cause>, count: u64) {
         self.ended.push(Ended { state, cause, count });
     }
 
@@ -203,41 +240,69 @@ impl Health {
         self.unreadable.add(UnreadableRow { id: id.into(), error: error.clone() }, |_| self.as_of);
     }
 
-    pub(crate) fn add(&mut self, op: StandardView<'_>) {
-        let (state, now) = (op.state(), self.as_of);
+    /// `total` counts those that are not added too.
+    pub(crate) fn add_conflicts<'a>(
+        &mut self,
+        total: u64,
+        entries: impl Iterator<Item = (&'a str, EntryView<'a>)>,
+    ) {
+        for (id, entry) in entries {
+            let named = |state| NamedState::new(entry.machine(), state);
+            let claimed = named(entry.conflict().map_or(entry.state, |(state, _)| state));
+            let conflict = Conflict {
+                id: id.into(),
+                entry: entry.number,
+                at: entry.at,
+                state: named(entry.state),
+                claimed,
+            };
+            self.conflicts.add(conflict, Conflict::at);
+        }
+        self.conflicts.set_total(total);
+    }
+
+    pub(crate) fn add(&mut self, op: &Untyped) {
+        let (engine, now) = (op.engine(), self.as_of);
+        let (id, state) = (engine.id(), NamedState::new(engine.machine(), engine.state()));
         if let Some(open) = self.open.iter_mut().find(|open| open.state == state) {
-            let age = now.since(op.engine().summary().created_at());
+            let age = now.since(engine.summary().created_at());
             open.oldest = open.oldest.max(Some(age));
             open.by_age[BANDS.iter().rposition(|least| *least <= age).unwrap_or(0)] += 1;
         }
         self.due_for_sweep += u64::from(op.due_at().is_some_and(|due| due <= now));
+        op.missed_deadlines(now).for_each(|missed| self.add_overdue(op, state, missed));
+        if let Some(dated) = op.future_date(now) {
+            self.future_dated.add(FutureDated { id: id.into(), state, dated }, FutureDated::dated);
+        }
+        for effect in op.effects_in_doubt(now) {
+            let (effect, begun_at) = (effect.name().to_string(), effect.begun_at());
+            let doubt = EffectInDoubt { id: id.into(), state, effect, begun_at };
+            self.effects_in_doubt.add(doubt, EffectInDoubt::begun_at);
+        }
+        op.standard().into_iter().for_each(|standard| self.add_waits(standard));
+    }
+
+    fn add_waits(&mut self, op: StandardView<'_>) {
+        let now = self.as_of;
         self.backing_off += u64::from(op.waits_until(now).is_some());
-        if let Some(pause) = op.pending_pause().filter(|_| state == State::AwaitingApproval) {
+        self.joining += u64::from(op.is_joining());
+        if let Some(pause) = op.pending_pause().filter(|_| op.state() == State::AwaitingApproval) {
             self.awaiting_callbacks += u64::from(pause.is_callback());
             self.open_questions += pause.open_questions().count() as u64;
-        }
-        op.missed_deadlines(now).for_each(|missed| self.add_overdue(op, missed));
-        if let Some(dated) = op.future_date(now) {
-            self.future_dated
-                .add(FutureDated { id: op.engine().id().into(), state, dated }, FutureDated::dated);
         }
         if let Some(pause) = op.stranded_pause() {
             self.stranded.add(Stranded { id: op.engine().id().into(), pause: pause.id() }, |_| now);
         }
-        for effect in op.ledger().in_doubt() {
-            let (effect, begun_at) = (effect.name().to_string(), effect.begun_at());
-            let doubt = EffectInDoubt { id: op.engine().id().into(), state, effect, begun_at };
-            self.effects_in_doubt.add(doubt, EffectInDoubt::begun_at);
-        }
     }
 
-    fn add_overdue(&mut self, op: StandardView<'_>, (overdue, deadline): Deadline) {
-        let id = op.engine().id().into();
-        if let (Overdue::Reconcile, Some((owner, reconcile_by))) = (overdue, op.assignment()) {
+    fn add_overdue(&mut self, op: &Untyped, state: NamedState<S>, (overdue, deadline): Deadline) {
+        let (id, assignment) =
+            (op.engine().id().into(), op.standard().and_then(StandardView::assignment));
+        if let (Overdue::Reconcile, Some((owner, reconcile_by))) = (overdue, assignment) {
             let unknown = OverdueUnknown { id, owner: owner.into(), reconcile_by };
             self.overdue_unknowns.add(unknown, OverdueUnknown::reconcile_by);
         } else {
-            let missed = MissedDeadline { id, state: op.state(), overdue, deadline };
+            let missed = MissedDeadline { id, state, overdue, deadline };
             self.missed_deadlines.add(missed, MissedDeadline::deadline);
         }
     }

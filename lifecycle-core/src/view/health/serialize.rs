@@ -6,12 +6,12 @@ use core::{num::NonZeroU64, time::Duration};
 use serde::{Serialize, Serializer};
 
 use super::{
-    BANDS, EffectInDoubt, Ended, FutureDated, Health, Listing, MissedDeadline, Open,
+    BANDS, Conflict, EffectInDoubt, Ended, FutureDated, Health, Listing, MissedDeadline, Open,
     OverdueUnknown, Stranded, UnreadableRow,
 };
 use crate::view::{micros, serialize_fields};
 
-impl Serialize for Health {
+impl<S> Serialize for Health<S> {
     fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
         serialize_fields!(serializer, "Health" {
             kind: self.kind,
@@ -26,6 +26,8 @@ impl Serialize for Health {
         } if present {
             future_dated: self.future_dated.filled(),
             stranded: self.stranded.filled(),
+            conflicts: self.conflicts.filled(),
+            joining: NonZeroU64::new(self.joining),
             backing_off: NonZeroU64::new(self.backing_off),
             awaiting_callbacks: NonZeroU64::new(self.awaiting_callbacks),
             open_questions: NonZeroU64::new(self.open_questions),
@@ -46,11 +48,11 @@ impl Serialize for super::OutboxBacklog {
     }
 }
 
-impl Serialize for Open {
+impl<S> Serialize for Open<S> {
     fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
         let ages: [_; BANDS.len()] = core::array::from_fn(|n| Band(BANDS[n], self.by_age[n]));
         serialize_fields!(serializer, "Open" {
-            state: self.state.name(),
+            state: self.state,
             count: self.count(),
             ages: ages.as_slice(),
         } if present {
@@ -67,10 +69,10 @@ impl Serialize for Band {
     }
 }
 
-impl Serialize for Ended {
+impl<S> Serialize for Ended<S> {
     fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
         serialize_fields!(serializer, "Ended" {
-            state: self.state.name(),
+            state: self.state,
             count: self.count,
         } if present {
             cause: self.cause,
@@ -94,34 +96,46 @@ impl Serialize for OverdueUnknown {
     }
 }
 
-impl Serialize for MissedDeadline {
+impl<S> Serialize for MissedDeadline<S> {
     fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
         serialize_fields!(serializer, "MissedDeadline" {
             id: self.id,
-            state: self.state.name(),
+            state: self.state,
             overdue: self.overdue,
             deadline: self.deadline,
         })
     }
 }
 
-impl Serialize for EffectInDoubt {
+impl<S> Serialize for EffectInDoubt<S> {
     fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
         serialize_fields!(serializer, "EffectInDoubt" {
             id: self.id,
-            state: self.state.name(),
+            state: self.state,
             effect: self.effect,
             begun_at: self.begun_at,
         })
     }
 }
 
-impl Serialize for FutureDated {
+impl<S> Serialize for FutureDated<S> {
     fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
         serialize_fields!(serializer, "FutureDated" {
             id: self.id,
-            state: self.state.name(),
+            state: self.state,
             dated: self.dated,
+        })
+    }
+}
+
+impl<S> Serialize for Conflict<S> {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serialize_fields!(serializer, "Conflict" {
+            id: self.id,
+            entry: self.entry,
+            at: self.at,
+            state: self.state,
+            claimed: self.claimed,
         })
     }
 }

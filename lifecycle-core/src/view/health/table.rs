@@ -8,7 +8,7 @@ use alloc::{
 };
 use core::fmt;
 
-use super::{BANDS, Health, Listing};
+use super::{BANDS, Conflict, Health, Listing};
 use crate::{
     Timestamp,
     error::Printable,
@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Tables, with control characters escaped. The layout is for people, and may change.
-impl fmt::Display for Health {
+impl<S> fmt::Display for Health<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} at {}", Printable(self.kind), self.as_of)?;
         f.write_str("\n\nOpen, by age")?;
@@ -28,6 +28,7 @@ impl fmt::Display for Health {
             ("Backing off", self.backing_off),
             ("Awaiting a callback", self.awaiting_callbacks),
             ("Open questions", self.open_questions),
+            ("Waiting for children", self.joining),
         ];
         for (title, count) in waits.into_iter().filter(|(_, count)| *count > 0) {
             write!(f, "\n{title}: {count}")?;
@@ -53,6 +54,13 @@ impl fmt::Display for Health {
             let (id, effect) = (Printable(&it.id), Printable(&it.effect));
             format!("{id} ({}): \"{effect}\", begun {} ago", it.state, ago(it.begun_at))
         })?;
+        self.conflicts.write_if_any(f, "Conflicts", |it| {
+            let (id, Conflict { state, claimed, entry, .. }) = (Printable(&it.id), it);
+            format!(
+                "{id}: said to be {claimed} while it was {state}, {} ago in entry {entry}",
+                ago(it.at)
+            )
+        })?;
         self.future_dated.write_if_any(f, "Dated in the future", |it| {
             let (id, ahead) = (Printable(&it.id), Span(it.dated.since(self.as_of)));
             format!("{id} ({}): {ahead} ahead; correct the clock, then reschedule", it.state)
@@ -66,7 +74,7 @@ impl fmt::Display for Health {
     }
 }
 
-impl Health {
+impl<S> Health<S> {
     fn open_rows(&self) -> Vec<Vec<String>> {
         let [_, limits @ ..] = BANDS;
         let mut headings = vec!["state".into(), "count".into()];

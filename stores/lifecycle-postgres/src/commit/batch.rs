@@ -1,32 +1,67 @@
 //! The statement for any number of commits of any shape. It binds one array for each column.
 
+use std::sync::LazyLock;
+
 use lifecycle_core::{
-    Cause,
+    Cause, PauseReason,
     store::{Commit, Projection, Write},
 };
 use sqlx::postgres::PgBindIterExt;
 
-use super::changes_blobs;
+use super::needs_added_tables;
 use crate::{
     column::{Time, bigint},
     statement::{Statement, query},
 };
 
 const PLAIN: &str = concat!(include_str!("batch.sql"), "SELECT kind, id FROM written");
-
-/// It is apart, because the table of blobs may be missing or closed to the role.
-const WITH_BLOBS: &str =
-    concat!(include_str!("batch.sql"), include_str!("blobs.sql"), "SELECT kind, id FROM written");
+/// It is apart, because the tables of blobs and children may be missing or closed to the role.
+const WITH_ADDED_TABLES: &str = concat!(
+    include_str!("batch.sql"),
+    include_str!("blobs.sql"),
+    include_str!("children.sql"),
+    "SELECT kind, id FROM written"
+);
+static UNMIGRATED: LazyLock<String> = LazyLock::new(|| {
+    PLAIN.split_inclusive('\n').filter(|line| !line.trim_end().ends_with("-- added")).collect()
+});
 
 /// Locks rows in the order given, and returns the kind and id of each commit that it wrote.
-pub(super) fn statement(commits: &[&Commit]) -> Statement {
-    let has_blobs = commits.iter().copied().any(changes_blobs);
-    let statement = query(if has_blobs { WITH_BLOBS } else { PLAIN });
+pub(super) fn statement(commits: &[&Commit], is_migrated: bool) -> Statement {
+    let uses_added_tables = commits.iter().copied().any(needs_added_tables);
+    let statement = query(match (uses_added_tables, is_migrated) {
+        (true, _) => WITH_ADDED_TABLES,
+        (false, true) => PLAIN,
+        (false, false) => UNMIGRATED.as_str(),
+    });
+    let columns = || commits.iter().map(|commit| commit.write().map(Write::projection));
     let statement =
         bind_references(bind_log(bind_operations(statement, commits), commits), commits)
             .bind(commits.iter().map(|commit| commit.expected_head()).bind_iter())
-            .bind(commits.iter().map(|commit| commit.purged_at().map(Time)).bind_iter());
-    if has_blobs { bind_blobs(statement, commits) } else { statement }
+            .bind(commits.iter().map(|commit| commit.purged_at().map(Time)).bind_iter())
+            .bind(columns().map(|c| c?.pause_reason().map(PauseReason::name)).bind_iter())
+            .bind(columns().map(|c| c?.ready_at().map(Time)).bind_iter());
+    if uses_added_tables {
+        bind_children(bind_blobs(statement, commits), commits)
+    } else {
+        statement
+    }
+}
+
+fn bind_children(statement: Statement, commits: &[&Commit]) -> Statement {
+    let keyed: Vec<_> = commits
+        .iter()
+        .filter_map(|commit| Some((*commit, commit.write()?.membership()?)))
+        .collect();
+    let rows = || keyed.iter().map(|(_, row)| row);
+    bind_keys(statement, &keyed)
+        .bind(rows().map(|row| row.parent_kind()).bind_iter())
+        .bind(rows().map(|row| row.parent_id()).bind_iter())
+        .bind(rows().map(|row| bigint(row.round())).bind_iter())
+        .bind(rows().map(|row| row.standing().name()).bind_iter())
+        .bind(rows().map(|row| row.is_detached()).bind_iter())
+        .bind(rows().map(|row| row.is_parent()).bind_iter())
+        .bind(keyed.iter().map(|(commit, _)| commit.expected_version() == 0).bind_iter())
 }
 
 /// A purge has no write, so it gives NULL for all but its key and version.

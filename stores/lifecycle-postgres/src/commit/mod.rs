@@ -13,7 +13,7 @@ use crate::{
     column::get,
     fault::Access,
     kinds,
-    link::Link,
+    link::{Atomic, Inside, Link},
     server::{self, Reach},
 };
 
@@ -26,15 +26,16 @@ pub(crate) async fn commit<L: Link>(
     commits: Vec<Commit>,
 ) -> Result<Vec<Committed>, Error> {
     server::keep_current(&link).await?;
-    if commits.iter().any(changes_blobs) {
+    if commits.iter().any(needs_added_tables) {
         server::require(&link, Reach::Full).await?;
     }
+    let is_migrated = link.server().reach() > Reach::Unmigrated;
     kinds::admit(&link, &commits).await?;
 
     if let [commit] = &*commits
         && let Some(single) = Single::of(commit)
     {
-        let rows = link.run(L::WRITE, || single.statement()).await?;
+        let rows = link.run(L::WRITE, || single.statement(is_migrated)).await?;
         return Ok(vec![if rows.is_empty() { Committed::Conflict } else { Committed::Written }]);
     }
 
@@ -47,7 +48,7 @@ pub(crate) async fn commit<L: Link>(
     while !rest.is_empty() {
         let part;
         (part, rest) = rest.split_at(fitting(rest));
-        match link.run(L::WRITE, || batch::statement(part)).await {
+        match link.run(L::WRITE, || batch::statement(part, is_migrated)).await {
             Ok(written) => rows.extend(written),
             Err(error) if L::WRITE == Access::Commit && !rows.is_empty() => {
                 return Err(after_commit(error, "only part of the batch was written"));
@@ -69,6 +70,34 @@ pub(crate) async fn commit<L: Link>(
         Err(_) => Committed::Conflict,
     };
     Ok(commits.iter().map(answer).collect())
+}
+
+pub(crate) async fn commit_together(
+    link: impl Link,
+    commits: Vec<Commit>,
+) -> Result<Committed, Error> {
+    server::require(&link, Reach::Full).await?;
+    // Here a kind's record can be remembered, and is not lost with a conflict.
+    kinds::admit(&link, &commits).await?;
+    link.atomically(Together(commits)).await
+}
+
+/// Commits of which all apply or none.
+struct Together(Vec<Commit>);
+
+impl Atomic for Together {
+    async fn run(self, link: Inside<'_>) -> Result<Committed, Error> {
+        let answers = commit(link, self.0).await?;
+        Ok(if answers.contains(&Committed::Conflict) {
+            Committed::Conflict
+        } else {
+            Committed::Written
+        })
+    }
+}
+
+fn needs_added_tables(commit: &Commit) -> bool {
+    changes_blobs(commit) || commit.write().is_some_and(|write| write.membership().is_some())
 }
 
 fn changes_blobs(commit: &Commit) -> bool {

@@ -3,8 +3,10 @@
 //! The server opens every table that a statement names, with its indexes, even where it has no row
 //! to write. So each shape of commit has a statement that names only what it needs.
 
+use std::sync::LazyLock;
+
 use lifecycle_core::{
-    Cause,
+    Cause, PauseReason,
     store::{Commit, LogRow, Write},
 };
 
@@ -14,66 +16,67 @@ use crate::{
     statement::{Statement, query},
 };
 
-macro_rules! create {
-    () => {
-        "INSERT INTO lifecycle_operations (
-            kind, id, version, state, state_tag, previous_state, cause, attempt, actor, ended,
-            unsettled_effects, created_at, changed_at, updated_at, due_at, head, value_bytes
-        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
-        ON CONFLICT (kind, id) DO NOTHING RETURNING true"
-    };
-}
-
-/// `coalesce` hands on the pointer to large values, which are thus neither read nor copied.
-macro_rules! update {
-    () => {
-        "UPDATE lifecycle_operations SET
-            version = $3, state = $4, state_tag = $5, previous_state = $6, cause = $7,
-            attempt = $8, actor = $9, ended = $10, unsettled_effects = $11, created_at = $12,
-            changed_at = $13, updated_at = $14, due_at = $15, head = $16,
-            value_bytes = coalesce($17, value_bytes)
-        WHERE kind = $1 AND id = $2 AND version = $3 - 1 AND head IS NOT NULL
-            AND ($18 IS NULL OR head = $18)
-        RETURNING true"
-    };
-}
-
-macro_rules! append {
-    () => {
-        " INSERT INTO lifecycle_log (
-            kind, id, number, at, action, state, previous_state, cause, attempt, actor, bytes
-        ) SELECT $1, $2, $19, $20, $21, $22, $23, $24, $25, $26, $27 FROM written RETURNING true"
-    };
-}
-
-macro_rules! notify {
-    () => {
-        ", notified AS (
-            INSERT INTO lifecycle_outbox (kind, id, number, bytes)
-            SELECT $1, $2, $19, $27 FROM written
-        )"
-    };
-}
+/// What a commit has, as the bits of its statement's index.
+const CREATES: usize = 1;
+const IS_MIGRATED: usize = 2;
+const LOGS: usize = 4;
+const NOTIFIES: usize = 8;
+const CHANGES_STANDING: usize = 16;
 
 /// Each returns a row if it wrote.
-struct Statements {
-    head_only: &'static str,
-    logged: &'static str,
-    notified: &'static str,
-}
+static STATEMENTS: LazyLock<[String; 2 * CHANGES_STANDING]> =
+    LazyLock::new(|| std::array::from_fn(sql));
 
-macro_rules! statements {
-    ($head:expr) => {
-        Statements {
-            head_only: $head,
-            logged: concat!("WITH written AS (", $head, ")", append!()),
-            notified: concat!("WITH written AS (", $head, ")", notify!(), append!()),
-        }
+fn sql(shape: usize) -> String {
+    let part = |bit: usize, text: &'static str| if shape & bit == 0 { "" } else { text };
+    let head = if shape & CREATES == 0 {
+        // `coalesce` hands on the pointer to large values, which are thus neither read nor copied.
+        format!(
+            "UPDATE lifecycle_operations SET
+                version = $3, state = $4, state_tag = $5, previous_state = $6, cause = $7, attempt = $8,
+                actor = $9, ended = $10, unsettled_effects = $11, created_at = $12, changed_at = $13,
+                updated_at = $14, due_at = $15, head = $16, value_bytes = coalesce($17, value_bytes){}
+            WHERE kind = $1 AND id = $2 AND version = $3 - 1 AND head IS NOT NULL
+                AND ($18 IS NULL OR head = $18)
+            RETURNING true",
+            part(IS_MIGRATED, ", pause_reason = $19, ready_at = $20"),
+        )
+    } else {
+        format!(
+            "INSERT INTO lifecycle_operations (
+                kind, id, version, state, state_tag, previous_state, cause, attempt, actor, ended,
+                unsettled_effects, created_at, changed_at, updated_at, due_at, head, value_bytes{}
+            ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17{})
+            ON CONFLICT (kind, id) DO NOTHING
+            RETURNING true",
+            part(IS_MIGRATED, ", pause_reason, ready_at"),
+            part(IS_MIGRATED, ", $19, $20"),
+        )
     };
+    if shape & LOGS == 0 {
+        return head;
+    }
+    format!(
+        "WITH written AS ({head}){}{} {APPEND}",
+        part(NOTIFIES, NOTIFY),
+        part(CHANGES_STANDING, STAND)
+    )
 }
 
-const CREATE: Statements = statements!(create!());
-const UPDATE: Statements = statements!(update!());
+const APPEND: &str = "
+    INSERT INTO lifecycle_log (
+        kind, id, number, at, action, state, previous_state, cause, attempt, actor, bytes
+    ) SELECT $1, $2, $21, $22, $23, $24, $25, $26, $27, $28, $29 FROM written
+    RETURNING true";
+
+const NOTIFY: &str = ", notified AS (
+    INSERT INTO lifecycle_outbox (kind, id, number, bytes) SELECT $1, $2, $21, $29 FROM written
+)";
+
+const STAND: &str = ", stood AS (
+    UPDATE lifecycle_children SET standing = $32, is_parent = $33 FROM written
+    WHERE parent_kind = $30 AND parent_id = $31 AND kind = $1 AND id = $2
+)";
 
 pub(super) struct Single<'c> {
     commit: &'c Commit,
@@ -84,22 +87,27 @@ pub(super) struct Single<'c> {
 impl<'c> Single<'c> {
     pub(super) fn of(commit: &'c Commit) -> Option<Self> {
         let write = commit.write()?;
-        let is_usual =
-            write.log().len() <= 1 && write.references().is_empty() && !changes_blobs(commit);
+        let fits_family = write.membership().is_none()
+            || (commit.expected_version() > 0 && write.log().len() == 1);
+        let is_usual = fits_family
+            && write.log().len() <= 1
+            && write.references().is_empty()
+            && !changes_blobs(commit);
         is_usual.then(|| Self { commit, write, entry: write.log().first() })
     }
 
-    pub(super) fn statement(&self) -> Statement {
+    pub(super) fn statement(&self, is_migrated: bool) -> Statement {
         let Self { commit, write, entry } = *self;
-        let statements = if commit.expected_version() == 0 { CREATE } else { UPDATE };
-        let sql = match entry {
-            None => statements.head_only,
-            Some(entry) if entry.notifies() => statements.notified,
-            Some(_) => statements.logged,
-        };
-
+        let has = [
+            (CREATES, commit.expected_version() == 0),
+            (IS_MIGRATED, is_migrated),
+            (LOGS, entry.is_some()),
+            (NOTIFIES, entry.is_some_and(LogRow::notifies)),
+            (CHANGES_STANDING, write.membership().is_some()),
+        ];
+        let shape: usize = has.into_iter().map(|(bit, is_set)| bit * usize::from(is_set)).sum();
         let columns = write.projection();
-        let statement = query(sql)
+        let statement = query(STATEMENTS[shape].as_str())
             .bind(commit.kind())
             .bind(commit.id())
             .bind(bigint(commit.version()))
@@ -117,10 +125,12 @@ impl<'c> Single<'c> {
             .bind(columns.due_at().map(Time))
             .bind(write.head())
             .bind(write.values())
-            .bind(commit.expected_head());
+            .bind(commit.expected_head())
+            .bind(columns.pause_reason().map(PauseReason::name))
+            .bind(columns.ready_at().map(Time));
 
         let Some(entry) = entry else { return statement };
-        statement
+        let statement = statement
             .bind(bigint(entry.number()))
             .bind(Time(entry.at()))
             .bind(entry.action().name())
@@ -129,6 +139,12 @@ impl<'c> Single<'c> {
             .bind(entry.cause().map(Cause::name))
             .bind(i64::from(entry.attempt()))
             .bind(entry.actor())
-            .bind(entry.bytes())
+            .bind(entry.bytes());
+        let Some(row) = write.membership() else { return statement };
+        statement
+            .bind(row.parent_kind())
+            .bind(row.parent_id())
+            .bind(row.standing().name())
+            .bind(row.is_parent())
     }
 }

@@ -1,0 +1,215 @@
+//! What an own machine adds to the ledger: an effect begins in a named state, and holds it.
+//!
+//! No worker's heartbeats tell whether the call is still out. So it is under way for as long as it
+//! was declared to take, and in doubt from then on.
+
+use alloc::vec::Vec;
+
+use super::{OwnEditor, OwnView};
+use crate::{
+    Action, EffectOutcome, EffectRecord, EffectState, Error, Intent, Outcome, Timestamp,
+    engine::Origin,
+    error::error,
+    history::Detail,
+    ledger::{EffectCall, Ledger, Witness},
+    machine::Tag,
+};
+
+/// The move that an effect's success makes.
+#[derive(Clone)]
+pub(crate) struct Sequel {
+    pub state: Tag,
+    pub data: Option<Vec<u8>>,
+}
+
+impl<'a> OwnView<'a> {
+    pub fn ledger(self) -> &'a Ledger {
+        &self.data.ledger
+    }
+
+    /// The effect that is in doubt at `now`, whether or not a sweep has said so.
+    pub fn in_doubt(self, now: Timestamp) -> Option<&'a EffectRecord> {
+        self.ledger().unsettled().filter(|_| self.data.doubted_at.is_none_or(|due| due <= now))
+    }
+
+    /// Refuses what must wait until the effect's outcome is known.
+    pub fn refuse_while_held(self, action: Action) -> Result<(), Error> {
+        self.ledger().unsettled().map_or(Ok(()), |effect| {
+            Err(error!(
+                EffectInDoubt,
+                "cannot {action} until effect {:?} is finished or reconciled",
+                effect.name()
+            ))
+        })
+    }
+
+    fn check_fence(self, EffectCall { name, terms, .. }: EffectCall<'_>) -> Result<(), Error> {
+        let (machine, here) = (self.engine.machine(), self.engine.state());
+        if terms.needs_approval {
+            return Err(error!(
+                InvalidInput,
+                "effect {name:?} needs an approval, which only the standard lifecycle has; \
+                 begin it during a state that means approved"
+            ));
+        }
+        if !terms.during.contains(machine, here) {
+            let named = machine.tags().filter(|state| terms.during.contains(machine, *state));
+            let named = named.map(|state| machine.name_of(state)).collect::<Vec<_>>().join(" or ");
+            return Err(error!(
+                IllegalMove,
+                "effect {name:?} begins in {named}, and the operation is {}",
+                machine.name_of(here)
+            ));
+        }
+        // Once the call has been made, it would be too late to find that the move cannot be.
+        match terms.then.filter(|to| *to != here) {
+            Some(to) => self.engine.along_edge(Action::Move, to).map(drop),
+            None => Ok(()),
+        }
+    }
+}
+
+impl OwnEditor<'_> {
+    pub fn begin_effect(
+        &mut self,
+        call: EffectCall<'_>,
+        origin: &Origin<'_>,
+    ) -> Result<Intent<Vec<u8>>, Error> {
+        let view = self.view();
+        if let Some(result) = view.ledger().recall(call, self.engine)? {
+            return Ok(Intent::Done(result.into()));
+        }
+        view.ledger().check(call, self.engine, origin)?;
+        // One at a time, or a capture and a void could both be sent for one authorization.
+        if view.ledger().unsettled().is_some_and(|other| other.name() != call.name) {
+            view.refuse_while_held(Action::BeginEffect)?;
+        }
+        view.check_fence(call)?;
+        view.refuse_late(Action::BeginEffect, origin.now)?;
+        let (engine, data) = self.split();
+        data.doubted_at = Some(origin.now + call.terms.takes_up_to);
+        Ok(Intent::Run(data.ledger.begin(call, EffectState::Begun, engine, origin)))
+    }
+
+    pub fn settle_effect(
+        &mut self,
+        witness: Witness,
+        name: &str,
+        answer: EffectOutcome<Vec<u8>>,
+        sequel: Option<Sequel>,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        let is_denial = matches!(answer, EffectOutcome::Failed | EffectOutcome::Declined);
+        if let Some(until) = self.view().data.doubted_at.filter(|until| origin.now < *until)
+            && witness == Witness::Probe
+            && is_denial
+            && self.view().ledger().unsettled().is_some_and(|effect| effect.name() == name)
+        {
+            return Err(error!(
+                NotDue,
+                "effect {name:?} may be on its way until {until}; ask again then"
+            ));
+        }
+        let witness =
+            if witness == Witness::Probe { Witness::WorkersProbe } else { Witness::Caller };
+        let (engine, data) = self.split();
+        let outcome = data.ledger.settle(witness, name, answer, engine, origin)?;
+        let begun_in = data.ledger.get(name).map_or(0, EffectRecord::latest_run);
+        if outcome.is_applied() {
+            self.follow_answer(origin.now);
+            if let Some(sequel) = sequel {
+                self.make_sequel(sequel, name, begun_in, &origin.bare());
+            }
+        }
+        Ok(outcome)
+    }
+
+    #[cfg(feature = "std")]
+    pub fn doubt_run(
+        &mut self,
+        name: &str,
+        run: u64,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        let (engine, data) = self.split();
+        let outcome = data.ledger.doubt_run(Witness::Caller, name, run, engine, origin)?;
+        self.follow_answer(origin.now);
+        Ok(outcome)
+    }
+
+    pub fn revoke_effect(
+        &mut self,
+        name: &str,
+        reason: &str,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        let (engine, data) = self.split();
+        data.ledger.revoke(name, reason, engine, origin)
+    }
+
+    /// Puts in doubt a call that has been out for longer than it was declared to take.
+    pub(super) fn doubt_late_effect(&mut self, now: Timestamp) {
+        if let Some(data) = self.data
+            && data.doubted_at.take_if(|due| *due <= now).is_some()
+        {
+            data.ledger.follow_move(None, now);
+            self.engine.touch();
+        }
+    }
+
+    fn follow_answer(&mut self, now: Timestamp) {
+        let was_held_back = self.view().has_timed_out(now);
+        let (_, data) = self.split();
+        if data.ledger.effects().iter().all(|effect| effect.state() != EffectState::Begun) {
+            data.doubted_at = None;
+        }
+        // The stay really lasted until now, so the next one has all of its own time.
+        if was_held_back && data.ledger.unsettled().is_none() {
+            data.times_out_at = Some(now);
+        }
+    }
+
+    /// The effect has happened, so nothing here may fail: data that does not fit is left out.
+    fn make_sequel(
+        &mut self,
+        Sequel { state, data }: Sequel,
+        name: &str,
+        begun_in: u64,
+        origin: &Origin<'_>,
+    ) {
+        let (machine, here) = (self.engine.machine(), self.engine.state());
+        let has_moved = self.engine.summary().stay() > begun_in;
+        // A report that came meanwhile may know of more than this one effect.
+        let data = data.filter(|_| !self.engine.has_had_news_of_data(state, begun_in));
+        if here == state || (has_moved && machine.follows(state, here)) {
+            let _ = match data {
+                Some(data) if self.engine.keeps_latest(state) => {
+                    self.engine.replace_data(state, &data, Detail::NONE, origin)
+                }
+                Some(data) if self.engine.attempt_lacks_data(state) => {
+                    self.engine.fill_in_for(state, data)
+                }
+                _ => return,
+            };
+            return;
+        }
+        let is_free =
+            !(has_moved && self.engine.has_ended()) && self.view().ledger().unsettled().is_none();
+        match self.engine.along_edge(Action::Move, state) {
+            Ok(change) if is_free => {
+                let _ = self
+                    .transit(change, data, origin)
+                    .or_else(|_| self.transit(change, None, origin));
+            }
+            _ => {
+                let claimed = (state, self.engine.attempt());
+                self.engine.remember_conflict(state, claimed.1);
+                self.engine.append_conflict(
+                    claimed,
+                    Detail { text: Some(name), ..Detail::NONE },
+                    origin,
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! A parent's wait for its children.
+//!
+//! The parent records only how many children it has admitted, in the commit that creates them. How
+//! they stand is counted from their own rows whenever the join is to be decided.
+
+use alloc::format;
+
+use super::{Cause, StandardEditor, StandardView, state::State};
+use crate::{
+    Action, Error, Outcome, Reason,
+    engine::{APPLIED, Change, Origin},
+    error::error,
+    family::{Census, Standing},
+    wire::wire_struct,
+};
+
+/// The terms on which a parent waits for its children.
+///
+/// ```
+/// use lifecycle_core::Join;
+///
+/// let every_file = Join::all_succeed().of(500);
+/// let then_summarize = Join::at_most_failing(3).then_queue();
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Join {
+    /// How many may fail or be canceled; `None` for any number.
+    tolerance: Option<u64>,
+    pub(super) total: Option<u64>,
+    counts_only_final: bool,
+    queues: bool,
+}
+
+wire_struct!(Join { tolerance, total, counts_only_final, queues });
+
+impl Join {
+    /// The first child to fail or be canceled fails the parent, and the rest are asked to cancel.
+    pub const fn all_succeed() -> Self {
+        Self::at_most_failing(0)
+    }
+
+    /// Like [`all_succeed`](Self::all_succeed), but this many may fail or be canceled.
+    pub const fn at_most_failing(children: u64) -> Self {
+        Self { tolerance: Some(children), ..Self::all_end() }
+    }
+
+    /// It is met once every child has ended, however.
+    pub const fn all_end() -> Self {
+        Self { tolerance: None, total: None, counts_only_final: false, queues: false }
+    }
+
+    /// Says how many children there are. Until that is said, here or
+    /// [later](crate::Operation::expect_children), the join is not met.
+    pub fn of(self, children: impl Into<Option<u64>>) -> Self {
+        Self { total: children.into(), ..self }
+    }
+
+    /// Counts a failed child as open until its failure is final. Use it where a provider retries by
+    /// itself, and reports the failure and the retry apart.
+    pub const fn only_final_failures(self) -> Self {
+        Self { counts_only_final: true, ..self }
+    }
+
+    /// Once it is met, queues the parent for its next step in place of completing it.
+    pub const fn then_queue(self) -> Self {
+        Self { queues: true, ..self }
+    }
+}
+
+impl Default for Join {
+    fn default() -> Self {
+        Self::all_succeed()
+    }
+}
+
+/// What a join's children have decided.
+#[derive(Clone, Copy)]
+pub(crate) enum Verdict {
+    Met,
+    /// More have failed or been canceled than this many.
+    Broken(u64),
+    /// The parent was asked to stop, and they have.
+    Stopped,
+}
+
+impl StandardView<'_> {
+    #[inline]
+    pub(super) fn join(self) -> Option<Join> {
+        self.data.offspring.as_ref()?.join
+    }
+
+    /// Whether it has a join, which it waits at or would come back to.
+    pub fn has_join(self) -> bool {
+        self.join().is_some()
+    }
+
+    /// Whether it is running with no worker, until its children decide its join.
+    #[inline]
+    pub fn is_joining(self) -> bool {
+        self.join().is_some() && self.state() == State::Running
+    }
+
+    /// How many children of one standing it takes, at most, to decide the join.
+    #[cfg(feature = "std")]
+    pub fn census_cap(self) -> u64 {
+        self.join().and_then(|join| join.tolerance).unwrap_or(0).saturating_add(1)
+    }
+
+    #[cfg(feature = "std")]
+    pub fn counts_only_final_failures(self) -> bool {
+        self.join().is_some_and(|join| join.counts_only_final)
+    }
+
+    /// What these counts decide, if anything. They must have been taken since it was read.
+    pub fn verdict(self, census: Census) -> Option<Verdict> {
+        let join = self.join().filter(|_| self.is_joining())?;
+        let is_complete = join.total == Some(self.admitted());
+        let (for_good, retryable) = (
+            census.sum(&[Standing::FailedForGood, Standing::Canceled]),
+            census.of(Standing::Failed),
+        );
+        if self.data.cancel.is_some() {
+            let has_won = is_complete && !join.queues && for_good == 0 && retryable == 0;
+            return (census.not_ended() == 0).then_some(if has_won {
+                Verdict::Met
+            } else {
+                Verdict::Stopped
+            });
+        }
+        let (failed, may_go_on) = if join.counts_only_final {
+            (for_good, retryable)
+        } else {
+            (for_good.saturating_add(retryable), 0)
+        };
+        match join.tolerance {
+            Some(tolerance) if failed > tolerance => Some(Verdict::Broken(tolerance)),
+            _ => (is_complete && census.not_ended() == 0 && may_go_on == 0).then_some(Verdict::Met),
+        }
+    }
+
+    /// Refuses a number of children that contradicts what is known.
+    fn check_total(self, total: Option<u64>) -> Result<(), Error> {
+        let (known, admitted) = (self.join().and_then(|join| join.total), self.admitted());
+        match (total, known) {
+            (Some(total), Some(known)) if total != known => {
+                Err(error!(WrongCount, "it was already said to have {known} children, not {total}"))
+            }
+            (Some(total), _) if total < admitted => Err(error!(
+                WrongCount,
+                "it has {admitted} children already, which is more than {total}"
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl StandardEditor<'_> {
+    pub fn join(&mut self, join: Join, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        self.view().check_total(join.total)?;
+        match (self.view().join(), join.total) {
+            (Some(known), _) if known.of(None) != join.of(None) => {
+                return Err(error!(
+                    JoinPending,
+                    "it has joined its children on other terms; `amend` it to change them"
+                ));
+            }
+            (Some(_), Some(total)) => return self.expect_children(total, origin),
+            (Some(_), None) => return Ok(Outcome::Duplicate(Reason::SameState)),
+            (None, _) => self.permit(Action::Join)?,
+        }
+        self.offspring_mut().join = Some(join);
+        self.wait_for_children(None, origin)?;
+        self.decide_if_childless(origin)
+    }
+
+    pub fn expect_children(&mut self, total: u64, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        let join = match self.view().join() {
+            Some(join) => join,
+            None if self.view().last_total() == Some(total) => {
+                return Ok(Outcome::Duplicate(Reason::SameState));
+            }
+            None if self.engine.has_ended() => return Ok(Outcome::Stale(Reason::AlreadyEnded)),
+            None => {
+                return Err(error!(
+                    IllegalMove,
+                    "it has not joined its children; `join` them first"
+                ));
+            }
+        };
+        self.view().check_total(Some(total))?;
+        if join.total.is_some() {
+            return Ok(Outcome::Duplicate(Reason::SameState));
+        }
+        self.offspring_mut().join = Some(join.of(total));
+        self.engine.append(self.engine.stay(Action::ExpectChildren).with_number(total), origin);
+        self.decide_if_childless(origin)
+    }
+
+    /// Has it wait at its join, which ends any worker's segment.
+    pub(super) fn wait_for_children(
+        &mut self,
+        reason: Option<&str>,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        let total = self.view().join().and_then(|join| join.total);
+        let change = self.engine.enter(Action::Join, State::Running.id());
+        self.transit(change.with_number(total).with_text(reason), None, origin)
+    }
+
+    /// With no child there is nothing to count, so no store need be asked.
+    pub(super) fn decide_if_childless(&mut self, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        let verdict =
+            self.view().verdict(Census::default()).filter(|_| self.view().admitted() == 0);
+        verdict.map_or(Ok(APPLIED), |verdict| self.end_join(verdict, &origin.bare()))
+    }
+
+    pub fn end_join(&mut self, verdict: Verdict, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        const ACTION: Action = Action::EndJoin;
+        match verdict {
+            Verdict::Stopped => {
+                self.transit(self.view().cancellation(ACTION, Cause::Requested), None, origin)
+            }
+            Verdict::Broken(tolerance) => {
+                let reason = match tolerance {
+                    0 => "a child failed or was canceled".into(),
+                    _ => format!("more than {tolerance} of its children failed or were canceled"),
+                };
+                self.end_in_failure(ACTION, &reason, false, origin)
+            }
+            Verdict::Met if self.view().join().is_some_and(|join| join.queues) => {
+                // Only a new attempt leads from running back to queued. It spends no retry.
+                let change = Change {
+                    attempt: self.engine.next_attempt()?,
+                    ..self.engine.enter(ACTION, State::Queued.id())
+                };
+                self.offspring_mut().begin_round();
+                self.transit(change, None, origin)
+            }
+            Verdict::Met => self.go(ACTION, State::Completed, origin),
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! What a parent keeps of its children, and when they are to be stopped.
+
+use alloc::boxed::Box;
+
+use super::{Join, StandardEditor, StandardView};
+#[cfg(feature = "std")]
+use crate::{Action, State};
+use crate::{
+    Error, Outcome,
+    engine::Origin,
+    wire::{Unreadable, wire_as, wire_box, wire_struct},
+};
+
+/// Why a parent's children are to stop. A cancel goes further than a broken join.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Halt {
+    /// Those that could still succeed are asked to cancel. One that failed can still be retried.
+    JoinBroken,
+    /// No descendant may begin work, or be retried.
+    Canceled,
+}
+
+wire_as!(Halt, u8, |halt| *halt as u8, |code| match code {
+    0 => Ok(Halt::JoinBroken),
+    1 => Ok(Halt::Canceled),
+    _ => Err(Unreadable::Newer("a code")),
+});
+
+/// The part of a head that only a parent has.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Offspring {
+    /// How many joins it has met and gone on from.
+    round: u64,
+    /// How many children the current round has.
+    admitted: u64,
+    pub(super) join: Option<Join>,
+    /// How many the round before had.
+    last_total: Option<u64>,
+    /// Whether an ancestor's cancel reached it when it could no longer take one itself.
+    relays_cancel: bool,
+    /// What every child has been told, in this attempt.
+    told: Option<Halt>,
+}
+
+wire_struct!(Offspring { round, admitted, join, last_total, relays_cancel, told });
+wire_box!(Offspring);
+
+impl Offspring {
+    pub(super) fn begin_round(&mut self) {
+        *self = Self {
+            round: self.round.saturating_add(1),
+            last_total: Some(self.admitted),
+            ..Self::default()
+        };
+    }
+
+    /// Takes note of a new attempt, in which the children have been told nothing.
+    pub(super) fn follow_attempt(&mut self) {
+        (self.relays_cancel, self.told) = (false, None);
+    }
+}
+
+impl StandardView<'_> {
+    pub fn round(self) -> u64 {
+        self.data.offspring.as_ref().map_or(0, |it| it.round)
+    }
+
+    pub fn admitted(self) -> u64 {
+        self.data.offspring.as_ref().map_or(0, |it| it.admitted)
+    }
+
+    pub(super) fn last_total(self) -> Option<u64> {
+        self.data.offspring.as_ref()?.last_total
+    }
+
+    /// How many children its join is for, if it has said.
+    pub fn expected_children(self) -> Option<u64> {
+        self.join()?.total
+    }
+}
+
+#[cfg(feature = "std")]
+impl<'a> StandardView<'a> {
+    /// Whether it may have children in a store.
+    pub fn is_parent(self) -> bool {
+        self.admitted() > 0 || self.round() > 0
+    }
+
+    /// The round that people want counted, and its total: the last one's, until the next begins.
+    pub fn round_to_show(self) -> Option<(u64, Option<u64>)> {
+        if self.admitted() > 0 || self.join().is_some() {
+            return Some((self.round(), self.expected_children()));
+        }
+        Some((self.round().checked_sub(1)?, self.last_total()))
+    }
+
+    /// Why its children are to stop, if they are, and on whose word.
+    pub fn halt(self) -> Option<(Halt, &'a str)> {
+        let (offspring, summary) = (self.data.offspring.as_ref()?, self.engine.summary());
+        match (&self.data.cancel, self.state()) {
+            (Some(request), _) => Some((Halt::Canceled, request.actor())),
+            (None, state) if state == State::Canceled || offspring.relays_cancel => {
+                Some((Halt::Canceled, summary.actor()))
+            }
+            (None, State::Failed) if summary.action() == Action::EndJoin => {
+                Some((Halt::JoinBroken, summary.actor()))
+            }
+            (None, _) => None,
+        }
+    }
+
+    /// The halt that has still to reach some of its children.
+    pub fn untold_halt(self) -> Option<(Halt, &'a str)> {
+        let told = self.data.offspring.as_ref()?.told;
+        self.halt().filter(|(halt, _)| self.is_parent() && Some(*halt) > told)
+    }
+
+    /// Whether there is a join to decide or a halt to pass on.
+    pub fn needs_tending(self) -> bool {
+        (self.is_joining() && self.admitted() > 0) || self.untold_halt().is_some()
+    }
+}
+
+impl StandardEditor<'_> {
+    pub(super) fn offspring_mut(&mut self) -> &mut Offspring {
+        self.data_mut().offspring.get_or_insert_with(Box::default)
+    }
+
+    /// Whether a cancel request must wait for children that it has not joined.
+    pub(super) fn has_unjoined_children(&self) -> bool {
+        self.view().admitted() > 0 && self.view().join().is_none() && !self.engine.has_ended()
+    }
+
+    /// Keeps it open, with no worker, until the children that it has asked to stop have ended.
+    pub(super) fn wait_for_children_to_stop(
+        &mut self,
+        reason: Option<&str>,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        self.offspring_mut().join = Some(Join::all_end());
+        self.data_mut().pause = None;
+        self.wait_for_children(reason, origin)
+    }
+
+    /// Forgets its join, so that a worker can join the same children on other terms.
+    pub(super) fn leave_join(&mut self) {
+        if let Some(offspring) = self.data.as_mut().and_then(|data| data.offspring.as_mut()) {
+            offspring.join = None;
+        }
+    }
+}
+
+#[cfg(feature = "std")]
+impl StandardEditor<'_> {
+    /// Counts in children that are being created in the same commit.
+    pub fn admit_children(&mut self, count: u64) -> Result<(), Error> {
+        let admitted = self.view().admitted().saturating_add(count);
+        if let Some(total) = self.view().expected_children().filter(|total| admitted > *total) {
+            return Err(crate::error::error!(
+                WrongCount,
+                "it was said to have {total} children, and this would make {admitted}"
+            ));
+        }
+        self.offspring_mut().admitted = admitted;
+        self.engine.touch();
+        Ok(())
+    }
+
+    /// Notes that every child has been told.
+    pub fn note_told(&mut self, halt: Halt) {
+        self.offspring_mut().told = Some(halt);
+        self.engine.touch();
+    }
+
+    /// Takes a parent's request to stop, and has it passed on even if this operation has ended.
+    pub fn call_off(&mut self, origin: &Origin<'_>) -> Result<(), Error> {
+        self.cancel(Action::RequestCancel, origin)?;
+        if self.view().is_parent()
+            && self.view().halt().is_none_or(|(halt, _)| halt < Halt::Canceled)
+        {
+            self.offspring_mut().relays_cancel = true;
+            self.engine.touch();
+        }
+        Ok(())
+    }
+}

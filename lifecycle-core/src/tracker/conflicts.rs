@@ -1,0 +1,67 @@
+//! Telling people of conflicts, and taking those that are dealt with off the lists.
+
+use super::{Tracker, Written, untyped::contended};
+use crate::{Action, By, Error, Lifecycle, Outcome, Reason, error::error, store::Store};
+
+impl<J: Lifecycle, S: Store> Tracker<J, S> {
+    /// Also gives each conflict's entry to the [hook](Self::with_hook) and the
+    /// [outbox](Self::with_outbox), if it has those. [`Entry::conflict`](crate::Entry::conflict) tells
+    /// it from a move.
+    #[must_use]
+    pub fn with_conflicts_announced(mut self) -> Self {
+        self.untyped.job.settings.announces_conflicts = true;
+        self
+    }
+
+    /// Records that the conflict in this entry, and any before it, has been dealt with, so that
+    /// [health](crate::Health::conflicts) and [searches](crate::Search::conflicted) no longer list the
+    /// operation. Its state stays; to change that, [amend](crate::Operation::amend) it instead. It is
+    /// safe to repeat.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if the entry is no conflict, and
+    /// [`IllegalMove`](crate::ErrorKind::IllegalMove) if there has been a later one, which whoever
+    /// dismisses this one may not have seen.
+    pub async fn dismiss_conflicts<'a>(
+        &self,
+        id: &str,
+        entry: u64,
+        reason: &str,
+        by: impl Into<By<'a>>,
+    ) -> Result<Written<J, Outcome>, Error> {
+        let (by, mut read, mut last) = (by.into(), entry.saturating_sub(1), None);
+        for _ in 0..self.untyped.job.settings.max_tries {
+            while let page @ [.., newest] = &*self.history(id, read, 256).await? {
+                if last.is_none()
+                    && (page[0].number(), page[0].action()) != (entry, Action::Conflict)
+                {
+                    break;
+                }
+                let bears = page.iter().rfind(|it| {
+                    matches!(it.action(), Action::Conflict | Action::Amend | Action::Dismiss)
+                });
+                (read, last) =
+                    (newest.number(), bears.map(|it| (it.number(), it.action())).or(last));
+            }
+            let dismissed = self.update(id, |op| match last {
+                None => {
+                    Err(error!(InvalidInput, "entry {entry} of {} {id:?} is no conflict", J::KIND))
+                }
+                Some(_) if op.entry_count() != read => Ok(None),
+                Some((number, Action::Conflict)) if number == entry => {
+                    op.dismiss_conflicts(reason, &by).map(Some)
+                }
+                Some((number, Action::Conflict)) => Err(error!(
+                    IllegalMove,
+                    "entry {number} is a later conflict; look at it, and dismiss that one"
+                )),
+                Some(_) => Ok(Some(Outcome::Duplicate(Reason::SameState))),
+            });
+            if let Some(written) = dismissed.await?.transpose() {
+                return Ok(written);
+            }
+        }
+        Err(contended(J::KIND, id))
+    }
+}

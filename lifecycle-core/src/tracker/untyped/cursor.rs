@@ -1,0 +1,49 @@
+//! Places in a list or a history, as text that is safe in a URL and in an event's id.
+//!
+//! A cursor carries a check of what it is a place in, so that one which is damaged or used with
+//! another query is refused. It is no secret: it can only say where to go on from.
+
+use alloc::{string::String, vec::Vec};
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+
+use crate::{
+    Digest, Error,
+    error::error,
+    limits::MAX_ID,
+    wire::{Reader, Wire},
+};
+
+const CHECK: usize = 8;
+/// No cursor is longer, so no longer text is decoded.
+const LONGEST: usize = 2 * MAX_ID;
+
+fn check(scope: &[u8], place: &[u8]) -> Vec<u8> {
+    Digest::of_parts(&[scope, place]).as_bytes()[..CHECK].into()
+}
+
+pub(super) fn seal<'a>(scope: &[u8], place: &impl Wire<'a>) -> String {
+    let mut bytes = Vec::new();
+    place.put(&mut bytes);
+    URL_SAFE_NO_PAD.encode([check(scope, &bytes), bytes].concat())
+}
+
+/// `subject` says what the scope stands for.
+pub(super) fn open<T: for<'a> Wire<'a>>(
+    scope: &[u8],
+    cursor: &str,
+    subject: &str,
+) -> Result<T, Error> {
+    let read = || {
+        let bytes =
+            URL_SAFE_NO_PAD.decode(Some(cursor.trim()).filter(|it| it.len() <= LONGEST)?).ok()?;
+        let (found, place) = bytes.split_at_checked(CHECK)?;
+        Reader(place).read().ok().filter(|_| *found == check(scope, place))
+    };
+    read().ok_or_else(|| {
+        error!(
+            InvalidInput,
+            "the cursor is damaged, or is of another {subject}; start again without it"
+        )
+    })
+}

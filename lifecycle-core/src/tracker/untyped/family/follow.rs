@@ -1,0 +1,203 @@
+//! Following a write through its family, until nothing more follows.
+
+use alloc::{collections::BTreeMap, string::String, vec::Vec};
+
+use super::{Parents, censuses};
+use crate::{
+    Action, By, Error, ErrorKind, StoreFault,
+    family::{Census, Standing},
+    standard::StandardView,
+    store::Store,
+    tracker::untyped::{Expect, JobType, Saved, SweptPage, UntypedTracker},
+    untyped::Untyped,
+};
+
+/// The actor of an entry that a parent's children brought about.
+const CHILDREN: &str = "children";
+
+/// What a parent is to be read for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Errand {
+    DecideJoin,
+    /// Only the write that began a halt passes it on, or every child's ending would start a walk.
+    HaltAndDecide,
+}
+
+/// One call's work on relatives.
+pub(in crate::tracker::untyped) struct Follower<'a, S> {
+    pub(super) tracker: &'a UntypedTracker<S>,
+    /// By the parent's kind and id.
+    errands: BTreeMap<(String, String), Errand>,
+    /// The joins that it ended and, inside the caller's transaction, every other write too.
+    written: Vec<(JobType, Saved)>,
+    failures: Vec<(String, Error)>,
+}
+
+impl<'a, S: Store> Follower<'a, S> {
+    fn new(tracker: &'a UntypedTracker<S>) -> Self {
+        Self { tracker, errands: BTreeMap::new(), written: Vec::new(), failures: Vec::new() }
+    }
+
+    /// Follows a write of the tracker's own. That has been made, so a failure is left for a sweep,
+    /// unless it may have spoilt the caller's transaction.
+    pub async fn follow_up(
+        tracker: &'a UntypedTracker<S>,
+        results: &mut [Result<Saved, Error>],
+        parents: Parents,
+    ) {
+        let mut follower = Self::new(tracker);
+        follower.note(&tracker.job, results.iter().flatten(), parents);
+        follower.run().await;
+        if !tracker.store.in_transaction() {
+            return;
+        }
+        let is_of_store = |error: &Error| {
+            matches!(error.kind(), ErrorKind::Store(_) | ErrorKind::MaybeCommitted(_))
+        };
+        if let Some((_, error)) =
+            follower.failures.into_iter().find(|(_, error)| is_of_store(error))
+        {
+            let aborted = Error::store(StoreFault::Aborted, error);
+            results.iter_mut().for_each(|result| *result = Err(aborted.clone()));
+        } else if let Some(first) = results.iter_mut().flatten().next() {
+            first.receipt.consequences.0 = follower.written;
+        }
+    }
+
+    /// Follows a sweep's writes, and tends each parent that it read.
+    pub async fn sweep(
+        tracker: &'a UntypedTracker<S>,
+        results: &[Result<Saved, Error>],
+        parents: Parents,
+    ) -> SweptPage {
+        let (mut follower, job) = (Self::new(tracker), &tracker.job);
+        follower.note(job, results.iter().flatten(), parents);
+        let untended =
+            results.iter().flatten().map(|saved| &*saved.operation).filter(|it| it.needs_tending());
+        follower.tend(job, &untended.collect::<Vec<_>>(), Errand::HaltAndDecide).await;
+        follower.run().await;
+        let (own, others): (Vec<_>, _) =
+            follower.written.into_iter().partition(|(of, _)| of.kind() == job.kind());
+        let mut written: Vec<_> = own.into_iter().map(|(_, saved)| saved).collect();
+        if let Some(first) = written.first_mut() {
+            first.receipt.consequences.0 = others;
+        }
+        SweptPage { written, failures: follower.failures }
+    }
+
+    /// Takes on the errands that these writes call for.
+    fn note<'s>(
+        &mut self,
+        job: &JobType,
+        writes: impl Iterator<Item = &'s Saved>,
+        parents: Parents,
+    ) {
+        let mut woken = None;
+        for Saved { operation, news, .. } in writes {
+            if news.halts || news.joins {
+                let errand = if news.halts { Errand::HaltAndDecide } else { Errand::DecideJoin };
+                self.take_on((job.kind().into(), operation.engine().id().into()), errand);
+            }
+            if let Some(link) =
+                operation.parent().filter(|link| news.standing.is_some() && woken != Some(*link))
+            {
+                self.tracker
+                    .job_of(&link.kind)
+                    .into_iter()
+                    .for_each(|parent| parent.watchers.wake(&link.id));
+                woken = Some(link);
+            }
+        }
+        parents.into_keys().for_each(|parent| self.take_on(parent, Errand::DecideJoin));
+    }
+
+    fn take_on(&mut self, parent: (String, String), errand: Errand) {
+        let known = self.errands.entry(parent).or_insert(errand);
+        *known = errand.max(*known);
+    }
+
+    /// Takes in the results of a write of its own, and says whether all of it was made.
+    pub(super) fn absorb(
+        &mut self,
+        job: &JobType,
+        ids: &[&str],
+        (results, parents): (Vec<Result<Saved, Error>>, Parents),
+    ) -> bool {
+        self.note(job, results.iter().flatten(), parents);
+        let failures = self.failures.len();
+        for (id, result) in ids.iter().zip(results) {
+            match result {
+                Ok(saved) if self.tracker.store.in_transaction() || saved.has_ended_join() => {
+                    self.written.push((job.clone(), saved))
+                }
+                Ok(_) => {}
+                Err(error) => self.fail(id, error),
+            }
+        }
+        self.failures.len() == failures
+    }
+
+    /// A relative that has gone needs nothing.
+    pub(super) fn fail(&mut self, id: &str, error: Error) {
+        if !matches!(error.kind(), ErrorKind::Purged | ErrorKind::NotFound) {
+            self.failures.push((id.into(), error));
+        }
+    }
+
+    async fn run(&mut self) {
+        while let Some(((kind, id), errand)) = self.errands.pop_first() {
+            // A host that does not know the parent's job type leaves it to one that sweeps it.
+            let Ok(job) = self.tracker.job_of(&kind) else { continue };
+            match job.get(&self.tracker.store, &id).await {
+                Ok(parent) => self.tend(&job, &[&parent], errand).await,
+                Err(error) => self.fail(&id, error),
+            }
+        }
+    }
+
+    async fn tend(&mut self, job: &JobType, parents: &[&Untyped], errand: Errand) {
+        let mut joining = Vec::new();
+        for parent in parents {
+            let Some(parent) = parent.standard() else { continue };
+            if errand == Errand::HaltAndDecide
+                && let Err(error) = self.pass_on_halt(job, parent).await
+            {
+                self.fail(parent.engine().id(), error);
+            }
+            joining.extend(parent.is_joining().then_some(parent));
+        }
+        let asked: Vec<_> =
+            joining.iter().map(|parent| (parent.engine().id(), parent.round())).collect();
+        let cap = joining.iter().map(|parent| parent.census_cap()).max().unwrap_or(1);
+        match censuses(&self.tracker.store, job.kind(), &asked, cap).await {
+            Ok(counted) => self.end_joins(job, joining.into_iter().zip(counted).collect()).await,
+            Err(error) => asked.iter().for_each(|(id, _)| self.fail(id, error.clone())),
+        }
+    }
+
+    /// Each census was taken after its parent was read, so it has every child that that had admitted.
+    async fn end_joins(&mut self, job: &JobType, mut counted: Vec<(StandardView<'_>, Census)>) {
+        counted.retain(|(parent, census)| parent.verdict(*census).is_some());
+        let ids: Vec<_> = counted.iter().map(|(parent, _)| parent.engine().id()).collect();
+        let written = self.tracker.transact_as(job, &ids, Expect::Anything, |index, draft| {
+            let ((then, census), by) = (counted[index], By::new(CHILDREN));
+            let (origin, operation) = (by.resolve(Some(draft.now()))?, draft.existing()?);
+            // Whoever has changed the join since follows that up with a census of their own.
+            let join_of = |parent: StandardView<'_>| (parent.engine().attempt(), parent.round());
+            let parent = operation.standard().filter(|parent| join_of(*parent) == join_of(then));
+            let verdict = parent.and_then(|parent| {
+                let newcomers = parent.admitted().saturating_sub(then.admitted());
+                parent.verdict(census.with_more(Standing::Open, newcomers))
+            });
+            verdict.map_or(Ok(()), |verdict| operation.end_join(verdict, &origin))
+        });
+        let written = written.await;
+        self.absorb(job, &ids, written);
+    }
+}
+
+impl Saved {
+    fn has_ended_join(&self) -> bool {
+        self.receipt.added(&self.operation).any(|entry| entry.action == Action::EndJoin)
+    }
+}

@@ -1,0 +1,49 @@
+//! The parents whose joins a write may have decided.
+
+use alloc::{collections::BTreeMap, string::String};
+
+use super::censuses;
+use crate::{family::Standing, store::Store, tracker::untyped::Saved};
+
+/// Each parent's kind, id and round, and whether all that ended of its children succeeded.
+#[derive(Default)]
+pub(in crate::tracker::untyped) struct Parents(BTreeMap<(String, String, u64), bool>);
+
+impl Parents {
+    /// The parents of those that these writes ended.
+    pub fn of<'a>(writes: impl Iterator<Item = &'a Saved>) -> Self {
+        let mut parents = Self::default();
+        for saved in writes {
+            if let Some((standing, link)) = saved.news.standing.zip(saved.operation.parent())
+                && standing.has_ended()
+            {
+                let key = (link.kind.clone(), link.id.clone(), link.round);
+                *parents.0.entry(key).or_insert(true) &= standing == Standing::Succeeded;
+            }
+        }
+        parents
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Leaves out those that need not even be read: a success decides nothing while a sibling is open.
+    pub async fn keep_decidable<H: Store + ?Sized>(&mut self, store: &H) {
+        for ((kind, id, round), has_only_successes) in core::mem::take(&mut self.0) {
+            // After an error the parent is kept, and reading it tells the caller.
+            let goes_on = has_only_successes
+                && censuses(store, &kind, &[(&id, round)], 1)
+                    .await
+                    .is_ok_and(|all| all.iter().any(|it| it.not_ended() > 0));
+            if !goes_on {
+                self.0.insert((kind, id, round), has_only_successes);
+            }
+        }
+    }
+
+    /// Their kinds and ids.
+    pub(super) fn into_keys(self) -> impl Iterator<Item = (String, String)> {
+        self.0.into_keys().map(|(kind, id, _)| (kind, id))
+    }
+}

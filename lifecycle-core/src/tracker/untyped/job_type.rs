@@ -1,0 +1,124 @@
+//! What a tracker knows of one job type, apart from where its operations are kept.
+
+use alloc::{sync::Arc, vec::Vec};
+use std::sync::{PoisonError, RwLock};
+
+use super::{
+    Hook,
+    cache::{self, Cache},
+    turns::Turns,
+    watchers::Watchers,
+};
+use crate::{
+    Error, Timestamp,
+    blob::{Blobs, Splitter},
+    descriptor::Descriptor,
+    engine::is_ahead,
+    error::error,
+    store::{Commit, Store, Write},
+    tracker::clock::{Clock, SystemClock},
+    untyped::{Notifying, Untyped},
+};
+
+/// A job type's constants and settings. Clones share turns, a cache and watchers.
+#[derive(Clone)]
+pub(in crate::tracker) struct JobType {
+    pub(super) descriptor: Descriptor,
+    pub settings: Settings,
+    pub(super) turns: Arc<Turns>,
+    pub(super) cache: Arc<Cache>,
+    pub(super) watchers: Arc<Watchers>,
+}
+
+/// What the application can choose about a tracker.
+#[derive(Clone)]
+pub(in crate::tracker) struct Settings {
+    pub clock: Option<Arc<dyn Clock>>,
+    pub hook: Option<Hook>,
+    pub uses_outbox: bool,
+    pub announces_conflicts: bool,
+    pub keeps_values_whole: bool,
+    pub max_tries: u32,
+    #[cfg(feature = "tracing")]
+    pub emits_agent_events: bool,
+}
+
+impl JobType {
+    pub fn new(descriptor: Descriptor) -> Self {
+        let settings = Settings {
+            clock: None,
+            hook: None,
+            uses_outbox: false,
+            announces_conflicts: false,
+            keeps_values_whole: false,
+            max_tries: 256,
+            #[cfg(feature = "tracing")]
+            emits_agent_events: false,
+        };
+        let cache = Arc::new(Cache::new(cache::DEFAULT_SIZE));
+        Self { descriptor, settings, turns: Arc::default(), cache, watchers: Arc::default() }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        self.descriptor.kind
+    }
+
+    pub fn set_cache_size(&mut self, bytes: usize) {
+        self.cache = Arc::new(Cache::new(bytes));
+    }
+
+    /// Gives it watchers of its own, since another store's polls say nothing of these operations.
+    pub fn watch_apart(&mut self) {
+        self.watchers = Arc::default();
+    }
+
+    pub fn clock(&self) -> &dyn Clock {
+        self.settings.clock.as_deref().unwrap_or(&SystemClock)
+    }
+
+    /// The given clock's time. With none, this host's, unless the database server's shows it to be
+    /// wrong: a sweep on a fast clock would call every live worker silent.
+    pub fn now(&self, store: &impl Store) -> Timestamp {
+        let here = self.clock().now();
+        let server = self.settings.clock.is_none().then(|| store.server_time()).flatten();
+        server.filter(|server| is_ahead(*server, here) || is_ahead(here, *server)).unwrap_or(here)
+    }
+
+    /// The commit of an operation's changes, if it has any, and the blobs that it then has. The
+    /// operation is left as it will be once that has been written.
+    pub(super) fn prepare(
+        &self,
+        operation: &mut Untyped,
+        stored: &Blobs,
+        keeps_blobs: bool,
+    ) -> Option<(Commit, Blobs)> {
+        let Settings { uses_outbox, announces_conflicts, keeps_values_whole, .. } = self.settings;
+        let splitter = Splitter::new(stored, keeps_blobs && !keeps_values_whole);
+        let outbox = Notifying { moves: uses_outbox, conflicts: announces_conflicts };
+        let (write, blobs) = operation.changes()?.to_write(splitter, outbox);
+        let commit = operation.commit(Some(write));
+        let (head, values) =
+            (commit.write().map_or(&[][..], Write::head), commit.write().and_then(Write::values));
+        operation.mark_saved(commit.version(), head, values);
+        Some((commit, blobs))
+    }
+}
+
+/// The other job types that a tracker's operations can be in a family with.
+#[derive(Clone, Default)]
+pub(super) struct Relatives(Arc<RwLock<Vec<JobType>>>);
+
+impl Relatives {
+    pub fn add(&self, job: &JobType) {
+        let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        known.retain(|other| other.kind() != job.kind());
+        known.push(job.clone());
+    }
+
+    pub fn find(&self, kind: &str) -> Result<JobType, Error> {
+        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        known.iter().find(|job| job.kind() == kind).cloned().ok_or_else(|| {
+            error!(InvalidInput, "this tracker does not know the kind {kind:?}; add the trackers of a family's job types to one `Registry`")
+        })
+    }
+}

@@ -1,0 +1,140 @@
+//! Following one operation as it changes.
+
+use alloc::{boxed::Box, string::String, vec::Vec};
+use core::time::Duration;
+
+use futures_lite::future::or;
+
+use super::{
+    PAGE, UntypedTracker, cursor,
+    watchers::{Sighting, Subscription},
+};
+use crate::{
+    Children, Error, Progress, error::error, history::EntryData, store::Store, tracker::timer,
+    untyped::Untyped, wire::Wire,
+};
+
+/// What is new of an operation.
+pub(in crate::tracker) struct UntypedUpdate {
+    pub operation: Box<Untyped>,
+    pub entries: Vec<EntryData>,
+    pub cursor: String,
+}
+
+/// What a watcher is shown that writes no entry.
+type Gauges = (Option<Progress>, Option<Children>);
+
+/// One watcher's place in one operation.
+pub(in crate::tracker) struct Watcher {
+    id: String,
+    subscription: Subscription,
+    /// The cursor to resume from, until the operation has been read to check it.
+    resumed_from: Option<String>,
+    /// The last entry that has been handed over.
+    last_entry: u64,
+    shown: Option<Gauges>,
+    is_behind: bool,
+    is_over: bool,
+}
+
+impl Watcher {
+    pub fn new<S>(tracker: &UntypedTracker<S>, id: &str, after: Option<&str>) -> Self {
+        let (subscription, resumed_from) =
+            (tracker.job.watchers.subscribe(id), after.map(Into::into));
+        Self {
+            id: id.into(),
+            subscription,
+            resumed_from,
+            last_entry: 0,
+            shown: None,
+            is_behind: true,
+            is_over: false,
+        }
+    }
+
+    /// Reads the operation. Any change from now on ends [`changed`](Self::changed).
+    pub async fn read(
+        &mut self,
+        tracker: &UntypedTracker<impl Store>,
+    ) -> Result<Box<Untyped>, Error> {
+        self.subscription.begin_read();
+        let operation = tracker.get(&self.id).await?;
+        self.subscription.end_read(Sighting::of(&operation));
+        Ok(operation)
+    }
+
+    /// Waits up to `limit` for the operation to change, and says whether it may have.
+    pub async fn changed(&self, tracker: &UntypedTracker<impl Store>, limit: Duration) -> bool {
+        let change = async {
+            self.subscription.changed(&tracker.store, tracker.kind()).await;
+            true
+        };
+        or(change, async {
+            timer::sleep(limit).await;
+            false
+        })
+        .await
+    }
+
+    /// The next update; `None` after the operation's ending, or after an error.
+    pub async fn next(
+        &mut self,
+        tracker: &UntypedTracker<impl Store>,
+    ) -> Option<Result<UntypedUpdate, Error>> {
+        while !self.is_over {
+            if !self.is_behind {
+                self.subscription.changed(&tracker.store, tracker.kind()).await;
+            }
+            if let Some(update) = self.look(tracker).await.transpose() {
+                self.is_over |= update.is_err();
+                return Some(update);
+            }
+        }
+        None
+    }
+
+    /// `None` if nothing has changed that a watcher is shown, as after a heartbeat.
+    async fn look(
+        &mut self,
+        tracker: &UntypedTracker<impl Store>,
+    ) -> Result<Option<UntypedUpdate>, Error> {
+        let operation = self.read(tracker).await?;
+        let (engine, mut scope) = (operation.engine(), Vec::new());
+        ((engine.kind(), engine.id()), engine.summary().created_at()).put(&mut scope);
+        if let Some(text) = self.resumed_from.take() {
+            self.last_entry = cursor::open(&scope, &text, "operation")?;
+        }
+        let Some(unseen) = engine.summary().last_entry().checked_sub(self.last_entry) else {
+            return Err(error!(
+                InvalidInput,
+                "the cursor is past the end of the history; start again without it"
+            ));
+        };
+        let wanted = unseen.min(PAGE as u64);
+        let entries = if wanted > 0 {
+            tracker.history(&self.id, self.last_entry, wanted as usize).await?
+        } else {
+            Vec::new()
+        };
+        if entries.len() as u64 != wanted {
+            return Err(error!(
+                Corrupt,
+                "the stored log of {} {:?} is shorter than its head says",
+                engine.kind(),
+                self.id
+            ));
+        }
+        self.last_entry += wanted;
+        self.is_behind = wanted < unseen;
+        self.is_over = engine.has_ended() && !self.is_behind;
+
+        let gauges = (
+            operation.standard().and_then(|it| it.progress()).cloned(),
+            operation.children().copied(),
+        );
+        let is_news = !entries.is_empty() || self.shown.as_ref() != Some(&gauges);
+        self.shown = Some(gauges);
+        let cursor = cursor::seal(&scope, &self.last_entry);
+        Ok(is_news.then_some(UntypedUpdate { operation, entries, cursor }))
+    }
+}

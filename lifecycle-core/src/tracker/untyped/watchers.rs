@@ -1,0 +1,261 @@
+//! The watchers of one job type in one process, and the polling that they share.
+//!
+//! There is no task to do the polling. One of the watchers that are waiting *leads*: it polls for
+//! all, and hands over when it has something of its own to report.
+
+use alloc::{string::String, sync::Arc, vec::Vec};
+use core::{
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    time::Duration,
+};
+use std::{
+    collections::HashMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Instant,
+};
+
+use event_listener::Event;
+use futures_lite::future::or;
+
+use super::{family::censuses, load::one_each};
+use crate::{Error, family::Census, store::Store, tracker::timer, untyped::Untyped};
+
+const SHORTEST_REST: Duration = Duration::from_millis(100);
+/// A slow poll is followed by a longer rest, so that watchers take a tenth of the store's time at most.
+const REST_PER_POLL: u32 = 9;
+const LONGEST_REST: Duration = Duration::from_secs(5);
+/// A leader whose future nobody polls is passed after this long.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// What tells that an operation has changed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Sighting {
+    version: Option<u64>,
+    /// A parent's round and its children's counts, which change with no write of its own.
+    children: Option<(u64, Census)>,
+}
+
+impl Sighting {
+    pub fn of(operation: &Untyped) -> Self {
+        let round =
+            operation.standard().filter(|it| it.is_parent()).and_then(|it| it.round_to_show());
+        let children = round.zip(operation.children()).map(|((round, _), it)| (round, it.census()));
+        Self { version: Some(operation.version()), children }
+    }
+}
+
+/// What the watchers of one operation share.
+#[derive(Default)]
+struct Slot {
+    watchers: usize,
+    /// How often they have been told to read it again, whatever was seen.
+    wakings: u64,
+    seen: Option<Sighting>,
+    changed: Arc<Event>,
+}
+
+impl Slot {
+    fn see(&mut self, sighting: Sighting) -> Option<Arc<Event>> {
+        self.seen
+            .replace(sighting)
+            .filter(|before| *before != sighting)
+            .map(|_| self.changed.clone())
+    }
+
+    fn wake(&mut self) -> Arc<Event> {
+        self.wakings += 1;
+        self.changed.clone()
+    }
+}
+
+#[derive(Default)]
+struct Hub {
+    slots: HashMap<String, Slot>,
+    /// Tells each leader from the one before.
+    term: u64,
+    is_led: bool,
+    next_poll: Option<Instant>,
+}
+
+#[derive(Default)]
+pub(super) struct Watchers {
+    hub: Mutex<Hub>,
+    /// Lets a write skip the lock while nobody watches.
+    count: AtomicUsize,
+    vacancy: Event,
+}
+
+impl Watchers {
+    fn hub(&self) -> MutexGuard<'_, Hub> {
+        self.hub.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Changes some slots, and only then wakes their watchers: some executors poll from inside `wake`.
+    fn announce<Events: IntoIterator<Item = Arc<Event>>>(
+        &self,
+        change: impl FnOnce(&mut Hub) -> Events,
+    ) {
+        let events = change(&mut self.hub());
+        events.into_iter().for_each(|event| _ = event.notify(usize::MAX));
+    }
+
+    /// Has an operation's watchers read it again.
+    pub fn wake(&self, id: &str) {
+        if self.count.load(Relaxed) > 0 {
+            self.announce(|hub| hub.slots.get_mut(id).map(Slot::wake));
+        }
+    }
+
+    pub fn subscribe(self: &Arc<Self>, id: &str) -> Subscription {
+        self.count.fetch_add(1, Relaxed);
+        let mut hub = self.hub();
+        let slot = hub.slots.entry(id.into()).or_default();
+        slot.watchers += 1;
+        Subscription {
+            watchers: self.clone(),
+            id: id.into(),
+            changed: slot.changed.clone(),
+            wakings: slot.wakings,
+            seen: None,
+        }
+    }
+
+    fn lead(&self) -> Option<Lead<'_>> {
+        let (mut hub, now) = (self.hub(), Instant::now());
+        let next_poll = *hub.next_poll.get_or_insert(now + SHORTEST_REST);
+        if hub.is_led && now < next_poll + PATIENCE {
+            return None;
+        }
+        (hub.is_led, hub.term, hub.next_poll) = (true, hub.term + 1, Some(next_poll.max(now)));
+        Some(Lead { watchers: self, term: hub.term })
+    }
+
+    async fn poll(&self, store: &impl Store, kind: &str) {
+        let began = Instant::now();
+        let watched: Vec<_> = self
+            .hub()
+            .slots
+            .iter()
+            .filter_map(|(id, slot)| Some((id.clone(), slot.seen?)))
+            .collect();
+        let polled = look(store, kind, &watched).await;
+        let rest = (began.elapsed() * REST_PER_POLL).clamp(SHORTEST_REST, LONGEST_REST);
+        self.announce(|hub| -> Vec<_> {
+            hub.next_poll = Some(Instant::now() + rest);
+            // Each watcher's own read then meets the error, if it lasts.
+            let Ok(polled) = polled else {
+                return hub.slots.values_mut().map(Slot::wake).collect();
+            };
+            let changes = watched.iter().zip(polled).filter(|((_, before), now)| before != now);
+            changes.filter_map(|((id, _), now)| hub.slots.get_mut(id)?.see(now)).collect()
+        });
+    }
+}
+
+/// How these stand now, in one query and, if any is a parent, one more.
+async fn look(
+    store: &impl Store,
+    kind: &str,
+    watched: &[(String, Sighting)],
+) -> Result<Vec<Sighting>, Error> {
+    let ids: Vec<&str> = watched.iter().map(|(id, _)| id.as_str()).collect();
+    let versions = one_each(store.versions(kind, &ids).await?, ids.len(), Error::store)?;
+    let parents: Vec<_> =
+        watched.iter().filter_map(|(id, seen)| Some((id.as_str(), seen.children?.0))).collect();
+    let mut counts = censuses(store, kind, &parents, u64::MAX).await?.into_iter();
+    let sighting = |((_, seen), version): (&(String, Sighting), _)| Sighting {
+        version,
+        children: seen.children.and_then(|(round, _)| Some((round, counts.next()?))),
+    };
+    Ok(watched.iter().zip(versions).map(sighting).collect())
+}
+
+/// The duty to poll. Dropping it offers that to another watcher.
+struct Lead<'a> {
+    watchers: &'a Watchers,
+    term: u64,
+}
+
+impl Lead<'_> {
+    /// How long until the next poll; `None` if this leader has been passed.
+    fn rest(&self) -> Option<Duration> {
+        let hub = self.watchers.hub();
+        Some(hub.next_poll?.saturating_duration_since(Instant::now()))
+            .filter(|_| hub.term == self.term)
+    }
+}
+
+impl Drop for Lead<'_> {
+    fn drop(&mut self) {
+        let mut hub = self.watchers.hub();
+        hub.is_led &= hub.term != self.term;
+        drop(hub);
+        self.watchers.vacancy.notify(1);
+    }
+}
+
+/// One watcher's interest in one operation. It holds no changes, so a slow watcher costs nothing.
+pub(super) struct Subscription {
+    watchers: Arc<Watchers>,
+    id: String,
+    changed: Arc<Event>,
+    wakings: u64,
+    seen: Option<Sighting>,
+}
+
+impl Subscription {
+    /// Call it before each read, so that a change during the read is not missed.
+    pub fn begin_read(&mut self) {
+        self.wakings = self.watchers.hub().slots.get(&self.id).map_or(0, |slot| slot.wakings);
+    }
+
+    pub fn end_read(&mut self, sighting: Sighting) {
+        self.seen = Some(sighting);
+        self.watchers.announce(|hub| hub.slots.get_mut(&self.id)?.see(sighting));
+    }
+
+    fn is_behind(&self) -> bool {
+        self.watchers
+            .hub()
+            .slots
+            .get(&self.id)
+            .is_none_or(|slot| (slot.wakings, slot.seen) != (self.wakings, self.seen))
+    }
+
+    /// Waits until the operation may differ from what was last read.
+    pub async fn changed(&self, store: &impl Store, kind: &str) {
+        let mut lead = None::<Lead<'_>>;
+        loop {
+            // Listening first, so that a change just after the look is not missed.
+            let change = self.changed.listen();
+            if self.is_behind() {
+                break;
+            }
+            let Some(leader) = &lead else {
+                let vacancy = self.watchers.vacancy.listen();
+                lead = self.watchers.lead();
+                if lead.is_none() {
+                    or(change, or(vacancy, timer::sleep(PATIENCE))).await;
+                }
+                continue;
+            };
+            match leader.rest() {
+                Some(Duration::ZERO) => self.watchers.poll(store, kind).await,
+                Some(rest) => or(change, timer::sleep(rest)).await,
+                None => lead = None,
+            }
+        }
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.watchers.count.fetch_sub(1, Relaxed);
+        let mut hub = self.watchers.hub();
+        let Some(slot) = hub.slots.get_mut(&self.id) else { return };
+        slot.watchers -= 1;
+        if slot.watchers == 0 {
+            hub.slots.remove(&self.id);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! An operation as a child and as a parent, in a store.
+
+use alloc::{boxed::Box, vec::Vec};
+
+use super::{Rules, Untyped};
+use crate::{
+    Action, Children, Error, State, States,
+    descriptor::{Descriptor, Policy},
+    engine::{Engine, Origin, Values},
+    family::{ParentLink, Standing},
+    standard::{Halt, PARENTAL_SECTIONS, StandardView, Verdict},
+    wire::{Part, Reader, Wire, open},
+};
+
+impl Untyped {
+    pub fn set_parent(&mut self, link: ParentLink) {
+        self.parent = Some(link.into());
+    }
+
+    pub fn set_children(&mut self, children: Option<Children>) {
+        self.children = children.map(Box::new);
+    }
+
+    /// How it counts for a parent.
+    pub fn standing(&self) -> Standing {
+        let rules = self.engine.machine().rules(self.engine.state());
+        match self.standard().map(StandardView::state) {
+            Some(State::Unknown) => Standing::Unknown,
+            _ if !self.engine.has_ended() => Standing::Open,
+            Some(State::Completed) => Standing::Succeeded,
+            Some(State::Canceled) => Standing::Canceled,
+            _ if rules.success => Standing::Succeeded,
+            _ if rules.canceled => Standing::Canceled,
+            _ if self.is_final() || !self.engine.may_retry() => Standing::FailedForGood,
+            _ => Standing::Failed,
+        }
+    }
+
+    pub fn is_parent(&self) -> bool {
+        self.standard().is_some_and(StandardView::is_parent)
+    }
+
+    /// Whether it has a join to decide or a halt to pass on.
+    pub fn needs_tending(&self) -> bool {
+        self.standard().is_some_and(StandardView::needs_tending)
+    }
+
+    /// What its parent's store keeps of it, if it is a child.
+    pub(super) fn place_in_family(&self) -> Option<(Standing, bool)> {
+        self.parent.as_ref().map(|_| (self.standing(), self.is_parent()))
+    }
+
+    /// The halt that has still to reach some of its children.
+    pub(super) fn untold_halt(&self) -> Option<Halt> {
+        self.standard()?.untold_halt().map(|(halt, _)| halt)
+    }
+
+    /// Whether an entry after this one began work, which an ancestor's cancel forbids.
+    pub fn has_begun_work_since(&self, entry: u64) -> bool {
+        let begins = if self.is_standard() { Action::Start } else { Action::BeginEffect };
+        self.engine.entries().any(|added| added.number > entry && added.action == begins)
+    }
+
+    /// Takes an ancestor's request to stop. It passes no guard, since nobody could be told of a refusal.
+    pub fn call_off(&mut self, origin: &Origin<'_>) -> Result<(), Error> {
+        match self.rules_mut() {
+            Rules::Standard(mut standard) => standard.call_off(origin),
+            Rules::Own(mut own) => own.call_off(origin),
+        }
+    }
+
+    pub fn admit_children(&mut self, count: u64) -> Result<(), Error> {
+        self.standard_mut().map_or(Ok(()), |mut parent| parent.admit_children(count))
+    }
+
+    pub fn end_join(&mut self, verdict: Verdict, origin: &Origin<'_>) -> Result<(), Error> {
+        self.standard_mut().map(|mut parent| parent.end_join(verdict, origin)).transpose().map(drop)
+    }
+
+    pub fn note_told(&mut self, halt: Halt) {
+        self.standard_mut().into_iter().for_each(|mut parent| parent.note_told(halt));
+    }
+
+    /// Reads only what a descendant needs of an ancestor's head. That takes no blob, and no
+    /// knowledge of the ancestor's job type beyond its `policy`, if that is known.
+    pub fn ancestor(
+        id: &str,
+        head: &[u8],
+        policy: Option<&'static Policy>,
+    ) -> Result<Box<Self>, Error> {
+        let descriptor = Descriptor {
+            kind: "ancestor",
+            machine: State::MACHINE,
+            policy: policy.unwrap_or(&Policy::NONE),
+        };
+        let mut input = open(Part::Head, head)?;
+        let engine = Engine::take_head(&mut input, descriptor, id, Values::default())?;
+        let mut sections = Vec::new();
+        for tag in [ParentLink::SECTION].into_iter().chain(PARENTAL_SECTIONS) {
+            input.find_section(tag).into_iter().for_each(|body| (tag, body.0).put(&mut sections));
+        }
+        Self::with_machine_sections(engine, Reader(&sections))
+    }
+}

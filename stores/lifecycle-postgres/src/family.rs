@@ -1,0 +1,106 @@
+//! Counts and lists a parent's children.
+
+use lifecycle_core::{
+    Error, StoreFault,
+    store::{Child, Standing},
+};
+use sqlx::postgres::{PgBindIterExt, PgRow};
+
+use crate::{
+    column::{bigint, get},
+    fault::Access,
+    link::Link,
+    server::{self, Reach},
+    statement::query,
+};
+
+/// A count for each standing in $4. The order keeps it on the index, and has it start at the newest
+/// entries: the oldest belong to children that have since ended, and wait for a vacuum.
+macro_rules! counts {
+    ($id:literal, $round:literal) => {
+        concat!(
+            "SELECT ARRAY(SELECT (SELECT count(*) FROM (
+                SELECT FROM lifecycle_children
+                WHERE parent_kind = $1 AND parent_id = ",
+            $id,
+            " AND round = ",
+            $round,
+            "
+                    AND round >= 0 AND standing BETWEEN wanted AND wanted
+                ORDER BY standing DESC LIMIT (SELECT $5)
+            ) AS capped) FROM unnest((SELECT $4)) AS wanted)"
+        )
+    };
+}
+
+const COUNT_ONE: &str = counts!("$2", "$3");
+const COUNT_MANY: &str = concat!(
+    counts!("asked.id", "asked.round"),
+    " FROM unnest((SELECT $2), (SELECT $3)) WITH ORDINALITY AS asked (id, round, place) ORDER BY place"
+);
+
+const LIST: &str = "
+    SELECT kind, id, standing, is_detached, is_parent FROM lifecycle_children
+    WHERE parent_kind = $1 AND parent_id = $2 AND (kind, id) > ($3, $4)
+    ORDER BY kind, id LIMIT (SELECT $5)";
+
+const ABANDON: &str = "
+    UPDATE lifecycle_children SET standing = 'canceled'
+    WHERE kind = $1 AND id = $2 AND standing IN ('open', 'unknown')";
+
+pub(crate) async fn count(
+    link: impl Link,
+    kind: &str,
+    parents: &[(&str, u64)],
+    cap: u64,
+) -> Result<Vec<Vec<(Standing, u64)>>, Error> {
+    server::require(&link, Reach::Reading).await?;
+    let (ids, rounds): (Vec<&str>, Vec<i64>) =
+        parents.iter().map(|(id, round)| (*id, bigint(*round))).unzip();
+    let statement = || {
+        let statement = match (&ids[..], &rounds[..]) {
+            ([id], [round]) => query(COUNT_ONE).bind(kind).bind(id).bind(round),
+            _ => query(COUNT_MANY).bind(kind).bind(&ids).bind(&rounds),
+        };
+        statement
+            .bind(Standing::ALL.iter().map(|standing| standing.name()).bind_iter())
+            .bind(bigint(cap))
+    };
+    let counts = |row: &PgRow| {
+        Ok(Standing::ALL
+            .iter()
+            .copied()
+            .zip(get::<Vec<i64>>(row, 0)?.into_iter().map(i64::cast_unsigned))
+            .collect())
+    };
+    link.run(Access::Read, statement).await?.iter().map(counts).collect()
+}
+
+pub(crate) async fn list(
+    link: impl Link,
+    kind: &str,
+    id: &str,
+    after: Option<(&str, &str)>,
+    limit: usize,
+) -> Result<Vec<Child>, Error> {
+    server::require(&link, Reach::Reading).await?;
+    let (last_kind, last_id) = after.unwrap_or_default();
+    let page = || query(LIST).bind(kind).bind(id).bind(last_kind).bind(last_id).bind(bigint(limit));
+    let child = |row: &PgRow| {
+        let standing = get::<&str>(row, 2)?
+            .parse()
+            .map_err(|error| Error::store(StoreFault::Corrupt, error))?;
+        Ok(Child::new(get(row, 0)?, get(row, 1)?, standing)
+            .detached(get(row, 3)?)
+            .parent(get(row, 4)?))
+    };
+    link.run(Access::Read, page).await?.iter().map(child).collect()
+}
+
+pub(crate) async fn abandon<L: Link>(link: L, kind: &str, id: &str) -> Result<(), Error> {
+    // A role that cannot write the table has made no children.
+    if server::reach(&link, Reach::Full).await? == Reach::Full {
+        link.run(L::WRITE, || query(ABANDON).bind(kind).bind(id)).await?;
+    }
+    Ok(())
+}

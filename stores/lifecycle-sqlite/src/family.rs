@@ -1,0 +1,105 @@
+//! The SQL that keeps and counts a parent's children.
+
+use std::sync::LazyLock;
+
+use lifecycle_core::store::{Child, Commit, Membership, Standing};
+use rusqlite::{Connection, Row, params, types::FromSqlError};
+
+use crate::{
+    atomic::{execute, snapshot},
+    read::integer,
+};
+
+const ADD: &str = "\
+    REPLACE INTO lifecycle_children \
+        (parent_kind, parent_id, kind, id, standing, is_parent, round, is_detached) \
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+const CHANGE: &str = "\
+    UPDATE lifecycle_children SET standing = ?5, is_parent = ?6 \
+    WHERE parent_kind = ?1 AND parent_id = ?2 AND kind = ?3 AND id = ?4";
+pub(crate) const LIST: &str = "\
+    SELECT kind, id, standing, is_detached, is_parent FROM lifecycle_children \
+    WHERE parent_kind = ? AND parent_id = ? AND (kind, id) > (?, ?) ORDER BY kind, id";
+const ABANDON: &str = "\
+    UPDATE lifecycle_children SET standing = 'canceled' \
+    WHERE kind = ? AND id = ? AND standing IN ('open', 'unknown')";
+
+/// A column for each standing, each counted along the index only as far as the cap.
+static COUNT: LazyLock<String> = LazyLock::new(|| {
+    let count = |standing: &Standing| {
+        format!(
+            "(SELECT count(*) FROM (SELECT 1 FROM lifecycle_children \
+                INDEXED BY lifecycle_children_by_standing WHERE parent_kind = ?1 \
+                AND parent_id = ?2 AND round = ?3 AND standing = '{standing}' LIMIT ?4))"
+        )
+    };
+    format!("SELECT {}", Standing::ALL.iter().map(count).collect::<Vec<_>>().join(", "))
+});
+
+pub(crate) fn put(
+    connection: &Connection,
+    commit: &Commit,
+    row: &Membership,
+) -> rusqlite::Result<()> {
+    let columns = params![
+        row.parent_kind(),
+        row.parent_id(),
+        commit.kind(),
+        commit.id(),
+        row.standing().name(),
+        row.is_parent(),
+        integer(row.round()),
+        row.is_detached()
+    ];
+    match commit.expected_version() {
+        0 => execute(connection, ADD, columns),
+        _ => execute(connection, CHANGE, &columns[..6]),
+    }
+}
+
+pub(crate) fn count(
+    connection: &Connection,
+    kind: &str,
+    parents: &[(impl AsRef<str>, u64)],
+    cap: u64,
+) -> rusqlite::Result<Vec<Vec<(Standing, u64)>>> {
+    let _snapshot = (parents.len() > 1).then(|| snapshot(connection)).transpose()?;
+    let mut select = connection.prepare_cached(&COUNT)?;
+    let counts = |row: &Row<'_>| {
+        let count = |(column, standing): (usize, &Standing)| {
+            Ok((*standing, row.get::<_, i64>(column)?.cast_unsigned()))
+        };
+        Standing::ALL.iter().enumerate().map(count).collect()
+    };
+    parents
+        .iter()
+        .map(|(id, round)| {
+            select.query_row(params![kind, id.as_ref(), integer(*round), integer(cap)], counts)
+        })
+        .collect()
+}
+
+pub(crate) fn list(
+    connection: &Connection,
+    (kind, id): (&str, &str),
+    after: (&str, &str),
+    limit: usize,
+) -> rusqlite::Result<Vec<Child>> {
+    let child = |row: &Row<'_>| {
+        let standing = row
+            .get_ref(2)?
+            .as_str()?
+            .parse()
+            .map_err(|error| FromSqlError::Other(Box::new(error)))?;
+        Ok(Child::new(row.get(0)?, row.get(1)?, standing).detached(row.get(3)?).parent(row.get(4)?))
+    };
+    connection
+        .prepare_cached(LIST)?
+        .query_map([kind, id, after.0, after.1], child)?
+        .take(limit)
+        .collect()
+}
+
+pub(crate) fn abandon(connection: &Connection, kind: &str, id: &str) -> rusqlite::Result<()> {
+    execute(connection, ABANDON, [kind, id])
+}
