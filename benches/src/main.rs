@@ -4,6 +4,9 @@ mod allocator;
 mod build_time;
 mod bytes;
 mod costs;
+mod database;
+mod families;
+mod indexes;
 mod legality;
 mod measure;
 mod postgres;
@@ -11,7 +14,9 @@ mod queue;
 mod report;
 mod scale;
 mod sqlite;
+mod timeouts;
 mod transition;
+mod watching;
 mod workload;
 
 use std::{env, path::Path, process::ExitCode};
@@ -29,8 +34,15 @@ const GROUPS: &[Group] = &[
     ("postgres", postgres::run),
     ("scale", scale::run),
     ("costs", costs::run),
+    ("timeouts", timeouts::run),
+    ("families", families::run),
+    ("watching", watching::run),
+    ("indexes", indexes::run),
     ("build", build_time::run),
 ];
+
+const NEED_POSTGRES: &[&str] =
+    &["postgres", "scale", "costs", "timeouts", "families", "watching", "indexes"];
 
 const USAGE: &str = "usage: lifecycle-benches [--check] [--write-docs] [GROUP...]";
 
@@ -52,9 +64,7 @@ fn main() -> Result<ExitCode> {
     }
     let is_chosen = |name| names.is_empty() || names.contains(&name);
 
-    if ["postgres", "scale", "costs"].into_iter().any(is_chosen)
-        && env::var_os(postgres::URL).is_none()
-    {
+    if NEED_POSTGRES.iter().copied().any(is_chosen) && env::var_os(postgres::URL).is_none() {
         let mut beside_a_server = std::process::Command::new(root().join("scripts/with-postgres"));
         let status = beside_a_server.arg(env::current_exe()?).args(&arguments).status()?;
         return Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE });

@@ -2,7 +2,7 @@
 
 use std::{fs::File, io, time::Duration};
 
-use lifecycle_core::{Filter, Pause, PauseReason, State, Tracker, store::Query};
+use lifecycle_core::{Filter, Pause, PauseReason, Search, State, Tracker, store::Query};
 use lifecycle_sqlite::SqliteStore;
 use tokio::runtime::Runtime;
 
@@ -124,9 +124,45 @@ impl<S: Query> Pair<'_, S> {
         })
     }
 
+    /// Gives a tenth of the operations one of 100 tenants, and has half of those wait for a person
+    /// and half for a worker.
+    fn searches(&self) -> Result<Vec<Row>> {
+        for (tracker, size) in [(&self.large, LARGE), (&self.small, SMALL)] {
+            let mut ids: Vec<_> = (0..size / 10).map(id).collect();
+            ids.sort_unstable();
+            for ids in ids.chunks(5 * BATCH) {
+                let batch = tracker.update_many(ids, |n, op| {
+                    op.link("tenant", (n % 100).to_string(), "api")?;
+                    match op.state() {
+                        State::Running if n % 2 == 0 => {
+                            op.pause(Pause::approval(), WORKER).map(drop)
+                        }
+                        State::Running => op.retry(WORKER).map(drop),
+                        _ => Ok(()),
+                    }
+                });
+                let results = self.runtime.block_on(batch).into_results();
+                results.into_iter().try_for_each(|result| result.map(drop))?;
+            }
+        }
+        let find = |work, search: fn() -> Search, limit| {
+            self.compare(work, 50, async |tracker, _| {
+                let found = tracker.search(&search(), None, limit).await?.operations().len();
+                if found == limit { Ok(()) } else { Err("too few were found".into()) }
+            })
+        };
+        let of_tenant = || Search::newest().reference("tenant", fastrand::u8(..100).to_string());
+        let for_person = || Search::oldest().paused_for(PauseReason::HumanInput);
+        Ok(vec![
+            find("a tenant's 20 newest", of_tenant, 20)?,
+            find("20 that wait for a person", for_person, 20)?,
+            find("the next ready job", Search::ready, 1)?,
+        ])
+    }
+
     fn rows(&self) -> Result<Vec<Row>> {
         let running = Filter::state(State::Running);
-        Ok(vec![
+        let mut rows = vec![
             self.compare("get", 1000, async |tracker, id| Ok(tracker.get(id).await.map(drop)?))?,
             self.compare("update", 200, async |tracker, id| {
                 Ok(tracker.update(id, |op| toggle(op, WORKER)).await.map(drop)?)
@@ -136,7 +172,9 @@ impl<S: Query> Pair<'_, S> {
             })?,
             self.sweep()?,
             self.long_history()?,
-        ])
+        ];
+        rows.extend(self.searches()?);
+        Ok(rows)
     }
 }
 

@@ -49,7 +49,7 @@ impl WorkflowJob {
     /// alike, and GitHub leaves the `${{ .. }}` in a skipped job's name as it is.
     pub fn export(&self) -> Option<(&str, Export)> {
         let (id, dataset) = self.name.strip_prefix("export ")?.split_once(' ')?;
-        (is_word(id) && is_word(dataset)).then(|| (id, Export { dataset: dataset.into() }))
+        (is_word(id) && is_word(dataset)).then(|| (id, Export::of(dataset.into())))
     }
 
     pub fn report(&self) -> Result<Report<'static, Export>, &'static str> {

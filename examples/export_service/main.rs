@@ -1,4 +1,5 @@
-//! An HTTP service whose exports run as GitHub Actions jobs and report back by webhook.
+//! An HTTP service for exports. One that names its files fans out into a child for each, which this
+//! service works. Any other runs as a GitHub Actions job, and reports back by webhook.
 //!
 //! ```text
 //! cargo run --example export_service -- [FILE | postgres://URL] [PORT]
@@ -7,6 +8,11 @@
 //! curl localhost:3000/exports/export-42
 //! curl localhost:3000/exports/export-42/approve --json '{"pause": 2}'
 //! curl localhost:3000/exports/export-42/cancel -X POST
+//!
+//! curl localhost:3000/exports -H 'Idempotency-Key: export-43' \
+//!   --json '{"dataset": "orders", "tenant": "acme", "files": ["2025.csv", "2026.csv"]}'
+//! curl localhost:3000/exports/export-43/events
+//! curl localhost:3000/tenants/acme/exports
 //! ```
 //!
 //! Authentication is left to the application: this checks neither who calls nor a webhook's
@@ -14,7 +20,9 @@
 
 mod github;
 mod job;
+mod live;
 mod routes;
+mod workers;
 
 use std::{
     io::{self, Write},
@@ -32,7 +40,9 @@ use lifecycle_postgres::{
 use lifecycle_sqlite::SqliteStore;
 use tokio::net::TcpListener;
 
-type Exports = Tracker<job::Export, Arc<dyn FullStore>>;
+type AnyStore = Arc<dyn FullStore>;
+type Exports = Tracker<job::Export, AnyStore>;
+type Files = Tracker<job::File, AnyStore>;
 
 const USAGE: &str = "usage: export_service [FILE | postgres://URL] [PORT]";
 
@@ -51,13 +61,17 @@ async fn serve() -> Result<(), BoxError> {
         return Err(USAGE.into());
     }
 
-    let exports = Tracker::new(open(&database).await?).with_outbox();
+    let store = open(&database).await?;
+    let (exports, files) = (Tracker::new(store.clone()).with_outbox(), Tracker::new(store));
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
     println!("listening on http://{}", listener.local_addr()?);
 
     // Sweeps expire approvals that nobody gave, and mark as unknown a job whose last webhook never came.
     let mut registry = Registry::new();
     registry.add(&exports)?.deliver(Delivery::new(), notify);
+    // Being in one registry is also what lets an export and its files reach each other.
+    registry.add(&files)?;
+    tokio::spawn(workers::work_forever(exports.clone(), files));
     tokio::spawn(async move {
         let (every, never) = (Duration::from_millis(250), std::future::pending::<()>());
         registry.run("sweeper", every, never, |error| eprintln!("{error}")).await;
@@ -66,7 +80,7 @@ async fn serve() -> Result<(), BoxError> {
     Ok(axum::serve(listener, routes::router(exports)).await?)
 }
 
-async fn open(database: &str) -> Result<Arc<dyn FullStore>, BoxError> {
+async fn open(database: &str) -> Result<AnyStore, BoxError> {
     if database.starts_with("postgres://") || database.starts_with("postgresql://") {
         // A pool would retry for half a minute, and then report only that it timed out.
         PgConnection::connect(database).await?.close().await?;

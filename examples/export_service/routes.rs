@@ -1,5 +1,7 @@
 //! The HTTP API. axum refuses a malformed or oversized body, with a 4xx that says why.
 
+use std::collections::HashSet;
+
 use axum::{
     Json, Router,
     extract::{DefaultBodyLimit, Path, State},
@@ -15,6 +17,7 @@ use crate::{
     Exports,
     github::{Payload, is_word},
     job::Export,
+    live,
 };
 
 pub fn router(exports: Exports) -> Router {
@@ -23,6 +26,8 @@ pub fn router(exports: Exports) -> Router {
         .route("/exports/{id}", get(show))
         .route("/exports/{id}/approve", post(approve))
         .route("/exports/{id}/cancel", post(cancel))
+        .route("/exports/{id}/events", get(live::events))
+        .route("/tenants/{tenant}/exports", get(live::newest))
         .route("/webhooks/github", post(webhook))
         .layer(DefaultBodyLimit::max(256 * 1024))
         .with_state(exports)
@@ -36,8 +41,28 @@ async fn start(
 ) -> Result<impl IntoResponse, Refusal> {
     let key = headers.get("idempotency-key").and_then(|key| key.to_str().ok());
     let id = key.ok_or_else(|| Refusal::bad_request("send an Idempotency-Key header"))?;
-    let status = find_or_begin(&exports, id, &export, "api").await?.status(exports.now());
+    check_request(&export)?;
+    let op = find_or_begin(&exports, id, &export, "api").await?;
+    if op.job()? != export {
+        return Err(Refusal(
+            StatusCode::CONFLICT,
+            format!("{id} has another tenant or other files"),
+        ));
+    }
+    let status = op.status(exports.now());
     Ok((StatusCode::ACCEPTED, [(LOCATION, format!("/exports/{id}"))], Json(status)))
+}
+
+fn check_request(Export { tenant, files, .. }: &Export) -> Result<(), Refusal> {
+    tenant.iter().try_for_each(|tenant| check_word("tenant", tenant))?;
+    let mut seen = HashSet::new();
+    for name in files {
+        name.split('.').try_for_each(|part| check_word("parts of a file's name", part))?;
+        if name.len() > 128 || !seen.insert(name) {
+            return Err(Refusal::bad_request(format!("the file {name} is repeated, or too long")));
+        }
+    }
+    Ok(())
 }
 
 async fn show(
@@ -45,8 +70,12 @@ async fn show(
     Path(id): Path<String>,
 ) -> Result<Json<Value>, Refusal> {
     let op = exports.get_with_history(&id).await?;
+    let mut export = json!(op.job()?);
+    if let Value::Object(fields) = &mut export {
+        fields.retain(|_, value| !value.is_null() && *value != json!([]));
+    }
     Ok(Json(json!({
-        "export": op.job()?,
+        "export": export,
         "status": op.status(exports.now()),
         "history": op.history().collect::<Vec<_>>(),
     })))
@@ -107,7 +136,7 @@ async fn find_or_begin(
     check_word("key", id)?;
     check_word("dataset", &export.dataset)?;
     let op = exports.insert(export.begin(id, actor)?).await?.into_operation();
-    if op.job()? != *export {
+    if op.job()?.dataset != export.dataset {
         return Err(Refusal(StatusCode::CONFLICT, format!("{id} is an export of another dataset")));
     }
     Ok(op)
@@ -120,7 +149,7 @@ fn check_word(what: &str, word: &str) -> Result<(), Refusal> {
     Err(Refusal::bad_request(format!("the {what} must be 1 to 64 letters, digits, `-` or `_`")))
 }
 
-struct Refusal(StatusCode, String);
+pub struct Refusal(StatusCode, String);
 
 impl Refusal {
     fn bad_request(message: impl Into<String>) -> Self {

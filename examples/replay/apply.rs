@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use lifecycle_core::{BoxError, Error, ErrorKind, Outcome, Standard, State, Tracker};
 
 use super::{
+    families::Families,
     input::{BATCH, Lines, Numbered},
     line::Line,
     options::Mode,
@@ -15,8 +16,14 @@ use super::{
 /// How many reports had each outcome, by its name.
 pub type Outcomes = BTreeMap<&'static str, u64>;
 
+/// What came of a line, and the state that its operation was then in.
+pub type Answer = Result<(Outcome, State), Error>;
+
+pub const ACTOR: &str = "replay";
+
 pub async fn apply_all<J: Standard + Default>(
     tracker: &Tracker<J, AnyStore>,
+    mut families: Option<Families<'_, J>>,
     mut lines: Lines,
     mode: Mode,
     output: &mut Output<'_>,
@@ -25,7 +32,11 @@ pub async fn apply_all<J: Standard + Default>(
     // A batch is whatever has arrived: it never waits to fill.
     while lines.recv_many(&mut batch, BATCH).await > 0 {
         let good: Vec<_> = batch.iter().flatten().flat_map(|read| &read.line).collect();
-        let mut results = commit(tracker, &good).await.into_iter();
+        let results = match &mut families {
+            Some(families) => families.apply(&good).await,
+            None => observe(tracker, &good).await,
+        };
+        let mut results = results.into_iter();
         let mut failure = None;
         for read in batch.drain(..) {
             let Numbered { number, line } =
@@ -55,20 +66,27 @@ pub async fn apply_all<J: Standard + Default>(
             return Err(failure.into());
         }
     }
+    if let Some(families) = families {
+        families.settle().await?;
+    }
     Ok(outcomes)
 }
 
 /// Observes each line, accepting its operation on first sight, in one read and one write.
-async fn commit<J: Standard + Default>(
+pub async fn observe<J: Standard + Default>(
     tracker: &Tracker<J, AnyStore>,
     lines: &[&Line],
-) -> Vec<Result<(Outcome, State), Error>> {
+) -> Vec<Answer> {
     let ids: Vec<&str> = lines.iter().map(|line| line.op.as_str()).collect();
     let batch = tracker.update_or_create_many(
         &ids,
         |_| J::default(),
-        |index, op| Ok((op.observe(lines[index].report())?, op.state())),
-        "replay",
+        |index, op| {
+            let report =
+                lines[index].report().ok_or_else(|| Error::application("it has no state"))?;
+            Ok((op.observe(report)?, op.state()))
+        },
+        ACTOR,
     );
     batch.await.into_results()
 }

@@ -1,11 +1,13 @@
 //! The replay example without its databases, which take most of its time to build.
 
 mod apply;
+mod families;
 mod input;
 mod line;
 mod options;
 mod output;
 mod program;
+mod tree;
 
 mod stores {
     use std::sync::Arc;

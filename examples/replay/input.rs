@@ -35,11 +35,11 @@ pub fn open(input: &Input, stdin: Stream) -> Result<Stream, String> {
     })
 }
 
-pub fn read_in_background(stream: Stream) -> Lines {
+pub fn read_in_background(stream: Stream, has_families: bool) -> Lines {
     let (sender, receiver) = mpsc::channel(BATCH);
     thread::spawn(move || {
         let mut reader = Reader { stream: BufReader::new(stream), bytes: Vec::new(), number: 0 };
-        while let Some(line) = reader.next_line().transpose() {
+        while let Some(line) = reader.next_line(has_families).transpose() {
             let is_last = line.is_err();
             if sender.blocking_send(line).is_err() || is_last {
                 break;
@@ -56,7 +56,7 @@ struct Reader {
 }
 
 impl Reader {
-    fn next_line(&mut self) -> io::Result<Option<Numbered>> {
+    fn next_line(&mut self, has_families: bool) -> io::Result<Option<Numbered>> {
         loop {
             self.bytes.clear();
             let mut bounded = self.stream.by_ref().take(MAX_LINE as u64 + 1);
@@ -71,7 +71,7 @@ impl Reader {
                 self.stream.skip_until(b'\n')?;
                 Some(Err(format!("it is longer than {MAX_LINE} bytes")))
             } else {
-                Line::parse(&self.bytes).transpose()
+                Line::parse(&self.bytes, has_families).transpose()
             };
             if let Some(line) = line {
                 return Ok(Some(Numbered { number: self.number, line }));

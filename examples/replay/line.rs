@@ -3,14 +3,18 @@
 use std::str::FromStr;
 
 use lifecycle_core::{Error, Report, Standard, State, Timestamp};
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 const DEFAULT_ACTOR: &str = "unnamed";
 
 pub struct Line {
     pub op: String,
-    state: State,
+    /// `None` only in a line that gives a number of children.
+    pub state: Option<State>,
+    pub parent: Option<String>,
+    pub children: Option<u64>,
+    is_final: bool,
     actor: Option<String>,
     attempt: Option<u32>,
     seq: Option<u64>,
@@ -33,9 +37,18 @@ struct Keys {
     event: Value,
 }
 
+/// Without `--families` these are unknown keys, which may hold anything.
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct FamilyKeys {
+    parent: Value,
+    children: Value,
+    r#final: Value,
+}
+
 impl Line {
     /// `None` for a blank line.
-    pub fn parse(bytes: &[u8]) -> Result<Option<Self>, String> {
+    pub fn parse(bytes: &[u8], has_families: bool) -> Result<Option<Self>, String> {
         let json = str::from_utf8(bytes)
             .map_err(|error| format!("it is not UTF-8 at byte {}", error.valid_up_to() + 1))?;
         // Files that were joined have a byte-order mark in the middle too.
@@ -45,12 +58,20 @@ impl Line {
             Some('{') => {}
             Some(_) => return Err("it is not a JSON object; give one object a line".into()),
         }
-        let keys: Keys = serde_json::from_str(json).map_err(|error| {
-            format!("bad JSON: {}", error.to_string().replace(" at line 1 column ", " at column "))
-        })?;
+        let keys: Keys = object(json)?;
+        let family: FamilyKeys = if has_families { object(json)? } else { FamilyKeys::default() };
+        let op = text("op", keys.op)?.ok_or("\"op\" is missing or empty")?;
+        let state = parsed("state", keys.state)?;
+        let children = count("children", &family.children, u64::MAX)?;
+        if state.is_none() && children.is_none() {
+            return Err("\"state\" is missing or empty".into());
+        }
         Ok(Some(Self {
-            op: text("op", keys.op)?.ok_or("\"op\" is missing or empty")?,
-            state: parsed("state", keys.state)?.ok_or("\"state\" is missing or empty")?,
+            op,
+            state,
+            children,
+            parent: text("parent", family.parent)?,
+            is_final: flag("final", &family.r#final)? && state == Some(State::Failed),
             actor: text("actor", keys.actor)?,
             attempt: count("attempt", &keys.attempt, u32::MAX)?,
             seq: count("seq", &keys.seq, u64::MAX)?,
@@ -60,16 +81,37 @@ impl Line {
         }))
     }
 
-    pub fn report<J: Standard>(&self) -> Report<'_, J> {
-        let report = Report::new(self.state, self.actor.as_deref().unwrap_or(DEFAULT_ACTOR))
+    pub fn may_break_join(&self) -> bool {
+        self.is_final || self.state == Some(State::Canceled)
+    }
+
+    pub fn report<J: Standard>(&self) -> Option<Report<'_, J>> {
+        let report = Report::new(self.state?, self.actor.as_deref().unwrap_or(DEFAULT_ACTOR))
             .attempt(self.attempt)
             .sequence(self.seq)
             .source_time(self.at)
             .source(self.source.as_deref().unwrap_or_default());
-        match &self.event {
+        let report = if self.is_final { report.permanent() } else { report };
+        Some(match &self.event {
             Some(id) => report.event(id),
             None => report,
-        }
+        })
+    }
+}
+
+fn object<T: DeserializeOwned>(json: &str) -> Result<T, String> {
+    serde_json::from_str(json).map_err(|error| {
+        format!("bad JSON: {}", error.to_string().replace(" at line 1 column ", " at column "))
+    })
+}
+
+/// Exports write a flag as `"True"` or `1`.
+fn flag(key: &str, value: &Value) -> Result<bool, String> {
+    let word = value.as_str().map_or_else(|| value.to_string(), |it| it.trim().to_lowercase());
+    match word.as_str() {
+        "true" | "1" | "1.0" => Ok(true),
+        "false" | "0" | "0.0" | "null" | "" => Ok(false),
+        _ => Err(format!("{key:?} must be true or false")),
     }
 }
 

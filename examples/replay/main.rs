@@ -5,6 +5,7 @@
 //! output.
 
 mod apply;
+mod families;
 mod input;
 mod line;
 mod options;
@@ -12,6 +13,7 @@ mod output;
 pub(crate) mod program;
 #[path = "databases.rs"]
 mod stores;
+mod tree;
 
 fn main() -> std::process::ExitCode {
     program::main()

@@ -3,7 +3,7 @@
 use std::{ffi::OsString, path::PathBuf};
 
 pub const USAGE: &str = "\
-Usage: replay [--store STORE] [--speculative] [--outcomes | --states] [FILE | -]
+Usage: replay [--store STORE] [--speculative] [--families] [--outcomes | --states] [FILE | -]
 
 Reads one JSON report a line from FILE, standard input (-) or a built-in sample.
 A report has \"op\" and \"state\", and may have \"actor\", \"attempt\", \"seq\",
@@ -11,6 +11,9 @@ A report has \"op\" and \"state\", and may have \"actor\", \"attempt\", \"seq\",
 
   --store STORE   memory (the default), sqlite:PATH or postgres://...
   --speculative   let a completion from any attempt win
+  --families      also read \"parent\", \"final\" (a failure is permanent) and
+                  \"children\" (a parent's number, in a line that needs no state).
+                  The whole input is read before any of it is applied
   --outcomes      print op, outcome and state as each report is committed
   --states        print op, state and attempt for each operation in the store
 
@@ -24,6 +27,7 @@ the options, the input or the store could not be used.
 pub struct Options {
     pub store: StoreChoice,
     pub speculative: bool,
+    pub families: bool,
     pub mode: Mode,
     pub input: Input,
 }
@@ -54,6 +58,7 @@ impl Options {
         let mut options = Self {
             store: StoreChoice::Memory,
             speculative: false,
+            families: false,
             mode: Mode::Summary,
             input: Input::Sample,
         };
@@ -61,6 +66,7 @@ impl Options {
             match argument.to_str() {
                 Some("-h" | "--help") => return Ok(None),
                 Some("--speculative") => options.speculative = true,
+                Some("--families") => options.families = true,
                 Some("--outcomes") => options.set_mode(Mode::Outcomes)?,
                 Some("--states") => options.set_mode(Mode::States)?,
                 Some("--store") => {

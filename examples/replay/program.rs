@@ -11,10 +11,13 @@ use lifecycle_core::{BoxError, Lifecycle, Tracker, store::FullStore};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    apply, input,
+    apply,
+    families::Families,
+    input,
     options::{Mode, Options, USAGE},
     output::{self, Escaped, Output},
     stores::open_store,
+    tree::Tree,
 };
 
 #[derive(Lifecycle, Serialize, Deserialize, Default)]
@@ -72,14 +75,14 @@ fn start(
         return Ok(output.write(USAGE)?);
     };
     // Before the store, so that a mistyped file name leaves no new database behind.
-    let lines = input::read_in_background(input::open(&options.input, stdin)?);
+    let lines = input::read_in_background(input::open(&options.input, stdin)?, options.families);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
         let store = open_store(&options.store).await?;
         if options.speculative {
-            replay::<SpeculativeJob>(store, lines, options.mode, output).await
+            replay::<SpeculativeJob>(store, lines, &options, output).await
         } else {
-            replay::<Job>(store, lines, options.mode, output).await
+            replay::<Job>(store, lines, &options, output).await
         }
     })
 }
@@ -87,11 +90,17 @@ fn start(
 async fn replay<J: lifecycle_core::Standard + Default>(
     store: AnyStore,
     lines: input::Lines,
-    mode: Mode,
+    &Options { mode, families, .. }: &Options,
     output: &mut Output<'_>,
 ) -> Result<(), BoxError> {
     let tracker = Tracker::<J, _>::new(store);
-    let outcomes = apply::apply_all(&tracker, lines, mode, output).await?;
+    let (families, lines) = if families {
+        let (tree, lines) = Tree::read(lines).await;
+        (Some(Families::new(&tracker, tree)), lines)
+    } else {
+        (None, lines)
+    };
+    let outcomes = apply::apply_all(&tracker, families, lines, mode, output).await?;
     match mode {
         Mode::Outcomes => Ok(()),
         Mode::States => output::states(&tracker, output).await,

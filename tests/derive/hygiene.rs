@@ -11,6 +11,28 @@ fn edge<From: MovesTo<To>, To: Marker>() -> (u8, u8) {
 }
 
 #[test]
+fn every_rule_of_a_state_compiles_cleanly() {
+    const GRACE: std::time::Duration = std::time::Duration::from_hours(1);
+
+    #[derive(States)]
+    #[lifecycle(strict, rename_all = "kebab-case")]
+    enum Mail {
+        #[lifecycle(tag = 0, initial, to(DeliveryDelay, Dropped), after(120d, to = Dropped))]
+        Sent,
+        #[lifecycle(tag = 1, to(Read), after(GRACE, to = Read), overdue = 30m)]
+        #[lifecycle(data(ty = u64, latest))]
+        DeliveryDelay,
+        #[lifecycle(tag = 2, terminal, success, rename = "OPENED")]
+        Read,
+        #[lifecycle(tag = 3, terminal, canceled)]
+        Dropped,
+    }
+
+    let names: Vec<_> = Mail::all().map(|state| state.name()).collect();
+    assert_eq!(names, ["sent", "delivery-delay", "OPENED", "dropped"]);
+}
+
+#[test]
 fn a_private_machine_with_private_data_works_in_a_function_body() {
     #[derive(Serialize, Deserialize)]
     struct Signature(String);

@@ -1,5 +1,6 @@
 //! The `export_service` example, over HTTP.
 
+#[allow(dead_code, reason = "only the service works files")]
 #[path = "../../examples/export_service/job.rs"]
 mod job;
 
@@ -190,7 +191,7 @@ fn canceling_a_running_export_waits_for_its_ending() {
 #[test]
 fn the_sweeper_notices_a_job_that_went_silent() {
     let (_directory, file) = sqlite_file();
-    let (store, export) = (SqliteStore::open(&file).unwrap(), Export { dataset: "orders".into() });
+    let (store, export) = (SqliteStore::open(&file).unwrap(), Export::of("orders".into()));
     let yesterday = By::new("github").at(Timestamp::now() - Duration::from_hours(24));
     let exports = Tracker::new(store);
     block_on(exports.insert(export.import("silent", State::Running, yesterday).unwrap())).unwrap();

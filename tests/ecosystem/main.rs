@@ -2,6 +2,7 @@
 
 mod a2a_tasks;
 mod export_service;
+mod live_exports;
 mod mcp_tasks;
 mod service;
 mod support;

@@ -69,6 +69,11 @@ pub struct Reply {
     pub body: String,
 }
 
+pub struct Event {
+    pub id: String,
+    pub data: Value,
+}
+
 impl Client {
     /// `headers` are whole lines, each with its line break.
     pub fn send(self, request: &str, headers: &str, body: &str) -> Reply {
@@ -85,6 +90,22 @@ impl Client {
         let (head, body) = reply.split_once("\r\n\r\n").unwrap();
         let code = head.split(' ').nth(1).unwrap().parse().unwrap();
         Reply { code, head: head.into(), body: body.into() }
+    }
+
+    /// Follows a stream of server-sent events. HTTP/1.0 has the body come with no chunks.
+    pub fn events(self, id: &str, last_event_id: &str) -> impl Iterator<Item = Event> + use<> {
+        let mut stream = TcpStream::connect(self.0).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        let request =
+            format!("GET /exports/{id}/events HTTP/1.0\r\nLast-Event-ID: {last_event_id}\r\n\r\n");
+        stream.write_all(request.as_bytes()).unwrap();
+        let mut lines = BufReader::new(stream).lines().map(Result::unwrap);
+        assert_eq!(lines.next().unwrap(), "HTTP/1.0 200 OK");
+        std::iter::from_fn(move || {
+            let id = lines.find_map(|line| line.strip_prefix("id: ").map(String::from))?;
+            let data = serde_json::from_str(lines.next()?.strip_prefix("data: ")?).unwrap();
+            Some(Event { id, data })
+        })
     }
 
     pub fn start_export(self, key: &str, dataset: &str) -> Reply {

@@ -12,7 +12,7 @@ use std::{
 };
 
 /// Exit status, standard output and standard error.
-fn replay(arguments: &[&str], input: impl Into<Vec<u8>>) -> (u8, String, String) {
+pub fn replay(arguments: &[&str], input: impl Into<Vec<u8>>) -> (u8, String, String) {
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let arguments = arguments.iter().map(Into::into);
     let status =

@@ -44,6 +44,12 @@ pub fn check_provided(store: impl FullStore + 'static) -> Result<(), Failure> {
 }
 
 #[test]
+fn the_memory_store_keeps_families_and_searches() {
+    block_on(conformance::check_families(&MemoryStore::new())).unwrap();
+    block_on(conformance::check_search(&MemoryStore::new())).unwrap();
+}
+
+#[test]
 fn the_memory_store_conforms_however_many_runs_share_it() {
     let store: Arc<dyn FullStore> = Arc::new(MemoryStore::new());
     thread::scope(|scope| {

@@ -254,7 +254,7 @@ fn a_newer_format_says_that_it_is_newer() {
 #[test]
 fn an_unknown_section_is_refused_and_never_dropped() {
     for sample in samples() {
-        for tag in [8, 31, 51, 255] {
+        for tag in [9, 31, 63, 255] {
             let grown = edited(&sample, |bytes| bytes.extend([tag, 1, 0]));
             assert_error(read(&grown), ErrorKind::Newer, "a section newer");
         }

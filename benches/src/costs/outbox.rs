@@ -37,7 +37,7 @@ impl Database<'_> {
     }
 
     pub(super) fn many_senders(&self) -> Result<Row> {
-        let hosts = (self.open)(6)?;
+        let hosts = self.hosts(6)?;
         self.with_moves(hosts[0].clone(), 600)?;
         let received = Arc::new(Mutex::new(HashMap::<String, Vec<u64>>::new()));
         self.runtime.block_on(in_parallel(hosts.len(), |host| {

@@ -26,12 +26,14 @@
 mod blobs;
 mod crowd;
 mod failure;
+mod families;
 mod leases;
 mod machines;
 mod outbox;
 mod query;
 mod races;
 mod sandbox;
+mod search;
 mod store;
 mod tombstones;
 mod tracked;
@@ -222,6 +224,44 @@ pub async fn check_tombstones<S: Query + Outbox + ?Sized>(store: &S) -> Result<(
         old_tombstones_go_in_batches,
         a_freed_id_inherits_nothing,
         undelivered_rows_keep_a_tombstone,
+    );
+    Ok(())
+}
+
+/// Checks what families need: [`Store::commit_together`], [`Store::count_children`],
+/// [`Store::children`] and [`Store::abandon_child`].
+///
+/// # Errors
+///
+/// The first check that fails.
+pub async fn check_families<S: Store + ?Sized>(store: &S) -> Result<(), Failure> {
+    let store: &dyn Store = &store;
+    run!(families on Sandbox::new(store) =>
+        all_commits_apply_or_none,
+        counts_follow_the_last_write,
+        counts_keep_parents_and_rounds_apart,
+        children_are_paged_in_byte_order,
+        a_row_outlasts_its_child_and_goes_with_its_parent,
+        an_abandoned_child_counts_as_canceled,
+    );
+    Ok(())
+}
+
+/// Checks [`Query::search`], [`Query::count_by_state`] and [`Query::conflicts`], and the
+/// [versions](Store::versions) that watchers poll. The store must [keep families](check_families).
+///
+/// # Errors
+///
+/// The first check that fails.
+pub async fn check_search<S: Query + ?Sized>(store: &S) -> Result<(), Failure> {
+    let store: &dyn Query = &store;
+    run!(search on Sandbox::new(store) =>
+        pages_go_by_time_and_then_id,
+        every_pair_of_conditions_combines,
+        ready_work_goes_by_when_it_became_ready,
+        a_conflict_is_listed_until_it_is_dealt_with,
+        purged_operations_are_not_searched,
+        versions_answer_in_the_order_asked,
     );
     Ok(())
 }

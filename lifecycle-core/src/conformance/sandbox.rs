@@ -7,7 +7,7 @@ use std::hash::RandomState;
 use super::failure::{Checked, same};
 use crate::{
     Action, Digest, Timestamp, limits,
-    store::{Commit, Committed, Loaded, LogRow, Projection, Store, Write},
+    store::{Commit, Committed, Loaded, LogRow, Membership, Projection, Store, Write},
 };
 
 /// A store, and the kind that one check may use in it.
@@ -73,6 +73,7 @@ pub(super) struct Draft {
     pub references: Vec<(String, String)>,
     pub added_blobs: Vec<(Digest, Arc<[u8]>)>,
     pub dropped_blobs: Vec<Digest>,
+    pub membership: Option<Membership>,
 }
 
 /// Builds commits whose every part names its kind, id and version, so that a mix-up shows.
@@ -99,11 +100,13 @@ impl Kind {
             references: Vec::new(),
             added_blobs: Vec::new(),
             dropped_blobs: Vec::new(),
+            membership: None,
         };
         edit(&mut draft);
         let write = Write::new(draft.head, draft.projection)
             .with_values(draft.values)
             .with_log(draft.log)
+            .with_membership(draft.membership)
             .with_references(draft.references)
             .with_blobs(draft.added_blobs, draft.dropped_blobs);
         Commit::new(self.0, id.into(), version - 1, Some(write))

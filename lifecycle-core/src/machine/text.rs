@@ -59,7 +59,8 @@ impl Machine {
             let any_matches = |names: &[&str]| names.iter().any(|name| matches(name));
             let declared =
                 self.rows.iter().position(|row| matches(row.name) || any_matches(row.aliases));
-            declared.or_else(|| self.rules.iter().position(|rules| any_matches(rules.spellings)))
+            declared
+                .or_else(|| self.rules.iter().position(|it| it.spellings.contains(&text.trim())))
         })
     }
 

@@ -72,7 +72,8 @@ pub trait Lifecycle: Sized + Serialize + DeserializeOwned {
     note = "a job with `states = ..` moves with `to::<Target>(data, by)`",
     note = "for a pause, declare a state with `after(..)`; for a claim or `run`, use `Tracker::effect`; for an output or a reason, a state's `data`"
 )]
-pub trait Standard: Lifecycle<State = State> {
+// For a missing method the compiler shows none of that, but quotes the next line.
+pub trait Standard: Lifecycle<State = State> /* own machines use move_to, after(..), effect */ {
     /// What it completes with; `()` unless declared.
     type Output: Serialize + DeserializeOwned;
     /// The progress that a checkpoint saves; `()` unless declared.

@@ -156,6 +156,9 @@ impl Selection {
         Ok(match condition {
             Condition::Created(range) => between(created_at, range),
             Condition::Changed(range) => between("o.changed_at", range),
+            // SQLite rewrites what it sees to be false, and then cannot use a partial index.
+            Condition::States(tags) if tags.is_empty() => "o.state_tag < 0".into(),
+            Condition::PauseReason(_) if self.key.0 == READY_AT => "o.state_tag < 0".into(),
             Condition::States(tags) => format!(
                 "o.state_tag IN ({})",
                 tags.iter().map(|tag| self.bind(*tag)).collect::<Vec<_>>().join(", ")
@@ -257,10 +260,11 @@ impl Page {
         if let Some(after) = &self.after {
             let (last_time, last_id) =
                 (selection.bind(after.0.unix_micros()), selection.bind(after.1.clone()));
-            // SQLite narrows an index on an expression by the first of these, and any other by the second.
-            selection.filters.push(format!(
-                "{time} {past}= {last_time} AND ({time}, {id}) {past} ({last_time}, {last_id})"
-            ));
+            selection.filters.push(format!("({time}, {id}) {past} ({last_time}, {last_id})"));
+            // SQLite narrows no index on an expression by a pair.
+            selection
+                .filters
+                .extend((time == READY_AT).then(|| format!("{time} {past}= {last_time}")));
         }
         let sql = format!(
             "SELECT {time}, {id} {} ORDER BY {time} {direction}, {id} {direction}",

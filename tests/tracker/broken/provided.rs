@@ -84,6 +84,8 @@ fn a_store_that_leaves_the_defaults_passes_none_of_their_checks() {
     block_on(conformance::check_machines(&store)).unwrap_err();
     block_on(conformance::check_leases(&store)).unwrap_err();
     block_on(conformance::check_tombstones(&store)).unwrap_err();
+    block_on(conformance::check_families(&store)).unwrap_err();
+    block_on(conformance::check_search(&store)).unwrap_err();
     block_on(conformance::check_blob_races(store.clone(), on_a_thread)).unwrap_err();
     block_on(conformance::check_lease_races(store, on_a_thread)).unwrap_err();
 }

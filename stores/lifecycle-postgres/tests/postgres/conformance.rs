@@ -13,6 +13,8 @@ pub async fn check(store: &impl FullStore) {
     conformance::check_machines(store).await.unwrap();
     conformance::check_leases(store).await.unwrap();
     conformance::check_tombstones(store).await.unwrap();
+    conformance::check_families(store).await.unwrap();
+    conformance::check_search(store).await.unwrap();
 }
 
 #[tokio::test]

@@ -18,6 +18,8 @@ fn check(store: &(impl Query + Outbox)) {
     block_on(conformance::check_machines(store)).unwrap();
     block_on(conformance::check_leases(store)).unwrap();
     block_on(conformance::check_tombstones(store)).unwrap();
+    block_on(conformance::check_families(store)).unwrap();
+    block_on(conformance::check_search(store)).unwrap();
 }
 
 #[test]

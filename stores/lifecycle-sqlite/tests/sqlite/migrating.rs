@@ -29,12 +29,18 @@ fn first_release() -> Db {
     db
 }
 
-/// Every row of every table that the first release has.
+/// Every row and column that the first release has.
 fn contents(db: &Db) -> Vec<String> {
     let (connection, mut all) = (db.connect(), Vec::new());
+    let is_migrated = connection.prepare("SELECT step FROM lifecycle_migrations").is_ok();
     for table in ["schema", "operations", "values", "log", "references", "outbox", "tombstones"] {
         let mut select = connection.prepare(&format!("SELECT * FROM lifecycle_{table}")).unwrap();
-        let columns = select.column_count();
+        let added = match table {
+            "operations" => 2,
+            "references" => 1,
+            _ => 0,
+        };
+        let columns = select.column_count() - if is_migrated { added } else { 0 };
         let rows = select.query_map([], |row| (0..columns).map(|n| row.get(n)).collect());
         all.extend(
             rows.unwrap().map(|row: Result<Vec<Value>, _>| format!("{table} {:?}", row.unwrap())),

@@ -119,10 +119,11 @@ fn a_migration_joins_the_callers_transaction_and_rolls_back_with_it() {
 }
 
 #[test]
-fn a_tool_may_run_a_step_that_opening_has_run_and_a_newer_release_may_run_more() {
+fn a_step_that_is_run_again_is_refused_and_a_newer_release_may_run_more() {
     let db = with_one_operation();
     drop(db.tracker());
-    db.execute(MIGRATIONS[1]);
+    let refusal = db.connect().execute_batch(MIGRATIONS[1]).unwrap_err();
+    assert!(refusal.to_string().contains("lifecycle_migrations already exists"));
     db.execute("INSERT INTO lifecycle_migrations VALUES (3); CREATE TABLE lifecycle_future (id)");
     let exports = db.tracker();
     assert!(exports.store().keeps_blobs());

@@ -1,0 +1,65 @@
+//! Running the same work on each of the two databases.
+
+use std::sync::Arc;
+
+use lifecycle_core::store::FullStore;
+use lifecycle_postgres::PostgresStore;
+use lifecycle_sqlite::{SqliteStore, rusqlite::Connection};
+use sqlx::AssertSqlSafe;
+use tokio::runtime::Runtime;
+
+use crate::{
+    measure::{Result, Row},
+    postgres,
+    workload::runtime,
+};
+
+pub type AnyStore = Arc<dyn FullStore>;
+
+type Open<'a> = dyn Fn(usize, &str) -> Result<Vec<AnyStore>> + 'a;
+
+/// One of the two databases.
+pub struct Database<'a> {
+    pub runtime: &'a Runtime,
+    open: &'a Open<'a>,
+}
+
+impl Database<'_> {
+    /// Makes empty tables, and opens them for this many hosts.
+    pub fn hosts(&self, hosts: usize) -> Result<Vec<AnyStore>> {
+        (self.open)(hosts, "")
+    }
+
+    pub fn empty(&self) -> Result<AnyStore> {
+        self.altered("")
+    }
+
+    /// Empty tables on which this SQL has been run.
+    pub fn altered(&self, sql: &str) -> Result<AnyStore> {
+        Ok((self.open)(1, sql)?.remove(0))
+    }
+}
+
+pub fn on_both(measure: impl Fn(&Database<'_>) -> Result<Vec<Row>>) -> Result<Vec<Row>> {
+    let (runtime, folder) = (&runtime()?, tempfile::tempdir()?);
+    let sqlite = |hosts, sql: &str| {
+        let path = folder.path().join(format!("{:x}.db", fastrand::u64(..)));
+        let stores =
+            (0..hosts).map(|_| Ok(Arc::new(SqliteStore::open(&path)?) as AnyStore)).collect();
+        Connection::open(&path)?.execute_batch(sql)?;
+        stores
+    };
+    let postgres = |hosts, sql: &str| {
+        let pool = runtime.block_on(postgres::new_schema())?;
+        let open = || runtime.block_on(PostgresStore::open(pool.clone()));
+        let stores = (0..hosts).map(|_| Ok(Arc::new(open()?) as AnyStore)).collect();
+        runtime.block_on(sqlx::raw_sql(AssertSqlSafe(sql)).execute(&pool))?;
+        stores
+    };
+    let mut rows = Vec::new();
+    for (name, open) in [("SQLite", &sqlite as &Open<'_>), ("PostgreSQL", &postgres)] {
+        let measured = measure(&Database { runtime, open })?.into_iter();
+        rows.extend(measured.map(|row| Row { work: format!("{name}: {}", row.work), ..row }));
+    }
+    Ok(rows)
+}

@@ -1,0 +1,217 @@
+//! When a join is decided, and how.
+
+use std::time::Duration;
+
+use lifecycle_core::{
+    Action, Blocker, Decision, ErrorKind, Failure, Join, Outcome, Pause, Reason, Report, State,
+    State::*, Stop,
+};
+
+use crate::{
+    kin::{Export, File, Kin, Mail, PARENT, Post, parent},
+    sites::{Site, assert_refused},
+};
+
+on_every_store!(
+    a_join_waits_for_its_number_and_counts_a_repeat_once,
+    a_join_of_none_is_met_at_once,
+    the_status_counts_the_children_and_an_unknown_has_not_ended,
+    nothing_gets_past_a_join,
+    the_first_failure_fails_the_parent_and_stops_the_rest,
+    some_failures_can_be_allowed,
+    a_failure_that_is_retried_does_not_count,
+    a_met_join_can_queue_the_next_step,
+    an_ending_stands_and_a_retry_reads_the_children_afresh,
+    own_machines_count_by_their_declared_endings,
+    the_sweep_decides_what_a_host_did_not,
+    nothing_is_purged_while_its_family_needs_it,
+    hosts_that_end_children_at_once_end_the_parent_once,
+);
+
+async fn a_join_waits_for_its_number_and_counts_a_repeat_once(site: &Site) {
+    let kin = Kin::joined(site, Join::all_succeed(), &["a"]).await;
+    for _ in 0..2 {
+        kin.add(&["a"]).await.unwrap();
+        kin.report("a", Completed).await;
+    }
+    assert_eq!(kin.state().await, Running);
+    kin.expect(2).await.unwrap();
+    kin.add(&["a", "b"]).await.unwrap();
+    assert_eq!(kin.state().await, Running);
+    kin.report("b", Completed).await;
+    assert_eq!(kin.state().await, Completed);
+    assert!(!kin.expect(2).await.unwrap().is_applied());
+}
+
+async fn a_join_of_none_is_met_at_once(site: &Site) {
+    assert_eq!(Kin::joined(site, Join::all_succeed().of(0), &[]).await.state().await, Completed);
+}
+
+async fn the_status_counts_the_children_and_an_unknown_has_not_ended(site: &Site) {
+    let kin = Kin::joined(site, Join::all_end().of(3), &["a", "b", "c"]).await;
+    for (file, state) in [("a", Completed), ("b", Failed), ("c", Running)] {
+        kin.report(file, state).await;
+    }
+    site.clock.advance(Duration::from_hours(2));
+    kin.sweep().await;
+    let status = kin.parent().await.status(kin.exports.now());
+    assert_eq!(status.state(), Running, "it has no silence deadline");
+    assert!(matches!(status.blocker(), Some(Blocker::Children { .. })), "{status}");
+    assert!(status.sentence().contains("1 of 3 done, 1 failed, 1 unknown"), "{status}");
+    assert_eq!(kin.exports.health().await.unwrap().joining(), 1);
+    kin.report("c", Completed).await;
+    assert_eq!(kin.state().await, Completed);
+}
+
+async fn nothing_gets_past_a_join(site: &Site) {
+    let kin = Kin::new(site);
+    kin.exports.create(PARENT, &Export, "api").await.unwrap();
+    let paused = kin.exports.update(PARENT, |op| op.pause(Pause::approval(), "api")).await.unwrap();
+    let pause = paused.operation().pending_pause().unwrap().id();
+    let approve = || kin.exports.update(PARENT, |op| op.decide(Decision::approve(pause), "boss"));
+    approve().await.unwrap();
+    let claim = kin.exports.claim(PARENT, "worker").await.unwrap().into_value().claimed().unwrap();
+    kin.join(Join::all_succeed().of(1)).await.unwrap();
+
+    let entries = kin.parent().await.entry_count();
+    assert!(!approve().await.is_ok_and(|it| it.value().is_applied()));
+    claim.complete(&kin.exports, ()).await.unwrap_err();
+    assert!(kin.exports.claim(PARENT, "worker").await.unwrap().into_value().claimed().is_none());
+    let completed = kin.exports.update(PARENT, |op| op.complete((), "operator")).await;
+    assert_refused(completed, ErrorKind::JoinPending, "children");
+    assert_eq!(kin.parent().await.entry_count(), entries);
+    let reported = kin.exports.observe(PARENT, Report::new(Completed, "provider")).await.unwrap();
+    assert_eq!(*reported.value(), Outcome::Conflict(Reason::JoinPending));
+    assert!(kin.parent().await.is_joining());
+}
+
+async fn the_first_failure_fails_the_parent_and_stops_the_rest(site: &Site) {
+    let kin = Kin::joined(site, Join::all_succeed(), &["a", "idle", "busy"]).await;
+    kin.report("busy", Running).await;
+    kin.report("a", Failed).await;
+    assert_eq!(kin.state().await, Failed);
+    assert!(kin.file("busy").await.cancel_request().is_some());
+    kin.add(&["late"]).await.unwrap();
+    for file in ["idle", "late"] {
+        assert_eq!(kin.file(file).await.state(), Canceled);
+    }
+}
+
+async fn some_failures_can_be_allowed(site: &Site) {
+    let kin = Kin::joined(site, Join::at_most_failing(1).of(3), &["a", "b", "c"]).await;
+    kin.report("a", Failed).await;
+    assert_eq!(kin.state().await, Running);
+    kin.report("b", Canceled).await;
+    assert_eq!(kin.state().await, Failed);
+}
+
+async fn a_failure_that_is_retried_does_not_count(site: &Site) {
+    let kin = Kin::joined(site, Join::all_succeed().only_final_failures().of(2), &["a", "b"]).await;
+    kin.report("a", Failed).await;
+    kin.files.run("b", "worker", |_| async { Ok(()) }).await.state().unwrap();
+    kin.sweep().await;
+    assert_eq!(kin.state().await, Running);
+    let for_good = Report::new(Failed, "provider").attempt(2).permanent();
+    kin.files.observe("a", for_good).await.unwrap();
+    assert_eq!(kin.state().await, Failed);
+}
+
+async fn a_met_join_can_queue_the_next_step(site: &Site) {
+    let kin = Kin::new(site);
+    kin.exports.create(PARENT, &Export, "api").await.unwrap();
+    // More steps than it has retries.
+    for step in 0..6 {
+        let reply = kin.exports.run(PARENT, "worker", async |work| {
+            assert_eq!(work.operation().joins_met(), step);
+            if step == 5 {
+                return Ok(());
+            }
+            kin.add(&[&format!("step-{step}")]).await?;
+            Err(Stop::join(Join::all_succeed().of(1).then_queue()))
+        });
+        if reply.await.state() == Some(Running) {
+            let file = format!("step-{step}");
+            let busy = |_| async { Err(Stop::retry_after(Duration::ZERO, "busy")) };
+            assert_eq!(kin.files.run(&file, "worker", busy).await.state(), Some(Queued));
+            assert_eq!(kin.state().await, Running, "a retry is written with its failure");
+            kin.files.run(&file, "worker", |_| async { Ok(()) }).await.state().unwrap();
+            assert_eq!(kin.state().await, Queued);
+        }
+    }
+    assert_eq!(kin.state().await, Completed);
+}
+
+async fn an_ending_stands_and_a_retry_reads_the_children_afresh(site: &Site) {
+    let kin = Kin::joined(site, Join::all_succeed().of(2), &["a", "b"]).await;
+    kin.report("a", Completed).await;
+    kin.report("b", Failed).await;
+    kin.files.update("b", |op| op.retry("operator")).await.unwrap();
+    kin.files.run("b", "worker", |_| async { Ok(()) }).await.state().unwrap();
+    kin.sweep().await;
+    assert_eq!((kin.state().await, kin.file("b").await.state()), (Failed, Completed));
+    kin.exports.update(PARENT, |op| op.retry("operator")).await.unwrap();
+    assert_eq!(kin.state().await, Completed);
+}
+
+async fn own_machines_count_by_their_declared_endings(site: &Site) {
+    let kin = Kin::joined(site, Join::at_most_failing(1).of(3), &["a"]).await;
+    kin.mails.create_children(&parent(), [("a", Mail), ("b", Mail)], "planner").await.unwrap();
+    kin.report("a", Completed).await;
+    for (mail, state) in [("a", Post::Bounced), ("b", Post::Sent)] {
+        kin.mails.observe(mail, Report::new(state, "provider")).await.unwrap();
+    }
+    assert_eq!(kin.state().await, Running);
+    site.clock.advance(Duration::from_hours(24));
+    assert_eq!(kin.mails.sweep("sweeper").await.unwrap().written().len(), 1);
+    let parent = kin.parent().await;
+    assert_eq!(parent.state(), Completed);
+    assert_eq!(parent.children().unwrap().to_string(), "2 of 3 done, 1 failed");
+}
+
+async fn the_sweep_decides_what_a_host_did_not(site: &Site) {
+    let kin = Kin::joined(site, Join::all_succeed().of(1), &["a"]).await;
+    // This host does not know the parent's job type.
+    site.tracker::<File>().observe("a", Report::new(Completed, "provider")).await.unwrap();
+    assert_eq!(kin.state().await, Running);
+    kin.sweep().await;
+    assert_eq!(kin.state().await, Completed);
+    assert_eq!(kin.parent().await.due_at(), None);
+}
+
+async fn nothing_is_purged_while_its_family_needs_it(site: &Site) {
+    let kin = Kin::joined(site, Join::all_succeed().of(3), &["a", "b", "busy"]).await;
+    kin.report("a", Completed).await;
+    kin.report("busy", Running).await;
+    assert!(kin.files.purge("a").await.unwrap_err().to_string().contains("its parent is open"));
+    let give_up = |op: &mut lifecycle_core::Snapshot<Export>| {
+        op.fail_with(Failure::new("given up").permanent(), "operator")
+    };
+    kin.report("b", Failed).await;
+    assert!(kin.files.purge("a").await.unwrap_err().to_string().contains("may be retried"));
+    kin.files.update("b", |op| op.retry("operator")).await.unwrap();
+    kin.exports.update(PARENT, |op| op.retry("operator")).await.unwrap();
+    kin.exports.update(PARENT, give_up).await.unwrap();
+    assert!(kin.exports.purge(PARENT).await.unwrap_err().to_string().contains("has not ended"));
+    for file in ["b", "busy"] {
+        kin.report(file, Canceled).await;
+    }
+    kin.files.purge("a").await.unwrap();
+    kin.exports.purge(PARENT).await.unwrap();
+    kin.files.purge("busy").await.unwrap();
+}
+
+async fn hosts_that_end_children_at_once_end_the_parent_once(site: &Site) {
+    let kin = Kin::joined(site, Join::all_succeed().of(24), &[]).await;
+    let hosts = (0..4).map(async |host| {
+        let kin = Kin::new(site);
+        // Neighbours overlap, so that each child is created and reported twice.
+        for file in (0..12).map(|number| ((host * 6 + number) % 24).to_string()) {
+            kin.add(&[&file]).await.unwrap();
+            kin.report(&file, Completed).await;
+        }
+    });
+    futures_util::future::join_all(hosts).await;
+    let history = kin.exports.history(PARENT, 0, 99).await.unwrap();
+    let moves: Vec<(Action, State)> = history.iter().map(|it| (it.action(), it.state())).collect();
+    assert_eq!(moves[1..], [(Action::Join, Running), (Action::EndJoin, Completed)]);
+}

@@ -1,0 +1,69 @@
+//! What cannot be done to a family is refused with its cause, and changes nothing.
+
+use std::sync::Arc;
+
+use lifecycle_core::{
+    ErrorKind::*, Join, MemoryStore, Parent, Search, State, Tracker, limits::MAX_ANCESTORS,
+};
+
+use crate::{
+    kin::{Export, File, Kin, PARENT, parent},
+    sites::{Site, assert_refused},
+    stepping::FirstRelease,
+};
+
+on_every_store!(a_parent_that_is_missing_or_purged, a_cycle_or_too_much_nesting, a_wrong_number);
+
+async fn files(kin: &Kin) -> u64 {
+    kin.files.count_by_state(&Search::oldest()).await.unwrap().total()
+}
+
+async fn a_parent_that_is_missing_or_purged(site: &Site) {
+    let kin = Kin::new(site);
+    assert_refused(kin.add(&["a"]).await, NotFound, PARENT);
+    kin.exports.create(PARENT, &Export, "api").await.unwrap();
+    assert_refused(kin.add(&["a", "a"]).await, InvalidInput, "twice");
+    let stranger = site.tracker().create_child(&parent(), "a", &File, "api").await;
+    assert_refused(stranger, InvalidInput, "Registry");
+    kin.cancel().await;
+    kin.exports.purge(PARENT).await.unwrap();
+    assert_refused(kin.add(&["a"]).await, Purged, PARENT);
+    assert_eq!(files(&kin).await, 0);
+}
+
+async fn a_cycle_or_too_much_nesting(site: &Site) {
+    let exports = site.tracker();
+    let adopt = async |parent: u8, child: u8| {
+        let parent = Parent::new::<Export>(parent.to_string());
+        exports.create_child(&parent, &child.to_string(), &Export, "api").await
+    };
+    exports.create("0", &Export, "api").await.unwrap();
+    for depth in 0..MAX_ANCESTORS {
+        adopt(depth, depth + 1).await.unwrap();
+    }
+    assert_refused(adopt(MAX_ANCESTORS, 99).await, Limit, "ancestors");
+    for (parent, child) in [(0, 0), (3, 0), (3, 1)] {
+        assert_refused(adopt(parent, child).await, InvalidInput, "cycle");
+    }
+    assert_refused(exports.get("99").await, NotFound, "99");
+    assert_eq!(exports.get("3").await.unwrap().children().unwrap().created(), 1);
+}
+
+async fn a_wrong_number(site: &Site) {
+    let kin = Kin::joined(site, Join::all_succeed(), &["a", "b"]).await;
+    assert_refused(kin.expect(1).await, WrongCount, "2 children already");
+    kin.expect(3).await.unwrap();
+    assert_refused(kin.expect(4).await, WrongCount, "already said to have 3");
+    assert_refused(kin.add(&["c", "d"]).await, WrongCount, "would make 4");
+    assert_refused(kin.join(Join::all_end()).await, JoinPending, "other terms");
+    assert_eq!((files(&kin).await, kin.state().await), (2, State::Running));
+}
+
+#[tokio::test]
+async fn a_store_that_keeps_no_families_says_so() {
+    let exports = Tracker::new(FirstRelease(Arc::new(MemoryStore::new())));
+    exports.create(PARENT, &Export, "api").await.unwrap();
+    let refusal = exports.create_child(&parent(), "a", &Export, "api").await.unwrap_err();
+    assert!(refusal.to_string().contains("families"), "{refusal}");
+    assert_refused(exports.get("a").await, NotFound, "a");
+}

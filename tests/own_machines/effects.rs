@@ -1,0 +1,122 @@
+//! Effects that a state fences, and that hold it.
+
+use std::time::Duration;
+
+use lifecycle_core::{Action, EffectError, EffectOutcome, Error, ErrorKind, Intent, Snapshot};
+
+use crate::{
+    order::{CAPTURE, Order, Payment, payment, refund},
+    shop::{DAY, ID, Shop, webhook},
+    sites::{Site, assert_refused},
+};
+
+on_every_store!(
+    a_capture_happens_once_and_moves_the_order,
+    no_effect_begins_in_another_state_or_past_the_timeout,
+    an_effect_in_doubt_holds_the_order_until_it_is_reconciled,
+    a_capture_that_did_not_happen_lets_the_order_expire,
+    a_report_moves_an_order_that_is_held,
+    a_success_after_another_ending_is_a_conflict,
+    each_refund_is_its_own_effect,
+);
+
+async fn never_called(shop: &Shop) -> Result<String, Error> {
+    let provider = |_| async { panic!("the provider was called") };
+    shop.orders.effect(ID, &CAPTURE, &9000, provider, "shop").await
+}
+
+/// Leaves the capture as a host does that dies during the call.
+async fn begin_capture(shop: &Shop) {
+    let begun = shop.orders.update(ID, |op| op.begin_effect(&CAPTURE, &9000, "shop")).await;
+    assert!(matches!(begun.unwrap().value(), Intent::Run(_)));
+}
+
+async fn reconcile(shop: &Shop, outcome: EffectOutcome<String>) -> Result<Payment, Error> {
+    let probe = |_| async { Ok(outcome) };
+    Ok(shop.orders.reconcile_effect(ID, &CAPTURE, probe, "probe").await?.operation().state())
+}
+
+async fn a_capture_happens_once_and_moves_the_order(site: &Site) {
+    let shop = Shop::authorized(site).await;
+    assert_eq!(shop.capture().await.unwrap(), "receipt");
+    assert_eq!(shop.state().await, Payment::Captured);
+    assert_eq!(never_called(&shop).await.unwrap(), "receipt");
+}
+
+async fn no_effect_begins_in_another_state_or_past_the_timeout(site: &Site) {
+    let shop = Shop::pending(site).await;
+    assert_refused(never_called(&shop).await, ErrorKind::IllegalMove, "begins in AUTHORIZED");
+    shop.command(Payment::Authorized).await.unwrap();
+    site.clock.advance(7 * DAY);
+    assert_refused(never_called(&shop).await, ErrorKind::IllegalMove, "ran out");
+    assert!(shop.get().await.effects().is_empty());
+}
+
+async fn an_effect_in_doubt_holds_the_order_until_it_is_reconciled(site: &Site) {
+    let shop = Shop::authorized(site).await;
+    begin_capture(&shop).await;
+    assert_refused(shop.command(Payment::Expired).await, ErrorKind::EffectInDoubt, "capture");
+    let revised = shop.orders.update(ID, |op| op.revise(&Order { cents: 1 }, "clerk")).await;
+    assert_refused(revised, ErrorKind::EffectInDoubt, "capture");
+    site.clock.advance(30 * DAY);
+    shop.sweep().await;
+    assert_eq!(shop.state().await, Payment::Authorized);
+    assert_refused(never_called(&shop).await, ErrorKind::EffectInDoubt, "capture");
+    assert_eq!(shop.orders.health().await.unwrap().effects_in_doubt().total(), 1);
+
+    let state = reconcile(&shop, EffectOutcome::Succeeded("found".into())).await.unwrap();
+    assert_eq!(state, Payment::Captured);
+    assert!(shop.entries(Action::Timeout).await.is_empty());
+}
+
+async fn a_capture_that_did_not_happen_lets_the_order_expire(site: &Site) {
+    let shop = Shop::authorized(site).await;
+    site.clock.advance(7 * DAY - Duration::from_secs(1));
+    begin_capture(&shop).await;
+    let denied =
+        |op: &mut Snapshot<Order>| op.reconcile_effect(&CAPTURE, &EffectOutcome::Failed, "probe");
+    assert_refused(shop.orders.update(ID, denied).await, ErrorKind::NotDue, "on its way");
+    site.clock.advance(DAY);
+    reconcile(&shop, EffectOutcome::Failed).await.unwrap();
+    assert_refused(never_called(&shop).await, ErrorKind::IllegalMove, "ran out");
+    shop.sweep().await;
+    assert_eq!(shop.state().await, Payment::Expired);
+}
+
+async fn a_report_moves_an_order_that_is_held(site: &Site) {
+    let shop = Shop::authorized(site).await;
+    let provider = async |_| {
+        assert!(shop.observe(webhook(1, Payment::Disputed)).await.is_applied());
+        Ok("receipt".into())
+    };
+    shop.orders.effect(ID, &CAPTURE, &9000, provider, "shop").await.unwrap();
+    assert_eq!(shop.state().await, Payment::Disputed);
+    assert!(shop.entries(Action::Conflict).await.is_empty());
+}
+
+async fn a_success_after_another_ending_is_a_conflict(site: &Site) {
+    let shop = Shop::authorized(site).await;
+    let provider = async |_| {
+        shop.observe(webhook(1, Payment::Expired)).await;
+        Ok("receipt".into())
+    };
+    shop.orders.effect(ID, &CAPTURE, &9000, provider, "shop").await.unwrap();
+    let health = shop.orders.health().await.unwrap();
+    let [conflict] = health.conflicts().items() else { panic!("{health}") };
+    assert_eq!((conflict.state(), conflict.claimed()), (Payment::Expired, Payment::Captured));
+}
+
+async fn each_refund_is_its_own_effect(site: &Site) {
+    let shop = Shop::authorized(site).await;
+    shop.capture().await.unwrap();
+    let run = async |name, answer: Result<u64, EffectError>| {
+        shop.orders.effect(ID, &refund(name), &(), |_| async { answer }, "support").await
+    };
+    let declined = run("a", Err(EffectError::declined("no funds"))).await;
+    assert_refused(declined, ErrorKind::EffectDeclined, "declined");
+    assert_eq!(shop.state().await, Payment::Captured);
+    for (name, total) in [("a", 2000), ("b", 4500), ("a", 9999)] {
+        run(name, Ok(total)).await.unwrap();
+    }
+    assert_eq!(shop.get().await.data::<payment::Refunded>().unwrap(), Some(4500));
+}

@@ -1,0 +1,15 @@
+//! Machines of an application's own: timeouts, strict paths, changing data and effects.
+
+#[macro_use]
+#[path = "../support/sites.rs"]
+mod sites;
+#[path = "../../examples/orders/order.rs"]
+mod order;
+#[path = "../support/programs.rs"]
+mod programs;
+
+mod capture_race;
+mod effects;
+mod news;
+mod shop;
+mod timeouts;

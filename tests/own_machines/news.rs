@@ -1,0 +1,126 @@
+//! What reports do under `strict` and `latest`, names, and conflicts that wait for a person.
+
+use std::sync::Mutex;
+
+use lifecycle_core::{
+    Action, ErrorKind, Lifecycle, Outcome, Reason, Report, Search, States, Timestamp,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    order::{Order, Payment, payment},
+    shop::{DAY, ID, Shop, webhook},
+    sites::{Site, assert_refused},
+};
+
+on_every_store!(
+    the_newest_total_stays_and_is_announced,
+    a_conflict_is_listed_until_it_is_dismissed_or_amended,
+    a_refresh_mends_a_tie,
+);
+
+fn refunded(sequence: u64, total: u64) -> Report<'static, Order> {
+    webhook(sequence, Payment::Refunded).data::<payment::Refunded>(&total)
+}
+
+async fn announced(shop: &Shop) -> Vec<Action> {
+    let sent = Mutex::new(Vec::new());
+    let send = |_, entry: lifecycle_core::Entry<Payment>| {
+        sent.lock().unwrap().push(entry.action());
+        async { Ok(()) }
+    };
+    let _ = shop.orders.deliver(send).await.unwrap();
+    sent.into_inner().unwrap()
+}
+
+async fn the_newest_total_stays_and_is_announced(site: &Site) {
+    let shop = Shop::pending(site).await;
+    shop.observe(refunded(3, 2000)).await;
+    announced(&shop).await;
+    assert_eq!(shop.observe(refunded(5, 4500)).await, Outcome::Applied(Reason::NewerData));
+    assert!(!shop.observe(refunded(4, 3000)).await.is_applied());
+    assert_eq!(shop.get().await.data::<payment::Refunded>().unwrap(), Some(4500));
+    assert_eq!(announced(&shop).await, [Action::ReplaceData]);
+}
+
+async fn a_conflict_is_listed_until_it_is_dismissed_or_amended(site: &Site) {
+    let mut shop = Shop::authorized(site).await;
+    shop.orders = shop.orders.with_conflicts_announced();
+    site.clock.advance(7 * DAY);
+    shop.sweep().await;
+    announced(&shop).await;
+    let listed = async || {
+        let found = shop.orders.search(&Search::oldest().conflicted(), None, 9).await.unwrap();
+        let health = shop.orders.health().await.unwrap();
+        assert_eq!(health.conflicts().total(), found.operations().len() as u64);
+        health.conflicts().items().first().map(|it| (it.entry(), it.claimed()))
+    };
+    let dismiss = |entry| shop.orders.dismiss_conflicts(ID, entry, "refunded by hand", "support");
+
+    assert!(matches!(shop.observe(webhook(1, Payment::Captured)).await, Outcome::Conflict(_)));
+    assert_eq!(announced(&shop).await, [Action::Conflict]);
+    let (first, claimed) = listed().await.unwrap();
+    assert_eq!(claimed, Payment::Captured);
+    assert_refused(dismiss(1).await, ErrorKind::InvalidInput, "no conflict");
+    dismiss(first).await.unwrap();
+    assert!(!dismiss(first).await.unwrap().value().is_applied());
+    shop.observe(webhook(1, Payment::Captured)).await;
+    assert_eq!(listed().await, None, "a repeated webhook brought it back");
+
+    shop.observe(webhook(2, Payment::Disputed)).await;
+    assert_refused(dismiss(first).await, ErrorKind::IllegalMove, "later conflict");
+    assert!(listed().await.is_some());
+    shop.orders
+        .update(ID, |op| op.amend(Payment::Disputed, "it was paid", "support"))
+        .await
+        .unwrap();
+    assert_eq!(listed().await, None);
+}
+
+#[derive(States, Clone, Copy, Debug, PartialEq)]
+#[lifecycle(strict)]
+enum Standing {
+    #[lifecycle(tag = 0, initial, to(PastDue, Ended))]
+    Active,
+    #[lifecycle(tag = 1, to(Ended), back(Active))]
+    PastDue,
+    #[lifecycle(tag = 2, terminal)]
+    Ended,
+}
+
+#[derive(Lifecycle, Serialize, Deserialize)]
+#[lifecycle(kind = "subscription", states = Standing)]
+struct Subscription;
+
+async fn a_refresh_mends_a_tie(site: &Site) {
+    let tracker = site.tracker();
+    tracker.create(ID, &Subscription, "api").await.unwrap();
+    let second: Timestamp = tracker.now();
+    for state in [Standing::PastDue, Standing::Active] {
+        tracker.observe(ID, Report::new(state, "provider").source_time(second)).await.unwrap();
+    }
+    assert_eq!(tracker.get(ID).await.unwrap().state(), Standing::PastDue);
+    let answer = |_| async { Ok(Report::new(Standing::Active, "provider")) };
+    assert_eq!(tracker.refresh(ID, answer).await.unwrap().operation().state(), Standing::Active);
+}
+
+#[test]
+fn an_ending_that_no_path_reaches_is_a_conflict() {
+    let mut op = Order { cents: 1 }.accept(ID, "checkout").unwrap().erase();
+    op.observe(webhook(1, Payment::Captured)).unwrap();
+    let outcome = op.observe(webhook(2, Payment::Expired)).unwrap();
+    assert_eq!((outcome, op.state()), (Outcome::Conflict(Reason::NoPath), Payment::Captured));
+}
+
+#[test]
+fn a_renamed_state_prints_its_name_and_parses_its_spelling_too() {
+    assert_eq!([Payment::Captured.name(), Payment::ChargedBack.name()], ["PAID", "CHARGED_BACK"]);
+    for spelling in ["PAID", "paid", "Captured"] {
+        assert_eq!(spelling.parse::<Payment>().unwrap(), Payment::Captured);
+    }
+    for spelling in ["CHARGED_BACK", "ChargedBack", "charged-back"] {
+        assert_eq!(spelling.parse::<Payment>().unwrap(), Payment::ChargedBack);
+    }
+    let op = Order { cents: 1 }.accept(ID, "checkout").unwrap();
+    assert_eq!(serde_json::json!(op.status(Timestamp::now()))["state"], "PENDING");
+}

@@ -1,0 +1,146 @@
+//! `after` and `overdue`, and what they meet.
+
+use std::time::Duration;
+
+use lifecycle_core::{Action, ErrorKind, Lifecycle, Overdue, Search, Staleness, States, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    order::{Order, Payment},
+    shop::{DAY, ID, Shop, webhook},
+    sites::{START, Site, assert_refused},
+};
+
+const HALF_HOUR: Duration = Duration::from_mins(30);
+const TICK: Duration = Duration::from_micros(1);
+
+on_every_store!(
+    a_timeout_fires_once_at_its_time,
+    a_late_command_is_refused_and_a_late_report_is_not,
+    one_stay_can_have_another_time,
+    a_chain_counts_from_each_timeout_and_coming_back_starts_again,
+    overdue_only_flags,
+    what_closes_by_a_timeout_can_be_purged,
+    a_job_is_revised_while_it_is_open,
+);
+
+async fn a_timeout_fires_once_at_its_time(site: &Site) {
+    let shop = Shop::pending(site).await;
+    assert_eq!(shop.get().await.timeout(), Some((Payment::Expired, START + HALF_HOUR)));
+    site.clock.advance(HALF_HOUR - TICK);
+    assert!(!shop.sweep().await);
+    site.clock.advance(TICK);
+    assert_eq!(shop.orders.health().await.unwrap().due_for_sweep(), 1);
+    assert!(shop.sweep().await);
+    assert!(!shop.sweep().await);
+    let [fired] = &shop.entries(Action::Timeout).await[..] else { panic!("not once") };
+    assert_eq!((fired.previous_state(), fired.state()), (Some(Payment::Pending), Payment::Expired));
+    assert_eq!(fired.actor(), "sweeper");
+}
+
+async fn a_late_command_is_refused_and_a_late_report_is_not(site: &Site) {
+    let shop = Shop::pending(site).await;
+    let status = shop.get().await.status(START);
+    assert_eq!(status.allowed_moves().collect::<Vec<_>>(), [Payment::Authorized, Payment::Expired]);
+    site.clock.advance(HALF_HOUR);
+    assert_refused(shop.command(Payment::Authorized).await, ErrorKind::IllegalMove, "ran out");
+    let status = shop.get().await.status(shop.orders.now());
+    assert_eq!(
+        (status.allowed_moves().count(), status.staleness()),
+        (0, Some(Staleness::TimedOut))
+    );
+
+    assert!(shop.observe(webhook(1, Payment::Authorized)).await.is_applied());
+    assert!(!shop.sweep().await, "the stay was left");
+    let timings = shop.get().await.timings(shop.orders.now() + DAY);
+    assert_eq!(timings.in_state(Payment::Pending), HALF_HOUR);
+    assert_eq!(timings.in_state(Payment::Authorized), DAY);
+}
+
+async fn one_stay_can_have_another_time(site: &Site) {
+    let shop = Shop::pending(site).await;
+    let set = |time: Timestamp| shop.orders.update(ID, move |op| op.set_timeout(time, "clerk"));
+    set(START + DAY).await.unwrap();
+    site.clock.advance(DAY - TICK);
+    assert!(!shop.sweep().await);
+    site.clock.advance(TICK);
+    assert_refused(set(START + 2 * DAY).await, ErrorKind::IllegalMove, "ran out");
+    assert!(shop.sweep().await);
+    assert_refused(set(START + 2 * DAY).await, ErrorKind::NoDeadline, "after(..)");
+}
+
+#[derive(States, Clone, Copy, Debug, PartialEq)]
+#[lifecycle(strict)]
+enum Billing {
+    #[lifecycle(tag = 0, initial, to(PastDue))]
+    Active,
+    #[lifecycle(tag = 1, to(Suspended), back(Active), after(3d, to = Suspended))]
+    PastDue,
+    #[lifecycle(tag = 2, to(Ended), back(Active), after(10d, to = Ended))]
+    Suspended,
+    #[lifecycle(tag = 3, terminal)]
+    Ended,
+}
+
+#[derive(Lifecycle, Serialize, Deserialize)]
+#[lifecycle(kind = "subscription", states = Billing)]
+struct Subscription;
+
+async fn a_chain_counts_from_each_timeout_and_coming_back_starts_again(site: &Site) {
+    let tracker = site.tracker();
+    tracker.create(ID, &Subscription, "api").await.unwrap();
+    for state in [Billing::PastDue, Billing::Active, Billing::PastDue] {
+        site.clock.advance(2 * DAY);
+        assert!(tracker.sweep("sweeper").await.unwrap().written().is_empty());
+        tracker.update(ID, |op| op.move_to(state, "api")).await.unwrap();
+    }
+    let fell_due = tracker.now();
+    site.clock.advance(12 * DAY);
+    assert_eq!(tracker.sweep("sweeper").await.unwrap().written().len(), 1);
+    let op = tracker.get(ID).await.unwrap();
+    assert_eq!(op.timeout(), Some((Billing::Ended, fell_due + 13 * DAY)));
+}
+
+async fn overdue_only_flags(site: &Site) {
+    let shop = Shop::authorized(site).await;
+    site.clock.advance(2 * DAY);
+    for is_due in [true, false] {
+        let health = shop.orders.health().await.unwrap();
+        let [missed] = health.missed_deadlines().items() else { panic!("{health}") };
+        assert_eq!((missed.state(), missed.overdue()), (Payment::Authorized, Overdue::Stay));
+        let found = shop.orders.search(&Search::oldest().overdue(), None, 9).await.unwrap();
+        assert_eq!(found.operations().len(), 1);
+        assert_eq!(shop.sweep().await, is_due);
+    }
+    shop.capture().await.unwrap();
+    assert!(shop.orders.health().await.unwrap().missed_deadlines().is_empty());
+}
+
+async fn what_closes_by_a_timeout_can_be_purged(site: &Site) {
+    let shop = Shop::authorized(site).await;
+    shop.capture().await.unwrap();
+    site.clock.advance(120 * DAY);
+    shop.orders.purge(ID).await.unwrap_err();
+    assert!(shop.sweep().await);
+    assert_eq!(shop.state().await, Payment::Closed);
+    shop.orders.purge(ID).await.unwrap();
+}
+
+async fn a_job_is_revised_while_it_is_open(site: &Site) {
+    let shop = Shop::pending(site).await;
+    let revise = |cents| shop.orders.update(ID, move |op| op.revise(&Order { cents }, "clerk"));
+    site.clock.advance(HALF_HOUR - TICK);
+    revise(100).await.unwrap();
+    assert_eq!(shop.entries(Action::Revise).await.len(), 1);
+    site.clock.advance(TICK);
+    assert_refused(revise(200).await, ErrorKind::IllegalMove, "ran out");
+    assert!(shop.sweep().await, "a revision stretches no stay");
+    assert_refused(revise(300).await, ErrorKind::IllegalMove, "revise");
+    assert_eq!(shop.get().await.job().unwrap().cents, 100);
+}
+
+#[test]
+fn a_diagram_shows_timeouts_on_their_edges() {
+    let diagram = Billing::MACHINE.mermaid().to_string();
+    assert!(diagram.contains("s1 --> s2: after 3d\n"), "{diagram}");
+}
