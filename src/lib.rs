@@ -21,6 +21,14 @@ mod changing_a_job_type {}
 mod effects {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/families.md")]
+mod families {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/finding.md")]
+mod finding {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/job-queue.md")]
 mod job_queue {}
 
@@ -35,6 +43,10 @@ mod ordering {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/own-machines.md")]
 mod own_machines {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/own-table.md")]
+mod own_table {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/postgres.md")]
@@ -63,6 +75,10 @@ mod stores {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/telemetry.md")]
 mod telemetry {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/timeouts-and-effects.md")]
+mod timeouts_and_effects {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/upkeep.md")]
