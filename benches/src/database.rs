@@ -42,14 +42,14 @@ impl Database<'_> {
 
 pub fn on_both(measure: impl Fn(&Database<'_>) -> Result<Vec<Row>>) -> Result<Vec<Row>> {
     let (runtime, folder) = (&runtime()?, tempfile::tempdir()?);
-    let sqlite = |hosts, sql: &str| {
+    let sqlite = |hosts: usize, sql: &str| {
         let path = folder.path().join(format!("{:x}.db", fastrand::u64(..)));
         let stores =
             (0..hosts).map(|_| Ok(Arc::new(SqliteStore::open(&path)?) as AnyStore)).collect();
         Connection::open(&path)?.execute_batch(sql)?;
         stores
     };
-    let postgres = |hosts, sql: &str| {
+    let postgres = |hosts: usize, sql: &str| {
         let pool = runtime.block_on(postgres::new_schema())?;
         let open = || runtime.block_on(PostgresStore::open(pool.clone()));
         let stores = (0..hosts).map(|_| Ok(Arc::new(open()?) as AnyStore)).collect();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// GitHub says nothing while a job runs, and stops one on its own runners after six hours.
 #[derive(Lifecycle, Serialize, Deserialize, PartialEq)]
-#[lifecycle(kind = "export", owner = "data-team", deadlines(silence = 7h))]
+#[lifecycle(kind = "export", owner = "data-team", takeover, deadlines(silence = 7h))]
 #[lifecycle(version = 2, migrate_from = ExportV1)]
 pub struct Export {
     pub dataset: String,
@@ -31,7 +31,7 @@ impl From<ExportV1> for Export {
 
 /// One file of an export.
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "export_file", owner = "data-team", deadlines(silence = 30s))]
+#[lifecycle(kind = "export_file", owner = "data-team", takeover, deadlines(silence = 30s))]
 pub struct File {
     pub name: String,
 }

@@ -13,41 +13,41 @@ const WORKER: &str = "worker";
 
 pub async fn work_forever(exports: Exports, files: Files) {
     loop {
-        match work_what_is_ready(&exports, &files).await {
-            Ok(0) => tokio::time::sleep(Duration::from_millis(100)).await,
-            Ok(_) => {}
-            Err(error) => {
-                eprintln!("{error}");
-                tokio::time::sleep(Duration::from_secs(1)).await;
-            }
+        if let Err(error) = work_what_is_ready(&exports, &files).await {
+            eprintln!("{error}");
         }
+        tokio::time::sleep(Duration::from_millis(100)).await;
     }
 }
 
-/// Says how many it took. Several hosts may find the same work, and `run` gives it to one.
-async fn work_what_is_ready(exports: &Exports, files: &Files) -> Result<usize, Error> {
-    let local = claimable(exports, |search| search.reference(RUNNER, LOCAL)).await?;
-    for id in &local {
-        let reply = exports.run(id, WORKER, |work| fan_out(work, files)).await;
-        reply.error().map_or(Ok(()), |error| Err(error.clone()))?;
+/// Several hosts may find the same work, and `run` gives it to one.
+async fn work_what_is_ready(exports: &Exports, files: &Files) -> Result<(), Error> {
+    for id in claimable(exports, |search| search.reference(RUNNER, LOCAL)).await? {
+        let reply = exports.run(&id, WORKER, |work| fan_out(work, files)).await;
+        reply.error().inspect(|error| eprintln!("{id}: {error}"));
     }
-    let ready = claimable(files, |search| search).await?;
-    for id in &ready {
-        let reply = files.run(id, WORKER, write_file).await;
-        reply.error().map_or(Ok(()), |error| Err(error.clone()))?;
+    for id in claimable(files, |search| search).await? {
+        let reply = files.run(&id, WORKER, write_file).await;
+        reply.error().inspect(|error| eprintln!("{id}: {error}"));
     }
-    Ok(local.len() + ready.len())
+    Ok(())
 }
 
-/// What is ready to run, and what became unknown because its worker died.
+/// What is ready to run, and what is to be taken over because its worker died.
 async fn claimable<J: Standard>(
     tracker: &Tracker<J, AnyStore>,
     narrow: impl Fn(Search) -> Search,
 ) -> Result<Vec<String>, Error> {
     let mut ids = Vec::new();
     for search in [Search::ready(), Search::oldest().state(State::Unknown)] {
-        let page = tracker.search(&narrow(search), None, 20).await?;
-        ids.extend(page.operations().iter().map(|op| op.id().to_owned()));
+        for op in tracker.search(&narrow(search), None, 20).await?.operations() {
+            if op.cancel_request().is_some() {
+                // The worker that was to stop it is gone.
+                tracker.update(op.id(), |op| op.cancel(WORKER)).await?;
+            } else {
+                ids.push(op.id().to_owned());
+            }
+        }
     }
     Ok(ids)
 }

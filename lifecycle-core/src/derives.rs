@@ -86,8 +86,17 @@ pub use lifecycle_derive::Lifecycle;
 /// | `back(A)` | Edges that return to an earlier state within an attempt. |
 /// | `retry(A)` | Edges that open the next attempt. |
 /// | `alias = "live"` | Another name to parse from. It may be repeated. |
-/// | `data = Type` | What an operation carries into this state. The long form is `data(ty = Type, ..)`, with `version`, `migrate_from`, `codec` and `shape_check`. |
+/// | `data = Type` | What an operation carries into this state. The long form is `data(ty = Type, ..)`, with `version`, `migrate_from`, `codec` and `shape_check`, and `latest` to have newer news replace it. |
+/// | `rename = "PAID"` | The name that is printed, serialized and put in columns. |
+/// | `after(30m, to = A)` | A [sweep](crate::Operation::sweep) moves a stay that lasts this long along the edge to `A`. |
+/// | `overdue = 2d` | A sweep flags a stay that lasts this long. |
+/// | `success`, `canceled` | How this ending counts in a parent's [join](crate::Join). Any other is a failure. |
 ///
-/// A machine has at most 64 states. On the enum, `crate = ::path` says where this crate is, if it
-/// has been renamed.
+/// | Setting on the enum | Meaning |
+/// |---|---|
+/// | `strict` | News must follow a path of edges, or it is a conflict. Use it on every new machine. |
+/// | `rename_all = "UPPERCASE"` | The case of every name, as in serde. The default is `snake_case`. |
+/// | `crate = ::path` | Where this crate is, if it has been renamed. |
+///
+/// A machine has at most 64 states.
 pub use lifecycle_derive::States;

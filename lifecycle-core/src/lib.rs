@@ -34,6 +34,8 @@
 //! | share operations among threads and hosts | [`Tracker`], [`Claim`], [`store`] |
 //! | wait for a person | [`Pause`], [`Decision`] |
 //! | act on the world at most once | [`Effect`], [`Claim::effect`] |
+//! | fan out into many jobs, and wait for them | [`Tracker::create_children`], [`Join`] |
+//! | list operations, or follow one | [`Search`], [`Tracker::watch`] |
 //! | notice stuck work | [`Tracker::sweep`], [`Tracker::health`], [`Operation::status`] |
 //!
 //! # Features

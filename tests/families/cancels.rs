@@ -1,10 +1,10 @@
 //! How a cancel goes down a family.
 
-use lifecycle_core::{Join, Parent, Report, State::*};
+use lifecycle_core::{Effect, ErrorKind, Failure, Join, Parent, Pause, Report, State::*};
 
 use crate::{
-    kin::{Export, File, Kin, Mail, PARENT, Post, parent},
-    sites::Site,
+    kin::{Export, File, Kin, Mail, PARENT, Post, parent, post},
+    sites::{Site, assert_refused},
 };
 
 on_every_store!(
@@ -13,6 +13,10 @@ on_every_store!(
     it_reaches_every_descendant_but_the_detached,
     no_claim_starts_work_that_the_cancel_has_not_reached,
     an_own_machine_is_canceled_where_an_edge_allows,
+    a_join_that_a_cancel_emptied_is_not_met,
+    a_failure_after_the_request_waits_for_the_children_too,
+    children_that_finish_do_not_get_a_parent_past_its_approval,
+    a_parent_that_fails_for_good_stops_its_children,
 );
 
 async fn none_of_five_hundred_starts(site: &Site) {
@@ -67,6 +71,56 @@ async fn an_own_machine_is_canceled_where_an_edge_allows(site: &Site) {
     kin.cancel().await;
     assert_eq!(kin.mails.get("draft").await.unwrap().state(), Post::Withdrawn);
     assert_eq!(kin.state().await, Running);
+    let chase = Effect::<()>::new("chase").during::<post::Sent>();
+    let chased = kin.mails.effect("sent", &chase, &(), |_| async { Ok(()) }, "mailer").await;
+    assert_refused(chased, ErrorKind::CancelRequested, "parent");
     kin.mails.observe("sent", Report::new(Post::Delivered, "provider")).await.unwrap();
     assert_eq!(kin.state().await, Canceled);
+}
+
+async fn a_join_that_a_cancel_emptied_is_not_met(site: &Site) {
+    let kin = Kin::joined(site, Join::all_succeed().of(1), &[]).await;
+    kin.files.create_child(&parent(), "part", &File, "planner").await.unwrap();
+    kin.files.update("part", |op| op.join(Join::all_end().of(1), "planner")).await.unwrap();
+    kin.files.create_child(&Parent::new::<File>("part"), "leaf", &File, "planner").await.unwrap();
+    // This host cannot pass the cancel on.
+    site.tracker::<Export>().update(PARENT, |op| op.request_cancel("user")).await.unwrap();
+    assert!(kin.files.claim("leaf", "worker").await.unwrap().into_value().claimed().is_none());
+    assert_eq!((kin.file("part").await.state(), kin.state().await), (Canceled, Canceled));
+}
+
+async fn a_failure_after_the_request_waits_for_the_children_too(site: &Site) {
+    let kin = Kin::joined(site, Join::all_succeed().of(1), &["busy"]).await;
+    kin.report("busy", Running).await;
+    kin.cancel().await;
+    let failed = || kin.exports.observe(PARENT, Report::new(Failed, "provider"));
+    assert!(failed().await.unwrap().value().is_applied());
+    kin.exports.update(PARENT, |op| op.fail("gave up", "operator")).await.unwrap();
+    assert_eq!(kin.state().await, Running);
+    kin.report("busy", Completed).await;
+    assert_eq!(kin.state().await, Canceled);
+    assert_eq!(failed().await.unwrap().value().name(), "duplicate");
+}
+
+async fn children_that_finish_do_not_get_a_parent_past_its_approval(site: &Site) {
+    let kin = Kin::new(site);
+    kin.exports.create(PARENT, &Export, "api").await.unwrap();
+    kin.exports.update(PARENT, |op| op.pause(Pause::approval(), "api")).await.unwrap();
+    kin.add(&["busy"]).await.unwrap();
+    kin.report("busy", Running).await;
+    kin.cancel().await;
+    kin.expect(1).await.unwrap();
+    kin.report("busy", Completed).await;
+    assert_eq!(kin.state().await, Canceled);
+}
+
+async fn a_parent_that_fails_for_good_stops_its_children(site: &Site) {
+    let kin = Kin::joined(site, Join::all_end(), &["idle", "failed"]).await;
+    kin.report("failed", Failed).await;
+    let failure = || Failure::new("given up").permanent();
+    kin.exports.update(PARENT, |op| op.fail_with(failure(), "operator")).await.unwrap();
+    assert_eq!(kin.file("idle").await.state(), Canceled);
+    kin.cancel().await;
+    let retried = kin.files.update("failed", |op| op.retry("operator")).await;
+    assert_refused(retried, ErrorKind::CancelRequested, "cancel");
 }

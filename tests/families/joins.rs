@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use lifecycle_core::{
-    Action, Blocker, Decision, ErrorKind, Failure, Join, Outcome, Pause, Reason, Report, State,
-    State::*, Stop,
+    Action, Blocker, Decision, ErrorKind, Failure, Join, Outcome, Parent, Pause, Reason, Report,
+    State, State::*, Stop,
 };
 
 use crate::{
@@ -15,6 +15,9 @@ use crate::{
 on_every_store!(
     a_join_waits_for_its_number_and_counts_a_repeat_once,
     a_join_of_none_is_met_at_once,
+    only_detached_children_need_no_join,
+    a_join_that_queues_can_be_delivered_again,
+    a_worker_that_was_silent_can_still_join,
     the_status_counts_the_children_and_an_unknown_has_not_ended,
     nothing_gets_past_a_join,
     the_first_failure_fails_the_parent_and_stops_the_rest,
@@ -47,6 +50,42 @@ async fn a_join_of_none_is_met_at_once(site: &Site) {
     assert_eq!(Kin::joined(site, Join::all_succeed().of(0), &[]).await.state().await, Completed);
 }
 
+async fn only_detached_children_need_no_join(site: &Site) {
+    let kin = Kin::new(site);
+    for (id, detaches) in [("leaves", true), (PARENT, false)] {
+        kin.exports.create(id, &Export, "api").await.unwrap();
+        let parent = Parent::new::<Export>(id);
+        let parent = if detaches { parent.detached() } else { parent };
+        kin.files.create_child(&parent, id, &File, "planner").await.unwrap();
+        let done =
+            kin.exports.update(id, |op| op.start("worker").and(op.complete((), "worker"))).await;
+        match detaches {
+            true => assert_eq!(done.unwrap().operation().state(), Completed),
+            false => assert_refused(done, ErrorKind::JoinPending, "`join` them"),
+        }
+    }
+}
+
+async fn a_join_that_queues_can_be_delivered_again(site: &Site) {
+    let join = Join::all_succeed().of(1).then_queue();
+    let kin = Kin::joined(site, join, &["a"]).await;
+    kin.report("a", Completed).await;
+    kin.add(&["a"]).await.unwrap();
+    assert!(!kin.join(join).await.unwrap().is_applied());
+    assert_eq!(kin.state().await, Queued);
+}
+
+async fn a_worker_that_was_silent_can_still_join(site: &Site) {
+    let kin = Kin::new(site);
+    kin.exports.create(PARENT, &Export, "api").await.unwrap();
+    let claim = kin.exports.claim(PARENT, "worker").await.unwrap().into_value().claimed().unwrap();
+    site.clock.advance(Duration::from_mins(2));
+    kin.sweep().await;
+    assert_eq!(kin.state().await, Unknown);
+    claim.update(&kin.exports, |op| op.join(Join::all_succeed(), "worker")).await.unwrap();
+    assert!(kin.parent().await.is_joining());
+}
+
 async fn the_status_counts_the_children_and_an_unknown_has_not_ended(site: &Site) {
     let kin = Kin::joined(site, Join::all_end().of(3), &["a", "b", "c"]).await;
     for (file, state) in [("a", Completed), ("b", Failed), ("c", Running)] {
@@ -56,7 +95,7 @@ async fn the_status_counts_the_children_and_an_unknown_has_not_ended(site: &Site
     kin.sweep().await;
     let status = kin.parent().await.status(kin.exports.now());
     assert_eq!(status.state(), Running, "it has no silence deadline");
-    assert!(matches!(status.blocker(), Some(Blocker::Children { .. })), "{status}");
+    assert!(matches!(status.blocker(), Some(Blocker::Children)), "{status}");
     assert!(status.sentence().contains("1 of 3 done, 1 failed, 1 unknown"), "{status}");
     assert_eq!(kin.exports.health().await.unwrap().joining(), 1);
     kin.report("c", Completed).await;

@@ -14,7 +14,7 @@ pub const PARENT: &str = "export-1";
 pub struct Export;
 
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "file", max_retries = 3, deadlines(silence = 1h))]
+#[lifecycle(kind = "file", max_retries = 3, deadlines(silence = 1h, parked = 1h))]
 pub struct File;
 
 #[derive(States, Clone, Copy, Debug, PartialEq)]

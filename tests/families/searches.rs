@@ -58,7 +58,7 @@ async fn conditions_follow_each_command(site: &Site) {
     kin.files.update("asks", |op| op.cancel("api")).await.unwrap();
     assert!(found(&kin, inbox).await.is_empty());
     site.clock.advance(60 * MINUTE);
-    assert_eq!(found(&kin, acme().overdue()).await, ["runs"]);
+    assert_eq!(found(&kin, acme().overdue()).await, ["sleeps"]);
 }
 
 async fn ready_work_waits_for_its_time(site: &Site) {

@@ -63,8 +63,8 @@ async fn carry_out(
             host.create_child(&parent, id, &Export, "planner").await?;
         }
         Errand::Join | Errand::GiveNumber => {
-            let total = (errand == Errand::GiveNumber).then(|| children(id).count() as u64);
-            let join = Join::all_succeed().of(total);
+            let (join, total) = (Join::all_succeed(), children(id).count() as u64);
+            let join = if errand == Errand::GiveNumber { join.of(total) } else { join };
             host.update(id, |op| match op.has_ended() || op.cancel_request().is_some() {
                 true => Ok(()),
                 false => op.join(join, "planner").map(drop),

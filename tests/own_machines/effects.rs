@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use lifecycle_core::{Action, EffectError, EffectOutcome, Error, ErrorKind, Intent, Snapshot};
+use lifecycle_core::{
+    Action, Effect, EffectError, EffectOutcome, Error, ErrorKind, Intent, Lifecycle, Report, States,
+};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     order::{CAPTURE, Order, Payment, payment, refund},
@@ -18,6 +21,7 @@ on_every_store!(
     a_report_moves_an_order_that_is_held,
     a_success_after_another_ending_is_a_conflict,
     each_refund_is_its_own_effect,
+    a_late_decline_does_not_hide_a_charge_that_succeeded,
 );
 
 async fn never_called(shop: &Shop) -> Result<String, Error> {
@@ -72,10 +76,10 @@ async fn an_effect_in_doubt_holds_the_order_until_it_is_reconciled(site: &Site) 
 async fn a_capture_that_did_not_happen_lets_the_order_expire(site: &Site) {
     let shop = Shop::authorized(site).await;
     site.clock.advance(7 * DAY - Duration::from_secs(1));
-    begin_capture(&shop).await;
-    let denied =
-        |op: &mut Snapshot<Order>| op.reconcile_effect(&CAPTURE, &EffectOutcome::Failed, "probe");
-    assert_refused(shop.orders.update(ID, denied).await, ErrorKind::NotDue, "on its way");
+    let gives_up = |_| async { Err("timed out".into()) };
+    let captured = shop.orders.effect(ID, &CAPTURE, &9000, gives_up, "shop").await;
+    assert_refused(captured, ErrorKind::EffectInDoubt, "may or may not");
+    assert_refused(reconcile(&shop, EffectOutcome::Failed).await, ErrorKind::NotDue, "on its way");
     site.clock.advance(DAY);
     reconcile(&shop, EffectOutcome::Failed).await.unwrap();
     assert_refused(never_called(&shop).await, ErrorKind::IllegalMove, "ran out");
@@ -119,4 +123,34 @@ async fn each_refund_is_its_own_effect(site: &Site) {
         run(name, Ok(total)).await.unwrap();
     }
     assert_eq!(shop.get().await.data::<payment::Refunded>().unwrap(), Some(4500));
+}
+
+#[derive(States, Debug, PartialEq)]
+#[lifecycle(strict)]
+enum Invoice {
+    #[lifecycle(tag = 0, initial, to(Due))]
+    Settled,
+    #[lifecycle(tag = 1, to(Declined), back(Settled))]
+    Due,
+    #[lifecycle(tag = 2, to(Ended), back(Due))]
+    Declined,
+    #[lifecycle(tag = 3, terminal)]
+    Ended,
+}
+
+#[derive(Lifecycle, Serialize, Deserialize)]
+#[lifecycle(kind = "subscription", states = Invoice)]
+struct Subscription;
+
+async fn a_late_decline_does_not_hide_a_charge_that_succeeded(site: &Site) {
+    let charge = Effect::<()>::new("charge").during::<invoice::Due>().then::<invoice::Settled>();
+    let tracker = site.tracker();
+    tracker.create(ID, &Subscription, "api").await.unwrap();
+    tracker.update(ID, |op| op.move_to(Invoice::Due, "billing")).await.unwrap();
+    let provider = async |_| {
+        tracker.observe(ID, Report::new(Invoice::Declined, "provider")).await?;
+        Ok(())
+    };
+    tracker.effect(ID, &charge, &(), provider, "billing").await.unwrap();
+    assert_eq!(tracker.get(ID).await.unwrap().state(), Invoice::Settled);
 }

@@ -8,7 +8,7 @@ use lifecycle_core::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    order::{Order, Payment, payment},
+    order::{Order, Payment, payment, refund},
     shop::{DAY, ID, Shop, webhook},
     sites::{Site, assert_refused},
 };
@@ -17,6 +17,10 @@ on_every_store!(
     the_newest_total_stays_and_is_announced,
     a_conflict_is_listed_until_it_is_dismissed_or_amended,
     a_refresh_mends_a_tie,
+    a_refresh_does_not_undo_a_newer_total,
+    a_late_total_replaces_the_one_that_an_effect_gave,
+    after_a_timeout_news_of_a_state_that_was_never_reached_is_a_conflict,
+    a_second_late_payment_is_listed_after_the_first_is_dismissed,
 );
 
 fn refunded(sequence: u64, total: u64) -> Report<'static, Order> {
@@ -75,6 +79,55 @@ async fn a_conflict_is_listed_until_it_is_dismissed_or_amended(site: &Site) {
         .await
         .unwrap();
     assert_eq!(listed().await, None);
+    assert!(shop.observe(webhook(3, Payment::ChargedBack)).await.is_applied());
+}
+
+async fn a_second_late_payment_is_listed_after_the_first_is_dismissed(site: &Site) {
+    let shop = Shop::pending(site).await;
+    shop.command(Payment::Expired).await.unwrap();
+    let paid = |event| Report::new(Payment::Captured, "provider").event(event);
+    shop.observe(paid("first")).await;
+    shop.orders.dismiss_conflicts(ID, 3, "refunded by hand", "support").await.unwrap();
+    for event in ["first", "second", "second"] {
+        shop.observe(paid(event)).await;
+    }
+    assert_eq!(shop.entries(Action::Conflict).await.len(), 2);
+    assert_eq!(shop.orders.health().await.unwrap().conflicts().total(), 1);
+}
+
+async fn after_a_timeout_news_of_a_state_that_was_never_reached_is_a_conflict(site: &Site) {
+    let shop = Shop::authorized(site).await;
+    shop.capture().await.unwrap();
+    site.clock.advance(120 * DAY);
+    shop.sweep().await;
+    for (state, outcome) in [
+        (Payment::Authorized, "stale"),
+        (Payment::Captured, "stale"),
+        (Payment::Disputed, "conflict"),
+    ] {
+        assert_eq!(shop.observe(webhook(9, state)).await.name(), outcome, "{state}");
+    }
+}
+
+async fn a_refresh_does_not_undo_a_newer_total(site: &Site) {
+    let shop = Shop::pending(site).await;
+    shop.observe(refunded(4, 2000)).await;
+    let probe = async |_| {
+        shop.observe(refunded(5, 4500)).await;
+        Ok(Report::new(Payment::Refunded, "poller").data::<payment::Refunded>(&2000))
+    };
+    let refreshed = shop.orders.refresh(ID, probe).await.unwrap();
+    assert_eq!(refreshed.operation().data::<payment::Refunded>().unwrap(), Some(4500));
+}
+
+async fn a_late_total_replaces_the_one_that_an_effect_gave(site: &Site) {
+    let shop = Shop::authorized(site).await;
+    shop.capture().await.unwrap();
+    shop.orders.effect(ID, &refund("a"), &(), |_| async { Ok(2000) }, "support").await.unwrap();
+    for report in [webhook(6, Payment::Disputed), refunded(5, 4500), refunded(4, 2000)] {
+        shop.observe(report).await;
+    }
+    assert_eq!(shop.get().await.data::<payment::Refunded>().unwrap(), Some(4500));
 }
 
 #[derive(States, Clone, Copy, Debug, PartialEq)]

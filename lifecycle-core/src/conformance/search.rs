@@ -26,6 +26,10 @@ fn link(write: &mut Draft) {
     write.references.push(("tenant".into(), "acme".into()));
 }
 
+fn create_at(write: &mut Draft, time: Timestamp) {
+    (write.projection.created_at, write.log[0].at) = (time, time);
+}
+
 fn put_in(write: &mut Draft, state: State) {
     (write.projection.state, write.projection.state_tag) = (state.name(), state.tag());
 }
@@ -63,7 +67,7 @@ impl Sandbox<'_> {
 pub(super) async fn pages_go_by_time_and_then_id(at: Sandbox<'_>) -> Checked {
     let all: Vec<_> = odd_ids().into_iter().enumerate().map(|(n, id)| (time(n % 3), id)).collect();
     let creation = |(created_at, id): &(Timestamp, String)| {
-        at.kind.step_with(id, 1, |write| write.projection.created_at = *created_at)
+        at.kind.step_with(id, 1, |write| create_at(write, *created_at))
     };
     at.write(all.iter().map(creation).collect::<Vec<_>>()).await?;
     // A reference that is added later is still ordered by the operation's creation.
@@ -84,7 +88,8 @@ pub(super) async fn every_pair_of_conditions_combines(at: Sandbox<'_>) -> Checke
     let (kind, parent) = (at.kind, at.neighbour("a").kind);
     let states = [State::Queued, State::AwaitingApproval, State::Canceled];
     let tags = vec![State::Queued.tag(), State::AwaitingApproval.tag()];
-    let conditions: [(Condition, fn(usize) -> bool); 10] = [
+    type Finds = fn(usize) -> bool;
+    let conditions: [(Condition, Finds); 10] = [
         (Condition::States(tags), |n| n % 3 < 2),
         (Condition::States(Vec::new()), |_| false),
         (Condition::PauseReason(PauseReason::ExternalSystem), |n| n % 6 == 1),
@@ -100,11 +105,12 @@ pub(super) async fn every_pair_of_conditions_combines(at: Sandbox<'_>) -> Checke
     let commit = |n: usize| {
         kind.step_with(&id(n), 1, |write| {
             put_in(write, states[n % 3]);
+            create_at(write, time(n));
             let reasons = [PauseReason::HumanInput, PauseReason::ExternalSystem];
             let projection = &mut write.projection;
             projection.pause_reason = (n % 3 == 1).then_some(reasons[n % 2]);
             projection.cause = (n % 3 == 2).then_some([Cause::Expired, Cause::Requested][n % 2]);
-            (projection.created_at, projection.changed_at) = (time(n), time(COUNT + n));
+            projection.changed_at = time(COUNT + n);
             projection.unsettled_effects = n % 7 < 4;
             let membership = Membership::new(parent.link("p", 0), (Standing::Open, false));
             write.membership = (n % 5 < 3).then_some(membership);

@@ -110,6 +110,11 @@ impl Engine {
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         check_name("dismissal's reason", reason, MAX_NOTE)?;
+        for state in self.memory.conflicts.iter().map(|(state, _)| *state).collect::<Vec<_>>() {
+            if !self.knows_conflict(state, super::report::DISMISSED) {
+                self.remember_conflict(state, super::report::DISMISSED);
+            }
+        }
         self.append(self.stay(Action::Dismiss).with_text(reason), origin);
         Ok(APPLIED)
     }

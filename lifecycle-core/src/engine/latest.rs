@@ -26,6 +26,13 @@ impl Engine {
         self.machine().rules(state).latest
     }
 
+    /// A copy of all that can be replaced with no move.
+    #[cfg(feature = "std")]
+    pub fn latest_data(&self) -> Vec<Option<Vec<u8>>> {
+        let states = self.machine().tags().filter(|state| self.keeps_latest(*state));
+        states.map(|state| self.values.get(Slot::data(state)).map(Vec::from)).collect()
+    }
+
     fn provenances(&self) -> Vec<Provenance> {
         self.values.note(Slot::LATEST_DATA).unwrap_or_default()
     }
@@ -117,6 +124,11 @@ impl Engine {
             }
             report.stamp.compare(known.stamp).filter(|_| known.source == report.source)
         });
+        // What a command or an effect gave has no stamp. Its source will report that too, so the
+        // newest report must win whether or not a later state has overtaken it.
+        if known.is_none() && !report.stamp.is_empty() && outcome != Stale(EarlierAttempt) {
+            return true;
+        }
         // With no stamp of the data's to go by, it is as new as the report's state is.
         let is_fresh =
             || !is_late && !report.stamp.is_empty() && report.order().is_none_or(|it| it.is_gt());

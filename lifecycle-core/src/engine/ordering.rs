@@ -163,9 +163,12 @@ impl Engine {
         if !finality.is_final && (is_later || !self.has_ended()) {
             return None;
         }
+        // A timeout ended it in the state before, so whatever lies between never happened here.
+        let last_lived = self.summary().previous().filter(|_| self.has_timed_out());
+        let precedes = |state| report.state == state || machine.follows(report.state, state);
         let is_late = !is_later
             && !machine.is_terminal(report.state)
-            && (report.is_older() || machine.follows(report.state, self.state()));
+            && (report.is_older() || precedes(last_lived.unwrap_or(self.state())));
         Some(if report.state == self.state() {
             Duplicate(Reason::SameState)
         } else if is_late {
@@ -173,6 +176,10 @@ impl Engine {
         } else {
             Conflict(Reason::AlreadyEnded)
         })
+    }
+
+    pub(super) fn has_timed_out(&self) -> bool {
+        self.summary().action() == Action::Timeout
     }
 
     /// An ending applies whatever its stamp, unless its source has since said something that

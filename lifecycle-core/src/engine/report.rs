@@ -15,6 +15,9 @@ use crate::{
 /// A source time further ahead than this would silence its source, so it is no stamp.
 pub(super) const SOURCE_TIME_TOLERANCE: Duration = Duration::from_secs(24 * 60 * 60);
 
+/// In place of a remembered conflict's attempt, it says that those about the state were dismissed.
+pub(super) const DISMISSED: u32 = 0;
+
 /// What a report says, with the job's types left out.
 #[derive(Clone)]
 pub(crate) struct ReportData<'a> {
@@ -217,17 +220,31 @@ impl Engine {
         self.touch();
     }
 
-    /// Puts a conflict on record, once for each state and attempt.
+    /// Puts a conflict on record, once for each state and attempt. After a dismissal, one that is
+    /// known to be new is recorded too.
     pub(super) fn record_conflict(
         &mut self,
         report: &PlacedReport<'_>,
         reason: Reason,
         origin: &Origin<'_>,
     ) -> Outcome {
+        // The source's later news must count as newer once an amendment has reopened the operation.
+        let moves_mark = self.has_ended() && (self.machine().is_strict() || self.has_timed_out());
+        let is_newer =
+            moves_mark && !report.stamp.is_empty() && report.order().is_none_or(Ordering::is_gt);
         if self.knows_conflict(report.state, report.attempt) {
-            return Outcome::Duplicate(Reason::KnownConflict);
+            let is_new = is_newer || (report.event.is_some() && reason != Reason::PausePending);
+            if !is_new
+                || self.memory.conflicts.remove(|it| *it == (report.state, DISMISSED)).is_none()
+            {
+                return Outcome::Duplicate(Reason::KnownConflict);
+            }
+        } else {
+            self.remember_conflict(report.state, report.attempt);
         }
-        self.remember_conflict(report.state, report.attempt);
+        if is_newer && let Some(mark) = self.memory.hear_from(report.source) {
+            (mark.stamp, mark.attempt) = (report.stamp, report.attempt);
+        }
         // One that a pause held back is forgotten, so that it can apply after the decision.
         self.remember(report.event.filter(|_| reason != Reason::PausePending));
         self.append_conflict((report.state, report.attempt), report.detail(), origin);

@@ -29,7 +29,8 @@ impl<'a> OwnView<'a> {
 
     /// The effect that is in doubt at `now`, whether or not a sweep has said so.
     pub fn in_doubt(self, now: Timestamp) -> Option<&'a EffectRecord> {
-        self.ledger().unsettled().filter(|_| self.data.doubted_at.is_none_or(|due| due <= now))
+        let is_late = self.data.doubted_at.is_none_or(|due| due <= now);
+        self.ledger().unsettled().filter(|effect| is_late || effect.state() == EffectState::InDoubt)
     }
 
     /// Refuses what must wait until the effect's outcome is known.
@@ -83,6 +84,13 @@ impl OwnEditor<'_> {
         // One at a time, or a capture and a void could both be sent for one authorization.
         if view.ledger().unsettled().is_some_and(|other| other.name() != call.name) {
             view.refuse_while_held(Action::BeginEffect)?;
+        }
+        if view.data.called_off_at.is_some() && !call.terms.cleans_up {
+            let name = call.name;
+            return Err(error!(
+                CancelRequested,
+                "its parent was canceled, so effect {name:?} can begin only if it is a `clean_up`"
+            ));
         }
         view.check_fence(call)?;
         view.refuse_late(Action::BeginEffect, origin.now)?;
@@ -160,7 +168,8 @@ impl OwnEditor<'_> {
     fn follow_answer(&mut self, now: Timestamp) {
         let was_held_back = self.view().has_timed_out(now);
         let (_, data) = self.split();
-        if data.ledger.effects().iter().all(|effect| effect.state() != EffectState::Begun) {
+        // A caller that gave up waiting has not stopped its request.
+        if data.ledger.unsettled().is_none() {
             data.doubted_at = None;
         }
         // The stay really lasted until now, so the next one has all of its own time.
@@ -181,7 +190,8 @@ impl OwnEditor<'_> {
         let has_moved = self.engine.summary().stay() > begun_in;
         // A report that came meanwhile may know of more than this one effect.
         let data = data.filter(|_| !self.engine.has_had_news_of_data(state, begun_in));
-        if here == state || (has_moved && machine.follows(state, here)) {
+        let can_follow = machine.follows(here, state);
+        if here == state || (has_moved && !can_follow && machine.follows(state, here)) {
             let _ = match data {
                 Some(data) if self.engine.keeps_latest(state) => {
                     self.engine.replace_data(state, &data, Detail::NONE, origin)
@@ -195,8 +205,9 @@ impl OwnEditor<'_> {
         }
         let is_free =
             !(has_moved && self.engine.has_ended()) && self.view().ledger().unsettled().is_none();
-        match self.engine.along_edge(Action::Move, state) {
-            Ok(change) if is_free => {
+        let by_path = can_follow.then(|| self.engine.enter(Action::Move, state));
+        match self.engine.along_edge(Action::Move, state).ok().or(by_path) {
+            Some(change) if is_free => {
                 let _ = self
                     .transit(change, data, origin)
                     .or_else(|_| self.transit(change, None, origin));

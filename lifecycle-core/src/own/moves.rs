@@ -26,7 +26,7 @@ impl OwnView<'_> {
             (Action::Amend, !is_held),
             (Action::Annotate, true),
             (Action::Link, true),
-            (Action::BeginEffect, !is_held),
+            (Action::BeginEffect, !is_held && self.data.called_off_at.is_none()),
             (Action::FinishEffect, is_held),
             (Action::ReconcileEffect, is_held),
             (Action::SetTimeout, self.timeout().is_some()),

@@ -78,7 +78,7 @@ impl StandardEditor<'_> {
     pub fn cancel(&mut self, action: Action, origin: &Origin<'_>) -> Result<Outcome, Error> {
         let may_be_working = matches!(self.state(), State::Running | State::Unknown);
         let outlasts_children =
-            action == Action::RequestCancel && !may_be_working && self.has_unjoined_children();
+            action == Action::RequestCancel && !may_be_working && self.may_have_open_children();
         let waits = self.engine.has_ended()
             || outlasts_children
             || (may_be_working && action == Action::RequestCancel);
@@ -86,6 +86,9 @@ impl StandardEditor<'_> {
             return self.transit(self.view().cancellation(action, Cause::Requested), None, origin);
         }
         if self.view().is_final() || self.data().cancel.is_some() {
+            if self.state() == State::Failed && self.data().cancel.is_none() {
+                self.relay_cancel();
+            }
             return Ok(Outcome::Duplicate(Reason::SameState));
         }
         self.engine.append(self.engine.stay(Action::RequestCancel), origin);
@@ -110,12 +113,11 @@ impl StandardEditor<'_> {
         reason: Option<&str>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        if self.has_unjoined_children() {
-            self.wait_for_children_to_stop(reason, origin)?;
-        } else {
-            let change = self.view().cancellation(action, Cause::Requested).with_text(reason);
-            self.transit(change, reason.map(Into::into), origin)?;
+        if self.may_have_open_children() {
+            return self.wait_for_children_to_stop(reason, origin);
         }
+        let change = self.view().cancellation(action, Cause::Requested).with_text(reason);
+        self.transit(change, reason.map(Into::into), origin)?;
         Ok(Outcome::Applied(Reason::CancelRequested))
     }
 }

@@ -165,14 +165,24 @@ impl StandardEditor<'_> {
     /// Refuses a command whose claim is over, and says whether it ends a spell of `unknown`, as
     /// any work by the segment's own worker does.
     pub fn admit_claimant(&self, action: Action) -> Result<bool, Error> {
-        use Action::{Complete, Fail, Heartbeat, Pause, Release, Restart, Retry, SetProgress};
+        use Action::{
+            Complete, Fail, Heartbeat, Join, Pause, Release, Restart, Retry, SetProgress,
+        };
         if !(self.fence == Fence::Closed && matches!(action, Complete | Fail | Pause)) {
             self.refuse_closed_claim()?;
         }
         let is_work = action.shows_life()
             || matches!(
                 action,
-                Complete | Fail | Heartbeat | Pause | Restart | Retry | Release | SetProgress
+                Complete
+                    | Fail
+                    | Heartbeat
+                    | Join
+                    | Pause
+                    | Restart
+                    | Retry
+                    | Release
+                    | SetProgress
             );
         Ok(is_work && self.state() == State::Unknown && self.view().segment().is_some())
     }

@@ -52,8 +52,18 @@ impl Join {
 
     /// Says how many children there are. Until that is said, here or
     /// [later](crate::Operation::expect_children), the join is not met.
-    pub fn of(self, children: impl Into<Option<u64>>) -> Self {
-        Self { total: children.into(), ..self }
+    pub const fn of(self, children: u64) -> Self {
+        Self { total: Some(children), ..self }
+    }
+
+    /// The join without its number.
+    pub(super) fn terms(self) -> Self {
+        Self { total: None, ..self }
+    }
+
+    /// What a parent that was asked to stop waits at. Since it queues, it cannot complete the parent.
+    pub(super) fn to_stop(total: Option<u64>) -> Self {
+        Self { total, ..Self::all_end().then_queue() }
     }
 
     /// Counts a failed child as open until its failure is final. Use it where a provider retries by
@@ -139,6 +149,15 @@ impl StandardView<'_> {
         }
     }
 
+    /// Whether such a join queued it, and no worker or new child has come since.
+    fn has_just_met(self, join: Join) -> bool {
+        join.queues
+            && self.state() == State::Queued
+            && self.engine.summary().action() == Action::EndJoin
+            && self.admitted() == 0
+            && join.total.is_none_or(|total| Some(total) == self.last_total())
+    }
+
     /// Refuses a number of children that contradicts what is known.
     fn check_total(self, total: Option<u64>) -> Result<(), Error> {
         let (known, admitted) = (self.join().and_then(|join| join.total), self.admitted());
@@ -159,7 +178,7 @@ impl StandardEditor<'_> {
     pub fn join(&mut self, join: Join, origin: &Origin<'_>) -> Result<Outcome, Error> {
         self.view().check_total(join.total)?;
         match (self.view().join(), join.total) {
-            (Some(known), _) if known.of(None) != join.of(None) => {
+            (Some(known), _) if known.terms() != join.terms() => {
                 return Err(error!(
                     JoinPending,
                     "it has joined its children on other terms; `amend` it to change them"
@@ -167,6 +186,9 @@ impl StandardEditor<'_> {
             }
             (Some(_), Some(total)) => return self.expect_children(total, origin),
             (Some(_), None) => return Ok(Outcome::Duplicate(Reason::SameState)),
+            (None, _) if self.view().has_just_met(join) => {
+                return Ok(Outcome::Duplicate(Reason::SameState));
+            }
             (None, _) => self.permit(Action::Join)?,
         }
         self.offspring_mut().join = Some(join);

@@ -6,7 +6,7 @@ use super::{Join, StandardEditor, StandardView};
 #[cfg(feature = "std")]
 use crate::{Action, State};
 use crate::{
-    Error, Outcome,
+    Error, Outcome, Reason,
     engine::Origin,
     wire::{Unreadable, wire_as, wire_box, wire_struct},
 };
@@ -33,6 +33,8 @@ pub(crate) struct Offspring {
     round: u64,
     /// How many children the current round has.
     admitted: u64,
+    /// Whether any of those is not detached, so that it must be joined.
+    has_attached: bool,
     pub(super) join: Option<Join>,
     /// How many the round before had.
     last_total: Option<u64>,
@@ -42,7 +44,7 @@ pub(crate) struct Offspring {
     told: Option<Halt>,
 }
 
-wire_struct!(Offspring { round, admitted, join, last_total, relays_cancel, told });
+wire_struct!(Offspring { round, admitted, has_attached, join, last_total, relays_cancel, told });
 wire_box!(Offspring);
 
 impl Offspring {
@@ -67,6 +69,12 @@ impl StandardView<'_> {
 
     pub fn admitted(self) -> u64 {
         self.data.offspring.as_ref().map_or(0, |it| it.admitted)
+    }
+
+    /// Whether it has children that it must join before it can complete.
+    #[inline]
+    pub(super) fn must_join(self) -> bool {
+        self.data.offspring.as_ref().is_some_and(|it| it.has_attached)
     }
 
     pub(super) fn last_total(self) -> Option<u64> {
@@ -102,7 +110,11 @@ impl<'a> StandardView<'a> {
             (None, state) if state == State::Canceled || offspring.relays_cancel => {
                 Some((Halt::Canceled, summary.actor()))
             }
-            (None, State::Failed) if summary.action() == Action::EndJoin => {
+            (None, State::Failed)
+                if summary.action() == Action::EndJoin
+                    || self.is_final()
+                    || !self.engine.may_retry() =>
+            {
                 Some((Halt::JoinBroken, summary.actor()))
             }
             (None, _) => None,
@@ -126,9 +138,20 @@ impl StandardEditor<'_> {
         self.data_mut().offspring.get_or_insert_with(Box::default)
     }
 
-    /// Whether a cancel request must wait for children that it has not joined.
-    pub(super) fn has_unjoined_children(&self) -> bool {
-        self.view().admitted() > 0 && self.view().join().is_none() && !self.engine.has_ended()
+    /// Whether a cancel request must wait for its children.
+    pub(super) fn may_have_open_children(&self) -> bool {
+        self.view().admitted() > 0 && !self.engine.has_ended()
+    }
+
+    /// Has a cancel reach the descendants of an operation that can no longer take one itself.
+    pub(super) fn relay_cancel(&mut self) {
+        let offspring = self.data.as_mut().and_then(|data| data.offspring.as_mut());
+        if let Some(offspring) =
+            offspring.filter(|it| it.told < Some(Halt::Canceled) && !it.relays_cancel)
+        {
+            offspring.relays_cancel = true;
+            self.engine.touch();
+        }
     }
 
     /// Keeps it open, with no worker, until the children that it has asked to stop have ended.
@@ -137,9 +160,14 @@ impl StandardEditor<'_> {
         reason: Option<&str>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        self.offspring_mut().join = Some(Join::all_end());
+        let join = Some(Join::to_stop(self.view().expected_children()));
+        if self.view().is_joining() && self.view().join() == join {
+            return Ok(Outcome::Duplicate(Reason::SameState));
+        }
+        self.offspring_mut().join = join;
         self.data_mut().pause = None;
-        self.wait_for_children(reason, origin)
+        self.wait_for_children(reason, origin)?;
+        Ok(Outcome::Applied(Reason::CancelRequested))
     }
 
     /// Forgets its join, so that a worker can join the same children on other terms.
@@ -153,7 +181,7 @@ impl StandardEditor<'_> {
 #[cfg(feature = "std")]
 impl StandardEditor<'_> {
     /// Counts in children that are being created in the same commit.
-    pub fn admit_children(&mut self, count: u64) -> Result<(), Error> {
+    pub fn admit_children(&mut self, count: u64, are_detached: bool) -> Result<(), Error> {
         let admitted = self.view().admitted().saturating_add(count);
         if let Some(total) = self.view().expected_children().filter(|total| admitted > *total) {
             return Err(crate::error::error!(
@@ -161,7 +189,9 @@ impl StandardEditor<'_> {
                 "it was said to have {total} children, and this would make {admitted}"
             ));
         }
-        self.offspring_mut().admitted = admitted;
+        let offspring = self.offspring_mut();
+        offspring.admitted = admitted;
+        offspring.has_attached |= !are_detached;
         self.engine.touch();
         Ok(())
     }
@@ -175,11 +205,8 @@ impl StandardEditor<'_> {
     /// Takes a parent's request to stop, and has it passed on even if this operation has ended.
     pub fn call_off(&mut self, origin: &Origin<'_>) -> Result<(), Error> {
         self.cancel(Action::RequestCancel, origin)?;
-        if self.view().is_parent()
-            && self.view().halt().is_none_or(|(halt, _)| halt < Halt::Canceled)
-        {
-            self.offspring_mut().relays_cancel = true;
-            self.engine.touch();
+        if self.state() == State::Completed {
+            self.relay_cancel();
         }
         Ok(())
     }

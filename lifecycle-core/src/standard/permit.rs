@@ -14,6 +14,7 @@ enum Refusal {
     State,
     Paused,
     Joining,
+    Unjoined,
     Canceling,
     OutOfRetries,
     Permanent,
@@ -54,6 +55,7 @@ impl StandardView<'_> {
                 unless(data.pause.is_some(), Refusal::Paused)
             }
             (A::Complete, Running) => {
+                unless(self.must_join(), Refusal::Unjoined)?;
                 unless(self.data.ledger.unsettled().is_some(), Refusal::UnsettledEffect)
             }
             (A::Fail, Accepted | Queued | AwaitingApproval) => Ok(()),
@@ -134,6 +136,10 @@ impl StandardView<'_> {
             Refusal::Joining => error!(
                 JoinPending,
                 "cannot {action} while it waits for its children; it can be canceled, failed or amended"
+            ),
+            Refusal::Unjoined => error!(
+                JoinPending,
+                "cannot {action} before its children; `join` them, or create them as `detached`"
             ),
             Refusal::Canceling => error!(CancelRequested, "cannot {action} after a cancel request"),
             Refusal::OutOfRetries => self.engine.out_of_retries(),

@@ -165,6 +165,15 @@ impl StandardEditor<'_> {
         let change = match standard_state(self.engine.machine(), report.state()) {
             Some(State::Completed) => reported,
             Some(State::Running | State::Unknown) if is_same_attempt => reported,
+            said if said != Some(State::Canceled) && self.may_have_open_children() => {
+                let outcome = self.wait_for_children_to_stop(reported.detail.text, origin)?;
+                if outcome.is_applied() {
+                    self.engine.remember_report(report);
+                    // As below: once the children have stopped, its redelivery contradicts nothing.
+                    self.engine.remember_conflict(report.state(), report.attempt());
+                }
+                return Ok(outcome);
+            }
             _ => Change {
                 state: State::Canceled.id(),
                 substate: report.substate().unwrap_or(requested),

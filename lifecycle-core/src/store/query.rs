@@ -60,7 +60,7 @@ pub trait Query: Store {
     }
 
     /// Up to `limit` (time, id) pairs of the operations that satisfy all `conditions`, in `order`,
-    /// starting past `after`. The time is the creation's, unless a condition
+    /// starting past `after`. The time is the creation's, which is also the first log row's, unless a condition
     /// [names another](Condition::ReadyBy).
     ///
     /// With a reference, a pause reason, readiness or no condition, a page should be one index range.

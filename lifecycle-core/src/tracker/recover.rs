@@ -58,11 +58,12 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         Probed: Future<Output = Result<Report<'a, J>, BoxError>>,
     {
         let before = self.get(id).await?;
-        let asked_in = last_move(&before);
+        let known = |op: &Snapshot<J>| (last_move(op), op.engine().latest_data());
+        let asked_in = known(&before);
         let answer = probe(before).await.map_err(probe_failed)?;
         self.update(
             id,
-            |op| if last_move(op) == asked_in { op.refresh(&answer) } else { Ok(OVERTAKEN) },
+            |op| if known(op) == asked_in { op.refresh(&answer) } else { Ok(OVERTAKEN) },
         )
         .await
     }

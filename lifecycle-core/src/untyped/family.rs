@@ -69,8 +69,8 @@ impl Untyped {
         }
     }
 
-    pub fn admit_children(&mut self, count: u64) -> Result<(), Error> {
-        self.standard_mut().map_or(Ok(()), |mut parent| parent.admit_children(count))
+    pub fn admit_children(&mut self, count: u64, are_detached: bool) -> Result<(), Error> {
+        self.standard_mut().map_or(Ok(()), |mut parent| parent.admit_children(count, are_detached))
     }
 
     pub fn end_join(&mut self, verdict: Verdict, origin: &Origin<'_>) -> Result<(), Error> {

@@ -76,7 +76,7 @@ impl<S: Query> UntypedTracker<S> {
             draft.existing()?.sweep(&origin).map(|did| had_work[index] = did)
         });
         let (results, parents) = results.await;
-        let mut tended = Follower::sweep(self, &results, parents).await;
+        let (mut tended, of_other_kinds) = Follower::sweep(self, &results, parents).await;
         swept.failures.append(&mut tended.failures);
         for (index, result) in results.into_iter().enumerate() {
             match result {
@@ -88,5 +88,9 @@ impl<S: Query> UntypedTracker<S> {
             }
         }
         swept.written.append(&mut tended.written);
+        // Inside the caller's transaction, they are published along with one of the sweep's own.
+        if let Some(last) = swept.written.last_mut() {
+            last.receipt.consequences.0.extend(of_other_kinds);
+        }
     }
 }

@@ -96,6 +96,7 @@ async fn the_step_keeps_the_owner_and_gives_a_reader_no_right_to_write() {
         "SELECT string_agg(table_name || ' ' || privilege_type, ', ' ORDER BY table_name)
          FROM information_schema.table_privileges WHERE grantee = '{name}_reader'"
     );
-    let expected = "lifecycle_blobs SELECT, lifecycle_kinds SELECT, lifecycle_operations SELECT";
+    let expected = "lifecycle_blobs SELECT, lifecycle_children SELECT, \
+                    lifecycle_kinds SELECT, lifecycle_operations SELECT";
     assert_eq!(sandbox.value::<String>(&rights).await, expected);
 }

@@ -103,7 +103,7 @@ impl<S: Store> UntypedTracker<S> {
             outcomes.push((Saved { operation, receipt: Receipt::unpublished(0), news }, true));
         }
         if !commits.is_empty() {
-            parent.admit_children(commits.len() as u64).map_err(about_parent)?;
+            parent.admit_children(commits.len() as u64, link.is_detached).map_err(about_parent)?;
             commits.extend(
                 parents.prepare(&mut parent, &blobs, self.store.keeps_blobs()).map(|it| it.0),
             );

@@ -2,10 +2,10 @@
 
 use alloc::{collections::BTreeMap, string::String, vec::Vec};
 
-use super::{Parents, censuses};
+use super::{Ancestry, Parents, censuses};
 use crate::{
     Action, By, Error, ErrorKind, StoreFault,
-    family::{Census, Standing},
+    family::{Census, ParentLink, Standing},
     standard::StandardView,
     store::Store,
     tracker::untyped::{Expect, JobType, Saved, SweptPage, UntypedTracker},
@@ -22,6 +22,9 @@ enum Errand {
     /// Only the write that began a halt passes it on, or every child's ending would start a walk.
     HaltAndDecide,
 }
+
+/// A parent at its join, and its own link upwards.
+type Joining<'a> = (StandardView<'a>, Option<&'a ParentLink>);
 
 /// One call's work on relatives.
 pub(in crate::tracker::untyped) struct Follower<'a, S> {
@@ -64,12 +67,13 @@ impl<'a, S: Store> Follower<'a, S> {
         }
     }
 
-    /// Follows a sweep's writes, and tends each parent that it read.
+    /// Follows a sweep's writes, and tends each parent that it read. What it wrote of other job types
+    /// is given apart.
     pub async fn sweep(
         tracker: &'a UntypedTracker<S>,
         results: &[Result<Saved, Error>],
         parents: Parents,
-    ) -> SweptPage {
+    ) -> (SweptPage, Vec<(JobType, Saved)>) {
         let (mut follower, job) = (Self::new(tracker), &tracker.job);
         follower.note(job, results.iter().flatten(), parents);
         let untended =
@@ -78,11 +82,8 @@ impl<'a, S: Store> Follower<'a, S> {
         follower.run().await;
         let (own, others): (Vec<_>, _) =
             follower.written.into_iter().partition(|(of, _)| of.kind() == job.kind());
-        let mut written: Vec<_> = own.into_iter().map(|(_, saved)| saved).collect();
-        if let Some(first) = written.first_mut() {
-            first.receipt.consequences.0 = others;
-        }
-        SweptPage { written, failures: follower.failures }
+        let written = own.into_iter().map(|(_, saved)| saved).collect();
+        (SweptPage { written, failures: follower.failures }, others)
     }
 
     /// Takes on the errands that these writes call for.
@@ -158,17 +159,17 @@ impl<'a, S: Store> Follower<'a, S> {
     async fn tend(&mut self, job: &JobType, parents: &[&Untyped], errand: Errand) {
         let mut joining = Vec::new();
         for parent in parents {
-            let Some(parent) = parent.standard() else { continue };
+            let (Some(parent), link) = (parent.standard(), parent.parent()) else { continue };
             if errand == Errand::HaltAndDecide
                 && let Err(error) = self.pass_on_halt(job, parent).await
             {
                 self.fail(parent.engine().id(), error);
             }
-            joining.extend(parent.is_joining().then_some(parent));
+            joining.extend(parent.is_joining().then_some((parent, link)));
         }
         let asked: Vec<_> =
-            joining.iter().map(|parent| (parent.engine().id(), parent.round())).collect();
-        let cap = joining.iter().map(|parent| parent.census_cap()).max().unwrap_or(1);
+            joining.iter().map(|(parent, _)| (parent.engine().id(), parent.round())).collect();
+        let cap = joining.iter().map(|(parent, _)| parent.census_cap()).max().unwrap_or(1);
         match censuses(&self.tracker.store, job.kind(), &asked, cap).await {
             Ok(counted) => self.end_joins(job, joining.into_iter().zip(counted).collect()).await,
             Err(error) => asked.iter().for_each(|(id, _)| self.fail(id, error.clone())),
@@ -176,12 +177,24 @@ impl<'a, S: Store> Follower<'a, S> {
     }
 
     /// Each census was taken after its parent was read, so it has every child that that had admitted.
-    async fn end_joins(&mut self, job: &JobType, mut counted: Vec<(StandardView<'_>, Census)>) {
-        counted.retain(|(parent, census)| parent.verdict(*census).is_some());
-        let ids: Vec<_> = counted.iter().map(|(parent, _)| parent.engine().id()).collect();
+    async fn end_joins(&mut self, job: &JobType, joins: Vec<(Joining<'_>, Census)>) {
+        let (mut counted, mut ancestry) = (Vec::new(), Ancestry::default());
+        for ((parent, link), census) in
+            joins.into_iter().filter(|(it, n)| it.0.verdict(*n).is_some())
+        {
+            // Its children may have stopped for an ancestor's cancel that has not reached it yet.
+            match ancestry.canceler(&self.tracker.store, link).await.flatten() {
+                Ok(canceler) => counted.push((parent, census, canceler)),
+                Err(error) => self.fail(parent.engine().id(), error),
+            }
+        }
+        let ids: Vec<_> = counted.iter().map(|(parent, ..)| parent.engine().id()).collect();
         let written = self.tracker.transact_as(job, &ids, Expect::Anything, |index, draft| {
-            let ((then, census), by) = (counted[index], By::new(CHILDREN));
+            let (&(then, census, ref canceler), by) = (&counted[index], By::new(CHILDREN));
             let (origin, operation) = (by.resolve(Some(draft.now()))?, draft.existing()?);
+            if let Some(actor) = canceler {
+                operation.call_off(&By::new(actor).resolve(Some(origin.now))?)?;
+            }
             // Whoever has changed the join since follows that up with a census of their own.
             let join_of = |parent: StandardView<'_>| (parent.engine().attempt(), parent.round());
             let parent = operation.standard().filter(|parent| join_of(*parent) == join_of(then));
