@@ -113,8 +113,15 @@ fn nobody_decides_it_and_it_approves_nothing(place: &impl Place) {
 
 fn a_call_to_resume_passes_no_approval(place: &impl Place) {
     let case = place.accepted(Payout);
-    case.pause(Pause::approval());
-    assert_eq!(case.unchanged_by(|| resume(&case, "evt-1")), Outcome::Stale(Reason::PausePending));
+    let pause = case.pause(Pause::approval());
+    assert_eq!(resume(&case, "evt-1"), Outcome::Confirmed(Reason::FreshEvidence));
+    assert!(!case.sweep());
+    case.run(|op, by| op.decide(Decision::approve(pause), by));
+
+    // It is kept for the wait that it was meant for.
+    case.pause(callback());
+    assert!(case.sweep());
+    assert_eq!(case.stands(), (Queued, 1));
 }
 
 fn the_providers_own_progress_keeps_the_wait_going(place: &impl Place) {

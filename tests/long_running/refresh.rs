@@ -113,6 +113,14 @@ fn it_settles_a_tie_on_an_own_machine(place: &Stored) {
         block_on(plans.refresh(ID, async |_| Ok(Report::new(Standing::Active, "poller"))));
     assert_eq!(refreshed.unwrap().operation().state(), Standing::Active);
     assert_eq!(hear(Standing::PastDue), Standing::Active);
+
+    block_on(plans.create("confirmed", &Subscription, "api")).unwrap();
+    let tie = |state| Report::new(state, "webhook").source_time(START);
+    block_on(plans.observe("confirmed", tie(Standing::Active))).unwrap();
+    let active = async |_| Ok(Report::new(Standing::Active, "poller"));
+    block_on(plans.refresh("confirmed", active)).unwrap();
+    let late = block_on(plans.observe("confirmed", tie(Standing::PastDue))).unwrap();
+    assert_eq!(late.operation().state(), Standing::Active);
 }
 
 fn an_answer_with_the_last_attempts_stamp_fails_no_retry(place: &impl Place) {

@@ -1,6 +1,6 @@
 //! A store that is down at each step.
 
-use lifecycle_core::{ErrorKind, Reply, State, StoreFault};
+use lifecycle_core::{EffectError, ErrorKind, Reply, State, StoreFault};
 
 use crate::rig::*;
 
@@ -97,6 +97,16 @@ on_each_runtime! {
         let rig = Rig::new().await;
         assert_acknowledged(&pay_before_an_outage(&rig, 4).await, State::Completed);
         assert_eq!(rig.op().await.output().unwrap().unwrap(), "25");
+    }
+
+    async fn a_certain_failure_of_an_effect_outlasts_a_short_outage() {
+        let rig = Rig::new().await;
+        let act = async |_| {
+            rig.jobs.store().plan().refusals = 1;
+            Err(EffectError::did_not_happen("refused"))
+        };
+        let reply = rig.run(async |work| Ok(work.effect(&PAY, &(), act).await?.to_string())).await;
+        assert_eq!(reply.state(), Some(State::Queued));
     }
 
     async fn an_effect_that_cannot_be_recorded_is_not_sent_again() {

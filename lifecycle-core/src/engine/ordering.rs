@@ -5,7 +5,7 @@ use core::cmp::Ordering;
 use super::{
     Engine,
     Outcome::{self, Applied, Confirmed, Conflict, Duplicate, Illegal, Stale},
-    PlacedReport, Reason,
+    PlacedReport, Reason, Slot,
 };
 use crate::{Action, machine::Tag};
 
@@ -99,10 +99,14 @@ impl Engine {
             .or(by_stamp)
     }
 
-    /// After a refresh has moved it, a stamp that its source had already reached is no news.
+    /// After a refresh has moved or confirmed it, a stamp that its source had reached is no news.
     #[inline(always)]
     fn refresh_has_settled_ties(&self, report: &PlacedReport<'_>) -> Option<Outcome> {
-        (self.summary().action() == Action::Refresh && report.order().is_some_and(Ordering::is_le))
+        let was_refreshed = || {
+            self.summary().action() == Action::Refresh
+                || self.values.note(Slot::REFRESHED_STAY) == Some(self.summary().stay())
+        };
+        (report.order().is_some_and(Ordering::is_le) && was_refreshed())
             .then_some(Stale(Reason::OldStamp))
     }
 

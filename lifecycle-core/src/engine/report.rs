@@ -3,7 +3,7 @@
 use alloc::{borrow::Cow, vec::Vec};
 use core::{cmp::Ordering, time::Duration};
 
-use super::{Change, Engine, Finality, Fingerprint, Origin, Outcome, Reason, Stamp};
+use super::{Change, Engine, Finality, Fingerprint, Origin, Outcome, Reason, Slot, Stamp};
 use crate::{
     Action, Error,
     error::error,
@@ -193,6 +193,9 @@ impl Engine {
         if let Some(data) = report.data.filter(|_| self.lacks_data()) {
             self.fill_in(data.into())?;
         }
+        if report.action == Action::Refresh {
+            self.values.set_note(Slot::REFRESHED_STAY, Some(&self.summary().stay()));
+        }
         self.remember_report(report);
         if self.machine().unknown() != Some(self.state()) {
             self.hear(origin.now);
@@ -249,6 +252,12 @@ impl Engine {
         self.remember(report.event.filter(|_| reason != Reason::PausePending));
         self.append_conflict((report.state, report.attempt), report.detail(), origin);
         Outcome::Conflict(reason)
+    }
+
+    /// Each source's newest stamp.
+    #[cfg(feature = "std")]
+    pub fn stamps(&self) -> Vec<Stamp> {
+        self.memory.marks.iter().map(|mark| mark.stamp).collect()
     }
 
     pub fn knows_conflict(&self, state: Tag, attempt: u32) -> bool {

@@ -34,6 +34,8 @@ impl Slot {
 
     /// Where each state's `latest` data came from.
     pub const LATEST_DATA: Self = Self(9);
+    /// The stay that a refresh has confirmed.
+    pub const REFRESHED_STAY: Self = Self(10);
 
     /// The data of the last stay in a state.
     #[inline]

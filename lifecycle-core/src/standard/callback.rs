@@ -84,8 +84,6 @@ impl StandardEditor<'_> {
         } else if view.awaits_callback() {
             self.resolve(Action::Resume, Resolution::Resumed, None, origin)?;
             Outcome::Applied(Reason::FreshEvidence)
-        } else if view.data.pause.is_some() {
-            return Ok(Outcome::Stale(Reason::PausePending));
         } else if self.engine.summary().action() == Action::Resume
             || view.data.resumed_early_in.is_some()
         {

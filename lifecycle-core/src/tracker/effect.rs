@@ -5,7 +5,7 @@ use core::fmt;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::Tracker;
+use super::{Tracker, Written};
 use crate::{
     BoxError, By, Claim, Digest, Effect, EffectOutcome, EffectState, Error, IdempotencyKey, Intent,
     Lifecycle, Outcome, OwnStates, Reason, Snapshot, States, error::error, ledger::Witness,
@@ -46,6 +46,14 @@ impl fmt::Debug for EffectError {
     }
 }
 
+/// Through which call an effect is run.
+pub(super) enum Runner<'a, J> {
+    Claim(&'a Claim<J>),
+    CleanUp,
+    Work(&'a Claim<J>),
+    OwnMachine,
+}
+
 impl<J: Lifecycle<State: OwnStates>, S: Store> Tracker<J, S> {
     /// Runs an external action at most once, if the operation is in a state that it
     /// [begins in](Effect::during): commits the intent, calls `act` with the idempotency key, and records
@@ -70,7 +78,8 @@ impl<J: Lifecycle<State: OwnStates>, S: Store> Tracker<J, S> {
         R: Serialize + DeserializeOwned,
         Acted: Future<Output = Result<R, EffectError>>,
     {
-        self.run_effect(id, None, effect, Digest::of(arguments)?, act, &by.into()).await
+        self.run_effect(id, Runner::OwnMachine, effect, Digest::of(arguments)?, act, &by.into())
+            .await
     }
 }
 
@@ -78,7 +87,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     pub(super) async fn run_effect<R, Acted>(
         &self,
         id: &str,
-        claim: Option<&Claim<J>>,
+        runner: Runner<'_, J>,
         effect: &Effect<R, J::State>,
         arguments: Digest,
         act: impl FnOnce(IdempotencyKey) -> Acted,
@@ -89,6 +98,13 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         Acted: Future<Output = Result<R, EffectError>>,
     {
         let name = effect.name();
+        // Going on trying to record the answer spares someone from having to reconcile it.
+        let (claim, is_patient) = match runner {
+            Runner::Claim(claim) => (Some(claim), false),
+            Runner::CleanUp => (None, false),
+            Runner::Work(claim) => (Some(claim), true),
+            Runner::OwnMachine => (None, true),
+        };
         if self.store().in_transaction() {
             return Err(error!(
                 InvalidInput,
@@ -140,8 +156,9 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
             EffectOutcome::InDoubt => op.doubt_run(witness, name, this_run, &by),
             _ => op.settle_effect(witness, name, encoded.clone(), &by),
         };
-        let finished = self.update_as_worker(id, |op| {
-            let witness = match claim {
+        let mut witness = Witness::Worker;
+        let record = |op: &mut Snapshot<J>| {
+            witness = match claim {
                 Some(claim) if !op.is_held_by(claim) => Witness::FormerWorker,
                 _ => Witness::Worker,
             };
@@ -149,13 +166,17 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
                 Some(claim) => op.through(claim, |op| finish(op, witness))?,
                 None => finish(op, witness)?,
             };
-            Ok(witness)
-        });
+            Ok(())
+        };
+        let finished = match is_patient {
+            true => self.update_patiently(id, record).await,
+            false => self.update_as_worker(id, record).await.map(Written::into_operation),
+        };
         let unrecorded = |error: Error| {
             error!(EffectInDoubt, "effect {name:?} ran, but recording it failed")
                 .caused_by(error.into())
         };
-        let (witness, operation) = finished.await.map_err(unrecorded)?.into_parts();
+        let operation = finished.map_err(unrecorded)?;
         if witness == Witness::FormerWorker {
             let ran = format_args!("effect {name:?} ran, and the ledger has its answer");
             return Err(superseded(operation.engine()).about(ran));

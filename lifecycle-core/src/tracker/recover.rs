@@ -5,8 +5,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{Tracker, Written, untyped::Saved};
 use crate::{
     BoxError, By, Claim, Effect, EffectOutcome, EffectState, Error, Finding, IdempotencyKey,
-    Lifecycle, Outcome, Reason, Report, Snapshot, Standard, State, error::error, ledger::Witness,
-    standard::superseded, store::Store,
+    Lifecycle, Outcome, Reason, Report, Snapshot, Standard, State, States, error::error,
+    ledger::Witness, standard::superseded, store::Store,
 };
 
 /// The answer when there is nothing to ask, or the question is no longer the same.
@@ -59,12 +59,14 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     {
         let before = self.get(id).await?;
         let known = |op: &Snapshot<J>| (last_move(op), op.engine().latest_data());
-        let asked_in = known(&before);
+        let (asked_in, stamps) = (known(&before), before.engine().stamps());
         let answer = probe(before).await.map_err(probe_failed)?;
-        self.update(
-            id,
-            |op| if known(op) == asked_in { op.refresh(&answer) } else { Ok(OVERTAKEN) },
-        )
+        self.update(id, |op| {
+            // A newer report that only confirmed the state outranks an answer of another.
+            let is_outranked =
+                answer.state().tag() != op.state().tag() && op.engine().stamps() != stamps;
+            if known(op) == asked_in && !is_outranked { op.refresh(&answer) } else { Ok(OVERTAKEN) }
+        })
         .await
     }
 }

@@ -4,7 +4,7 @@ use core::time::Duration;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{EffectError, Tracker, Written};
+use super::{EffectError, Tracker, Written, effect::Runner};
 use crate::{
     By, Cancellation, Claim, ClaimOutcome, Digest, Effect, Error, Failure, IdempotencyKey, Outcome,
     Pause, Progress, Snapshot, Standard, operation::encode, store::Store,
@@ -46,7 +46,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         R: Serialize + DeserializeOwned,
         Acted: Future<Output = Result<R, EffectError>>,
     {
-        self.run_effect(id, None, effect, Digest::of(arguments)?, act, &by.into()).await
+        self.run_effect(id, Runner::CleanUp, effect, Digest::of(arguments)?, act, &by.into()).await
     }
 }
 
@@ -207,6 +207,6 @@ impl<J: Standard> Claim<J> {
         Acted: Future<Output = Result<R, EffectError>>,
     {
         let (arguments, by) = (Digest::of(arguments)?, self.actor().into());
-        tracker.run_effect(self.id(), Some(self), effect, arguments, act, &by).await
+        tracker.run_effect(self.id(), Runner::Claim(self), effect, arguments, act, &by).await
     }
 }

@@ -112,6 +112,9 @@ impl<'a> Upkeep<'a> {
             "sweep",
             page.failures.into_iter().map(|(id, error)| (Some(id), error)),
         );
+        // They are no longer due, so they must be remembered even if this future is dropped.
+        let ids = page.written.iter().map(|saved| saved.operation.engine().id().into());
+        member.not_handed_on().extend(ids.filter(|_| member.on_swept.is_some()));
         for saved in page.written {
             self.hand_on(member, saved).await;
         }
@@ -121,7 +124,7 @@ impl<'a> Upkeep<'a> {
     async fn hand_on(&self, member: &Member, saved: Saved) {
         let Some(on_swept) = &member.on_swept else { return };
         let id = String::from(saved.operation.engine().id());
-        member.not_handed_on().insert(id.clone());
+
         match on_swept(saved).await {
             Ok(()) => drop(member.not_handed_on().remove(&id)),
             Err(cause) => {

@@ -17,8 +17,8 @@ pub use work::Work;
 use self::{ending::Ending, signals::Signals, supervise::Supervisor};
 use super::{Tracker, Written};
 use crate::{
-    By, Claim, ClaimOutcome, Error, ErrorKind, Snapshot, Standard, State, Timestamp, error::error,
-    store::Store,
+    By, Claim, ClaimOutcome, Error, ErrorKind, Lifecycle, Snapshot, Standard, State, Timestamp,
+    error::error, store::Store,
 };
 
 /// How long running work may be silent, if its job sets no `silence` deadline.
@@ -140,10 +140,12 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         });
         Ok(claimed.await?.into_parts())
     }
+}
 
+impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// Outlasts a short outage. A try that failed may have been committed, so `change` must be
     /// safe to repeat.
-    async fn update_patiently(
+    pub(super) async fn update_patiently(
         &self,
         id: &str,
         mut change: impl FnMut(&mut Snapshot<J>) -> Result<(), Error>,

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::falls_silent_at;
-use crate::{Error, ErrorKind, Snapshot, Standard, State, Timestamp};
+use crate::{Error, ErrorKind, Resolution, Snapshot, Standard, State, Timestamp};
 
 /// How long to leave an operation that waits for a repair, or for someone to reconcile it.
 const LATER: Duration = Duration::from_secs(30);
@@ -30,7 +30,8 @@ impl Reply {
             State::Unknown => Some(now + LATER),
             // A wait whose callback came early is due at once.
             State::AwaitingApproval => operation.pending_pause().and_then(|pause| {
-                pause.deadline().filter(|due| pause.reason().is_timed() || *due <= now)
+                let goes_on = pause.resolution_at_deadline() != Resolution::Expired;
+                pause.deadline().filter(|due| goes_on || *due <= now)
             }),
             State::Completed | State::Failed | State::Canceled => None,
         };

@@ -8,9 +8,8 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::signals::Signals;
 use crate::{
-    Claim, Effect, EffectError, Error, ErrorKind, IdempotencyKey, Progress, Snapshot, Standard,
-    Tracker, Written, error::error, ledger::Witness, standard::superseded, store::Store,
-    untyped::EffectAnswer,
+    Claim, Digest, Effect, EffectError, Error, ErrorKind, IdempotencyKey, Progress, Snapshot,
+    Standard, Tracker, Written, store::Store, tracker::effect::Runner,
 };
 
 /// The claimed job that [`Tracker::run`] gives its function, and the ways to write to it.
@@ -23,14 +22,6 @@ pub struct Work<'t, J: Standard, S> {
     operation: Snapshot<J>,
     job: J,
     signals: Arc<Signals>,
-}
-
-/// What became of the call to an effect's function.
-enum Call {
-    NotMade,
-    Failed,
-    /// Under this key, with this encoded result.
-    Succeeded(IdempotencyKey, EffectAnswer),
 }
 
 impl<'t, J: Standard, S: Store> Work<'t, J, S> {
@@ -124,58 +115,25 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
             Ok(out) => out,
             Err(refusal) => return self.signals.tell(Err(refusal)),
         };
-        let mut call = Call::NotMade;
-        let kept = &mut call;
-        let act = move |key: IdempotencyKey| async move {
-            let result = act(key.clone()).await;
-            *kept = match &result {
-                Ok(success) => Call::Succeeded(key, effect.encode_success::<J>(success)),
-                Err(_) => Call::Failed,
-            };
-            result
+        let mut was_called = false;
+        let act = |key| {
+            was_called = true;
+            act(key)
         };
-        let mut result = self.claim.effect(self.tracker, effect, arguments, act).await;
-        if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::EffectInDoubt) {
-            match call {
-                Call::NotMade => self.signals.refuse_repeat(),
-                Call::Failed => {}
-                Call::Succeeded(key, success) => {
-                    result = self.record_again(effect, key, success).await.unwrap_or(result);
-                }
+        let (runner, by) = (Runner::Work(&self.claim), self.claim.actor().into());
+        let result = match Digest::of(arguments) {
+            Ok(digest) => {
+                self.tracker.run_effect(self.claim.id(), runner, effect, digest, act, &by).await
             }
-        }
+            Err(error) => Err(error),
+        };
         if let Err(error) = &result {
+            if error.kind() == ErrorKind::EffectInDoubt && !was_called {
+                self.signals.refuse_repeat();
+            }
             self.signals.learn::<J>(Err(error));
         }
         self.signals.tell(result)
-    }
-
-    /// Goes on trying to record a success, which someone would otherwise have to reconcile. It gives
-    /// `None` if that cannot be done.
-    async fn record_again<R: Serialize + DeserializeOwned>(
-        &self,
-        effect: &Effect<R>,
-        key: IdempotencyKey,
-        success: EffectAnswer,
-    ) -> Option<Result<R, Error>> {
-        let (claim, name) = (&self.claim, effect.name());
-        let settle = |op: &mut Snapshot<J>, witness| {
-            op.settle_effect(witness, name, success.clone(), &claim.actor().into()).map(drop)
-        };
-        let recorded = self.tracker.update_patiently(claim.id(), |op| {
-            if op.idempotency_key(name) != key {
-                Err(error!(EffectChanged, "the ledger now speaks of another action"))
-            } else if op.is_held_by(claim) {
-                op.with_claim(claim, |op| settle(op, Witness::Worker))
-            } else {
-                settle(op, Witness::FormerWorker)
-            }
-        });
-        let operation = recorded.await.ok()?;
-        if !operation.is_held_by(claim) {
-            return Some(Err(superseded(operation.engine())));
-        }
-        operation.effect_result(effect).transpose()
     }
 }
 
