@@ -17,8 +17,7 @@ const WITHOUT: &str = "
     DROP INDEX IF EXISTS lifecycle_log_creations;
     DROP INDEX lifecycle_operations_paused;
     DROP INDEX lifecycle_operations_ready;
-    DROP INDEX lifecycle_log_conflicts;
-    DROP INDEX lifecycle_references_by_creation";
+    DROP INDEX lifecycle_log_conflicts";
 
 type Exports = Tracker<Export, AnyStore>;
 

@@ -92,20 +92,35 @@ CREATE INDEX lifecycle_operations_ready
 
 CREATE INDEX lifecycle_log_conflicts ON lifecycle_log (operation, number) WHERE action = 'conflict';
 
--- When the operation was created, so that those with one reference can be listed in that order.
-ALTER TABLE lifecycle_references ADD created_at INTEGER;
+-- Each reference with its operation's creation time, so that those with one reference can be listed in
+-- that order. The first release would refuse the file if lifecycle_references itself gained a column.
+CREATE TABLE lifecycle_references_by_creation (
+    kind       TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    value      TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    id         TEXT NOT NULL,
+    PRIMARY KEY (kind, name, value, created_at, id)
+) STRICT, WITHOUT ROWID;
 
-UPDATE lifecycle_references AS r SET created_at =
-    (SELECT created_at FROM lifecycle_operations AS o WHERE o.kind = r.kind AND o.id = r.id);
+INSERT INTO lifecycle_references_by_creation (kind, name, value, created_at, id)
+    SELECT kind, name, value, created_at, id
+    FROM lifecycle_references JOIN lifecycle_operations USING (kind, id);
 
-CREATE INDEX lifecycle_references_by_creation
-    ON lifecycle_references (kind, name, value, created_at, id);
+CREATE TRIGGER lifecycle_date_reference AFTER INSERT ON lifecycle_references BEGIN
+    INSERT INTO lifecycle_references_by_creation (kind, name, value, created_at, id)
+        SELECT kind, new.name, new.value, created_at, id
+        FROM lifecycle_operations WHERE kind = new.kind AND id = new.id;
+END;
 
-CREATE TRIGGER lifecycle_date_reference AFTER INSERT ON lifecycle_references
-WHEN new.created_at IS NULL BEGIN
-    UPDATE lifecycle_references SET created_at =
-        (SELECT created_at FROM lifecycle_operations WHERE kind = new.kind AND id = new.id)
-    WHERE kind = new.kind AND name = new.name AND value = new.value AND id = new.id;
+-- Every release's purge deletes the operation first, and its references after.
+CREATE TRIGGER lifecycle_purge_references AFTER DELETE ON lifecycle_operations BEGIN
+    DELETE FROM lifecycle_references_by_creation
+    WHERE (kind, name, value, created_at, id) IN (
+        SELECT kind, name, value, old.created_at, id
+        FROM lifecycle_references INDEXED BY lifecycle_references_by_id
+        WHERE kind = old.kind AND id = old.id
+    );
 END;
 
 INSERT INTO lifecycle_migrations (step) VALUES (1), (2);

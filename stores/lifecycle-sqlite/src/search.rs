@@ -114,9 +114,7 @@ impl Selection {
             Condition::Reference { name, value } => {
                 self.key = ("d.created_at", "d.id");
                 (
-                    format!(
-                        "lifecycle_references AS d INDEXED BY lifecycle_references_by_creation {JOIN_BY_ID}"
-                    ),
+                    format!("lifecycle_references_by_creation AS d {JOIN_BY_ID}"),
                     self.is_reference("d", name, value),
                 )
             }

@@ -69,10 +69,7 @@ const APPEND: &str = "\
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
 
 const NOTIFY: &str = "INSERT INTO lifecycle_outbox (kind, id, number, bytes) VALUES (?, ?, ?, ?)";
-const LINK: &str =
-    "INSERT INTO lifecycle_references (kind, name, value, id, created_at) VALUES (?, ?, ?, ?, ?)";
-const LINK_UNMIGRATED: &str =
-    "INSERT INTO lifecycle_references (kind, name, value, id) VALUES (?, ?, ?, ?)";
+const LINK: &str = "INSERT INTO lifecycle_references (kind, name, value, id) VALUES (?, ?, ?, ?)";
 const PUT_VALUES: &str = "REPLACE INTO lifecycle_values (operation, bytes) VALUES (?, ?)";
 const DROP_VALUES: &str = "DELETE FROM lifecycle_values WHERE operation = ?";
 const ADD_BLOB: &str = "REPLACE INTO lifecycle_blobs (operation, digest, bytes) VALUES (?, ?, ?)";
@@ -137,7 +134,7 @@ fn commit(tables: Tables<'_>, commit: &Commit) -> Result<Committed, Error> {
     }
     if let Some(write) = commit.write() {
         let operation = put_head(tables, commit, write, current).map_err(unwritten)?;
-        append(tables, commit, write, operation).map_err(unwritten)?;
+        append(connection, commit, write, operation).map_err(unwritten)?;
         if let Some(row) = write.membership() {
             tables.migrated(|connection| family::put(connection, commit, row))?;
         }
@@ -266,12 +263,12 @@ fn bind_row<'c>(
 
 /// Adds the log rows, outbox rows and references.
 fn append(
-    tables: Tables<'_>,
+    connection: &Connection,
     commit: &Commit,
     write: &Write,
     operation: i64,
 ) -> rusqlite::Result<()> {
-    let (connection, kind, id) = (tables.connection, commit.kind(), commit.id());
+    let (kind, id) = (commit.kind(), commit.id());
     for row in write.log() {
         let number = integer(row.number());
         let columns = params![
@@ -292,11 +289,7 @@ fn append(
         }
     }
     for (name, value) in write.references() {
-        let columns = params![kind, name, value, id, write.projection().created_at().unix_micros()];
-        match tables.is_migrated() {
-            true => execute(connection, LINK, columns)?,
-            false => execute(connection, LINK_UNMIGRATED, &columns[..4])?,
-        }
+        execute(connection, LINK, params![kind, name, value, id])?;
     }
     Ok(())
 }
