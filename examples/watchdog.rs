@@ -22,7 +22,7 @@ use std::{
 
 use job::Refund;
 use lifecycle_core::{BoxError, Effect, ManualClock, Pause, Timestamp, Tracker, block_on};
-use lifecycle_sqlite::SqliteStore;
+use lifecycle_sqlite::{SqliteOptions, SqliteStore};
 
 #[derive(Clone, Copy)]
 enum Verdict {
@@ -45,11 +45,8 @@ fn main() -> ExitCode {
 }
 
 async fn watch(path: &Path) -> Result<Verdict, BoxError> {
-    // Opening would create it, and a mistyped path would then look healthy for ever.
-    if !path.is_file() {
-        return Err(format!("there is no database at {path:?}").into());
-    }
-    let refunds = Tracker::<Refund, _>::new(SqliteStore::open(path)?);
+    // A mistyped path must not become an empty database that looks healthy for ever.
+    let refunds = Tracker::<Refund, _>::new(SqliteOptions::new().create(false).open(path)?);
     let mut out = io::stdout();
 
     let (mut pass, mut failures) = (refunds.sweep_pass("watchdog"), 0);

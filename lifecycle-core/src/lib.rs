@@ -42,7 +42,9 @@
 //!
 //! `std` is the default; without it the crate is `no_std + alloc`, and has no tracker and no clock.
 //! `json` adds `codec = json`. `tracing` emits an event for each committed change. `a2a` and `mcp`
-//! speak those protocols' tasks. `conformance` is the test suite for a store of your own.
+//! speak those protocols' tasks. `conformance` is the test suite for a store of your own. `metrics`
+//! counts moves and reports. `sqlx` and `rusqlite` make states, times and operations columns, `schemars`
+//! gives the views JSON schemas, and `chrono` and `jiff` convert those crates' times.
 #![no_std]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![forbid(unsafe_code)]
@@ -68,7 +70,9 @@ mod digest;
 mod engine;
 mod error;
 mod family;
+mod fields;
 mod history;
+mod interop;
 mod ledger;
 pub mod limits;
 mod machine;
@@ -83,6 +87,7 @@ pub mod store;
 mod timestamp;
 #[cfg(feature = "std")]
 mod tracker;
+pub mod unix;
 mod untyped;
 mod value;
 mod view;
@@ -115,6 +120,9 @@ pub use standard::{
 #[cfg(feature = "std")]
 pub use store::MemoryStore;
 pub use timestamp::Timestamp;
+#[cfg(feature = "__console")]
+#[doc(hidden)]
+pub use tracker::console as __console;
 #[cfg(feature = "std")]
 pub use tracker::{
     Batch, Clock, Created, Delivery, Duties, EffectError, Filter, ManualClock, Page, Parent,

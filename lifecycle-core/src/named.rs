@@ -70,6 +70,8 @@ macro_rules! named_enum {
                 serializer.serialize_str(self.name())
             }
         }
+
+        $crate::fields::plain_schema!($enum, { "type": "string", "enum": [$($name),+] });
     };
 }
 pub(crate) use named_enum;

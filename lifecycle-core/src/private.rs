@@ -1,6 +1,18 @@
 //! What generated code refers to. None of it is API: it changes with the derive's pinned version.
 
+#[cfg(feature = "schemars")]
+pub use alloc::borrow::Cow;
+
+#[cfg(feature = "rusqlite")]
+pub use rusqlite;
+#[cfg(feature = "schemars")]
+pub use schemars;
 pub use serde;
+#[cfg(feature = "sqlx")]
+pub use sqlx;
+
+#[cfg(feature = "schemars")]
+pub use crate::machine::state_schema;
 
 pub use crate::descriptor::Policy;
 pub use crate::machine::text::{deserialize_state, parse_state, serialize_state};

@@ -151,6 +151,8 @@ impl<'de> Deserialize<'de> for Digest {
     }
 }
 
+crate::fields::plain_schema!(Digest, { "type": "string", "pattern": "^[0-9a-fA-F]{64}$" });
+
 struct DigestVisitor;
 
 impl de::Visitor<'_> for DigestVisitor {

@@ -1,8 +1,11 @@
 //! How a parent's children stand.
 
-use core::fmt;
+use core::{convert::Infallible, fmt};
 
-use crate::named::{Coded, named_enum};
+use crate::{
+    fields::{fields, shown_as},
+    named::{Coded, named_enum},
+};
 
 named_enum! {
     /// How a child counts for its parent.
@@ -116,6 +119,49 @@ impl Children {
     /// How many were canceled.
     pub fn canceled(&self) -> u64 {
         self.census.of(Standing::Canceled)
+    }
+}
+
+fields! {
+    struct ShownChildren as "Children" {
+        created: u64,
+        open: u64,
+        unknown: u64,
+        succeeded: u64,
+        failed: u64,
+        canceled: u64,
+    } if present {
+        total: u64,
+    }
+}
+
+shown_as! {
+    /// An object with each count, and the `total` once that is known.
+    Children => ShownChildren
+}
+
+impl ShownChildren {
+    fn of(children: &Children) -> Self {
+        Self {
+            created: children.created(),
+            open: children.open(),
+            unknown: children.unknown(),
+            succeeded: children.succeeded(),
+            failed: children.failed(),
+            canceled: children.canceled(),
+            total: children.total,
+        }
+    }
+
+    fn read_back(self) -> Result<Children, Infallible> {
+        let counts = [
+            (Standing::Open, self.open),
+            (Standing::Unknown, self.unknown),
+            (Standing::Succeeded, self.succeeded),
+            (Standing::Failed, self.failed),
+            (Standing::Canceled, self.canceled),
+        ];
+        Ok(Children { total: self.total, census: counts.into_iter().collect() })
     }
 }
 

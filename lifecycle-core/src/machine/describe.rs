@@ -93,6 +93,11 @@ impl Machine {
         self.rows.iter().map(StateInfo)
     }
 
+    #[cfg(feature = "__console")]
+    pub(crate) fn info(&self, state: Tag) -> StateInfo {
+        StateInfo(&self.rows[self.position(state)])
+    }
+
     /// The edges, in the order of the states that they leave and then of those that they enter.
     pub fn edges(&self) -> impl Iterator<Item = Edge> {
         self.states().flat_map(move |from| {
@@ -173,3 +178,12 @@ impl fmt::Debug for Machine {
         f.debug_struct("Machine").field("name", &self.name).field("states", &self.rows).finish()
     }
 }
+
+/// States are equal if their names and tags are, so compare only those of one machine.
+impl PartialEq for StateInfo {
+    fn eq(&self, other: &Self) -> bool {
+        (self.tag(), self.name()) == (other.tag(), other.name())
+    }
+}
+
+impl Eq for StateInfo {}

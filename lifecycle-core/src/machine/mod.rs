@@ -9,6 +9,8 @@ pub(crate) mod text;
 
 pub use describe::{Edge, EdgeKind, StateInfo};
 pub use marker::{Marker, MovesTo};
+#[cfg(feature = "schemars")]
+pub use named::state_schema;
 pub(crate) use named::{NamedState, state_of};
 pub use rules::Rules;
 pub use states::{OwnStates, States};

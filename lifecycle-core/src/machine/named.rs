@@ -2,7 +2,7 @@
 
 use core::{fmt, marker::PhantomData};
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{Machine, States, Tag};
 
@@ -18,7 +18,6 @@ impl<S> NamedState<S> {
         Self { tag, name: machine.name_of(tag), states: PhantomData }
     }
 
-    #[cfg(feature = "std")]
     pub fn tag(self) -> Tag {
         self.tag
     }
@@ -69,4 +68,34 @@ impl<S> Serialize for NamedState<S> {
     fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
         serializer.serialize_str(self.name)
     }
+}
+
+impl<'de, S: States> Deserialize<'de> for NamedState<S> {
+    fn deserialize<R: Deserializer<'de>>(input: R) -> Result<Self, R::Error> {
+        let name = alloc::string::String::deserialize(input)?;
+        Ok(Self::new(S::MACHINE, S::MACHINE.parse(&name).map_err(de::Error::custom)?))
+    }
+}
+
+#[cfg(feature = "schemars")]
+impl<S: States> schemars::JsonSchema for NamedState<S> {
+    fn schema_name() -> alloc::borrow::Cow<'static, str> {
+        S::MACHINE.name().into()
+    }
+
+    /// That of the state enum's own schema, so that a document holds one of them.
+    fn schema_id() -> alloc::borrow::Cow<'static, str> {
+        core::any::type_name::<S>().into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        state_schema(S::MACHINE)
+    }
+}
+
+/// The names that a machine's states serialize as.
+#[cfg(feature = "schemars")]
+pub fn state_schema(machine: &Machine) -> schemars::Schema {
+    let names: alloc::vec::Vec<_> = machine.states().map(super::StateInfo::name).collect();
+    schemars::json_schema!({ "type": "string", "enum": names })
 }

@@ -5,7 +5,7 @@ use core::{fmt, marker::PhantomData};
 
 use serde::{Deserializer, Serializer, de};
 
-use super::{Machine, States};
+use super::{Machine, States, Tag};
 use crate::error::{Error, error};
 use crate::named::excerpt;
 
@@ -53,6 +53,12 @@ impl<S: States> de::Visitor<'_> for StateVisitor<S> {
 }
 
 impl Machine {
+    /// Like [`parse_state`], where the enum is not known.
+    pub(crate) fn parse(&self, text: &str) -> Result<Tag, Error> {
+        let row = self.find(text).and_then(|index| self.rows.get(index));
+        row.map(|row| Tag(row.tag)).ok_or_else(|| self.no_such_name(text))
+    }
+
     fn find(&self, text: &str) -> Option<usize> {
         self.rows.iter().position(|row| row.name == text).or_else(|| {
             let matches = |name: &str| folded(name).eq(folded(text));

@@ -50,7 +50,7 @@ pub struct Command<'a, J> {
 
 /// What a command names besides its verb.
 #[derive(Clone, Copy)]
-pub(super) enum Object<'a> {
+pub(crate) enum Object<'a> {
     None,
     State(Tag),
     /// The job that is to replace the operation's, encoded.
@@ -125,7 +125,7 @@ pub(super) fn decode_job<J: Lifecycle>(untyped: &Untyped) -> Result<J, Error> {
 const DUPLICATE: Outcome = Outcome::Duplicate(Reason::KnownEvent);
 
 #[inline]
-pub(super) fn ask_guard<J: Lifecycle>(
+pub(crate) fn ask_guard<J: Lifecycle>(
     untyped: &Untyped,
     action: Action,
     object: Object<'_>,

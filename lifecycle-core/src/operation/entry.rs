@@ -189,7 +189,13 @@ impl<S> Clone for Entry<S> {
 
 impl<S> PartialEq for Entry<S> {
     fn eq(&self, other: &Self) -> bool {
-        self.data == other.data
+        // An entry that was read back from JSON knows its stay only if that is a segment.
+        let stay = if self.data.stay == 0 || other.data.stay == 0 {
+            other.data.stay
+        } else {
+            self.data.stay
+        };
+        EntryData { stay, ..self.data.clone() } == other.data
     }
 }
 

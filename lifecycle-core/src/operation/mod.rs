@@ -11,6 +11,7 @@ mod ledger;
 mod own;
 mod read;
 mod report;
+mod serialized;
 mod typed;
 mod verbs;
 
@@ -19,6 +20,8 @@ use core::{fmt, marker::PhantomData};
 
 pub use claim::Claim;
 pub use command::Command;
+#[cfg(feature = "__console")]
+pub(crate) use command::{Object, ask_guard};
 pub use effect::Effect;
 pub use entry::Entry;
 pub use job::{Lifecycle, Standard};

@@ -29,6 +29,9 @@ pub struct CancelRequest {
 }
 
 wire_struct!(CancelRequest { actor, at, deadline });
+crate::fields::fields! {
+    CancelRequest as "CancelRequest" { actor: String, at: Timestamp, deadline: Timestamp, }
+}
 
 impl CancelRequest {
     /// Who asked.

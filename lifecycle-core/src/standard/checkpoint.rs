@@ -51,6 +51,8 @@ macro_rules! entry_id {
             }
         }
 
+        $crate::fields::plain_schema!($name, { "type": "integer", "minimum": 0 });
+
         impl serde::Serialize for $name {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.serialize_u64(self.0)
@@ -107,7 +109,7 @@ wire_as!(ResumedFrom, (u8, u64), |from| from.to_parts(), |(code, number)| {
 });
 
 impl ResumedFrom {
-    pub(super) fn to_parts(self) -> (u8, u64) {
+    pub(crate) fn to_parts(self) -> (u8, u64) {
         match self {
             Self::Pause(id) => (0, id.0),
             Self::Checkpoint(id) => (1, id.0),

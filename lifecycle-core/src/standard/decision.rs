@@ -100,9 +100,9 @@ impl<E> Decision<E> {
 /// How a pause was resolved.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Answer {
-    pause: PauseId,
-    resolution: Resolution,
-    actor: String,
+    pub(super) pause: PauseId,
+    pub(super) resolution: Resolution,
+    pub(super) actor: String,
 }
 
 wire_struct!(Answer { pause, resolution, actor });

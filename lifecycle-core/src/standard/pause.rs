@@ -203,6 +203,17 @@ impl PendingPause {
         }
     }
 
+    /// One that is read back from a status, which shows all that the accessors give.
+    pub(crate) fn as_shown(
+        (id, reason): (PauseId, PauseReason),
+        (prompt, digest, deadline): (Option<String>, Option<Digest>, Option<Timestamp>),
+        is_callback: bool,
+        questions: Vec<Question>,
+    ) -> Self {
+        let callback = is_callback.then_some(Callback { patience: None, has_arrived: false });
+        Self { reason, deadline, digest, prompt, callback, questions, ..Self::approval(id) }
+    }
+
     /// Whether a refusal or an expiry cancels the operation.
     pub(super) fn can_cancel(&self) -> bool {
         !self.always_resumes && self.questions.is_empty()

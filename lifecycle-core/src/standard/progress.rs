@@ -33,6 +33,9 @@ pub struct Progress {
 }
 
 wire_struct!(Progress { count, total, message });
+crate::fields::fields! {
+    Progress as "Progress" { count: u64, } if present { total: u64, message: String, }
+}
 
 impl Progress {
     /// This many are done, in the application's own unit.

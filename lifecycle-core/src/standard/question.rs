@@ -48,6 +48,16 @@ impl Question {
         Self { name, prompt: fit_text(prompt.into()).into_owned(), digest, answer: None }
     }
 
+    /// One that is read back from a status, with how and by whom it was decided.
+    pub(crate) fn as_shown(
+        pause: super::PauseId,
+        (name, prompt, digest): (String, String, Digest),
+        decided: Option<(Resolution, String)>,
+    ) -> Self {
+        let answer = decided.map(|(resolution, actor)| Answer { pause, resolution, actor });
+        Self { name, prompt, digest, answer }
+    }
+
     /// Its name, which is that of the effect that it asks about.
     pub fn name(&self) -> &str {
         &self.name

@@ -7,6 +7,8 @@ mod effect;
 mod family;
 mod health;
 mod list;
+#[cfg(feature = "metrics")]
+mod metrics;
 mod outbox;
 mod read;
 mod recover;
@@ -33,6 +35,8 @@ pub use family::Parent;
 pub use list::{Filter, Page};
 pub use outbox::SetAside;
 pub use read::Waited;
+#[cfg(feature = "__console")]
+pub use registry::console;
 pub use registry::{Duties, Registry};
 pub use run::{Reply, Stop, Work};
 pub use search::{Search, StateCounts};

@@ -81,10 +81,13 @@ impl Untyped {
         news: Option<&WorkNews>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        match self.rules_mut() {
+        let outcome = match self.rules_mut() {
             Rules::Standard(mut standard) => standard.observe(action, report, news, origin),
             Rules::Own(mut own) => own.observe(action, report, origin),
-        }
+        }?;
+        #[cfg(feature = "metrics")]
+        self.note_outcome(outcome);
+        Ok(outcome)
     }
 
     pub fn amend(&mut self, to: Tag, reason: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {

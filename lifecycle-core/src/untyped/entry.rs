@@ -35,7 +35,6 @@ impl<'a> EntryView<'a> {
         Self { entry, machine }
     }
 
-    #[cfg(feature = "std")]
     pub fn machine(self) -> &'static Machine {
         self.machine
     }

@@ -10,6 +10,8 @@ mod effect;
 mod entry;
 #[cfg(feature = "std")]
 mod family;
+#[cfg(feature = "metrics")]
+mod outcomes;
 
 use alloc::{boxed::Box, vec::Vec};
 use core::{marker::PhantomData, mem};
@@ -18,6 +20,8 @@ use core::{marker::PhantomData, mem};
 pub(crate) use changes::{Baseline, FamilyNews, Notifying};
 pub(crate) use effect::EffectAnswer;
 pub(crate) use entry::EntryView;
+#[cfg(feature = "metrics")]
+pub(crate) use outcomes::OutcomeCounts;
 
 use crate::{
     Action, By, Cause, Children, EffectRecord, Error, State, Timestamp,
@@ -47,6 +51,8 @@ pub(crate) struct Untyped {
     fence: Fence,
     #[cfg(feature = "std")]
     baseline: Baseline,
+    #[cfg(feature = "metrics")]
+    outcomes: OutcomeCounts,
 }
 
 /// Shows that a job has the standard machine. Make it as `PhantomData::<J::State>`.
@@ -71,6 +77,8 @@ impl Untyped {
             fence: Fence::None,
             #[cfg(feature = "std")]
             baseline: Baseline::default(),
+            #[cfg(feature = "metrics")]
+            outcomes: OutcomeCounts::default(),
         })
     }
 

@@ -1,13 +1,8 @@
-//! One entry, as a line and as data.
+//! One entry, as a line.
 
 use core::fmt;
 
-use serde::{Serialize, Serializer};
-
-use super::{
-    micros, serialize_fields,
-    text::{Printer, Span},
-};
+use super::text::{Printer, Span};
 use crate::{
     EffectState, Entry, Overdue, PauseReason, Resolution, ResumedFrom, States, error::Printable,
     untyped::EntryView,
@@ -26,7 +21,7 @@ impl EntryView<'_> {
     }
 
     /// The action, and whatever came with it.
-    pub(super) fn details(&self) -> impl fmt::Display {
+    pub(crate) fn details(&self) -> impl fmt::Display {
         Printer(|f: &mut fmt::Formatter<'_>| {
             f.write_str(self.action.name())?;
             if let Some(text) = self.text() {
@@ -86,69 +81,11 @@ impl<S: States> fmt::Display for Entry<S> {
     }
 }
 
-/// Each field is named after its accessor, and is left out if it is absent. States are names.
-impl<S: States> Serialize for Entry<S> {
-    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
-        let entry = self.view();
-        serialize_fields!(serializer, "Entry" {
-            number: entry.number,
-            at: entry.at,
-            action: entry.action,
-            is_move: entry.is_move,
-            state: entry.state_name(),
-            attempt: entry.attempt,
-            actor: entry.actor,
-        } if present {
-            previous_state: entry.previous_name(),
-            cause: entry.cause(),
-            conflict: entry.named_conflict().map(Claimed),
-            segment: entry.segment(),
-            resumed_from: entry.resumed_from(),
-            pause: entry.pause(),
-            pause_reason: entry.pause_reason(),
-            resolution: entry.resolution(),
-            checkpoint: entry.checkpoint(),
-            amount: entry.amount(),
-            children: entry.children(),
-            effect_state: entry.effect_state(),
-            overdue: entry.overdue(),
-            awaits_callback: entry.awaits_callback().then_some(true),
-            delay_micros: entry.delay().map(micros),
-            is_permanent: entry.is_permanent().then_some(true),
-            text: entry.text(),
-            note: entry.note.as_deref(),
-            event: entry.event.as_deref(),
-            trace: entry.trace.as_deref(),
-            source_time: entry.source_time(),
-            timeout_at: entry.timeout_at(),
-            data_of: entry.data_of_name(),
-        })
-    }
-}
-
-/// The state and attempt of a conflicting report.
-struct Claimed((&'static str, u32));
-
-impl Serialize for Claimed {
-    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
-        let (state, attempt) = self.0;
-        serialize_fields!(serializer, "Conflict" { state: state, attempt: attempt })
-    }
-}
-
 impl ResumedFrom {
     pub(crate) fn kind_and_id(self) -> (&'static str, u64) {
         match self {
             Self::Pause(id) => ("pause", id.into()),
             Self::Checkpoint(id) => ("checkpoint", id.into()),
         }
-    }
-}
-
-/// As `{"kind": "pause", "id": 3}`, or with the kind `checkpoint`.
-impl Serialize for ResumedFrom {
-    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
-        let (kind, id) = self.kind_and_id();
-        serialize_fields!(serializer, "ResumedFrom" { kind: kind, id: id })
     }
 }

@@ -1,6 +1,6 @@
 //! How one operation stands, for a UI or an agent.
 
-use alloc::{string::String, vec::Vec};
+use alloc::{borrow::Cow, string::String, vec::Vec};
 use core::fmt;
 
 use super::{Timings, sentence};
@@ -54,9 +54,9 @@ pub enum Blocker {
 /// The last change of state or attempt, or else the creation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LastEvent<S = State> {
-    at: Timestamp,
-    action: Action,
-    actor: String,
+    pub(super) at: Timestamp,
+    pub(super) action: Action,
+    pub(super) actor: String,
     pub(super) previous_state: Option<NamedState<S>>,
 }
 
@@ -109,29 +109,29 @@ impl<S> LastEvent<S> {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Status<S = State> {
-    kind: &'static str,
-    id: String,
-    as_of: Timestamp,
+    pub(super) kind: Cow<'static, str>,
+    pub(super) id: String,
+    pub(super) as_of: Timestamp,
     pub(super) state: NamedState<S>,
-    cause: Option<Cause>,
-    attempt: u32,
-    is_final: bool,
-    sentence: String,
-    last_event: LastEvent<S>,
-    blocker: Option<Blocker>,
-    cancel_request: Option<CancelRequest>,
-    effects_in_doubt: Vec<String>,
-    staleness: Option<Staleness>,
-    overdue: Vec<Overdue>,
-    timings: Timings,
-    spent: u64,
-    budget: Option<u64>,
-    allowed: Vec<Action>,
-    not_before: Option<Timestamp>,
-    progress: Option<Progress>,
-    effects_declined: Vec<String>,
-    effects_revoked: Vec<String>,
-    children: Option<Children>,
+    pub(super) cause: Option<Cause>,
+    pub(super) attempt: u32,
+    pub(super) is_final: bool,
+    pub(super) sentence: String,
+    pub(super) last_event: LastEvent<S>,
+    pub(super) blocker: Option<Blocker>,
+    pub(super) cancel_request: Option<CancelRequest>,
+    pub(super) effects_in_doubt: Vec<String>,
+    pub(super) staleness: Option<Staleness>,
+    pub(super) overdue: Vec<Overdue>,
+    pub(super) timings: Timings,
+    pub(super) spent: u64,
+    pub(super) budget: Option<u64>,
+    pub(super) allowed: Vec<Action>,
+    pub(super) not_before: Option<Timestamp>,
+    pub(super) progress: Option<Progress>,
+    pub(super) effects_declined: Vec<String>,
+    pub(super) effects_revoked: Vec<String>,
+    pub(super) children: Option<Children>,
     pub(super) timeout: Option<(NamedState<S>, Timestamp)>,
     /// Only an own machine has them.
     pub(super) moves: Option<Vec<NamedState<S>>>,
@@ -145,7 +145,7 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
 }
 
 impl<S> Status<S> {
-    fn of(op: &Untyped, now: Timestamp) -> Self {
+    pub(crate) fn of(op: &Untyped, now: Timestamp) -> Self {
         let (engine, standard, own) = (op.engine(), op.standard(), op.own());
         let (summary, named) = (engine.summary(), |tag| NamedState::new(engine.machine(), tag));
         let effects = |state| {
@@ -156,7 +156,7 @@ impl<S> Status<S> {
             op.effects_in_doubt(now).iter().map(|it| it.name().into()).collect();
         let doubt = (!effects_in_doubt.is_empty()).then_some(Blocker::EffectInDoubt);
         let mut status = Self {
-            kind: engine.kind(),
+            kind: engine.kind().into(),
             id: engine.id().into(),
             as_of: now,
             state: named(engine.state()),
@@ -193,7 +193,7 @@ impl<S> Status<S> {
 
     /// The job's kind.
     pub fn kind(&self) -> &str {
-        self.kind
+        &self.kind
     }
 
     /// The operation's id.

@@ -3,11 +3,9 @@
 use alloc::vec::Vec;
 use core::{fmt, time::Duration};
 
-use serde::{Serialize, Serializer};
-
-use super::{micros, serialize_fields, text::Span};
+use super::{micros, text::Span};
 use crate::{
-    Lifecycle, Operation, PauseReason, State, States, Timestamp,
+    Lifecycle, Operation, OwnStates, PauseReason, State, States, Timestamp,
     engine::{Engine, is_ahead},
     history::Substate,
     machine::{MAX_STATES, Machine, Tag},
@@ -41,20 +39,20 @@ use crate::{
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Timings {
-    age: Duration,
-    queued: Duration,
-    active: Duration,
+    pub(super) age: Duration,
+    pub(super) queued: Duration,
+    pub(super) active: Duration,
     /// By the reason's code.
-    paused: [Duration; PauseReason::ALL.len()],
-    unknown: Duration,
-    ended: Duration,
-    since_update: Duration,
-    by_state: ByState,
+    pub(super) paused: [Duration; PauseReason::ALL.len()],
+    pub(super) unknown: Duration,
+    pub(super) ended: Duration,
+    pub(super) since_update: Duration,
+    pub(super) by_state: ByState,
 }
 
-/// Microseconds in each state, by its position in the machine.
+/// Microseconds in each state of an own machine, by its position there.
 #[derive(Clone, Copy)]
-struct ByState {
+pub(super) struct ByState {
     machine: &'static Machine,
     micros: [u64; MAX_STATES],
 }
@@ -78,7 +76,7 @@ impl Timings {
         let mut timings = Self {
             age: end.since(summary.created_at()),
             since_update: now.since(engine.updated_at()),
-            by_state: ByState { machine: engine.machine(), ..ByState::default() },
+            by_state: ByState::new(engine.machine()),
             ..Self::default()
         };
         let current = (summary.state(), summary.substate(), end.since(summary.changed_at()));
@@ -90,9 +88,7 @@ impl Timings {
 
     fn count(&mut self, state: Tag, substate: Substate, stay: Duration) {
         let machine = self.by_state.machine;
-        if let Some(total) = self.by_state.micros.get_mut(machine.position(state)) {
-            *total = total.saturating_add(micros(stay));
-        }
+        self.by_state.add(state, stay);
         let total = match standard_state(machine, state) {
             None if machine.is_terminal(state) => &mut self.ended,
             None => &mut self.active,
@@ -113,8 +109,8 @@ impl Timings {
         self.age
     }
 
-    /// The time spent in one state of the operation's machine, over all its stays there.
-    pub fn in_state(&self, state: impl States) -> Duration {
+    /// The time spent in one state of the operation's own machine, over all its stays there.
+    pub fn in_state(&self, state: impl States + OwnStates) -> Duration {
         self.by_state.of(Tag(state.tag()))
     }
 
@@ -179,34 +175,20 @@ impl fmt::Display for Timings {
     }
 }
 
-impl Serialize for Timings {
-    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
-        serialize_fields!(serializer, "Timings" {
-            age_micros: micros(self.age),
-            queued_micros: micros(self.queued),
-            active_micros: micros(self.active),
-            paused_micros: micros(self.paused()),
-            paused_micros_by_reason: ByReason(self),
-            unknown_micros: micros(self.unknown),
-            ended_micros: micros(self.ended),
-            since_update_micros: micros(self.since_update),
-        } if present {
-            micros_by_state: self.by_state.is_own().then_some(&self.by_state),
-        })
-    }
-}
-
-struct ByReason<'a>(&'a Timings);
-
-impl Serialize for ByReason<'_> {
-    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
-        let reasons = PauseReason::ALL.iter();
-        serializer.collect_map(reasons.map(|reason| (reason, micros(self.0.paused_for(*reason)))))
-    }
-}
-
 impl ByState {
-    fn is_own(&self) -> bool {
+    pub fn new(machine: &'static Machine) -> Self {
+        Self { machine, micros: [0; _] }
+    }
+
+    pub fn add(&mut self, state: Tag, stay: Duration) {
+        if self.is_own()
+            && let Some(total) = self.micros.get_mut(self.machine.position(state))
+        {
+            *total = total.saturating_add(micros(stay));
+        }
+    }
+
+    pub fn is_own(&self) -> bool {
         self.machine.unknown().is_none()
     }
 
@@ -214,14 +196,14 @@ impl ByState {
         Duration::from_micros(self.micros.get(self.machine.position(state)).copied().unwrap_or(0))
     }
 
-    fn named(&self) -> impl Iterator<Item = (&'static str, Duration)> {
+    pub fn named(&self) -> impl Iterator<Item = (&'static str, Duration)> {
         self.machine.tags().map(|state| (self.machine.name_of(state), self.of(state)))
     }
 }
 
 impl Default for ByState {
     fn default() -> Self {
-        Self { machine: State::MACHINE, micros: [0; _] }
+        Self::new(State::MACHINE)
     }
 }
 
@@ -236,11 +218,5 @@ impl Eq for ByState {}
 impl fmt::Debug for ByState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_map().entries(self.named()).finish()
-    }
-}
-
-impl Serialize for ByState {
-    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
-        serializer.collect_map(self.named().map(|(name, time)| (name, micros(time))))
     }
 }

@@ -1,5 +1,5 @@
 use proc_macro2::{Ident, TokenStream};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, format_ident, quote};
 use syn::{Fields, Visibility, ext::IdentExt};
 
 use super::{EdgeKind, Machine, State, Timeout, names};
@@ -13,6 +13,7 @@ pub fn expand(machine: &Machine<'_>, faulty: bool) -> TokenStream {
         Some(initial) if machine.input.generics.params.is_empty() => {
             code.extend(states_impl(machine, initial));
             code.extend(marker_module(machine));
+            code.extend(machine.interop.iter().map(|name| interop_impls(machine, name)));
             code.extend(machine.states.iter().map(|state| marker_impls(machine, state, faulty)));
         }
         _ => code.extend(stub(machine)),
@@ -154,6 +155,14 @@ fn shared_impls(machine: &Machine<'_>) -> TokenStream {
             }
         }
     }
+}
+
+/// Another crate's traits. They are asked for by name, because a feature that some dependency turns on
+/// must not clash with impls that the application wrote itself.
+fn interop_impls(machine: &Machine<'_>, name: &Ident) -> TokenStream {
+    let (core, ident) = (&machine.core, &machine.input.ident);
+    let impls = format_ident!("__states_for_{name}");
+    quote!(#core::#impls!(#ident);)
 }
 
 /// Only unit structs go in the module, since it cannot see types declared inside a function.

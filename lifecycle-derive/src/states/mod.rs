@@ -19,6 +19,8 @@ pub struct Machine<'a> {
     core: TokenStream,
     states: Vec<State<'a>>,
     is_strict: bool,
+    /// The crates whose traits it asks for, each as it was written.
+    interop: Vec<Ident>,
 }
 
 /// A variant and its settings. One that could not be read is absent.

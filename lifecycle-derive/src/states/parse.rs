@@ -7,7 +7,14 @@ use crate::errors::Errors;
 use crate::setting::{CRATE, FLAG, Key, Setting, Settings};
 use crate::value::{VALUE, Value};
 
-const ENUM_KEYS: &[Key] = &[("strict", FLAG), ("rename_all", Case::NAMES), CRATE];
+const ENUM_KEYS: &[Key] = &[
+    ("strict", FLAG),
+    ("rename_all", Case::NAMES),
+    ("sqlx", FLAG),
+    ("rusqlite", FLAG),
+    ("schemars", FLAG),
+    CRATE,
+];
 
 const KEYS: &[Key] = &[
     ("tag", "a number from 0 to 255, as in `tag = 1`"),
@@ -45,6 +52,10 @@ pub fn parse<'a>(input: &'a DeriveInput, errors: &Errors) -> Machine<'a> {
         core: settings.core_path(),
         states,
         is_strict: settings.flag("strict").is_some(),
+        interop: ["sqlx", "rusqlite", "schemars"]
+            .into_iter()
+            .filter_map(|name| settings.flag(name))
+            .collect(),
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
 };
 
 use lifecycle_core::{Error, StoreFault};
-use rusqlite::{Connection, config::DbConfig};
+use rusqlite::{Connection, OpenFlags, config::DbConfig};
 
 use crate::{
     SqliteOptions, Synchronous,
@@ -25,7 +25,7 @@ pub(crate) fn writer(
     path: &Path,
     options: &SqliteOptions,
 ) -> Result<(Connection, Migrated), Error> {
-    let connection = open(path, Duration::ZERO)?;
+    let connection = open(path, options, Duration::ZERO)?;
     let steps = patiently(options, || prepare(&connection, options))?;
     match patiently(options, || schema::run_steps_after(&connection, steps)) {
         Ok(()) => Ok((connection, Migrated::new(true))),
@@ -53,8 +53,19 @@ fn patiently<T>(options: &SqliteOptions, work: impl Fn() -> Result<T, Error>) ->
 }
 
 /// Opens a connection that waits up to `busy_timeout` for a lock.
-pub(crate) fn open(path: &Path, busy_timeout: Duration) -> Result<Connection, Error> {
-    let connection = Connection::open(path).map_err(unwritten)?;
+pub(crate) fn open(
+    path: &Path,
+    options: &SqliteOptions,
+    busy_timeout: Duration,
+) -> Result<Connection, Error> {
+    let mut flags = OpenFlags::default();
+    flags.set(OpenFlags::SQLITE_OPEN_CREATE, options.create);
+    let connection = Connection::open_with_flags(path, flags).map_err(|error| {
+        if options.create || path.exists() {
+            return unwritten(error);
+        }
+        Error::store(StoreFault::Disconnected, format!("there is no database at {path:?}"))
+    })?;
     // rusqlite panics on more milliseconds than fit in an `i32`.
     let longest = Duration::from_millis(i32::MAX as u64);
     connection.busy_timeout(busy_timeout.min(longest)).map_err(unwritten)?;
@@ -68,6 +79,9 @@ pub(crate) fn open(path: &Path, busy_timeout: Duration) -> Result<Connection, Er
 fn prepare(connection: &Connection, options: &SqliteOptions) -> Result<usize, Error> {
     // This comes first, so that a file which is refused is left as it was.
     let steps = schema::checked_steps(connection)?;
+    if steps == 0 && !options.create {
+        return Err(Error::store(StoreFault::Foreign, "it has none of the store's tables"));
+    }
     configure(connection, options).map_err(unwritten)?;
     switch_to_wal(connection)?;
     Ok(steps)

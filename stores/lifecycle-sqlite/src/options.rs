@@ -27,6 +27,7 @@ pub struct SqliteOptions {
     pub(crate) busy_timeout: Duration,
     pub(crate) inline: bool,
     pub(crate) max_size: Option<u64>,
+    pub(crate) create: bool,
 }
 
 /// What an acknowledged write survives. These are SQLite's `synchronous` levels.
@@ -50,6 +51,7 @@ impl SqliteOptions {
             busy_timeout: Duration::from_secs(10),
             inline: true,
             max_size: None,
+            create: true,
         }
     }
 
@@ -74,6 +76,12 @@ impl SqliteOptions {
     /// grow the file past `bytes`. The write-ahead log is not counted. The default is no cap.
     pub fn max_size(self, bytes: u64) -> Self {
         Self { max_size: Some(bytes), ..self }
+    }
+
+    /// Sets whether a missing file or missing tables are made, as they are by default. Turn it off in a
+    /// tool that is given a path, where a mistyped one would otherwise look like an empty store.
+    pub fn create(self, create: bool) -> Self {
+        Self { create, ..self }
     }
 
     /// Opens the store, creating the file and the tables if they are missing, or migrating them.

@@ -101,8 +101,8 @@ impl SqliteStore {
     pub(crate) fn start(path: &Path, options: &SqliteOptions) -> Result<Self, Error> {
         let (connection, migrated) = connect::writer(path, options)?;
         let warm = SharedConnection::new(connection);
-        let spare = SharedConnection::new(connect::open(path, Duration::ZERO)?);
-        let patient = connect::open(path, options.busy_timeout)?;
+        let spare = SharedConnection::new(connect::open(path, options, Duration::ZERO)?);
+        let patient = connect::open(path, options, options.busy_timeout)?;
         let writer = Writer::start(warm.clone(), migrated.clone(), options)?;
         let reader = Worker::<ReadJob>::spawn("lifecycle-read", move |jobs| {
             jobs.into_iter().for_each(|job| job(&patient));

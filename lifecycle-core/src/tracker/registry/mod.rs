@@ -1,5 +1,7 @@
 //! Trackers of different job types, and the upkeep that they all need.
 
+#[cfg(feature = "__console")]
+pub mod console;
 mod upkeep;
 
 use alloc::{boxed::Box, collections::BTreeSet, string::String, sync::Arc, vec::Vec};
@@ -54,6 +56,10 @@ struct Member {
     /// The operations that were swept, and that `on_swept` has still to take.
     not_handed_on: Mutex<BTreeSet<String>>,
     delivery: Option<(Delivery, OnMove)>,
+    #[cfg(feature = "metrics")]
+    has_gauges: bool,
+    #[cfg(feature = "__console")]
+    guard: console::Guard,
 }
 
 impl Member {
@@ -107,6 +113,10 @@ impl Registry {
             on_swept: None,
             not_handed_on: Mutex::default(),
             delivery: None,
+            #[cfg(feature = "metrics")]
+            has_gauges: false,
+            #[cfg(feature = "__console")]
+            guard: crate::operation::ask_guard::<J>,
         });
         Ok(Duties { member: &mut self.members[index], job: PhantomData })
     }
@@ -138,6 +148,10 @@ impl Registry {
         for member in &self.members {
             upkeep.sweep(member).await;
             upkeep.deliver(member).await;
+            #[cfg(feature = "metrics")]
+            if member.has_gauges {
+                upkeep.gauge(member).await;
+            }
         }
     }
 }
@@ -156,6 +170,14 @@ impl<J: Lifecycle> Duties<'_, J> {
             let handle = handle.clone();
             guarded(async move { handle(Written::new((), saved)).await })
         }));
+        self
+    }
+
+    /// Counts its open operations, at most every 10 seconds, for the gauge `lifecycle_open_operations`.
+    /// [`Tracker::health`] sets that too.
+    #[cfg(feature = "metrics")]
+    pub fn gauges(self) -> Self {
+        self.member.has_gauges = true;
         self
     }
 

@@ -40,6 +40,8 @@ impl<'a> Upkeep<'a> {
         for member in members {
             duties.push(Box::pin(self.sweep(member)));
             duties.push(Box::pin(self.deliver(member)));
+            #[cfg(feature = "metrics")]
+            duties.extend(member.has_gauges.then(|| Box::pin(self.gauge(member)) as _));
         }
         let mut stop = pin!(stop);
         poll_fn(|context| {
@@ -58,9 +60,9 @@ impl<'a> Upkeep<'a> {
 
     /// Waits for the next pass, and says whether there is to be one. It needs no waker for the stop,
     /// because `run` polls every duty whenever it is woken.
-    async fn rest(&self) -> bool {
+    async fn rest_at_least(&self, least: Duration) -> bool {
         let Some(interval) = self.interval else { return false };
-        let mut pause = pin!(timer::sleep(interval));
+        let mut pause = pin!(timer::sleep(interval.max(least)));
         poll_fn(|context| {
             if self.is_stopped() {
                 Poll::Ready(false)
@@ -86,6 +88,20 @@ impl<'a> Upkeep<'a> {
         }
     }
 
+    /// Keeps the gauges of open work up to date. Counting reads an index of all that is open, so it is
+    /// done less often than a sweep may be.
+    #[cfg(feature = "metrics")]
+    pub async fn gauge(&self, member: &Member) {
+        const MOST_OFTEN: Duration = Duration::from_secs(10);
+        loop {
+            let failure = member.tracker.gauge_open().await.err();
+            self.report(member, "count the open", failure.map(|error| (None, error)));
+            if !self.rest_at_least(MOST_OFTEN).await {
+                return;
+            }
+        }
+    }
+
     pub async fn sweep(&self, member: &Member) {
         loop {
             self.hand_on_again(member).await;
@@ -94,7 +110,7 @@ impl<'a> Upkeep<'a> {
                 // A store that never makes it wait would otherwise keep the stop from being seen.
                 futures_lite::future::yield_now().await;
             }
-            if !self.rest().await {
+            if !self.rest_at_least(Duration::ZERO).await {
                 return;
             }
         }
@@ -164,7 +180,7 @@ impl<'a> Upkeep<'a> {
                 }
                 Err(error) => self.report(member, "deliver", [(None, error)]),
             }
-            if !self.rest().await {
+            if !self.rest_at_least(Duration::ZERO).await {
                 return;
             }
         }

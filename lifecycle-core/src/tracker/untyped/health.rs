@@ -15,6 +15,34 @@ use crate::{
 impl<S: Query> UntypedTracker<S> {
     /// `T` is the job's state enum.
     pub async fn health<T>(&self) -> Result<Health<T>, Error> {
+        let (health, _) = self.health_within(usize::MAX, PAGE).await?;
+        #[cfg(feature = "metrics")]
+        crate::tracker::metrics::set_open(self.job.descriptor, |state| {
+            health.count_and_oldest(state).0
+        });
+        Ok(health)
+    }
+
+    /// Counts what is open, for the gauges.
+    #[cfg(feature = "metrics")]
+    pub async fn gauge_open(&self) -> Result<(), Error> {
+        let (machine, mut counts) =
+            (self.job.descriptor.machine, alloc::collections::BTreeMap::new());
+        for state in machine.tags().filter(|state| !machine.is_terminal(*state)) {
+            counts.insert(state.0, self.count(&[Selector::State(state.0)]).await?);
+        }
+        crate::tracker::metrics::set_open(self.job.descriptor, |state| {
+            counts.get(&state.0).copied().unwrap_or(0)
+        });
+        Ok(())
+    }
+
+    /// A report that reads no more than so many pages, and whether those held all that it should read.
+    pub async fn health_within<T>(
+        &self,
+        pages: usize,
+        page_size: usize,
+    ) -> Result<(Health<T>, bool), Error> {
         let (machine, mut health) =
             (self.job.descriptor.machine, Health::new(self.job.descriptor, self.now()));
         let mut unfinished = self.states(false);
@@ -24,8 +52,8 @@ impl<S: Query> UntypedTracker<S> {
             && self.job.descriptor.policy.max_retries.is_some_and(|cap| cap > 0);
         unfinished.extend(may_strand.then_some(Selector::State(State::Failed.tag())));
         let mut after = None::<String>;
-        loop {
-            let page = self.list(&unfinished, after.as_deref(), PAGE).await?;
+        for _ in 0..pages {
+            let page = self.list(&unfinished, after.as_deref(), page_size).await?;
             page.operations.iter().for_each(|op| health.add(op));
             page.unreadable.iter().for_each(|(id, error)| health.add_unreadable(id, error));
             after = page.next;
@@ -45,7 +73,7 @@ impl<S: Query> UntypedTracker<S> {
         }
         health.set_backlog(self.backlog().await?);
         self.add_conflicts(&mut health).await?;
-        Ok(health)
+        Ok((health, after.is_none()))
     }
 
     async fn add_conflicts<T>(&self, health: &mut Health<T>) -> Result<(), Error> {

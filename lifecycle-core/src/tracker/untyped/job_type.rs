@@ -23,7 +23,7 @@ use crate::{
 /// A job type's constants and settings. Clones share turns, a cache and watchers.
 #[derive(Clone)]
 pub(in crate::tracker) struct JobType {
-    pub(super) descriptor: Descriptor,
+    pub descriptor: Descriptor,
     pub settings: Settings,
     pub(super) turns: Arc<Turns>,
     pub(super) cache: Arc<Cache>,

@@ -21,11 +21,32 @@ pub(in crate::tracker) struct Receipt {
     is_published: AtomicBool,
     /// The relatives' writes that followed from it, inside a transaction that has yet to commit.
     pub(super) consequences: AssertUnwindSafe<Vec<(JobType, Saved)>>,
+    #[cfg(feature = "metrics")]
+    outcomes: crate::untyped::OutcomeCounts,
 }
 
 impl Receipt {
     pub(super) fn unpublished(after: u64) -> Self {
-        Self { after, is_published: false.into(), consequences: AssertUnwindSafe(Vec::new()) }
+        Self {
+            after,
+            is_published: false.into(),
+            consequences: AssertUnwindSafe(Vec::new()),
+            #[cfg(feature = "metrics")]
+            outcomes: Default::default(),
+        }
+    }
+
+    /// Takes over the outcomes of the write's reports, which are news even if nothing changed.
+    #[cfg(feature = "metrics")]
+    pub(super) fn counting(mut self, operation: &mut Untyped) -> Self {
+        self.outcomes = operation.take_outcomes();
+        *self.is_published.get_mut() &= self.outcomes.is_empty();
+        self
+    }
+
+    #[cfg(not(feature = "metrics"))]
+    pub(super) fn counting(self, _: &mut Untyped) -> Self {
+        self
     }
 
     pub(super) fn empty(after: u64) -> Self {
@@ -78,6 +99,12 @@ impl JobType {
 
     fn announce(&self, operation: &Untyped, receipt: &Receipt) {
         self.watchers.wake(operation.engine().id());
+        #[cfg(feature = "metrics")]
+        {
+            use crate::tracker::metrics::{count_move, count_reports};
+            count_reports(self.kind(), &receipt.outcomes);
+            receipt.added(operation).for_each(|entry| count_move(self.descriptor, &entry));
+        }
         #[cfg(feature = "tracing")]
         for entry in receipt.added(operation) {
             let (engine, entry) = (operation.engine(), entry.into_owned());

@@ -293,7 +293,8 @@ impl<'a, S: Store> Transaction<'a, S> {
         let begins_work = operation.parent().is_some_and(|link| !link.is_detached)
             && !self.called_off.contains_key(&index)
             && operation.has_begun_work_since(baseline.entries());
-        let saved = Saved { operation, receipt: Receipt::unpublished(baseline.entries()), news };
+        let receipt = Receipt::unpublished(baseline.entries()).counting(&mut operation);
+        let saved = Saved { operation, receipt, news };
         Ok((Decided { index, saved, blobs, head_to_hold, begins_work }, Some(commit)))
     }
 
@@ -394,9 +395,9 @@ impl<'a, S: Store> Transaction<'a, S> {
 }
 
 impl Saved {
-    pub fn unchanged(operation: Box<Untyped>) -> Self {
+    pub fn unchanged(mut operation: Box<Untyped>) -> Self {
         Self {
-            receipt: Receipt::empty(operation.baseline().entries()),
+            receipt: Receipt::empty(operation.baseline().entries()).counting(&mut operation),
             operation,
             news: FamilyNews::default(),
         }

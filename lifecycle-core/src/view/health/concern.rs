@@ -9,7 +9,7 @@ use crate::{
 pub(crate) const MAX_LISTED: usize = 100;
 
 /// The first 100 items of a list, and how long all of it is.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Listing<T> {
     total: u64,
     items: Vec<T>,
@@ -36,6 +36,10 @@ impl<T> Listing<T> {
     /// Itself, unless it is empty: a rare concern is shown only when there is one.
     pub(super) fn filled(&self) -> Option<&Self> {
         (!self.is_empty()).then_some(self)
+    }
+
+    pub(super) fn map<U>(&self, change: impl FnMut(&T) -> U) -> Listing<U> {
+        Listing { total: self.total, items: self.items.iter().map(change).collect() }
     }
 
     /// Says how many there are, when only the first were added.
@@ -230,6 +234,12 @@ impl<S> Conflict<S> {
         S: States,
     {
         self.state.get()
+    }
+
+    #[cfg(feature = "__console")]
+    #[doc(hidden)]
+    pub fn state_names(&self) -> [impl core::fmt::Display + use<S>; 2] {
+        [self.state, self.claimed]
     }
 
     /// The state that the news claimed.

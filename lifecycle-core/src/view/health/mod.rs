@@ -2,10 +2,10 @@
 
 mod backlog;
 mod concern;
-mod serialize;
+mod shown;
 mod table;
 
-use alloc::{string::ToString, vec::Vec};
+use alloc::{borrow::Cow, string::ToString, vec::Vec};
 use core::time::Duration;
 
 pub use backlog::OutboxBacklog;
@@ -34,13 +34,17 @@ const BANDS: [Duration; 6] = [
     Duration::from_secs(7 * 24 * 60 * 60),
 ];
 
+fn band_of(age: Duration) -> usize {
+    BANDS.iter().rposition(|least| *least <= age).unwrap_or(0)
+}
+
 /// How all the operations of one job type stand: how many there are, how old the open ones are,
 /// and which need a person.
 ///
 /// It serializes for a dashboard, and prints as a table. `S` is the job's state enum.
 #[derive(Clone, Debug)]
 pub struct Health<S = State> {
-    kind: &'static str,
+    kind: Cow<'static, str>,
     as_of: Timestamp,
     open: Vec<Open<S>>,
     ended: Vec<Ended<S>>,
@@ -69,7 +73,7 @@ struct Open<S> {
 
 impl<S> Open<S> {
     fn count(&self) -> u64 {
-        self.by_age.iter().sum()
+        self.by_age.into_iter().fold(0, u64::saturating_add)
     }
 }
 
@@ -84,7 +88,7 @@ struct Ended<S> {
 impl<S> Health<S> {
     /// The job's kind.
     pub fn kind(&self) -> &str {
-        self.kind
+        &self.kind
     }
 
     /// The time that ages and deadlines were measured at.
@@ -98,8 +102,15 @@ impl<S> Health<S> {
     where
         S: States,
     {
-        let ended = self.ended.iter().filter(|ended| ended.state.tag() == Tag(state.tag()));
-        self.open_in(&state).map_or_else(|| ended.map(|ended| ended.count).sum(), Open::count)
+        self.count_and_oldest(Tag(state.tag())).0
+    }
+
+    pub(crate) fn count_and_oldest(&self, state: Tag) -> (u64, Option<Duration>) {
+        let ended = self.ended.iter().filter(|ended| ended.state.tag() == state);
+        match self.open.iter().find(|open| open.state.tag() == state) {
+            Some(open) => (open.count(), open.oldest),
+            None => (ended.map(|ended| ended.count).fold(0, u64::saturating_add), None),
+        }
     }
 
     /// How many were canceled for this cause.
@@ -208,7 +219,7 @@ impl<S> Health<S> {
             .filter(|state| !machine.is_terminal(*state))
             .map(|state| NamedState::new(machine, state));
         Self {
-            kind,
+            kind: kind.into(),
             as_of,
             open: open.map(|state| Open { state, oldest: None, by_age: [0; _] }).collect(),
             ended: Vec::new(),
@@ -267,7 +278,7 @@ impl<S> Health<S> {
         if let Some(open) = self.open.iter_mut().find(|open| open.state == state) {
             let age = now.since(engine.summary().created_at());
             open.oldest = open.oldest.max(Some(age));
-            open.by_age[BANDS.iter().rposition(|least| *least <= age).unwrap_or(0)] += 1;
+            open.by_age[band_of(age)] += 1;
         }
         self.due_for_sweep += u64::from(op.due_at().is_some_and(|due| due <= now));
         op.missed_deadlines(now).for_each(|missed| self.add_overdue(op, state, missed));

@@ -18,7 +18,7 @@ use crate::{
 /// Tables, with control characters escaped. The layout is for people, and may change.
 impl<S> fmt::Display for Health<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} at {}", Printable(self.kind), self.as_of)?;
+        write!(f, "{} at {}", Printable(&self.kind), self.as_of)?;
         f.write_str("\n\nOpen, by age")?;
         write_table(f, &self.open_rows())?;
         f.write_str("\n\nEnded")?;

@@ -1,0 +1,72 @@
+//! `approve` and `refuse`
+
+use lifecycle_core::{
+    __console::{AnyJobType, Erased},
+    Status,
+};
+
+use super::{
+    arguments::Decide,
+    change::report,
+    show::{describe, flags},
+    terminal::{Table, Terminal},
+    the_one,
+};
+use crate::{
+    Console,
+    act::Act,
+    offers::{Request, Verdict, requests},
+    problem::{Fault, Problem},
+};
+
+pub async fn run(
+    console: &Console,
+    job_types: &[AnyJobType],
+    verdict: Verdict,
+    decide: &Decide,
+    terminal: &mut Terminal<'_>,
+) -> Result<(), Problem> {
+    let Decide { id, signature, question, .. } = decide;
+    let (job_type, operation) = the_one(job_types, id).await?;
+    let change = if let Some(pause) = decide.pause {
+        verdict.on(pause, question.as_deref(), decide.digest)
+    } else {
+        let status = operation.status(job_type.now());
+        let request = pending(&status, question.as_deref())?;
+        let mut table = Table::default();
+        console
+            .revealed(&operation)
+            .iter()
+            .flat_map(|it| it.lines())
+            .for_each(|line| table.row(&[&"job", &line]));
+        describe(request, &mut table);
+        terminal.remark_table(&table)?;
+        let instead = format!("name what you decide with {}", flags(request));
+        if signature.yes {
+            return Err(Problem::bad_input(format!(
+                "--yes cannot decide what nobody has seen; {instead}"
+            )));
+        }
+        terminal.confirm(&format!("{verdict:?} this for {} {id:?}?", job_type.kind()), &instead)?;
+        verdict.on(request.pause.id(), request.question(), request.digest())
+    };
+    let act = Act { change: &change, actor: &signature.actor, reason: &signature.reason };
+    let (changed, _) = act.on(job_type, id, operation.seen()).await?;
+    report(job_type, &changed, terminal)
+}
+
+fn pending<'a>(status: &'a Status<Erased>, question: Option<&str>) -> Result<Request<'a>, Problem> {
+    let open = requests(status);
+    let names: Vec<_> = open.iter().filter_map(|it| it.question()).collect();
+    match (&open[..], question) {
+        ([], _) => {
+            Err(Problem::new(Fault::Refused, format!("there is nothing to decide. {status}")))
+        }
+        ([only], None) => Ok(*only),
+        _ => open.iter().find(|it| it.question() == question).copied().ok_or_else(|| {
+            Problem::bad_input(format!(
+                "its open questions are {names:?}; --question must name one of them"
+            ))
+        }),
+    }
+}

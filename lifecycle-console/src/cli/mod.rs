@@ -1,0 +1,108 @@
+//! The command line.
+
+mod arguments;
+mod change;
+mod decide;
+mod health;
+mod list;
+mod show;
+mod terminal;
+
+use std::{
+    io::{self, BufRead, BufReader, Write},
+    process::ExitCode,
+};
+
+pub use arguments::Command;
+use arguments::{Common, Verb};
+use lifecycle_core::__console::{AnyJobType, AnyOperation};
+use terminal::Terminal;
+
+use crate::{
+    Console,
+    console::look_up,
+    offers::Verdict,
+    problem::{Fault, Problem},
+};
+
+impl Console {
+    /// Runs a command on the process's standard streams. It gives failure if anything was refused or
+    /// could not be read, after saying why.
+    ///
+    /// It blocks the thread while it waits for an answer to a question.
+    pub async fn run(&self, command: Command) -> ExitCode {
+        self.run_with(command, BufReader::new(io::stdin()), io::stdout(), io::stderr()).await
+    }
+
+    /// Like [`run`](Self::run), on streams of your own. Results go to `output`, and questions and
+    /// complaints to `errors`.
+    pub async fn run_with(
+        &self,
+        command: Command,
+        mut input: impl BufRead + Send,
+        mut output: impl Write + Send,
+        mut errors: impl Write + Send,
+    ) -> ExitCode {
+        let verb = command.0;
+        let Common { kind, json } = verb.common();
+        let mut terminal = Terminal::new(&mut input, &mut output, &mut errors, *json);
+        match self.dispatch(&verb, kind.as_deref(), &mut terminal).await {
+            // A reader such as `head` has had enough.
+            Err(problem)
+                if problem.fault == Fault::Terminal(io::ErrorKind::BrokenPipe)
+                    && verb.only_reads() => {}
+            Err(problem) => terminal.complain(problem),
+            Ok(()) => {}
+        }
+        terminal.exit_code()
+    }
+
+    async fn dispatch(
+        &self,
+        verb: &Verb,
+        kind: Option<&str>,
+        terminal: &mut Terminal<'_>,
+    ) -> Result<(), Problem> {
+        let job_types = self.job_types_of(kind)?;
+        match verb {
+            Verb::Health(_) => health::run(job_types, terminal).await,
+            Verb::List(asked) => list::run(job_types, asked, terminal).await,
+            Verb::Show(asked) => show::run(self, job_types, asked, terminal).await,
+            Verb::Approve(asked) => {
+                decide::run(self, job_types, Verdict::Approve, asked, terminal).await
+            }
+            Verb::Refuse(asked) => {
+                decide::run(self, job_types, Verdict::Refuse, asked, terminal).await
+            }
+            Verb::Cancel(asked) => {
+                change::run(job_types, change::Wish::Cancel, asked, terminal).await
+            }
+            Verb::Retry(asked) => {
+                change::run(job_types, change::Wish::Retry, asked, terminal).await
+            }
+            Verb::Amend { to, selection } => {
+                change::run(job_types, change::Wish::Amend(to), selection, terminal).await
+            }
+        }
+    }
+}
+
+/// The one operation that has this id.
+async fn the_one<'a>(
+    job_types: &'a [AnyJobType],
+    id: &str,
+) -> Result<(&'a AnyJobType, AnyOperation), Problem> {
+    let mut found = Vec::new();
+    for (job_type, read) in look_up(job_types, id).await {
+        found.push((job_type, read?));
+    }
+    if found.len() > 1 {
+        let kinds: Vec<_> = found.iter().map(|(job_type, _)| job_type.kind()).collect();
+        return Err(Problem::bad_input(format!(
+            "each of {kinds:?} has an operation {id:?}; choose with --kind"
+        )));
+    }
+    found
+        .pop()
+        .ok_or_else(|| Problem::new(Fault::NotFound, format!("there is no operation {id:?}")))
+}

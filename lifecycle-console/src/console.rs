@@ -1,0 +1,98 @@
+//! The job types that a console shows, and how much of them.
+
+use std::{fmt, sync::Arc};
+
+use lifecycle_core::{
+    __console::{AnyJobType, AnyOperation, job_types},
+    BoxError, ErrorKind, Lifecycle, Registry, Snapshot,
+};
+
+use crate::problem::{Fault, Problem};
+
+/// It gives `None` for an operation of another job type.
+type Reveal = dyn Fn(&AnyOperation) -> Option<Result<String, BoxError>> + Send + Sync;
+
+/// An operator's view of the job types in a [`Registry`], as [web pages](Self::router) or
+/// [commands](Self::run).
+///
+/// It sweeps nothing and sends no outbox: that is the work of [`Registry::run`].
+#[derive(Clone)]
+pub struct Console {
+    job_types: Arc<[AnyJobType]>,
+    reveals: Vec<Arc<Reveal>>,
+}
+
+impl Console {
+    /// A console for the job types that `registry` has now, so add them all first.
+    pub fn new(registry: &Registry) -> Self {
+        Self { job_types: job_types(registry).into(), reveals: Vec::new() }
+    }
+
+    /// Shows what `describe` says of each operation of job type `J`, as plain text. Without this, no
+    /// job, output or other value of yours is shown.
+    ///
+    /// ```
+    /// # use lifecycle_console::Console;
+    /// # use lifecycle_core::{Lifecycle, Registry, Snapshot};
+    /// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+    /// # #[lifecycle(kind = "refund")]
+    /// # struct Refund { cents: u64 }
+    /// # let registry = Registry::new();
+    /// let console = Console::new(&registry)
+    ///     .reveal(|op: &Snapshot<Refund>| Ok(format!("{} cents", op.job()?.cents)));
+    /// ```
+    #[must_use]
+    pub fn reveal<J: Lifecycle>(
+        mut self,
+        describe: impl Fn(&Snapshot<J>) -> Result<String, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        self.reveals.push(Arc::new(move |op| op.typed::<J>().map(|op| describe(&op))));
+        self
+    }
+
+    pub(crate) fn revealed(&self, operation: &AnyOperation) -> Option<String> {
+        let described = self.reveals.iter().rev().find_map(|reveal| reveal(operation))?;
+        Some(described.unwrap_or_else(|error| format!("It cannot be shown: {error}")))
+    }
+
+    pub(crate) fn job_types(&self) -> &[AnyJobType] {
+        &self.job_types
+    }
+
+    pub(crate) fn job_type(&self, kind: &str) -> Result<&AnyJobType, Problem> {
+        self.job_types.iter().find(|it| it.kind() == kind).ok_or_else(|| {
+            let known = self.job_types.iter().map(AnyJobType::kind).collect::<Vec<_>>();
+            Problem::new(
+                Fault::NotFound,
+                format!("there is no job type {kind:?}; there are {known:?}"),
+            )
+        })
+    }
+
+    /// The one job type that is named, or else all of them.
+    pub(crate) fn job_types_of(&self, kind: Option<&str>) -> Result<&[AnyJobType], Problem> {
+        kind.map_or(Ok(&self.job_types), |kind| self.job_type(kind).map(std::slice::from_ref))
+    }
+}
+
+impl fmt::Debug for Console {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kinds: Vec<_> = self.job_types.iter().map(AnyJobType::kind).collect();
+        f.debug_struct("Console").field("kinds", &kinds).finish_non_exhaustive()
+    }
+}
+
+/// Each job type that has or had this id, with the operation or with why it cannot be read.
+pub(crate) async fn look_up<'a>(
+    job_types: &'a [AnyJobType],
+    id: &str,
+) -> Vec<(&'a AnyJobType, Result<AnyOperation, Problem>)> {
+    let mut found = Vec::new();
+    for job_type in job_types {
+        match job_type.get(id).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            read => found.push((job_type, read.map_err(Problem::from))),
+        }
+    }
+    found
+}

@@ -1,0 +1,72 @@
+//! What an operator may do to an operation now.
+
+use lifecycle_core::{
+    __console::{AnyEntry, Change, Erased},
+    Action, Blocker, Decision, Digest, PauseId, PendingPause, Question, Status,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Approve,
+    Refuse,
+}
+
+impl Verdict {
+    pub fn on(self, pause: PauseId, question: Option<&str>, digest: Option<Digest>) -> Change {
+        let decision = match self {
+            Self::Approve => Decision::approve(pause),
+            Self::Refuse => Decision::refuse(pause),
+        };
+        Change::Decide(question.into_iter().fold(decision.digest(digest), Decision::question))
+    }
+}
+
+/// One thing to approve or refuse: a whole pause, or one of its questions.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub pause: &'a PendingPause,
+    question: Option<&'a Question>,
+}
+
+impl<'a> Request<'a> {
+    pub fn question(self) -> Option<&'a str> {
+        self.question.map(Question::name)
+    }
+
+    pub fn prompt(self) -> Option<&'a str> {
+        self.question.map(Question::prompt).or(self.pause.prompt())
+    }
+
+    pub fn digest(self) -> Option<Digest> {
+        self.question.map(Question::digest).or(self.pause.digest())
+    }
+}
+
+/// What can be decided now.
+pub fn requests(status: &Status<Erased>) -> Vec<Request<'_>> {
+    let Some(Blocker::Pause(pause)) = status.blocker() else { return Vec::new() };
+    if !status.allowed().contains(&Action::Decide) {
+        return Vec::new();
+    }
+    if pause.questions().is_empty() {
+        return vec![Request { pause, question: None }];
+    }
+    let open = pause.questions().iter().filter(|it| it.answer().is_none());
+    open.map(|question| Request { pause, question: Some(question) }).collect()
+}
+
+/// Whether the change would do something. A guard may still refuse it.
+pub fn is_offered(change: &Change, status: &Status<Erased>) -> bool {
+    match change {
+        Change::Amend(_) | Change::DismissConflicts => true,
+        Change::RequestCancel | Change::Retry if status.cancel_request().is_some() => false,
+        _ => status.allowed().contains(&change.action()),
+    }
+}
+
+/// Whether these entries end with a conflict that nobody has dealt with.
+pub fn has_open_conflict(entries: &[AnyEntry]) -> bool {
+    let mut actions = entries.iter().rev().map(AnyEntry::action);
+    actions.find(|it| matches!(it, Action::Conflict | Action::Amend | Action::Dismiss))
+        == Some(Action::Conflict)
+}

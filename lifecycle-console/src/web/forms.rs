@@ -1,0 +1,120 @@
+//! The forms that change an operation.
+//!
+//! What the operator saw travels in the form's address, since a browser rewrites the line breaks in a
+//! field. The reason is a text area so that Enter presses no button.
+
+use lifecycle_core::{
+    __console::{AnyJobType, AnyOperation, Change, Erased, printable},
+    Status,
+};
+use maud::{Markup, display, html};
+
+use super::{
+    link::{Button, Field, Link, Route},
+    parts::{lines, text, when},
+    visit::Visit,
+};
+use crate::offers::{Request, is_offered, requests};
+
+pub struct Forms<'a> {
+    pub visit: &'a Visit,
+    pub job_type: &'a AnyJobType,
+    pub operation: &'a AnyOperation,
+    pub status: &'a Status<Erased>,
+}
+
+impl Forms<'_> {
+    /// Each thing that is asked, with its buttons if the visitor may answer.
+    pub fn decisions(&self) -> Markup {
+        html! { @for request in requests(self.status) { (self.decision(request)) } }
+    }
+
+    fn decision(&self, request: Request<'_>) -> Markup {
+        let target = self
+            .target()
+            .with(Field::Pause, request.pause.id())
+            .with_any(Field::Question, request.question())
+            .with_any(Field::Digest, request.digest());
+        html! {
+            .request {
+                div {
+                    p.prompt { (lines(request.prompt().unwrap_or("May it go on?"))) }
+                    p.faint {
+                        @if let Some(name) = request.question() { "Question " code { (text(name)) } " · " }
+                        @match request.pause.deadline() {
+                            Some(deadline) => { "Deadline " (when(deadline, self.status.as_of())) }
+                            None => "No deadline",
+                        }
+                    }
+                }
+                @if self.visit.operator.is_some() {
+                    form method="post" action=(target) {
+                        (reason())
+                        .buttons {
+                            button.primary name=(Field::Button) value=(Button::Approve) { "Approve" }
+                            button.danger name=(Field::Button) value=(Button::Refuse) { "Refuse" }
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// Every other change that is allowed now.
+    pub fn changes(&self, has_conflict: bool) -> Markup {
+        let open_children = self.status.children().map_or(0, |it| it.open() + it.unknown());
+        let cancel = match open_children {
+            0 => "Cancel it".into(),
+            1 => "Cancel it and 1 open child".into(),
+            _ => format!("Cancel it and {open_children} open children"),
+        };
+        let buttons = [
+            (is_offered(&Change::Retry, self.status), Button::Retry, "Retry"),
+            (is_offered(&Change::Expedite, self.status), Button::Expedite, "Run now"),
+            (has_conflict, Button::Dismiss, "Dismiss the conflict"),
+            (is_offered(&Change::RequestCancel, self.status), Button::Cancel, &cancel),
+        ];
+        let buttons: Vec<_> = buttons.into_iter().filter(|it| it.0).collect();
+        html! {
+            @if !buttons.is_empty() {
+                form method="post" action=(self.target()) {
+                    (reason())
+                    .buttons {
+                        @for (_, button, label) in buttons {
+                            button.danger[button == Button::Cancel] name=(Field::Button) value=(button) { (label) }
+                        }
+                    }
+                }
+            }
+            details {
+                summary { "Amend the record" }
+                p.faint { "For when the record is wrong. It sets the state, whatever the machine's edges say." }
+                form method="post" action=(self.target()) {
+                    label { "The true state"
+                        select name=(Field::To) required {
+                            option value="" { "Choose" }
+                            @for state in self.job_type.machine().states() {
+                                option value=(state.name()) { (display(printable(state.name()))) }
+                            }
+                        }
+                    }
+                    (reason())
+                    .buttons { button.danger name=(Field::Button) value=(Button::Amend) { "Amend" } }
+                }
+            }
+        }
+    }
+
+    fn target(&self) -> Link {
+        let seen = self.operation.seen();
+        Link::to(Route::Act)
+            .with(Field::Kind, self.job_type.kind())
+            .with(Field::Id, self.operation.id())
+            .with(Field::Created, seen.created_at)
+            .with(Field::Entries, seen.entries)
+    }
+}
+
+fn reason() -> Markup {
+    html! { label { "Reason" textarea name=(Field::Reason) rows="2" required {} } }
+}

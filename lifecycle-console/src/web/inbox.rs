@@ -1,0 +1,82 @@
+//! What waits for a person, oldest first.
+
+use lifecycle_core::{
+    __console::{AnyJobType, AnyOperation, Asked, Found},
+    PauseReason,
+    store::{Condition, Order},
+};
+use maud::{Markup, html};
+
+use super::{
+    forms::Forms,
+    layout::{Page, Section, alert},
+    link::{Field, Link, Route},
+    parts::{empty, lines, operation_link, text, when},
+    visit::Visit,
+};
+use crate::{offers::requests, problem::Problem};
+
+const PAGE: usize = 25;
+
+pub async fn page(visit: &Visit) -> Result<Page, Problem> {
+    let job_types = visit.console.job_types_of(visit.query.text(Field::Kind))?;
+    let asked = Asked {
+        order: Order::Oldest,
+        conditions: vec![Condition::PauseReason(PauseReason::HumanInput)],
+        is_overdue: false,
+    };
+    let mut waiting = Vec::new();
+    for job_type in job_types.iter().filter(|it| it.is_standard()) {
+        let found = job_type.search(&asked, visit.query.text(Field::After), PAGE).await;
+        waiting.push((job_type, found.map_err(Problem::from)));
+    }
+    let is_empty = |found: &Found| found.operations.is_empty() && found.unreadable.is_empty();
+    waiting.retain(|(_, found)| !found.as_ref().is_ok_and(is_empty));
+    let body = html! {
+        h1 { "Inbox" }
+        #inbox data-live {
+            @if waiting.is_empty() { section.card { (empty("Nothing waits for a person.")) } }
+            @for (job_type, found) in &waiting {
+                h2 { (text(job_type.kind())) }
+                @match found {
+                    Ok(found) => (items(visit, job_type, found)),
+                    Err(problem) => (alert(problem)),
+                }
+            }
+        }
+    };
+    let is_blank = waiting.iter().all(|(_, found)| found.is_err());
+    let problem = waiting.iter().find_map(|(_, found)| found.as_ref().err()).filter(|_| is_blank);
+    Ok(Page::new("Inbox", Section::Inbox, body)
+        .live(Link::keeping(Route::Inbox, &visit.query))
+        .failing(problem))
+}
+
+fn items(visit: &Visit, job_type: &AnyJobType, found: &Found) -> Markup {
+    let kind = job_type.kind();
+    html! {
+        @for operation in &found.operations { (item(visit, job_type, operation)) }
+        @for (id, error) in &found.unreadable {
+            p.notice.bad { (operation_link(kind, id)) " cannot be read: " (text(&error.to_string())) }
+        }
+        @if let Some(next) = &found.next {
+            nav.pager { a rel="next" href=(Link::to(Route::Inbox).with(Field::Kind, kind).with(Field::After, next)) { "More" } }
+        }
+    }
+}
+
+fn item(visit: &Visit, job_type: &AnyJobType, operation: &AnyOperation) -> Markup {
+    let status = operation.status(job_type.now());
+    let forms = Forms { visit, job_type, operation, status: &status };
+    html! {
+        article.card {
+            .heading {
+                h3 { (operation_link(job_type.kind(), operation.id())) }
+                span.faint { "asked by " (text(status.last_event().actor())) " " (when(status.last_event().at(), status.as_of())) }
+            }
+            @if let Some(revealed) = visit.console.revealed(operation) { p.revealed { (lines(&revealed)) } }
+            @if requests(&status).is_empty() { p { (status.sentence()) } }
+            (forms.decisions())
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Small pieces that several pages share.
+
+use std::fmt::Display;
+
+use lifecycle_core::{
+    __console::{AnyJobType, AnyOperation, Found, printable, span},
+    State, StateInfo, Timestamp,
+};
+use maud::{Markup, Render, display, html};
+
+use super::link::Link;
+
+/// Someone's text, kept from reordering the words around it.
+pub fn text(text: &str) -> Markup {
+    html! { bdi { (display(printable(text))) } }
+}
+
+/// Someone's text, with its line breaks.
+pub fn lines(whole: &str) -> Markup {
+    html! { @for (index, line) in whole.lines().enumerate() { @if index > 0 { br; } (text(line)) } }
+}
+
+pub fn when(time: Timestamp, now: Timestamp) -> Markup {
+    html! {
+        time datetime=(display(time)) title=(display(time)) {
+            @if time > now { "in " (roughly(time, now)) } @else { (roughly(now, time)) " ago" }
+        }
+    }
+}
+
+fn roughly(later: Timestamp, earlier: Timestamp) -> impl Render {
+    display(span(std::time::Duration::from_secs(later.since(earlier).as_secs())))
+}
+
+pub fn empty(message: impl Display) -> Markup {
+    html! { p.empty { (display(message)) } }
+}
+
+/// The colour of a state. Its name always stands beside it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    Waiting,
+    Active,
+    Paused,
+    Good,
+    Bad,
+    Doubt,
+}
+
+impl Tone {
+    pub fn of(state: StateInfo, job_type: &AnyJobType) -> Self {
+        match state.name().parse().ok().filter(|_| job_type.is_standard()) {
+            Some(State::Running) => Self::Active,
+            Some(State::AwaitingApproval) => Self::Paused,
+            Some(State::Completed) => Self::Good,
+            Some(State::Failed) => Self::Bad,
+            Some(State::Unknown) => Self::Doubt,
+            Some(_) => Self::Waiting,
+            None if job_type.is_success(state) => Self::Good,
+            None if state.is_initial() || state.is_terminal() => Self::Waiting,
+            None => Self::Active,
+        }
+    }
+}
+
+/// As a class of the style sheet.
+impl Render for Tone {
+    fn render_to(&self, html: &mut String) {
+        html.push_str(match self {
+            Self::Waiting => "waiting",
+            Self::Active => "active",
+            Self::Paused => "warn",
+            Self::Good => "good",
+            Self::Bad => "bad",
+            Self::Doubt => "doubt",
+        });
+    }
+}
+
+pub fn badge(state: StateInfo, job_type: &AnyJobType) -> Markup {
+    html! { span.badge.(Tone::of(state, job_type)) { (text(state.name())) } }
+}
+
+pub fn operation_link(kind: &str, id: &str) -> Markup {
+    html! { a.id href=(Link::operation(kind, id)) { (text(id)) } }
+}
+
+/// The heading of a job type's two pages, with the tabs between them.
+pub fn job_type_heading(kind: &str, is_list: bool) -> Markup {
+    html! {
+        .heading {
+            h1 { (text(kind)) }
+            nav.tabs aria-label="Views" {
+                a href=(Link::list(kind)) aria-current=[is_list.then_some("page")] { "Operations" }
+                a href=(Link::machine(kind)) aria-current=[(!is_list).then_some("page")] { "Machine" }
+            }
+        }
+    }
+}
+
+pub fn operations_table(job_type: &AnyJobType, found: &Found) -> Markup {
+    html! {
+        table.rows {
+            thead { tr { th { "Id" } th { "State" } th { "Status" } th.end { "Created" } } }
+            tbody {
+                @for operation in &found.operations { (row(job_type, operation)) }
+                @for (id, error) in &found.unreadable {
+                    tr {
+                        td { (operation_link(job_type.kind(), id)) }
+                        td { span.badge.(Tone::Bad) { "unreadable" } }
+                        td.wide colspan="2" { (text(&error.to_string())) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn row(job_type: &AnyJobType, operation: &AnyOperation) -> Markup {
+    let status = operation.status(job_type.now());
+    html! {
+        tr {
+            td { (operation_link(job_type.kind(), operation.id())) }
+            td { (badge(operation.state(), job_type)) }
+            td.wide {
+                (status.sentence())
+                @if !status.overdue().is_empty() { " " span.badge.(Tone::Bad) { "overdue" } }
+            }
+            td.end.faint { (when(operation.seen().created_at, status.as_of())) }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Takes a form, and makes its change.
+
+use axum::{
+    body::{Body, to_bytes},
+    response::{IntoResponse, Redirect, Response},
+};
+use lifecycle_core::__console::{AnyJobType, Change, Seen};
+use maud::html;
+
+use super::{
+    layout::{Page, Section, alert},
+    link::{Button, Field, Fields, Link, Route},
+    operation,
+    parts::lines,
+    visit::Visit,
+};
+use crate::{
+    act::Act,
+    offers::Verdict,
+    problem::{Fault, Problem},
+};
+
+const MAX_FORM: usize = 64 * 1024;
+
+pub async fn answer(visit: Visit, body: Body) -> Response {
+    let Some(operator) = &visit.operator else {
+        let message =
+            "these pages are read-only, because the application named no operator for this request";
+        return visit.answer(Err(Problem::new(Fault::Forbidden, message)));
+    };
+    let Ok(form) = to_bytes(body, MAX_FORM).await.map(|bytes| Fields::parse(&bytes)) else {
+        let message =
+            format!("the form was cut short, or is over {MAX_FORM} bytes; nothing changed");
+        return visit.answer(Err(Problem::new(Fault::TooLarge, message)));
+    };
+    match make_change(&visit, operator.actor(), &form).await {
+        Ok(result) => Redirect::to(&result.to_string()).into_response(),
+        Err(problem) => visit.answer(Ok(refusal(&visit, &problem, &form).await)),
+    }
+}
+
+/// A refusal leaves this address in the browser, from where it may be opened again.
+pub async fn revisit(visit: Visit) -> Redirect {
+    let link = match (visit.query.text(Field::Kind), visit.query.text(Field::Id)) {
+        (Some(kind), Some(id)) => Link::operation(kind, id),
+        _ => Link::to(Route::Overview),
+    };
+    Redirect::to(&link.to_string())
+}
+
+async fn make_change(visit: &Visit, actor: &str, form: &Fields) -> Result<Link, Problem> {
+    let (job_type, query) = (visit.job_type()?, &visit.query);
+    let id = query.required_text(Field::Id)?;
+    let seen = Seen {
+        created_at: query.required(Field::Created)?,
+        entries: query.required(Field::Entries)?,
+    };
+    let reason = form.text(Field::Reason).unwrap_or_default().replace("\r\n", "\n");
+    let act = Act { change: &change(job_type, query, form)?, actor, reason: &reason };
+    let (_, entry) = act.on(job_type, id, seen).await?;
+    Ok(Link::operation(job_type.kind(), id).with(Field::Recorded, entry.number()))
+}
+
+fn change(job_type: &AnyJobType, query: &Fields, form: &Fields) -> Result<Change, Problem> {
+    let decide = |verdict: Verdict| -> Result<Change, Problem> {
+        Ok(verdict.on(
+            query.required(Field::Pause)?,
+            query.text(Field::Question),
+            query.parsed(Field::Digest)?,
+        ))
+    };
+    Ok(match form.required(Field::Button)? {
+        Button::Approve => decide(Verdict::Approve)?,
+        Button::Refuse => decide(Verdict::Refuse)?,
+        Button::Cancel => Change::RequestCancel,
+        Button::Retry => Change::Retry,
+        Button::Expedite => Change::Expedite,
+        Button::Dismiss => Change::DismissConflicts,
+        Button::Amend => Change::Amend(job_type.state(form.required_text(Field::To)?)?),
+    })
+}
+
+/// Why, and what was typed, above the operation as it is now.
+async fn refusal(visit: &Visit, problem: &Problem, form: &Fields) -> Page {
+    let notice = html! {
+        (alert(problem))
+        @if let Some(reason) = form.text(Field::Reason).filter(|it| !it.trim().is_empty()) {
+            p.faint { "Your reason was: " (lines(reason)) }
+        }
+    };
+    let page = operation::under(visit, &notice).await;
+    page.unwrap_or_else(|_| Page::new("Not done", Section::Other, notice)).failing(Some(problem))
+}

@@ -1,0 +1,177 @@
+//! A registry's operations with their job types left out, for lifecycle-console. None of it is API: it
+//! changes with that crate, which pins this one's version.
+
+#![allow(missing_docs, reason = "hidden, and named after the public items that it mirrors")]
+
+mod change;
+mod operation;
+
+use alloc::{string::String, sync::Arc, vec::Vec};
+use core::{fmt, time::Duration};
+
+pub(super) use change::Guard;
+pub use change::{Change, Seen};
+pub use operation::{AnyEntry, AnyOperation};
+
+use super::Registry;
+use crate::{
+    Error, Health, Machine, StateInfo, Timestamp,
+    error::Printable,
+    machine::Tag,
+    store::{Condition, FullStore, Order},
+    timestamp::Span,
+    tracker::untyped::{Criteria, UntypedTracker},
+};
+
+/// Stands for the state enum of a view.
+#[derive(Clone, Debug)]
+pub enum Erased {}
+
+/// One job type of a registry.
+#[derive(Clone)]
+pub struct AnyJobType {
+    tracker: UntypedTracker<Arc<dyn FullStore>>,
+    guard: Guard,
+}
+
+/// What a search asks.
+#[derive(Clone, Debug)]
+pub struct Asked {
+    pub order: Order,
+    pub conditions: Vec<Condition>,
+    pub is_overdue: bool,
+}
+
+/// One page of a search.
+#[derive(Debug)]
+pub struct Found {
+    pub operations: Vec<AnyOperation>,
+    pub unreadable: Vec<(String, Error)>,
+    pub next: Option<String>,
+}
+
+/// How many operations are in a state.
+#[derive(Clone, Copy, Debug)]
+pub struct Census {
+    pub state: StateInfo,
+    pub count: u64,
+    /// The age of the oldest, if the state is open and that is known.
+    pub oldest: Option<Duration>,
+}
+
+/// A health report, with its counts by state.
+#[derive(Debug)]
+pub struct Survey {
+    pub health: Health<Erased>,
+    pub states: Vec<Census>,
+    /// If not, the counts are still right, but the lists may lack something.
+    pub is_whole: bool,
+}
+
+/// The job types of a registry, in the order that they were added.
+pub fn job_types(registry: &Registry) -> Vec<AnyJobType> {
+    registry
+        .members
+        .iter()
+        .map(|it| AnyJobType { tracker: it.tracker.clone(), guard: it.guard })
+        .collect()
+}
+
+/// Text with each character escaped that could steer a terminal or reorder a line.
+pub fn printable(text: &str) -> impl fmt::Display {
+    Printable(text)
+}
+
+/// A length of time in its two largest units.
+pub fn span(length: Duration) -> impl fmt::Display {
+    Span(length)
+}
+
+impl AnyJobType {
+    pub fn kind(&self) -> &'static str {
+        self.tracker.kind()
+    }
+
+    pub fn machine(&self) -> &'static Machine {
+        self.tracker.job.descriptor.machine
+    }
+
+    pub fn is_standard(&self) -> bool {
+        self.machine().unknown().is_some()
+    }
+
+    /// Whether an own machine declares this ending a success.
+    pub fn is_success(&self, state: StateInfo) -> bool {
+        self.machine().rules(Tag(state.tag())).success
+    }
+
+    pub fn state(&self, name: &str) -> Result<StateInfo, Error> {
+        self.machine().parse(name).map(|state| self.machine().info(state))
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.tracker.now()
+    }
+
+    pub async fn get(&self, id: &str) -> Result<AnyOperation, Error> {
+        self.tracker.get(id).await.map(AnyOperation)
+    }
+
+    pub async fn entries(
+        &self,
+        id: &str,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<AnyEntry>, Error> {
+        let entries = self.tracker.history(id, after, limit).await?;
+        Ok(entries.into_iter().map(|data| AnyEntry { data, machine: self.machine() }).collect())
+    }
+
+    pub async fn search(
+        &self,
+        asked: &Asked,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Found, Error> {
+        let page = self.tracker.search(&asked.criteria(), after, limit).await?;
+        let operations = page.operations.into_iter().map(AnyOperation).collect();
+        Ok(Found { operations, unreadable: page.unreadable, next: page.next })
+    }
+
+    /// Counts every state, without reading an operation.
+    pub async fn census(&self) -> Result<Vec<Census>, Error> {
+        let all = Asked { order: Order::Newest, conditions: Vec::new(), is_overdue: false };
+        let counts = self.tracker.count_by_state(&all.criteria()).await?;
+        let count = |state: StateInfo| {
+            counts.iter().find(|(tag, _)| tag.0 == state.tag()).map_or(0, |it| it.1)
+        };
+        Ok(self
+            .machine()
+            .states()
+            .map(|state| Census { state, count: count(state), oldest: None })
+            .collect())
+    }
+
+    /// Takes stock, reading no more than about `most` operations.
+    pub async fn survey(&self, most: usize) -> Result<Survey, Error> {
+        const PAGE: usize = 1000;
+        let (health, is_whole) = self.tracker.health_within(most.div_ceil(PAGE), PAGE).await?;
+        let as_read = |state: StateInfo| {
+            let (count, oldest) = health.count_and_oldest(Tag(state.tag()));
+            Census { state, count, oldest }
+        };
+        let states = if is_whole {
+            self.machine().states().map(as_read).collect()
+        } else {
+            self.census().await?
+        };
+        Ok(Survey { health, states, is_whole })
+    }
+}
+
+impl Asked {
+    fn criteria(&self) -> Criteria {
+        let Self { order, conditions, is_overdue } = self.clone();
+        Criteria { order, conditions, is_ready: false, is_overdue }
+    }
+}

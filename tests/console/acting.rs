@@ -1,0 +1,238 @@
+//! What the pages change, and what they refuse to.
+
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use lifecycle_core::{Action, Cause, Decision, Digest, Pause, Report, Resolution, State};
+
+use crate::{
+    client::{Client, operation},
+    office::{Office, Order, Payment},
+    sites::Site,
+};
+
+on_every_store!(
+    a_decision_names_the_operator_and_reaches_the_outbox,
+    an_old_page_cannot_answer_a_new_question,
+    a_cancel_reaches_the_family,
+    a_conflict_on_an_own_machine_is_dismissed_or_amended,
+);
+
+async fn asking() -> (Office, String) {
+    let office = Office::new(&Site::memory());
+    office.asking("r", "May it?").await;
+    let form = Client::operator(&office.console, "operator").get("inbox").await.form();
+    (office, form)
+}
+
+async fn a_decision_names_the_operator_and_reaches_the_outbox(site: &Site) {
+    let office = Office::new(site);
+    let client = Client::operator(&office.console, "finance");
+    office.asking("yes", "May it?").await;
+    office.asking("zero", "And this?").await;
+    let waiting = office.refunds.backlog().await.unwrap().unwrap().waiting();
+
+    let forms = client.get("inbox").await.forms();
+    client.press(&forms[0], "approve", "the parcel\r\nwas lost").await.redirect();
+    client.press(&forms[1], "refuse", "it came").await.redirect();
+
+    let entry = office.last_entry("yes").await;
+    assert_eq!((entry.state(), entry.actor()), (State::Queued, "finance"));
+    assert_eq!(entry.note(), Some("the parcel\nwas lost"));
+    assert_eq!(office.refunds.get("zero").await.unwrap().cause(), Some(Cause::Refused));
+    assert_eq!(office.refunds.backlog().await.unwrap().unwrap().waiting(), waiting + 2);
+}
+
+async fn an_old_page_cannot_answer_a_new_question(site: &Site) {
+    let office = Office::new(site);
+    let client = Client::operator(&office.console, "finance");
+    office.asking("r", "Refund 10?").await;
+    let old = client.get(&operation("refund", "r")).await;
+    client.press(&old.form(), "approve", "small").await.redirect();
+    office.ask("r", "Refund 1,000?").await;
+    let before = office.last_entry("r").await.number();
+
+    for (form, button) in old.forms().iter().zip(["approve", "cancel"]) {
+        let refusal = client.press(form, button, "small").await;
+        refusal
+            .fails(StatusCode::CONFLICT, "changed since you looked")
+            .fails(StatusCode::CONFLICT, "Refund 1,000?");
+    }
+    assert_eq!(office.last_entry("r").await.number(), before);
+}
+
+async fn a_cancel_reaches_the_family(site: &Site) {
+    let office = Office::new(site);
+    let client = Client::operator(&office.console, "operator");
+    office.family("e", 3).await;
+    let page = client.get(&operation("export", "e")).await;
+    client
+        .press(&page.says("Cancel it and 3 open children").form(), "cancel", "wrong month")
+        .await
+        .redirect();
+    office.assert_family_is(State::Canceled, "e", 3).await;
+}
+
+async fn a_conflict_on_an_own_machine_is_dismissed_or_amended(site: &Site) {
+    let office = Office::new(site);
+    let client = Client::operator(&office.console, "operator");
+    for id in ["a", "b"] {
+        office.orders.create(id, &Order, "api").await.unwrap();
+        site.clock.advance(Duration::from_hours(1));
+        office.orders.sweep("upkeep").await.unwrap();
+        office.orders.observe(id, Report::new(Payment::Paid, "provider")).await.unwrap();
+    }
+    assert_eq!(client.get("overview").await.says("Contradicted").ids(), ["a", "b"]);
+
+    let form = client.get(&operation("order", "a")).await.lacks("Cancel it").form();
+    client.press(&form, "cancel", "forged").await.fails(StatusCode::CONFLICT, "amend it instead");
+    client.press(&form, "dismiss", "it was sent back").await.redirect();
+    let form = client.get(&operation("order", "b")).await.form();
+    client
+        .post(&form, &[], &[("do", "amend"), ("to", "<paid>"), ("reason", "it was kept")])
+        .await
+        .redirect();
+
+    client.get("overview").await.says("Nothing needs attention");
+    assert_eq!(office.orders.get("a").await.unwrap().state(), Payment::Expired);
+    assert_eq!(office.orders.get("b").await.unwrap().state(), Payment::Paid);
+}
+
+#[tokio::test]
+async fn with_no_operator_nothing_changes() {
+    let (office, form) = asking().await;
+    for client in [Client::reader(&office.console), Client::operator(&office.console, " ")] {
+        for link in ["inbox", &operation("refund", "r")] {
+            client.get(link).await.says("May it?").says("Read-only").lacks("method=\"post\"");
+        }
+        for button in ["approve", "refuse", "cancel", "retry", "amend"] {
+            client.press(&form, button, "why not").await.fails(StatusCode::FORBIDDEN, "read-only");
+        }
+    }
+    assert_eq!(office.last_entry("r").await.action(), Action::Pause);
+}
+
+#[tokio::test]
+async fn another_origin_changes_nothing() {
+    let (office, form) = asking().await;
+    let client = Client::operator(&office.console, "operator");
+    let fields = [("do", "approve"), ("reason", "why not")];
+    for header in [
+        ("sec-fetch-site", "cross-site"),
+        ("sec-fetch-site", "same-site"),
+        ("origin", "https://other.test"),
+        ("origin", "https://shop.test.other.test"),
+        ("origin", "null"),
+    ] {
+        client.post(&form, &[header], &fields).await.fails(StatusCode::FORBIDDEN, "another site");
+    }
+    client.get(&format!("{form}&do=approve&reason=link")).await.redirect();
+    assert_eq!(office.last_entry("r").await.action(), Action::Pause);
+
+    client.post(&form, &[("origin", "https://shop.test")], &fields).await.redirect();
+    assert_eq!(office.state("r").await, State::Queued);
+}
+
+#[tokio::test]
+async fn a_refusal_gives_its_cause_and_keeps_what_was_typed() {
+    let (office, form) = asking().await;
+    let refusal =
+        Client::operator(&office.console, "intern").press(&form, "approve", "looks fine").await;
+    refusal
+        .fails(StatusCode::FORBIDDEN, "interns decide nothing")
+        .fails(StatusCode::FORBIDDEN, "looks fine");
+
+    let client = Client::operator(&office.console, "operator");
+    client.press(&form, "approve", " \r\n").await.fails(StatusCode::BAD_REQUEST, "give a reason");
+    client.press(&form, "delete", "why").await.fails(StatusCode::BAD_REQUEST, "is none of approve");
+    client
+        .press(&form, "approve", &"x".repeat(60_000))
+        .await
+        .fails(StatusCode::BAD_REQUEST, "note");
+    client
+        .press(&form, "approve", &"x".repeat(70_000))
+        .await
+        .fails(StatusCode::PAYLOAD_TOO_LARGE, "65536 bytes");
+    let (undigested, _) = form.split_once("&digest=").unwrap();
+    client.press(undigested, "approve", "why").await.fails(StatusCode::CONFLICT, "digest");
+    assert_eq!(office.last_entry("r").await.action(), Action::Pause);
+}
+
+#[tokio::test]
+async fn each_question_has_a_form_of_its_own() {
+    let office = Office::new(&Site::memory());
+    let client = Client::operator(&office.console, "operator");
+    let digest = Digest::of(&1).unwrap();
+    office.running("r").await;
+    office
+        .pause(
+            "r",
+            Pause::approval().question("pay", "Pay?", digest).question("a&b", "Close?", digest),
+        )
+        .await;
+
+    client.press(&client.get("inbox").await.forms()[1], "refuse", "keep it").await.redirect();
+    let rest = client.get("inbox").await;
+    client.press(&rest.lacks("Close?").form(), "approve", "fine").await.redirect();
+
+    let op = office.refunds.get("r").await.unwrap();
+    let answers = ["pay", "a&b"].map(|name| op.answer_to(name).unwrap().resolution());
+    assert_eq!((op.state(), answers), (State::Queued, [Resolution::Approved, Resolution::Refused]));
+}
+
+#[tokio::test]
+async fn a_decision_after_the_deadline_or_after_another_is_refused() {
+    let site = Site::memory();
+    let office = Office::new(&site);
+    let client = Client::operator(&office.console, "operator");
+    office.asking("late", "May it?").await;
+    office.asking("second", "May it?").await;
+    let forms = client.get("inbox").await.forms();
+
+    let pause = office.refunds.get("second").await.unwrap().pending_pause().unwrap().clone();
+    let no = Decision::refuse(pause.id()).digest(pause.digest());
+    office.refunds.update("second", |op| op.decide(&no, "finance")).await.unwrap();
+    client.press(&forms[1], "approve", "fine").await.fails(StatusCode::CONFLICT, "finance");
+
+    site.clock.advance(Duration::from_hours(25));
+    client.get("inbox").await.lacks("Approve");
+    client.press(&forms[0], "approve", "fine").await.fails(StatusCode::CONFLICT, "deadline");
+    assert_eq!(office.state("late").await, State::AwaitingApproval);
+}
+
+#[tokio::test]
+async fn a_job_that_only_saves_checkpoints_can_still_be_canceled() {
+    let office = Office::new(&Site::memory());
+    let client = Client::operator(&office.console, "operator");
+    office.running("r").await;
+    let form = client.get(&operation("refund", "r")).await.form();
+    office.refunds.update("r", |op| op.checkpoint(&1, "agent")).await.unwrap();
+
+    let done = client.press(&form, "cancel", "stop").await;
+    client.get(done.redirect()).await.says("Cancel asked").lacks("Cancel it");
+    assert_eq!(
+        office.refunds.get("r").await.unwrap().cancel_request().unwrap().actor(),
+        "operator"
+    );
+}
+
+#[tokio::test]
+async fn only_what_is_allowed_is_offered_and_a_double_click_acts_once() {
+    let office = Office::new(&Site::memory());
+    let client = Client::operator(&office.console, "operator");
+    office.failed("r").await;
+    let failed = client.get(&operation("refund", "r")).await;
+    failed.says("the bank is closed").lacks("Approve").lacks("Run now");
+
+    let done = client.press(&failed.form(), "retry", "it is open").await;
+    client
+        .press(&failed.form(), "retry", "it is open")
+        .await
+        .fails(StatusCode::CONFLICT, "changed since");
+    let backing_off = client.get(done.redirect()).await;
+    client.press(&backing_off.says("Next try").form(), "expedite", "now").await.redirect();
+
+    let op = office.refunds.get("r").await.unwrap();
+    assert_eq!(op.attempt(), 2);
+    assert!(office.refunds.claim("r", "agent").await.unwrap().into_value().claimed().is_some());
+}

@@ -1,0 +1,91 @@
+//! The `console` example as a process.
+
+use std::{
+    io::{BufRead, BufReader},
+    path::Path,
+    process::{Child, Output, Stdio},
+};
+
+use lifecycle_core::{Lifecycle, Tracker, block_on};
+use lifecycle_sqlite::SqliteStore;
+use ureq::http::StatusCode;
+
+use crate::{programs::example, webdriver::agent};
+
+#[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+#[lifecycle(kind = "job")]
+struct Job;
+
+pub struct Server {
+    process: Child,
+    pub origin: String,
+}
+
+impl Server {
+    pub fn start(arguments: &[&str]) -> Self {
+        let mut command = example("console");
+        command.args(arguments).args(["serve", "--port", "0"]).stdout(Stdio::piped());
+        let (mut process, mut greeting) = (command.spawn().unwrap(), String::new());
+        BufReader::new(process.stdout.take().unwrap()).read_line(&mut greeting).unwrap();
+        let server = Self { process, origin: greeting.trim().replace("listening on ", "") };
+        assert!(server.origin.starts_with("http://127.0.0.1:"), "{greeting}");
+        server
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+fn console(database: &Path, line: &str) -> Output {
+    example("console").arg("--db").arg(database).args(line.split(' ')).output().unwrap()
+}
+
+fn text(bytes: &[u8]) -> &str {
+    str::from_utf8(bytes).unwrap()
+}
+
+#[test]
+fn it_works_on_a_database_and_serves_it_read_only() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("jobs.db");
+    let jobs = Tracker::new(SqliteStore::open(&path).unwrap());
+    block_on(jobs.create("job-1", &Job, "api")).unwrap();
+
+    for line in ["list --json", "--json list"] {
+        let listed: serde_json::Value =
+            serde_json::from_slice(&console(&path, line).stdout).unwrap();
+        assert_eq!(listed["id"], "job-1");
+    }
+    assert!(console(&path, "cancel job-1 --actor operator --reason test").status.success());
+    assert!(!console(&path, "retry job-1 --actor operator --reason test").status.success());
+
+    let server = Server::start(&["--db", path.to_str().unwrap()]);
+    let page = format!("{}/operation?kind=job&id=job-1", server.origin);
+    let html = agent().get(&page).call().unwrap().body_mut().read_to_string().unwrap();
+    assert!(html.contains("Read-only") && html.contains("canceled"), "{html}");
+    let posted = agent().post(format!("{}/act", server.origin)).send_empty().unwrap();
+    assert_eq!(posted.status(), StatusCode::FORBIDDEN);
+    let renamed = agent().get(&page).header("host", "other.test").call().unwrap();
+    assert_eq!(renamed.status(), StatusCode::MISDIRECTED_REQUEST);
+}
+
+#[test]
+fn a_mistyped_path_is_an_error_and_creates_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let (missing, empty) = (folder.path().join("jbos.db"), folder.path().join("empty.db"));
+    std::fs::write(&empty, "").unwrap();
+    for line in ["health", "serve --port 0"] {
+        for (path, cause) in
+            [(&missing, "there is no database at"), (&empty, "none of the store's tables")]
+        {
+            let ran = console(path, line);
+            assert!(!ran.status.success() && text(&ran.stderr).contains(cause), "{ran:?}");
+        }
+    }
+    assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 1);
+    assert_eq!(std::fs::metadata(&empty).unwrap().len(), 0);
+}

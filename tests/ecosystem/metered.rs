@@ -1,0 +1,68 @@
+//! What the `metrics` crate is told.
+
+use lifecycle_core::{MemoryStore, Registry, Report, Tracker, block_on};
+use metrics_util::debugging::{DebugValue, DebuggingRecorder};
+
+use crate::support::{Order, Payment};
+
+/// Each series as `name label=value .. number`, sorted.
+fn measured(work: impl Future<Output = ()>) -> Vec<String> {
+    let recorder = DebuggingRecorder::new();
+    metrics::with_local_recorder(&recorder, || block_on(work));
+    let mut lines = Vec::new();
+    for (series, _, _, value) in recorder.snapshotter().snapshot().into_vec() {
+        let labels: Vec<_> =
+            series.key().labels().map(|it| format!("{}={}", it.key(), it.value())).collect();
+        let number = match value {
+            DebugValue::Counter(count) => count as f64,
+            DebugValue::Gauge(level) => level.0,
+            DebugValue::Histogram(_) => unreachable!(),
+        };
+        lines.push(format!("{} {} {number}", series.key().name(), labels.join(" ")));
+    }
+    lines.sort();
+    lines
+}
+
+#[test]
+fn committed_moves_and_judged_reports_are_counted_without_ids() {
+    let orders = Tracker::new(MemoryStore::new());
+    let lines = measured(async {
+        for id in ["a", "b", "b"] {
+            orders.create(id, &Order, "api").await.unwrap();
+        }
+        for state in [Payment::Captured, Payment::OnHold, Payment::Expired] {
+            orders.observe("a", Report::new(state, "provider")).await.unwrap();
+        }
+        let rolled_back = orders.update("b", |op| {
+            op.observe(Report::new(Payment::Expired, "provider"))?;
+            op.amend(Payment::Pending, "", "")
+        });
+        rolled_back.await.unwrap_err();
+    });
+    let expected = [
+        "lifecycle_moves_total kind=order from= to=PENDING action=accept 2",
+        "lifecycle_moves_total kind=order from=PENDING to=PAID action=report 1",
+        "lifecycle_reports_total kind=order outcome=applied 1",
+        "lifecycle_reports_total kind=order outcome=conflict 1",
+        "lifecycle_reports_total kind=order outcome=stale 1",
+    ];
+    assert_eq!(lines, expected);
+}
+
+#[test]
+fn open_work_is_gauged_by_a_registry_that_is_asked_to_and_by_health() {
+    let orders = Tracker::new(MemoryStore::new());
+    block_on(orders.create("a", &Order, "api")).unwrap();
+    let (mut plain, mut gauging) = (Registry::new(), Registry::new());
+    plain.add(&Tracker::<Order, _>::new(MemoryStore::new())).unwrap();
+    gauging.add(&orders).unwrap().gauges();
+
+    let expected = [
+        "lifecycle_open_operations kind=order state=ON_HOLD 0",
+        "lifecycle_open_operations kind=order state=PENDING 1",
+    ];
+    assert_eq!(measured(plain.run_once("upkeep", |error| panic!("{error}"))), [""; 0]);
+    assert_eq!(measured(gauging.run_once("upkeep", |error| panic!("{error}"))), expected);
+    assert_eq!(measured(async { drop(orders.health().await.unwrap()) }), expected);
+}
