@@ -95,3 +95,15 @@ mod writing_a_store {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/workers.md")]
 mod workers {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/console.md")]
+mod console {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/other-crates.md")]
+mod other_crates {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/tutorial.md")]
+mod tutorial {}

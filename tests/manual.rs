@@ -23,6 +23,12 @@ fn the_quick_start_is_the_example() {
 }
 
 #[test]
+fn the_tutorial_ends_with_the_example() {
+    let (_, code) = include_str!("../examples/tutorial.rs").split_once("\n\n").unwrap();
+    assert!(include_str!("../docs/tutorial.md").contains(&format!("```rust,no_run\n{code}```")));
+}
+
+#[test]
 fn every_page_is_listed_and_has_its_snippets_compiled() {
     for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs")).unwrap() {
         let file = file.unwrap();

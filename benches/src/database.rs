@@ -22,6 +22,7 @@ type Open<'a> = dyn Fn(usize, &str) -> Result<Vec<AnyStore>> + 'a;
 pub struct Database<'a> {
     pub runtime: &'a Runtime,
     open: &'a Open<'a>,
+    is_postgres: bool,
 }
 
 impl Database<'_> {
@@ -32,6 +33,15 @@ impl Database<'_> {
 
     pub fn empty(&self) -> Result<AnyStore> {
         self.altered("")
+    }
+
+    /// Does now what PostgreSQL's autovacuum would do soon after a large load.
+    pub fn settle(&self) -> Result<()> {
+        if self.is_postgres {
+            let pool = self.runtime.block_on(postgres::new_schema())?;
+            self.runtime.block_on(sqlx::raw_sql("VACUUM ANALYZE").execute(&pool))?;
+        }
+        Ok(())
     }
 
     /// Empty tables on which this SQL has been run.
@@ -57,8 +67,10 @@ pub fn on_both(measure: impl Fn(&Database<'_>) -> Result<Vec<Row>>) -> Result<Ve
         stores
     };
     let mut rows = Vec::new();
-    for (name, open) in [("SQLite", &sqlite as &Open<'_>), ("PostgreSQL", &postgres)] {
-        let measured = measure(&Database { runtime, open })?.into_iter();
+    for (name, open, is_postgres) in
+        [("SQLite", &sqlite as &Open<'_>, false), ("PostgreSQL", &postgres, true)]
+    {
+        let measured = measure(&Database { runtime, open, is_postgres })?.into_iter();
         rows.extend(measured.map(|row| Row { work: format!("{name}: {}", row.work), ..row }));
     }
     Ok(rows)

@@ -3,7 +3,9 @@
 mod allocator;
 mod build_time;
 mod bytes;
+mod console;
 mod costs;
+mod counted;
 mod database;
 mod families;
 mod indexes;
@@ -38,11 +40,12 @@ const GROUPS: &[Group] = &[
     ("families", families::run),
     ("watching", watching::run),
     ("indexes", indexes::run),
+    ("console", console::run),
     ("build", build_time::run),
 ];
 
 const NEED_POSTGRES: &[&str] =
-    &["postgres", "scale", "costs", "timeouts", "families", "watching", "indexes"];
+    &["postgres", "scale", "costs", "timeouts", "families", "watching", "indexes", "console"];
 
 const USAGE: &str = "usage: lifecycle-benches [--check] [--write-docs] [GROUP...]";
 

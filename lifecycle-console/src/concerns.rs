@@ -1,7 +1,7 @@
 //! A health report's lists, in words and most urgent first.
 
 use lifecycle_core::{
-    __console::{Erased, span},
+    __console::{AnyOperation, Erased, Survey, span},
     Health, Timestamp,
     health::Listing,
 };
@@ -45,7 +45,14 @@ pub fn concerns(health: &Health<Erased>) -> Vec<Concern> {
             (it.id(), format!("it is {state}, and a report says {claimed}"))
         }),
         Concern::of("Unknown too long", Some(Need::Overdue), health.overdue_unknowns(), |it| {
-            (it.id(), format!("{} was to reconcile it {} ago", it.owner(), ago(it.reconcile_by())))
+            (
+                it.id(),
+                format!(
+                    "its owner, {}, was to find out {} ago",
+                    it.owner(),
+                    ago(it.reconcile_by())
+                ),
+            )
         }),
         Concern::of("Overdue", Some(Need::Overdue), health.missed_deadlines(), |it| {
             (it.id(), format!("its {} deadline passed {} ago", it.overdue(), ago(it.deadline())))
@@ -61,11 +68,19 @@ pub fn concerns(health: &Health<Erased>) -> Vec<Concern> {
     all.into_iter().filter(|concern| concern.total > 0).collect()
 }
 
+/// The start of why it failed or was canceled, for a row of a list.
+pub fn brief_reason(operation: &AnyOperation) -> Option<String> {
+    const LONGEST: usize = 120;
+    let mut letters = operation.reason().filter(|it| !it.is_empty())?.chars();
+    let start: String = letters.by_ref().take(LONGEST).collect();
+    Some(if letters.next().is_some() { start + "…" } else { start })
+}
+
 /// What is wrong with the job type's upkeep, rather than with one operation.
-pub fn upkeep_faults(health: &Health<Erased>) -> Vec<String> {
+pub fn upkeep_faults(Survey { health, unswept, .. }: &Survey) -> Vec<String> {
     let (failing, set_aside) = health.outbox().map_or((0, 0), |it| (it.failing(), it.set_aside()));
     let counts = [
-        (health.due_for_sweep(), "past a deadline, and not yet swept"),
+        (*unswept, "due for a sweep for over a minute; is anything sweeping?"),
         (failing, "failing in the outbox"),
         (set_aside, "set aside in the outbox"),
     ];

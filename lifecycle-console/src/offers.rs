@@ -1,7 +1,7 @@
 //! What an operator may do to an operation now.
 
 use lifecycle_core::{
-    __console::{AnyEntry, Change, Erased},
+    __console::{AnyEntry, AnyOperation, Change, Erased},
     Action, Blocker, Decision, Digest, PauseId, PendingPause, Question, Status,
 };
 
@@ -56,10 +56,11 @@ pub fn requests(status: &Status<Erased>) -> Vec<Request<'_>> {
 }
 
 /// Whether the change would do something. A guard may still refuse it.
-pub fn is_offered(change: &Change, status: &Status<Erased>) -> bool {
+pub fn is_offered(change: &Change, operation: &AnyOperation, status: &Status<Erased>) -> bool {
     match change {
         Change::Amend(_) | Change::DismissConflicts => true,
         Change::RequestCancel | Change::Retry if status.cancel_request().is_some() => false,
+        Change::Retry if !operation.has_failed() => false,
         _ => status.allowed().contains(&change.action()),
     }
 }

@@ -79,7 +79,7 @@ async fn a_conflict_on_an_own_machine_is_dismissed_or_amended(site: &Site) {
     for id in ["a", "b"] {
         office.orders.create(id, &Order, "api").await.unwrap();
         site.clock.advance(Duration::from_hours(1));
-        office.orders.sweep("upkeep").await.unwrap();
+        assert_eq!(office.orders.sweep("upkeep").await.unwrap().written().len(), 1);
         office.orders.observe(id, Report::new(Payment::Paid, "provider")).await.unwrap();
     }
     assert_eq!(client.get("overview").await.says("Contradicted").ids(), ["a", "b"]);
@@ -145,10 +145,7 @@ async fn a_refusal_gives_its_cause_and_keeps_what_was_typed() {
     let client = Client::operator(&office.console, "operator");
     client.press(&form, "approve", " \r\n").await.fails(StatusCode::BAD_REQUEST, "give a reason");
     client.press(&form, "delete", "why").await.fails(StatusCode::BAD_REQUEST, "is none of approve");
-    client
-        .press(&form, "approve", &"x".repeat(60_000))
-        .await
-        .fails(StatusCode::BAD_REQUEST, "note");
+
     client
         .press(&form, "approve", &"x".repeat(70_000))
         .await

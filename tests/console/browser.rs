@@ -9,8 +9,9 @@ use crate::{
     client::{Client, operation},
     example::Server,
     office::Office,
+    programs::example,
     sites::Site,
-    webdriver::{Browser, ENTER, TAB},
+    webdriver::{Browser, ENTER, TAB, agent},
 };
 
 /// Gives the address of the pages. They are served by the runtime's other thread while a test blocks.
@@ -105,4 +106,30 @@ fn the_demonstration_fits_a_phone_and_takes_writes() {
     browser.fill(".request textarea", "fine");
     browser.click("button[value=approve]");
     browser.sees("#status", "completed");
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver: see CONTRIBUTING.md"]
+fn the_tutorials_service_does_what_the_tutorial_says() {
+    let (folder, browser) = (tempfile::tempdir().unwrap(), Browser::start());
+    let start =
+        || Server::of(example("tutorial").current_dir(&folder).env("ADDRESS", "127.0.0.1:0"));
+    let put = |server: &Server| {
+        let request = agent().put(format!("{}/refunds/refund-1", server.origin));
+        let response = request.content_type("application/json").send(r#"{"cents": 2500}"#);
+        response.unwrap().body_mut().read_to_string().unwrap()
+    };
+
+    let server = start();
+    assert!(put(&server).contains(r#""state":"accepted""#));
+    browser.open(&format!("{}/ops/inbox", server.origin));
+    browser.sees("#inbox", "Refund 2500 cents?");
+    drop(server);
+
+    let server = start();
+    browser.open(&format!("{}/ops/inbox", server.origin));
+    browser.fill(".request textarea", "fine");
+    browser.click("button[value=approve]");
+    browser.sees("#status", "completed");
+    assert!(put(&server).contains(r#""state":"completed""#));
 }

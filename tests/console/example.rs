@@ -1,9 +1,9 @@
-//! The `console` example as a process.
+//! The `console` and `tutorial` examples as processes.
 
 use std::{
     io::{BufRead, BufReader},
     path::Path,
-    process::{Child, Output, Stdio},
+    process::{Child, Command, Output, Stdio},
 };
 
 use lifecycle_core::{Lifecycle, Tracker, block_on};
@@ -23,8 +23,11 @@ pub struct Server {
 
 impl Server {
     pub fn start(arguments: &[&str]) -> Self {
-        let mut command = example("console");
-        command.args(arguments).args(["serve", "--port", "0"]).stdout(Stdio::piped());
+        Self::of(example("console").args(arguments).args(["serve", "--port", "0"]))
+    }
+
+    pub fn of(command: &mut Command) -> Self {
+        command.stdout(Stdio::piped());
         let (mut process, mut greeting) = (command.spawn().unwrap(), String::new());
         BufReader::new(process.stdout.take().unwrap()).read_line(&mut greeting).unwrap();
         let server = Self { process, origin: greeting.trim().replace("listening on ", "") };

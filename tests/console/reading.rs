@@ -6,7 +6,7 @@ use axum::{
     body::Body,
     http::{Request, StatusCode},
 };
-use lifecycle_core::{Progress, Snapshot};
+use lifecycle_core::{Progress, Snapshot, State};
 
 use crate::{
     client::{Client, encoded, operation},
@@ -88,7 +88,7 @@ async fn any_id_has_a_page_and_stays_text(site: &Site) {
         let page = client.get(&operation("refund", id)).await;
         let done =
             client.press(&page.says("&lt;img").lacks("<img").form(), "approve", MARKUP).await;
-        client.get(done.redirect()).await.says("Recorded: decide by &lt;img").lacks("<img");
+        client.get(done.redirect()).await.says("Recorded: decide by <bdi>&lt;img").lacks("<img");
         assert_eq!(office.last_entry(id).await.actor(), MARKUP);
     }
     client.get("machine?kind=order").await.says("&lt;paid&gt;").lacks("<paid>");
@@ -138,14 +138,15 @@ async fn a_family_is_linked_both_ways(site: &Site) {
     let office = Office::new(site);
     let client = Client::reader(&office.console);
     office.family("e", 2).await;
-    office.files.run("e/1", "worker", async |_| Ok(())).await.error().ok_or(()).unwrap_err();
+    let reply = office.files.run("e/1", "worker", async |_| Ok(())).await;
+    assert_eq!(reply.state(), Some(State::Completed));
 
     assert_eq!(
         client.get(&operation("export", "e")).await.says("1 of 2 done").ids(),
         ["e/2", "e/1"]
     );
     assert_eq!(client.get(&operation("file", "e/2")).await.ids(), ["e"]);
-    client.get("list?kind=export").await.says("1 of 2 done");
+    client.get("list?kind=export").await.says("Waiting for its children, 2 in all");
 }
 
 #[tokio::test]
@@ -159,6 +160,18 @@ async fn a_job_is_shown_only_where_the_application_says_so() {
     for link in ["inbox", &operation("refund", "r")] {
         Client::reader(&console).get(link).await.says(SECRET);
     }
+}
+
+#[tokio::test]
+async fn a_missing_sweep_needs_attention_only_after_a_minute() {
+    let site = Site::memory();
+    let office = Office::new(&site);
+    let client = Client::reader(&office.console);
+    office.running("r").await;
+    site.clock.advance(Duration::from_secs(90));
+    client.get("overview").await.says("Nothing needs attention");
+    site.clock.advance(Duration::from_secs(60));
+    client.get("overview").await.says("is anything sweeping?");
 }
 
 #[tokio::test]
@@ -204,10 +217,12 @@ async fn a_store_that_is_down_is_named_on_every_page() {
 
 #[tokio::test]
 async fn the_prefix_leads_to_the_overview_and_nothing_loads_from_elsewhere() {
-    let client = Client::reader(&Office::new(&Site::memory()).console);
+    let console = Office::new(&Site::memory()).console;
+    let client = Client::reader(&console);
     let bare = client.send(Request::get("/ops").body(Body::empty()).unwrap()).await;
     assert_eq!(bare.redirect(), "./ops/overview");
-    assert_eq!(client.get("").await.redirect(), "overview");
+    let with_slash = Client(axum::Router::new().nest("/ops/", console.router()));
+    assert_eq!(with_slash.get("").await.redirect(), "overview");
 
     let page = client.get("overview").await;
     assert!(
@@ -215,5 +230,5 @@ async fn the_prefix_leads_to_the_overview_and_nothing_loads_from_elsewhere() {
             .as_bytes()
             .starts_with(b"default-src 'self'")
     );
-    client.get("style.css").await.says("prefers-color-scheme").lacks("http");
+    client.get("style.css").await.says("light dark").lacks("url(").lacks("@import");
 }

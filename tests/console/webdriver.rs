@@ -40,6 +40,10 @@ impl Browser {
         let mut flags =
             vec!["--headless", "--disable-gpu", "--disable-dev-shm-usage", "--no-proxy-server"];
         flags.extend([
+            "--disable-quic",
+            "--no-first-run",
+            "--disable-background-networking",
+            "--disable-sync",
             "--disable-component-update",
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         ]);

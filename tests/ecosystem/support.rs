@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf, process::Command, sync::LazyLock, time::Duration};
 
-use lifecycle_core::{By, Error, ErrorKind, Lifecycle, Operation, Report, States, Timestamp};
+use lifecycle_core::{By, Error, ErrorKind, Lifecycle, Operation, Report, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -14,23 +14,6 @@ pub struct Search;
 #[derive(Lifecycle, Serialize, Deserialize)]
 #[lifecycle(kind = "grid", output = BTreeMap<(u8, u8), u8>)]
 pub struct Grid;
-
-#[derive(States, Clone, Copy, Debug, PartialEq)]
-#[lifecycle(sqlx, rusqlite, schemars, rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Payment {
-    #[lifecycle(tag = 0, initial, to(OnHold, Expired), after(30m, to = Expired))]
-    Pending,
-    #[lifecycle(tag = 1, to(Captured, Expired), overdue = 1h, data(ty = u64, latest))]
-    OnHold,
-    #[lifecycle(tag = 2, terminal, rename = "PAID")]
-    Captured,
-    #[lifecycle(tag = 3, terminal)]
-    Expired,
-}
-
-#[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "order", states = Payment)]
-pub struct Order;
 
 pub fn completed_grid() -> Operation<Grid> {
     let op = Grid.accept("grid-1", "api").unwrap().start("worker-1").unwrap();

@@ -145,7 +145,7 @@ impl<'a> Plan<'a> {
                     // A list does not count a parent's children.
                     let operation =
                         if listed.is_parent() { job_type.get(listed.id()).await? } else { listed };
-                    if is_offered(&change, &operation.status(job_type.now())) {
+                    if is_offered(&change, &operation, &operation.status(job_type.now())) {
                         self.add(job_type, &operation)?;
                     }
                 }

@@ -15,7 +15,8 @@ pub async fn run(job_types: &[AnyJobType], terminal: &mut Terminal<'_>) -> Resul
     attention.row(&[&"NEEDS ATTENTION", &"KIND", &"ID", &"WHY"]);
     for job_type in job_types {
         let kind = job_type.kind();
-        let Survey { health, states, .. } = job_type.survey(usize::MAX).await?;
+        let survey = job_type.survey(usize::MAX).await?;
+        let Survey { health, states, .. } = &survey;
         if terminal.wants_json {
             terminal.json(&health)?;
             continue;
@@ -24,7 +25,7 @@ pub async fn run(job_types: &[AnyJobType], terminal: &mut Terminal<'_>) -> Resul
             let oldest = census.oldest.map(|age| span(age).to_string()).unwrap_or_default();
             counts.row(&[&kind, &census.state.name(), &census.count, &oldest]);
         }
-        for concern in concerns(&health) {
+        for concern in concerns(health) {
             is_calm = false;
             concern
                 .cases
@@ -35,7 +36,7 @@ pub async fn run(job_types: &[AnyJobType], terminal: &mut Terminal<'_>) -> Resul
                 attention.row(&[&concern.title, &kind, &"", &format_args!("and {unlisted} more")]);
             }
         }
-        for fault in upkeep_faults(&health) {
+        for fault in upkeep_faults(&survey) {
             is_calm = false;
             attention.row(&[&"Upkeep", &kind, &"", &fault]);
         }

@@ -6,7 +6,7 @@ use super::{
     arguments::List,
     terminal::{Table, Terminal},
 };
-use crate::problem::Problem;
+use crate::{concerns::brief_reason, problem::Problem};
 
 /// How many operations are held in memory at once.
 pub const PAGE: usize = 500;
@@ -31,6 +31,9 @@ pub async fn run(
                     terminal.json(&status)?;
                 } else {
                     let age = span(status.timings().age());
+                    let why =
+                        brief_reason(operation).map(|it| format!(" ({it})")).unwrap_or_default();
+                    let status = format!("{status}{why}");
                     table.row(&[&kind, &operation.id(), &operation.state().name(), &age, &status]);
                 }
                 is_empty = false;

@@ -90,6 +90,7 @@ fn facts(operation: &AnyOperation, shown: &Shown<'_>) -> Table {
     table.row(&[&"kind", &status.kind()]);
     table.row(&[&"state", &operation.state().name()]);
     table.row(&[&"status", status]);
+    operation.reason().iter().for_each(|reason| table.row(&[&"reason", reason]));
     table.row(&[&"attempt", &status.attempt()]);
     table.row(&[&"time", status.timings()]);
     status.overdue().iter().for_each(|deadline| table.row(&[&"overdue", deadline]));

@@ -68,11 +68,12 @@ impl Forms<'_> {
             1 => "Cancel it and 1 open child".into(),
             _ => format!("Cancel it and {open_children} open children"),
         };
+        let allows = |change| is_offered(&change, self.operation, self.status);
         let buttons = [
-            (is_offered(&Change::Retry, self.status), Button::Retry, "Retry"),
-            (is_offered(&Change::Expedite, self.status), Button::Expedite, "Run now"),
+            (allows(Change::Retry), Button::Retry, "Retry"),
+            (allows(Change::Expedite), Button::Expedite, "Run now"),
             (has_conflict, Button::Dismiss, "Dismiss the conflict"),
-            (is_offered(&Change::RequestCancel, self.status), Button::Cancel, &cancel),
+            (allows(Change::RequestCancel), Button::Cancel, &cancel),
         ];
         let buttons: Vec<_> = buttons.into_iter().filter(|it| it.0).collect();
         html! {

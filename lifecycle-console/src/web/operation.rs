@@ -106,6 +106,7 @@ fn headline(job_type: &AnyJobType, operation: &AnyOperation, status: &Status<Era
     html! {
         .heading.title { h1.id { (text(operation.id())) } (badge(operation.state(), job_type)) }
         p.sentence { (status.sentence()) }
+        @if let Some(reason) = operation.reason().filter(|it| !it.is_empty()) { p.revealed { (lines(reason)) } }
         @for deadline in status.overdue() { p.notice.bad { "It has missed its " (display(deadline)) " deadline." } }
         @if let Some(progress) = status.progress() {
             p.progress {

@@ -89,7 +89,7 @@ fn attention(kind: &str, survey: &Survey) -> Markup {
                 }
             }
         }
-        @for fault in upkeep_faults(&survey.health) {
+        @for fault in upkeep_faults(survey) {
             tr { td { span.badge.(Tone::Paused) { "Upkeep" } } td { (text(kind)) } td.wide colspan="2" { (fault) } }
         }
     }
@@ -109,15 +109,17 @@ fn counts(job_type: &AnyJobType, survey: &Survey) -> Markup {
         @if survey.states.iter().all(|it| it.count == 0) {
             (empty("No operations yet."))
         } @else {
-            table.counts {
-                thead { tr { th { "State" } th.end { "Oldest" } th.end { "Count" } } }
-                tbody { @for census in survey.states.iter().filter(|it| it.count > 0) { (count(job_type, census)) } }
+            .scroll {
+                table.counts {
+                    thead { tr { th { "State" } th.end { "Oldest" } th.end { "Count" } } }
+                    tbody { @for census in survey.states.iter().filter(|it| it.count > 0) { (count(job_type, census)) } }
+                }
             }
         }
         @if !waits.is_empty() { p.faint { (waits.join(" · ")) } }
         @if !survey.is_whole {
             p.notice.warn {
-                "Only " (MOST_READ) " open operations were checked, so more may need attention. The "
+                "Only " (MOST_READ) " open or failed operations were checked, so more may need attention. The "
                 code { "health" } " command checks them all."
             }
         }

@@ -9,6 +9,7 @@ use lifecycle_core::{
 use maud::{Markup, Render, display, html};
 
 use super::link::Link;
+use crate::concerns::brief_reason;
 
 /// Someone's text, kept from reordering the words around it.
 pub fn text(text: &str) -> Markup {
@@ -124,6 +125,7 @@ fn row(job_type: &AnyJobType, operation: &AnyOperation) -> Markup {
             td { (badge(operation.state(), job_type)) }
             td.wide {
                 (status.sentence())
+                @if let Some(reason) = brief_reason(operation) { " " q.faint { (text(&reason)) } }
                 @if !status.overdue().is_empty() { " " span.badge.(Tone::Bad) { "overdue" } }
             }
             td.end.faint { (when(operation.seen().created_at, status.as_of())) }

@@ -9,13 +9,13 @@ use crate::{
     machine::NamedState,
     standard::standard_state,
     store::{Condition, Query, Selector},
-    untyped::EntryView,
+    untyped::{EntryView, Untyped},
 };
 
 impl<S: Query> UntypedTracker<S> {
     /// `T` is the job's state enum.
     pub async fn health<T>(&self) -> Result<Health<T>, Error> {
-        let (health, _) = self.health_within(usize::MAX, PAGE).await?;
+        let (health, _) = self.health_within(usize::MAX, PAGE, |_| ()).await?;
         #[cfg(feature = "metrics")]
         crate::tracker::metrics::set_open(self.job.descriptor, |state| {
             health.count_and_oldest(state).0
@@ -42,6 +42,7 @@ impl<S: Query> UntypedTracker<S> {
         &self,
         pages: usize,
         page_size: usize,
+        mut inspect: impl FnMut(&Untyped),
     ) -> Result<(Health<T>, bool), Error> {
         let (machine, mut health) =
             (self.job.descriptor.machine, Health::new(self.job.descriptor, self.now()));
@@ -54,7 +55,7 @@ impl<S: Query> UntypedTracker<S> {
         let mut after = None::<String>;
         for _ in 0..pages {
             let page = self.list(&unfinished, after.as_deref(), page_size).await?;
-            page.operations.iter().for_each(|op| health.add(op));
+            page.operations.iter().inspect(|op| inspect(op)).for_each(|op| health.add(op));
             page.unreadable.iter().for_each(|(id, error)| health.add_unreadable(id, error));
             after = page.next;
             if after.is_none() {

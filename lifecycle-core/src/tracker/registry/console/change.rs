@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 
 use super::{AnyEntry, AnyJobType, AnyOperation};
 use crate::{
-    Action, By, Decision, Digest, Error, Outcome, StateInfo, Timestamp, engine::Origin,
+    Action, By, Decision, Digest, Error, Outcome, State, StateInfo, Timestamp, engine::Origin,
     error::error, machine::Tag, operation::Object, tracker::untyped::Expect, untyped::Untyped,
 };
 
@@ -70,6 +70,14 @@ impl Change {
                 ));
             }
             _ => {}
+        }
+        // A retry of running work would start a second worker beside the first.
+        let is_running = operation.standard().is_some_and(|it| it.state() == State::Running);
+        if is_running && matches!(self, Self::Retry) {
+            return Err(error!(
+                IllegalMove,
+                "it is running, and only what has failed is retried from here"
+            ));
         }
         let mut standard = operation.as_standard_mut(PhantomData);
         match self {

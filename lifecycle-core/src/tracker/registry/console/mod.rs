@@ -21,6 +21,7 @@ use crate::{
     store::{Condition, FullStore, Order},
     timestamp::Span,
     tracker::untyped::{Criteria, UntypedTracker},
+    untyped::Untyped,
 };
 
 /// Stands for the state enum of a view.
@@ -64,6 +65,8 @@ pub struct Census {
 pub struct Survey {
     pub health: Health<Erased>,
     pub states: Vec<Census>,
+    /// How many have been due for a sweep for over a minute. A healthy system always has some that are just due.
+    pub unswept: u64,
     /// If not, the counts are still right, but the lists may lack something.
     pub is_whole: bool,
 }
@@ -155,7 +158,11 @@ impl AnyJobType {
     /// Takes stock, reading no more than about `most` operations.
     pub async fn survey(&self, most: usize) -> Result<Survey, Error> {
         const PAGE: usize = 1000;
-        let (health, is_whole) = self.tracker.health_within(most.div_ceil(PAGE), PAGE).await?;
+        let (long_ago, mut unswept) = (self.now() - Duration::from_secs(60), 0);
+        let inspect =
+            |op: &Untyped| unswept += u64::from(op.due_at().is_some_and(|due| due < long_ago));
+        let (health, is_whole) =
+            self.tracker.health_within(most.div_ceil(PAGE), PAGE, inspect).await?;
         let as_read = |state: StateInfo| {
             let (count, oldest) = health.count_and_oldest(Tag(state.tag()));
             Census { state, count, oldest }
@@ -165,7 +172,7 @@ impl AnyJobType {
         } else {
             self.census().await?
         };
-        Ok(Survey { health, states, is_whole })
+        Ok(Survey { health, states, unswept, is_whole })
     }
 }
 

@@ -10,7 +10,8 @@ use serde::{Serialize, Serializer};
 
 use super::{Erased, Seen};
 use crate::{
-    Action, EffectRecord, Lifecycle, Machine, Snapshot, StateInfo, States, Status, Timestamp,
+    Action, EffectRecord, Lifecycle, Machine, Snapshot, State, StateInfo, States, Status,
+    Timestamp,
     history::EntryData,
     untyped::{EntryView, Untyped},
     view::ShownEntry,
@@ -31,6 +32,15 @@ impl AnyOperation {
 
     pub fn status(&self, now: Timestamp) -> Status<Erased> {
         Status::of(&self.0, now)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.0.standard().is_some_and(|it| it.state() == State::Failed)
+    }
+
+    /// Why it failed, or was canceled.
+    pub fn reason(&self) -> Option<&str> {
+        self.0.standard()?.reason()
     }
 
     pub fn seen(&self) -> Seen {

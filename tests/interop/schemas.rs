@@ -1,22 +1,28 @@
 //! Every view, over seeded random lives: its JSON fits its schema, and a client reads it back.
 
-use std::{collections::BTreeSet, fmt::Display, marker::PhantomData, time::Duration};
+use std::{
+    collections::BTreeSet,
+    fmt::{Debug, Display},
+    marker::PhantomData,
+    str::FromStr,
+    time::Duration,
+};
 
 use boon::{Compiler, SchemaIndex, Schemas};
 use fastrand::Rng;
 use lifecycle_core::{
-    By, Decision, Digest, Effect, Entry, Error, Failure, Health, Join, Lifecycle, ManualClock,
-    MemoryStore, Operation, Parent, Pause, PauseReason, Progress, Registry, Report, Snapshot,
-    State, States, Status, Timestamp, Tracker, block_on,
+    By, Decision, Digest, Effect, EffectOutcome, Entry, Error, Failure, Health, Join, Lifecycle,
+    ManualClock, MemoryStore, Operation, Parent, Pause, PauseReason, Progress, Registry, Report,
+    Snapshot, State, States, Status, Timestamp, Tracker, block_on,
 };
 use schemars::{JsonSchema, Schema, transform::RecursiveTransform};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, from_value, json, to_value};
 
-use crate::support::{Order, Payment, completed_grid, minute};
+use crate::support::{Order, Payment, completed_grid, minute, payment};
 
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "task", checkpoint = u32, max_retries = 2, backoff(initial = 1m, max = 1h))]
+#[lifecycle(kind = "task", checkpoint = u32, max_retries = 1, backoff(initial = 1m, max = 1h))]
 #[lifecycle(deadlines(queued = 10m, silence = 30m, parked = 1h))]
 struct Task;
 
@@ -90,6 +96,7 @@ impl<S: States> Views<S> {
 
     async fn look<J: Lifecycle<State = S>>(&mut self, tracker: &Tracker<J, MemoryStore>, id: &str) {
         self.status.check_with_its_words(&tracker.get(id).await.unwrap().status(tracker.now()));
+        self.health.check_with_its_words(&tracker.health().await.unwrap());
     }
 
     async fn look_back<J: Lifecycle<State = S>>(
@@ -100,8 +107,12 @@ impl<S: States> Views<S> {
         for entry in tracker.history(id, 0, 1000).await.unwrap() {
             self.entry.check_with_its_words(&entry);
         }
-        self.health.check_with_its_words(&tracker.health().await.unwrap());
+        self.look(tracker, id).await;
     }
+}
+
+fn every<S: States + FromStr<Err: Debug>>() -> Vec<S> {
+    S::MACHINE.states().map(|it| it.name().parse().unwrap()).collect()
 }
 
 fn any_verb(op: &mut Snapshot<Task>, mut random: Rng, now: Timestamp) -> Result<(), Error> {
@@ -111,15 +122,15 @@ fn any_verb(op: &mut Snapshot<Task>, mut random: Rng, now: Timestamp) -> Result<
     } else {
         By::new("api").note("why").event(&event).trace("t")
     };
-    let state = State::ALL[random.usize(..State::ALL.len())];
+    let state = every::<State>().swap_remove(random.usize(..8));
     let pause = match random.u8(..4) {
         0 => Pause::approval().prompt("May it?").digest(digest).timeout(HOUR),
         1 => Pause::approval().question("a", "This?", digest).question("b", "That?", digest),
         2 => Pause::callback().timeout(HOUR),
         _ => Pause::new(PauseReason::RateLimit).deadline(now + HOUR),
     };
-    match (random.u8(..22), op.pending_pause().cloned()) {
-        (0..6, Some(pause)) => {
+    match (random.u8(..23), op.pending_pause().cloned()) {
+        (0..5, Some(pause)) => {
             let decision = if random.u8(..4) > 0 {
                 Decision::approve(pause.id())
             } else {
@@ -140,17 +151,20 @@ fn any_verb(op: &mut Snapshot<Task>, mut random: Rng, now: Timestamp) -> Result<
         (13, _) if random.bool() => op.fail_with(Failure::new("gone").permanent(), by).map(drop),
         (13, _) => op.fail("busy", by).map(drop),
         (14, _) => op.request_cancel(by).map(drop),
-        (15, _) => op.observe(Report::new(state, "provider").time(now)).map(drop),
+        (15, _) => op.observe(Report::new(state, "provider").source_time(now)).map(drop),
         (16, _) => op.amend(state, "it was so", by).map(drop),
         (17, _) => op.set_budget(100, by).and_then(|_| op.spend(5, "agent")).map(drop),
         (18, _) => op.join(Join::all_succeed().of(1), by).map(drop),
-        (19, _) => op
-            .finish_effect(&PAY, lifecycle_core::EffectOutcome::Succeeded(()), by)
-            .and_then(|_| op.revoke_effect(&PAY, "reversed", "agent"))
-            .map(drop),
-        (20, _) => op
-            .finish_effect(&PAY, lifecycle_core::EffectOutcome::Declined("no funds".into()), by)
-            .map(drop),
+        (19, _) => {
+            let _ = op.begin_effect(&PAY, &1, "agent")?;
+            op.finish_effect(&PAY, &EffectOutcome::Succeeded(()), "agent")?;
+            op.revoke_effect(PAY.name(), "reversed", by).map(drop)
+        }
+        (21, _) => op.pause(pause, "agent").and_then(|_| op.fail("gave up", by)).map(drop),
+        (20, _) => {
+            let _ = op.begin_effect(&PAY, &1, "agent")?;
+            op.finish_effect(&PAY, &EffectOutcome::Declined, by).map(drop)
+        }
         _ => op.sweep(by).map(drop),
     }
 }
@@ -184,9 +198,12 @@ fn the_views_fit_their_schemas_and_are_read_back() {
             }
             for state in [Payment::OnHold, Payment::OnHold, Payment::Expired, Payment::Captured] {
                 own.look(&orders, "o").await;
-                let report = Report::new(state, "provider").time(orders.now());
+                if random.u8(..4) == 0 {
+                    assert!(orders.sweep("upkeep").await.unwrap().failures().is_empty());
+                }
+                let report = Report::new(state, "provider").source_time(orders.now());
                 let report = if state == Payment::OnHold {
-                    report.data::<crate::support::payment::OnHold>(&random.u64(..))
+                    report.data::<payment::OnHold>(&random.u64(..))
                 } else {
                     report
                 };
@@ -211,8 +228,8 @@ fn the_views_fit_their_schemas_and_are_read_back() {
 #[test]
 fn the_plain_types_fit_their_schemas_and_others_do_not() {
     let (mut state, mut payment) = (Checker::new(), Checker::new());
-    State::ALL.iter().for_each(|it| assert_eq!(state.check(it), *it));
-    Payment::ALL.iter().for_each(|it| assert_eq!(payment.check(it), *it));
+    every::<State>().iter().for_each(|it| assert_eq!(state.check(it), *it));
+    every::<Payment>().iter().for_each(|it| assert_eq!(payment.check(it), *it));
     assert!(!state.fits(&json!("PAID")) && !payment.fits(&json!("completed")));
 
     let mut time = Checker::new();

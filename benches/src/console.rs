@@ -1,0 +1,141 @@
+//! What the console's pages cost in a store ten times the size, with the same open work.
+
+use std::sync::Arc;
+
+use axum::{
+    Extension, Router,
+    body::{Body, to_bytes},
+    http::{Request, StatusCode},
+};
+use lifecycle_console::{Console, Operator};
+use lifecycle_core::{Pause, Registry, Tracker};
+use tokio::runtime::Runtime;
+use tower::ServiceExt;
+
+use crate::{
+    allocator,
+    counted::Counted,
+    database::{Database, on_both},
+    measure::{Result, Row, Target, Unit, medians, nanos_each},
+    workload::{BATCH, Export, WORKER, export, id},
+};
+
+const LARGE: usize = 1_000_000;
+const SMALL: usize = 100_000;
+const OPEN: usize = 10_000;
+const FAILED: usize = 100;
+const BASELINE: &str = "ours at 100,000";
+
+/// A page's name, its address, and how its time may grow. The last two count the ended operations.
+const PAGES: [(&str, &str, Target); 9] = [
+    ("list", "/list?kind=export", Target::AtMost(2.0)),
+    ("list of the open", "/list?kind=export&state=open", Target::AtMost(2.0)),
+    ("list of the failed", "/list?kind=export&state=failed", Target::AtMost(2.0)),
+    ("list of the overdue", "/list?kind=export&needs=overdue", Target::AtMost(2.0)),
+    ("list of the contradicted", "/list?kind=export&needs=conflict", Target::AtMost(2.0)),
+    ("operation", "/operation?kind=export", Target::AtMost(2.0)),
+    ("inbox", "/inbox?kind=export", Target::AtMost(2.0)),
+    ("overview", "/overview?", Target::None),
+    ("machine", "/machine?kind=export", Target::None),
+];
+
+struct Site<'a> {
+    runtime: &'a Runtime,
+    store: Arc<Counted>,
+    pages: Router,
+    size: usize,
+}
+
+impl<'a> Site<'a> {
+    /// The open and the failed are spread evenly among the completed. Half of the open wait for a person.
+    fn seeded(database: &Database<'a>, size: usize) -> Result<Self> {
+        let (runtime, store) = (database.runtime, database.empty()?);
+        let (seeder, mut ids) =
+            (Tracker::new(store.clone()), (0..size).map(id).collect::<Vec<_>>());
+        ids.sort_unstable();
+        for (first, ids) in (0..).step_by(5 * BATCH).zip(ids.chunks(5 * BATCH)) {
+            let batch = seeder.update_or_create_many(
+                ids,
+                |_| export(),
+                |n, op| match (op.start(WORKER), first + n) {
+                    (_, n) if n % (2 * size / OPEN) == 0 => {
+                        op.pause(Pause::approval(), WORKER).map(drop)
+                    }
+                    (started, n) if n % (size / OPEN) == 0 => started.map(drop),
+                    (_, n) if n % (size / FAILED) == 1 => op.fail("no space", WORKER).map(drop),
+                    _ => op.complete("orders.csv".into(), WORKER).map(drop),
+                },
+                "api",
+            );
+            runtime.block_on(batch).into_results().into_iter().try_for_each(|it| it.map(drop))?;
+        }
+        database.settle()?;
+        let (store, mut registry) = (Arc::new(Counted::new(store)), Registry::new());
+        registry.add(&Tracker::<Export, _>::new(store.clone()))?;
+        let pages = Console::new(&registry).router().layer(Extension(Operator::new("operator")));
+        Ok(Self { runtime, store, pages, size })
+    }
+
+    fn draw(&self, page: &str) -> Result<()> {
+        // Only an operation's page looks at the id.
+        let address = format!("{page}&id={}", id(fastrand::usize(..self.size)));
+        self.runtime.block_on(async {
+            let response =
+                self.pages.clone().oneshot(Request::get(address).body(Body::empty())?).await?;
+            let (status, html) =
+                (response.status(), to_bytes(response.into_body(), usize::MAX).await?);
+            if status == StatusCode::OK { Ok(()) } else { Err(format!("{page}: {html:?}").into()) }
+        })
+    }
+
+    fn time(&self, page: &str) -> Result<f64> {
+        nanos_each(5, || (0..5).try_for_each(|_| self.draw(page)))
+    }
+
+    /// The most calls to the store, and the highest heap, that any page takes.
+    fn worst(&self) -> Result<(f64, f64)> {
+        let (mut calls, mut heap) = (0, 0);
+        for (_, page, _) in PAGES {
+            self.store.take_calls();
+            let (drawn, usage) = allocator::watch(|| self.draw(page));
+            drawn?;
+            (calls, heap) = (calls.max(self.store.take_calls()), heap.max(usage.peak_bytes));
+        }
+        Ok((calls as f64, heap as f64))
+    }
+}
+
+pub fn run() -> Result<Vec<Row>> {
+    on_both(|database| {
+        let (large, small) = (Site::seeded(database, LARGE)?, Site::seeded(database, SMALL)?);
+        let mut rows = Vec::new();
+        for (name, page, target) in PAGES {
+            let [large, small] = medians(11, [&mut || large.time(page), &mut || small.time(page)])?;
+            rows.push(Row::new(
+                format!("console's {name}, a million"),
+                Unit::Nanos,
+                large,
+                (BASELINE, small),
+                target,
+            ));
+        }
+        let (large, small) = (large.worst()?, small.worst()?);
+        rows.extend([
+            Row::new(
+                "most store calls for a page, a million",
+                Unit::Count,
+                large.0,
+                (BASELINE, small.0),
+                Target::AtMost(1.0),
+            ),
+            Row::new(
+                "highest heap for a page, a million",
+                Unit::Bytes,
+                large.1,
+                (BASELINE, small.1),
+                Target::AtMost(1.2),
+            ),
+        ]);
+        Ok(rows)
+    })
+}
