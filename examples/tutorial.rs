@@ -62,6 +62,9 @@ async fn accept(
         }
         _ => (StatusCode::UNPROCESSABLE_ENTITY, error.to_string()),
     })?;
+    if !created.operation().job().is_ok_and(|stored| stored.cents == job.cents) {
+        return Err((StatusCode::CONFLICT, "another refund has this id".into()));
+    }
     Ok(Json(created.operation().status(refunds.now())))
 }
 

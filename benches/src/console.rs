@@ -1,6 +1,9 @@
 //! What the console's pages cost in a store ten times the size, with the same open work.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use axum::{
     Extension, Router,
@@ -16,7 +19,7 @@ use crate::{
     allocator,
     counted::Counted,
     database::{Database, on_both},
-    measure::{Result, Row, Target, Unit, medians, nanos_each},
+    measure::{Result, Row, Target, Unit, medians},
     workload::{BATCH, Export, WORKER, export, id},
 };
 
@@ -24,6 +27,7 @@ const LARGE: usize = 1_000_000;
 const SMALL: usize = 100_000;
 const OPEN: usize = 10_000;
 const FAILED: usize = 100;
+const ROUND: Duration = Duration::from_millis(100);
 const BASELINE: &str = "ours at 100,000";
 
 /// A page's name, its address, and how its time may grow. The last two count the ended operations.
@@ -89,7 +93,13 @@ impl<'a> Site<'a> {
     }
 
     fn time(&self, page: &str) -> Result<f64> {
-        nanos_each(5, || (0..5).try_for_each(|_| self.draw(page)))
+        // A quick page is drawn many times, so that one stall does not decide its figure.
+        let (began, mut draws) = (Instant::now(), 0);
+        while began.elapsed() < ROUND {
+            self.draw(page)?;
+            draws += 1;
+        }
+        Ok(began.elapsed().as_nanos() as f64 / f64::from(draws))
     }
 
     /// The most calls to the store, and the highest heap, that any page takes.

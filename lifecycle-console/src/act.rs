@@ -47,17 +47,24 @@ impl Act<'_> {
                 };
                 return Ok((operation, entry));
             }
-            seen = past_routine(job_type, id, seen).await?;
+            seen = past_routine(job_type, id, seen, self.change).await?;
         }
         Err(Problem::new(Fault::Changed, "its worker kept writing to it; try again"))
     }
 }
 
 /// A busy job must still be cancelable, so what does not alter how it stands is no change.
-async fn past_routine(job_type: &AnyJobType, id: &str, seen: Seen) -> Result<Seen, Problem> {
-    let is_routine = |entry: &AnyEntry| {
-        !entry.is_move()
-            && matches!(entry.action(), Action::Checkpoint | Action::Spend | Action::Flag)
+/// Nor is the answer to one question a change to another, whose decision names its own digest.
+async fn past_routine(
+    job_type: &AnyJobType,
+    id: &str,
+    seen: Seen,
+    change: &Change,
+) -> Result<Seen, Problem> {
+    let is_routine = |entry: &AnyEntry| match entry.action() {
+        _ if entry.is_move() => false,
+        Action::Decide => matches!(change, Change::Decide(_)),
+        other => matches!(other, Action::Checkpoint | Action::Spend | Action::Flag),
     };
     let operation = job_type.get(id).await?;
     let since = job_type.entries(id, seen.entries, MOST_ROUTINE).await?;

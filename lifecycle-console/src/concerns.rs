@@ -41,7 +41,8 @@ pub fn concerns(health: &Health<Erased>) -> Vec<Concern> {
             )
         }),
         Concern::of("Contradicted", Some(Need::Conflict), health.conflicts(), |it| {
-            let [state, claimed] = it.state_names();
+            let [state, claimed] = it.state_names().map(|name| name.to_string());
+            let claimed = if claimed == state { "otherwise of that" } else { &claimed };
             (it.id(), format!("it is {state}, and a report says {claimed}"))
         }),
         Concern::of("Unknown too long", Some(Need::Overdue), health.overdue_unknowns(), |it| {

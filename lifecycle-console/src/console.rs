@@ -96,3 +96,24 @@ pub(crate) async fn look_up<'a>(
     }
     found
 }
+
+/// The one operation that has this id. `flag` is how to name its job type.
+pub(crate) async fn the_one<'a>(
+    job_types: &'a [AnyJobType],
+    id: &str,
+    flag: &str,
+) -> Result<(&'a AnyJobType, AnyOperation), Problem> {
+    let mut found = Vec::new();
+    for (job_type, read) in look_up(job_types, id).await {
+        found.push((job_type, read?));
+    }
+    if found.len() > 1 {
+        let kinds: Vec<_> = found.iter().map(|(job_type, _)| job_type.kind()).collect();
+        return Err(Problem::bad_input(format!(
+            "each of {kinds:?} has an operation {id:?}; choose with {flag}"
+        )));
+    }
+    found
+        .pop()
+        .ok_or_else(|| Problem::new(Fault::NotFound, format!("there is no operation {id:?}")))
+}

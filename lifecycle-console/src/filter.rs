@@ -9,7 +9,7 @@ use lifecycle_core::{
     store::{Condition, Order},
 };
 
-use crate::problem::Problem;
+use crate::{Console, console::the_one, problem::Problem};
 
 /// Stands for every state that is not terminal, unless the machine has a state of this name.
 pub const OPEN: &str = "open";
@@ -28,7 +28,7 @@ pub struct Filter {
     /// Only the children of this operation
     #[arg(long, value_name = "ID")]
     pub parent: Option<String>,
-    /// The parent's job type, if it is not the children's
+    /// The parent's job type, if several have that id
     #[arg(long, value_name = "KIND", requires = "parent")]
     pub parent_kind: Option<String>,
     /// Only those created at or after this time, or from this day in UTC
@@ -65,6 +65,18 @@ pub struct Moment {
 }
 
 impl Filter {
+    /// Finds which job type the parent is of, unless that was said.
+    pub async fn placed(mut self, console: &Console) -> Result<Self, Problem> {
+        if let Some(id) = &self.parent {
+            let kind = match self.parent_kind.as_deref() {
+                Some(kind) => console.job_type(kind)?.kind(),
+                None => the_one(console.job_types(), id, "--parent-kind").await?.0.kind(),
+            };
+            self.parent_kind = Some(kind.into());
+        }
+        Ok(self)
+    }
+
     /// The search of one job type, newest first.
     pub fn ask(&self, job_type: &AnyJobType) -> Result<Asked, Problem> {
         let mut conditions = Vec::new();
@@ -160,7 +172,8 @@ impl FromStr for Reference {
         let (name, value) = text
             .split_once('=')
             .ok_or_else(|| format!("{text:?} is not of the form name=value"))?;
-        Ok(Self { name: name.trim().into(), value: value.trim().into() })
+        // Spaces are kept, since `acme ` and `acme` may be two tenants.
+        Ok(Self { name: name.into(), value: value.into() })
     }
 }
 

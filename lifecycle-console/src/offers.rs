@@ -1,9 +1,12 @@
 //! What an operator may do to an operation now.
 
 use lifecycle_core::{
-    __console::{AnyEntry, AnyOperation, Change, Erased},
+    __console::{AnyEntry, AnyJobType, AnyOperation, Asked, Change, Erased},
     Action, Blocker, Decision, Digest, PauseId, PendingPause, Question, Status,
+    store::{Condition, Order},
 };
+
+use crate::problem::Problem;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -65,9 +68,23 @@ pub fn is_offered(change: &Change, operation: &AnyOperation, status: &Status<Era
     }
 }
 
-/// Whether these entries end with a conflict that nobody has dealt with.
-pub fn has_open_conflict(entries: &[AnyEntry]) -> bool {
-    let mut actions = entries.iter().rev().map(AnyEntry::action);
-    actions.find(|it| matches!(it, Action::Conflict | Action::Amend | Action::Dismiss))
-        == Some(Action::Conflict)
+/// Whether it has a conflict that nobody has dealt with. `newest` is the end of its history.
+pub async fn has_open_conflict(
+    job_type: &AnyJobType,
+    operation: &AnyOperation,
+    newest: &[AnyEntry],
+) -> Result<bool, Problem> {
+    const MOST_TWINS: usize = 256;
+    let mut actions = newest.iter().rev().map(AnyEntry::action);
+    let last = actions.find(|it| matches!(it, Action::Conflict | Action::Amend | Action::Dismiss));
+    if last.is_some() || newest.len() as u64 >= operation.seen().entries {
+        return Ok(last == Some(Action::Conflict));
+    }
+    // It may be further back, which the store can tell without reading the history.
+    let created = operation.seen().created_at;
+    let conditions = vec![Condition::Conflicted, Condition::Created(created..=created)];
+    let found = job_type
+        .search(&Asked { order: Order::Newest, conditions, is_overdue: false }, None, MOST_TWINS)
+        .await?;
+    Ok(found.next.is_some() || found.operations.iter().any(|it| it.id() == operation.id()))
 }

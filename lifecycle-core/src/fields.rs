@@ -54,8 +54,8 @@ macro_rules! fields {
             }
 
             fn visit_map<M: serde::de::MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-                $(let mut $field = None;)+
-                $($(let mut $optional = None;)+)?
+                $(let mut $field: Option<$field_type> = None;)+
+                $($(let mut $optional: Option<$optional_type> = None;)+)?
                 while let Some(key) = map.next_key::<alloc::string::String>()? {
                     match key.as_str() {
                         $(stringify!($field) => $field = Some(map.next_value()?),)+

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use lifecycle_core::{Action, Cause, Decision, Digest, Pause, Report, Resolution, State};
+use lifecycle_core::{Action, Cause, Decision, Digest, Effect, Pause, Report, Resolution, State};
 
 use crate::{
     client::{Client, operation},
@@ -67,7 +67,7 @@ async fn a_cancel_reaches_the_family(site: &Site) {
     office.family("e", 3).await;
     let page = client.get(&operation("export", "e")).await;
     client
-        .press(&page.says("Cancel it and 3 open children").form(), "cancel", "wrong month")
+        .press(&page.says("Cancel it and its descendants").form(), "cancel", "wrong month")
         .await
         .redirect();
     office.assert_family_is(State::Canceled, "e", 3).await;
@@ -96,6 +96,32 @@ async fn a_conflict_on_an_own_machine_is_dismissed_or_amended(site: &Site) {
     client.get("overview").await.says("Nothing needs attention");
     assert_eq!(office.orders.get("a").await.unwrap().state(), Payment::Expired);
     assert_eq!(office.orders.get("b").await.unwrap().state(), Payment::Paid);
+}
+
+#[tokio::test]
+async fn a_conflict_far_back_in_the_history_can_be_dismissed() {
+    let office = Office::new(&Site::memory());
+    let client = Client::operator(&office.console, "operator");
+    for id in ["calm", "contradicted"] {
+        office.asking(id, "May it?").await;
+    }
+    office
+        .refunds
+        .observe("contradicted", Report::new(State::Completed, "provider"))
+        .await
+        .unwrap();
+    for (id, number) in (0..200).flat_map(|number| [("calm", number), ("contradicted", number)]) {
+        office
+            .refunds
+            .update(id, |op| op.annotate(format!("note {number}"), "agent"))
+            .await
+            .unwrap();
+    }
+
+    client.get(&operation("refund", "calm")).await.lacks("Dismiss");
+    let page = client.get(&operation("refund", "contradicted")).await;
+    client.press(&page.says("Dismiss").forms()[1], "dismiss", "it was a test").await.redirect();
+    client.get("overview").await.says("Nothing needs attention");
 }
 
 #[tokio::test]
@@ -168,13 +194,31 @@ async fn each_question_has_a_form_of_its_own() {
         )
         .await;
 
-    client.press(&client.get("inbox").await.forms()[1], "refuse", "keep it").await.redirect();
-    let rest = client.get("inbox").await;
-    client.press(&rest.lacks("Close?").form(), "approve", "fine").await.redirect();
+    let forms = client.get("inbox").await.forms();
+    client.press(&forms[1], "refuse", "keep it").await.redirect();
+    client.get("inbox").await.says("Pay?").lacks("Close?");
+    client
+        .press(&forms[1], "approve", "on second thoughts")
+        .await
+        .fails(StatusCode::CONFLICT, "refused");
+    client.press(&forms[0], "approve", "fine").await.redirect();
 
     let op = office.refunds.get("r").await.unwrap();
     let answers = ["pay", "a&b"].map(|name| op.answer_to(name).unwrap().resolution());
     assert_eq!((op.state(), answers), (State::Queued, [Resolution::Approved, Resolution::Refused]));
+
+    // A worker that does not look at the answer fails once, and says whose no it was.
+    let close = Effect::<()>::new("a&b").needs_approval();
+    office
+        .refunds
+        .run("r", "agent", async |work| Ok(work.effect(&close, &1, async |_| Ok(())).await?))
+        .await
+        .state();
+    client
+        .get(&operation("refund", "r"))
+        .await
+        .says("cannot be retried")
+        .says("refused, by &quot;operator");
 }
 
 #[tokio::test]

@@ -48,7 +48,7 @@ async fn an_operator_finds_a_stuck_job_approves_it_and_cancels_a_family() {
 
     // The rest is by keyboard.
     browser.press(&format!("/export-1{ENTER}"));
-    browser.sees("#changes", "Cancel it and 3 open children");
+    browser.sees("#changes", "Cancel it and its descendants");
     browser.fill("#changes textarea", "wrong month");
     browser.press(&format!("{TAB}{ENTER}"));
     browser.sees("#status", "3 canceled");
@@ -81,6 +81,9 @@ async fn a_page_updates_by_itself_keeps_what_is_typed_and_says_when_it_cannot() 
     browser.click("button[value=cancel]");
     browser.sees("[role=alert]", "changed since you looked");
     assert_eq!(office.state("r").await, State::AwaitingApproval);
+
+    browser.evaluate("getSelection().selectAllChildren(document.querySelector('h1'))");
+    browser.sees("#stale", "text is selected");
 
     let connection = rusqlite::Connection::open(&site.address).unwrap();
     connection.execute_batch("ALTER TABLE lifecycle_operations RENAME TO away").unwrap();

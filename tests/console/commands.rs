@@ -4,7 +4,7 @@ use std::{process::ExitCode, time::Duration};
 
 use clap::Parser;
 use lifecycle_console::Command;
-use lifecycle_core::{Action, Digest, Health, Pause, State, Status};
+use lifecycle_core::{Action, Digest, Failure, Health, Pause, State, Status};
 use serde_json::Value;
 
 use crate::{
@@ -111,7 +111,10 @@ async fn a_change_to_many_says_how_many_and_asks_first(site: &Site) {
     office.run(&format!("{retry} --yes")).await.fails("no operation that matches");
 
     office.family("e", 3).await;
-    office.run(&format!("cancel e {SIGNED}")).await.fails("with 3 open children?");
+    assert_eq!(office.run("list --parent e --json").await.lines::<Status>().len(), 3);
+    office.run("list --parent f").await.fails("there is no operation");
+    office.run(&format!("cancel e {SIGNED}")).await.fails("all its descendants");
+    office.run(&format!("amend e --to canceled {SIGNED}")).await.fails("all its descendants");
     office.run(&format!("cancel e e/1 --yes {SIGNED}")).await.prints("e/1");
     office.assert_family_is(State::Canceled, "e", 3).await;
 }
@@ -158,6 +161,7 @@ async fn one_of_several_questions_must_be_named() {
         .await;
 
     office.answering("y\n", &format!("approve r {SIGNED}")).await.fails(r#"["pay", "close"]"#);
+    office.run("show r").await.prints("--question=close");
     office.answering("y\n", &format!("approve r --question close {SIGNED}")).await.prints("");
     office.answering("y\n", &format!("refuse r {SIGNED}")).await.prints("");
     assert_eq!(office.state("r").await, State::Queued);
@@ -193,6 +197,53 @@ async fn a_refusal_or_bad_input_fails_with_its_cause() {
 
     office.run(&format!("amend twin --kind order --to <paid> {SIGNED}")).await.prints("<paid>");
     assert_eq!(office.orders.get("twin").await.unwrap().state(), Payment::Paid);
+}
+
+#[tokio::test]
+async fn a_refused_cancel_of_a_final_parent_leaves_its_children_alone() {
+    let office = Office::new(&Site::memory());
+    office.family("e", 1).await;
+    office.files.update("e/1", |op| op.fail("no space", "worker")).await.unwrap();
+    office
+        .exports
+        .update("e", |op| op.fail_with(Failure::new("no space").permanent(), "planner"))
+        .await
+        .unwrap();
+    let before = office.files.get("e/1").await.unwrap().entry_count();
+
+    office.run(&format!("cancel e --yes {SIGNED}")).await.fails("ended for good");
+    assert_eq!(office.files.get("e/1").await.unwrap().entry_count(), before);
+}
+
+#[tokio::test]
+async fn a_reference_is_taken_as_it_is_written() {
+    let office = Office::new(&Site::memory());
+    for (id, tenant) in [("plain", "acme"), ("padded", "acme\u{a0}")] {
+        office.running(id).await;
+        office.refunds.update(id, |op| op.link("tenant", tenant, "api")).await.unwrap();
+    }
+    let listed: Vec<Status> = office.run("list --json --reference tenant=acme\u{a0}").await.lines();
+    assert_eq!(listed.iter().map(Status::id).collect::<Vec<_>>(), ["padded"]);
+}
+
+#[tokio::test]
+async fn an_unreadable_row_fails_a_report_and_hides_no_other() {
+    let site = Site::sqlite().await;
+    let office = Office::new(&site);
+    office.running("whole").await;
+    office.running("broken").await;
+    let damage = "UPDATE lifecycle_operations SET head = x'01' WHERE id = 'broken'";
+    rusqlite::Connection::open(&site.address).unwrap().execute(damage, ()).unwrap();
+
+    assert!(office.run("list").await.fails("\"broken\" cannot be read").output.contains("whole"));
+    assert!(
+        office
+            .run("health --json")
+            .await
+            .fails("1 of refund cannot be read")
+            .output
+            .contains("broken")
+    );
 }
 
 #[tokio::test]

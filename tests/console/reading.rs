@@ -69,7 +69,7 @@ async fn a_list_pages_newest_first_and_filters(site: &Site) {
     assert_eq!(client.get("list?kind=order&since=2026-03-03").await.ids().len(), 22);
     assert_eq!(client.get("list?kind=order&reference=tenant%3Da%3Db").await.ids(), ["order-7"]);
     client.get("list?kind=order&state=expired").await.says("No operation matches");
-    for sought in ["tenant=a=b", " order-7 "] {
+    for sought in ["tenant=a=b", "tenant = a=b ", " order-7 "] {
         let found = client.get(&format!("find?{}", encoded(&[("q", sought)]))).await;
         assert_eq!(found.redirect(), operation("order", "order-7"));
     }

@@ -45,6 +45,13 @@ async fn the_newest_total_stays_and_is_announced(site: &Site) {
     assert!(!shop.observe(refunded(4, 3000)).await.is_applied());
     assert_eq!(shop.get().await.data::<payment::Refunded>().unwrap(), Some(4500));
     assert_eq!(announced(&shop).await, [Action::ReplaceData]);
+
+    let in_the_same_second = |event, total| shop.observe(refunded(5, total).event(event));
+    assert!(matches!(in_the_same_second("a copy", 4500).await, Outcome::Duplicate(_)));
+    assert_eq!(in_the_same_second("another", 4900).await, Outcome::Conflict(Reason::TiedData));
+    assert!(matches!(in_the_same_second("another", 4900).await, Outcome::Duplicate(_)));
+    assert_eq!(shop.orders.health().await.unwrap().conflicts().total(), 1);
+    assert_eq!(shop.observe(refunded(6, 5000)).await, Outcome::Applied(Reason::NewerData));
 }
 
 async fn a_conflict_is_listed_until_it_is_dismissed_or_amended(site: &Site) {

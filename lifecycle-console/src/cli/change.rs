@@ -8,10 +8,11 @@ use super::{
     arguments::Selection,
     list::PAGE,
     terminal::{Table, Terminal},
-    the_one,
 };
 use crate::{
+    Console,
     act::Act,
+    console::the_one,
     filter::Filter,
     offers::is_offered,
     problem::{Fault, Problem},
@@ -43,10 +44,12 @@ struct Plan<'a> {
     wish: Wish<'a>,
     targets: Vec<(&'a AnyJobType, String, Seen)>,
     by_kind_and_state: BTreeMap<(&'static str, &'static str), u64>,
-    open_children: u64,
+    /// How many of them have children, which a cancel or an amendment can reach at any depth.
+    parents: u64,
 }
 
 pub async fn run(
+    console: &Console,
     job_types: &[AnyJobType],
     wish: Wish<'_>,
     selection: &Selection,
@@ -54,18 +57,20 @@ pub async fn run(
 ) -> Result<(), Problem> {
     let Selection { ids, signature, filter, .. } = selection;
     let mut plan =
-        Plan { wish, targets: Vec::new(), by_kind_and_state: BTreeMap::new(), open_children: 0 };
+        Plan { wish, targets: Vec::new(), by_kind_and_state: BTreeMap::new(), parents: 0 };
     if ids.is_empty() {
-        plan.add_matching(job_types, filter, terminal).await?;
+        plan.add_matching(job_types, &filter.clone().placed(console).await?, terminal).await?;
     }
     for id in ids.iter().collect::<BTreeSet<_>>() {
-        let (job_type, operation) = the_one(job_types, id).await?;
+        let (job_type, operation) = the_one(job_types, id, "--kind").await?;
+        // A state that the job type lacks is refused before anything changes.
+        wish.on(job_type)?;
         plan.add(job_type, &operation)?;
     }
     if plan.targets.is_empty() {
         return Err(Problem::new(Fault::Refused, "no operation that matches allows that now"));
     }
-    if ids.len() != 1 || plan.open_children > 0 {
+    if ids.len() != 1 || plan.parents > 0 {
         plan.announce(signature.yes, terminal)?;
     }
 
@@ -74,6 +79,10 @@ pub async fn run(
             Act { change: &wish.on(job_type)?, actor: &signature.actor, reason: &signature.reason };
         act.check()?;
         match act.on(job_type, id, *seen).await {
+            // The write does not count a parent's children.
+            Ok((changed, _)) if changed.is_parent() => {
+                report(job_type, &job_type.get(id).await.unwrap_or(changed), terminal)?
+            }
             Ok((changed, _)) => report(job_type, &changed, terminal)?,
             Err(problem) if matches!(problem.fault, Fault::StoreDown | Fault::InDoubt) => {
                 let untried = plan.targets.len() - done - 1;
@@ -110,10 +119,8 @@ impl<'a> Plan<'a> {
                 "more than {MOST_AT_ONCE} match; narrow the filter"
             )));
         }
-        if matches!(self.wish.on(job_type)?, Change::RequestCancel) {
-            let status = operation.status(job_type.now());
-            self.open_children += status.children().map_or(0, |it| it.open() + it.unknown());
-        }
+        self.parents +=
+            u64::from(operation.is_parent() && !matches!(self.wish.on(job_type)?, Change::Retry));
         *self.by_kind_and_state.entry((job_type.kind(), operation.state().name())).or_default() +=
             1;
         self.targets.push((job_type, operation.id().into(), operation.seen()));
@@ -141,12 +148,9 @@ impl<'a> Plan<'a> {
                         job_type.kind()
                     ));
                 }
-                for listed in found.operations {
-                    // A list does not count a parent's children.
-                    let operation =
-                        if listed.is_parent() { job_type.get(listed.id()).await? } else { listed };
-                    if is_offered(&change, &operation, &operation.status(job_type.now())) {
-                        self.add(job_type, &operation)?;
+                for operation in &found.operations {
+                    if is_offered(&change, operation, &operation.status(job_type.now())) {
+                        self.add(job_type, operation)?;
                     }
                 }
                 let Some(next) = found.next else { break };
@@ -165,14 +169,17 @@ impl<'a> Plan<'a> {
         let count = self.targets.len();
         let operations =
             if count == 1 { "1 operation".into() } else { format!("{count} operations") };
-        let question = match (self.wish, self.open_children) {
-            (Wish::Cancel, 0) => format!("Cancel {operations}?"),
-            (Wish::Cancel, children) => {
-                format!("Cancel {operations}, with {children} open children?")
-            }
-            (Wish::Retry, _) => format!("Retry {operations}?"),
-            (Wish::Amend(to), _) => format!("Amend {operations} to {to}?"),
+        let question = match self.wish {
+            Wish::Cancel => format!("Cancel {operations}?"),
+            Wish::Retry => format!("Retry {operations}?"),
+            Wish::Amend(to) => format!("Amend {operations} to {to}?"),
         };
+        if self.parents > 0 {
+            terminal.remark(format_args!(
+                "Parents among them: {}. Ending one cancels all its descendants.",
+                self.parents
+            ))?;
+        }
         if is_agreed {
             Ok(terminal.remark(format_args!("{question} yes"))?)
         } else {

@@ -10,11 +10,11 @@ use super::{
     change::report,
     show::{describe, flags},
     terminal::{Table, Terminal},
-    the_one,
 };
 use crate::{
     Console,
     act::Act,
+    console::the_one,
     offers::{Request, Verdict, requests},
     problem::{Fault, Problem},
 };
@@ -27,7 +27,7 @@ pub async fn run(
     terminal: &mut Terminal<'_>,
 ) -> Result<(), Problem> {
     let Decide { id, signature, question, .. } = decide;
-    let (job_type, operation) = the_one(job_types, id).await?;
+    let (job_type, operation) = the_one(job_types, id, "--kind").await?;
     let change = if let Some(pause) = decide.pause {
         verdict.on(pause, question.as_deref(), decide.digest)
     } else {

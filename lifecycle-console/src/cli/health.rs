@@ -17,6 +17,9 @@ pub async fn run(job_types: &[AnyJobType], terminal: &mut Terminal<'_>) -> Resul
         let kind = job_type.kind();
         let survey = job_type.survey(usize::MAX).await?;
         let Survey { health, states, .. } = &survey;
+        if let count @ 1.. = health.unreadable().total() {
+            terminal.complain(format_args!("{count} of {kind} cannot be read"));
+        }
         if terminal.wants_json {
             terminal.json(&health)?;
             continue;

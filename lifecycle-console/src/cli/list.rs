@@ -6,12 +6,13 @@ use super::{
     arguments::List,
     terminal::{Table, Terminal},
 };
-use crate::{concerns::brief_reason, problem::Problem};
+use crate::{Console, concerns::brief_reason, problem::Problem};
 
 /// How many operations are held in memory at once.
-pub const PAGE: usize = 500;
+pub const PAGE: usize = 256;
 
 pub async fn run(
+    console: &Console,
     job_types: &[AnyJobType],
     list: &List,
     terminal: &mut Terminal<'_>,
@@ -21,7 +22,7 @@ pub async fn run(
     }
     let (mut table, mut remarks, mut is_empty) = (Table::default(), Vec::new(), true);
     table.row(&[&"KIND", &"ID", &"STATE", &"AGE", &"STATUS"]);
-    for (job_type, asked) in list.filter.ask_each(job_types)? {
+    for (job_type, asked) in list.filter.clone().placed(console).await?.ask_each(job_types)? {
         let (kind, mut cursor, mut room) = (job_type.kind(), list.after.clone(), list.limit.get());
         while room > 0 {
             let found = job_type.search(&asked, cursor.as_deref(), room.min(PAGE)).await?;

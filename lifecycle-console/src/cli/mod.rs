@@ -15,12 +15,11 @@ use std::{
 
 pub use arguments::Command;
 use arguments::{Common, Verb};
-use lifecycle_core::__console::{AnyJobType, AnyOperation};
+
 use terminal::Terminal;
 
 use crate::{
     Console,
-    console::look_up,
     offers::Verdict,
     problem::{Fault, Problem},
 };
@@ -66,7 +65,7 @@ impl Console {
         let job_types = self.job_types_of(kind)?;
         match verb {
             Verb::Health(_) => health::run(job_types, terminal).await,
-            Verb::List(asked) => list::run(job_types, asked, terminal).await,
+            Verb::List(asked) => list::run(self, job_types, asked, terminal).await,
             Verb::Show(asked) => show::run(self, job_types, asked, terminal).await,
             Verb::Approve(asked) => {
                 decide::run(self, job_types, Verdict::Approve, asked, terminal).await
@@ -75,34 +74,14 @@ impl Console {
                 decide::run(self, job_types, Verdict::Refuse, asked, terminal).await
             }
             Verb::Cancel(asked) => {
-                change::run(job_types, change::Wish::Cancel, asked, terminal).await
+                change::run(self, job_types, change::Wish::Cancel, asked, terminal).await
             }
             Verb::Retry(asked) => {
-                change::run(job_types, change::Wish::Retry, asked, terminal).await
+                change::run(self, job_types, change::Wish::Retry, asked, terminal).await
             }
             Verb::Amend { to, selection } => {
-                change::run(job_types, change::Wish::Amend(to), selection, terminal).await
+                change::run(self, job_types, change::Wish::Amend(to), selection, terminal).await
             }
         }
     }
-}
-
-/// The one operation that has this id.
-async fn the_one<'a>(
-    job_types: &'a [AnyJobType],
-    id: &str,
-) -> Result<(&'a AnyJobType, AnyOperation), Problem> {
-    let mut found = Vec::new();
-    for (job_type, read) in look_up(job_types, id).await {
-        found.push((job_type, read?));
-    }
-    if found.len() > 1 {
-        let kinds: Vec<_> = found.iter().map(|(job_type, _)| job_type.kind()).collect();
-        return Err(Problem::bad_input(format!(
-            "each of {kinds:?} has an operation {id:?}; choose with --kind"
-        )));
-    }
-    found
-        .pop()
-        .ok_or_else(|| Problem::new(Fault::NotFound, format!("there is no operation {id:?}")))
 }

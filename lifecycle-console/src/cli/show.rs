@@ -9,10 +9,10 @@ use serde::Serialize;
 use super::{
     arguments::Show,
     terminal::{Table, Terminal},
-    the_one,
 };
 use crate::{
     Console,
+    console::the_one,
     offers::{Request, requests},
     problem::Problem,
 };
@@ -49,7 +49,7 @@ pub async fn run(
     show: &Show,
     terminal: &mut Terminal<'_>,
 ) -> Result<(), Problem> {
-    let (job_type, operation) = the_one(job_types, &show.id).await?;
+    let (job_type, operation) = the_one(job_types, &show.id, "--kind").await?;
     let skipped = operation.seen().entries.saturating_sub(show.last.get() as u64);
     let history = job_type.entries(&show.id, skipped, show.last.get()).await?;
     let shown = Shown {
@@ -124,7 +124,10 @@ pub fn describe(request: Request<'_>, table: &mut Table) {
 
 pub fn flags(request: Request<'_>) -> String {
     let digest = request.digest().map(|digest| format!(" --digest {digest}")).unwrap_or_default();
-    // A question's name is anyone's text, so it is not offered for pasting into a shell.
-    let question = if request.question().is_some() { " --question NAME" } else { "" };
+    // A question's name is anyone's text, so only a plain one is offered for pasting into a shell.
+    let is_plain =
+        |name: &str| name.chars().all(|it| it.is_ascii_alphanumeric() || "-_.:".contains(it));
+    let name = request.question().map(|name| if is_plain(name) { name } else { "NAME" });
+    let question = name.map(|name| format!(" --question={name}")).unwrap_or_default();
     format!("--pause {}{digest}{question}", request.pause.id())
 }

@@ -32,9 +32,11 @@ impl Table {
     }
 
     fn write(&self, to: Output<'_>) -> io::Result<()> {
-        let mut aligned = TabWriter::new(to);
-        self.0.iter().try_for_each(|row| writeln!(aligned, "{}", row.trim_end_matches('\t')))?;
-        aligned.flush()
+        let mut padded = Vec::new();
+        let mut aligned = TabWriter::new(&mut padded);
+        self.0.iter().try_for_each(|row| writeln!(aligned, "{row}"))?;
+        aligned.flush()?;
+        padded.lines().try_for_each(|line| writeln!(to, "{}", line?.trim_end()))
     }
 }
 

@@ -26,12 +26,17 @@ pub async fn answer(visit: Visit) -> Response {
         Err(problem) => return visit.answer(Err(problem)),
     };
     let job_types = visit.console.job_types();
-    let mut matches = by_id(job_types, sought).await;
-    // A pasted id often brings a space along, but an id may also end with one.
-    if matches.is_empty() && ![sought, ""].contains(&sought.trim()) {
-        matches = by_id(job_types, sought.trim()).await;
+    let find = async |text: &str| {
+        let mut matches = by_id(job_types, text).await;
+        matches.extend(by_reference(job_types, text).await);
+        matches
+    };
+    // Typed and pasted text often has stray spaces, but an id or a reference may also have real ones.
+    let tidied = sought.splitn(2, '=').map(str::trim).collect::<Vec<_>>().join("=");
+    let (mut sought, mut matches) = (sought, find(sought).await);
+    if matches.is_empty() && ![sought, ""].contains(&tidied.as_str()) {
+        (sought, matches) = (&tidied, find(&tidied).await);
     }
-    matches.extend(by_reference(job_types, sought).await);
     if let [(job_type, Ok(found))] = &matches[..]
         && let ([only], []) = (&found.operations[..], &found.unreadable[..])
     {

@@ -62,18 +62,14 @@ impl Forms<'_> {
 
     /// Every other change that is allowed now.
     pub fn changes(&self, has_conflict: bool) -> Markup {
-        let open_children = self.status.children().map_or(0, |it| it.open() + it.unknown());
-        let cancel = match open_children {
-            0 => "Cancel it".into(),
-            1 => "Cancel it and 1 open child".into(),
-            _ => format!("Cancel it and {open_children} open children"),
-        };
+        let is_parent = self.operation.is_parent();
+        let cancel = if is_parent { "Cancel it and its descendants" } else { "Cancel it" };
         let allows = |change| is_offered(&change, self.operation, self.status);
         let buttons = [
             (allows(Change::Retry), Button::Retry, "Retry"),
             (allows(Change::Expedite), Button::Expedite, "Run now"),
             (has_conflict, Button::Dismiss, "Dismiss the conflict"),
-            (allows(Change::RequestCancel), Button::Cancel, &cancel),
+            (allows(Change::RequestCancel), Button::Cancel, cancel),
         ];
         let buttons: Vec<_> = buttons.into_iter().filter(|it| it.0).collect();
         html! {
@@ -90,6 +86,7 @@ impl Forms<'_> {
             details {
                 summary { "Amend the record" }
                 p.faint { "For when the record is wrong. It sets the state, whatever the machine's edges say." }
+                @if is_parent { p.notice.warn { "Ending a parent can cancel all its descendants." } }
                 form method="post" action=(self.target()) {
                     label { "The true state"
                         select name=(Field::To) required {

@@ -21,10 +21,13 @@ pub async fn page(visit: &Visit) -> Result<Page, Problem> {
     let (job_type, query) = (visit.job_type()?, &visit.query);
     let (kind, here) = (job_type.kind(), Link::keeping(Route::List, query));
     // A bad filter is shown beside the form, where it can be corrected.
-    let searched = search(job_type, query).await;
+    let searched = search(visit, job_type).await;
     let body = html! {
         (job_type_heading(kind, true))
         (form(job_type, query))
+        @if let Ok((Filter { parent: Some(id), parent_kind: Some(kind), .. }, _)) = &searched {
+            p { "Children of " (operation_link(kind, id)) }
+        }
         #operations data-live {
             @match &searched {
                 Err(problem) => (alert(problem)),
@@ -53,7 +56,8 @@ pub async fn page(visit: &Visit) -> Result<Page, Problem> {
     })
 }
 
-async fn search(job_type: &AnyJobType, query: &Fields) -> Result<(Filter, Found), Problem> {
+async fn search(visit: &Visit, job_type: &AnyJobType) -> Result<(Filter, Found), Problem> {
+    let query = &visit.query;
     let filter = Filter {
         state: query.parsed(Field::State)?,
         needs: query.parsed(Field::Needs)?,
@@ -63,6 +67,7 @@ async fn search(job_type: &AnyJobType, query: &Fields) -> Result<(Filter, Found)
         since: query.parsed(Field::Since)?,
         until: query.parsed(Field::Until)?,
     };
+    let filter = filter.placed(&visit.console).await?;
     let found = job_type.search(&filter.ask(job_type)?, query.text(Field::After), PAGE).await?;
     Ok((filter, found))
 }
@@ -99,8 +104,6 @@ fn form(job_type: &AnyJobType, query: &Fields) -> Markup {
             (typed("Created until", Field::Until, "YYYY-MM-DD"))
             .buttons { button { "Filter" } a href=(Link::list(job_type.kind())) { "Clear" } }
         }
-        @if let Some(parent) = query.text(Field::Parent) {
-            p { "Children of " (operation_link(query.text(Field::ParentKind).unwrap_or(job_type.kind()), parent)) }
-        }
+
     }
 }

@@ -6,13 +6,12 @@ const SHORTEST_WAIT_MS = 2000;
 const WAIT_PER_MS_SPENT = 10;
 const GIVE_UP_MS = 30000;
 
-// Replacing a part would lose what is typed or selected in it, or change the question under an answer.
+// Replacing a form would lose what is typed in it, or change the question under an answer. One that is
+// kept still names what it was drawn from, so it is refused if that has changed.
 function isInUse(part) {
-  const selection = getSelection();
   return (
     part.querySelector("form:focus-within, form:hover, details[open]") !== null ||
-    [...part.querySelectorAll("textarea")].some((field) => field.value !== "") ||
-    (!selection.isCollapsed && selection.containsNode(part, true))
+    [...part.querySelectorAll("textarea")].some((field) => field.value !== "")
   );
 }
 
@@ -33,7 +32,13 @@ async function refresh(source) {
   if (!response.ok || !page.body.dataset.source) {
     throw new Error(page.querySelector(".cause, .notice[role=alert]")?.textContent ?? "the server sent another page");
   }
-  for (const part of document.querySelectorAll("[data-live]")) {
+  // All parts wait together, or a fresh form would stand beside old facts.
+  const parts = [...document.querySelectorAll("[data-live]")];
+  const selection = getSelection();
+  if (!selection.isCollapsed && parts.some((part) => selection.containsNode(part, true))) {
+    throw new Error("text is selected");
+  }
+  for (const part of parts) {
     const fresh = page.getElementById(part.id);
     if (fresh && fresh.innerHTML !== part.innerHTML && !isInUse(part)) replace(part, fresh);
   }

@@ -38,6 +38,7 @@ pub async fn under(visit: &Visit, notice: &Markup) -> Result<Page, Problem> {
     entries.retain(|entry| entry.number() <= up_to);
     let children = children(visit, kind, &operation).await?;
 
+    let has_conflict = up_to == newest && has_open_conflict(job_type, &operation, &entries).await?;
     let recorded = visit.query.parsed::<u64>(Field::Recorded)?;
     let status = operation.status(job_type.now());
     let forms = Forms { visit, job_type, operation: &operation, status: &status };
@@ -68,7 +69,7 @@ pub async fn under(visit: &Visit, notice: &Markup) -> Result<Page, Problem> {
             }
             aside {
                 @if visit.operator.is_some() {
-                    section #changes .card data-live { h2 { "Act" } (forms.changes(up_to == newest && has_open_conflict(&entries))) }
+                    section #changes .card data-live { h2 { "Act" } (forms.changes(has_conflict)) }
                 }
                 #facts data-live {
                     @if let Some(revealed) = visit.console.revealed(&operation) {

@@ -4,6 +4,7 @@
 //! of the report that brought the data is kept beside it.
 
 use alloc::vec::Vec;
+use core::cmp::Ordering;
 
 use super::{Engine, Fingerprint, Origin, Outcome, PlacedReport, Reason, Slot, Stamp};
 use crate::{Action, Error, history::Detail, machine::Tag, wire::wire_struct};
@@ -20,6 +21,14 @@ struct Provenance {
 }
 
 wire_struct!(Provenance { state, source, attempt, stamp, taken_in });
+
+fn may_bring_data(outcome: Outcome) -> bool {
+    use {Outcome::*, Reason::*};
+    !matches!(
+        outcome,
+        Conflict(_) | Illegal(_) | Stale(Amended | NoWayBack) | Duplicate(KnownEvent)
+    )
+}
 
 impl Engine {
     pub fn keeps_latest(&self, state: Tag) -> bool {
@@ -78,6 +87,9 @@ impl Engine {
                 outcome
             }
             (Outcome::Conflict(reason), _) => self.record_conflict(report, reason, origin),
+            (_, None) if self.is_tied(report, outcome) => {
+                self.record_conflict(report, Reason::TiedData, origin)
+            }
             (Outcome::Confirmed(_), None) => {
                 self.remember_report(report);
                 self.hear(origin.now);
@@ -104,11 +116,21 @@ impl Engine {
         Ok(outcome)
     }
 
+    /// Two refunds in one second, from a provider that stamps in seconds, cannot be put in order.
+    fn is_tied(&self, report: &PlacedReport<'_>, outcome: Outcome) -> bool {
+        let has_its_stamp = |known: Provenance| {
+            (known.source, known.attempt) == (report.source, report.attempt)
+                && report.stamp.compare(known.stamp).is_some_and(Ordering::is_eq)
+        };
+        may_bring_data(outcome)
+            && report.event.is_some()
+            && self.provenance(report.state).is_some_and(has_its_stamp)
+            && self.values.get(Slot::data(report.state)) != report.data()
+    }
+
     fn brings_newest(&self, report: &PlacedReport<'_>, outcome: Outcome) -> bool {
         use {Outcome::*, Reason::*};
-        if let Conflict(_) | Illegal(_) | Stale(Amended | NoWayBack) | Duplicate(KnownEvent) =
-            outcome
-        {
+        if !may_bring_data(outcome) {
             return false;
         }
         let is_late = matches!(outcome, Stale(_));

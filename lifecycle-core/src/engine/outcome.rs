@@ -112,6 +112,8 @@ pub enum Reason {
     NoPath,
     /// Only its children can take it past its join.
     JoinPending,
+    /// It is a new event with other `latest` data under the same stamp, so either may be the newer.
+    TiedData,
 }
 
 impl fmt::Display for Reason {
@@ -122,6 +124,7 @@ impl fmt::Display for Reason {
             Self::EarlierAttempt => "it belongs to an earlier attempt",
             Self::LaterAttempt => "it names a later attempt",
             Self::NoWayBack => "no edge leads back to that state",
+            Self::TiedData => "another event brought other data under the same stamp",
             Self::Ending => "it is an ending",
             Self::AlreadyEnded => "the operation has ended",
             Self::SameState => "it repeats the current state",

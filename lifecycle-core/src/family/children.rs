@@ -27,6 +27,7 @@ named_enum! {
 
 impl Standing {
     /// Whether a child that stands so has ended.
+    #[cfg_attr(not(feature = "std"), expect(dead_code, reason = "only stores ask"))]
     pub const fn has_ended(self) -> bool {
         !matches!(self, Self::Open | Self::Unknown)
     }
@@ -69,7 +70,7 @@ impl FromIterator<(Standing, u64)> for Census {
 /// How the children of one join stand, counted from their own rows.
 ///
 /// It prints as "312 of 500 done, 3 failed, 1 unknown".
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Eq)]
 pub struct Children {
     total: Option<u64>,
     census: Census,
@@ -119,6 +120,16 @@ impl Children {
     /// How many were canceled.
     pub fn canceled(&self) -> u64 {
         self.census.of(Standing::Canceled)
+    }
+}
+
+/// By what can be read of them, so that a copy from JSON is equal.
+impl PartialEq for Children {
+    fn eq(&self, other: &Self) -> bool {
+        let counts = |it: &Self| {
+            (it.total, [it.open(), it.unknown(), it.succeeded(), it.failed(), it.canceled()])
+        };
+        counts(self) == counts(other)
     }
 }
 

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use super::{Fence, StandardData, StandardEditor, state::State};
 use crate::{
-    Action, Digest, EffectOutcome, EffectState, Error, Intent, Outcome,
+    Action, Digest, EffectOutcome, EffectState, Error, Intent, Outcome, Resolution,
     engine::Origin,
     error::error,
     ledger::{EffectCall, SET_ADVICE, Witness},
@@ -65,6 +65,14 @@ impl StandardEditor<'_> {
             || questions.clone().any(|question| question.name == name);
         if !call.terms.needs_approval || is_approved {
             return Ok(());
+        }
+        let answer = data.verdicts.iter().find(|it| it.name == name).map(|it| &it.answer);
+        if let Some(no) = answer.filter(|it| it.resolution != Resolution::Approved) {
+            let (how, by) = (no.resolution, &no.actor);
+            return Err(error!(
+                NotApproved,
+                "effect {name:?} has no approval: its question was {how}, by {by:?}"
+            ));
         }
         if let Some(other) = questions.next() {
             return Err(error!(

@@ -96,7 +96,7 @@ pub(super) fn check_questions(questions: &[Question]) -> Result<(), Error> {
 #[derive(Clone, Debug)]
 pub(crate) struct Verdict {
     pub name: String,
-    answer: Answer,
+    pub answer: Answer,
     /// The arguments that the effect of this name may run with, until it has.
     pub approves: Option<Digest>,
 }

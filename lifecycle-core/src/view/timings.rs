@@ -110,7 +110,7 @@ impl Timings {
     }
 
     /// The time spent in one state of the operation's own machine, over all its stays there.
-    pub fn in_state(&self, state: impl States + OwnStates) -> Duration {
+    pub fn in_state(&self, state: impl OwnStates) -> Duration {
         self.by_state.of(Tag(state.tag()))
     }
 

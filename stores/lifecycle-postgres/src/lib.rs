@@ -15,6 +15,7 @@ mod fault;
 mod kinds;
 mod link;
 mod load;
+mod mirror;
 mod outbox;
 mod read;
 mod schema;
@@ -24,6 +25,7 @@ mod statement;
 mod store;
 mod tombstones;
 
+pub use mirror::StatusColumn;
 pub use schema::MIGRATIONS;
 /// The version of sqlx whose pools and transactions this crate takes.
 pub use sqlx;

@@ -26,7 +26,7 @@ const VERSION: i32 = 1;
 
 /// The advisory lock under which tables are created: "lifecycl" in ASCII. Every release must take
 /// the same one.
-const LOCK: i64 = i64::from_be_bytes(*b"lifecycl");
+pub(crate) const LOCK: i64 = i64::from_be_bytes(*b"lifecycl");
 
 const VERSION_TABLE: Table =
     Table { name: "lifecycle_schema", columns: "library text, version int4" };

@@ -34,7 +34,7 @@ struct News {
     /// since the function may wrap it, or turn it into text, before passing it on.
     excuse: Option<Error>,
     was_refused_a_repeat: bool,
-    /// Whether the last thing that the function was told is that an effect was declined.
+    /// Whether the last thing that the function was told is that an effect was declined, or is not approved.
     was_declined: bool,
 }
 
@@ -136,7 +136,9 @@ impl Signals {
         let error = result.as_ref().err();
         let excuse = error.filter(|it| is_request(it) || is_unreadable(it) || is_outage(it));
         let mut news = self.news();
-        news.was_declined = error.is_some_and(|it| it.kind() == ErrorKind::EffectDeclined);
+        news.was_declined = error.is_some_and(|it| {
+            matches!(it.kind(), ErrorKind::EffectDeclined | ErrorKind::NotApproved)
+        });
         news.excuse = news.excuse.take().filter(is_request).or_else(|| excuse.cloned());
         result
     }

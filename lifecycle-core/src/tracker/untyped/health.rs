@@ -15,7 +15,7 @@ use crate::{
 impl<S: Query> UntypedTracker<S> {
     /// `T` is the job's state enum.
     pub async fn health<T>(&self) -> Result<Health<T>, Error> {
-        let (health, _) = self.health_within(usize::MAX, PAGE, |_| ()).await?;
+        let (health, _) = self.health_within(usize::MAX, |_| ()).await?;
         #[cfg(feature = "metrics")]
         crate::tracker::metrics::set_open(self.job.descriptor, |state| {
             health.count_and_oldest(state).0
@@ -37,11 +37,10 @@ impl<S: Query> UntypedTracker<S> {
         Ok(())
     }
 
-    /// A report that reads no more than so many pages, and whether those held all that it should read.
+    /// A report that reads about `most` operations at the most, and whether those were all that it should read.
     pub async fn health_within<T>(
         &self,
-        pages: usize,
-        page_size: usize,
+        most: usize,
         mut inspect: impl FnMut(&Untyped),
     ) -> Result<(Health<T>, bool), Error> {
         let (machine, mut health) =
@@ -53,9 +52,12 @@ impl<S: Query> UntypedTracker<S> {
             && self.job.descriptor.policy.max_retries.is_some_and(|cap| cap > 0);
         unfinished.extend(may_strand.then_some(Selector::State(State::Failed.tag())));
         let mut after = None::<String>;
-        for _ in 0..pages {
-            let page = self.list(&unfinished, after.as_deref(), page_size).await?;
-            page.operations.iter().inspect(|op| inspect(op)).for_each(|op| health.add(op));
+        for _ in 0..most.div_ceil(PAGE) {
+            let page = self.list(&unfinished, after.as_deref(), PAGE).await?;
+            for op in &page.operations {
+                inspect(op);
+                health.add(op);
+            }
             page.unreadable.iter().for_each(|(id, error)| health.add_unreadable(id, error));
             after = page.next;
             if after.is_none() {

@@ -124,7 +124,7 @@ impl<T> Listing<T> {
         for item in self.items() {
             write!(f, "\n  {}", line(item))?;
         }
-        match self.total() - self.items().len() as u64 {
+        match self.total().saturating_sub(self.items().len() as u64) {
             0 => Ok(()),
             more => write!(f, "\n  and {more} more"),
         }

@@ -1,12 +1,14 @@
 //! Timings, as data.
 
 use alloc::{collections::BTreeMap, string::String};
-use core::time::Duration;
+use core::{array, time::Duration};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{
     Error, Machine, PauseReason, State, States, Timings,
     error::error,
-    fields::{fields, shown_as},
+    fields::{fields, plain_schema, shown_as},
     view::{micros, timings::ByState},
 };
 
@@ -16,7 +18,7 @@ fields! {
         queued_micros: u64,
         active_micros: u64,
         paused_micros: u64,
-        paused_micros_by_reason: ByReason,
+        paused_micros_by_reason: MicrosByReason,
         unknown_micros: u64,
         ended_micros: u64,
         since_update_micros: u64,
@@ -25,14 +27,25 @@ fields! {
     }
 }
 
-fields! {
-    struct ByReason as "MicrosByReason" {
-        human_input: u64,
-        external_system: u64,
-        rate_limit: u64,
-        scheduled_delay: u64,
+/// In the order of [`PauseReason::ALL`], and shown as a map.
+struct MicrosByReason([u64; PauseReason::ALL.len()]);
+
+impl Serialize for MicrosByReason {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        serializer.collect_map(PauseReason::ALL.iter().zip(self.0))
     }
 }
+
+impl<'de> Deserialize<'de> for MicrosByReason {
+    fn deserialize<R: Deserializer<'de>>(input: R) -> Result<Self, R::Error> {
+        let by_name = BTreeMap::<String, u64>::deserialize(input)?;
+        Ok(Self(array::from_fn(|at| {
+            by_name.get(PauseReason::ALL[at].name()).copied().unwrap_or(0)
+        })))
+    }
+}
+
+plain_schema!(MicrosByReason, { "type": "object", "additionalProperties": { "type": "integer", "minimum": 0 } });
 
 shown_as! {
     /// Those of an own machine name its states, so they can be read back only within a `Status`.
@@ -41,21 +54,13 @@ shown_as! {
 
 impl ShownTimings {
     pub fn of(timings: &Timings) -> Self {
-        // By the reason's code.
-        let [human_input, external_system, rate_limit, scheduled_delay] =
-            timings.paused.map(micros);
         let by_state = || timings.by_state.named().map(|(name, time)| (name.into(), micros(time)));
         Self {
             age_micros: micros(timings.age),
             queued_micros: micros(timings.queued),
             active_micros: micros(timings.active),
             paused_micros: micros(timings.paused()),
-            paused_micros_by_reason: ByReason {
-                human_input,
-                external_system,
-                rate_limit,
-                scheduled_delay,
-            },
+            paused_micros_by_reason: MicrosByReason(timings.paused.map(micros)),
             unknown_micros: micros(timings.unknown),
             ended_micros: micros(timings.ended),
             since_update_micros: micros(timings.since_update),
@@ -78,15 +83,11 @@ impl ShownTimings {
         for (name, micros) in self.micros_by_state.into_iter().flatten() {
             by_state.add(machine.parse(&name)?, Duration::from_micros(micros));
         }
-        let ByReason { human_input, external_system, rate_limit, scheduled_delay } =
-            self.paused_micros_by_reason;
-        let paused: [_; PauseReason::ALL.len()] =
-            [human_input, external_system, rate_limit, scheduled_delay];
         Ok(Timings {
             age: Duration::from_micros(self.age_micros),
             queued: Duration::from_micros(self.queued_micros),
             active: Duration::from_micros(self.active_micros),
-            paused: paused.map(Duration::from_micros),
+            paused: self.paused_micros_by_reason.0.map(Duration::from_micros),
             unknown: Duration::from_micros(self.unknown_micros),
             ended: Duration::from_micros(self.ended_micros),
             since_update: Duration::from_micros(self.since_update_micros),

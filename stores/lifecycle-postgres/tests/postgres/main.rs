@@ -7,6 +7,7 @@ mod connections;
 mod crashes;
 mod faults;
 mod migration;
+mod mirror;
 mod plans;
 mod pooler;
 mod pooling;

@@ -79,6 +79,13 @@ impl Change {
                 "it is running, and only what has failed is retried from here"
             ));
         }
+        // This one would reach the children of a final parent, and record the operator nowhere.
+        if operation.is_final() && matches!(self, Self::RequestCancel) {
+            return Err(error!(
+                IllegalMove,
+                "it has ended for good; cancel any children by themselves"
+            ));
+        }
         let mut standard = operation.as_standard_mut(PhantomData);
         match self {
             Self::Decide(decision) => {

@@ -157,12 +157,10 @@ impl AnyJobType {
 
     /// Takes stock, reading no more than about `most` operations.
     pub async fn survey(&self, most: usize) -> Result<Survey, Error> {
-        const PAGE: usize = 1000;
         let (long_ago, mut unswept) = (self.now() - Duration::from_secs(60), 0);
         let inspect =
             |op: &Untyped| unswept += u64::from(op.due_at().is_some_and(|due| due < long_ago));
-        let (health, is_whole) =
-            self.tracker.health_within(most.div_ceil(PAGE), PAGE, inspect).await?;
+        let (health, is_whole) = self.tracker.health_within(most, inspect).await?;
         let as_read = |state: StateInfo| {
             let (count, oldest) = health.count_and_oldest(Tag(state.tag()));
             Census { state, count, oldest }
