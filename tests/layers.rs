@@ -45,7 +45,10 @@ fn imports(stream: TokenStream) -> Vec<String> {
 /// The module that each name at the crate's root comes from. A trait wins over its derive.
 fn homes(root: &Path) -> BTreeMap<String, String> {
     let source = fs::read_to_string(root.join("lib.rs")).unwrap();
-    let mut homes = BTreeMap::from([("markers".into(), "operation".into())]);
+    let mut homes = BTreeMap::from([
+        ("markers".into(), "operation".into()),
+        ("__private".into(), "private".into()),
+    ]);
     for export in source.split("\npub use ").skip(1) {
         let export = export.split(';').next().unwrap();
         let mut words = export.split(|c: char| !c.is_alphanumeric() && c != '_');

@@ -63,7 +63,7 @@ async fn past_routine(
 ) -> Result<Seen, Problem> {
     let is_routine = |entry: &AnyEntry| match entry.action() {
         _ if entry.is_move() => false,
-        Action::Decide => matches!(change, Change::Decide(_)),
+        Action::DecideQuestion => matches!(change, Change::Decide(_)),
         other => matches!(other, Action::Checkpoint | Action::Spend | Action::Flag),
     };
     let operation = job_type.get(id).await?;

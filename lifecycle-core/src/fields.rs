@@ -5,6 +5,8 @@
 
 /// For a struct with named fields. Those under `if present` are `Option`s, and are left out when they
 /// are `None`. With `struct` in front, it also declares the struct.
+///
+/// For a generic struct, have the trait `States` in scope.
 macro_rules! fields {
     (
         $vis:vis struct $type:ident $(<$states:ident>)? as $name:literal
@@ -38,13 +40,13 @@ macro_rules! fields {
             }
         }
 
-        impl<'de $(, $states: $crate::States)?> serde::Deserialize<'de> for $type$(<$states>)? {
+        impl<'de $(, $states: States)?> serde::Deserialize<'de> for $type$(<$states>)? {
             fn deserialize<R: serde::Deserializer<'de>>(input: R) -> Result<Self, R::Error> {
                 input.deserialize_map($crate::fields::Reading::<Self>(core::marker::PhantomData))
             }
         }
 
-        impl<'de $(, $states: $crate::States)?> serde::de::Visitor<'de>
+        impl<'de $(, $states: States)?> serde::de::Visitor<'de>
             for $crate::fields::Reading<$type$(<$states>)?>
         {
             type Value = $type$(<$states>)?;
@@ -70,7 +72,7 @@ macro_rules! fields {
         }
 
         #[cfg(feature = "schemars")]
-        impl$(<$states: $crate::States>)? schemars::JsonSchema for $type$(<$states>)? {
+        impl$(<$states: States>)? schemars::JsonSchema for $type$(<$states>)? {
             fn schema_name() -> alloc::borrow::Cow<'static, str> {
                 let machine: &[&str] = &[$($states::MACHINE.name())?];
                 $crate::fields::schema_name($name, machine)
@@ -106,7 +108,7 @@ macro_rules! shown_as {
             }
         }
 
-        impl<'de $(, $states: $crate::States)?> serde::Deserialize<'de> for $type$(<$states>)? {
+        impl<'de $(, $states: States)?> serde::Deserialize<'de> for $type$(<$states>)? {
             fn deserialize<R: serde::Deserializer<'de>>(input: R) -> Result<Self, R::Error> {
                 let shown: $shown = serde::Deserialize::deserialize(input)?;
                 shown.read_back().map_err(serde::de::Error::custom)
@@ -114,7 +116,7 @@ macro_rules! shown_as {
         }
 
         #[cfg(feature = "schemars")]
-        impl$(<$states: $crate::States>)? schemars::JsonSchema for $type$(<$states>)? {
+        impl$(<$states: States>)? schemars::JsonSchema for $type$(<$states>)? {
             fn schema_name() -> alloc::borrow::Cow<'static, str> {
                 <$shown>::schema_name()
             }

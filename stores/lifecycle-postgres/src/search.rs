@@ -272,9 +272,15 @@ pub(crate) async fn search(
         );
         selection.filters.push(filter);
     }
-    let limit = selection.bind(Param::Count(bigint(limit)));
+    // The planner takes a hidden limit to be a tenth of the rows, and in a large table would compile
+    // the statement each time for that much work. An outer limit that it can see tells it better, and
+    // is rounded so that there are few statements to prepare.
+    let ceiling = bigint(limit.checked_next_power_of_two().unwrap_or(limit));
+    let (limit, order) =
+        (selection.bind(Param::Count(bigint(limit))), format!("1 {direction}, 2 {direction}"));
     let sql = format!(
-        "SELECT {time}, {id} {} ORDER BY {time} {direction}, {id} {direction} LIMIT (SELECT {limit})",
+        "SELECT * FROM (SELECT {time}, {id} {} ORDER BY {order} LIMIT (SELECT {limit})) AS page
+        ORDER BY {order} LIMIT {ceiling}",
         selection.rows()
     );
     selection

@@ -11,7 +11,7 @@ use super::{
     OutboxBacklog, OverdueUnknown, Stranded, UnreadableRow, band_of,
 };
 use crate::{
-    Cause, Error, ErrorKind, Overdue, PauseId, Timestamp,
+    Cause, Error, ErrorKind, Overdue, PauseId, States, Timestamp,
     fields::{fields, shown_as},
     machine::NamedState,
     named::named_enum,
