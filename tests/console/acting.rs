@@ -217,7 +217,7 @@ async fn each_question_has_a_form_of_its_own() {
     client
         .get(&operation("refund", "r"))
         .await
-        .says("cannot be retried")
+        .says("Failed permanently")
         .says("refused, by &quot;operator");
 }
 
