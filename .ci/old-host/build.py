@@ -15,7 +15,7 @@ ROOT = HERE.parent.parent
 sys.path.insert(0, str(ROOT / ".ci/released"))
 from checkout import released_files, toml
 
-LIBRARIES = ["lifecycle-core", "lifecycle-derive", "stores"]
+LIBRARIES = ["lifecycle-console", "lifecycle-core", "lifecycle-derive", "stores"]
 
 
 def write(path, content):
@@ -52,7 +52,7 @@ def lay_out(released, workspace):
         write(released / name, content)
 
     today = tomllib.loads((ROOT / "Cargo.toml").read_text())
-    members = ["lifecycle-core", "lifecycle-derive", "stores/*", "old", "new"]
+    members = ["lifecycle-*", "stores/*", "old", "new"]
     root = today | {"workspace": today["workspace"] | {"members": members, "default-members": ["."]}}
     write_manifest(workspace, root | {"example": []})
     write_manifest(workspace / "old", host_manifest("old_host", released, [], today))
