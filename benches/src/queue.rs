@@ -80,7 +80,7 @@ async fn with_apalis(pool: &SqlitePool) -> Result<()> {
 pub fn run() -> Result<Vec<Row>> {
     let runtime = runtime()?;
     let [ours, apalis] = medians(
-        5,
+        9,
         [
             &mut || {
                 let folder = tempfile::tempdir()?;

@@ -12,6 +12,7 @@
 
 mod atomic;
 mod connect;
+mod crowd;
 mod family;
 mod fault;
 mod kinds;

@@ -19,6 +19,7 @@ use crate::{
     SqliteOptions,
     atomic::in_transaction,
     connect::Backoff,
+    crowd::Crowd,
     fault::is_locked,
     shared::SharedConnection,
     tables::{Migrated, Tables},
@@ -194,10 +195,17 @@ fn serve(
     timeout: Duration,
 ) {
     let mut wal = WalLimit::new(&shared.lock(), timeout);
-    while let Ok(first) = queue.recv() {
-        let mut group = vec![first];
+    let (mut crowd, mut next) = (Crowd::new(0, Duration::ZERO), Vec::new());
+    loop {
+        let mut group = mem::take(&mut next);
+        if group.is_empty() {
+            let Ok(first) = queue.recv() else { return };
+            group.push(first);
+        }
+        crowd.gather(queue, &mut group);
         let mut backoff = Backoff::new();
         loop {
+            let started = Instant::now();
             let answers = {
                 let connection = shared.lock();
                 group.extend(queue.try_iter());
@@ -206,11 +214,15 @@ fn serve(
                 set_checkpoints(&connection, 0);
                 answers
             };
+            // Counted before anyone is answered, so that no caller is counted twice.
+            next.extend(queue.try_iter());
+            crowd = Crowd::new(group.len() + next.len(), started.elapsed());
             let answered = group.into_iter().zip(answers);
             group = answered.filter_map(|(one, answer)| one.settle(answer, timeout)).collect();
             if group.is_empty() {
                 break;
             }
+            group.append(&mut next);
             backoff.sleep();
         }
         wal.enforce(|| shared.lock());
