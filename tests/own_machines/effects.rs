@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     order::{CAPTURE, Order, Payment, payment, refund},
     shop::{DAY, ID, Shop, webhook},
-    sites::{Site, assert_refused},
+    sites::{START, Site, assert_refused},
 };
 
 on_every_store!(
@@ -18,6 +18,7 @@ on_every_store!(
     no_effect_begins_in_another_state_or_past_the_timeout,
     an_effect_in_doubt_holds_the_order_until_it_is_reconciled,
     a_capture_that_did_not_happen_lets_the_order_expire,
+    a_probe_on_a_fast_clock_does_not_put_off_the_timeout,
     a_report_moves_an_order_that_is_held,
     a_success_after_another_ending_is_a_conflict,
     each_refund_is_its_own_effect,
@@ -84,6 +85,16 @@ async fn a_capture_that_did_not_happen_lets_the_order_expire(site: &Site) {
     reconcile(&shop, EffectOutcome::Failed).await.unwrap();
     assert_refused(never_called(&shop).await, ErrorKind::IllegalMove, "ran out");
     shop.sweep().await;
+    assert_eq!(shop.state().await, Payment::Expired);
+}
+
+async fn a_probe_on_a_fast_clock_does_not_put_off_the_timeout(site: &Site) {
+    let shop = Shop::authorized(site).await;
+    begin_capture(&shop).await;
+    site.clock.advance(365 * DAY);
+    reconcile(&shop, EffectOutcome::Failed).await.unwrap();
+    site.clock.set(START + 7 * DAY);
+    assert!(shop.sweep().await);
     assert_eq!(shop.state().await, Payment::Expired);
 }
 

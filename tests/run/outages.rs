@@ -50,6 +50,17 @@ on_each_runtime! {
         assert_eq!((rig.op().await.state(), rig.failures().await.len()), (State::Queued, 0));
     }
 
+    async fn an_outage_outside_the_claim_spends_no_retry() {
+        let rig = Rig::new().await;
+        let reply = rig.run(async |work| {
+            rig.jobs.store().plan().refusals = 1;
+            rig.jobs.update(work.operation().id(), |op| op.annotate("fanning out", "planner")).await?;
+            Ok("done".into())
+        });
+        assert_blames_the_store(&reply.await);
+        assert_eq!((rig.op().await.state(), rig.failures().await.len()), (State::Queued, 0));
+    }
+
     async fn an_outage_that_is_over_excuses_no_later_failure() {
         let rig = Rig::new().await;
         let reply = rig.run(async |work| {

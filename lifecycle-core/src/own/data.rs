@@ -22,6 +22,8 @@ pub(crate) struct OwnData {
     pub(super) doubted_at: Option<Timestamp>,
     /// When a parent's cancel reached it, if it could not move at once.
     pub(super) called_off_at: Option<Timestamp>,
+    /// When an effect that held back this stay's timeout was settled.
+    pub(super) held_until: Option<Timestamp>,
 }
 
 // The first release answers `Newer` to these. To 32 and above it would answer `Corrupt`.
@@ -32,6 +34,7 @@ const LEDGER: u8 = 19;
 const NEW_KEYS: u8 = 20;
 const DOUBTED_AT: u8 = 21;
 const CALLED_OFF_AT: u8 = 22;
+const HELD_UNTIL: u8 = 23;
 
 impl OwnData {
     pub(super) const NONE: Self = Self {
@@ -41,6 +44,7 @@ impl OwnData {
         ledger: Ledger::EMPTY,
         doubted_at: None,
         called_off_at: None,
+        held_until: None,
     };
 
     pub fn put_sections(&self, out: &mut Vec<u8>) {
@@ -51,12 +55,13 @@ impl OwnData {
         put_section(out, NEW_KEYS, Some(&self.ledger.new_keys).filter(|all| !all.is_empty()));
         put_section(out, DOUBTED_AT, self.doubted_at.as_ref());
         put_section(out, CALLED_OFF_AT, self.called_off_at.as_ref());
+        put_section(out, HELD_UNTIL, self.held_until.as_ref());
     }
 
     /// Reads its sections, if they are next.
     #[inline]
     pub fn take_sections(input: &mut Reader<'_>) -> Read<Option<Box<Self>>> {
-        if !matches!(input.0.first(), Some(STAY_BEGAN_AT..=CALLED_OFF_AT)) {
+        if !matches!(input.0.first(), Some(STAY_BEGAN_AT..=HELD_UNTIL)) {
             return Ok(None);
         }
         let mut data = Box::new(Self::NONE);
@@ -67,6 +72,7 @@ impl OwnData {
         data.ledger.new_keys = input.section(NEW_KEYS)?.unwrap_or_default();
         data.doubted_at = input.section(DOUBTED_AT)?;
         data.called_off_at = input.section(CALLED_OFF_AT)?;
+        data.held_until = input.section(HELD_UNTIL)?;
         Ok(Some(data))
     }
 }

@@ -172,9 +172,9 @@ impl OwnEditor<'_> {
         if data.ledger.unsettled().is_none() {
             data.doubted_at = None;
         }
-        // The stay really lasted until now, so the next one has all of its own time.
+
         if was_held_back && data.ledger.unsettled().is_none() {
-            data.times_out_at = Some(now);
+            data.held_until = Some(now);
         }
     }
 

@@ -113,7 +113,7 @@ impl OwnEditor<'_> {
     /// Forgets what belonged to the stay that was left.
     fn begin_stay(&mut self) {
         if let Some(data) = self.data {
-            (data.stay_began_at, data.times_out_at) = (None, None);
+            (data.stay_began_at, data.times_out_at, data.held_until) = (None, None, None);
             data.flags.lower(|_| true);
         }
     }

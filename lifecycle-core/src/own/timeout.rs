@@ -99,6 +99,9 @@ impl OwnEditor<'_> {
         for _ in 0..MAX_TIMEOUTS {
             let due = self.view().free_timeout().filter(|(_, due)| *due <= origin.now);
             let Some((to, due)) = due else { break };
+            // A stay that was held lasted until its effect was settled, so the next has all its own
+            // time. A fast clock may have dated that in the future.
+            let due = self.view().data.held_until.map_or(due, |until| until.clamp(due, origin.now));
             let mut change = self.engine.along_edge(Action::Timeout, to)?;
             change.detail.source_time = Some(due);
             self.transit(change, None, origin)?;

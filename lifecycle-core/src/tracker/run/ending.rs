@@ -49,6 +49,10 @@ impl Ending {
                 }
                 (None, None) => Self::failed(reason, None),
             },
+            Err(Why::Outage(error)) => match signals.halted() {
+                Some(halt) => Self::halted(halt),
+                None => Self::excused(signals.excuse().unwrap_or(error)),
+            },
             Err(Why::Fail(failure)) => {
                 // It has failed, perhaps for good, whether or not its error can be kept.
                 let failure = Snapshot::<J>::encode_failure(&failure).unwrap_or_else(|error| {

@@ -3,16 +3,19 @@
 use alloc::string::{String, ToString};
 use core::{fmt, iter, time::Duration};
 
-use crate::{BoxError, Failure, Join, Pause, Standard};
+use super::is_outage;
+use crate::{BoxError, Error, Failure, Join, Pause, Standard};
 
 /// Why the function of [`Tracker::run`](crate::Tracker::run) has no output. Any error converts to
-/// it, and is then a failure that may be retried.
+/// it, and is then a failure that may be retried. A store's failure releases the work instead.
 #[must_use]
 pub struct Stop<J: Standard>(pub(super) Why<J>);
 
 pub(super) enum Why<J: Standard> {
     /// An error that was passed on, which may not be the job's fault.
     Error(String),
+    /// A store's failure that was passed on, from this tracker or another.
+    Outage(Error),
     Fail(Failure<J::JobError>),
     RetryAfter(Duration, String),
     Pause(Pause),
@@ -59,6 +62,9 @@ impl<J: Standard> Stop<J> {
 impl<J: Standard, E: Into<BoxError>> From<E> for Stop<J> {
     fn from(error: E) -> Self {
         let error = error.into();
+        if let Some(outage) = error.downcast_ref::<Error>().filter(|it| is_outage(it)) {
+            return Self(Why::Outage(outage.clone()));
+        }
         let mut reason = error.to_string();
         // The reason is all that is kept, and many errors name their cause only in their source.
         for cause in iter::successors(error.source(), |it| it.source()).take(8) {
@@ -75,6 +81,7 @@ impl<J: Standard> fmt::Debug for Stop<J> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Why::Error(reason) => f.debug_tuple("Error").field(reason).finish(),
+            Why::Outage(error) => f.debug_tuple("Outage").field(error).finish(),
             Why::Fail(_) => f.debug_tuple("Fail").finish_non_exhaustive(),
             Why::RetryAfter(delay, reason) => {
                 f.debug_tuple("RetryAfter").field(delay).field(reason).finish()
