@@ -1,0 +1,58 @@
+//! Every feature at once, on hosts that die, lose commits, disagree on the time and run two versions.
+//!
+//! A batch fans out into refunds and an order. Each refund needs a reviewer's approval, is paid by a
+//! bank, and waits for the bank's webhook. The oracle knows only what those people and the bank know.
+//!
+//! `SIMULATION_SEEDS=1000..9000` runs other seeds than CI does.
+
+mod bank;
+mod errand;
+mod flaky;
+mod host;
+mod jobs;
+mod oracle;
+mod people;
+mod scheduler;
+mod upkeep;
+mod workers;
+mod world;
+
+use std::{collections::HashSet, ops::Range, sync::Arc};
+
+use lifecycle_core::{Action, MemoryStore};
+use lifecycle_sqlite::{SqliteOptions, Synchronous};
+
+use crate::scheduler::simulate;
+
+fn seeds_or(usual: Range<u64>) -> Range<u64> {
+    std::env::var("SIMULATION_SEEDS").map_or(usual, |seeds| {
+        let (first, end) = seeds.split_once("..").expect("SIMULATION_SEEDS is FIRST..END");
+        first.parse().unwrap()..end.parse().unwrap()
+    })
+}
+
+#[test]
+fn promises_hold_in_memory() {
+    use Action::*;
+    let seen: HashSet<Action> =
+        seeds_or(0..40).flat_map(|seed| simulate(seed, Arc::new(MemoryStore::new()))).collect();
+
+    // A simulation in which little happens would keep every promise.
+    let pauses = [Pause, Decide, DecideQuestion, Expire, Resume];
+    let work = [Checkpoint, Complete, Fail, Retry, Restart, Release, Expedite, Silence, Reconcile];
+    let effects = [BeginEffect, FinishEffect, ReconcileEffect, RevokeEffect];
+    let news = [Report, Refresh, Conflict, Dismiss, ReplaceData, Timeout];
+    let orders = [RequestCancel, Cancel, Amend, Revise, Join, EndJoin];
+    for action in [&pauses[..], &work, &effects, &news, &orders].concat() {
+        assert!(seen.contains(&action), "no seed led to {action}");
+    }
+}
+
+#[test]
+fn promises_hold_on_sqlite() {
+    for seed in seeds_or(100..103) {
+        let folder = tempfile::tempdir().unwrap();
+        let options = SqliteOptions::new().synchronous(Synchronous::Normal);
+        simulate(seed, Arc::new(options.open(folder.path().join("jobs.db")).unwrap()));
+    }
+}

@@ -1,0 +1,60 @@
+//! The promises, judged by what the people and the bank know. None of it repeats the library's rules.
+
+mod endings;
+mod money;
+mod news;
+mod sentences;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+pub use endings::{check_nothing_is_forgotten, check_notifications, unfinished};
+use lifecycle_core::Timestamp;
+pub use money::check_payment;
+pub use news::{check_conflicts_are_listed, check_ending_of_refund, check_news_of_order};
+pub use sentences::check_statuses;
+
+use crate::bank::Webhook;
+
+type Id = &'static str;
+
+/// What people did, or may have done for all that they know.
+#[derive(Default)]
+pub struct Oracle {
+    /// For each sum, the approvals that have not been used.
+    approvals: HashMap<(Id, u64), i64>,
+    refused: HashSet<Id>,
+    canceled: HashSet<Id>,
+    last_activity: HashMap<Id, Timestamp>,
+    /// The sequence number of each webhook that has reached a host, once for each time.
+    webhooks: HashMap<Id, Vec<u64>>,
+    notifications: HashMap<String, BTreeSet<u64>>,
+}
+
+impl Oracle {
+    /// Called before the decision is sent, since its host may die once it is committed.
+    pub fn note_decision(&mut self, id: Id, approves: bool, sum: Option<u64>) {
+        self.refused.extend((!approves).then_some(id));
+        sum.inspect(|sum| *self.approvals.entry((id, *sum)).or_default() += 1);
+    }
+
+    /// The reviewer was told that the decision did not count.
+    pub fn note_refused_decision(&mut self, id: Id, sum: Option<u64>) {
+        sum.inspect(|sum| *self.approvals.entry((id, *sum)).or_default() -= 1);
+    }
+
+    pub fn note_cancel(&mut self, id: Id) {
+        self.canceled.insert(id);
+    }
+
+    pub fn note_activity(&mut self, id: Id, now: Timestamp) {
+        self.last_activity.insert(id, now);
+    }
+
+    pub fn note_webhook(&mut self, webhook: &Webhook) {
+        self.webhooks.entry(webhook.id).or_default().push(webhook.sequence);
+    }
+
+    pub fn note_notification(&mut self, id: String, entry: u64) {
+        self.notifications.entry(id).or_default().insert(entry);
+    }
+}

@@ -1,0 +1,42 @@
+//! What a reviewer approved is what is paid, once, and the ledger agrees with the bank.
+
+use lifecycle_core::{Effect, EffectState, Lifecycle, Snapshot};
+
+use crate::{
+    bank::Request,
+    jobs::{Asking, ORDERS, Order, Payment, Refund},
+    world::World,
+};
+
+/// Called as the money is about to move.
+pub fn check_payment(world: &World, &Request { id, cents, .. }: &Request) {
+    assert!(world.bank.borrow().standing(id).is_none(), "{id} is paid twice");
+    if ORDERS.contains(&id) {
+        let state = world.look::<Order>(id).unwrap().state();
+        assert_eq!(state, Payment::Authorized, "{id} is captured too early or too late");
+        return;
+    }
+    let mut oracle = world.oracle.borrow_mut();
+    let unused = oracle.approvals.entry((id, cents)).or_default();
+    assert!(*unused > 0, "{id} pays {cents}, which nobody approved");
+    if world.look::<Refund>(id).unwrap().job().unwrap().terms.asking != Asking::Plainly {
+        *unused -= 1;
+    }
+}
+
+pub fn check_ledger<J: Lifecycle>(
+    world: &World,
+    op: &Snapshot<J>,
+    effect: &Effect<String, J::State>,
+) {
+    let (id, bank) = (op.id(), world.bank.borrow());
+    if let Some(receipt) = op.effect_result(effect).unwrap() {
+        let last = bank.transfers(id).next_back().map(|it| &it.receipt);
+        assert_eq!(last, Some(&receipt), "{id} has a receipt that is not the bank's last");
+    }
+    if bank.standing(id).is_some_and(|it| it.key.is_some()) {
+        use EffectState::{Begun, InDoubt, Succeeded};
+        let state = op.effects().first().map(|it| it.state());
+        assert!(matches!(state, Some(Begun | InDoubt | Succeeded)), "{id} is paid, but {state:?}");
+    }
+}

@@ -1,0 +1,108 @@
+//! Reviewers, operators and the finance team. Each tells the oracle what they meant to do.
+
+use lifecycle_core::{Decision, Error, ErrorKind, PauseReason, Snapshot, State, block_on};
+
+use crate::{
+    bank::Fate,
+    host::Host,
+    jobs::{Asking, BATCH, PAY, Refund, Terms},
+    world::World,
+};
+
+pub async fn review(world: &World, host: &Host, id: &'static str) -> Result<(), Error> {
+    let shown = host.refunds.get(id).await?;
+    let pause = match shown.pending_pause() {
+        Some(pause) => pause,
+        // An amendment that had no earlier pause to go by has left nothing to decide.
+        None if shown.state() == State::AwaitingApproval => {
+            return host.refunds.update(id, |op| op.enqueue("reviewer")).await.map(drop);
+        }
+        None => return Ok(()),
+    };
+    let open: Vec<_> = pause.questions().iter().filter(|it| it.answer().is_none()).collect();
+    let question = (!open.is_empty()).then(|| world.choose(&open));
+    let prompt = question.map(|it| it.prompt()).or(pause.prompt());
+    // Only an amendment's pause asks a person with no prompt, and then the job says what is at stake.
+    let asks_person = pause.reason() == PauseReason::HumanInput;
+    let proposed = prompt.map_or(shown.job()?.terms.cents, |sum| sum.parse().unwrap());
+    let (approves, edits) = (!world.strays(10), world.strays(2).then(|| world.number(1..5_000)));
+    let edits = edits.filter(|_| approves && asks_person);
+
+    let decision = if approves { Decision::approve } else { Decision::refuse }(pause.id());
+    let decision = match question {
+        Some(question) => decision.question(question.name()).digest(question.digest()),
+        None => decision.digest(pause.digest()),
+    };
+    let decision = edits.into_iter().fold(decision, Decision::edits);
+
+    if world.strays(5) {
+        world.sleep(world.number(0..150)).await;
+    }
+    let is_late = pause.deadline().is_some_and(|deadline| deadline <= host.refunds.now());
+    let is_about_payment = asks_person && question.is_none_or(|it| it.name() == PAY.name());
+    let approved = (approves && is_about_payment && !is_late).then(|| edits.unwrap_or(proposed));
+    world.oracle.borrow_mut().note_decision(id, approves, approved);
+
+    let decided = host.refunds.update(id, |op| op.decide(&decision, "reviewer")).await;
+    assert!(!(is_late && decided.is_ok()), "{id} was decided after its deadline");
+    if decided.as_ref().is_err_and(|it| !matches!(it.kind(), ErrorKind::MaybeCommitted(_))) {
+        world.oracle.borrow_mut().note_refused_decision(id, approved);
+    }
+    decided.map(drop)
+}
+
+pub async fn cancel_batch(world: &World, host: &Host) -> Result<(), Error> {
+    world.oracle.borrow_mut().note_cancel(BATCH);
+    host.batches.update(BATCH, |op| op.request_cancel("owner")).await.map(drop)
+}
+
+pub async fn meddle(world: &World, host: &Host, id: &'static str) -> Result<(), Error> {
+    let (choice, cents) = (world.number(0..14), world.number(10_000..20_000));
+    if choice < 2 {
+        world.oracle.borrow_mut().note_cancel(id);
+    }
+    let meddle = |op: &mut Snapshot<Refund>| match choice {
+        0 => op.request_cancel("operator").map(drop),
+        1 => op.cancel("operator").map(drop),
+        2 => op.restart("operator").map(drop),
+        3 => op.fail("it looks stuck", "operator").map(drop),
+        4 => op.mark_unknown("operator").map(drop),
+        5 => op.amend(State::AwaitingApproval, "ask again", "operator").map(drop),
+        6 | 7 => op.amend(State::Queued, "try again", "operator").map(drop),
+        8 | 9 => op.retry("operator").map(drop),
+        10 | 11 => op.expedite("operator").map(drop),
+        _ => {
+            let job = op.job()?;
+            // With no digest, nothing ties an approval to a sum.
+            let cents = if job.terms.asking == Asking::Plainly { job.terms.cents } else { cents };
+            op.revise(&Refund { terms: Terms { cents, ..job.terms }, ..job }, "customer").map(drop)
+        }
+    };
+    host.refunds.update(id, meddle).await.map(drop)
+}
+
+pub async fn annotate(host: &Host, id: &str) -> Result<(), Error> {
+    host.refunds.update(id, |op| op.annotate("told the customer", "support")).await.map(drop)
+}
+
+/// Has a refund paid again if the bank took it back.
+pub async fn pay_again(world: &World, host: &Host, id: &str) -> Result<(), Error> {
+    let correct = |op: &mut Snapshot<Refund>| {
+        let (bank, receipt) = (world.bank.borrow(), op.effect_result(&PAY)?);
+        let mut taken_back = bank.transfers(id).filter(|it| it.fate == Fate::TakenBack);
+        if taken_back.any(|it| Some(&it.receipt) == receipt.as_ref()) {
+            op.revoke_effect(PAY.name(), "the bank took it back", "finance")?;
+            op.amend(State::Queued, "pay it again", "finance")?;
+        }
+        Ok(())
+    };
+    host.refunds.update(id, correct).await.map(drop)
+}
+
+pub async fn dismiss(world: &World, host: &Host, id: &'static str) -> Result<(), Error> {
+    let health = block_on(world.observer::<Refund>().health())?;
+    let Some(shown) = health.conflicts().items().iter().find(|it| it.id() == id) else {
+        return Ok(());
+    };
+    host.refunds.dismiss_conflicts(id, shown.entry(), "we know", "operator").await.map(drop)
+}
