@@ -23,6 +23,7 @@ scenarios!(
     stored: [
         a_sign_of_life_in_the_future_is_shown_and_repaired,
         a_pause_opened_in_the_future_is_repaired,
+    a_pause_opened_in_the_future_is_repaired_after_a_retry,
         a_fast_sweep_and_a_fast_cancel_request_are_repaired,
         a_wait_scheduled_in_the_future_stays_listed,
         a_fast_stamp_is_forgotten_by_the_repair,
@@ -134,6 +135,19 @@ fn a_pause_opened_in_the_future_is_repaired(place: &Stored) {
     let case = place.accepted(Payout);
     case.run(|op, _| op.pause(Pause::approval().timeout(HOUR), fast()));
     assert_eq!(block_on(place.tracker::<Payout>().reschedule()).unwrap().done(), 1);
+    case.falls_due_in(HOUR);
+    assert_eq!(case.last_entry().action(), Action::Expire);
+}
+
+fn a_pause_opened_in_the_future_is_repaired_after_a_retry(place: &Stored) {
+    let (case, payouts) = (place.accepted(Payout), place.tracker::<Payout>());
+    case.run(|op, _| op.pause(Pause::approval().timeout(HOUR), fast()));
+    case.run(|op, by| op.fail("it looks stuck", by));
+    case.run(|op, by| op.retry(by));
+    let misdated = || block_on(payouts.health()).unwrap().future_dated().total();
+    assert_eq!(misdated(), 1);
+    assert_eq!(block_on(payouts.reschedule()).unwrap().done(), 1);
+    assert_eq!(misdated(), 0);
     case.falls_due_in(HOUR);
     assert_eq!(case.last_entry().action(), Action::Expire);
 }

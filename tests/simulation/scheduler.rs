@@ -38,7 +38,9 @@ impl<'w> Task<'w> {
             world.oracle.borrow_mut().note_activity(id, world.now());
         }
         loop {
-            match self.work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            let polled = self.work.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+            assert!(!world.has_worker_panicked.get(), "{:?} panicked", self.errand);
+            match polled {
                 // Its back-off takes real time, which must not decide the order.
                 Poll::Pending if self.store.has_lost_race() => {}
                 Poll::Pending => return false,

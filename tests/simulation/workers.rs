@@ -20,6 +20,15 @@ use crate::{
 
 pub const OTHER_QUESTION: &str = "apologize";
 
+/// `run` takes a panic for the job's failure, which would hide a broken promise.
+struct PanicAlarm<'w>(&'w World);
+
+impl Drop for PanicAlarm<'_> {
+    fn drop(&mut self) {
+        self.0.has_worker_panicked.update(|has| has || std::thread::panicking());
+    }
+}
+
 pub fn new_terms(world: &World) -> Terms {
     let asking = world.choose(&[Asking::Plainly, Asking::WithDigest, Asking::WithQuestions]);
     Terms { cents: world.number(5_000..10_000), asking }
@@ -71,6 +80,7 @@ async fn refund<J: AnyRefund>(
     id: &'static str,
     work: Work<'_, J, Flaky>,
 ) -> Result<String, Stop<J>> {
+    let _alarm = PanicAlarm(world);
     meander(world, &work).await?;
     let receipt = match work.operation().effect_result(&PAY)? {
         Some(receipt) => receipt,
@@ -116,6 +126,11 @@ async fn pay<J: AnyRefund>(
     let Some(cents) = approved_sum(work.operation(), terms)? else {
         return Err(Stop::pause(question(world, terms)?));
     };
+    if world.strays(3) {
+        return Err(Stop::pause(
+            Pause::new(PauseReason::RateLimit).timeout(Duration::from_secs(2)),
+        ));
+    }
     let deadline = world.bank.borrow_mut().open_request(id, world.now());
     let send = |key| bank::send(world, Request { id, key, cents, deadline });
     match work.effect(&terms.effect(), &cents, send).await {

@@ -30,6 +30,7 @@ pub struct World {
     /// In most seeds every clock is nearly right, since one wrong clock soon dominates a history.
     has_wrong_clocks: bool,
     pub is_stormy: Cell<bool>,
+    pub has_worker_panicked: Cell<bool>,
     pub time: ManualClock,
     pub bank: RefCell<Bank>,
     pub oracle: RefCell<Oracle>,
@@ -43,6 +44,7 @@ impl World {
             store,
             has_wrong_clocks: seed.is_multiple_of(3),
             is_stormy: true.into(),
+            has_worker_panicked: false.into(),
             time: ManualClock::new("2026-03-01T10:00:00Z".parse::<Timestamp>().unwrap()),
             bank: RefCell::default(),
             oracle: RefCell::default(),

@@ -36,6 +36,8 @@ impl Slot {
     pub const LATEST_DATA: Self = Self(9);
     /// The stay that a refresh has confirmed.
     pub const REFRESHED_STAY: Self = Self(10);
+    /// When a pause was opened, if a later move found that to be in the future.
+    pub const PAUSE_OPENED: Self = Self(11);
 
     /// The data of the last stay in a state.
     #[inline]

@@ -227,12 +227,10 @@ impl PendingPause {
         }
     }
 
-    /// Gives it as long from `now` as it had from `opened_at`. A scheduled time stays as it is.
+    /// Gives it as long from `now` as it had from `opened_at`.
     #[cfg(feature = "std")]
     pub(super) fn count_from(&mut self, opened_at: Timestamp, now: Timestamp) {
-        if self.reason != PauseReason::ScheduledDelay
-            && let Some(deadline) = self.deadline.as_mut().filter(|due| **due >= opened_at)
-        {
+        if let Some(deadline) = self.deadline.as_mut().filter(|due| **due >= opened_at) {
             *deadline = now + deadline.since(opened_at);
         }
     }

@@ -141,7 +141,9 @@ impl<'a> StandardEditor<'a> {
         }
         let (attempt, segment) = (self.engine.attempt(), self.view().segment());
         let segment_began_at = self.view().segment_began_at();
+        let misdated_pause = self.view().misdated_pause(origin.now);
         self.engine.make_move(change, state_data, origin)?;
+        self.engine.values_mut().set_note(Slot::PAUSE_OPENED, misdated_pause.as_ref());
 
         let keeps_segment = segment.is_some() && self.view().segment() == segment;
         let (engine, data) = self.split();
