@@ -42,6 +42,9 @@ impl Sandbox<'_> {
 
     /// `counts` are in the order of their standings' names.
     async fn expect_counts(&self, counts: &[(Standing, u64)]) -> Checked {
+        let has_open = counts.iter().any(|(standing, _)| *standing == Standing::Open);
+        let answer = self.store.has_open_child(self.kind.0, &("p", 0)).await?;
+        same("whether a child is open", answer, has_open)?;
         same("the counts of the children", self.counts(&[("p", 0)], u64::MAX).await?, [counts])
     }
 
@@ -98,6 +101,10 @@ pub(super) async fn counts_keep_parents_and_rounds_apart(at: Sandbox<'_>) -> Che
         kind.child("f", 1, &other.kind.link("p", 0), Standing::Canceled),
     ])
     .await?;
+    for parent in [("q", 0), ("none", 0), ("p", 1)] {
+        let answer = at.store.has_open_child(kind.0, &parent).await?;
+        same("whether a child is open, beside others that are", answer, false)?;
+    }
     let counts = at.counts(&[("q", 0), ("none", 0), ("p", 1), ("p", 0)], 2).await?;
     let expected: [&[_]; 4] = [
         &[(Standing::Unknown, 1)],

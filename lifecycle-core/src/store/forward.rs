@@ -43,6 +43,7 @@ forward!(Store {
     fn commit_together(commits: Vec<Commit>) -> StoreFuture<'a, Committed>;
     fn count_children(kind: &'a str, parents: &'a [(&'a str, u64)], cap: u64)
         -> StoreFuture<'a, Vec<Vec<(Standing, u64)>>>;
+    fn has_open_child(kind: &'a str, parent: &'a (&'a str, u64)) -> StoreFuture<'a, bool>;
     fn children(kind: &'a str, id: &'a str, after: Option<(&'a str, &'a str)>, limit: usize)
         -> StoreFuture<'a, Vec<Child>>;
     fn abandon_child(kind: &'a str, id: &'a str) -> StoreFuture<'a, ()>;

@@ -202,6 +202,17 @@ pub trait Store {
         unsupported(KEEP_FAMILIES)
     }
 
+    /// Whether a parent's (id, round) has a child that is [open](Standing::Open). It is asked each time
+    /// that a child succeeds. By default it goes by [`count_children`](Self::count_children).
+    fn has_open_child<'a>(
+        &'a self,
+        kind: &'a str,
+        parent: &'a (&'a str, u64),
+    ) -> StoreFuture<'a, bool> {
+        let counts = self.count_children(kind, core::slice::from_ref(parent), 1);
+        Box::pin(async move { Ok(counts.await?.concat().contains(&(Standing::Open, 1))) })
+    }
+
     /// Up to `limit` of a parent's children, of every round, whose (kind, id) sorts above `after`, in
     /// the order of their bytes. A child's row outlasts the child, and goes when the parent is purged.
     ///

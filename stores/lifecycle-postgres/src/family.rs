@@ -39,6 +39,13 @@ const COUNT_MANY: &str = concat!(
     " FROM unnest((SELECT $2), (SELECT $3)) WITH ORDINALITY AS asked (id, round, place) ORDER BY place"
 );
 
+/// It is ordered for the same reasons as the counts.
+const ANY_OPEN: &str = "
+    SELECT FROM lifecycle_children
+    WHERE parent_kind = $1 AND parent_id = $2 AND round = $3
+        AND round >= 0 AND standing BETWEEN 'open' AND 'open'
+    ORDER BY standing DESC LIMIT 1";
+
 const LIST: &str = "
     SELECT kind, id, standing, is_detached, is_parent FROM lifecycle_children
     WHERE parent_kind = $1 AND parent_id = $2 AND (kind, id) > ($3, $4)
@@ -74,6 +81,16 @@ pub(crate) async fn count(
             .collect())
     };
     link.run(Access::Read, statement).await?.iter().map(counts).collect()
+}
+
+pub(crate) async fn has_open(
+    link: impl Link,
+    kind: &str,
+    (id, round): (&str, u64),
+) -> Result<bool, Error> {
+    server::require(&link, Reach::Reading).await?;
+    let statement = || query(ANY_OPEN).bind(kind).bind(id).bind(bigint(round));
+    Ok(!link.run(Access::Read, statement).await?.is_empty())
 }
 
 pub(crate) async fn list(

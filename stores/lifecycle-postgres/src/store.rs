@@ -165,6 +165,14 @@ macro_rules! store_methods {
             Box::pin(family::count($link, kind, parents, cap))
         }
 
+        fn has_open_child<'a>(
+            &'a $self,
+            kind: &'a str,
+            parent: &'a (&'a str, u64),
+        ) -> StoreFuture<'a, bool> {
+            Box::pin(family::has_open($link, kind, *parent))
+        }
+
         fn children<'a>(
             &'a $self,
             kind: &'a str,

@@ -2,7 +2,6 @@
 
 use alloc::{collections::BTreeMap, string::String};
 
-use super::censuses;
 use crate::{family::Standing, store::Store, tracker::untyped::Saved};
 
 /// Each parent's kind, id and round, and whether all that ended of its children succeeded.
@@ -33,9 +32,7 @@ impl Parents {
         for ((kind, id, round), has_only_successes) in core::mem::take(&mut self.0) {
             // After an error the parent is kept, and reading it tells the caller.
             let goes_on = has_only_successes
-                && censuses(store, &kind, &[(&id, round)], 1)
-                    .await
-                    .is_ok_and(|all| all.iter().any(|it| it.not_ended() > 0));
+                && store.has_open_child(&kind, &(&id, round)).await.unwrap_or(false);
             if !goes_on {
                 self.0.insert((kind, id, round), has_only_successes);
             }
