@@ -23,7 +23,7 @@ scenarios!(
     stored: [
         a_sign_of_life_in_the_future_is_shown_and_repaired,
         a_pause_opened_in_the_future_is_repaired,
-    a_pause_opened_in_the_future_is_repaired_after_a_retry,
+        a_pause_opened_in_the_future_is_repaired_after_a_retry,
         a_fast_sweep_and_a_fast_cancel_request_are_repaired,
         a_wait_scheduled_in_the_future_stays_listed,
         a_fast_stamp_is_forgotten_by_the_repair,

@@ -1,12 +1,8 @@
 //! A host's connection to the store, which lets other hosts in around each call, and sometimes fails.
 
-use std::{
-    future::poll_fn,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-    task::Poll,
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 use lifecycle_core::{
@@ -16,11 +12,7 @@ use lifecycle_core::{
         Pending, Query, Selector, Sender, Settlement, Standing, Store, StoreFuture,
     },
 };
-
-pub async fn yield_now() {
-    let mut polls = [Poll::Pending].into_iter();
-    poll_fn(|_| polls.next().unwrap_or(Poll::Ready(()))).await;
-}
+use tokio::task::yield_now;
 
 #[derive(Clone)]
 pub struct Flaky {

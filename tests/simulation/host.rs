@@ -1,6 +1,6 @@
 //! One process of the application.
 
-use std::{future::poll_fn, pin::Pin, task::Poll, time::Duration};
+use std::{pin::Pin, time::Duration};
 
 use lifecycle_core::{Clock, Lifecycle, ManualClock, Registry, Timestamp, Tracker};
 
@@ -25,8 +25,7 @@ impl Clock for SkewedClock {
 
     /// Only the scheduler moves the time.
     fn sleep(&self, duration: Duration) -> Pin<Box<dyn Future<Output = ()> + Send + '_>> {
-        let end = self.now() + duration;
-        Box::pin(poll_fn(move |_| if self.now() < end { Poll::Pending } else { Poll::Ready(()) }))
+        self.true_time.alarm(self.true_time.now() + duration)
     }
 }
 

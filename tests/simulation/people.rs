@@ -22,8 +22,8 @@ pub async fn review(world: &World, host: &Host, id: &'static str) -> Result<(), 
     let open: Vec<_> = pause.questions().iter().filter(|it| it.answer().is_none()).collect();
     let question = (!open.is_empty()).then(|| world.choose(&open));
     let prompt = question.map(|it| it.prompt()).or(pause.prompt());
-    // Only an amendment's pause asks a person with no prompt, and then the job says what is at stake.
     let asks_person = pause.reason() == PauseReason::HumanInput;
+    // Only an amendment's pause asks a person with no prompt, and then the job says what is at stake.
     let proposed = prompt.map_or(shown.job()?.terms.cents, |sum| sum.parse().unwrap());
     let (approves, edits) = (!world.strays(10), world.strays(2).then(|| world.number(1..5_000)));
     let edits = edits.filter(|_| approves && asks_person);

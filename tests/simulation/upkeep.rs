@@ -1,10 +1,10 @@
 //! What the application does with nobody watching: webhooks, polls, probes and notifications.
 
 use lifecycle_core::{Error, Finding, Progress, Report, Snapshot, State};
+use tokio::task::yield_now;
 
 use crate::{
     bank::{Fate, News, Webhook},
-    flaky::yield_now,
     host::Host,
     jobs::{AnyRefund, BATCH, CAPTURE, ORDERS, PAY, Payment, Refund, payment},
     oracle,

@@ -69,8 +69,7 @@ impl World {
     }
 
     pub async fn sleep(&self, seconds: u64) {
-        let clock = SkewedClock { true_time: self.time.clone(), seconds_ahead: 0 };
-        clock.sleep(Duration::from_secs(seconds)).await;
+        self.time.alarm(self.now() + Duration::from_secs(seconds)).await;
     }
 
     pub fn new_clock(&self) -> SkewedClock {

@@ -171,10 +171,9 @@ impl OwnEditor<'_> {
         // A caller that gave up waiting has not stopped its request.
         if data.ledger.unsettled().is_none() {
             data.doubted_at = None;
-        }
-
-        if was_held_back && data.ledger.unsettled().is_none() {
-            data.held_until = Some(now);
+            if was_held_back {
+                data.held_until = Some(now);
+            }
         }
     }
 
