@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{
     AnyState, Lifecycle, Operation, Standard, Types,
-    command::{Object, ask_guard},
+    guard::{Object, ask_guard},
 };
 use crate::{
     Action, By, ClaimOutcome, Error,

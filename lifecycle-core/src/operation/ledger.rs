@@ -2,7 +2,7 @@
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Effect, Lifecycle, Operation, command::Object};
+use super::{Effect, Lifecycle, Operation, guard::Object};
 use crate::{
     Action, By, Digest, EffectOutcome, EffectRecord, Error, IdempotencyKey, Intent, Outcome,
     error::error,

@@ -6,6 +6,7 @@ mod command;
 mod effect;
 mod entry;
 mod family;
+mod guard;
 mod job;
 mod ledger;
 mod own;
@@ -19,11 +20,11 @@ use alloc::boxed::Box;
 use core::{fmt, marker::PhantomData};
 
 pub use claim::Claim;
-pub use command::Command;
-#[cfg(feature = "__console")]
-pub(crate) use command::{Object, ask_guard};
 pub use effect::Effect;
 pub use entry::Entry;
+pub use guard::Command;
+#[cfg(feature = "__console")]
+pub(crate) use guard::{Object, ask_guard};
 pub use job::{Lifecycle, Standard};
 #[cfg(feature = "std")]
 pub(crate) use job::{create, descriptor, encode};

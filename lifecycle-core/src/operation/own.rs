@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use super::{
     AnyState, Lifecycle, Operation,
-    command::Object,
+    guard::Object,
     job::{decode, encode},
     state_of,
 };

@@ -1,13 +1,18 @@
 //! What can be asked of any operation.
 
-use super::{Lifecycle, Operation, Standard, command::decode_job, job::decode, state_of};
+use super::{Lifecycle, Operation, Standard, job::decode, state_of};
 use crate::{
     Action, Answer, CancelRequest, Cause, CheckpointInfo, Error, Overdue, PendingPause, Progress,
-    ResumedFrom, State, Timestamp, engine::Slot,
+    ResumedFrom, State, Timestamp, engine::Slot, error::error, untyped::Untyped,
 };
 
 /// The name of the reference that holds a conversation id.
 pub(crate) const CONVERSATION: &str = "conversation";
+
+pub(super) fn decode_job<J: Lifecycle>(untyped: &Untyped) -> Result<J, Error> {
+    let bytes = untyped.engine().values().get(Slot::JOB);
+    decode(&J::JOB, bytes.ok_or_else(|| error!(Corrupt, "the stored operation has no job"))?, "job")
+}
 
 impl<J: Lifecycle, S, H> Operation<J, S, H> {
     /// The application's id for the operation.

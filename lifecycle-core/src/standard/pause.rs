@@ -4,7 +4,7 @@ use alloc::{string::String, vec::Vec};
 use core::time::Duration;
 
 use super::{
-    Question, Resolution, StandardEditor, StandardView, callback::Callback, checkpoint::entry_id,
+    Question, Resolution, StandardEditor, StandardView, callback::Callback, entry_id::entry_id,
     question::check_questions,
 };
 use crate::{
