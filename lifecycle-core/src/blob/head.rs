@@ -32,14 +32,14 @@ fn sections(mut input: Reader<'_>) -> Read<Vec<(u8, &[u8])>> {
 impl Splitter<'_> {
     /// Cuts up the machine's sections, which are `head[start..]`. Call it after the values are split.
     pub fn split_sections(&mut self, head: &mut Vec<u8>, start: usize) {
-        let longest = if self.next.values.is_some() { SHORTEST_PAGED } else { LARGEST_WHOLE };
-        if !self.may_split || head.len() - start <= longest {
+        let longest_whole = if self.next.values.is_some() { SHORTEST_PAGED } else { LARGEST_WHOLE };
+        if !self.may_split || head.len() - start <= longest_whole {
             return;
         }
         let Ok(sections) = sections(Reader(&head[start..])) else { return };
         let (mut before, mut paged, mut after) = (Vec::new(), Vec::new(), Vec::new());
         for (tag, body) in sections {
-            if body.len() <= longest {
+            if body.len() <= longest_whole {
                 (tag, body).put(if tag < PAGED { &mut before } else { &mut after });
                 continue;
             }

@@ -23,20 +23,25 @@ enum Item<'a> {
     Page(Digest),
 }
 
+// An item's first byte.
+const INLINE: u8 = 0;
+const APART: u8 = 1;
+const PAGE: u8 = 2;
+
 impl<'a> Wire<'a> for Item<'a> {
     fn put(&self, out: &mut Vec<u8>) {
         match *self {
-            Self::Inline(slot, bytes) => (0_u8, (slot, bytes)).put(out),
-            Self::Apart(slot, key) => (1_u8, (slot, key)).put(out),
-            Self::Page(key) => (2_u8, key).put(out),
+            Self::Inline(slot, bytes) => (INLINE, (slot, bytes)).put(out),
+            Self::Apart(slot, key) => (APART, (slot, key)).put(out),
+            Self::Page(key) => (PAGE, key).put(out),
         }
     }
 
     fn take(input: &mut Reader<'a>) -> Read<Self> {
         match input.read::<u8>()? {
-            0 => Ok(Self::Inline(input.read()?, input.read()?)),
-            1 => Ok(Self::Apart(input.read()?, input.read()?)),
-            2 => Ok(Self::Page(input.read()?)),
+            INLINE => Ok(Self::Inline(input.read()?, input.read()?)),
+            APART => Ok(Self::Apart(input.read()?, input.read()?)),
+            PAGE => Ok(Self::Page(input.read()?)),
             _ => Err(Unreadable::Newer("a code")),
         }
     }

@@ -235,6 +235,12 @@ impl Machine {
         self.unknown
     }
 
+    /// Whether it is the standard lifecycle, and not an application's own machine.
+    #[inline]
+    pub(crate) const fn is_standard(&self) -> bool {
+        self.unknown.is_some()
+    }
+
     /// Whether a state's data is the reason for an ending, and no value of the application's.
     #[inline]
     pub(crate) const fn holds_reason(&self, tag: Tag) -> bool {

@@ -282,7 +282,7 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         progress: &J::Checkpoint,
         by: impl Into<By<'a>>,
     ) -> Result<Outcome, Error> {
-        self.save_progress(progress, None, &by.into())
+        self.save_checkpoint(progress, None, &by.into())
     }
 
     /// Like [`checkpoint`](Self::checkpoint), with a digest of what the progress depends on (a
@@ -293,10 +293,10 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         digest: Digest,
         by: impl Into<By<'a>>,
     ) -> Result<Outcome, Error> {
-        self.save_progress(progress, Some(digest), &by.into())
+        self.save_checkpoint(progress, Some(digest), &by.into())
     }
 
-    fn save_progress(
+    fn save_checkpoint(
         &mut self,
         progress: &J::Checkpoint,
         digest: Option<Digest>,

@@ -44,7 +44,7 @@ impl<'a> OwnView<'a> {
         })
     }
 
-    fn check_fence(self, EffectCall { name, terms, .. }: EffectCall<'_>) -> Result<(), Error> {
+    fn check_terms(self, EffectCall { name, terms, .. }: EffectCall<'_>) -> Result<(), Error> {
         let (machine, here) = (self.engine.machine(), self.engine.state());
         if terms.needs_approval {
             return Err(error!(
@@ -92,7 +92,7 @@ impl OwnEditor<'_> {
                 "its parent was canceled, so effect {name:?} can begin only if it is a `clean_up`"
             ));
         }
-        view.check_fence(call)?;
+        view.check_terms(call)?;
         view.refuse_late(Action::BeginEffect, origin.now)?;
         let (engine, data) = self.split();
         data.doubted_at = Some(origin.now + call.terms.takes_up_to);
@@ -124,7 +124,7 @@ impl OwnEditor<'_> {
         let outcome = data.ledger.settle(witness, name, answer, engine, origin)?;
         let begun_in = data.ledger.get(name).map_or(0, EffectRecord::latest_run);
         if outcome.is_applied() {
-            self.follow_answer(origin.now);
+            self.release_if_settled(origin.now);
             if let Some(sequel) = sequel {
                 self.make_sequel(sequel, name, begun_in, &origin.bare());
             }
@@ -141,7 +141,7 @@ impl OwnEditor<'_> {
     ) -> Result<Outcome, Error> {
         let (engine, data) = self.split();
         let outcome = data.ledger.doubt_run(Witness::Caller, name, run, engine, origin)?;
-        self.follow_answer(origin.now);
+        self.release_if_settled(origin.now);
         Ok(outcome)
     }
 
@@ -165,7 +165,7 @@ impl OwnEditor<'_> {
         }
     }
 
-    fn follow_answer(&mut self, now: Timestamp) {
+    fn release_if_settled(&mut self, now: Timestamp) {
         let was_held_back = self.view().has_timed_out(now);
         let (_, data) = self.split();
         // A caller that gave up waiting has not stopped its request.

@@ -30,7 +30,7 @@ impl OwnView<'_> {
     }
 
     /// The timeout, unless an effect holds it back.
-    fn free_timeout(self) -> Option<(Tag, Timestamp)> {
+    fn unheld_timeout(self) -> Option<(Tag, Timestamp)> {
         self.timeout().filter(|_| self.ledger().unsettled().is_none())
     }
 
@@ -48,7 +48,7 @@ impl OwnView<'_> {
     pub fn due_at(self) -> Option<Timestamp> {
         let times = [
             self.data.flags.next_due(self.deadline().into_iter()),
-            self.free_timeout().map(|(_, due)| due),
+            self.unheld_timeout().map(|(_, due)| due),
             self.data.doubted_at,
             self.way_to_cancel().and(self.data.called_off_at),
         ];
@@ -97,7 +97,7 @@ impl OwnEditor<'_> {
             self.cancel_if_possible(origin)?;
         }
         for _ in 0..MAX_TIMEOUTS {
-            let due = self.view().free_timeout().filter(|(_, due)| *due <= origin.now);
+            let due = self.view().unheld_timeout().filter(|(_, due)| *due <= origin.now);
             let Some((to, due)) = due else { break };
             // A stay that was held lasted until its effect was settled, so the next has all its own
             // time. A fast clock may have dated that in the future.

@@ -115,14 +115,7 @@ fn metadata(status: &Status, pause: Option<&PendingPause>) -> Value {
         metadata["not_before"] = json!(time);
     }
     if let Some(pause) = pause.filter(|pause| !pause.questions().is_empty()) {
-        // Without who answered: a task shows no actor.
-        metadata["questions"] = pause.questions().iter().map(|question| {
-        let mut shown = json!({ "name": question.name(), "prompt": question.prompt(), "digest": question.digest() });
-        if let Some(answer) = question.answer() {
-            shown["resolution"] = json!(answer.resolution());
-        }
-        shown
-    }).collect();
+        metadata["questions"] = pause.questions().iter().map(question_metadata).collect();
     }
     if let Some(cause) = status.cause() {
         metadata["cause"] = json!(cause);
@@ -135,6 +128,16 @@ fn metadata(status: &Status, pause: Option<&PendingPause>) -> Value {
         metadata["digest"] = json!(digest);
     }
     metadata
+}
+
+/// A question without who answered it, since a task shows no actor.
+fn question_metadata(question: &Question) -> Value {
+    let (name, prompt, digest) = (question.name(), question.prompt(), question.digest());
+    let mut shown = json!({ "name": name, "prompt": prompt, "digest": digest });
+    if let Some(answer) = question.answer() {
+        shown["resolution"] = json!(answer.resolution());
+    }
+    shown
 }
 
 /// Reads what an A2A 1.0 or 0.3 agent sent as a report.

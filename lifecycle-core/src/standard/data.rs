@@ -4,7 +4,7 @@ use alloc::{boxed::Box, vec::Vec};
 
 use super::{
     Answer, CancelRequest, CheckpointInfo, PauseId, PendingPause, Progress, ResumedFrom,
-    backoff::Wait, failure::FailureRecord, offspring::Offspring, question::Verdict,
+    backoff::Wait, failure::FailureRecord, offspring::Offspring, question::QuestionAnswer,
     unknown::Assignment,
 };
 use crate::{
@@ -45,13 +45,13 @@ pub(crate) struct StandardData {
     /// The stay during which a call to resume came, with no callback wait open yet.
     pub(super) resumed_early_in: Option<u64>,
     /// The latest answers to questions, one for each name.
-    pub(super) verdicts: Window<Verdict, MAX_QUESTIONS>,
+    pub(super) question_answers: Window<QuestionAnswer, MAX_QUESTIONS>,
     pub(super) offspring: Option<Box<Offspring>>,
 }
 
 /// Gives each field its section, in rising order of tag.
 macro_rules! sections {
-    ($($form:ident $field:ident = $tag:literal,)+) => {
+    ($($form:ident $field:ident = $tag:expr,)+) => {
         impl StandardData {
             pub fn put_sections(&self, out: &mut Vec<u8>) {
                 $(put_section(out, $tag, sections!(@put $form self.$field));)+
@@ -79,8 +79,13 @@ macro_rules! sections {
     (@take list $section:expr) => { $section.unwrap_or_default() };
 }
 
+// These have names because `PARENTAL_SECTIONS` lists them too.
+const CANCEL: u8 = 32;
+const FAILURE: u8 = 46;
+const OFFSPRING: u8 = 51;
+
 sections! {
-    option cancel = 32,
+    option cancel = CANCEL,
     option pause = 33,
     option answer = 34,
     option checkpoint = 35,
@@ -94,17 +99,17 @@ sections! {
     list ledger = 43,
     list flags = 44,
     option wait = 45,
-    option failure = 46,
+    option failure = FAILURE,
     option progress = 47,
     option segment_began_at = 48,
     option resumed_early_in = 49,
-    list verdicts = 50,
-    option offspring = 51,
+    list question_answers = 50,
+    option offspring = OFFSPRING,
 }
 
 /// The sections that say whether a parent is final, and whether its children are to stop.
 #[cfg(feature = "std")]
-pub(crate) const PARENTAL_SECTIONS: [u8; 3] = [32, 46, 51];
+pub(crate) const PARENTAL_SECTIONS: [u8; 3] = [CANCEL, FAILURE, OFFSPRING];
 
 // These add to the pause and to the ledger, whose own sections cannot grow. They come last.
 const CALLBACK: u8 = 96;
@@ -148,7 +153,7 @@ impl StandardData {
         progress: None,
         segment_began_at: None,
         resumed_early_in: None,
-        verdicts: Window::EMPTY,
+        question_answers: Window::EMPTY,
         offspring: None,
     };
 }

@@ -12,20 +12,22 @@ use crate::{
 
 impl StandardData {
     /// A run under a new key needs a yes that was given after the decline or the revocation.
-    fn follow_answer(&mut self, name: &str, outcome: Outcome) {
+    fn void_approvals_if_closed(&mut self, name: &str, outcome: Outcome) {
         let Some(effect) = self.ledger.get(name).filter(|_| outcome.is_applied()) else { return };
         if matches!(effect.state(), EffectState::Declined | EffectState::Revoked) {
             let arguments = effect.digest();
             self.approvals.remove_all(|it| *it == arguments);
-            for verdict in self.verdicts.iter_mut().filter(|verdict| verdict.name == name) {
-                verdict.approves.take_if(|it| *it == arguments);
+            for answered in
+                self.question_answers.iter_mut().filter(|answered| answered.name == name)
+            {
+                answered.approves.take_if(|it| *it == arguments);
             }
         }
     }
     /// Uses up the answer to the effect's own question, or else an approval that any effect may take.
     fn use_approval(&mut self, call: EffectCall<'_>) -> bool {
-        let own = self.verdicts.iter_mut().find(|verdict| verdict.name == call.name);
-        own.and_then(|verdict| verdict.approves.take_if(|it| *it == call.arguments)).is_some()
+        let own = self.question_answers.iter_mut().find(|answered| answered.name == call.name);
+        own.and_then(|answered| answered.approves.take_if(|it| *it == call.arguments)).is_some()
             || self.approvals.remove(|it| *it == call.arguments).is_some()
     }
 }
@@ -59,14 +61,15 @@ impl StandardEditor<'_> {
 
     fn check_approval(&self, call: EffectCall<'_>) -> Result<(), Error> {
         let (data, name) = (self.data(), call.name);
-        let mut questions = data.verdicts.iter().filter(|it| it.approves == Some(call.arguments));
+        let mut questions =
+            data.question_answers.iter().filter(|it| it.approves == Some(call.arguments));
         let is_approved = data.ledger.get(name).is_some_and(|effect| effect.is_approved())
             || data.approvals.contains(&call.arguments)
             || questions.clone().any(|question| question.name == name);
         if !call.terms.needs_approval || is_approved {
             return Ok(());
         }
-        let answer = data.verdicts.iter().find(|it| it.name == name).map(|it| &it.answer);
+        let answer = data.question_answers.iter().find(|it| it.name == name).map(|it| &it.answer);
         if let Some(no) = answer.filter(|it| it.resolution != Resolution::Approved) {
             let (how, by) = (no.resolution, &no.actor);
             return Err(error!(
@@ -93,8 +96,8 @@ impl StandardEditor<'_> {
         let data = self.data_mut();
         data.approvals.remove_all(&is_withdrawn);
         data.ledger.withdraw_approvals(|effect| is_withdrawn(&effect.digest()));
-        for verdict in data.verdicts.iter_mut() {
-            verdict.approves.take_if(|digest| is_withdrawn(digest));
+        for answered in data.question_answers.iter_mut() {
+            answered.approves.take_if(|digest| is_withdrawn(digest));
         }
     }
 
@@ -106,7 +109,7 @@ impl StandardEditor<'_> {
     ) -> Result<Outcome, Error> {
         let (engine, data) = self.split();
         let outcome = data.ledger.revoke(name, reason, engine, origin)?;
-        data.follow_answer(name, outcome);
+        data.void_approvals_if_closed(name, outcome);
         Ok(outcome)
     }
 
@@ -122,7 +125,7 @@ impl StandardEditor<'_> {
         let witness = if is_holder { Witness::WorkersProbe } else { witness };
         let (engine, data) = self.split();
         let outcome = data.ledger.settle(witness, name, outcome, engine, origin)?;
-        data.follow_answer(name, outcome);
+        data.void_approvals_if_closed(name, outcome);
         Ok(outcome)
     }
 

@@ -21,9 +21,8 @@ enum Refusal {
     UnsettledEffect,
 }
 
-/// Refuses for this reason if it `holds`.
 #[inline]
-fn unless(holds: bool, refusal: Refusal) -> Result<(), Refusal> {
+fn refuse_if(holds: bool, refusal: Refusal) -> Result<(), Refusal> {
     if holds { Err(refusal) } else { Ok(()) }
 }
 
@@ -44,48 +43,48 @@ impl StandardView<'_> {
                 Running,
             ) => Ok(()),
             (A::ReconcileEffect, _) => {
-                unless(data.ledger.in_doubt().next().is_none(), Refusal::State)
+                refuse_if(data.ledger.in_doubt().next().is_none(), Refusal::State)
             }
             (_, Running) if self.is_joining() => Err(Refusal::Joining),
             (A::Join, Accepted | Queued | Running) => {
-                unless(data.ledger.unsettled().is_some(), Refusal::UnsettledEffect)
+                refuse_if(data.ledger.unsettled().is_some(), Refusal::UnsettledEffect)
             }
             (A::Enqueue, Accepted) | (A::Start, Accepted | Queued) => Ok(()),
             (A::Enqueue | A::Start, AwaitingApproval) => {
-                unless(data.pause.is_some(), Refusal::Paused)
+                refuse_if(data.pause.is_some(), Refusal::Paused)
             }
             (A::Complete, Running) => {
-                unless(self.must_join(), Refusal::Unjoined)?;
-                unless(self.data.ledger.unsettled().is_some(), Refusal::UnsettledEffect)
+                refuse_if(self.must_join(), Refusal::Unjoined)?;
+                refuse_if(self.data.ledger.unsettled().is_some(), Refusal::UnsettledEffect)
             }
             (A::Fail, Accepted | Queued | AwaitingApproval) => Ok(()),
             (A::Complete, Completed) | (A::Fail, Failed) => {
-                unless(!self.engine.lacks_data(), Refusal::State)
+                refuse_if(!self.engine.lacks_data(), Refusal::State)
             }
             // A running operation that was asked to stop is canceled instead.
             (A::Retry | A::Restart, Running) if data.cancel.is_some() => Ok(()),
             (A::Retry | A::Restart, Running | Failed) => {
-                unless(data.cancel.is_some(), Refusal::Canceling)?;
-                unless(self.has_failed_for_good(), Refusal::Permanent)?;
-                unless(!self.engine.may_retry(), Refusal::OutOfRetries)
+                refuse_if(data.cancel.is_some(), Refusal::Canceling)?;
+                refuse_if(self.has_failed_for_good(), Refusal::Permanent)?;
+                refuse_if(!self.engine.may_retry(), Refusal::OutOfRetries)
             }
             (A::Release | A::SetProgress, Running) => Ok(()),
-            (A::Expedite, _) => unless(self.wake_up_time().is_none(), Refusal::State),
+            (A::Expedite, _) => refuse_if(self.wake_up_time().is_none(), Refusal::State),
             (A::Reject, Accepted) | (A::Pause, Accepted | Queued | Running) => Ok(()),
             (A::RequestCancel | A::Cancel | A::SetBudget, _) => {
-                unless(self.is_final(), Refusal::State)
+                refuse_if(self.is_final(), Refusal::State)
             }
             (A::Decide, AwaitingApproval) => {
-                unless(data.pause.is_none() || self.awaits_callback(), Refusal::State)
+                refuse_if(data.pause.is_none() || self.awaits_callback(), Refusal::State)
             }
             (A::Expire, AwaitingApproval) => {
-                unless(self.pause_deadline().is_none(), Refusal::State)
+                refuse_if(self.pause_deadline().is_none(), Refusal::State)
             }
             (A::Checkpoint, Running | AwaitingApproval) | (A::Heartbeat | A::Spend, Running) => {
                 Ok(())
             }
-            (A::BeginEffect, Running) => unless(data.cancel.is_some(), Refusal::Canceling),
-            (A::FinishEffect, _) => unless(data.ledger.unsettled().is_none(), Refusal::State),
+            (A::BeginEffect, Running) => refuse_if(data.cancel.is_some(), Refusal::Canceling),
+            (A::FinishEffect, _) => refuse_if(data.ledger.unsettled().is_none(), Refusal::State),
 
             (A::MarkUnknown, Accepted | Queued | Running | AwaitingApproval) => Ok(()),
             (A::Reconcile | A::Assign, Unknown) | (A::Amend | A::Annotate | A::Link, _) => Ok(()),

@@ -94,14 +94,14 @@ pub(super) fn check_questions(questions: &[Question]) -> Result<(), Error> {
 
 /// The answer to a question, which outlasts its pause.
 #[derive(Clone, Debug)]
-pub(crate) struct Verdict {
+pub(crate) struct QuestionAnswer {
     pub name: String,
     pub answer: Answer,
     /// The arguments that the effect of this name may run with, until it has.
     pub approves: Option<Digest>,
 }
 
-wire_struct!(Verdict { name, answer, approves });
+wire_struct!(QuestionAnswer { name, answer, approves });
 
 fn pack_edits(edits: Vec<(&str, &[u8])>) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -145,7 +145,11 @@ impl PendingPause {
 
 impl<'a> StandardView<'a> {
     pub fn answer_to(self, question: &str) -> Option<&'a Answer> {
-        self.data.verdicts.iter().find(|verdict| verdict.name == question).map(|it| &it.answer)
+        self.data
+            .question_answers
+            .iter()
+            .find(|answered| answered.name == question)
+            .map(|it| &it.answer)
     }
 
     /// Each answer's edits, encoded, beside its question's name.
@@ -162,7 +166,7 @@ impl StandardEditor<'_> {
     /// A question that is asked again has no answer, and no edits, until it is decided again.
     pub(super) fn forget_answers_to(&mut self, questions: &[Question]) {
         let is_asked = |name: &str| questions.iter().any(|question| question.name == name);
-        self.data_mut().verdicts.remove_all(|verdict| is_asked(&verdict.name));
+        self.data_mut().question_answers.remove_all(|answered| is_asked(&answered.name));
         if !questions.is_empty() {
             match pack_edits(self.view().question_edits()) {
                 Some(kept) => self.engine.values_mut().set_small(Slot::QUESTION_EDITS, kept),
@@ -189,7 +193,7 @@ impl StandardEditor<'_> {
         let change = change.with_code(answer.resolution().code()).with_number(answer.pause().0);
         self.engine.append(change, origin);
         let is_approved = answer.resolution() == Resolution::Approved;
-        self.record_verdict(
+        self.record_answer(
             question,
             answer,
             is_approved.then(|| edited.unwrap_or(question.digest)),
@@ -207,11 +211,11 @@ impl StandardEditor<'_> {
         };
 
         for question in pause.open_questions() {
-            self.record_verdict(question, Answer::new(pause.id, Resolution::Expired, origin), None);
+            self.record_answer(question, Answer::new(pause.id, Resolution::Expired, origin), None);
         }
     }
 
-    fn record_verdict(&mut self, question: &Question, answer: Answer, approves: Option<Digest>) {
+    fn record_answer(&mut self, question: &Question, answer: Answer, approves: Option<Digest>) {
         let data = self.data_mut();
         if approves != Some(question.digest) {
             // The last word stands, but says nothing of another question with the same arguments.
@@ -222,6 +226,10 @@ impl StandardEditor<'_> {
         for asked in questions.filter(|asked| asked.name == question.name) {
             asked.answer = Some(answer.clone());
         }
-        data.verdicts.push(Verdict { name: question.name.clone(), answer, approves });
+        data.question_answers.push(QuestionAnswer {
+            name: question.name.clone(),
+            answer,
+            approves,
+        });
     }
 }

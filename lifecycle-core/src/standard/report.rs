@@ -81,12 +81,12 @@ impl StandardEditor<'_> {
         } else {
             self.take_report(&report, is_permanent, origin)?
         };
-        Ok(news.map_or(outcome, |news| self.take_news(news, &report, outcome, origin)))
+        Ok(news.map_or(outcome, |news| self.keep_work_news(news, &report, outcome, origin)))
     }
 
     /// Keeps what came with a report of the current attempt, unless the report was turned away.
     #[cold]
-    fn take_news(
+    fn keep_work_news(
         &mut self,
         news: &WorkNews,
         report: &PlacedReport<'_>,

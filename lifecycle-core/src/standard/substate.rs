@@ -10,7 +10,7 @@ use crate::{
 /// The state that `tag` stands for, if the machine is the standard one.
 #[inline]
 pub(crate) fn standard_state(machine: &Machine, tag: Tag) -> Option<State> {
-    machine.unknown().and_then(|_| State::from_tag(tag.0))
+    if machine.is_standard() { State::from_tag(tag.0) } else { None }
 }
 
 /// Refuses one that a later release added, which this one would misreport.

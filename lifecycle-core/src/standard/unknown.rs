@@ -106,7 +106,7 @@ impl StandardEditor<'_> {
             (self.view().awaits_callback(), self.data().cancel.is_some());
         let is_paused = self.data().pause.is_some() && !awaits_callback;
         match finding {
-            Finding::CannotTell => Ok(self.note_no_telling(origin)),
+            Finding::CannotTell => Ok(self.note_cannot_tell(origin)),
             Finding::Failed(reason) => {
                 self.end_in_failure(ACTION, &fit_text(reason.into()), false, origin)
             }
@@ -145,7 +145,7 @@ impl StandardEditor<'_> {
     }
 
     /// One entry a spell is enough, however often the probe is asked.
-    fn note_no_telling(&mut self, origin: &Origin<'_>) -> Outcome {
+    fn note_cannot_tell(&mut self, origin: &Origin<'_>) -> Outcome {
         if self.data().probed_in.is_some() {
             return Outcome::Duplicate(Reason::SameState);
         }

@@ -44,15 +44,12 @@ impl Untyped {
         mut input: Reader<'_>,
     ) -> Result<Box<Self>, Error> {
         let parent = input.section(ParentLink::SECTION)?;
-        let own = if engine.machine().unknown().is_none() {
-            OwnData::take_sections(&mut input)?
-        } else {
-            None
-        };
+        let own =
+            if engine.machine().is_standard() { None } else { OwnData::take_sections(&mut input)? };
         let standard = StandardData::take_sections(input, engine.values())?;
         let (machine, summary) = (engine.machine(), engine.summary());
         ensure(
-            machine.unknown().is_some() || standard.is_none(),
+            machine.is_standard() || standard.is_none(),
             "they are of the standard lifecycle, not this machine",
         )?;
         check_substate(machine, summary.state(), summary.substate())?;

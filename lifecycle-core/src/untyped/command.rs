@@ -1,8 +1,8 @@
 //! The path that every command takes, and the calls that depend on the machine.
 
-use alloc::vec::Vec;
+use alloc::{boxed::Box, vec::Vec};
 
-use super::{Rules, Untyped};
+use super::{RuleSet, Untyped};
 use crate::{
     Action, Error, Outcome,
     engine::{Fingerprint, Origin, ReportData},
@@ -44,7 +44,7 @@ impl Untyped {
         &mut self,
         action: Action,
         origin: &Origin<'_>,
-    ) -> Result<Option<alloc::boxed::Box<Self>>, Error> {
+    ) -> Result<Option<Box<Self>>, Error> {
         if !self.standard_mut().map_or(Ok(false), |standard| standard.admit_claimant(action))? {
             return Ok(None);
         }
@@ -60,7 +60,7 @@ impl Untyped {
         news: Option<&WorkNews>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        self.take_news(Action::Report, report, news, origin)
+        self.route_report(Action::Report, report, news, origin)
     }
 
     pub fn refresh(
@@ -69,12 +69,12 @@ impl Untyped {
         news: Option<&WorkNews>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        self.take_news(Action::Refresh, report, news, origin)
+        self.route_report(Action::Refresh, report, news, origin)
     }
 
     /// Each caller gets a copy, so that a plain report's has no rule that only a refresh needs.
     #[inline(always)]
-    fn take_news(
+    fn route_report(
         &mut self,
         action: Action,
         report: &ReportData<'_>,
@@ -82,8 +82,8 @@ impl Untyped {
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         let outcome = match self.rules_mut() {
-            Rules::Standard(mut standard) => standard.observe(action, report, news, origin),
-            Rules::Own(mut own) => own.observe(action, report, origin),
+            RuleSet::Standard(mut standard) => standard.observe(action, report, news, origin),
+            RuleSet::Own(mut own) => own.observe(action, report, origin),
         }?;
         #[cfg(feature = "metrics")]
         self.note_outcome(outcome);
@@ -92,8 +92,8 @@ impl Untyped {
 
     pub fn amend(&mut self, to: Tag, reason: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {
         match self.rules_mut() {
-            Rules::Standard(mut standard) => standard.amend(to, reason, origin),
-            Rules::Own(mut own) => own.amend(to, reason, origin),
+            RuleSet::Standard(mut standard) => standard.amend(to, reason, origin),
+            RuleSet::Own(mut own) => own.amend(to, reason, origin),
         }
     }
 
@@ -110,8 +110,8 @@ impl Untyped {
             ));
         }
         match self.rules() {
-            Rules::Standard(standard) => standard.refuse_while_asking()?,
-            Rules::Own(own) => own.refuse_late(Action::Revise, origin.now)?,
+            RuleSet::Standard(standard) => standard.refuse_while_asking()?,
+            RuleSet::Own(own) => own.refuse_late(Action::Revise, origin.now)?,
         }
         self.engine.revise(job, origin)
     }
@@ -119,8 +119,8 @@ impl Untyped {
     /// Does all that is due, and says whether there was anything.
     pub fn sweep(&mut self, origin: &Origin<'_>) -> Result<bool, Error> {
         match self.rules_mut() {
-            Rules::Standard(mut standard) => standard.sweep(origin),
-            Rules::Own(mut own) => own.sweep(origin),
+            RuleSet::Standard(mut standard) => standard.sweep(origin),
+            RuleSet::Own(mut own) => own.sweep(origin),
         }
     }
 
@@ -128,8 +128,8 @@ impl Untyped {
     #[cfg(feature = "std")]
     pub fn reschedule(&mut self, now: crate::Timestamp) {
         match self.rules_mut() {
-            Rules::Standard(mut standard) => standard.count_from(now),
-            Rules::Own(mut own) => own.count_from(now),
+            RuleSet::Standard(mut standard) => standard.count_from(now),
+            RuleSet::Own(mut own) => own.count_from(now),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use super::{Rules, Untyped};
+use super::{RuleSet, Untyped};
 use crate::{
     EffectOutcome, Error, Intent, Outcome,
     engine::Origin,
@@ -25,8 +25,8 @@ impl Untyped {
         origin: &Origin<'_>,
     ) -> Result<Intent<Vec<u8>>, Error> {
         match self.rules_mut() {
-            Rules::Standard(mut standard) => standard.begin_effect(call, origin),
-            Rules::Own(mut own) => own.begin_effect(call, origin),
+            RuleSet::Standard(mut standard) => standard.begin_effect(call, origin),
+            RuleSet::Own(mut own) => own.begin_effect(call, origin),
         }
     }
 
@@ -38,8 +38,10 @@ impl Untyped {
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         match self.rules_mut() {
-            Rules::Standard(mut standard) => standard.settle_effect(witness, name, outcome, origin),
-            Rules::Own(mut own) => own.settle_effect(witness, name, outcome, sequel, origin),
+            RuleSet::Standard(mut standard) => {
+                standard.settle_effect(witness, name, outcome, origin)
+            }
+            RuleSet::Own(mut own) => own.settle_effect(witness, name, outcome, sequel, origin),
         }
     }
 
@@ -53,8 +55,8 @@ impl Untyped {
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         match self.rules_mut() {
-            Rules::Standard(mut standard) => standard.doubt_run(witness, name, run, origin),
-            Rules::Own(mut own) => own.doubt_run(name, run, origin),
+            RuleSet::Standard(mut standard) => standard.doubt_run(witness, name, run, origin),
+            RuleSet::Own(mut own) => own.doubt_run(name, run, origin),
         }
     }
 
@@ -65,8 +67,8 @@ impl Untyped {
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         match self.rules_mut() {
-            Rules::Standard(mut standard) => standard.revoke_effect(name, reason, origin),
-            Rules::Own(mut own) => own.revoke_effect(name, reason, origin),
+            RuleSet::Standard(mut standard) => standard.revoke_effect(name, reason, origin),
+            RuleSet::Own(mut own) => own.revoke_effect(name, reason, origin),
         }
     }
 }

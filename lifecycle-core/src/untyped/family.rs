@@ -2,7 +2,7 @@
 
 use alloc::{boxed::Box, vec::Vec};
 
-use super::{Rules, Untyped};
+use super::{RuleSet, Untyped};
 use crate::{
     Action, Children, Error, State, States,
     descriptor::{Descriptor, Policy},
@@ -64,8 +64,8 @@ impl Untyped {
     /// Takes an ancestor's request to stop. It passes no guard, since nobody could be told of a refusal.
     pub fn call_off(&mut self, origin: &Origin<'_>) -> Result<(), Error> {
         match self.rules_mut() {
-            Rules::Standard(mut standard) => standard.call_off(origin),
-            Rules::Own(mut own) => own.call_off(origin),
+            RuleSet::Standard(mut standard) => standard.call_off(origin),
+            RuleSet::Own(mut own) => own.call_off(origin),
         }
     }
 

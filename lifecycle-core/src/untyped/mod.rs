@@ -59,7 +59,7 @@ pub(crate) struct Untyped {
 type IsStandard = PhantomData<State>;
 
 /// One machine's rules or the other's, to read or to change.
-pub(crate) enum Rules<Standard, Own> {
+pub(crate) enum RuleSet<Standard, Own> {
     Standard(Standard),
     Own(Own),
 }
@@ -106,7 +106,7 @@ impl Untyped {
 
     #[inline]
     fn is_standard(&self) -> bool {
-        self.engine.machine().unknown().is_some()
+        self.engine.machine().is_standard()
     }
 
     /// The standard rules' view of it, unless its machine is the application's own.
@@ -135,19 +135,19 @@ impl Untyped {
     }
 
     #[inline]
-    pub fn rules(&self) -> Rules<StandardView<'_>, OwnView<'_>> {
+    pub fn rules(&self) -> RuleSet<StandardView<'_>, OwnView<'_>> {
         match self.standard() {
-            Some(standard) => Rules::Standard(standard),
-            None => Rules::Own(OwnView::new(&self.engine, self.own.as_deref())),
+            Some(standard) => RuleSet::Standard(standard),
+            None => RuleSet::Own(OwnView::new(&self.engine, self.own.as_deref())),
         }
     }
 
     #[inline]
-    fn rules_mut(&mut self) -> Rules<StandardEditor<'_>, OwnEditor<'_>> {
+    fn rules_mut(&mut self) -> RuleSet<StandardEditor<'_>, OwnEditor<'_>> {
         if self.is_standard() {
-            Rules::Standard(self.as_standard_mut(PhantomData))
+            RuleSet::Standard(self.as_standard_mut(PhantomData))
         } else {
-            Rules::Own(self.as_own_mut())
+            RuleSet::Own(self.as_own_mut())
         }
     }
 
@@ -199,24 +199,24 @@ impl Untyped {
 
     pub fn ledger(&self) -> &Ledger {
         match self.rules() {
-            Rules::Standard(standard) => standard.ledger(),
-            Rules::Own(own) => own.ledger(),
+            RuleSet::Standard(standard) => standard.ledger(),
+            RuleSet::Own(own) => own.ledger(),
         }
     }
 
     /// The effects that are in doubt at `now`.
     pub fn effects_in_doubt(&self, now: Timestamp) -> Vec<&EffectRecord> {
         match self.rules() {
-            Rules::Standard(standard) => standard.ledger().in_doubt().collect(),
-            Rules::Own(own) => own.in_doubt(now).into_iter().collect(),
+            RuleSet::Standard(standard) => standard.ledger().in_doubt().collect(),
+            RuleSet::Own(own) => own.in_doubt(now).into_iter().collect(),
         }
     }
 
     /// When a sweep next has something to do.
     pub fn due_at(&self) -> Option<Timestamp> {
         match self.rules() {
-            Rules::Standard(standard) => standard.due_at(),
-            Rules::Own(own) => own.due_at(),
+            RuleSet::Standard(standard) => standard.due_at(),
+            RuleSet::Own(own) => own.due_at(),
         }
     }
 
@@ -229,8 +229,8 @@ impl Untyped {
     /// The latest time that a deadline counts from, if it is still to come: some clock is wrong.
     pub fn future_date(&self, now: Timestamp) -> Option<Timestamp> {
         match self.rules() {
-            Rules::Standard(standard) => standard.future_date(now),
-            Rules::Own(own) => own.future_date(now),
+            RuleSet::Standard(standard) => standard.future_date(now),
+            RuleSet::Own(own) => own.future_date(now),
         }
     }
 

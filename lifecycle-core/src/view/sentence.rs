@@ -6,7 +6,7 @@ use super::{Blocker, Staleness, Status, text::Span};
 use crate::{
     Action, Cause, PauseReason, PendingPause, Resolution, State,
     standard::StandardView,
-    untyped::{Rules, Untyped},
+    untyped::{RuleSet, Untyped},
 };
 
 pub(super) fn compose<S>(status: &Status<S>, op: &Untyped) -> String {
@@ -21,8 +21,8 @@ pub(super) fn compose<S>(status: &Status<S>, op: &Untyped) -> String {
                 Span(dated.since(now))
             )
         }
-        (_, Rules::Standard(standard)) => describe_state(status, standard),
-        (_, Rules::Own(_)) => describe_own_state(status, op),
+        (_, RuleSet::Standard(standard)) => describe_state(status, standard),
+        (_, RuleSet::Own(_)) => describe_own_state(status, op),
     };
     if let Some(progress) = status.progress().filter(|_| !has_ended) {
         let total = progress.out_of().map(|total| format!(" of {total}")).unwrap_or_default();

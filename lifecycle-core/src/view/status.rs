@@ -10,7 +10,7 @@ use crate::{
     machine::NamedState,
     named::named_enum,
     standard::StandardView,
-    untyped::{Rules, Untyped},
+    untyped::{RuleSet, Untyped},
 };
 
 named_enum! {
@@ -329,8 +329,8 @@ impl<S> Status<S> {
 
 fn allowed(op: &Untyped, now: Timestamp) -> Vec<Action> {
     let op = match op.rules() {
-        Rules::Standard(standard) => standard,
-        Rules::Own(own) => return own.allowed_at(now).collect(),
+        RuleSet::Standard(standard) => standard,
+        RuleSet::Own(own) => return own.allowed_at(now).collect(),
     };
     let is_due = passed_deadline(op, now) == Some(Staleness::PauseDue);
     let untimely = [
@@ -342,8 +342,8 @@ fn allowed(op: &Untyped, now: Timestamp) -> Vec<Action> {
 
 fn staleness(op: &Untyped, now: Timestamp) -> Option<Staleness> {
     let passed = match op.rules() {
-        Rules::Standard(standard) => passed_deadline(standard, now),
-        Rules::Own(own) => (own.has_timed_out(now) && own.ledger().unsettled().is_none())
+        RuleSet::Standard(standard) => passed_deadline(standard, now),
+        RuleSet::Own(own) => (own.has_timed_out(now) && own.ledger().unsettled().is_none())
             .then_some(Staleness::TimedOut),
     };
     passed.or(op.future_date(now).map(|_| Staleness::FutureDated))

@@ -189,7 +189,7 @@ impl ByState {
     }
 
     pub fn is_own(&self) -> bool {
-        self.machine.unknown().is_none()
+        !self.machine.is_standard()
     }
 
     fn of(&self, state: Tag) -> Duration {
