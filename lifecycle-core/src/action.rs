@@ -11,7 +11,8 @@ named_enum! {
         Import = 1 "import",
         /// A report was applied.
         Report = 2 "report",
-        /// A report contradicted an ending or a pending approval, and was not applied.
+        /// News contradicted the record, such as an ending or a pending approval, and was not
+        /// applied.
         Conflict = 3 "conflict",
         /// An own machine moved along an edge.
         Move = 4 "move",
@@ -45,7 +46,7 @@ named_enum! {
         Decide = 18 "decide",
         /// A pause's deadline resolved it.
         Expire = 19 "expire",
-        /// Progress was saved.
+        /// A checkpoint was saved.
         Checkpoint = 20 "checkpoint",
         /// The worker is alive. It writes an entry only to leave `unknown`.
         Heartbeat = 21 "heartbeat",
@@ -97,13 +98,14 @@ named_enum! {
         Join = 44 "join",
         /// A parent said how many children it has.
         ExpectChildren = 45 "expect_children",
-        /// A parent's children decided its join.
+        /// A parent stopped waiting for its children: its join was met or failed, or they all
+        /// stopped after a cancel request.
         EndJoin = 46 "end_join",
     }
 }
 
 impl Action {
-    /// Whether it is news from the work itself, even when the state stays.
+    /// Whether its entry shows that the worker is alive, even though the state stays.
     #[inline]
     pub(crate) fn shows_life(self) -> bool {
         matches!(self, Self::Checkpoint | Self::Spend | Self::BeginEffect | Self::FinishEffect)

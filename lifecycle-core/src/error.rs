@@ -8,9 +8,10 @@ pub type BoxError = Box<dyn core::error::Error + Send + Sync>;
 
 /// Why a call failed. Match on [`kind`](Self::kind); show the message to a person.
 ///
-/// Nothing has changed after an error, unless its kind is
-/// [`MaybeCommitted`](ErrorKind::MaybeCommitted), it is the recorded result of an effect, or it ends
-/// a pass over many operations, which keeps what it had done.
+/// Nothing has changed after an error, with three exceptions. After
+/// [`MaybeCommitted`](ErrorKind::MaybeCommitted), the write may have happened. An error that
+/// reports how an effect went comes after that was recorded. A pass over many operations keeps what
+/// it did before the error.
 ///
 /// ```
 /// use lifecycle_core::{ErrorKind, Lifecycle};
@@ -42,8 +43,8 @@ struct Inner {
 pub enum ErrorKind {
     /// The command is not legal in the operation's state.
     IllegalMove,
-    /// A typed verb or a cancel repeated an applied command's event id, so it has nothing true to
-    /// return. Any other verb answers `Outcome::Duplicate`.
+    /// A typed verb or a cancel repeated an applied command's event id, so it cannot return the
+    /// handle or the `Cancellation` that it promises. Any other verb answers `Outcome::Duplicate`.
     Duplicate,
     /// The job's guard refused the command.
     Guard,
@@ -66,9 +67,10 @@ pub enum ErrorKind {
     WrongDigest,
     /// The pause has already been resolved.
     AlreadyResolved,
-    /// The pause has no deadline, so it cannot expire.
+    /// The pause has no deadline, so it cannot expire; or the state has no timeout to set.
     NoDeadline,
-    /// The pause's deadline, or the wait before a retry, has not passed.
+    /// It is too early: the pause's deadline, the wait before a retry, or the time that an effect's
+    /// call may take has not passed.
     NotDue,
     /// The effect needs an approval of these arguments, and has none.
     NotApproved,
@@ -80,9 +82,9 @@ pub enum ErrorKind {
     EffectFailed,
     /// The spend would pass the budget.
     OverBudget,
-    /// The claim's segment is over.
+    /// The claim is no longer valid: its segment is over, as after a pause, a retry or an ending.
     Superseded,
-    /// The application's probe failed.
+    /// The application's probe, which asks another system how the work stands, failed.
     Probe,
     /// The application's receiver did not take a notification.
     Undelivered,
@@ -124,9 +126,10 @@ pub enum ErrorKind {
     NotRevocable,
     /// The worker is shutting down, and its work should stop.
     ShuttingDown,
-    /// The operation waits for its children, and only they can take it further.
+    /// The operation waits for its children, or has children that it must join first.
     JoinPending,
-    /// A child is past its parent's number of children, or that number contradicts what is known.
+    /// A new child would exceed the number that its parent announced, or a number of children
+    /// contradicts what is known.
     WrongCount,
 }
 

@@ -37,11 +37,11 @@ pub const MAX_TIMEOUTS: usize = 1024;
 pub const MAX_ANCESTORS: u8 = 8;
 /// How many event ids an operation remembers.
 pub const EVENT_WINDOW: usize = 64;
-/// How many sources' marks an operation remembers.
+/// For how many sources of reports an operation remembers the newest stamp.
 pub const SOURCE_WINDOW: usize = 32;
 /// How many recorded conflicts an operation remembers.
 pub const CONFLICT_WINDOW: usize = 32;
-/// How many approvals that no effect has used an operation remembers.
+/// How many unused approvals an operation remembers.
 pub const APPROVAL_WINDOW: usize = 64;
 
 /// Checks text that may be empty. NUL is refused here because PostgreSQL cannot store it, and

@@ -122,8 +122,8 @@ impl Timestamp {
     ///
     /// # Errors
     ///
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) outside the years 1 to 9999, which is where
-    /// today's time falls if it is in a finer unit.
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) outside the years 1 to 9999, which usually
+    /// means that the number is in a finer unit.
     pub fn from_unix_seconds(seconds: i64) -> Result<Self, Error> {
         Unit::Seconds.whole(seconds)
     }

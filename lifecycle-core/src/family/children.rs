@@ -26,7 +26,7 @@ named_enum! {
 }
 
 impl Standing {
-    /// Whether a child that stands so has ended.
+    /// Whether a child with this standing has ended.
     #[cfg_attr(not(feature = "std"), expect(dead_code, reason = "only stores ask"))]
     pub const fn has_ended(self) -> bool {
         !matches!(self, Self::Open | Self::Unknown)
@@ -87,7 +87,7 @@ impl Children {
         self.census
     }
 
-    /// How many there are to be, once the parent has said.
+    /// How many children there will be in all, once the parent has said.
     pub fn total(&self) -> Option<u64> {
         self.total
     }
@@ -123,7 +123,7 @@ impl Children {
     }
 }
 
-/// By what can be read of them, so that a copy from JSON is equal.
+/// Compares the public counts only, so that a copy read back from JSON equals its original.
 impl PartialEq for Children {
     fn eq(&self, other: &Self) -> bool {
         let counts = |it: &Self| {

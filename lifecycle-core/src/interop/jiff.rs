@@ -14,7 +14,8 @@ impl From<&jiff::ZonedDateTime> for Timestamp {
     }
 }
 
-/// jiff's range ends 26 hours before the year 9999 does, and a later time becomes that end.
+/// jiff's range ends 26 hours before the year 9999 does, so a later time becomes
+/// `jiff::Timestamp::MAX`.
 impl From<Timestamp> for jiff::Timestamp {
     fn from(time: Timestamp) -> Self {
         Self::from_microsecond(time.unix_micros()).unwrap_or(Self::MAX)

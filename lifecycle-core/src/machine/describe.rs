@@ -50,7 +50,8 @@ pub struct Edge {
 }
 
 impl Edge {
-    /// How long a stay lasts before it is followed by itself, if it is the edge of an `after`.
+    /// If an `after` names this edge, how long an operation stays in the state before a sweep moves
+    /// it along the edge.
     pub const fn timeout(self) -> Option<Duration> {
         self.timeout
     }

@@ -15,11 +15,15 @@ use crate::{
     standard::{Fence, Segment, superseded},
 };
 
-/// One worker's right to write during one segment of one operation.
+/// One worker's right to write during one *segment* of an operation: one stay in `running`.
+///
+/// `Tracker::run` takes a claim, keeps it alive and records the result. Hold one yourself only when
+/// the work does not fit in one function, as when it travels to another process.
 ///
 /// It survives a cancel request and a spell of `unknown`. Once the segment is over, every write
-/// through it is refused as [`Superseded`](crate::ErrorKind::Superseded), except filling in the
-/// data of the ending that closed it.
+/// through it is refused as [`Superseded`](crate::ErrorKind::Superseded), with one exception: if
+/// the operation ended in this segment without an output or a reason, the worker may still supply
+/// that.
 ///
 /// It can be serialized, to travel with the work. Anyone who can read a claim can use it, so do
 /// not treat it as a credential.
@@ -69,7 +73,8 @@ impl<J> Claim<J> {
 
 impl<J: Standard, H> Operation<J, AnyState, H> {
     /// Starts the work if it is free, and otherwise says why not. A worker calls it on each
-    /// delivery from its queue; a duplicate delivery never gets a second claim.
+    /// delivery from its queue; a duplicate delivery never gets a second claim. With a store,
+    /// prefer `Tracker::run`, which also sends the heartbeats and records the result.
     ///
     /// It first resolves a pause that is due, and turns silent running work into unknown. If the
     /// job allows `takeover`, it then opens the next attempt of work that fell silent, unless an

@@ -60,15 +60,17 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
     }
 
     /// Replaces the job of an open operation, as when a customer changes an order's address. The
-    /// history says that it was revised, and does not keep the old job. A worker that has the work
-    /// sees the new one in what its next write returns.
+    /// history says that it was revised, and does not keep the old job. A running worker sees the
+    /// new job in the snapshot that its next write returns.
     ///
     /// # Errors
     ///
     /// [`PausePending`](crate::ErrorKind::PausePending) while a decision on the old job is awaited;
-    /// [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt) while an effect is unsettled;
-    /// [`Newer`](crate::ErrorKind::Newer) if the stored job is of a later version, which this one
-    /// would cut down.
+    /// [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt) while an effect is under way or in doubt;
+    /// [`Newer`](crate::ErrorKind::Newer) if the stored job is of a later version, since replacing
+    /// it would lose the fields that this program does not know;
+    /// [`IllegalMove`](crate::ErrorKind::IllegalMove) once it has ended, or its state's timeout has
+    /// passed.
     pub fn revise<'a>(&mut self, job: &J, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
         if let Some(newer) = self.job().err().filter(|error| error.kind() == ErrorKind::Newer) {
             return Err(newer);
@@ -92,6 +94,9 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
     }
 
     /// Adds an entry that changes no state, such as what the user was told or where an artifact is.
+    ///
+    /// To say how far the work has got, use [`set_progress`](Self::set_progress), which does not
+    /// grow the history.
     pub fn annotate<'a>(
         &mut self,
         text: impl AsRef<str>,
@@ -131,9 +136,12 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
     /// Corrects the state, giving a reason. It is the only way out of a final state.
     ///
     /// It opens the next attempt, and overrides a cancel request. It overrides a pending pause too,
-    /// unless the state is `awaiting_approval`: that keeps the pause or, if the last was resolved,
-    /// opens a bare one and withdraws every approval. Afterwards a report is stale unless it names
-    /// the new attempt or a later one, or its stamp is newer than the last from its source.
+    /// unless `state` is `awaiting_approval`. Then a pending pause is kept; if the last one was
+    /// already resolved, a new one opens with no prompt, digest or deadline, and every approval is
+    /// withdrawn.
+    ///
+    /// Afterwards a report is stale unless it names the new attempt or a later one, or its stamp is
+    /// newer than the last from its source.
     pub fn amend<'a>(
         &mut self,
         state: J::State,
@@ -150,10 +158,13 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
     ///
     /// On an own machine it follows each timeout that is due, and flags a stay that is overdue.
     ///
-    /// In the standard lifecycle, silent running work becomes unknown, a due pause is resolved, and the
-    /// rest is flagged once. Nothing is failed. A retry is due once when its wait is over. Work that is
-    /// late in the queue is due again, at growing intervals, for as long as it stays there: the message
-    /// that should have started it may have been lost.
+    /// In the standard lifecycle, silent running work becomes unknown, a pause whose deadline has
+    /// passed is resolved, and any other missed deadline is [flagged](crate::Overdue) once. Nothing
+    /// is failed.
+    ///
+    /// It also answers `true` when queued work may need its message sent again: once when the wait
+    /// before a retry is over, and at growing intervals while the work is late in the queue, since
+    /// the message that should have started it may have been lost.
     pub fn sweep<'a>(&mut self, by: impl Into<By<'a>>) -> Result<bool, Error> {
         let by = by.into();
         let origin = self.untyped.origin(&by)?;

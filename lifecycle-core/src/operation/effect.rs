@@ -96,7 +96,7 @@ impl<R> Effect<R> {
     ///     .then_with_result::<payment::Captured>();
     /// ```
     pub const fn during<M: Marker<State: OwnStates>>(mut self) -> Effect<R, M::State> {
-        // A constant cannot take a value apart that has a destructor.
+        // A `const fn` cannot move a field out of a value that has a destructor.
         let name = mem::replace(&mut self.name, Cow::Borrowed(""));
         let effect = Effect {
             name,
@@ -117,24 +117,27 @@ impl<R, S: OwnStates> Effect<R, S> {
         self
     }
 
-    /// Has its success move the operation to `M` in the same write, whether its caller records it or
-    /// it is reconciled. If a report has taken the operation where no edge leads to `M`, that is a
-    /// conflict.
+    /// Moves the operation to state `M` in the same write that records the effect's success,
+    /// whether the caller records it or it is reconciled. If a report has meanwhile moved the
+    /// operation to a state that neither leads to `M` nor comes after it, a conflict is recorded
+    /// instead.
     pub const fn then<M: Marker<State = S>>(mut self) -> Self {
         (self.terms.then, self.as_data) = (Some(Tag(M::TAG)), None);
         self
     }
 
-    /// Like [`then`](Self::then), with its result as the state's data. In a state that keeps its
-    /// `latest`, that replaces the data, unless a report has done so since the effect began.
+    /// Like [`then`](Self::then), with its result as the state's data. If the state's data is
+    /// declared `latest`, the result replaces it, unless a report has brought data since the effect
+    /// began.
     pub const fn then_with_result<M: Marker<State = S, Data = R>>(mut self) -> Self {
         self.terms.then = Some(Tag(M::TAG));
         self.as_data = Some(encode_data::<M>);
         self
     }
 
-    /// Sets how long its call may be out; five minutes by default. After that it is in doubt, and a
-    /// probe may find that it did not happen. Give the call itself a shorter timeout.
+    /// Sets how long its call may be in flight; five minutes by default. After that the effect is
+    /// in doubt, and a probe may find that it did not happen. Give the call itself a shorter
+    /// timeout.
     pub const fn takes_up_to(mut self, time: Duration) -> Self {
         self.terms.takes_up_to = time;
         self

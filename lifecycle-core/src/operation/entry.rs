@@ -81,7 +81,8 @@ impl<S: States> Entry<S> {
         self.view().source_time()
     }
 
-    /// When the timeout that it followed fell, or when the one that it set will.
+    /// For a [`Timeout`](Action::Timeout), when that was due. For a
+    /// [`SetTimeout`](Action::SetTimeout), the new time.
     pub fn timeout_at(&self) -> Option<Timestamp> {
         self.view().timeout_at()
     }
@@ -120,7 +121,7 @@ impl<S: States> Entry<S> {
         self.view().segment()
     }
 
-    /// What the segment that it began resumed from.
+    /// If it began a segment, what that segment resumed from.
     pub fn resumed_from(&self) -> Option<ResumedFrom> {
         self.view().resumed_from()
     }
@@ -155,7 +156,7 @@ impl<S: States> Entry<S> {
         self.view().amount()
     }
 
-    /// How many children it said that the operation has.
+    /// For a join or `expect_children`, the number of children, if it gave one.
     pub fn children(&self) -> Option<u64> {
         self.view().children()
     }
@@ -165,7 +166,7 @@ impl<S: States> Entry<S> {
         self.view().effect_state()
     }
 
-    /// How long the attempt that it opened was to wait.
+    /// For a retry that had a delay, how long the new attempt had to wait.
     pub fn delay(&self) -> Option<Duration> {
         self.view().delay()
     }

@@ -11,7 +11,8 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
 }
 
 impl<J: Standard, S, H> Operation<J, S, H> {
-    /// How its children stood when it was read: those of its join, or else of the last that it met.
+    /// How its children stood when it was read: those of its current join, or else those of the
+    /// last join that it met.
     ///
     /// A tracker counts them when it reads or watches operations by id. It is `None` in a list, in
     /// the result of a write, and for an operation that is no parent.
@@ -32,19 +33,22 @@ impl<J: Standard, S, H> Operation<J, S, H> {
 }
 
 impl<J: Standard, H> Operation<J, AnyState, H> {
-    /// Waits for its children, before or after they are created. It is `running` meanwhile, with no
-    /// worker and no silence deadline, and any claim on it is over. It is safe to repeat.
+    /// Makes the operation wait for its children, on the terms of `join`. Call it before or after
+    /// they are created. The operation is `running` meanwhile, with no worker and no silence
+    /// deadline, and any claim on it is over. It is safe to repeat.
     ///
     /// # Errors
     ///
-    /// [`WrongCount`](crate::ErrorKind::WrongCount) for fewer children than it has, or another number
-    /// than it gave before; [`JoinPending`](crate::ErrorKind::JoinPending) if it has joined on other
-    /// terms; [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt) while an effect is unsettled.
+    /// [`WrongCount`](crate::ErrorKind::WrongCount) if the number of children is below those that
+    /// exist, or differs from one given before; [`JoinPending`](crate::ErrorKind::JoinPending) if
+    /// it has joined on other terms; [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt) while an
+    /// effect is under way or in doubt.
     pub fn join<'a>(&mut self, join: Join, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
         self.command(Action::Join, &by.into(), |op, by| op.join(join, by))
     }
 
-    /// Says how many children its join is for. It is safe to repeat, and no error after an ending.
+    /// Says how many children there are, if that was not known in time for [`Join::of`]. It is safe
+    /// to repeat, and no error after an ending.
     ///
     /// # Errors
     ///

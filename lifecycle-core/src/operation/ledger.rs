@@ -10,7 +10,9 @@ use crate::{
     untyped::EffectAnswer,
 };
 
-/// The ledger. With a store, `Claim::effect` or `Tracker::effect` does all of this in one call.
+/// The *ledger* records which [effects](Effect) were begun, and how each went. With a store,
+/// `Work::effect`, `Claim::effect` or `Tracker::effect` begins, runs and finishes one in a single
+/// call.
 impl<J: Lifecycle, S, H> Operation<J, S, H> {
     /// Records the intent to run an effect, and says whether to. Persist the operation before
     /// acting, and afterwards call [`finish_effect`](Self::finish_effect).
@@ -19,8 +21,9 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
     ///
     /// [`EffectChanged`](crate::ErrorKind::EffectChanged) if it was begun with other arguments;
     /// [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt) if it may already have happened;
-    /// [`NotApproved`](crate::ErrorKind::NotApproved);
-    /// [`CancelRequested`](crate::ErrorKind::CancelRequested).
+    /// [`NotApproved`](crate::ErrorKind::NotApproved) if it needs an approval and has none;
+    /// [`CancelRequested`](crate::ErrorKind::CancelRequested) after a cancel request, unless it is
+    /// a [clean-up](Effect::clean_up).
     pub fn begin_effect<'a, R: Serialize + DeserializeOwned>(
         &mut self,
         effect: &Effect<R, J::State>,
@@ -47,8 +50,9 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
         intent.ok_or_else(|| error!(Duplicate, "the event id is that of an applied command"))
     }
 
-    /// Records how an effect went, as its worker saw it. An error is `InDoubt`, unless the action
-    /// certainly did not happen.
+    /// Records how an effect went, as its worker saw it. Record an error as
+    /// [`InDoubt`](EffectOutcome::InDoubt), unless the action certainly did not happen (`Failed`)
+    /// or the other system certainly said no (`Declined`).
     ///
     /// It is taken as the latest run's answer. If runs of one effect can overlap, use
     /// `Claim::effect`, which tells them apart.
@@ -65,9 +69,10 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
     ///
     /// # Errors
     ///
-    /// [`IllegalMove`](crate::ErrorKind::IllegalMove) while it is [begun](crate::EffectState::Begun),
-    /// unless it comes [through the claim](Self::with_claim). On an own machine,
-    /// [`NotDue`](crate::ErrorKind::NotDue) for a denial while [its call may be out](Effect::takes_up_to).
+    /// [`IllegalMove`](crate::ErrorKind::IllegalMove) while it is
+    /// [begun](crate::EffectState::Begun), unless it comes [through the claim](Self::with_claim).
+    /// On an own machine, [`NotDue`](crate::ErrorKind::NotDue) for `Failed` or `Declined` while
+    /// [its call may still be in flight](Effect::takes_up_to).
     pub fn reconcile_effect<'a, R: Serialize + DeserializeOwned>(
         &mut self,
         effect: &Effect<R, J::State>,
@@ -145,7 +150,8 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
             .transpose()
     }
 
-    /// The key that the effect with this name was last given, or that its first run will be.
+    /// The idempotency key of the named effect's latest run or, if it has never run, the key that
+    /// its first run will get.
     pub fn idempotency_key(&self, effect_name: &str) -> IdempotencyKey {
         self.untyped.ledger().key(effect_name, self.engine())
     }

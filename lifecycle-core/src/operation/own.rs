@@ -21,14 +21,14 @@ impl<J: Lifecycle<State: OwnStates>, H> Operation<J, AnyState, H> {
     /// Moves along a declared edge, with the target's data (`()` if it has none), or fills in the
     /// current state's data if a report lacked it. A `retry` edge opens the next attempt.
     ///
-    /// If the target is the current state and keeps its `latest` data, that is replaced.
+    /// If the target is the current state and its data is declared `latest`, the data is replaced.
     ///
     /// # Errors
     ///
     /// [`IllegalMove`](crate::ErrorKind::IllegalMove), naming the moves allowed, or the timeout
-    /// that has passed, swept or not; [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt) while an effect
-    /// is unsettled;
-    /// [`RetriesExhausted`](crate::ErrorKind::RetriesExhausted) past the job's `max_retries`.
+    /// that has passed, swept or not; [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt) while an
+    /// effect is under way or in doubt; [`RetriesExhausted`](crate::ErrorKind::RetriesExhausted)
+    /// past the job's `max_retries`.
     pub fn to<'a, Target: Marker<State = J::State>>(
         &mut self,
         data: Target::Data,
@@ -78,13 +78,15 @@ impl<J: Lifecycle<State: OwnStates>, S: Marker> Operation<J, S> {
 }
 
 impl<J: Lifecycle<State: OwnStates>, S, H> Operation<J, S, H> {
-    /// The state that the current stay's timeout leads to, and when. `None` if its state has no `after`.
+    /// The state that the current state's timeout leads to, and when. `None` if it has no `after`,
+    /// or if that follows a `retry` edge and no retry is left.
     pub fn timeout(&self) -> Option<(J::State, Timestamp)> {
         self.untyped.own()?.timeout().map(|(to, due)| (state_of(to), due))
     }
 
-    /// Has the current stay time out at `time`, sooner or later than its state declares. The next stay
-    /// in this state has the declared time again.
+    /// Makes the current state time out at `time`, sooner or later than its `after` declares. A
+    /// time in the past counts as now. If the operation leaves the state and comes back, the
+    /// declared time applies again.
     ///
     /// # Errors
     ///

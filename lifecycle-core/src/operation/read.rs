@@ -112,9 +112,10 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
     /// The commands that its state allows. A guard, an argument or the time may still refuse one;
     /// [`status`](Self::status) knows the time.
     ///
-    /// The standard lifecycle does not list `release` and `set_progress`, which are allowed whenever
-    /// `heartbeat` is, or `revise` and `join`. No machine lists `revoke_effect`, which goes by the
-    /// effect and not by the state.
+    /// Some commands are never listed. In the standard lifecycle those are `release` and
+    /// `set_progress`, which are allowed whenever `heartbeat` is, and `revise`, `join` and
+    /// `expect_children`. No machine lists `revoke_effect`, which depends on the effect and not on
+    /// the state.
     pub fn allowed(&self) -> impl Iterator<Item = Action> {
         self.untyped.allowed()
     }
@@ -140,7 +141,8 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         stored.map(|bytes| decode(&J::OUTPUT, bytes, "output")).transpose()
     }
 
-    /// The reason, if it has failed or was canceled and one was given.
+    /// The reason, if it has failed or was canceled and one was given. For a typed failure, see
+    /// [`error`](Self::error).
     pub fn reason(&self) -> Option<&str> {
         self.standard().reason()
     }
@@ -160,7 +162,8 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         self.standard().not_before()
     }
 
-    /// How far this attempt [has got](Self::set_progress).
+    /// How far this attempt has got, as [`set_progress`](Self::set_progress) or a report last said.
+    /// For the checkpoint, see [`progress`](Self::progress).
     pub fn last_progress(&self) -> Option<&Progress> {
         self.standard().progress()
     }
@@ -170,8 +173,8 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         self.untyped.cause()
     }
 
-    /// The attempt that completed it, if it has completed. Only on a speculative job can that be
-    /// earlier than [`attempt`](Self::attempt).
+    /// The attempt that completed it, if it has completed. Only on a `speculative` job, whose
+    /// attempts race, can that be earlier than [`attempt`](Self::attempt).
     pub fn winning_attempt(&self) -> Option<u32> {
         (self.state() == State::Completed).then(|| self.engine().deciding_attempt())
     }
@@ -182,7 +185,7 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     }
 
     /// The request to stop that could not end the operation at once. A worker should look for one
-    /// after each heartbeat.
+    /// after each heartbeat; under `Tracker::run`, it can await `Work::stopping` instead.
     pub fn cancel_request(&self) -> Option<&CancelRequest> {
         self.standard().cancel_request()
     }
@@ -193,13 +196,17 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     }
 
     /// How the last resolved pause ended, whatever it waited for. To act on what a person said, use
-    /// [`human_answer`](Self::human_answer).
+    /// [`human_answer`](Self::human_answer): a later wait, such as for a rate limit, replaces this
+    /// answer.
     pub fn answer(&self) -> Option<&Answer> {
         self.standard().answer()
     }
 
     /// The last answer to a pause for a person, or that came with edits. It outlasts any later wait
     /// for a time or for another system.
+    ///
+    /// After a pause with questions it is only [`Decided`](crate::Resolution::Decided) or
+    /// `Expired`; [`answer_to`](Self::answer_to) has each answer.
     pub fn human_answer(&self) -> Option<&Answer> {
         self.standard().human_answer()
     }
@@ -235,7 +242,8 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         self.standard().last_checkpoint()
     }
 
-    /// Decodes what the last checkpoint saved.
+    /// Decodes what the last [`checkpoint`](Self::checkpoint) saved. For the count that is shown to
+    /// people, see [`last_progress`](Self::last_progress).
     ///
     /// # Errors
     ///

@@ -9,8 +9,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use super::{Lifecycle, Operation};
 use crate::Marker;
 
-/// All of it, as [`to_bytes`](Operation::to_bytes) gives it: bytes in binary formats, and base64 in
-/// readable ones. That holds the job and its output, so send a client the [status](Operation::status).
+/// The whole operation, as [`to_bytes`](Operation::to_bytes) gives it: bytes in binary formats, and
+/// base64 in readable ones. It includes the job and its output, so send a client the
+/// [status](Operation::status) instead.
 impl<J: Lifecycle, S> Serialize for Operation<J, S> {
     fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
         let bytes = self.to_bytes().map_err(ser::Error::custom)?;

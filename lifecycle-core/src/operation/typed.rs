@@ -77,9 +77,9 @@ verbs!(Queued {
 verbs!(Running {
     /// Ends it with its output.
     complete(output: J::Output) -> Completed;
-    /// Ends the attempt in failure.
+    /// Ends the attempt in failure. For a permanent or typed failure, use `fail_with`.
     fail(reason: impl AsRef<str>) -> Failed;
-    /// Queues the next attempt, keeping the checkpoint.
+    /// Queues the next attempt, keeping the checkpoint. To choose the delay, use `retry_after`.
     retry() -> Queued;
     /// Like `retry`, with this delay in place of the job's `backoff`.
     retry_after(delay: Duration) -> Queued;
@@ -146,13 +146,13 @@ verbs!(Unknown {
 });
 
 impl<J: Standard> Operation<J, Failed> {
-    /// Queues the next attempt, keeping the checkpoint.
+    /// Queues the next attempt, keeping the checkpoint. To choose the delay, use `retry_after`.
     ///
     /// # Errors
     ///
     /// Those of the run-time handle's `retry`, and [`PausePending`](crate::ErrorKind::PausePending)
-    /// if it failed at a pause: a retry then leads back to the pause, so [`erase`](Self::erase) the
-    /// type first.
+    /// or [`JoinPending`](crate::ErrorKind::JoinPending) if it failed at a pause or a join: a retry
+    /// then leads back there and not to `queued`, so [`erase`](Self::erase) the type first.
     pub fn retry<'a>(self, by: impl Into<By<'a>>) -> Result<Operation<J, Queued>, Error> {
         self.step(|op| op.check_retry_queues().and_then(|()| op.retry(by)))
     }

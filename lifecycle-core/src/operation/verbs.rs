@@ -20,8 +20,8 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         self.command(Action::Enqueue, &by.into(), |op, by| op.enqueue(by))
     }
 
-    /// Begins a segment of work. A worker that takes work from a queue should
-    /// [`claim`](Self::claim) it instead.
+    /// Begins a *segment*: one unbroken stay in `running`. A worker that takes work from a queue
+    /// should [`claim`](Self::claim) it instead, or leave that to `Tracker::run`.
     ///
     /// # Errors
     ///
@@ -36,7 +36,9 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     ///
     /// # Errors
     ///
-    /// [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt) while an effect is unsettled.
+    /// [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt) while an effect is under way or in doubt;
+    /// [`JoinPending`](crate::ErrorKind::JoinPending) if it waits for its children, or has some
+    /// that it must [`join`](Self::join).
     pub fn complete<'a>(
         &mut self,
         output: J::Output,
@@ -45,6 +47,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         self.complete_with(encode(&J::OUTPUT, &output, "output")?, &by.into())
     }
 
+    /// Like `complete`, with the output already encoded.
     pub(crate) fn complete_with(&mut self, output: Vec<u8>, by: &By<'_>) -> Result<Outcome, Error> {
         let is_same = |one: &[u8], other: &[u8]| {
             one == other
@@ -54,7 +57,8 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     }
 
     /// Ends the attempt in failure, or fills in the reason that a report lacked. After a cancel
-    /// request it cancels instead, and keeps the reason.
+    /// request it cancels instead, and keeps the reason. To make the failure permanent, or to store
+    /// a typed error, use [`fail_with`](Self::fail_with).
     ///
     /// The reason is cut at [`MAX_NOTE`](crate::limits::MAX_NOTE), and a NUL in it is replaced.
     pub fn fail<'a>(
@@ -65,8 +69,9 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         self.command(Action::Fail, &by.into(), |op, by| op.fail(reason.as_ref(), false, None, by))
     }
 
-    /// Like [`fail`](Self::fail), for a [`Failure`] that is permanent or has a typed error. Of an
-    /// operation that has already failed, it adds whichever of the two was missing.
+    /// Like [`fail`](Self::fail), for a [`Failure`] that is permanent or has a typed error. If the
+    /// operation has already failed, this makes that failure permanent or adds the error that it
+    /// lacked.
     pub fn fail_with<'a>(
         &mut self,
         failure: impl Borrow<Failure<J::JobError>>,
@@ -93,16 +98,18 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     }
 
     /// Queues the next attempt of a running or failed operation, keeping its checkpoint. If the job
-    /// has a `backoff`, that attempt [waits](Self::not_before).
+    /// has a `backoff`, that attempt [waits](Self::not_before). To choose the delay, use
+    /// [`retry_after`](Self::retry_after). To hand work back without spending a retry, use
+    /// [`release`](Self::release).
     ///
-    /// If a pause was pending, the attempt comes back to it. A running operation with a cancel
-    /// request is canceled instead.
+    /// If a pause was pending, or it failed at a [join](Self::join), the attempt comes back to
+    /// that. A running operation with a cancel request is canceled instead.
     ///
     /// # Errors
     ///
     /// [`RetriesExhausted`](crate::ErrorKind::RetriesExhausted) past the job's `max_retries`;
-    /// [`CancelRequested`](crate::ErrorKind::CancelRequested) if a request made the failure final;
-    /// [`PermanentFailure`](crate::ErrorKind::PermanentFailure).
+    /// [`CancelRequested`](crate::ErrorKind::CancelRequested) if a cancel request made the failure
+    /// final; [`PermanentFailure`](crate::ErrorKind::PermanentFailure).
     #[inline]
     pub fn retry<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
         self.command(Action::Retry, &by.into(), |op, by| op.retry(Action::Retry, None, by))
@@ -118,7 +125,13 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         self.command(Action::Retry, &by.into(), |op, by| op.retry(Action::Retry, Some(delay), by))
     }
 
-    /// Cuts the wait before a retry short. It can be claimed at once, and the next sweep returns it.
+    /// Cuts the wait before a retry short. The operation can be claimed at once, and the next sweep
+    /// returns it, so that you can send its message again.
+    ///
+    /// # Errors
+    ///
+    /// [`IllegalMove`](crate::ErrorKind::IllegalMove) unless it is queued for a retry that had a
+    /// delay.
     pub fn expedite<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
         self.command(Action::Expedite, &by.into(), |op, by| op.expedite(by))
     }
@@ -146,7 +159,8 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// Asks for the operation to stop, and says how it stands.
     ///
     /// An accepted, queued or paused one is canceled at once, and a failed one becomes final. A
-    /// running or unknown one may still complete; if it fails, retries or pauses, it is canceled.
+    /// running or unknown one may still complete; if it fails, retries or pauses, it is canceled. A
+    /// parent stays open until its children have ended.
     ///
     /// # Errors
     ///
@@ -175,22 +189,31 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// Parks the operation until the pause is resolved; [`pending_pause`](Self::pending_pause) then
     /// has its id. After a cancel request it cancels instead.
     ///
-    /// A [callback wait](Pause::callback) is stale, and no error, if a report has already ended the
-    /// operation.
+    /// If a report has already ended the operation, opening a [callback wait](Pause::callback) is
+    /// no error: the outcome is [`Stale`](Outcome::Stale).
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if the pause's terms contradict each other,
+    /// as in a callback wait with a digest.
     pub fn pause<'a>(&mut self, pause: Pause, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
         self.command(Action::Pause, &by.into(), |op, by| op.pause(pause, by))
     }
 
     /// Resolves the pending pause. An approval queues the operation; a refusal cancels it, unless
-    /// the pause [always resumes](Pause::always_resume).
+    /// the pause [always resumes](Pause::always_resume). A pause with [questions](Pause::question)
+    /// takes one decision for each, and queues the operation after the last, whatever the answers
+    /// were.
     ///
     /// # Errors
     ///
     /// [`WrongPause`](crate::ErrorKind::WrongPause), [`WrongDigest`](crate::ErrorKind::WrongDigest)
     /// or [`AlreadyResolved`](crate::ErrorKind::AlreadyResolved), which is also the answer once the
-    /// pause's deadline has passed, swept or not. [`WrongQuestion`](crate::ErrorKind::WrongQuestion) or
+    /// pause's deadline has passed, swept or not.
+    /// [`WrongQuestion`](crate::ErrorKind::WrongQuestion) or
     /// [`AlreadyDecided`](crate::ErrorKind::AlreadyDecided) for one of several questions;
-    /// [`AwaitsCallback`](crate::ErrorKind::AwaitsCallback).
+    /// [`AwaitsCallback`](crate::ErrorKind::AwaitsCallback) at a callback wait, which nobody can
+    /// decide.
     pub fn decide<'a>(
         &mut self,
         decision: impl Borrow<Decision<J::Edits>>,
@@ -232,7 +255,9 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     }
 
     /// Leaves `unknown` on evidence from the system that owns the work. No finding gets past a
-    /// pending pause or queues work after a cancel request.
+    /// pending approval or queues work after a cancel request.
+    ///
+    /// To apply that system's answer in any other state, use [`refresh`](Self::refresh).
     pub fn reconcile<'a>(
         &mut self,
         finding: Finding<J::Output>,
@@ -245,6 +270,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         finding.encode(|output| encode(&J::OUTPUT, output, "output"))
     }
 
+    /// Like `reconcile`, with the output already encoded.
     pub(crate) fn reconcile_with(
         &mut self,
         finding: Finding<Vec<u8>>,
@@ -257,7 +283,8 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
 /// Verbs that change no state, and so take `&mut self` on typed handles too.
 impl<J: Standard, S, H> Operation<J, S, H> {
     /// Says that the running worker is alive, which puts off the job's silence deadline. It adds
-    /// nothing to the history.
+    /// nothing to the history. [`set_progress`](Self::set_progress) does the same and says how far
+    /// the work has got. `Tracker::run` sends heartbeats for you.
     pub fn heartbeat<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
         self.command(Action::Heartbeat, &by.into(), |op, by| op.heartbeat(by))
     }
@@ -276,7 +303,9 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         self.command(Action::SetProgress, &by.into(), |op, by| op.set_progress(progress, by))
     }
 
-    /// Saves the progress that a later segment resumes from, while running or at a pause.
+    /// Saves what a later segment resumes from, while running or at a pause.
+    /// [`progress`](Self::progress) reads it back. To show people how far the work has got, use
+    /// [`set_progress`](Self::set_progress).
     pub fn checkpoint<'a>(
         &mut self,
         progress: &J::Checkpoint,

@@ -144,7 +144,8 @@ fn question_metadata(question: &Question) -> Value {
 ///
 /// `json` is a `Task`, a `TaskStatusUpdateEvent`, a `StreamResponse` that holds either (the body of
 /// a push notification), a `TaskStatus`, or a state alone. The status's timestamp becomes the
-/// source time if it can be placed, and its message the reason of a failure or a cancellation.
+/// source time if it is a valid time with a zone, and its message the reason of a failure or a
+/// cancellation.
 ///
 /// A2A has no attempts, so name one with [`Report::attempt`] if each try is a task of its own.
 /// Artifacts are not read: add what you need of them with [`Report::output`].

@@ -125,8 +125,8 @@ fn tool_result(value: Option<Value>, is_error: bool) -> Value {
 ///
 /// `json` is a task (the result of `tasks/get`, or the parameters of a task notification) or a
 /// status alone. Tasks of the 2025-11-25 specification are read too. `lastUpdatedAt` becomes the
-/// source time if it can be placed. A tool's error text, a JSON-RPC error's message or else the status message becomes
-/// the reason of a failure or a cancellation.
+/// source time if it is a valid time with a zone. A tool's error text, a JSON-RPC error's message
+/// or else the status message becomes the reason of a failure or a cancellation.
 ///
 /// MCP has no attempts, so name one with [`Report::attempt`] if each try is a task of its own. A
 /// successful result is not read: add what you need of it with [`Report::output`].

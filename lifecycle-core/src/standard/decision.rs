@@ -80,8 +80,9 @@ impl<E> Decision<E> {
         Self { digest: digest.into(), ..self }
     }
 
-    /// Carries changes for the worker to read. If the pause has a digest, they take the place of
-    /// what was proposed: an approval then covers the digest of the edits, and not the pause's.
+    /// Carries changes for the worker to [read](crate::Operation::edits). If the pause has a
+    /// digest, they take the place of what was proposed: an approval then covers the digest of the
+    /// edits, and not the pause's.
     pub fn edits(self, edits: E) -> Self {
         Self { edits: Some(edits), ..self }
     }

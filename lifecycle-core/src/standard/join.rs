@@ -14,7 +14,11 @@ use crate::{
     wire::wire_struct,
 };
 
-/// The terms on which a parent waits for its children.
+/// The terms on which a parent waits for its children. Pass it to
+/// [`Operation::join`](crate::Operation::join).
+///
+/// The join is *met* once all the children exist and have ended, with no more failures than it
+/// allows. That completes the parent, unless it is to [be queued](Self::then_queue).
 ///
 /// ```
 /// use lifecycle_core::Join;
@@ -45,7 +49,7 @@ impl Join {
         Self { tolerance: Some(children), ..Self::all_end() }
     }
 
-    /// It is met once every child has ended, however.
+    /// Waits for every child to end, whether it succeeds, fails or is canceled.
     pub const fn all_end() -> Self {
         Self { tolerance: None, total: None, counts_only_final: false, queues: false }
     }
@@ -67,7 +71,7 @@ impl Join {
     }
 
     /// Counts a failed child as open until its failure is final. Use it where a provider retries by
-    /// itself, and reports the failure and the retry apart.
+    /// itself, and sends the failure and the retry as separate reports.
     pub const fn only_final_failures(self) -> Self {
         Self { counts_only_final: true, ..self }
     }

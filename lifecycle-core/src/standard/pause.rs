@@ -43,7 +43,7 @@ impl PauseReason {
     }
 }
 
-/// A pause to open.
+/// A pause to open with [`Operation::pause`](crate::Operation::pause).
 ///
 /// ```
 /// use lifecycle_core::{Digest, Pause};
@@ -69,7 +69,8 @@ pub struct Pause {
 }
 
 impl Pause {
-    /// A pause for this reason, which is pending until it is decided, however long that takes.
+    /// A pause for this reason. With no [deadline](Self::deadline), it is pending until it is
+    /// decided. To wait for another system's report, use [`callback`](Self::callback).
     pub fn new(reason: PauseReason) -> Self {
         Self {
             reason,
@@ -98,8 +99,9 @@ impl Pause {
         Self { is_callback: true, ..Self::new(PauseReason::ExternalSystem) }
     }
 
-    /// Adds one of several questions, each [decided](crate::Decision::question) apart. `name` is that of
-    /// the [effect](crate::Effect) that it asks about, and an approval serves no other.
+    /// Adds one of several questions, each [decided](crate::Decision::question) separately. `name`
+    /// is the name of the [effect](crate::Effect) that it asks about: a yes approves only that
+    /// effect, and only with arguments that have `digest`.
     ///
     /// The work resumes when the last is decided or at the deadline, whatever the answers were.
     /// [`answer_to`](crate::Operation::answer_to) then has each of them.
@@ -125,7 +127,8 @@ impl Pause {
     }
 
     /// Says what is being approved. A decision must name the same digest, and an approval lets one
-    /// effect run with arguments that have it.
+    /// effect run with arguments that have that digest. To ask about several effects at once, use
+    /// [`question`](Self::question).
     pub fn digest(self, digest: Digest) -> Self {
         Self { digest: Some(digest), ..self }
     }

@@ -9,7 +9,9 @@ use crate::{
     wire::wire_struct,
 };
 
-/// How far an attempt has got: a count, and perhaps a total and a message.
+/// How far an attempt has got: a count, and perhaps a total and a message. Record it with
+/// [`set_progress`](crate::Operation::set_progress), or send it with a
+/// [report](crate::Report::progress).
 ///
 /// Nothing resumes from it; a [checkpoint](crate::Operation::checkpoint) is for that.
 ///

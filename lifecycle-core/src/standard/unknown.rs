@@ -28,7 +28,8 @@ pub enum Finding<O = ()> {
     /// It began and was cut short. The next attempt is queued, or it fails if `max_retries` is
     /// used up.
     Interrupted,
-    /// There is still no telling. It stays unknown, and its reconcile-by time stands.
+    /// That system cannot tell either. The operation stays unknown, and its reconcile-by time
+    /// stands.
     CannotTell,
 }
 

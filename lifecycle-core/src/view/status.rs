@@ -90,7 +90,8 @@ impl<S> LastEvent<S> {
 ///
 /// It prints as a sentence that claims no more than is confirmed, and quotes nobody's text. It
 /// holds no job, output, checkpoint, failure reason or note. When it is serialized, each field is
-/// named after its accessor, and one that is `None` is left out.
+/// named after its accessor, and one that is `None` is left out. A client can read it back from a
+/// self-describing format such as JSON.
 ///
 /// ```
 /// use lifecycle_core::{Action, Blocker, Lifecycle, Pause};
@@ -264,7 +265,7 @@ impl<S> Status<S> {
         &self.effects_revoked
     }
 
-    /// The time of its next try, while it is waiting for that.
+    /// When it can be claimed, while it is waiting for a retry.
     pub fn not_before(&self) -> Option<Timestamp> {
         self.not_before
     }

@@ -8,7 +8,7 @@ use crate::{
 
 pub(crate) const MAX_LISTED: usize = 100;
 
-/// The first 100 items of a list, and how long all of it is.
+/// The first 100 items of a list, and the length of the whole list.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Listing<T> {
     total: u64,
@@ -228,7 +228,7 @@ impl<S> Conflict<S> {
         self.at
     }
 
-    /// The state that the operation was in, which stood.
+    /// The state that the operation was in, and kept.
     pub fn state(&self) -> S
     where
         S: States,

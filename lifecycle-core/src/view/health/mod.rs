@@ -158,8 +158,8 @@ impl<S> Health<S> {
         self.joining
     }
 
-    /// The last conflict of each operation that has one which nobody has dealt with, the oldest
-    /// first. It is empty if the store cannot [search](crate::Tracker::search).
+    /// The conflicts that nobody has dealt with: the last of each operation, the oldest first. It
+    /// is empty if the store cannot [search](crate::Tracker::search).
     pub fn conflicts(&self) -> &Listing<Conflict<S>> {
         &self.conflicts
     }

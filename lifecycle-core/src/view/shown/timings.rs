@@ -48,7 +48,8 @@ impl<'de> Deserialize<'de> for MicrosByReason {
 plain_schema!(MicrosByReason, { "type": "object", "additionalProperties": { "type": "integer", "minimum": 0 } });
 
 shown_as! {
-    /// Those of an own machine name its states, so they can be read back only within a `Status`.
+    /// The timings of an own machine name its states, so they can be read back only within a
+    /// `Status`.
     Timings => ShownTimings
 }
 
