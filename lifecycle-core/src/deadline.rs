@@ -72,7 +72,7 @@ impl Flags {
         self.raised.push(which);
     }
 
-    /// Lets those that `starts_again` be flagged anew.
+    /// Forgets the flags that `starts_again` selects, so that those deadlines can be flagged again.
     pub fn lower(&mut self, starts_again: impl Fn(Overdue) -> bool) {
         self.raised.retain(|which| !starts_again(*which));
     }

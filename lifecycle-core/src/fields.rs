@@ -3,8 +3,9 @@
 //!
 //! These macros stand in for serde's derive, which would cost every user's build far more.
 
-/// For a struct with named fields. Those under `if present` are `Option`s, and are left out when they
-/// are `None`. With `struct` in front, it also declares the struct.
+/// Implements the three traits for a struct with named fields. The fields under `if present` are
+/// `Option`s, and are left out when they are `None`. With `struct` in front, it also declares the
+/// struct.
 ///
 /// For a generic struct, have the trait `States` in scope.
 macro_rules! fields {
@@ -97,8 +98,9 @@ macro_rules! fields {
 }
 pub(crate) use fields;
 
-/// For a type that is laid out otherwise than it is shown. `$shown` has [`fields!`], and the functions
-/// `of(&$type)` and `read_back(self)`.
+/// Implements the same traits for a type whose JSON differs from its fields, by way of the struct
+/// `$shown`. Declare that with [`fields!`], and give it `of(&$type)` and `read_back(self)` to
+/// convert each way.
 macro_rules! shown_as {
     ($(#[$doc:meta])* $type:ident $(<$states:ident $(: $bound:path)?>)? => $shown:ty) => {
         $(#[$doc])*

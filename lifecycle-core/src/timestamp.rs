@@ -184,7 +184,7 @@ impl FromStr for Timestamp {
     }
 }
 
-/// No longer text is copied in the search for a time.
+/// The looser formats copy their input, so they are not tried on text longer than this.
 const LONGEST_TIME: usize = 128;
 
 fn read_loosely(text: &str) -> Option<OffsetDateTime> {

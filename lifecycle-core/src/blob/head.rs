@@ -11,12 +11,16 @@ use crate::{
     wire::{Read, Reader, Wire, ensure},
 };
 
-/// The section that stands for those that are cut up.
+/// The section that replaces those that are cut up. For each it holds the tag, the lead, the keys
+/// of the pages and the tail.
 const PAGED: u8 = 31;
+/// How many of a section's first bytes stay in the head. They hold its count of items.
 const LEAD: usize = 16;
 const PAGE: usize = 1024;
+/// At least this many of a section's last bytes stay in the head.
 const SHORTEST_TAIL: usize = 128;
-/// A store with blobs for the values anyway is asked to keep a section apart from this size.
+/// If the values already use blobs, a section longer than this is cut up. Otherwise it stays whole
+/// up to [`LARGEST_WHOLE`], so that the first release can read the operation.
 const SHORTEST_PAGED: usize = 2 * PAGE;
 /// No head that this library writes comes near this, and damage must not make it allocate more.
 const LONGEST_SECTION: usize = 16 << 20;

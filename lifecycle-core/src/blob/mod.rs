@@ -81,7 +81,8 @@ pub(crate) struct Splitter<'a> {
     may_split: bool,
     next: Blobs,
     added: Vec<(Digest, Arc<[u8]>)>,
-    /// The keys that have lost their place, though another place may still name them.
+    /// The keys of the blobs that were replaced. Equal bytes share a key, so `finish` drops only
+    /// those that nothing else names.
     displaced: Vec<Digest>,
 }
 
@@ -99,7 +100,8 @@ impl<'a> Splitter<'a> {
         Self { stored, may_split, next, added: Vec::new(), displaced: Vec::new() }
     }
 
-    /// Whether the values must be written even if they have not changed.
+    /// Whether values that are stored as blobs must be written whole, changed or not, since
+    /// splitting is off.
     pub fn must_rejoin(&self) -> bool {
         !self.may_split && self.stored.values.is_some()
     }
@@ -169,6 +171,8 @@ impl Joiner {
         self.found
     }
 
+    /// The blob with this key: `likely`, from the known version, or else a fetched one. If it is
+    /// neither, the key is noted as missing.
     fn find(&mut self, key: Digest, likely: Option<Blob>) -> Option<Blob> {
         let fetched = || Some(Blob { key, bytes: self.fetched.get(key.as_bytes())?.clone() });
         let found = likely.filter(|blob| blob.key == key).or_else(fetched);

@@ -12,7 +12,8 @@ use crate::{
     wire::{Read, Reader, Unreadable, Wire, ensure},
 };
 
-/// The section that holds the list. The first release takes any section here for `Newer`.
+/// The section that holds the list. The first release answers `Newer` to any section in this frame,
+/// and so cannot misread it.
 const LIST: u8 = 1;
 const EFFECTS_IN_A_PAGE: u64 = 32;
 

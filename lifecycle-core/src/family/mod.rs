@@ -21,7 +21,7 @@ pub(crate) struct ParentLink {
     pub id: String,
     /// When the parent was created, which tells it from a later operation under the same id.
     pub born_at: Timestamp,
-    /// How many joins the parent had met by then. The child counts in the next.
+    /// How many joins the parent had met by then. The child counts in the parent's next join.
     pub round: u64,
     /// How many ancestors the child has.
     pub depth: u8,

@@ -23,8 +23,8 @@ pub(crate) struct History {
     /// The summary of the entries before `log`, if `log` does not hold them all.
     base: Option<Box<Summary>>,
     log: Log,
-    /// Entries before `base` that are still in memory: runs of them, each beside where it starts.
-    /// Only an operation from a store has any, between its read and its write.
+    /// Runs of entries before `log` that are still in memory, each with the cursor that it starts
+    /// at. Only an operation from a store has any, between its read and its write.
     shared: Option<Arc<[SharedRun]>>,
 }
 
@@ -128,7 +128,8 @@ impl History {
         }
     }
 
-    /// Gives a summary the entries that led to it. Returns false if these are not those.
+    /// Gives a summary the entries that led to it. Returns false if they do not add up to this
+    /// summary.
     pub fn attach<'a>(
         &mut self,
         entries: impl Iterator<Item = EntryRef<'a>>,

@@ -190,7 +190,7 @@ impl Summary {
         }
     }
 
-    /// Checks one that was read, not worked out from entries.
+    /// Checks a summary that was read from bytes, not worked out from entries.
     pub(super) fn check(&self, machine: &Machine) -> Read<()> {
         let cursor = &self.cursor;
         ensure(cursor.number > 0 && cursor.attempt > 0, "an entry or an attempt is numbered 0")?;

@@ -157,7 +157,7 @@ impl Machine {
     }
 }
 
-/// Writes as a code each character that Mermaid or its Markdown might act on.
+/// Escapes each character that Mermaid or its Markdown might act on.
 fn mermaid_text(name: &str) -> String {
     let (mut text, mut follows_word) = (String::new(), false);
     for c in name.chars() {

@@ -73,16 +73,20 @@ pub struct Machine {
     initial: Tag,
     unknown: Option<Tag>,
     terminal: u64,
+    /// The set of states that [hold a reason](Self::holds_reason).
     reasons: u64,
+    /// Each tag's position in `rows`, or [`ABSENT`].
     positions: [u8; 256],
     // Each of these holds, for the state at a position, the set of states that it leads to.
     forward: Relation,
     back: Relation,
     retry: Relation,
+    /// By one edge of any kind. The methods of the same names explain the next three.
     moves: Relation,
     ahead: Relation,
     follows: Relation,
     reaches: Relation,
+    /// The moves that [`States::advance`] makes.
     advances: Relation,
 }
 

@@ -83,7 +83,7 @@ impl<S: States> schemars::JsonSchema for NamedState<S> {
         S::MACHINE.name().into()
     }
 
-    /// That of the state enum's own schema, so that a document holds one of them.
+    /// The same id as the state enum's own schema, so that a document does not define it twice.
     fn schema_id() -> alloc::borrow::Cow<'static, str> {
         core::any::type_name::<S>().into()
     }

@@ -39,7 +39,7 @@ impl Machine {
         self
     }
 
-    /// Has news follow paths of edges only.
+    /// Makes the machine `strict`: a report or `advance` reaches only states that edges lead to.
     #[doc(hidden)]
     #[must_use]
     pub const fn strict(mut self) -> Self {

@@ -93,6 +93,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         if !self.has_ended() {
             self.job()?;
             ask_guard::<J>(&self.untyped, Action::Start, Object::None, origin.actor)?;
+            // Try the claim on a clone: unreadable values matter only if it would succeed.
             if let Err(unreadable) = self.read_as_worker()
                 && self.clone().standard_mut().claim(&origin)?.claimed().is_some()
             {
@@ -108,8 +109,8 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         }))
     }
 
-    /// Reads what a worker may. An effect's result has a type only once its effect is named, so
-    /// that can be checked no further than its codec.
+    /// Decodes the values that a worker may go on to read. An effect's result has no known type
+    /// here, so only its codec is checked.
     fn read_as_worker(&self) -> Result<(), Error> {
         self.progress()?;
         self.edits()?;
@@ -142,7 +143,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     }
 }
 
-/// What code that serves every machine needs of a claim, though only a standard job gives one.
+/// These take any machine, for generic callers. Only a standard job ever gives out a claim.
 impl<J: Lifecycle, H> Operation<J, AnyState, H> {
     fn fence_of(&self, claim: &Claim<J>) -> Fence {
         self.untyped.standard().map_or(Fence::Superseded, |it| it.fence_of(claim.segment))
@@ -171,7 +172,8 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
         let before = (fence != Fence::Live).then(|| self.untyped.clone());
         let outer = self.untyped.replace_fence(fence);
         let result = work(self);
-        // A copy is under no claim, so putting one in the operation's place would get round the fence.
+        // A clone has no fence, so `work` could change a clone and assign it back. Undo that if the
+        // claim is over.
         let was_replaced = self.untyped.replace_fence(outer) != fence;
         if let Some(before) = before.filter(|_| was_replaced) {
             self.untyped = before;

@@ -81,7 +81,7 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
         })
     }
 
-    /// Writes the entry that takes the conflicts before it off a store's lists.
+    /// Appends a `Dismiss` entry, after which a store no longer lists the earlier conflicts.
     #[cfg(feature = "std")]
     pub(crate) fn dismiss_conflicts(
         &mut self,

@@ -190,7 +190,7 @@ impl<S> Clone for Entry<S> {
 
 impl<S> PartialEq for Entry<S> {
     fn eq(&self, other: &Self) -> bool {
-        // An entry that was read back from JSON knows its stay only if that is a segment.
+        // JSON has `stay` only for a segment. Otherwise it reads back as 0, and is not compared.
         let stay = if self.data.stay == 0 || other.data.stay == 0 {
             other.data.stay
         } else {

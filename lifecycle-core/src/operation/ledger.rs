@@ -33,6 +33,7 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
         self.begin_effect_with(effect, Digest::of(arguments)?, &by.into())
     }
 
+    /// Like `begin_effect`, with the digest of the arguments already taken.
     pub(crate) fn begin_effect_with<R: Serialize + DeserializeOwned>(
         &mut self,
         effect: &Effect<R, J::State>,

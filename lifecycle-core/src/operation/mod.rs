@@ -187,6 +187,7 @@ impl Error {
 impl<J, S, H> Clone for Operation<J, S, H> {
     fn clone(&self) -> Self {
         let mut untyped = self.untyped.clone();
+        // A claim covers only the handle that `with_claim` was called on.
         untyped.replace_fence(Fence::None);
         Self::new(untyped)
     }

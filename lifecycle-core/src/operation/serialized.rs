@@ -41,7 +41,8 @@ impl<'de, J: Lifecycle, S: Marker<State = J::State>> Deserialize<'de> for Operat
     }
 }
 
-/// Takes either form in either kind of format, since serde calls a flattened field readable in all.
+/// Takes both bytes and base64 from any format, since serde calls a flattened field human-readable
+/// even in a binary one.
 struct Packed;
 
 impl de::Visitor<'_> for Packed {

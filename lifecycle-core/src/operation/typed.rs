@@ -220,6 +220,7 @@ impl<J: Standard> Operation<J> {
         }
     }
 
+    /// Refuses a retry that would not end in `queued`, as the typed handle promises.
     fn check_retry_queues(&self) -> Result<(), Error> {
         match self.pending_pause() {
             None if self.standard().has_join() => Err(error!(

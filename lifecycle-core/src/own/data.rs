@@ -9,7 +9,8 @@ use crate::{
     wire::{Read, Reader, put_section},
 };
 
-/// It is allocated on first use, and stores nothing for what is not used.
+/// An own machine's timeouts and effects. It is allocated on first use, and stores nothing for what
+/// is not used.
 #[derive(Clone, Debug)]
 pub(crate) struct OwnData {
     /// When the timeout that began this stay fell, which may be long before it was swept.
@@ -26,7 +27,8 @@ pub(crate) struct OwnData {
     pub(super) held_until: Option<Timestamp>,
 }
 
-// The first release answers `Newer` to these. To 32 and above it would answer `Corrupt`.
+// These tags must stay below 32. The first release then says `Newer`, where it would take a higher
+// tag for one of the standard lifecycle's and say `Corrupt`.
 const STAY_BEGAN_AT: u8 = 16;
 const TIMES_OUT_AT: u8 = 17;
 const FLAGS: u8 = 18;

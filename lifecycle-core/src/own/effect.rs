@@ -1,7 +1,8 @@
-//! What an own machine adds to the ledger: an effect begins in a named state, and holds it.
+//! What an own machine adds to the ledger: an effect begins in a named state, and *holds* it: no
+//! command or timeout moves the operation until the effect's outcome is known.
 //!
-//! No worker's heartbeats tell whether the call is still out. So it is under way for as long as it
-//! was declared to take, and in doubt from then on.
+//! There are no heartbeats to tell whether the call is still in flight. So the effect is under way
+//! for as long as it was declared to take, and in doubt from then on.
 
 use alloc::vec::Vec;
 
@@ -44,6 +45,7 @@ impl<'a> OwnView<'a> {
         })
     }
 
+    /// Refuses an effect that the state, or an own machine as such, does not allow.
     fn check_terms(self, EffectCall { name, terms, .. }: EffectCall<'_>) -> Result<(), Error> {
         let (machine, here) = (self.engine.machine(), self.engine.state());
         if terms.needs_approval {
@@ -62,7 +64,7 @@ impl<'a> OwnView<'a> {
                 machine.name_of(here)
             ));
         }
-        // Once the call has been made, it would be too late to find that the move cannot be.
+        // Check the move now: once the call has been made, it is too late to refuse.
         match terms.then.filter(|to| *to != here) {
             Some(to) => self.engine.along_edge(Action::Move, to).map(drop),
             None => Ok(()),
@@ -118,6 +120,8 @@ impl OwnEditor<'_> {
                 "effect {name:?} may be on its way until {until}; ask again then"
             ));
         }
+        // An own machine has no claims. The check above has ruled out a premature denial, so a
+        // probe may settle an effect that is still `Begun`.
         let witness =
             if witness == Witness::Probe { Witness::WorkersProbe } else { Witness::Caller };
         let (engine, data) = self.split();
@@ -165,10 +169,12 @@ impl OwnEditor<'_> {
         }
     }
 
+    /// Once no effect is unsettled, clears `doubted_at`, and notes if a timeout was held back.
     fn release_if_settled(&mut self, now: Timestamp) {
         let was_held_back = self.view().has_timed_out(now);
         let (_, data) = self.split();
-        // A caller that gave up waiting has not stopped its request.
+        // An effect in doubt keeps `doubted_at`: its caller gave up, but its request may be in
+        // flight.
         if data.ledger.unsettled().is_none() {
             data.doubted_at = None;
             if was_held_back {
@@ -177,7 +183,8 @@ impl OwnEditor<'_> {
         }
     }
 
-    /// The effect has happened, so nothing here may fail: data that does not fit is left out.
+    /// Makes the move that a successful effect leads to, or records a conflict if it cannot be
+    /// made. The effect has happened, so nothing here may fail: data that does not fit is left out.
     fn make_sequel(
         &mut self,
         Sequel { state, data }: Sequel,
@@ -187,9 +194,10 @@ impl OwnEditor<'_> {
     ) {
         let (machine, here) = (self.engine.machine(), self.engine.state());
         let has_moved = self.engine.summary().stay() > begun_in;
-        // A report that came meanwhile may know of more than this one effect.
+        // Data that a report brought meanwhile wins, since it may cover later effects too.
         let data = data.filter(|_| !self.engine.has_had_news_of_data(state, begun_in));
         let can_follow = machine.follows(here, state);
+        // A report has already taken it to the state or past it, so only the data is left to store.
         if here == state || (has_moved && !can_follow && machine.follows(state, here)) {
             let _ = match data {
                 Some(data) if self.engine.keeps_latest(state) => {

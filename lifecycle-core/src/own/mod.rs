@@ -44,7 +44,7 @@ impl<'a> OwnEditor<'a> {
         OwnView::new(self.engine, self.data.as_deref())
     }
 
-    /// Both halves at once, for a rule of the data's that appends an entry.
+    /// Borrows the engine and the data together, for a method of the data that appends an entry.
     fn split(&mut self) -> (&mut Engine, &mut OwnData) {
         (self.engine, self.data.get_or_insert_with(|| Box::new(OwnData::NONE)))
     }

@@ -43,7 +43,8 @@ impl OwnView<'_> {
             .filter(move |it| !(is_late && matches!(it, Move | BeginEffect | SetTimeout | Revise)))
     }
 
-    /// A command was decided on the state on record, which is no longer true once its time is over.
+    /// Refuses a command once the stay's timeout has passed, swept or not: the caller chose it for
+    /// a state that the operation should have left.
     pub fn refuse_late(self, action: Action, now: Timestamp) -> Result<(), Error> {
         let Some((to, due)) = self.timeout().filter(|(_, due)| *due <= now) else { return Ok(()) };
         let (machine, here) = (self.engine.machine(), self.engine.state());

@@ -20,7 +20,8 @@ impl OwnView<'_> {
         Some((Tag(to), self.data.times_out_at.unwrap_or(self.stay_began_at() + length)))
     }
 
-    /// Where the current stay's timeout leads, and when. One that needs a retry may have none left.
+    /// Where the current stay's timeout leads, and when. `None` if it follows a retry edge and no
+    /// retry is left.
     pub fn timeout(self) -> Option<(Tag, Timestamp)> {
         self.declared_timeout().filter(|(to, _)| self.engine.may_follow_edge(*to))
     }
@@ -38,7 +39,7 @@ impl OwnView<'_> {
     pub fn deadline(self) -> Option<Deadline> {
         let declared = self.engine.machine().rules(self.engine.state()).overdue;
         let declared = declared.map(|length| self.stay_began_at() + length);
-        // Nothing else would show that such a stay is never going to end by itself.
+        // A timeout with no retry left never fires, so flag the stay at that time instead.
         let stuck =
             self.declared_timeout().filter(|_| self.timeout().is_none()).map(|(_, due)| due);
         declared.into_iter().chain(stuck).min().map(|due| (Overdue::Stay, due))
@@ -60,7 +61,8 @@ impl OwnView<'_> {
         Some(self.stay_began_at()).filter(|time| is_ahead(*time, now) && !self.engine.has_ended())
     }
 
-    /// The `canceled` state, if it is open and a command could move it there.
+    /// A state that is declared `canceled`, if the operation is open and a command could move it
+    /// there.
     fn way_to_cancel(self) -> Option<Tag> {
         let is_canceled = |to: &Tag| self.engine.machine().rules(*to).canceled;
         self.moves().find(is_canceled).filter(|_| !self.engine.has_ended())
@@ -80,7 +82,7 @@ impl OwnEditor<'_> {
         if time == due {
             return Ok(Outcome::Duplicate(Reason::SameState));
         }
-        // The next stay counts from it, and cannot have begun before this command.
+        // The next stay counts from this time, so it must not be in the past.
         let time = time.max(origin.now);
         let mut change = self.engine.stay(Action::SetTimeout);
         change.detail.source_time = Some(time);
@@ -99,8 +101,8 @@ impl OwnEditor<'_> {
         for _ in 0..MAX_TIMEOUTS {
             let due = self.view().unheld_timeout().filter(|(_, due)| *due <= origin.now);
             let Some((to, due)) = due else { break };
-            // A stay that was held lasted until its effect was settled, so the next has all its own
-            // time. A fast clock may have dated that in the future.
+            // If an effect held the timeout back, the next stay counts from when that was settled,
+            // and so gets its full time. The clamp guards against a fast clock.
             let due = self.view().data.held_until.map_or(due, |until| until.clamp(due, origin.now));
             let mut change = self.engine.along_edge(Action::Timeout, to)?;
             change.detail.source_time = Some(due);

@@ -185,7 +185,8 @@ fn read_state(task: &Value) -> Result<State, Error> {
     }
 }
 
-/// A completion is final, so it is not taken on trust where it may hide a tool's failure.
+/// MCP's `completed` also covers a tool's failure. Ours is final, so a task that does not show
+/// which it was is refused.
 fn ending_of_completed(task: &Value) -> Result<State, Error> {
     // Before the extension, which brought `ttlMs`, a tool's failure had the status `failed`.
     let needs_result = task.get("ttlMs").is_some();

@@ -36,7 +36,7 @@ fn field<'v>(object: &'v Value, name: &str) -> Option<&'v Value> {
     object.get(name).filter(|value| !value.is_null())
 }
 
-/// A time that cannot be placed, such as one with no zone, is no stamp. Refusing it would lose the
+/// A time that does not parse, such as one with no zone, is ignored. Refusing it would lose the
 /// status that it came with.
 fn time_field(object: &Value, name: &str) -> Option<Timestamp> {
     field(object, name)?.as_str()?.parse().ok()

@@ -30,7 +30,7 @@ impl Wait {
         self.until <= now
     }
 
-    /// Makes a wait that a fast clock set as long from `now` as it was meant to be.
+    /// If a fast clock set the wait, starts it again from `now` with the same length.
     #[cfg_attr(not(feature = "std"), expect(dead_code))]
     pub(super) fn count_from(&mut self, now: Timestamp) {
         if is_ahead(self.set_at, now) {
@@ -66,7 +66,8 @@ impl StandardView<'_> {
         let Some((initial, max)) = self.engine.policy().backoff else { return Duration::ZERO };
         let doublings = self.engine.summary().retries().min(u128::BITS);
         let base = (0..doublings).fold(initial, |delay, _| delay.saturating_mul(2)).min(max);
-        // Jobs that failed together must not come back together, at the cap either.
+        // Up to a quarter of jitter keeps jobs that failed together from retrying together. At the
+        // cap it is subtracted, so that it still spreads them.
         let attempt = self.engine.attempt().to_le_bytes();
         let &[low, high, ..] =
             Digest::of_parts(&[self.engine.id().as_bytes(), &attempt]).as_bytes();

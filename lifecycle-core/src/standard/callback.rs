@@ -19,7 +19,8 @@ pub(crate) const AWAITS_CALLBACK: u8 = 1;
 /// The terms of a callback wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Callback {
-    /// How long it was given, which it has again whenever the operation comes back from `unknown`.
+    /// The length of its timeout, which starts again whenever the operation comes back from
+    /// `unknown`.
     pub patience: Option<Duration>,
     /// Whether the call to resume came before the pause was opened.
     pub has_arrived: bool,
@@ -67,7 +68,8 @@ impl StandardEditor<'_> {
         report: &PlacedReport<'_>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        // Word that the work is still going may have overtaken it, so a new event id outranks a stamp.
+        // A later "still running" report may have arrived first and made this call's stamp look
+        // old. So a call with a new event id is taken whatever its stamp.
         let is_new = |outcome: &Outcome| {
             *outcome == Outcome::Stale(Reason::OldStamp) && origin.event.is_some()
         };
@@ -89,7 +91,7 @@ impl StandardEditor<'_> {
         {
             return Ok(Outcome::Duplicate(Reason::SameState));
         } else {
-            // Whoever made the call has yet to park the operation.
+            // The callback came before the worker opened its wait. Keep it for that wait.
             self.data_mut().resumed_early_in = Some(stay);
             Outcome::Confirmed(Reason::FreshEvidence)
         };
@@ -122,7 +124,8 @@ impl StandardEditor<'_> {
         Ok(outcome)
     }
 
-    /// Takes note of a move: the wait is over, unless it leads to the wait or to `unknown`.
+    /// Call it after every move. A move to any state but `awaiting_approval` or `unknown` ends a
+    /// callback wait.
     pub(super) fn follow_move_with_callback(&mut self, now: Timestamp) {
         // An early call outlasts a release or a retry, whose worker will not make the request again.
         let is_spent = self.view().awaits_callback()

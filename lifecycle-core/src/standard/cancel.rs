@@ -80,6 +80,7 @@ impl StandardEditor<'_> {
     /// Cancels, or requests it. On a final operation there is nothing to do.
     pub fn cancel(&mut self, action: Action, origin: &Origin<'_>) -> Result<Outcome, Error> {
         let may_be_working = matches!(self.state(), State::Running | State::Unknown);
+        // A parent that has no worker still stays open until its children have stopped.
         let outlasts_children =
             action == Action::RequestCancel && !may_be_working && self.may_have_open_children();
         let waits = self.engine.has_ended()

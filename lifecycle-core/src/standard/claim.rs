@@ -66,6 +66,7 @@ pub(crate) enum Fence {
     Live,
     /// An ending closed its segment, and only that ending's data may be filled in.
     Closed,
+    /// Its segment is over, and nothing may be written.
     Superseded,
 }
 
@@ -89,7 +90,8 @@ impl StandardView<'_> {
         }
     }
 
-    /// Only silence can be taken over: whoever said `unknown` outright had a reason to.
+    /// Whether a new worker may take over unknown work. Only work that fell silent qualifies: if
+    /// someone marked it unknown, it must be reconciled.
     fn may_take_over(self, origin: &Origin<'_>) -> bool {
         self.engine.policy().takeover
             && self.engine.summary().action() == Action::Silence
@@ -144,7 +146,8 @@ impl StandardEditor<'_> {
         }
     }
 
-    /// Through a closed claim, lets an ending's missing data in, and recognises its repeat.
+    /// Checks a `complete` or a `fail` that comes through a closed claim. `None` lets it go on, to
+    /// fill in the ending's missing data; `Some` answers a repeat; anything else is superseded.
     pub(super) fn check_closed_claim(
         &self,
         ending: State,

@@ -16,13 +16,15 @@ use crate::{
     wire::{Read, Reader, put_section},
 };
 
-/// It is allocated on first use, so a job that never pauses or runs an effect pays nothing for it.
+/// The standard rules' own state. It is allocated on first use, so a job that never pauses or runs
+/// an effect pays nothing for it.
 #[derive(Clone, Debug)]
 pub(crate) struct StandardData {
     pub(super) cancel: Option<CancelRequest>,
     pub(super) pause: Option<PendingPause>,
     pub(super) answer: Option<Answer>,
-    /// If `answer` is no person's: its pause, and the last answer that was. It is stored in a slot.
+    /// Set when `answer` is of a wait for a time or another system: that wait's id, and the last
+    /// answer that a person gave. It is stored in `Slot::HUMAN_ANSWER`, not in a section.
     pub(super) displaced_answer: Option<(PauseId, Option<Answer>)>,
     /// What was approved, and no effect has used yet.
     pub(super) approvals: Window<Digest, APPROVAL_WINDOW>,
@@ -40,9 +42,11 @@ pub(crate) struct StandardData {
     pub(super) wait: Option<Wait>,
     pub(super) failure: Option<FailureRecord>,
     pub(super) progress: Option<Progress>,
-    /// When the segment began, if it has a deadline and a spell of `unknown` has hidden its start.
+    /// When the segment began. It is kept only for a `running` deadline, and only after a spell of
+    /// `unknown`, when the last move is no longer the segment's start.
     pub(super) segment_began_at: Option<Timestamp>,
-    /// The stay during which a call to resume came, with no callback wait open yet.
+    /// Set, to the stay that it came in, if `Report::resume` arrived before its callback wait was
+    /// opened.
     pub(super) resumed_early_in: Option<u64>,
     /// The latest answers to questions, one for each name.
     pub(super) question_answers: Window<QuestionAnswer, MAX_QUESTIONS>,
@@ -111,7 +115,7 @@ sections! {
 #[cfg(feature = "std")]
 pub(crate) const PARENTAL_SECTIONS: [u8; 3] = [CANCEL, FAILURE, OFFSPRING];
 
-// These add to the pause and to the ledger, whose own sections cannot grow. They come last.
+// These extend the pause and the ledger, whose own sections have a frozen layout. They come last.
 const CALLBACK: u8 = 96;
 const QUESTIONS: u8 = 97;
 const NEW_KEYS: u8 = 98;

@@ -214,8 +214,9 @@ impl StandardEditor<'_> {
         }
     }
 
-    /// What a person said outlasts any wait for a time or another system, or the worker would act on
-    /// the proposal that they had changed.
+    /// Stores the decision's edits. A wait for a time or another system leaves a person's earlier
+    /// answer and edits in place, or the worker would act on the proposal that the person had
+    /// changed.
     fn record_edits(
         &mut self,
         resolution: Resolution,
@@ -236,6 +237,7 @@ impl StandardEditor<'_> {
         Ok(())
     }
 
+    /// Closes the pending pause, records its answer and any approval, and queues or cancels.
     pub(super) fn resolve(
         &mut self,
         action: Action,

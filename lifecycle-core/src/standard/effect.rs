@@ -11,7 +11,8 @@ use crate::{
 };
 
 impl StandardData {
-    /// A run under a new key needs a yes that was given after the decline or the revocation.
+    /// After a decline or a revocation, drops the approvals of the effect's arguments, since the
+    /// next run needs an approval of its own.
     fn void_approvals_if_closed(&mut self, name: &str, outcome: Outcome) {
         let Some(effect) = self.ledger.get(name).filter(|_| outcome.is_applied()) else { return };
         if matches!(effect.state(), EffectState::Declined | EffectState::Revoked) {
@@ -48,11 +49,13 @@ impl StandardEditor<'_> {
         self.data().ledger.check(call, self.engine, origin)?;
         self.check_approval(call)?;
 
-        // Outside a segment, no move will come to say that the worker has gone.
+        // A clean-up after an ending is in doubt from the start: no later move would put it in
+        // doubt if its worker died.
         let state = if is_running { EffectState::Begun } else { EffectState::InDoubt };
         let (engine, data) = self.split();
         let key = data.ledger.begin(call, state, engine, origin);
-        // A second yes to the same run is used up too, or another effect could take it.
+        // Use up a matching approval even if the effect already has one, or another effect could
+        // run on it.
         if call.terms.needs_approval && data.use_approval(call) {
             data.ledger.approve(call.name);
         }
@@ -91,7 +94,8 @@ impl StandardEditor<'_> {
         ))
     }
 
-    /// The last word stands: after anything but a yes, an earlier yes to the same arguments lets nothing run.
+    /// Withdraws every approval of the matching digests, so that a refusal or an expiry overrides
+    /// an earlier yes.
     pub(super) fn withdraw_approvals(&mut self, is_withdrawn: impl Fn(&Digest) -> bool) {
         let data = self.data_mut();
         data.approvals.remove_all(&is_withdrawn);

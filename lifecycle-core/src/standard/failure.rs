@@ -64,8 +64,9 @@ impl<E> Failure<E> {
     }
 }
 
-/// What is known of the current failure besides its reason. It is stored even for an error alone,
-/// or the first release would carry that error into the next attempt.
+/// What is known of the current failure besides its reason. It is stored even when there is only a
+/// typed error. Its section makes the first release refuse the operation, where it would otherwise
+/// retry and leave the error in its slot.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct FailureRecord {
     is_permanent: bool,
@@ -83,7 +84,7 @@ impl<'a> StandardView<'a> {
         self.engine.values().get(Slot::ERROR)
     }
 
-    /// Whether it has failed, and lacks some of this.
+    /// Whether it has failed, and either argument would add to what is on record.
     pub(super) fn failure_lacks(self, is_permanent: bool, error: Option<&[u8]>) -> bool {
         self.state() == self.failure_state()
             && ((is_permanent && self.may_become_permanent())
@@ -141,7 +142,8 @@ impl StandardEditor<'_> {
         self.transit(change, Some(reason.into()), origin)
     }
 
-    /// Adds to a failure that is on record. Becoming final is worth an entry: says if it wrote one.
+    /// Adds to a failure that is on record. Returns whether it wrote an entry, which it does when
+    /// the failure becomes permanent.
     pub(super) fn add_to_failure(
         &mut self,
         action: Action,
@@ -157,7 +159,7 @@ impl StandardEditor<'_> {
         becomes_final
     }
 
-    /// Keeps whatever of this the current failure lacks.
+    /// Stores the permanence and the error, if the current failure lacks them. It writes no entry.
     pub(super) fn describe_failure(&mut self, is_permanent: bool, error: Option<&[u8]>) {
         if !self.view().failure_lacks(is_permanent, error) {
             return;

@@ -65,7 +65,8 @@ impl Join {
         Self { total: None, ..self }
     }
 
-    /// What a parent that was asked to stop waits at. Since it queues, it cannot complete the parent.
+    /// The join at which a parent waits for its children to stop after a cancel request. It is
+    /// `then_queue` only so that meeting it cannot complete the parent.
     pub(super) fn to_stop(total: Option<u64>) -> Self {
         Self { total, ..Self::all_end().then_queue() }
     }
@@ -94,7 +95,7 @@ pub(crate) enum Verdict {
     Met,
     /// More have failed or been canceled than this many.
     Broken(u64),
-    /// The parent was asked to stop, and they have.
+    /// The parent was asked to stop, and all its children have ended.
     Stopped,
 }
 
@@ -126,7 +127,8 @@ impl StandardView<'_> {
         self.join().is_some_and(|join| join.counts_only_final)
     }
 
-    /// What these counts decide, if anything. They must have been taken since it was read.
+    /// What these counts decide, if anything. Take the census after reading the parent, or it may
+    /// miss children that the parent has admitted.
     pub fn verdict(self, census: Census) -> Option<Verdict> {
         let join = self.join().filter(|_| self.is_joining())?;
         let is_complete = join.total == Some(self.admitted());
@@ -153,7 +155,8 @@ impl StandardView<'_> {
         }
     }
 
-    /// Whether such a join queued it, and no worker or new child has come since.
+    /// Whether `join` repeats the one that has just queued it: no worker or new child has come
+    /// since.
     fn has_just_met(self, join: Join) -> bool {
         join.queues
             && self.state() == State::Queued

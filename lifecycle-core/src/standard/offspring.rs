@@ -1,4 +1,7 @@
 //! What a parent keeps of its children, and when they are to be stopped.
+//!
+//! A *round* is the set of children that one join waits for. A join that queues the parent begins
+//! the next round. A *halt* is an order to stop that the parent has to pass on to its children.
 
 use alloc::boxed::Box;
 
@@ -11,10 +14,12 @@ use crate::{
     wire::{Unreadable, wire_as, wire_box, wire_struct},
 };
 
-/// Why a parent's children are to stop. A cancel goes further than a broken join.
+/// Why a parent's children are to stop. The later variant is the stronger, and includes the
+/// earlier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Halt {
-    /// Those that could still succeed are asked to cancel. One that failed can still be retried.
+    /// The parent has failed. Children that could still succeed are asked to cancel. One that
+    /// failed can still be retried.
     JoinBroken,
     /// No descendant may begin work, or be retried.
     Canceled,
@@ -36,11 +41,11 @@ pub(crate) struct Offspring {
     /// Whether any of those is not detached, so that it must be joined.
     has_attached: bool,
     pub(super) join: Option<Join>,
-    /// How many the round before had.
+    /// How many children the previous round had.
     last_total: Option<u64>,
-    /// Whether an ancestor's cancel reached it when it could no longer take one itself.
+    /// Whether a cancel reached it after it had ended, and must still be passed on to its children.
     relays_cancel: bool,
-    /// What every child has been told, in this attempt.
+    /// The strongest halt that has reached every child, in this attempt.
     told: Option<Halt>,
 }
 
@@ -94,7 +99,8 @@ impl<'a> StandardView<'a> {
         self.admitted() > 0 || self.round() > 0
     }
 
-    /// The round that people want counted, and its total: the last one's, until the next begins.
+    /// The round whose children a status counts, and its total. Until the current round has a child
+    /// or a join, that is the previous one.
     pub fn round_to_show(self) -> Option<(u64, Option<u64>)> {
         if self.admitted() > 0 || self.join().is_some() {
             return Some((self.round(), self.expected_children()));
@@ -102,7 +108,7 @@ impl<'a> StandardView<'a> {
         Some((self.round().checked_sub(1)?, self.last_total()))
     }
 
-    /// Why its children are to stop, if they are, and on whose word.
+    /// Why its children are to stop, if they are, and the actor who caused it.
     pub fn halt(self) -> Option<(Halt, &'a str)> {
         let (offspring, summary) = (self.data.offspring.as_ref()?, self.engine.summary());
         match (&self.data.cancel, self.state()) {
@@ -143,7 +149,7 @@ impl StandardEditor<'_> {
         self.view().admitted() > 0 && !self.engine.has_ended()
     }
 
-    /// Has a cancel reach the descendants of an operation that can no longer take one itself.
+    /// Marks an operation that has ended as having a cancel to pass on to its descendants.
     pub(super) fn relay_cancel(&mut self) {
         let offspring = self.data.as_mut().and_then(|data| data.offspring.as_mut());
         if let Some(offspring) =

@@ -206,7 +206,7 @@ impl PendingPause {
         }
     }
 
-    /// One that is read back from a status, which shows all that the accessors give.
+    /// Rebuilds a pause from a serialized status, which has all that the public accessors return.
     pub(crate) fn as_shown(
         (id, reason): (PauseId, PauseReason),
         (prompt, digest, deadline): (Option<String>, Option<Digest>, Option<Timestamp>),
@@ -230,7 +230,7 @@ impl PendingPause {
         }
     }
 
-    /// Gives it as long from `now` as it had from `opened_at`.
+    /// Moves the deadline, so that it is as long after `now` as it was after `opened_at`.
     #[cfg(feature = "std")]
     pub(super) fn count_from(&mut self, opened_at: Timestamp, now: Timestamp) {
         if let Some(deadline) = self.deadline.as_mut().filter(|due| **due >= opened_at) {
@@ -332,7 +332,7 @@ impl StandardEditor<'_> {
         let id = PauseId(self.engine.next_number());
         let deadline = deadline.or(timeout.map(|wait| origin.now + wait));
         let callback = is_callback.then(|| self.view().new_callback(deadline, origin.now));
-        // One that has already arrived makes the pause due at once.
+        // A callback that has already arrived makes the pause due at once.
         let deadline =
             if callback.is_some_and(|it| it.has_arrived) { Some(origin.now) } else { deadline };
         self.forget_answers_to(&questions);

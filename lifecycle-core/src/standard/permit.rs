@@ -94,7 +94,8 @@ impl StandardView<'_> {
 
     /// The commands that the state allows now. A guard, or an argument, may still refuse one.
     pub fn allowed(self) -> impl Iterator<Item = Action> {
-        // Listing these would change the status of jobs that use none of them.
+        // These are left out, so that a job which uses none of them has the same status as under
+        // the first release.
         let is_listed = |action: &Action| {
             !matches!(action, Action::Release | Action::SetProgress | Action::Join)
         };

@@ -1,4 +1,4 @@
-//! Several questions in one pause, each decided apart.
+//! Several questions in one pause, each decided separately.
 
 use alloc::{string::String, vec::Vec};
 
@@ -48,7 +48,7 @@ impl Question {
         Self { name, prompt: fit_text(prompt.into()).into_owned(), digest, answer: None }
     }
 
-    /// One that is read back from a status, with how and by whom it was decided.
+    /// Rebuilds a question from a serialized status. `decided` is its resolution and who gave it.
     pub(crate) fn as_shown(
         pause: super::PauseId,
         (name, prompt, digest): (String, String, Digest),
@@ -218,7 +218,8 @@ impl StandardEditor<'_> {
     fn record_answer(&mut self, question: &Question, answer: Answer, approves: Option<Digest>) {
         let data = self.data_mut();
         if approves != Some(question.digest) {
-            // The last word stands, but says nothing of another question with the same arguments.
+            // Anything but a plain yes withdraws earlier approvals of these arguments. Another
+            // question's approval stands, even of the same arguments.
             data.approvals.remove_all(|digest| *digest == question.digest);
             data.ledger.withdraw_approvals(|effect| effect.name() == question.name);
         }

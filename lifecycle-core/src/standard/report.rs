@@ -106,7 +106,8 @@ impl StandardEditor<'_> {
             outcome = Outcome::Confirmed(Reason::MissingData);
         }
         let Some(progress) = &news.progress else { return outcome };
-        // A higher count is evidence by itself. Only a fresh report can order two equal counts.
+        // A higher count is kept even from a repeated report. An equal count, whose message may
+        // differ, is kept only from a report that is known to be newer.
         let order = self.view().compare_progress(progress);
         if is_repeat && order.is_gt() && !self.engine.has_ended() {
             outcome = Outcome::Confirmed(Reason::FreshEvidence);
@@ -169,7 +170,8 @@ impl StandardEditor<'_> {
                 let outcome = self.wait_for_children_to_stop(reported.detail.text, origin)?;
                 if outcome.is_applied() {
                     self.engine.remember_report(report);
-                    // As below: once the children have stopped, its redelivery contradicts nothing.
+                    // Otherwise a redelivery after the children have stopped would be recorded as a
+                    // conflict with the cancellation.
                     self.engine.remember_conflict(report.state(), report.attempt());
                 }
                 return Ok(outcome);

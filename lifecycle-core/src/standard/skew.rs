@@ -20,18 +20,20 @@ impl StandardView<'_> {
                 deadline - callback.patience.filter(|_| !callback.has_arrived).unwrap_or_default()
             }
             (_, Some((noted, time)), _) if noted == number => time,
-            // Its end may be a chosen date, so it goes by the recorded time, which no repair changes.
+            // Its deadline may be a date that the caller chose, so `count_from` leaves it alone.
+            // Use the recorded time, which that repair does not change either.
             (.., PauseReason::ScheduledDelay) => summary.changed_at(),
             _ if number == summary.changed_in() => self.engine.moved_at(),
-            // The last move is only a guess, but ending this wait early does no harm.
+            // The last move's time is only a guess at the opening, but ending this wait early does
+            // no harm.
             (.., PauseReason::RateLimit) => self.engine.moved_at().min(deadline),
             _ => return None,
         };
         (deadline >= opened_at).then_some((number, opened_at))
     }
 
-    /// What to remember of the pause across a move, after which nothing else would show that a fast
-    /// clock had set its deadline.
+    /// The pause's number and opening time, if a fast clock opened it. A move overwrites the time
+    /// that shows this, so it is saved in `Slot::PAUSE_OPENED` first.
     pub(super) fn misdated_pause(self, now: Timestamp) -> Option<(u64, Timestamp)> {
         let is_noted = self.engine.values().get(Slot::PAUSE_OPENED).is_some();
         let opening = self.pause_opening().filter(|_| !self.awaits_callback());

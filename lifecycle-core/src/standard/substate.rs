@@ -13,7 +13,7 @@ pub(crate) fn standard_state(machine: &Machine, tag: Tag) -> Option<State> {
     if machine.is_standard() { State::from_tag(tag.0) } else { None }
 }
 
-/// Refuses one that a later release added, which this one would misreport.
+/// Refuses a substate that a later release added, which this one would misreport.
 #[inline]
 pub(crate) fn check_substate(machine: &Machine, state: Tag, substate: Substate) -> Read<()> {
     let is_known = match standard_state(machine, state) {

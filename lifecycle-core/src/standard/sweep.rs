@@ -11,7 +11,8 @@ use crate::{
     engine::{Origin, Slot},
 };
 
-/// Work that stays late in the queue is returned at least this often, unless its deadline is longer.
+/// A *reminder* is a sweep returning work that is late in the queue, so that its message is sent
+/// again. This is the longest gap between two, unless the `queued` deadline is longer.
 const LONGEST_REMINDER: Duration = Duration::from_secs(24 * 60 * 60);
 
 impl StandardView<'_> {
@@ -102,7 +103,7 @@ impl StandardView<'_> {
         (stay == self.engine.summary().changed_in()).then_some(at)
     }
 
-    /// When a sweep returns late queued work again: after as long again as it has waited.
+    /// When the next reminder is due. Each doubles the time that the work has spent in the queue.
     fn next_reminder(self) -> Option<Timestamp> {
         if !self.data.flags.contains(Overdue::Queued) {
             return None;

@@ -27,6 +27,7 @@ impl StandardEditor<'_> {
         Ok(APPLIED)
     }
 
+    /// Makes a move, and brings the `StandardData` into line with it.
     fn transit_long_running(
         &mut self,
         mut change: Change<'_>,
@@ -72,6 +73,7 @@ impl StandardEditor<'_> {
         if begins_segment {
             (data.resumed_from, data.resumable) = (resumed_from, None);
         }
+        // These belong to the state that was left.
         (data.assignment, data.probed_in) = (None, None);
         data.flags.lower(|flag| match flag {
             Overdue::Cancel | Overdue::Total => false,

@@ -145,7 +145,8 @@ impl StandardEditor<'_> {
         Ok(Outcome::Conflict(Reason::PausePending))
     }
 
-    /// One entry a spell is enough, however often the probe is asked.
+    /// Records that the probe could not tell: once for each spell of `unknown`, however often it is
+    /// asked.
     fn note_cannot_tell(&mut self, origin: &Origin<'_>) -> Outcome {
         if self.data().probed_in.is_some() {
             return Outcome::Duplicate(Reason::SameState);

@@ -84,7 +84,7 @@ impl<'a> StandardEditor<'a> {
         self.split().1
     }
 
-    /// Both halves at once, for a rule of the data's that appends an entry.
+    /// Borrows the engine and the data together, for a method of the data that appends an entry.
     pub(super) fn split(&mut self) -> (&mut Engine, &mut StandardData) {
         (self.engine, self.data.get_or_insert_with(|| Box::new(StandardData::NONE)))
     }

@@ -85,7 +85,7 @@ impl Untyped {
         self.baseline
     }
 
-    /// Makes all of it a change, as for an operation that no store has yet.
+    /// Marks the whole operation as unsaved, as if no store had it.
     pub fn forget_store(&mut self) {
         self.baseline = Baseline::default();
         self.engine.touch();
@@ -96,7 +96,8 @@ impl Untyped {
         (self.engine.revision() > 0).then_some(ChangeSet(self))
     }
 
-    /// Notes that the store has all of it, in these frames. The values are `None` if they stay.
+    /// Notes that the store has all of it, in these frames. `values` is `None` if that frame was
+    /// not rewritten.
     pub fn mark_saved(&mut self, version: u64, head: &[u8], values: Option<&[u8]>) {
         let values = values.map_or(self.baseline.values, |values| values.last_chunk().copied());
         let (entries, references) =
@@ -183,7 +184,8 @@ impl ChangeSet<'_> {
             created_at: summary.created_at(),
             changed_at: summary.changed_at(),
             updated_at: engine.updated_at(),
-            // Nothing records that a child's host died before it told the parent, so every sweep looks.
+            // A host may die between ending a child and updating its parent, and nothing records
+            // that. So a parent with work outstanding is due in every sweep.
             due_at: if operation.needs_tending() {
                 Some(Timestamp::MIN)
             } else {

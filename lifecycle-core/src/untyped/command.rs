@@ -12,7 +12,8 @@ use crate::{
 };
 
 impl Untyped {
-    /// Runs a command once: it is skipped, as `None`, if its event id is that of one that wrote.
+    /// Runs a command once: if an earlier command with its event id changed the operation, it is
+    /// skipped and the result is `None`.
     #[inline]
     pub fn run_command<T>(
         &mut self,
@@ -72,7 +73,8 @@ impl Untyped {
         self.route_report(Action::Refresh, report, news, origin)
     }
 
-    /// Each caller gets a copy, so that a plain report's has no rule that only a refresh needs.
+    /// Always inlined, so that `observe` is compiled without the branches that only `refresh`
+    /// takes.
     #[inline(always)]
     fn route_report(
         &mut self,
@@ -124,7 +126,7 @@ impl Untyped {
         }
     }
 
-    /// Has it written again, with whatever is dated in the future counting from `now`.
+    /// Marks it as changed, and makes any deadline that counts from a future time count from `now`.
     #[cfg(feature = "std")]
     pub fn reschedule(&mut self, now: crate::Timestamp) {
         match self.rules_mut() {

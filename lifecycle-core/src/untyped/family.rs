@@ -45,7 +45,8 @@ impl Untyped {
         self.standard().is_some_and(StandardView::needs_tending)
     }
 
-    /// What its parent's store keeps of it, if it is a child.
+    /// If it is a child, its standing and whether it is a parent too: what its `Membership` row
+    /// holds.
     pub(super) fn place_in_family(&self) -> Option<(Standing, bool)> {
         self.parent.as_ref().map(|_| (self.standing(), self.is_parent()))
     }

@@ -55,7 +55,7 @@ pub(crate) struct Untyped {
     outcomes: OutcomeCounts,
 }
 
-/// Shows that a job has the standard machine. Make it as `PhantomData::<J::State>`.
+/// Proof that a job has the standard machine: `PhantomData::<J::State>` has this type only then.
 type IsStandard = PhantomData<State>;
 
 /// One machine's rules or the other's, to read or to change.

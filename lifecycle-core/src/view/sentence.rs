@@ -1,4 +1,5 @@
-//! A status in words. An agent may pass them on or act on them, so they quote nobody's text.
+//! A status in words. An agent may act on the sentence, so it never quotes text that a user or
+//! another system supplied.
 
 use alloc::{format, string::String};
 

@@ -71,7 +71,7 @@ impl Timings {
         let summary = engine.summary();
         let latest = now.max(summary.last_entry_at());
         let end = if engine.has_ended() { summary.changed_at() } else { latest };
-        // A fast clock's entry says nothing of how long the worker has been quiet.
+        // If a fast clock dated the last entry, measure the silence by the caller's clock.
         let now = if is_ahead(latest, now) { now } else { latest };
         let mut timings = Self {
             age: end.since(summary.created_at()),

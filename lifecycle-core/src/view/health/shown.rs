@@ -44,7 +44,7 @@ fields! {
 shown_as!(Health<S> => ShownHealth<S>);
 
 impl<S> ShownHealth<S> {
-    // The derived `Clone`s would ask for `S: Clone`.
+    // Items are copied field by field, since their derived `Clone` would need `S: Clone`.
     fn of(health: &Health<S>) -> Self {
         let any = |count| Some(count).filter(|count| *count > 0);
         Self {

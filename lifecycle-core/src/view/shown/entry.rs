@@ -106,7 +106,8 @@ impl<S: States> ShownEntry<S> {
         Self::of_view(entry.view())
     }
 
-    /// An entry has room for one code and one number, which [`EntryView`] reads by its action.
+    /// The inverse of `of`. An entry stores one code and one number, whose meaning depends on its
+    /// action, so each is taken from whichever field is present.
     fn read_back(self) -> Result<Entry<S>, Infallible> {
         let claimed = self.conflict.map(|it| (it.state.tag().0, u64::from(it.attempt)));
         let (code, number) = claimed.or(self.resumed_from.map(ResumedFrom::to_parts)).unzip();
