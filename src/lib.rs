@@ -107,3 +107,7 @@ mod other_crates {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/tutorial.md")]
 mod tutorial {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/upgrading.md")]
+mod upgrading {}
