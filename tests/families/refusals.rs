@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lifecycle_core::{
-    ErrorKind::*, Join, MemoryStore, Parent, Search, State, Tracker, limits::MAX_ANCESTORS,
+    ErrorKind::*, Join, MemoryStore, Parent, Search, State, Tracker, Typed, limits::MAX_ANCESTORS,
 };
 
 use crate::{
@@ -12,7 +12,12 @@ use crate::{
     stepping::FirstRelease,
 };
 
-on_every_store!(a_parent_that_is_missing_or_purged, a_cycle_or_too_much_nesting, a_wrong_number);
+on_every_store!(
+    a_typed_cancel_of_a_parent,
+    a_parent_that_is_missing_or_purged,
+    a_cycle_or_too_much_nesting,
+    a_wrong_number
+);
 
 async fn files(kin: &Kin) -> u64 {
     kin.files.count_by_state(&Search::oldest()).await.unwrap().total()
@@ -29,6 +34,28 @@ async fn a_parent_that_is_missing_or_purged(site: &Site) {
     kin.exports.purge(PARENT).await.unwrap();
     assert_refused(kin.add(&["a"]).await, Purged, PARENT);
     assert_eq!(files(&kin).await, 0);
+}
+
+async fn a_typed_cancel_of_a_parent(site: &Site) {
+    let kin = Kin::new(site);
+    let typed = async || kin.exports.get_with_history(PARENT).await.unwrap().typed();
+    kin.exports.create(PARENT, &Export, "api").await.unwrap();
+    kin.add(&["a"]).await.unwrap();
+    let Typed::Accepted(parent) = typed().await else { panic!() };
+    assert_refused(parent.request_cancel("operator"), JoinPending, "erase");
+
+    kin.join(Join::all_succeed()).await.unwrap();
+    let Typed::Running(parent) = typed().await else { panic!() };
+    let mut asked = parent.clone().erase();
+    asked.request_cancel("operator").unwrap();
+    assert_refused(parent.request_cancel("operator"), JoinPending, "erase");
+    let Typed::Canceling(asked) = asked.typed() else { panic!() };
+    assert_refused(asked.fail("too late", "operator"), JoinPending, "erase");
+
+    kin.report("a", State::Failed).await;
+    let Typed::Failed(parent) = typed().await else { panic!() };
+    assert_refused(parent.clone().retry("operator"), JoinPending, "erase");
+    assert_eq!(parent.restart("operator").unwrap().state(), State::Queued);
 }
 
 async fn a_cycle_or_too_much_nesting(site: &Site) {

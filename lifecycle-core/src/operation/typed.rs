@@ -16,7 +16,9 @@ use crate::{
 /// Writes typed verbs in terms of the run-time handle's, which hold all the logic.
 macro_rules! verbs {
     (@call $op:ident.cancel($by:ident)) => { $op.stop(Action::Cancel, &$by.into()) };
-    (@call $op:ident.request_cancel($by:ident)) => { $op.stop(Action::RequestCancel, &$by.into()) };
+    (@call $op:ident.request_cancel($by:ident)) => {
+        $op.check_no_children().and_then(|()| $op.stop(Action::RequestCancel, &$by.into()))
+    };
     (@call $op:ident.$verb:ident($($argument:ident),+)) => { $op.$verb($($argument),+) };
     ($state:ty { $($(#[$doc:meta])* $verb:ident($($argument:ident: $type:ty),*) -> $next:ty;)+ }) => {
         impl<J: Standard> Operation<J, $state> {$(
@@ -102,8 +104,7 @@ verbs!(Running {
 verbs!(Canceling {
     /// Ends it with its output: the work won the race with the request.
     complete(output: J::Output) -> Completed;
-    /// Cancels it, keeping the reason.
-    fail(reason: impl AsRef<str>) -> Canceled;
+
     /// Ends it now.
     cancel() -> Canceled;
     /// Says that nobody knows how it stands.
@@ -145,6 +146,22 @@ verbs!(Unknown {
     cancel() -> Canceled;
 });
 
+impl<J: Standard> Operation<J, Canceling> {
+    /// Cancels it, keeping the reason.
+    ///
+    /// # Errors
+    ///
+    /// Those of the run-time handle's `fail`, and [`JoinPending`](crate::ErrorKind::JoinPending) for
+    /// a parent, which stays open until its children have ended: [`erase`](Self::erase) the type first.
+    pub fn fail<'a>(
+        self,
+        reason: impl AsRef<str>,
+        by: impl Into<By<'a>>,
+    ) -> Result<Operation<J, Canceled>, Error> {
+        self.step(|op| op.check_no_children().and_then(|()| op.fail(reason, by)))
+    }
+}
+
 impl<J: Standard> Operation<J, Failed> {
     /// Queues the next attempt, keeping the checkpoint. To choose the delay, use `retry_after`.
     ///
@@ -166,9 +183,9 @@ impl<J: Standard> Operation<J, Failed> {
         self.step(|op| op.check_retry_queues().and_then(|()| op.retry_after(delay, by)))
     }
 
-    /// Like `retry`, but drops the checkpoint.
+    /// Like `retry`, but drops the checkpoint, and leaves a join that failed.
     pub fn restart<'a>(self, by: impl Into<By<'a>>) -> Result<Operation<J, Queued>, Error> {
-        self.step(|op| op.check_retry_queues().and_then(|()| op.restart(by)))
+        self.step(|op| op.check_no_pause().and_then(|()| op.restart(by)))
     }
 }
 
@@ -222,16 +239,34 @@ impl<J: Standard> Operation<J> {
 
     /// Refuses a retry that would not end in `queued`, as the typed handle promises.
     fn check_retry_queues(&self) -> Result<(), Error> {
-        match self.pending_pause() {
-            None if self.standard().has_join() => Err(error!(
+        self.check_no_pause()?;
+        if self.standard().has_join() {
+            return Err(error!(
                 JoinPending,
                 "a retry leads back to its join, not to queued; call `erase` first"
-            )),
-            None => Ok(()),
-            Some(_) => Err(error!(
+            ));
+        }
+        Ok(())
+    }
+
+    fn check_no_pause(&self) -> Result<(), Error> {
+        if self.pending_pause().is_some() {
+            return Err(error!(
                 PausePending,
                 "a retry leads back to the pending pause, not to queued; call `erase` first"
-            )),
+            ));
         }
+        Ok(())
+    }
+
+    /// Where a parent's cancel leads depends on its children, so no typed handle can promise it.
+    fn check_no_children(&self) -> Result<(), Error> {
+        if self.standard().may_have_open_children() || self.standard().is_joining() {
+            return Err(error!(
+                JoinPending,
+                "when a parent is canceled depends on its children; call `erase` first"
+            ));
+        }
+        Ok(())
     }
 }

@@ -81,8 +81,9 @@ impl StandardEditor<'_> {
     pub fn cancel(&mut self, action: Action, origin: &Origin<'_>) -> Result<Outcome, Error> {
         let may_be_working = matches!(self.state(), State::Running | State::Unknown);
         // A parent that has no worker still stays open until its children have stopped.
-        let outlasts_children =
-            action == Action::RequestCancel && !may_be_working && self.may_have_open_children();
+        let outlasts_children = action == Action::RequestCancel
+            && !may_be_working
+            && self.view().may_have_open_children();
         let waits = self.engine.has_ended()
             || outlasts_children
             || (may_be_working && action == Action::RequestCancel);
@@ -117,7 +118,7 @@ impl StandardEditor<'_> {
         reason: Option<&str>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        if self.may_have_open_children() {
+        if self.view().may_have_open_children() {
             return self.wait_for_children_to_stop(reason, origin);
         }
         let change = self.view().cancellation(action, Cause::Requested).with_text(reason);

@@ -137,16 +137,15 @@ impl<'a> StandardView<'a> {
     pub fn needs_tending(self) -> bool {
         (self.is_joining() && self.admitted() > 0) || self.untold_halt().is_some()
     }
+    /// Whether a cancel request must wait for its children.
+    pub fn may_have_open_children(self) -> bool {
+        self.admitted() > 0 && !self.engine.has_ended()
+    }
 }
 
 impl StandardEditor<'_> {
     pub(super) fn offspring_mut(&mut self) -> &mut Offspring {
         self.data_mut().offspring.get_or_insert_with(Box::default)
-    }
-
-    /// Whether a cancel request must wait for its children.
-    pub(super) fn may_have_open_children(&self) -> bool {
-        self.view().admitted() > 0 && !self.engine.has_ended()
     }
 
     /// Marks an operation that has ended as having a cancel to pass on to its descendants.

@@ -166,7 +166,7 @@ impl StandardEditor<'_> {
         let change = match standard_state(self.engine.machine(), report.state()) {
             Some(State::Completed) => reported,
             Some(State::Running | State::Unknown) if is_same_attempt => reported,
-            said if said != Some(State::Canceled) && self.may_have_open_children() => {
+            said if said != Some(State::Canceled) && self.view().may_have_open_children() => {
                 let outcome = self.wait_for_children_to_stop(reported.detail.text, origin)?;
                 if outcome.is_applied() {
                     self.engine.remember_report(report);
