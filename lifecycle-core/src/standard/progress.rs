@@ -104,7 +104,9 @@ impl StandardEditor<'_> {
     }
 
     pub(super) fn keep_progress(&mut self, progress: Progress, now: Timestamp) {
-        self.data_mut().progress = Some(progress);
+        // One that was deserialized has not been through `Progress::message`.
+        let message = progress.message.map(|text| fit_text(text.into()).into_owned());
+        self.data_mut().progress = Some(Progress { message, ..progress });
         match self.state() {
             State::Unknown => self.engine.touch(),
             _ => self.engine.hear(now),
