@@ -31,8 +31,7 @@ pub const MAX_EFFECTS: usize = 4096;
 pub const MAX_QUESTIONS: usize = 64;
 /// The furthest that one report may raise the attempt.
 pub const MAX_ATTEMPT_JUMP: u32 = 100_000;
-/// The most timeouts in a chain that one sweep follows for one operation. The next sweep goes on.
-pub const MAX_TIMEOUTS: usize = 1024;
+
 /// The most ancestors that an operation may have.
 pub const MAX_ANCESTORS: u8 = 8;
 /// How many event ids an operation remembers.

@@ -6,9 +6,11 @@ use crate::{
     deadline::Deadline,
     engine::{APPLIED, Origin, is_ahead},
     error::error,
-    limits::MAX_TIMEOUTS,
     machine::Tag,
 };
+
+/// The most timeouts in a chain that one sweep follows for one operation. The next sweep goes on.
+const TIMEOUTS_IN_A_SWEEP: usize = 1024;
 
 impl OwnView<'_> {
     fn stay_began_at(self) -> Timestamp {
@@ -98,7 +100,7 @@ impl OwnEditor<'_> {
         if self.view().data.called_off_at.is_some() {
             self.cancel_if_possible(origin)?;
         }
-        for _ in 0..MAX_TIMEOUTS {
+        for _ in 0..TIMEOUTS_IN_A_SWEEP {
             let due = self.view().unheld_timeout().filter(|(_, due)| *due <= origin.now);
             let Some((to, due)) = due else { break };
             // If an effect held the timeout back, the next stay counts from when that was settled,
