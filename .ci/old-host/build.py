@@ -46,9 +46,6 @@ def host_manifest(name, libraries, features, today):
 
 def lay_out(released, workspace):
     for name, content in released_files(ROOT).items():
-        if name == "Cargo.toml":
-            # A lock file cannot hold two local packages of one name and version.
-            content = content.replace(b'0.1.0"', b'0.0.0"')
         write(released / name, content)
 
     today = tomllib.loads((ROOT / "Cargo.toml").read_text())
