@@ -19,6 +19,7 @@ mod sqlite;
 mod timeouts;
 mod transition;
 mod watching;
+mod worker;
 mod workload;
 
 use std::{env, path::Path, process::ExitCode};
@@ -34,6 +35,7 @@ const GROUPS: &[Group] = &[
     ("sqlite", sqlite::run),
     ("queue", queue::run),
     ("postgres", postgres::run),
+    ("worker", worker::run),
     ("scale", scale::run),
     ("costs", costs::run),
     ("timeouts", timeouts::run),
@@ -44,8 +46,10 @@ const GROUPS: &[Group] = &[
     ("build", build_time::run),
 ];
 
-const NEED_POSTGRES: &[&str] =
-    &["postgres", "scale", "costs", "timeouts", "families", "watching", "indexes", "console"];
+const NEED_POSTGRES: &[&str] = &[
+    "postgres", "worker", "scale", "costs", "timeouts", "families", "watching", "indexes",
+    "console",
+];
 
 const USAGE: &str = "usage: lifecycle-benches [--check] [--write-docs] [GROUP...]";
 

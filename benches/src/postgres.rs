@@ -15,7 +15,7 @@ use crate::{
 pub const URL: &str = "LIFECYCLE_POSTGRES_URL";
 
 const OPERATIONS: usize = 20_000;
-const CLIENTS: usize = 16;
+pub const CLIENTS: usize = 16;
 const EACH: usize = 200;
 
 /// A pool on a new schema of its own.

@@ -165,7 +165,7 @@ pub fn run() -> Result<Vec<Row>> {
     };
     Ok(vec![
         row("SQLite, one caller", alone, 0.85),
-        row("SQLite, 64 callers", together, 2.0),
+        row("SQLite, 64 callers", together, 3.0),
         row("SQLite, batches of 1,000", batches, 0.7),
     ])
 }

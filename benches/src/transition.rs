@@ -191,7 +191,7 @@ pub fn run() -> Result<Vec<Row>> {
             Unit::Nanos,
             reports,
             by_hand,
-            Target::AtMost(1.25),
+            Target::AtMost(1.1),
         ),
         Row::new(
             "A recorded report, history of 100,000",
