@@ -24,6 +24,7 @@
 /// | `states = Review` | An own machine in place of the standard one. |
 /// | `guard = path` | A `fn(&Command<'_, Self>) -> Result<(), BoxError>` that may refuse any command. |
 /// | `max_retries = 3` | The most retry commands. 0 makes a failure final. |
+/// | `recurring_ids` | An id may be used again once it is freed, so each operation gets idempotency keys of its own. |
 /// | `version = 2` | The version that the job is written under; 1 by default. |
 /// | `migrate_from(V1, V2)` | The types of earlier versions, oldest first, chained with `From`. |
 /// | `codec = json` | JSON in place of postcard. It needs the `json` feature. |

@@ -19,6 +19,7 @@ pub struct Policy {
     pub max_retries: Option<u32>,
     pub speculative: bool,
     pub takeover: bool,
+    pub recurring_ids: bool,
     pub budget: Option<u64>,
     pub owner: Option<&'static str>,
     pub queued: Option<Duration>,
@@ -39,6 +40,7 @@ impl Policy {
         max_retries: None,
         speculative: false,
         takeover: false,
+        recurring_ids: false,
         budget: None,
         owner: None,
         queued: None,
@@ -50,6 +52,7 @@ impl Policy {
         total: None,
         backoff: None,
     };
+
     pub(crate) fn time_to_cancel(&self) -> Duration {
         self.cancel.unwrap_or(Duration::from_secs(5 * 60))
     }

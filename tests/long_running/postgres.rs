@@ -46,6 +46,7 @@ fn every_scenario_passes() {
         backoff::SCENARIOS,
         callbacks::SCENARIOS,
         effects::new_keys::SCENARIOS,
+        effects::recurring_ids::SCENARIOS,
         failures::SCENARIOS,
         limits_on_work::SCENARIOS,
         questions::SCENARIOS,

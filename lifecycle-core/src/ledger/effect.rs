@@ -58,7 +58,8 @@ pub enum Intent<R> {
 ///
 /// It has the form of a UUID, and follows from the job's kind, the operation's id and the effect's
 /// name, so it is the same in every attempt and every process. Only a run that follows a
-/// [decline](EffectState::Declined) or a [revocation](EffectState::Revoked) gets a new one.
+/// [decline](EffectState::Declined) or a [revocation](EffectState::Revoked) gets a new one. With
+/// `#[lifecycle(recurring_ids)]`, it also follows from when the operation was created.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct IdempotencyKey(String);
 
@@ -71,6 +72,7 @@ impl IdempotencyKey {
         let hex = format!("{:032x}", bits & !(0xf << 76 | 0x3 << 62) | 0x8 << 76 | 0x2 << 62);
         Self([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
     }
+
     /// The key as text.
     pub fn as_str(&self) -> &str {
         &self.0
@@ -246,6 +248,7 @@ impl Witness {
     pub(super) fn is_probe(self) -> bool {
         matches!(self, Self::Probe | Self::WorkersProbe)
     }
+
     /// A former worker's word is evidence, and no sign of life from whoever has the work now.
     pub fn action(self) -> Action {
         if matches!(self, Self::Worker | Self::Caller) {

@@ -30,8 +30,8 @@ pub(crate) const SET_ADVICE: &str =
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ledger {
     effects: Vec<EffectRecord>,
-    /// How many new keys each effect has been given, if any. It is stored in a section of its own.
-    pub new_keys: Vec<(String, u64)>,
+    /// The number that goes into an effect's key, if it has one. It has a section of its own.
+    pub serials: Vec<(String, u64)>,
 }
 
 impl Wire<'_> for Ledger {
@@ -40,12 +40,12 @@ impl Wire<'_> for Ledger {
     }
 
     fn take(input: &mut Reader<'_>) -> Read<Self> {
-        Ok(Self { effects: input.read()?, new_keys: Vec::new() })
+        Ok(Self { effects: input.read()?, serials: Vec::new() })
     }
 }
 
 impl Ledger {
-    pub const EMPTY: Self = Self { effects: Vec::new(), new_keys: Vec::new() };
+    pub const EMPTY: Self = Self { effects: Vec::new(), serials: Vec::new() };
 
     pub fn is_empty(&self) -> bool {
         self.effects.is_empty()
@@ -166,7 +166,10 @@ impl Ledger {
                 (effect.begun_in, effect.repeated_in_doubt) = (begun_in, !effect.is_settled());
                 (effect.state, effect.is_unanswered) = (state, true);
             }
-            None => self.effects.push(first_run()),
+            None => {
+                self.effects.push(first_run());
+                self.issue_first_key(call.name, engine);
+            }
         }
         self.key(call.name, engine)
     }

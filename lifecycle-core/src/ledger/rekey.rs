@@ -7,7 +7,7 @@ use alloc::{borrow::Cow, format};
 
 use super::{EffectState, IdempotencyKey, Ledger};
 use crate::{
-    Action, Error, Outcome,
+    Action, Error, Outcome, Timestamp,
     engine::{APPLIED, Engine, Origin, Slot},
     error::error,
     limits::{MAX_NOTE, check_name, fit_text},
@@ -17,16 +17,25 @@ use crate::{
 impl Ledger {
     pub fn key(&self, name: &str, engine: &Engine) -> IdempotencyKey {
         let [kind, id, effect] = [engine.kind(), engine.id(), name].map(str::as_bytes);
-        match self.new_keys.iter().find(|(known, _)| known == name) {
+        let serial = match self.get(name) {
+            Some(_) => self.serials.iter().find(|(known, _)| known == name).map(|(_, it)| *it),
+            None => first_serial(engine),
+        };
+        match serial {
             None => IdempotencyKey::of(&[kind, id, effect]),
-            Some((_, count)) => IdempotencyKey::of(&[kind, id, effect, &count.to_le_bytes()]),
+            Some(serial) => IdempotencyKey::of(&[kind, id, effect, &serial.to_le_bytes()]),
         }
     }
 
+    /// The serial is stored, so that a repeat keeps its key even if `recurring_ids` has changed.
+    pub(super) fn issue_first_key(&mut self, name: &str, engine: &Engine) {
+        self.serials.extend(first_serial(engine).map(|serial| (name.into(), serial)));
+    }
+
     pub(super) fn issue_new_key(&mut self, name: &str) {
-        match self.new_keys.iter_mut().find(|(known, _)| known == name) {
-            Some((_, count)) => *count = count.saturating_add(1),
-            None => self.new_keys.push((name.into(), 1)),
+        match self.serials.iter_mut().find(|(known, _)| known == name) {
+            Some((_, serial)) => *serial = serial.saturating_add(1),
+            None => self.serials.push((name.into(), 1)),
         }
     }
 
@@ -64,4 +73,12 @@ impl Ledger {
         );
         Ok(APPLIED)
     }
+}
+
+/// Where ids recur, the time of creation tells this operation's keys from an earlier one's.
+fn first_serial(engine: &Engine) -> Option<u64> {
+    engine
+        .policy()
+        .recurring_ids
+        .then(|| engine.summary().created_at().micros_since(Timestamp::MIN))
 }

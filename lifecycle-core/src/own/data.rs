@@ -33,7 +33,7 @@ const STAY_BEGAN_AT: u8 = 16;
 const TIMES_OUT_AT: u8 = 17;
 const FLAGS: u8 = 18;
 const LEDGER: u8 = 19;
-const NEW_KEYS: u8 = 20;
+const KEY_SERIALS: u8 = 20;
 const DOUBTED_AT: u8 = 21;
 const CALLED_OFF_AT: u8 = 22;
 const HELD_UNTIL: u8 = 23;
@@ -54,7 +54,7 @@ impl OwnData {
         put_section(out, TIMES_OUT_AT, self.times_out_at.as_ref());
         put_section(out, FLAGS, Some(&self.flags).filter(|flags| !flags.is_empty()));
         put_section(out, LEDGER, Some(&self.ledger).filter(|ledger| !ledger.is_empty()));
-        put_section(out, NEW_KEYS, Some(&self.ledger.new_keys).filter(|all| !all.is_empty()));
+        put_section(out, KEY_SERIALS, Some(&self.ledger.serials).filter(|all| !all.is_empty()));
         put_section(out, DOUBTED_AT, self.doubted_at.as_ref());
         put_section(out, CALLED_OFF_AT, self.called_off_at.as_ref());
         put_section(out, HELD_UNTIL, self.held_until.as_ref());
@@ -71,7 +71,7 @@ impl OwnData {
         data.times_out_at = input.section(TIMES_OUT_AT)?;
         data.flags = input.section(FLAGS)?.unwrap_or_default();
         data.ledger = input.section(LEDGER)?.unwrap_or_default();
-        data.ledger.new_keys = input.section(NEW_KEYS)?.unwrap_or_default();
+        data.ledger.serials = input.section(KEY_SERIALS)?.unwrap_or_default();
         data.doubted_at = input.section(DOUBTED_AT)?;
         data.called_off_at = input.section(CALLED_OFF_AT)?;
         data.held_until = input.section(HELD_UNTIL)?;

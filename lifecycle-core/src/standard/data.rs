@@ -118,7 +118,7 @@ pub(crate) const PARENTAL_SECTIONS: [u8; 3] = [CANCEL, FAILURE, OFFSPRING];
 // These extend the pause and the ledger, whose own sections have a frozen layout. They come last.
 const CALLBACK: u8 = 96;
 const QUESTIONS: u8 = 97;
-const NEW_KEYS: u8 = 98;
+const KEY_SERIALS: u8 = 98;
 
 impl StandardData {
     fn put_extensions(&self, out: &mut Vec<u8>) {
@@ -126,7 +126,7 @@ impl StandardData {
             put_section(out, CALLBACK, callback.as_ref());
             put_section(out, QUESTIONS, Some(questions).filter(|all| !all.is_empty()));
         }
-        put_section(out, NEW_KEYS, Some(&self.ledger.new_keys).filter(|all| !all.is_empty()));
+        put_section(out, KEY_SERIALS, Some(&self.ledger.serials).filter(|all| !all.is_empty()));
     }
 
     fn take_extensions(&mut self, input: &mut Reader<'_>) -> Read<()> {
@@ -134,7 +134,7 @@ impl StandardData {
             pause.callback = input.section(CALLBACK)?;
             pause.questions = input.section(QUESTIONS)?.unwrap_or_default();
         }
-        self.ledger.new_keys = input.section(NEW_KEYS)?.unwrap_or_default();
+        self.ledger.serials = input.section(KEY_SERIALS)?.unwrap_or_default();
         Ok(())
     }
     pub(super) const NONE: Self = Self {

@@ -44,9 +44,12 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
     }
 
     /// Drops the tombstones of operations that were purged before `before`, and says how many. Their
-    /// ids are then free. An operation that is made under one gets the old one's entry numbers, pause
-    /// ids and idempotency keys, so keep a tombstone for longer than anything that names the old one
-    /// lasts: a delayed message, a claim, a link to approve, a provider's record of a key.
+    /// ids are then free, so keep a tombstone for longer than a message, a claim or a link to approve
+    /// can be delayed.
+    ///
+    /// An operation that is made under a freed id gets the old one's idempotency keys, so that a
+    /// provider can refuse work that a very late message brought back. If you use ids again on
+    /// purpose, give the job `#[lifecycle(recurring_ids)]`, and each operation gets keys of its own.
     ///
     /// A tombstone stays while its operation has messages in the outbox.
     pub async fn drop_tombstones(&self, before: Timestamp) -> Result<u64, Error> {

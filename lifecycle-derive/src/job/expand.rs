@@ -84,6 +84,7 @@ fn header(job: &Job<'_>, name: &TokenStream, more_bounds: &TokenStream) -> Token
 
 fn policy(policy: &Policy, core: &TokenStream) -> TokenStream {
     let (speculative, takeover) = (policy.speculative, policy.takeover.is_some());
+    let recurring_ids = policy.recurring_ids;
     let max_retries = option(policy.max_retries.as_ref());
     let budget = option(policy.budget.as_ref());
     let owner = option(policy.owner.as_ref());
@@ -97,6 +98,7 @@ fn policy(policy: &Policy, core: &TokenStream) -> TokenStream {
             max_retries: #max_retries,
             speculative: #speculative,
             takeover: #takeover,
+            recurring_ids: #recurring_ids,
             budget: #budget,
             owner: #owner,
             backoff: #backoff,

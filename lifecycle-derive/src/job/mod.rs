@@ -35,6 +35,7 @@ struct Policy {
     max_retries: Option<TokenStream>,
     speculative: bool,
     takeover: Option<Ident>,
+    recurring_ids: bool,
     budget: Option<TokenStream>,
     owner: Option<LitStr>,
     /// Each deadline's name, and its length if it has one.

@@ -5,6 +5,7 @@ pub mod ledger;
 pub mod new_keys;
 pub mod one_call;
 pub mod overlap;
+pub mod recurring_ids;
 
 use lifecycle_core::{Effect, EffectError, EffectOutcome, EffectState, Outcome, block_on};
 
