@@ -28,8 +28,8 @@ impl Console {
         Self { job_types: job_types(registry).into(), reveals: Vec::new() }
     }
 
-    /// Shows what `describe` says of each operation of job type `J`, as plain text. Without this, no
-    /// job, output or other value of yours is shown.
+    /// Shows the text that `describe` returns for each operation of job type `J`, on the pages and
+    /// in commands. Without this, no job, output or other value of yours is shown.
     ///
     /// ```
     /// # use lifecycle_console::Console;

@@ -25,10 +25,10 @@ use crate::{
 };
 
 impl Console {
-    /// Runs a command on the process's standard streams. It gives failure if anything was refused or
-    /// could not be read, after saying why.
+    /// Runs a command on the process's standard streams. If anything was refused or could not be
+    /// read, it says why on standard error and returns [`ExitCode::FAILURE`].
     ///
-    /// It blocks the thread while it waits for an answer to a question.
+    /// It blocks the thread while it waits for the operator to confirm a change.
     pub async fn run(&self, command: Command) -> ExitCode {
         self.run_with(command, BufReader::new(io::stdin()), io::stdout(), io::stderr()).await
     }

@@ -63,6 +63,9 @@ macro_rules! run {
 
 /// Checks [`Store`]: versions, batches, logs, tombstones, large values and odd text.
 ///
+/// It covers the required methods. For the provided ones, see [`check_blobs`] and
+/// [`check_families`].
+///
 /// The store may be one that is not `Sync`, or one inside a transaction. The largest value written
 /// is 1 MiB, and the longest log has 300 rows.
 ///
@@ -92,6 +95,8 @@ pub async fn check_store<S: Store + ?Sized>(store: &S) -> Result<(), Failure> {
 
 /// Checks [`Query`]: every selector, counts, due times, byte order and paging.
 ///
+/// For the provided methods, see [`check_search`], [`check_machines`] and [`check_tombstones`].
+///
 /// # Errors
 ///
 /// The first check that fails.
@@ -111,6 +116,8 @@ pub async fn check_query<S: Query + ?Sized>(store: &S) -> Result<(), Failure> {
 }
 
 /// Checks [`Outbox`]: what is copied, order, paging and acknowledgement.
+///
+/// For the provided methods, see [`check_leases`].
 ///
 /// # Errors
 ///
@@ -132,6 +139,8 @@ pub async fn check_outbox<S: Outbox + ?Sized>(store: &S) -> Result<(), Failure> 
 /// `spawn` must start its task and return without waiting for it. Pass
 /// `|task| { tokio::spawn(task); }`, or `|task| { std::thread::spawn(|| block_on(task)); }` for a
 /// store that needs no runtime. Four tasks run at a time.
+///
+/// A store with blobs or leases should also pass [`check_blob_races`] or [`check_lease_races`].
 ///
 /// # Errors
 ///
@@ -229,7 +238,7 @@ pub async fn check_tombstones<S: Query + Outbox + ?Sized>(store: &S) -> Result<(
 }
 
 /// Checks what families need: [`Store::commit_together`], [`Store::count_children`],
-/// [`Store::children`] and [`Store::abandon_child`].
+/// [`Store::has_open_child`], [`Store::children`] and [`Store::abandon_child`].
 ///
 /// # Errors
 ///

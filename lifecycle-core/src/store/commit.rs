@@ -161,9 +161,11 @@ impl Write {
         &self.references
     }
 
-    /// A child's row among its parent's [children](super::Store::children), if that is new or has
-    /// changed. A creation adds the row, in place of any with its key. Any other commit changes the
-    /// row if it is there: the parent may have been purged.
+    /// This operation's row among its parent's [children](super::Store::children), if it is a child
+    /// and the row is new or has changed.
+    ///
+    /// A creation adds the row, replacing any with the same key. Any other commit only updates it,
+    /// and does nothing if it is missing, since the parent may have been purged.
     pub fn membership(&self) -> Option<&Membership> {
         self.membership.as_ref()
     }

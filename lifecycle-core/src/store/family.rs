@@ -49,7 +49,8 @@ impl Membership {
     }
 }
 
-/// A child's key and what its last [`Membership`] said, as a store gives them back.
+/// One answer of [`Store::children`](super::Store::children): a child's kind and id, and what its
+/// last [`Membership`] said.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Child {
     pub(crate) kind: String,
@@ -65,13 +66,13 @@ impl Child {
         Self { kind, id, standing, is_detached: false, is_parent: false }
     }
 
-    /// Says whether it [is detached](Membership::is_detached).
+    /// Sets whether it [is detached](Membership::is_detached).
     #[must_use]
     pub fn detached(self, is_detached: bool) -> Self {
         Self { is_detached, ..self }
     }
 
-    /// Says whether it [is a parent](Membership::is_parent).
+    /// Sets whether it [has children of its own](Membership::is_parent).
     #[must_use]
     pub fn parent(self, is_parent: bool) -> Self {
         Self { is_parent, ..self }

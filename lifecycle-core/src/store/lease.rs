@@ -14,6 +14,9 @@ const MAX_ERROR: usize = 1024;
 ///
 /// A *lease* reserves a row for one sender until a given time, so that a sender which dies delays
 /// its rows and loses none. A store compares only the times given here, and reads no clock.
+///
+/// A store needs only the methods that read it. The others are for the tracker, and for a store's
+/// tests.
 #[derive(Clone, Debug)]
 pub struct Sender {
     holder: u64,
@@ -31,7 +34,8 @@ impl Sender {
         Self { holder, now, until, heeds_delays: true, longest_wait: Duration::MAX, places: None }
     }
 
-    /// Puts the [horizon](Self::horizon) this far past the sender's time.
+    /// Treats a lease or a delay that has more than `longest_wait` to run as over. See
+    /// [`horizon`](Self::horizon).
     #[must_use]
     pub fn waiting_at_most(self, longest_wait: Duration) -> Self {
         Self { longest_wait, ..self }
@@ -43,7 +47,7 @@ impl Sender {
         Self { heeds_delays: false, ..self }
     }
 
-    /// Moves the walk on to a later time.
+    /// Sets [`now`](Self::now) and [`until`](Self::until), as time passes during a long walk.
     pub fn set_times(&mut self, now: Timestamp, until: Timestamp) {
         (self.now, self.until) = (now, until);
     }
@@ -140,8 +144,8 @@ pub struct Settlement {
 }
 
 impl Settlement {
-    /// Passes `verdict` on `row`. An error's text is cut to 1,024 bytes, and each NUL in it becomes
-    /// a space.
+    /// The settlement of `row` with `verdict`. An error's text is cut to 1,024 bytes, and each NUL
+    /// in it becomes a space.
     pub fn new(row: &Pending, mut verdict: Verdict) -> Self {
         if let Verdict::Failed { error, .. } | Verdict::SetAside { error } = &mut verdict {
             *error = start_within(error, MAX_ERROR).replace('\0', " ");

@@ -4,7 +4,10 @@
 use super::Commit;
 use crate::{Error, Machine, State, States, error::error, machine::Tag};
 
-/// Which of the two sorts of machine a job follows.
+/// Whether a job follows the standard lifecycle or a machine of its own.
+///
+/// The two give different meanings to the same state tags, so a job of one sort could purge the
+/// other's live work as ended. [`Commit::machine`] says how a store keeps them from sharing a kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MachineSort {
     /// The standard lifecycle.
@@ -32,14 +35,15 @@ impl Commit {
     /// The sort of machine that the job follows. A commit that names none is never refused for it,
     /// and records nothing.
     ///
-    /// A store that keeps the sorts apart records one for each kind. Before it compares versions,
-    /// and only if the record is absent or differs from this, it calls
-    /// [`check_kind`](Self::check_kind) and then records this sort. So the usual write reads only
-    /// the record, which a store may remember once it is committed. Before a purge that would
-    /// apply, it also calls [`check_purge`](Self::check_purge).
+    /// To keep the sorts apart, a store records one for each kind:
     ///
-    /// An error from either fails the whole call to [`commit`](super::Store::commit), with nothing
-    /// written.
+    /// - Before it compares versions, it reads the kind's record. If that is absent or differs from
+    ///   this sort, it calls [`check_kind`](Self::check_kind) and then records this sort. It may
+    ///   cache a record that has been committed.
+    /// - Before a purge that would apply, it calls [`check_purge`](Self::check_purge).
+    ///
+    /// An error from either check fails the whole call to [`commit`](super::Store::commit), with
+    /// nothing written.
     pub fn machine(&self) -> Option<MachineSort> {
         let is_standard = self.machine?.unknown().is_some();
         Some(if is_standard { MachineSort::Standard } else { MachineSort::Own })
@@ -48,9 +52,10 @@ impl Commit {
     /// Checks that the kind may be recorded as this commit's [sort](Self::machine).
     ///
     /// `samples` has the ([tag](super::Projection::state_tag), [name](super::Projection::state),
-    /// [ended](super::Projection::has_ended)) columns of one stored operation for each
-    /// [tag in use](super::Query::state_tags). They speak for a kind that has no record because
-    /// the first release wrote it. A kind with no operations is free, whatever was recorded.
+    /// [ended](super::Projection::has_ended)) columns of one stored operation for each [tag in
+    /// use](super::Query::state_tags). The first release recorded no sort, so for a kind that it
+    /// wrote the sort is inferred from these. A kind with no operations is free, whatever was
+    /// recorded.
     ///
     /// # Errors
     ///
@@ -73,7 +78,8 @@ impl Commit {
     }
 
     /// Checks that a purge may remove the stored operation that has these columns. The first
-    /// release let both sorts write to one kind, so the kind's record does not vouch for each row.
+    /// release let both sorts write to one kind, so a row may be of another sort than the kind's
+    /// record says.
     ///
     /// # Errors
     ///

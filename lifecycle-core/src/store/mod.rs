@@ -1,9 +1,13 @@
 //! What a database must offer to hold operations. Applications use a `Tracker`; this module is
 //! for those who write a store.
 //!
-//! A store keeps opaque bytes and decides nothing. [`Store`] is all that is required; [`Query`]
-//! and [`Outbox`] add lists and notifications. A database with only get and compare-and-set needs
-//! just [`KeyValue`].
+//! A store keeps opaque bytes and decides nothing. [`Store`] is all that is required; [`Query`] and
+//! [`Outbox`] add lists and notifications. A database with only get and compare-and-set needs just
+//! [`KeyValue`].
+//!
+//! An operation's bytes are its [head](Write::head), its [values](Write::values) and its
+//! [log](Write::log). "The first release" in these pages is 0.1.0, whose hosts may share a store
+//! with newer ones.
 //!
 //! Every provided method has a default that gives right results, if more slowly, or says that the
 //! store cannot do it. A wrapper round another store should forward them all.
@@ -58,6 +62,9 @@ pub trait Store {
     ///
     /// A store that [keeps blobs](Self::keeps_blobs) [attaches](attach_blob) all of an operation's
     /// blobs to its values, and reads head, values and blobs as they were at one moment.
+    ///
+    /// A tracker calls [`load_without_blobs`](Self::load_without_blobs) first, and this only when
+    /// it needs blobs that it has not cached.
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>>;
 
     /// Applies each commit whose [expected version](Commit::expected_version) is still the stored
@@ -123,8 +130,9 @@ pub trait Store {
     /// Reads one operation's blobs with these keys, in the order asked. The answer is `None` for
     /// one that the operation does not have, and by default for all.
     ///
-    /// A commit may have dropped a blob since the head that names it was read. The caller then
-    /// asks [`load`](Self::load), which tells that from damage.
+    /// `None` need not mean damage: a commit may have dropped the blob since the head that names it
+    /// was read. The caller then asks [`load`](Self::load), which reads head and blobs at one
+    /// moment.
     fn blobs<'a>(
         &'a self,
         kind: &'a str,
@@ -135,10 +143,11 @@ pub trait Store {
         answer(vec![None; keys.len()])
     }
 
-    /// Purges an operation at `now` if it still loads as [`Loaded::Unreadable`], which has no
-    /// version for a commit to expect. Otherwise it is a conflict.
+    /// Purges an operation at `now` if it still loads as [`Loaded::Unreadable`], and otherwise
+    /// answers [`Committed::Conflict`]. A commit cannot do this, since such an operation has no
+    /// version to expect.
     ///
-    /// Only a store that ever gives that answer needs this. An operation that is
+    /// Only a store that ever loads something as `Unreadable` needs this. An operation that is
     /// [found](Loaded::Found) is purged by a commit, which must work whatever its bytes are.
     ///
     /// # Errors
@@ -170,10 +179,11 @@ pub trait Store {
         Box::pin(async move { Ok(loaded.await?.into_iter().map(version).collect()) })
     }
 
-    /// Like [`commit`](Self::commit), but all of the commits apply or none does. It creates children
-    /// together with the write by which their parent admits them.
+    /// Like [`commit`](Self::commit), but all of the commits apply or none does. A tracker uses it
+    /// to create children together with the write that counts them in their parent.
     ///
-    /// A store keeps families if it has this and the next three methods, and applies
+    /// To keep families, implement this, [`count_children`](Self::count_children),
+    /// [`children`](Self::children) and [`abandon_child`](Self::abandon_child), and apply
     /// [`Write::membership`].
     ///
     /// # Errors
@@ -230,9 +240,12 @@ pub trait Store {
         unsupported(KEEP_FAMILIES)
     }
 
-    /// Makes a child count as canceled, if it has a row that has not [ended](Standing::has_ended). It
-    /// was purged as unreadable, so its parent is not known. This is rare, and may be slow. By default
-    /// it does nothing.
+    /// Sets a child's standing to [canceled](Standing::Canceled), if it has a row that has not
+    /// [ended](Standing::has_ended). By default it does nothing.
+    ///
+    /// It is called after the child was purged as unreadable, so that its parent does not wait for
+    /// ever. The parent is not known then, so find the row by the child's kind and id. This is
+    /// rare, and may be slow.
     fn abandon_child<'a>(&'a self, kind: &'a str, id: &'a str) -> StoreFuture<'a, ()> {
         let _ = (kind, id);
         answer(())

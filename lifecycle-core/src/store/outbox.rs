@@ -20,6 +20,9 @@ use super::{Leased, Sender, Settlement, Store, StoreFuture, answer, unsupported}
 pub trait Outbox: Store {
     /// Up to `limit` waiting rows whose (id, number) sorts above `after`, in order. Leases and
     /// delays hide none of them, and failures are not reported. A row set aside is not waiting.
+    ///
+    /// It reserves nothing, so two senders would both send each row. A tracker uses it only if the
+    /// store has no [`lease`](Self::lease).
     fn pending<'a>(
         &'a self,
         kind: &'a str,
@@ -29,6 +32,9 @@ pub trait Outbox: Store {
 
     /// Removes one waiting row, with its lease and its failures. It is no error if the row is
     /// already gone.
+    ///
+    /// For rows that were [leased](Self::lease), a tracker calls [`settle`](Self::settle) instead,
+    /// which removes many in one call.
     fn acknowledge<'a>(&'a self, kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()>;
 
     /// Leases up to `limit` waiting rows to `sender`, oldest first. The default answers `None`:
@@ -69,9 +75,10 @@ pub trait Outbox: Store {
     /// Applies each [`Verdict`](super::Verdict) to its row if `sender` holds that row, and answers
     /// for each in order whether it did. All take effect together. No two are for the same row.
     ///
-    /// A sender holds a row that was leased to it, even after the lease has ended, until it settles
-    /// the row otherwise than by renewing or another sender leases it. The caller settles an
-    /// operation's rows in order, and gives up all that it has left of them in one call.
+    /// A sender holds a row from leasing it until it gives a verdict other than `Renewed`, or
+    /// another sender leases it. The lease's time running out does not by itself end that. The
+    /// caller settles an operation's rows in order, and releases all that it has left of them in
+    /// one call.
     ///
     /// # Errors
     ///

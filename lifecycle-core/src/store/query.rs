@@ -8,6 +8,8 @@ use crate::{Cause, Timestamp};
 /// Finds operations by their [`Projection`](super::Projection). Purged ones are never found.
 pub trait Query: Store {
     /// Up to `limit` selected ids that sort above `after`, in the order of their bytes.
+    ///
+    /// For several conditions, or an order by time, a tracker calls [`search`](Self::search).
     fn list<'a>(
         &'a self,
         kind: &'a str,
@@ -17,6 +19,8 @@ pub trait Query: Store {
     ) -> StoreFuture<'a, Vec<String>>;
 
     /// How many operations are selected.
+    ///
+    /// For several conditions, a tracker calls [`count_by_state`](Self::count_by_state).
     fn count<'a>(&'a self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64>;
 
     /// Up to `limit` (due time, id) pairs that are due at or before `until` and sort above `after`,
@@ -60,10 +64,12 @@ pub trait Query: Store {
     }
 
     /// Up to `limit` (time, id) pairs of the operations that satisfy all `conditions`, in `order`,
-    /// starting past `after`. The time is the creation's, which is also the first log row's, unless a condition
-    /// [names another](Condition::ReadyBy).
+    /// starting past `after`. The time is the creation's, which is also the first log row's, unless
+    /// a condition [names another](Condition::ReadyBy).
     ///
-    /// With a reference, a pause reason, readiness or no condition, a page should be one index range.
+    /// A page should cost one index range when there is no condition, or one that is a
+    /// [reference](Condition::Reference), a [pause reason](Condition::PauseReason) or
+    /// [`ReadyBy`](Condition::ReadyBy).
     ///
     /// # Errors
     ///
@@ -95,9 +101,12 @@ pub trait Query: Store {
         unsupported("search")
     }
 
-    /// Up to `limit` log rows whose [action](super::LogRow::action) is `conflict`, and after which their
-    /// operation has no `conflict`, `amend` or `dismiss`. Each is its operation's id and its
-    /// [bytes](super::LogRow::bytes), in order of time and then of id. By default there are none.
+    /// Up to `limit` conflicts that nobody has dealt with, in order of time and then of id. By
+    /// default there are none.
+    ///
+    /// Such a conflict is a log row whose [action](super::LogRow::action) is `conflict`, and whose
+    /// operation has no later row with `conflict`, `amend` or `dismiss`. Give the operation's id
+    /// and the row's [bytes](super::LogRow::bytes).
     fn conflicts<'a>(
         &'a self,
         kind: &'a str,
@@ -115,7 +124,8 @@ pub trait Query: Store {
     }
 }
 
-/// Which operations of a kind a [`Query`] is about. Each variant is one index range.
+/// Which operations of a kind to [list](Query::list) or [count](Query::count). Each variant is one
+/// index range. A search takes [`Condition`]s instead, which combine.
 ///
 /// A store answers a variant that it does not know with [`StoreFault::Other`](crate::StoreFault).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,7 +8,8 @@ use event_listener::Event;
 
 use crate::Timestamp;
 
-/// A tracker's source of time.
+/// A tracker's source of time, for [`Tracker::with_clock`](crate::Tracker::with_clock). Tests can
+/// use a [`ManualClock`].
 pub trait Clock: Send + Sync + 'static {
     /// The time now.
     fn now(&self) -> Timestamp;
@@ -19,8 +20,11 @@ pub trait Clock: Send + Sync + 'static {
         Box::pin(super::timer::sleep(duration))
     }
 
-    /// Waits for `time` to come while other work goes on, as between heartbeats. By default it
-    /// sleeps until then. A clock whose `sleep` moves the time must not move it here.
+    /// Waits until `time` while other work goes on, as between heartbeats. By default it calls
+    /// [`sleep`](Self::sleep).
+    ///
+    /// Override it in a test clock whose `sleep` moves the time forward. An alarm must only wait,
+    /// or setting one for a deadline would make that deadline pass.
     fn alarm(&self, time: Timestamp) -> Pin<Box<dyn Future<Output = ()> + Send + '_>> {
         self.sleep(time.since(self.now()))
     }

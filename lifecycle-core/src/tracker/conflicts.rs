@@ -4,19 +4,20 @@ use super::{Tracker, Written, untyped::contended};
 use crate::{Action, By, Error, Lifecycle, Outcome, Reason, error::error, store::Store};
 
 impl<J: Lifecycle, S: Store> Tracker<J, S> {
-    /// Also gives each conflict's entry to the [hook](Self::with_hook) and the
-    /// [outbox](Self::with_outbox), if it has those. [`Entry::conflict`](crate::Entry::conflict) tells
-    /// it from a move.
+    /// Announces conflicts as well as moves to the [hook](Self::with_hook) and the
+    /// [outbox](Self::with_outbox), if the tracker has those. Use it to alert someone when a report
+    /// contradicts the record. A receiver tells the two apart with
+    /// [`Entry::conflict`](crate::Entry::conflict).
     #[must_use]
     pub fn with_conflicts_announced(mut self) -> Self {
         self.untyped.job.settings.announces_conflicts = true;
         self
     }
 
-    /// Records that the conflict in this entry, and any before it, has been dealt with, so that
-    /// [health](crate::Health::conflicts) and [searches](crate::Search::conflicted) no longer list the
-    /// operation. Its state stays; to change that, [amend](crate::Operation::amend) it instead. It is
-    /// safe to repeat.
+    /// Records that the conflict in the history entry numbered `entry`, and any before it, has been
+    /// dealt with, so that [health](crate::Health::conflicts) and
+    /// [searches](crate::Search::conflicted) no longer list the operation. Its state stays; to
+    /// change that, [amend](crate::Operation::amend) it instead. It is safe to repeat.
     ///
     /// # Errors
     ///

@@ -55,9 +55,12 @@ pub(super) enum Runner<'a, J> {
 }
 
 impl<J: Lifecycle<State: OwnStates>, S: Store> Tracker<J, S> {
-    /// Runs an external action at most once, if the operation is in a state that it
-    /// [begins in](Effect::during): commits the intent, calls `act` with the idempotency key, and records
-    /// how it went, with [any move](Effect::then). If it has already succeeded, this returns the recorded
+    /// Runs an external action at most once for a job on an own machine. A standard job uses
+    /// [`Work::effect`](crate::Work::effect) or [`Claim::effect`].
+    ///
+    /// The operation must be in a state that the effect [begins in](Effect::during). This commits
+    /// the intent, calls `act` with the idempotency key, and records how it went, together with
+    /// [any move](Effect::then). If the effect has already succeeded, it returns the recorded
     /// result and does not call `act`.
     ///
     /// # Errors

@@ -28,7 +28,7 @@ impl Parent {
         Self(Adoption { kind: P::KIND, id: id.into(), is_detached: false })
     }
 
-    /// Has the children go on when the parent is canceled or fails. They still count in its join.
+    /// Lets the children go on when the parent is canceled or fails. They still count in its join.
     pub fn detached(self) -> Self {
         Self(Adoption { is_detached: true, ..self.0 })
     }

@@ -9,8 +9,8 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
     ///
     /// It reads the operations that are open or have an unsettled effect (and the failed ones, if
     /// the job's retries can run out), a page at a time, and has the store count the rest, so its
-    /// memory does not grow with the store. It is not one
-    /// transaction: an operation that ends or reopens meanwhile may be counted twice or not at all.
+    /// memory does not grow with the store. It is not one transaction: an operation that ends or
+    /// reopens meanwhile may be counted twice or not at all.
     ///
     /// ```
     /// use lifecycle_core::{Lifecycle, MemoryStore, State, Tracker, block_on};

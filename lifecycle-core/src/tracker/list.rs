@@ -12,11 +12,13 @@ use crate::{
     store::{Query, Selector},
 };
 
-/// Which operations to list or count, in the order of their ids. `S` is the job's state enum. To
-/// combine conditions, or to go by time, use a [`Search`](crate::Search).
+/// Which operations to list or count, in the order of their ids. `S` is the job's state enum.
+/// Prefer a [`Search`](crate::Search), which combines conditions, orders by time, and asks about
+/// several states at one moment.
 ///
 /// A filter of several states asks about each in turn, so an operation that moves between them at
-/// that moment can be missed, or counted twice. A sweep does not depend on it.
+/// that moment can be missed, or counted twice. Sweeps use no filter, and miss nothing for this
+/// reason.
 #[must_use]
 pub struct Filter<'a, S = State> {
     /// An operation passes if any of them selects it. No two select the same one.
@@ -89,6 +91,9 @@ impl Filter<'_> {
     }
 
     /// Those with an effect that is under way or in doubt, whether or not they have ended.
+    ///
+    /// For a job on an own machine, use
+    /// [`Search::unsettled_effects`](crate::Search::unsettled_effects).
     pub fn unsettled_effects() -> Self {
         Self::of(Selector::UnsettledEffects)
     }
@@ -106,7 +111,7 @@ impl<S> fmt::Debug for Filter<'_, S> {
     }
 }
 
-/// One page of a list.
+/// One page from [`Tracker::search`], [`Tracker::list`] or [`Tracker::due`].
 #[must_use]
 pub struct Page<J> {
     operations: Vec<Snapshot<J>>,
@@ -163,6 +168,8 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
     }
     /// Lists up to `limit` operations in the order of their ids, starting above `after`.
     ///
+    /// To combine conditions, or to list the newest or oldest first, use [`search`](Self::search).
+    ///
     /// ```
     /// # use lifecycle_core::{Filter, Lifecycle, MemoryStore, Tracker, block_on};
     /// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
@@ -215,6 +222,9 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
     }
 
     /// Counts the operations that pass a filter.
+    ///
+    /// To combine conditions, or to count every state in one call, use
+    /// [`count_by_state`](Self::count_by_state).
     pub async fn count(&self, filter: &Filter<'_, J::State>) -> Result<u64, Error> {
         self.untyped.count(&self.selectors(filter).await?).await
     }

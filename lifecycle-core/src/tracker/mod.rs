@@ -133,16 +133,21 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         self
     }
 
-    /// Bounds the memory in which it keeps large values and its workers' operations, so as not to
-    /// read them again. The default is 64 MiB.
+    /// Bounds the cache that saves reading large values again, and the operations that this
+    /// tracker's workers last wrote. The default is 64 MiB.
+    ///
+    /// It starts a new cache, which earlier clones do not share.
     #[must_use]
     pub fn with_cache_size(mut self, bytes: usize) -> Self {
         self.untyped.job.set_cache_size(bytes);
         self
     }
 
-    /// Writes each operation's values together however large they are, as release 0.1.0 did. Use it
-    /// while hosts of that release share the store: they cannot read values that are kept apart.
+    /// Keeps each operation's job, output and other values in one row however large they are. By
+    /// default large values are stored apart, so that a write need not rewrite them.
+    ///
+    /// Use it while hosts of release 0.1.0 share the store: they cannot read values that are stored
+    /// apart.
     #[must_use]
     pub fn with_whole_values(mut self) -> Self {
         self.untyped.job.settings.keeps_values_whole = true;

@@ -10,7 +10,9 @@ use crate::{
     store::{Outbox, Pending, Query},
 };
 
-/// A message that failed [too often](Delivery::max_tries), and waits for a person.
+/// An outbox message that failed [too often](Delivery::max_tries), and is no longer tried.
+/// [`Tracker::set_aside`] lists them, for a person to [put back](Tracker::put_back) or
+/// [discard](Tracker::discard).
 #[derive(Clone, Debug)]
 pub struct SetAside<S: States = State> {
     row: Pending,
@@ -45,7 +47,8 @@ impl<S: States> SetAside<S> {
 }
 
 impl<J: Lifecycle, S: Query> Tracker<J, S> {
-    /// How far behind the outbox is, or `None` if the store cannot say.
+    /// How many messages wait in the outbox, and for how long, or `None` if the store cannot say.
+    /// It is cheaper than a whole [health report](Self::health), which includes it.
     pub async fn backlog(&self) -> Result<Option<OutboxBacklog>, Error> {
         self.untyped.backlog().await
     }
@@ -60,16 +63,22 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
         self
     }
 
-    /// Passes each move that is waiting now to `send`, oldest first and with its operation's id, and
-    /// acknowledges those that it takes. Call it again from time to time, from any number of hosts.
+    /// Passes each move that is waiting now to `send`, oldest first and with its operation's id,
+    /// and acknowledges those that it takes. Call it again from time to time, from any number of
+    /// hosts.
+    ///
+    /// It sends one message at a time, waits however long a send takes, and tries a failed message
+    /// again on every call. For concurrency, a timeout and backoff, use
+    /// [`deliver_with`](Self::deliver_with), or have a [`Registry`](crate::Registry) call that for
+    /// you.
     ///
     /// Delivery is at least once, so a receiver should know a repeat by its id and
     /// [number](Entry::number). It is in order for each operation: after a failure, that
     /// operation's later moves wait for the next call, and the others go on.
     ///
-    /// An operation has one sender at a time. If that sender dies, hangs or is dropped, its moves
-    /// wait for up to a minute before another takes them, and what it sent in its last tenth of a
-    /// second is sent again.
+    /// On a store with [leases](Outbox::lease), an operation has one sender at a time. If that
+    /// sender dies, hangs or is dropped, its moves wait for up to a minute before another takes
+    /// them, and what it sent in its last tenth of a second is sent again.
     pub async fn deliver<Sent>(
         &self,
         send: impl FnMut(String, Entry<J::State>) -> Sent,
@@ -84,6 +93,9 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
     /// a send that hangs, backs off after a failure, and can set a message aside.
     ///
     /// On a store that has no [leases](Outbox::lease), only the timeout applies.
+    ///
+    /// A send that fails is no error of the call. It is among the tally's
+    /// [failures](Tally::failures).
     pub async fn deliver_with<Sent>(
         &self,
         delivery: Delivery,
@@ -96,7 +108,7 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
     }
 
     /// Lists up to `limit` messages that were [set aside](Delivery::max_tries), by id and number,
-    /// starting after the one given.
+    /// starting after the one given. It changes nothing.
     pub async fn set_aside(
         &self,
         after: Option<&SetAside<J::State>>,
@@ -111,14 +123,17 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
         Ok(rows.into_iter().map(read).collect())
     }
 
-    /// Has a message that was set aside sent again, and says whether there was one. Its operation's
-    /// later moves may have gone ahead of it.
+    /// Returns a message that was [set aside](Self::set_aside) to the outbox, and says whether
+    /// there was one with this operation id and [number](SetAside::number). Its operation's later
+    /// moves may have been delivered before it.
     pub async fn put_back(&self, id: &str, number: u64) -> Result<bool, Error> {
         check_name("operation id", id, MAX_ID)?;
         Ok(self.store().put_back(J::KIND, &[(id, number)]).await? > 0)
     }
 
-    /// Forgets a message that was set aside, and says whether there was one.
+    /// Deletes a message that was [set aside](Self::set_aside), and says whether there was one with
+    /// this operation id and [number](SetAside::number). It is never delivered, though its entry
+    /// stays in the history.
     pub async fn discard(&self, id: &str, number: u64) -> Result<bool, Error> {
         check_name("operation id", id, MAX_ID)?;
         Ok(self.store().discard(J::KIND, &[(id, number)]).await? > 0)

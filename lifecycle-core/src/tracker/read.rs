@@ -33,7 +33,8 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     ///
     /// # Errors
     ///
-    /// Only the store's. One that is missing or cannot be read has an error of its own.
+    /// The call fails only if the store does. An operation that is missing or cannot be read has
+    /// its error in its own place in the list.
     pub async fn get_many(
         &self,
         ids: &[impl AsRef<str>],
@@ -49,6 +50,8 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     }
 
     /// Reads an operation, without its history.
+    ///
+    /// To read several in one call, use [`get_many`](Self::get_many).
     pub async fn get(&self, id: &str) -> Result<Snapshot<J>, Error> {
         self.untyped.get(id).await.map(Snapshot::new)
     }
@@ -69,15 +72,19 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     }
 
     /// Waits up to `timeout` for an operation to end.
+    ///
+    /// To see each entry and its progress along the way, use [`watch`](Self::watch).
     pub async fn wait(&self, id: &str, timeout: Duration) -> Result<Waited<J>, Error> {
         self.wait_until(id, timeout, Snapshot::has_ended).await
     }
 
-    /// Waits up to `timeout` for `is_done` to hold. It is asked after each change, which arrives as for a
-    /// [`watch`](Self::watch), and once a second besides.
+    /// Waits up to `timeout` for `is_done` to hold. It is called after each change, and at least
+    /// once a second. Changes arrive as they do for [`watch`](Self::watch), which is the call to
+    /// use if no entry may be missed.
     ///
-    /// With a [clock](Self::with_clock) of your own, or inside a transaction, it polls alone: after
-    /// 10 ms by that clock, and then half as often each time, down to once a second.
+    /// With a [clock](Self::with_clock) of your own, or inside a transaction, it shares no polling
+    /// with other waiters. It reads again after 10 ms by that clock, and then half as often each
+    /// time, down to once a second.
     pub async fn wait_until(
         &self,
         id: &str,

@@ -25,8 +25,9 @@ fn probe_failed(cause: BoxError) -> Error {
 }
 
 impl<J: Lifecycle, S: Store> Tracker<J, S> {
-    /// Asks `probe` what the system that owns the work says now, in any state of any machine, and
-    /// [applies](crate::Operation::refresh) its answer. The answer needs no stamp.
+    /// Calls `probe` to ask the system that owns the work how it stands now, and
+    /// [applies](crate::Operation::refresh) the answer, which needs no stamp. Use it when reports
+    /// may have been lost or contradict each other. It works in any state of any machine.
     ///
     /// The outcome is stale, and nothing changes, if the operation moves while the probe is out.
     ///
@@ -75,6 +76,8 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     /// Asks `probe` what became of an unknown operation, and [applies](crate::Operation::reconcile)
     /// what it finds.
     ///
+    /// To ask about an operation in any other state, use [`refresh`](Self::refresh).
+    ///
     /// The outcome is stale, and nothing changes, if the operation is not unknown (the probe is then
     /// not asked) or moves while the probe is out.
     ///
@@ -117,8 +120,9 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// Ask only once no request can still be on its way.
     ///
     /// An effect whose worker still holds the claim is not in doubt, so that worker uses
-    /// [`Claim::reconcile_effect`]. On an own machine, one is in doubt once its caller has said so or
-    /// [its time](Effect::takes_up_to) is over, and a success [makes its move](Effect::then).
+    /// [`Claim::reconcile_effect`]. On an own machine, an effect is in doubt once the code that ran
+    /// it has recorded it so, or [its time](Effect::takes_up_to) is over. Finding that it succeeded
+    /// also [makes its move](Effect::then).
     ///
     /// # Errors
     ///

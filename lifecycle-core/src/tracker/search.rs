@@ -73,7 +73,8 @@ impl<S: States> Search<S> {
         self.and(Condition::States(tags))
     }
 
-    /// Those that have not ended.
+    /// Those that have not ended. Unlike [`Filter::open`](crate::Filter::open), it leaves out any
+    /// whose state was removed from its machine.
     pub fn open(self) -> Self {
         self.states(S::all().filter(|state| !state.is_terminal()))
     }
@@ -98,8 +99,8 @@ impl<S: States> Search<S> {
         self.and(Condition::Changed(inclusive(&range)))
     }
 
-    /// Those that have [missed a deadline](crate::Operation::overdue), flagged or not. No index knows
-    /// that, so it may read all that are open.
+    /// Those that have [missed a deadline](crate::Operation::overdue), whether or not a sweep has
+    /// flagged it. No index covers this, so the search may read every open operation.
     pub fn overdue(mut self) -> Self {
         self.criteria.is_overdue = true;
         self
@@ -228,8 +229,8 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
     ///
     /// # Errors
     ///
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if `limit` is 0, or the cursor is damaged or of
-    /// another search; [`Store`](crate::ErrorKind::Store) if the store cannot search.
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if `limit` is 0, or `after` is damaged or
+    /// comes from another search; [`Store`](crate::ErrorKind::Store) if the store cannot search.
     pub async fn search(
         &self,
         search: &Search<J::State>,
@@ -240,6 +241,10 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
     }
 
     /// Counts what a search would find, by state.
+    ///
+    /// # Errors
+    ///
+    /// [`Store`](crate::ErrorKind::Store) if the store cannot search.
     pub async fn count_by_state(
         &self,
         search: &Search<J::State>,

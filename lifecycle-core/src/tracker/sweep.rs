@@ -53,7 +53,8 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
     /// of hosts may run it at once.
     ///
     /// It holds every operation that it changes in memory. Where much can fall due at once, use
-    /// [`sweep_pass`](Self::sweep_pass).
+    /// [`sweep_pass`](Self::sweep_pass). To sweep every job type at intervals, use
+    /// [`Registry::run`](crate::Registry::run).
     ///
     /// ```
     /// # use lifecycle_core::{Lifecycle, ManualClock, MemoryStore, State, Timestamp, Tracker, block_on};
@@ -118,7 +119,9 @@ impl<J: Lifecycle, S: Query> SweepPass<'_, J, S> {
     ///
     /// # Errors
     ///
-    /// [`Store`](crate::ErrorKind::Store) if it could not learn what is due. The pass can go on.
+    /// [`Store`](crate::ErrorKind::Store) if it could not read what is due. Call it again to go on
+    /// with the pass. An operation that could not be swept is among the page's
+    /// [failures](Swept::failures) instead.
     pub async fn next_page(&mut self) -> Result<Option<Swept<J>>, Error> {
         let page = self.tracker.untyped.sweep_page(&mut self.cursor, self.left, &self.by).await?;
         self.left = self.left.saturating_sub(page.as_ref().map_or(0, |page| page.written.len()));

@@ -23,7 +23,7 @@ pub struct Watch<J> {
     job: PhantomData<fn() -> J>,
 }
 
-/// What is new of a watched operation.
+/// One item of a [`Watch`]: the operation, and the entries added since the last item.
 pub struct Update<J: Lifecycle> {
     operation: Snapshot<J>,
     entries: Vec<Entry<J::State>>,
@@ -36,8 +36,8 @@ impl<J: Lifecycle, S: Store + Clone + Send + Sync + 'static> Tracker<J, S> {
     ///
     /// To go on from an earlier watch, pass its last [cursor](Update::cursor) as `after`.
     ///
-    /// A write through this tracker or a clone arrives at once. Any other is found by polling, ten
-    /// times a second, which all of their watchers share.
+    /// A write through this tracker or a clone arrives at once. Any other is found by polling, up
+    /// to ten times a second. One poll serves all the watchers of this tracker and its clones.
     ///
     /// ```
     /// # use lifecycle_core::{Lifecycle, MemoryStore, Tracker, block_on};
@@ -58,8 +58,8 @@ impl<J: Lifecycle, S: Store + Clone + Send + Sync + 'static> Tracker<J, S> {
     /// # Errors
     ///
     /// An error is the stream's last item: one of [`get`](Self::get), or
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a cursor that is damaged or of another
-    /// operation.
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a cursor that is damaged or comes from
+    /// another operation.
     pub fn watch(&self, id: &str, after: Option<&str>) -> Watch<J> {
         let start = (Watcher::new(&self.untyped, id, after), self.untyped.clone());
         let updates = stream::unfold(start, |(mut watcher, tracker)| async move {

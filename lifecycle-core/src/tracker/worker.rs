@@ -14,6 +14,9 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     /// Starts the work if it is free, and otherwise says why not. Call it on each delivery from a
     /// queue. See [`Operation::claim`](crate::Operation::claim).
     ///
+    /// Prefer [`run`](Self::run), which claims, sends the heartbeats, and records the result even
+    /// after a panic. Claim by hand when the work does not fit in one function.
+    ///
     /// # Errors
     ///
     /// Those of [`job`](crate::Operation::job), for the checkpoint and the edits too, so that work
@@ -72,7 +75,8 @@ impl<J: Standard> Claim<J> {
         self.update(tracker, |op| op.heartbeat(self.actor())).await
     }
 
-    /// Saves the progress that a later segment resumes from.
+    /// Saves the point that a later segment resumes from. To show people how far the work has got,
+    /// use [`set_progress`](Self::set_progress).
     pub async fn checkpoint(
         &self,
         tracker: &Tracker<J, impl Store>,
@@ -101,6 +105,8 @@ impl<J: Standard> Claim<J> {
     }
 
     /// Fails the attempt. Repeating the call is a duplicate.
+    ///
+    /// For a failure that is permanent or has a typed error, use [`fail_with`](Self::fail_with).
     pub async fn fail(
         &self,
         tracker: &Tracker<J, impl Store>,
@@ -146,6 +152,9 @@ impl<J: Standard> Claim<J> {
     }
 
     /// Gives the work back for another attempt, which keeps the checkpoint.
+    ///
+    /// To choose the delay, use [`retry_after`](Self::retry_after). To hand the work back without
+    /// spending a retry, as at a shutdown, use [`release`](Self::release).
     pub async fn retry(
         &self,
         tracker: &Tracker<J, impl Store>,
@@ -164,6 +173,9 @@ impl<J: Standard> Claim<J> {
     /// Runs an external action at most once: commits the intent, calls `act` with the idempotency
     /// key, and records how it went. If it has already succeeded, in any attempt, this returns the
     /// recorded result and does not call `act`.
+    ///
+    /// Inside [`Tracker::run`], use [`Work::effect`](crate::Work::effect), which keeps the function
+    /// from being dropped midway.
     ///
     /// ```
     /// # use lifecycle_core::{Effect, Lifecycle, MemoryStore, Tracker, block_on};
@@ -186,15 +198,15 @@ impl<J: Standard> Claim<J> {
     ///
     /// # Errors
     ///
-    /// Before `act` is called, those of [`begin_effect`](crate::Operation::begin_effect), and
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) inside a transaction. If `act` fails,
-    /// [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt), or
-    /// [`EffectFailed`](crate::ErrorKind::EffectFailed) if it
-    /// [did not happen](EffectError::did_not_happen), or
-    /// [`EffectDeclined`](crate::ErrorKind::EffectDeclined) if it was [declined](EffectError::declined).
-    /// If it ran and that cannot be recorded,
-    /// `EffectInDoubt`. If the segment ended meanwhile, [`Superseded`](crate::ErrorKind::Superseded),
-    /// though the ledger keeps how it went.
+    /// - Before `act` is called: those of [`begin_effect`](crate::Operation::begin_effect), and
+    ///   [`InvalidInput`](crate::ErrorKind::InvalidInput) inside a transaction.
+    /// - If `act` fails: [`EffectFailed`](crate::ErrorKind::EffectFailed) if it [did not
+    ///   happen](EffectError::did_not_happen), [`EffectDeclined`](crate::ErrorKind::EffectDeclined)
+    ///   if it was [declined](EffectError::declined), and otherwise
+    ///   [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt).
+    /// - If it ran and that cannot be recorded: `EffectInDoubt`.
+    /// - If the segment ended meanwhile: [`Superseded`](crate::ErrorKind::Superseded), though the
+    ///   ledger keeps how it went.
     pub async fn effect<R, Acted>(
         &self,
         tracker: &Tracker<J, impl Store>,

@@ -74,7 +74,8 @@ fn guarded(handler: impl Future<Output = Result<(), BoxError>> + Send + 'static)
     Box::pin(async { caught.await.unwrap_or_else(|_| Err("the handler panicked".into())) })
 }
 
-/// What a [`Registry`] does for job type `J` besides sweeping it.
+/// Chooses what a [`Registry`] does for job type `J` besides sweeping it. [`Registry::add`] returns
+/// one.
 pub struct Duties<'a, J> {
     member: &'a mut Member,
     job: PhantomData<fn() -> J>,
@@ -86,7 +87,8 @@ impl Registry {
         Self::default()
     }
 
-    /// Adds a job type, with its tracker's store, clock, hook and other settings.
+    /// Adds a job type, with its tracker's store, clock, hook and other settings. It copies those,
+    /// so configure the tracker first.
     ///
     /// From then on its operations can be [in a family](Tracker::create_children) with those of the other
     /// job types here. That holds for the tracker and its clones, even once the registry is dropped.
@@ -143,6 +145,7 @@ impl Registry {
     }
 
     /// Like [`run`](Self::run), for one sweep of each job type and then one pass over its outbox.
+    /// Use it from a scheduler of your own, or in a test.
     pub async fn run_once<'a>(&self, by: impl Into<By<'a>>, on_error: impl Fn(Error) + Sync) {
         let upkeep = Upkeep::new(by.into(), None, &on_error);
         for member in &self.members {
@@ -159,8 +162,9 @@ impl Registry {
 impl<J: Lifecycle> Duties<'_, J> {
     /// Calls `handle` with each operation that a sweep changed, as to send queued work to the queue.
     ///
-    /// If it fails, each later pass calls it with the operation as that then stands, until it succeeds.
-    /// A crash forgets that; for what must survive one, use the outbox.
+    /// If `handle` fails, each later pass reads the operation again and calls it again, until it
+    /// succeeds. Those retries are kept only in memory, so use the outbox for what must survive a
+    /// crash.
     pub fn on_swept<Done>(self, handle: impl Fn(Written<J>) -> Done + Send + Sync + 'static) -> Self
     where
         Done: Future<Output = Result<(), BoxError>> + Send + 'static,

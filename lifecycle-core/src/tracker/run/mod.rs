@@ -66,12 +66,15 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     /// | leaves an effect in doubt, and does not pause | is unknown, unless a next attempt may repeat the effect |
     ///
     /// The function is dropped when it outlasts the `running` deadline or its claim is superseded,
-    /// but never while an effect is out.
+    /// but never between the start of an effect and the record of how it went.
     ///
     /// Heartbeats go out every ten seconds, or four times in each `silence` deadline if that is more
     /// often. They share the function's task, so move long blocking calls to another thread. If this
     /// future is dropped they stop, and the operation falls silent as if its worker had died. With
     /// no `silence` deadline, a delivery that finds it silent for five minutes makes it unknown.
+    ///
+    /// It returns no `Result`, since the message needs an answer whatever goes wrong. Log
+    /// [`Reply::error`].
     pub async fn run<'t, 'b, Worked>(
         &'t self,
         id: &str,
@@ -87,8 +90,8 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     /// Like [`run`](Self::run), for a worker that must stop when `shutdown` is ready, as at a deploy.
     ///
     /// From then on nothing is claimed, and the function is [asked to stop](Work::stopping). After
-    /// five seconds it is dropped, as soon as no effect is out. Unfinished work is released: queued
-    /// again at once, with its checkpoint, and with no retry spent.
+    /// five seconds it is dropped, as soon as no effect is under way. Unfinished work is released:
+    /// queued again at once, with its checkpoint, and with no retry spent.
     pub async fn run_until<'t, 'b, Worked>(
         &'t self,
         id: &str,

@@ -53,14 +53,15 @@ impl Reply {
 
     /// How long until the message should be delivered again, or `None` to acknowledge it.
     ///
-    /// It is `None` once the operation has ended or been purged, at a join, and at a pause that waits
-    /// for anything but a time. Send a new message when it is queued again.
+    /// It is `None` once the operation has ended or been purged, while it waits for its children,
+    /// and at a pause that waits for anything but a time. Send a new message when it is queued
+    /// again.
     pub fn redeliver_after(&self) -> Option<Duration> {
         self.redeliver_after
     }
 
-    /// The state that the operation was left in. It is `None` if an [error](Self::error) hid it, or
-    /// a shutdown came before the claim.
+    /// The state that the operation was left in. It is `None` if an [error](Self::error) kept the
+    /// operation from being read or written, or a shutdown came before the claim.
     pub fn state(&self) -> Option<State> {
         self.state
     }

@@ -6,8 +6,12 @@ use core::{fmt, iter, time::Duration};
 use super::is_outage;
 use crate::{BoxError, Error, Failure, Join, Pause, Standard};
 
-/// Why the function of [`Tracker::run`](crate::Tracker::run) has no output. Any error converts to
-/// it, and is then a failure that may be retried. A store's failure releases the work instead.
+/// What the function of [`Tracker::run`](crate::Tracker::run) returns as its `Err`, to end without
+/// an output: to pause, fail, wait for children, release or cancel.
+///
+/// Any error converts to it with `?`, and is then a failure that may be retried. A store's failure
+/// releases the work instead. After an effect was declined or not approved the failure is
+/// permanent, since a retry would ask for the same thing again.
 #[must_use]
 pub struct Stop<J: Standard>(pub(super) Why<J>);
 
@@ -41,9 +45,9 @@ impl<J: Standard> Stop<J> {
         Self(Why::Pause(pause))
     }
 
-    /// Waits for the children that the function has created. If the join
-    /// [queues it](Join::then_queue), the function runs again, and
-    /// [`joins_met`](crate::Operation::joins_met) tells it so.
+    /// Waits for the children that the function has created. If the join [queues the
+    /// operation](Join::then_queue) once it is met, the function runs again from its start. It can
+    /// tell which step it is at from [`joins_met`](crate::Operation::joins_met).
     pub fn join(join: Join) -> Self {
         Self(Why::Join(join))
     }

@@ -64,8 +64,8 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
     ///
     /// # Errors
     ///
-    /// Those of [`Claim::checkpoint`]. Once it has saved, that of [`stopping`](Self::stopping) if
-    /// the work should stop.
+    /// Those of [`Claim::checkpoint`]. After a cancel request or a shutdown it still saves, and
+    /// then fails with the error that [`stopping`](Self::stopping) gives.
     pub async fn checkpoint(&self, checkpoint: &J::Checkpoint) -> Result<(), Error> {
         self.update(|op| op.checkpoint(checkpoint, self.claim.actor())).await?;
         self.signals.tell(self.signals.request_to_stop().map_or(Ok(()), Err))
@@ -98,8 +98,9 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
     ///
     /// # Errors
     ///
-    /// Those of [`Claim::effect`]. If the work should stop, that of [`stopping`](Self::stopping),
-    /// and `act` is not called, unless the effect is a [clean-up](Effect::clean_up).
+    /// Those of [`Claim::effect`]. After a cancel request or a shutdown it does not call `act`, and
+    /// fails with the error that [`stopping`](Self::stopping) gives, unless the effect is a
+    /// [clean-up](Effect::clean_up).
     pub async fn effect<R, Acted>(
         &self,
         effect: &Effect<R>,

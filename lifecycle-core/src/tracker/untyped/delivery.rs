@@ -36,7 +36,8 @@ impl Delivery {
         Self { concurrency: 8, timeout: Some(DEFAULT_TIMEOUT), backoff, max_tries: None }
     }
 
-    /// Sets how many messages may be on their way at once. No two are ever of one operation.
+    /// Sets how many messages may be on their way at once. One operation's messages still go one at
+    /// a time, in order.
     pub fn concurrency(self, messages: usize) -> Self {
         Self { concurrency: messages.max(1), ..self }
     }
@@ -52,7 +53,8 @@ impl Delivery {
         Self { backoff: Some((initial, max)), ..self }
     }
 
-    /// Sets a message aside once it has failed this often, so that its operation's later ones go on.
+    /// Stops trying a message once it has failed this often, so that its operation's later ones go
+    /// on. [`Tracker::set_aside`](crate::Tracker::set_aside) lists such messages.
     pub fn max_tries(self, tries: u32) -> Self {
         Self { max_tries: Some(tries), ..self }
     }
