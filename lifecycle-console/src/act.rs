@@ -12,6 +12,7 @@ const TRIES: usize = 8;
 /// More routine entries than this since the operator looked count as a change.
 const MOST_ROUTINE: usize = 1000;
 
+/// A change, with who makes it and why.
 pub struct Act<'a> {
     pub change: &'a Change,
     pub actor: &'a str,
@@ -53,8 +54,10 @@ impl Act<'_> {
     }
 }
 
-/// A busy job must still be cancelable, so what does not alter how it stands is no change.
-/// Nor is the answer to one question a change to another, whose decision names its own digest.
+/// Moves `seen` past the entries added since, if they are all routine, and otherwise fails.
+///
+/// Checkpoints, spending and flags are routine, or a busy job could never be canceled. So is the
+/// answer to another question of the same pause, since each decision names its own digest.
 async fn past_routine(
     job_type: &AnyJobType,
     id: &str,

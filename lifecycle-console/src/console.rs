@@ -9,7 +9,7 @@ use lifecycle_core::{
 
 use crate::problem::{Fault, Problem};
 
-/// It gives `None` for an operation of another job type.
+/// Describes an operation, or gives `None` if it is of another job type.
 type Reveal = dyn Fn(&AnyOperation) -> Option<Result<String, BoxError>> + Send + Sync;
 
 /// An operator's view of the job types in a [`Registry`], as [web pages](Self::router) or
@@ -97,7 +97,8 @@ pub(crate) async fn look_up<'a>(
     found
 }
 
-/// The one operation that has this id. `flag` is how to name its job type.
+/// The one operation that has this id. If several job types have it, the error suggests choosing
+/// with `flag`.
 pub(crate) async fn the_one<'a>(
     job_types: &'a [AnyJobType],
     id: &str,

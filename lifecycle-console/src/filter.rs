@@ -65,7 +65,7 @@ pub struct Moment {
 }
 
 impl Filter {
-    /// Finds which job type the parent is of, unless that was said.
+    /// Fills in `parent_kind` by looking the parent up, unless the operator gave it.
     pub async fn placed(mut self, console: &Console) -> Result<Self, Problem> {
         if let Some(id) = &self.parent {
             let kind = match self.parent_kind.as_deref() {

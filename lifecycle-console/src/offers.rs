@@ -74,6 +74,7 @@ pub async fn has_open_conflict(
     operation: &AnyOperation,
     newest: &[AnyEntry],
 ) -> Result<bool, Problem> {
+    // The store cannot search by id, so this searches by creation time, which others may share.
     const MOST_TWINS: usize = 256;
     let mut actions = newest.iter().rev().map(AnyEntry::action);
     let last = actions.find(|it| matches!(it, Action::Conflict | Action::Amend | Action::Dismiss));

@@ -4,6 +4,7 @@ use std::{fmt, io};
 
 use lifecycle_core::{__console::printable, Error, ErrorKind};
 
+/// The kind of a [`Problem`], which decides a page's status and whether a command goes on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
     BadInput,
@@ -21,6 +22,7 @@ pub enum Fault {
     Terminal(io::ErrorKind),
 }
 
+/// A failure, in words for the operator.
 #[derive(Debug)]
 pub struct Problem {
     pub fault: Fault,

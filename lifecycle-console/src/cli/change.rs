@@ -18,7 +18,8 @@ use crate::{
     problem::{Fault, Problem},
 };
 
-/// Their ids are held in memory between the question and the changes.
+/// The most operations that one command changes. Their ids are held in memory while the operator
+/// confirms.
 const MOST_AT_ONCE: usize = 100_000;
 
 /// A change before its job type is known.
@@ -79,7 +80,7 @@ pub async fn run(
             Act { change: &wish.on(job_type)?, actor: &signature.actor, reason: &signature.reason };
         act.check()?;
         match act.on(job_type, id, *seen).await {
-            // The write does not count a parent's children.
+            // Read a parent again, since a write's result lacks the counts of its children.
             Ok((changed, _)) if changed.is_parent() => {
                 report(job_type, &job_type.get(id).await.unwrap_or(changed), terminal)?
             }
@@ -187,7 +188,8 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// A child that changed because its parent, earlier in the plan, was canceled has not been refused.
+    /// The child, if its cancel was refused only because canceling its parent, earlier in the plan,
+    /// had already reached it. That is no failure.
     async fn reached_through_parent(
         &self,
         job_type: &AnyJobType,

@@ -62,7 +62,8 @@ impl<'a> Terminal<'a> {
         table.write(self.output)
     }
 
-    /// JSON itself leaves the upper control characters and the direction marks as they are.
+    /// Prints one line of JSON. It also escapes the control characters and direction marks that
+    /// JSON allows raw, since they could steer the terminal.
     pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
         let mut line = String::new();
         for character in serde_json::to_string(value)?.chars() {
@@ -88,7 +89,7 @@ impl<'a> Terminal<'a> {
 
     pub fn complain(&mut self, problem: impl Display) {
         self.has_complained = true;
-        // There is nowhere left to report a failure to report, and the exit code still tells.
+        // If standard error fails too, the exit code still shows the failure.
         let _ = self.remark(format_args!("error: {problem}"));
     }
 

@@ -24,6 +24,7 @@ const LETTER: usize = 9;
 /// An edge arrives this far below a box's top, and leaves this far above its bottom.
 const PORT: usize = 12;
 
+/// How an edge is drawn: straight down, or along a rail on the right (`Down`) or the left (`Up`).
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Course {
     /// Straight to the next box.

@@ -33,7 +33,8 @@ pub struct Page {
     status: StatusCode,
     /// Where the script fetches fresh copies of the parts marked `data-live`.
     source: Option<Link>,
-    /// How many folders below the other pages its address is.
+    /// How many folders deeper than the other pages its address is. A not-found page needs this for
+    /// its relative links to work.
     depth: usize,
 }
 

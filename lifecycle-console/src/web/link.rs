@@ -99,6 +99,7 @@ impl Fields {
     }
 }
 
+/// The relative address of a page.
 #[derive(Clone, Debug)]
 pub struct Link {
     route: Route,

@@ -11,12 +11,12 @@ use maud::{Markup, Render, display, html};
 use super::link::Link;
 use crate::concerns::brief_reason;
 
-/// Someone's text, kept from reordering the words around it.
+/// Untrusted text, isolated so that right-to-left characters cannot reorder the words around it.
 pub fn text(text: &str) -> Markup {
     html! { bdi { (display(printable(text))) } }
 }
 
-/// Someone's text, with its line breaks.
+/// Like [`text`], keeping its line breaks.
 pub fn lines(whole: &str) -> Markup {
     html! { @for (index, line) in whole.lines().enumerate() { @if index > 0 { br; } (text(line)) } }
 }

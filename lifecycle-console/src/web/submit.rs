@@ -39,7 +39,8 @@ pub async fn answer(visit: Visit, body: Body) -> Response {
     }
 }
 
-/// A refusal leaves this address in the browser, from where it may be opened again.
+/// Redirects a `GET` of the form's address to the operation. A refused form leaves that address in
+/// the browser, which may open it again.
 pub async fn revisit(visit: Visit) -> Redirect {
     let link = match (visit.query.text(Field::Kind), visit.query.text(Field::Id)) {
         (Some(kind), Some(id)) => Link::operation(kind, id),
@@ -80,7 +81,8 @@ fn change(job_type: &AnyJobType, query: &Fields, form: &Fields) -> Result<Change
     })
 }
 
-/// Why, and what was typed, above the operation as it is now.
+/// The operation's page, under a notice of why the change was refused and the reason that was
+/// typed.
 async fn refusal(visit: &Visit, problem: &Problem, form: &Fields) -> Page {
     let notice = html! {
         (alert(problem))

@@ -10,7 +10,7 @@ use maud::{Markup, display, html};
 
 use super::parts::{Tone, text};
 
-/// As a percentage of the lane, so that an instant can still be seen.
+/// The least width of a stay, as a percentage of the lane, so that an instant can still be seen.
 const THINNEST: f64 = 0.8;
 
 struct Stay {

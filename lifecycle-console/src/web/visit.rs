@@ -44,6 +44,7 @@ impl Operator {
     }
 }
 
+/// What every handler needs of a request.
 pub struct Visit {
     pub console: Console,
     pub operator: Option<Operator>,

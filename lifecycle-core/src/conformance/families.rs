@@ -14,7 +14,7 @@ use crate::{
 type Sandbox<'a> = sandbox::Sandbox<'a, dyn Store + 'a>;
 
 impl Kind {
-    /// What a child of this kind's `parent` keeps of it.
+    /// The link that a child has to the operation `parent` of this kind.
     pub fn link(self, parent: &str, round: u64) -> ParentLink {
         let (kind, id) = (self.0.into(), parent.into());
         ParentLink { kind, id, born_at: NOW, round, depth: 1, is_detached: false }

@@ -231,7 +231,7 @@ pub(super) async fn a_failure_delays_its_operation(at: Sandbox<'_>) -> Checked {
     same("the rows after the delay", rows, [twice, at.message(("a", 2))])
 }
 
-/// A host of the first release delivers this way, and knows of neither.
+/// A host of the first release delivers by acknowledging, and knows of neither leases nor delays.
 pub(super) async fn an_acknowledgement_ends_a_lease_and_a_delay(at: Sandbox<'_>) -> Checked {
     at.add(&[("a", 1), ("b", 1), ("a", 2), ("b", 2)]).await?;
     let mut sender = sender_at(0);

@@ -26,7 +26,7 @@ impl Sandbox<'_> {
 
 pub(super) async fn old_tombstones_go_in_batches(at: Sandbox<'_>) -> Checked {
     let (kind, other) = (at.kind, at.neighbour("a"));
-    // No store's clock says this, so it shows whether the commit's time was kept.
+    // A time in 1970, which shows whether the store kept the commit's time or used its own clock.
     let then = Timestamp::from_unix_micros(1_000_001);
     at.write(["a", "b", "c", "later", "untimed", "live"].map(|id| kind.step(id, 1))).await?;
     at.write([other.kind.step("a", 1)]).await?;

@@ -72,7 +72,8 @@ impl Commit {
             let mut rows = samples.iter();
             rows.any(|(tag, name, ended)| self.author(*tag, name.as_ref(), *ended) == Some(*sort))
         };
-        // An own machine may have states that look standard, so a row that does not is asked first.
+        // An own machine may have states that look standard, so look first for a row that only an
+        // own machine could have written.
         let shown = || [MachineSort::Own, MachineSort::Standard].into_iter().find(shows);
         self.yield_to(recorded.or_else(shown))
     }
@@ -101,6 +102,7 @@ impl Commit {
         (!could_write(self.machine?)).then_some(MachineSort::Standard)
     }
 
+    /// Refuses this commit if `owner` is known, and is the other sort.
     fn yield_to(&self, owner: Option<MachineSort>) -> Result<(), Error> {
         match owner.zip(self.machine()) {
             Some((owner, mine)) if owner != mine => Err(Error::wrong_kind(self.kind, owner)),

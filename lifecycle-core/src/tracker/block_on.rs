@@ -25,7 +25,8 @@ pub fn block_on<F: IntoFuture>(future: F) -> F::Output {
     }
 }
 
-/// The flag keeps a wake-up that other code's `park` would otherwise use up.
+/// Wakes the blocked thread. Code inside the future may call `park` and use up the thread's token,
+/// so the wake-up is also kept in a flag.
 struct Sleeper {
     thread: Thread,
     is_woken: AtomicBool,

@@ -46,7 +46,8 @@ impl fmt::Debug for EffectError {
     }
 }
 
-/// Through which call an effect is run.
+/// Which public call is running an effect: `Claim::effect`, `Tracker::clean_up`, `Work::effect` or
+/// `Tracker::effect`.
 pub(super) enum Runner<'a, J> {
     Claim(&'a Claim<J>),
     CleanUp,
@@ -101,7 +102,8 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         Acted: Future<Output = Result<R, EffectError>>,
     {
         let name = effect.name();
-        // Going on trying to record the answer spares someone from having to reconcile it.
+        // A patient runner outlasts a short outage to record the answer, which someone would
+        // otherwise have to reconcile by hand.
         let (claim, is_patient) = match runner {
             Runner::Claim(claim) => (Some(claim), false),
             Runner::CleanUp => (None, false),
@@ -147,12 +149,13 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         let has_new_key =
             |op: &Snapshot<J>| latest_run(op) != this_run && op.idempotency_key(name) != key;
         let finish = |op: &mut Snapshot<J>, witness: Witness| match encoded.outcome {
-            // The ledger now speaks of another action, so only the history can keep this.
+            // The ledger's record belongs to a later run with another key, so this run's answer can
+            // go only in the history.
             EffectOutcome::Succeeded(_) | EffectOutcome::InDoubt if has_new_key(op) => {
                 let how = if cause.is_none() { "succeeded" } else { "may have happened" };
                 op.annotate(format!("effect {name:?} {how} under its earlier key, {key}"), &by)
             }
-            // That this run did not happen says nothing of one that was begun since.
+            // This run's failure must not settle a later run, which may yet succeed.
             EffectOutcome::Failed | EffectOutcome::Declined if latest_run(op) != this_run => {
                 Ok(Outcome::Stale(Reason::Overtaken))
             }

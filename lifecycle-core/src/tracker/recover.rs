@@ -9,7 +9,7 @@ use crate::{
     ledger::Witness, standard::superseded, store::Store,
 };
 
-/// The answer when there is nothing to ask, or the question is no longer the same.
+/// The outcome when there is nothing to probe, or the operation changed while the probe was out.
 const OVERTAKEN: Outcome = Outcome::Stale(Reason::Overtaken);
 
 fn not_in_question<J>(operation: Snapshot<J>) -> Written<J, Outcome> {
@@ -63,7 +63,8 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         let (asked_in, stamps) = (known(&before), before.engine().stamps());
         let answer = probe(before).await.map_err(probe_failed)?;
         self.update(id, |op| {
-            // A newer report that only confirmed the state outranks an answer of another.
+            // A report that arrived meanwhile and confirmed the state made no move, but is still
+            // newer than an answer that names another state.
             let is_outranked =
                 answer.state().tag() != op.state().tag() && op.engine().stamps() != stamps;
             if known(op) == asked_in && !is_outranked { op.refresh(&answer) } else { Ok(OVERTAKEN) }
@@ -173,7 +174,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         let found = effect.encode::<J>(&found);
         let is_denial = matches!(found.outcome, EffectOutcome::Failed | EffectOutcome::Declined);
         let settle = |op: &mut Snapshot<J>| match doubt(op) {
-            // It may have been sent after the probe looked.
+            // The worker has stirred, so it may have sent the request after the probe looked.
             Some((_, signs)) if is_denial && signs != signs_then => Ok(OVERTAKEN),
             Some((run, _)) if run == asked_of => {
                 op.settle_effect(Witness::Probe, name, found.clone(), by)

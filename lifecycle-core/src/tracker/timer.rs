@@ -22,7 +22,8 @@ pub(super) async fn sleep(duration: Duration) {
     .await;
 }
 
-/// One thread wakes every sleeper, so one executor's panic must not be allowed to stop it.
+/// A waker that swallows panics. One thread wakes every sleeper, and a panic in one executor's
+/// waker would end it.
 struct Contained(Waker);
 
 impl Wake for Contained {

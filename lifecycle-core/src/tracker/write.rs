@@ -253,7 +253,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         for (index, outcome) in outcomes.await.into_iter().enumerate() {
             match outcome {
                 Ok(saved) => written.push(Written::new((), saved)),
-                // Each item already has a refusal of its own.
+                // Every item of this operation failed, and already holds its own error.
                 Err(_) if is_refused[index] => {}
                 Err(error) => groups[index]
                     .iter()

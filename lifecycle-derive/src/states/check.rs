@@ -57,7 +57,8 @@ fn distinct_tags(states: &[State<'_>], errors: &Errors) {
 }
 
 fn distinct_names(states: &[State<'_>], errors: &Errors) {
-    // Of two that collide the later gets the blame, so those that the user wrote out come last.
+    // When two names collide, the error points at the later. Names that the user wrote out come
+    // last, so that it points at those.
     let derived = states.iter().filter(|it| it.rename.is_none());
     let derived = derived.map(|it| (it, folded(&it.name), it.ident().to_token_stream()));
     let renamed = states.iter().filter_map(|it| Some((it, it.rename.as_ref()?)));
@@ -79,7 +80,7 @@ fn distinct_names(states: &[State<'_>], errors: &Errors) {
     }
 }
 
-/// Says whether the name is fit to be compared with the others.
+/// Checks a `rename`, and says whether to go on and check it for collisions.
 fn sound_rename(state: &State<'_>, rename: &LitStr, states: &[State<'_>], errors: &Errors) -> bool {
     storable_label("rename", Some(rename), errors);
     let name = folded(&state.name);
@@ -208,7 +209,8 @@ fn find_cycles(
     visited: &mut [bool],
     errors: &Errors,
 ) {
-    // An edge out of a terminal state or to its own state has had its error.
+    // `sound_edges` has already reported any forward edge out of a terminal state or back to its
+    // own state.
     if std::mem::replace(&mut visited[at], true) || states[at].terminal.is_some() {
         return;
     }

@@ -5,7 +5,8 @@ use syn::{Fields, Visibility, ext::IdentExt};
 use super::{EdgeKind, Machine, State, Timeout, names};
 use crate::setting::{generated_at, option};
 
-/// `faulty` says that errors are being reported, so the code only has to cause no more.
+/// Generates the impls and the markers. If `faulty`, errors are already being reported, and the
+/// code only has to cause no more.
 pub fn expand(machine: &Machine<'_>, faulty: bool) -> TokenStream {
     let mut code = shared_impls(machine);
     let initial = machine.states.iter().find(|state| state.initial.is_some());
@@ -109,7 +110,7 @@ fn rules(machine: &Machine<'_>, state: &State<'_>) -> TokenStream {
 /// The impls that are the same for every machine.
 fn shared_impls(machine: &Machine<'_>) -> TokenStream {
     let (core, ident) = (&machine.core, &machine.input.ident);
-    // There are parameters only beside the error that refuses them.
+    // A generic enum is refused, but still gets these impls, so that the refusal is its only error.
     let (parameters, arguments, _) = machine.input.generics.split_for_impl();
     let declared = &machine.input.generics.params;
     let target = quote!(#ident #arguments);
@@ -186,8 +187,8 @@ fn marker_module(machine: &Machine<'_>) -> TokenStream {
     }
 }
 
-/// The same reach, as written inside a child module. A marker that reached further than its enum
-/// could not name it, or a private data type, as an associated type.
+/// The enum's visibility, as it must be written inside the markers' module. A marker that was more
+/// visible than its enum could not name the enum, or a private data type, as an associated type.
 fn one_module_down(visibility: &Visibility) -> TokenStream {
     let path = match visibility {
         Visibility::Public(_) => return quote!(pub),
@@ -271,7 +272,8 @@ fn where_clause(machine: &Machine<'_>) -> Option<TokenStream> {
     (!generics.params.is_empty()).then(|| quote!(where #(#written,)* #needed))
 }
 
-/// The variant's name, as generated code's own: an unused marker is not the user's dead code.
+/// The variant's name with a span of generated code, so that an unused marker gives the user no
+/// dead-code warning.
 fn own_ident(state: &State<'_>) -> Ident {
     let mut ident = state.ident().clone();
     ident.set_span(generated_at(ident.span()));

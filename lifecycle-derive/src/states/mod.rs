@@ -19,11 +19,11 @@ pub struct Machine<'a> {
     core: TokenStream,
     states: Vec<State<'a>>,
     is_strict: bool,
-    /// The crates whose traits it asks for, each as it was written.
+    /// The flags that ask for another crate's traits, such as `sqlx`.
     interop: Vec<Ident>,
 }
 
-/// A variant and its settings. One that could not be read is absent.
+/// A variant and its settings. A setting that could not be parsed is absent.
 struct State<'a> {
     variant: &'a Variant,
     /// What it prints as.
@@ -40,7 +40,8 @@ struct State<'a> {
     overdue: Option<(Ident, TokenStream)>,
     success: Option<Ident>,
     canceled: Option<Ident>,
-    /// A mistake may hide an edge or a flag, so the lack of one is not worth another error.
+    /// Whether one of its settings could not be parsed. That may hide an edge or a flag, so the
+    /// checks then report none as missing.
     in_doubt: bool,
 }
 

@@ -1,4 +1,4 @@
-//! The names that are made from an enum's and its variants'.
+//! The names that are derived from those of the enum and its variants.
 
 use proc_macro2::Ident;
 use syn::{LitStr, ext::IdentExt};

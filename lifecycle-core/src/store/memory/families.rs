@@ -39,7 +39,8 @@ impl Family {
 }
 
 impl Families {
-    /// Takes note of a commit that applies.
+    /// Updates the children's rows for a commit that is known to apply. A purge removes its
+    /// operation's whole family of rows.
     pub fn apply(&mut self, commit: &Commit) {
         let Some(write) = commit.write() else {
             return drop(self.0.remove(&key(commit.kind(), commit.id())));

@@ -35,7 +35,8 @@ struct Tables {
 }
 
 impl Tables {
-    /// Nothing can be undone, so every refusal comes before the first change.
+    /// Refuses commits for the wrong sort of machine. Call it before applying any, since nothing
+    /// here can be rolled back.
     fn admit(&mut self, commits: &[Commit]) -> Result<(), Error> {
         commits
             .iter()

@@ -68,7 +68,8 @@ impl Member {
     }
 }
 
-/// Runs a handler of the application's. Its panic is one more failure, and ends no other duty.
+/// Runs a handler of the application's, and turns its panic into an error so that the other duties
+/// go on.
 fn guarded(handler: impl Future<Output = Result<(), BoxError>> + Send + 'static) -> Handled {
     let caught = AssertUnwindSafe(handler).catch_unwind();
     Box::pin(async { caught.await.unwrap_or_else(|_| Err("the handler panicked".into())) })

@@ -128,7 +128,8 @@ impl<'a> Upkeep<'a> {
             "sweep",
             page.failures.into_iter().map(|(id, error)| (Some(id), error)),
         );
-        // They are no longer due, so they must be remembered even if this future is dropped.
+        // No later sweep will return these, so note them before any await at which this future
+        // could be dropped.
         let ids = page.written.iter().map(|saved| saved.operation.engine().id().into());
         member.not_handed_on().extend(ids.filter(|_| member.on_swept.is_some()));
         for saved in page.written {
@@ -137,6 +138,7 @@ impl<'a> Upkeep<'a> {
         true
     }
 
+    /// Gives a swept operation to `on_swept`, and forgets its id once that succeeds.
     async fn hand_on(&self, member: &Member, saved: Saved) {
         let Some(on_swept) = &member.on_swept else { return };
         let id = String::from(saved.operation.engine().id());
@@ -150,6 +152,7 @@ impl<'a> Upkeep<'a> {
         }
     }
 
+    /// Retries `on_swept` for the operations that it has failed on.
     async fn hand_on_again(&self, member: &Member) {
         let ids = member.not_handed_on().clone();
         for id in ids.into_iter().take_while(|_| !self.is_stopped()) {

@@ -54,7 +54,8 @@ impl Ending {
                 None => Self::excused(signals.excuse().unwrap_or(error)),
             },
             Err(Why::Fail(failure)) => {
-                // It has failed, perhaps for good, whether or not its error can be kept.
+                // If the typed error cannot be encoded, the failure is still recorded, and is still
+                // permanent if it was meant to be.
                 let failure = Snapshot::<J>::encode_failure(&failure).unwrap_or_else(|error| {
                     let reason = format!("{} ({error})", failure.reason);
                     Failure { is_permanent: failure.is_permanent, ..Failure::new(reason) }
@@ -95,7 +96,8 @@ impl Ending {
         Self::Fail { failure: Failure::new(reason), delay }
     }
 
-    /// Writes it. Trying again is safe, since a try that was committed has ended the segment.
+    /// Writes the ending, and says what to do with the message. Trying again is safe: a try that
+    /// was committed has ended the segment, so the next changes nothing.
     pub async fn record<J: Standard>(
         self,
         tracker: &Tracker<J, impl Store>,
@@ -142,8 +144,9 @@ impl Ending {
         if let Self::Fail { failure, .. } = self {
             note = format!("{note}; the work failed with: {}", failure.reason);
         }
-        // Any ending would claim to know what the effect did, and a retry that may not repeat it
-        // would only fail again. So the ending is tried on a copy, to see where it leads.
+        // With an effect in doubt, only a pause or a retry that may repeat the effect is safe. Any
+        // other ending would claim to know what the effect did, so the operation becomes unknown
+        // instead. Trying the ending on a copy shows which case this is.
         let mut trial = op.clone();
         let is_applied = trial.with_claim(claim, |op| self.apply(op, &by)).is_ok();
         let may_repeat = !was_refused_a_repeat
@@ -178,7 +181,8 @@ impl Ending {
                 Ok(())
             }
             Self::Join(join) => op.join(*join, by).map(drop),
-            // After a request, a release cancels too, but first waits for the children to stop.
+            // A parent must stay open until its children have stopped. A release after a cancel
+            // request waits for that, and then cancels.
             Self::Cancel if op.standard().admitted() > 0 => {
                 op.request_cancel(by).and_then(|_| op.release(by)).map(drop)
             }

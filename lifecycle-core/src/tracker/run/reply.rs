@@ -18,7 +18,7 @@ pub struct Reply {
 }
 
 impl Reply {
-    /// The message is for another worker.
+    /// For a worker that is shutting down: another should get the message at once.
     pub(super) const AT_ONCE: Self =
         Self { redeliver_after: Some(Duration::ZERO), state: None, error: None };
 
@@ -28,7 +28,8 @@ impl Reply {
             State::Running if operation.is_joining() => None,
             State::Running => Some(falls_silent_at(operation).min(now + LATER)),
             State::Unknown => Some(now + LATER),
-            // A wait whose callback came early is due at once.
+            // Come back at the deadline if the work goes on from there, or if it has passed, as it
+            // has for a callback that came early.
             State::AwaitingApproval => operation.pending_pause().and_then(|pause| {
                 let goes_on = pause.resolution_at_deadline() != Resolution::Expired;
                 pause.deadline().filter(|due| goes_on || *due <= now)
@@ -45,7 +46,8 @@ impl Reply {
         Self { redeliver_after, state: None, error: Some(error) }
     }
 
-    /// Delivered again at once, the work would meet the same obstacle.
+    /// Adds the error that made this worker release the job, and a delay, since a delivery at once
+    /// would meet the same obstacle.
     pub(super) fn hindered_by(self, error: Error) -> Self {
         let redeliver_after = self.redeliver_after.map(|delay| delay.max(LATER));
         Self { redeliver_after, error: Some(error), ..self }

@@ -7,7 +7,7 @@ use event_listener::Event;
 use super::{is_loss_of_claim, is_outage};
 use crate::{Error, ErrorKind, Snapshot, Standard, error::error};
 
-/// Why the function is dropped as soon as no effect is out.
+/// Why the function is to be dropped, as soon as no effect is under way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Halt {
     Superseded,
@@ -17,7 +17,7 @@ pub(super) enum Halt {
     Shutdown,
 }
 
-/// The news of one run, and a way to wait for more.
+/// The state that one run's function and supervisor share, and a way to wait for it to change.
 #[derive(Default)]
 pub(super) struct Signals {
     news: Mutex<News>,
@@ -33,12 +33,13 @@ struct News {
     /// The last error that the function was given, if that was not the job's fault. It is kept here
     /// since the function may wrap it, or turn it into text, before passing it on.
     excuse: Option<Error>,
+    /// Whether the function asked to run an effect that is in doubt, and was refused.
     was_refused_a_repeat: bool,
-    /// Whether the last thing that the function was told is that an effect was declined, or is not approved.
+    /// Whether the function's last call failed because an effect was declined or not approved.
     was_declined: bool,
 }
 
-/// Keeps the function from being dropped for as long as it lives.
+/// Marks an effect as under way. The supervisor does not drop the function while one exists.
 pub(super) struct EffectOut<'a>(&'a Signals);
 
 impl Drop for EffectOut<'_> {
@@ -81,7 +82,7 @@ impl Signals {
         self.announce(|news| news.is_shutting_down = true);
     }
 
-    /// The first reason stands.
+    /// Has the function dropped. If there are several reasons, the first is kept.
     pub fn halt(&self, halt: Halt) {
         self.announce(|news| news.halt = news.halt.or(Some(halt)));
     }
@@ -103,7 +104,7 @@ impl Signals {
         self.until(News::request_to_stop).await
     }
 
-    /// Takes in what a write through the claim brought back.
+    /// Looks in the result of a write for a cancel request or the loss of the claim.
     pub fn learn<J: Standard>(&self, written: Result<&Snapshot<J>, &Error>) {
         match written {
             Ok(operation) if operation.cancel_request().is_some() => {
@@ -127,8 +128,10 @@ impl Signals {
         Ok(EffectOut(self))
     }
 
-    /// Takes note of what the function is told. Going on after an outage ends that excuse, but a
-    /// request to stop outlasts the tidying up that follows it.
+    /// Passes a result on to the function, and remembers an error that is not the job's fault.
+    ///
+    /// The next result replaces that excuse, since the function has gone on. Only a request to stop
+    /// is kept, because the function may make more calls to tidy up before it returns.
     pub fn tell<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
         use ErrorKind::{CancelRequested, Newer, ShuttingDown, TypeChanged};
         let is_request = |error: &Error| matches!(error.kind(), CancelRequested | ShuttingDown);
@@ -151,7 +154,8 @@ impl Signals {
         self.news().was_declined
     }
 
-    /// Notes that an effect in doubt was not let run again, as it would not be in a next attempt.
+    /// Notes that an effect in doubt was refused another run. A next attempt would be refused too,
+    /// so there must be no retry.
     pub fn refuse_repeat(&self) {
         self.news().was_refused_a_repeat = true;
     }

@@ -19,7 +19,7 @@ use crate::{Claim, Standard, Timestamp, Tracker, Written, store::Store};
 /// Heartbeats also fetch cancel requests, so even a job that may be silent for hours sends them.
 const SLOWEST_HEARTBEAT: Duration = Duration::from_secs(10);
 const FASTEST_HEARTBEAT: Duration = Duration::from_millis(1);
-/// With four to a `silence` deadline, two in a row can be lost.
+/// With four heartbeats in each `silence` deadline, two in a row can be lost.
 const HEARTBEATS_PER_SILENCE: u32 = 4;
 /// Half of the ten seconds after which Docker kills a container that it has asked to stop.
 const TIME_TO_STOP: Duration = Duration::from_secs(5);
@@ -57,13 +57,14 @@ impl<J: Standard, S: Store> Supervisor<'_, J, S> {
         });
         let mut sent_at = self.started_at;
         loop {
-            // The time now is the earlier one if the clock has been set back.
+            // If the clock was set back, count from now, or the wait would be that much longer.
             self.wait_until(sent_at.min(self.tracker.now()) + period).await;
             sent_at = self.tracker.now();
             // Work goes on through an outage: its claim is checked again before any effect.
             let written = self.claim.heartbeat(self.tracker).await;
             self.signals.learn(written.as_ref().map(Written::operation));
-            // Neither the clock nor the store need ever wait, and the function must get its turn.
+            // A test clock and the memory store may both be ready at once, and this loop would then
+            // starve the function.
             yield_now().await;
         }
     }

@@ -86,7 +86,8 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
         &self,
         change: impl FnMut(&mut Snapshot<J>) -> Result<T, Error>,
     ) -> Result<Written<J, T>, Error> {
-        // A store may answer without ever waiting, and then nothing else would get a turn.
+        // A store may answer without ever waiting, and a loop of updates would then starve the
+        // heartbeats.
         yield_now().await;
         let written = self.claim.update(self.tracker, change).await;
         self.signals.learn(written.as_ref().map(Written::operation));

@@ -1,7 +1,8 @@
 //! What a tracker remembers between calls, so as not to read it again.
 //!
-//! Nothing here is taken on trust. A blob is used only when a fresh read names its key, and a held
-//! operation only by a commit that the store refuses unless its version and head still stand.
+//! A stale item does no harm. A cached blob is used only when a fresh read names its hash. A cached
+//! operation is used only for a commit, which the store refuses unless its version and head are
+//! unchanged.
 
 use alloc::{boxed::Box, collections::BTreeMap, string::String, vec::Vec};
 use std::{
@@ -61,7 +62,8 @@ impl Cache {
         self.items().by_id.get(id).is_some_and(|item| item.held.is_some())
     }
 
-    /// Takes a held operation out, so that it is gone if its write does not come back.
+    /// Takes a held operation out. Only a successful write puts it back, so after a failure or a
+    /// dropped future the next write reads the store.
     pub fn take_held(&self, id: &str) -> Option<(Held, Blobs)> {
         let mut items = self.items();
         let item = items.by_id.get_mut(id)?;

@@ -1,7 +1,8 @@
 //! Places in a list or a history, as text that is safe in a URL and in an event's id.
 //!
-//! A cursor carries a check of what it is a place in, so that one which is damaged or used with
-//! another query is refused. It is no secret: it can only say where to go on from.
+//! A cursor carries a checksum of its place and its *scope*, the search or operation that it
+//! belongs to, so one that is damaged or used elsewhere is refused. Anyone can forge one, which
+//! only chooses where their own query starts.
 
 use alloc::{string::String, vec::Vec};
 
@@ -14,6 +15,7 @@ use crate::{
     wire::{Reader, Wire},
 };
 
+/// The length of the checksum, in bytes.
 const CHECK: usize = 8;
 /// No cursor is longer, so no longer text is decoded.
 const LONGEST: usize = 2 * MAX_ID;
@@ -28,7 +30,7 @@ pub(super) fn seal<'a>(scope: &[u8], place: &impl Wire<'a>) -> String {
     URL_SAFE_NO_PAD.encode([check(scope, &bytes), bytes].concat())
 }
 
-/// `subject` says what the scope stands for.
+/// Reads the place back from a cursor. `subject` names the scope in the error, as in "search".
 pub(super) fn open<T: for<'a> Wire<'a>>(
     scope: &[u8],
     cursor: &str,

@@ -68,7 +68,8 @@ impl Delivery {
         self.time_to_send().saturating_mul(2)
     }
 
-    /// Longer than any lease or delay that it sets, or that a host with other settings is likely to.
+    /// A bound on any lease or delay that these settings, or another host's, are likely to set. One
+    /// that ends later than this came from a wrong clock, and is ignored.
     pub(super) fn longest_wait(&self) -> Duration {
         self.lease().max(self.delay(u32::MAX)).max(LONGEST_DEFAULT_DELAY).saturating_mul(2)
     }

@@ -61,7 +61,7 @@ impl<'a> Draft<'a> {
         change(self).inspect_err(|_| self.operation = before)
     }
 
-    /// Has the operation replaced by a tombstone.
+    /// Makes the commit replace the operation with a tombstone.
     pub fn purge(&mut self) {
         self.purges = true;
     }

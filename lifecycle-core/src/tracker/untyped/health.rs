@@ -37,7 +37,8 @@ impl<S: Query> UntypedTracker<S> {
         Ok(())
     }
 
-    /// A report that reads about `most` operations at the most, and whether those were all that it should read.
+    /// A report from reading at most about `most` operations, each of which is also shown to
+    /// `inspect`. The flag is false if it stopped at that limit.
     pub async fn health_within<T>(
         &self,
         most: usize,
@@ -48,6 +49,8 @@ impl<S: Query> UntypedTracker<S> {
         let mut unfinished = self.states(false);
         unfinished.push(Selector::UnsettledEffects);
         unfinished.extend(self.removed_states().await?);
+        // A failed operation that has run out of retries may be stranded, which only reading it
+        // shows.
         let may_strand = machine.unknown().is_some()
             && self.job.descriptor.policy.max_retries.is_some_and(|cap| cap > 0);
         unfinished.extend(may_strand.then_some(Selector::State(State::Failed.tag())));

@@ -67,7 +67,8 @@ impl JobType {
         self.cache = Arc::new(Cache::new(bytes));
     }
 
-    /// Gives it watchers of its own, since another store's polls say nothing of these operations.
+    /// Stops sharing watchers with its clones. It is for a tracker on another store, whose polls
+    /// would see other versions.
     pub fn watch_apart(&mut self) {
         self.watchers = Arc::default();
     }
@@ -76,8 +77,9 @@ impl JobType {
         self.settings.clock.as_deref().unwrap_or(&SystemClock)
     }
 
-    /// The given clock's time. With none, this host's, unless the database server's shows it to be
-    /// wrong: a sweep on a fast clock would call every live worker silent.
+    /// The time by the application's clock, if it gave one. Otherwise it is this host's time, or
+    /// the database server's if the two disagree: a sweep on a fast clock would call every live
+    /// worker silent.
     pub fn now(&self, store: &impl Store) -> Timestamp {
         let here = self.clock().now();
         let server = self.settings.clock.is_none().then(|| store.server_time()).flatten();

@@ -20,7 +20,8 @@ pub(super) struct Found {
 /// What is stored under one id: `None` if nothing is.
 pub(super) type Lookup = Result<Option<Found>, Error>;
 
-/// Pages of values name more blobs, and the head's pages are asked for after those.
+/// The most fetches of blobs that one operation needs. A fetched blob may name further blobs, and
+/// those that the head names are found only after the values'.
 const FETCHES: usize = 3;
 
 impl JobType {
@@ -43,7 +44,8 @@ impl JobType {
             incomplete.extend(lookup.is_none().then_some(lookups.len()));
             lookups.push(lookup.unwrap_or(Ok(None)));
         }
-        // A plain load brings every blob as of one moment, so what it lacks is lost, not replaced.
+        // Fall back to a load with every blob. It reads them at one moment, so a blob that is still
+        // missing is damage, and not a race with a writer.
         if !incomplete.is_empty() {
             let asked: Vec<&str> = incomplete.iter().map(|index| ids[*index]).collect();
             let loaded = one_each(store.load(kind, &asked).await?, asked.len(), Error::store)?;
@@ -56,7 +58,8 @@ impl JobType {
         Ok(lookups)
     }
 
-    /// `None` if the cache has nothing of the operation, or the store lacks a blob that was asked for.
+    /// Decodes with the cached blobs, and fetches only those that the cache lacks. `None` if the
+    /// cache has nothing of the operation, or the store lacks a blob that was asked for.
     async fn complete_from_cache<H: Store + ?Sized>(
         &self,
         store: &H,

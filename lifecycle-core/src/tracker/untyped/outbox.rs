@@ -20,8 +20,8 @@ use crate::{
     store::{Outbox, Pending, Sender, Settlement, Verdict},
 };
 
-/// Answers are told to the store in batches, but none waits longer than this. A call that is dropped
-/// or dies repeats only the sends since.
+/// The results of sends are written to the store in batches, and none waits longer than this. If
+/// the call is dropped or the host dies, only the sends since the last batch are repeated.
 const LONGEST_BATCH: Duration = Duration::from_millis(100);
 
 pub(super) fn undelivered(number: u64, cause: BoxError) -> Error {
@@ -31,7 +31,8 @@ pub(super) fn undelivered(number: u64, cause: BoxError) -> Error {
 /// The rows of one lease, each known by its index, which puts the oldest first.
 struct Round {
     rows: Vec<Pending>,
-    /// What the store is still to be told of each. `Renewed` is a row that has had no answer yet.
+    /// The verdict that the store has yet to be told for each row. `Renewed` is a row that is still
+    /// to be sent, and `None` one that is settled or that another sender has taken.
     verdicts: Vec<Option<Verdict>>,
     /// Those that no earlier row of their operation holds up.
     ready: BTreeSet<usize>,
@@ -62,6 +63,8 @@ impl Round {
         }
     }
 
+    /// Records a row's verdict. Its operation's next row becomes ready, unless this one is to be
+    /// tried again: then all the later ones are released, to keep their order.
     fn answer(&mut self, index: usize, verdict: Verdict) {
         let later = self.behind.get_mut(self.rows[index].id()).into_iter();
         self.settle_by.get_or_insert_with(|| Instant::now() + LONGEST_BATCH);

@@ -36,7 +36,8 @@ impl Receipt {
         }
     }
 
-    /// Takes over the outcomes of the write's reports, which are news even if nothing changed.
+    /// Takes the outcomes of the write's reports, for the metrics. They must be published even if
+    /// the write changed nothing.
     #[cfg(feature = "metrics")]
     pub(super) fn counting(mut self, operation: &mut Untyped) -> Self {
         self.outcomes = operation.take_outcomes();
@@ -60,7 +61,7 @@ impl Receipt {
 
 /// The application's hook, beside the function that knows its type.
 ///
-/// A boxed closure around it would do, if every job type were `'static`.
+/// It is not a boxed closure, because that would require every job type to be `'static`.
 #[derive(Clone)]
 pub(in crate::tracker) struct Hook {
     function: Arc<dyn Any + Send + Sync>,

@@ -80,6 +80,7 @@ impl<S: Store> UntypedTracker<S> {
     ) -> Result<Vec<EntryData>, Error> {
         check_id(id)?;
         let rows = self.store.log(self.kind(), id, after, limit).await?;
+        // A missing or purged operation has no rows either, and must be an error.
         if rows.is_empty() {
             self.get(id).await?;
         }
@@ -93,7 +94,7 @@ impl<S: Store> UntypedTracker<S> {
             let limit = missing.min(PAGE as u64) as usize;
             let page = self.store.log(kind, id, rows.len() as u64, limit).await?;
             if page.is_empty() {
-                // It may have been purged meanwhile, which is the better answer.
+                // If it was purged meanwhile, say that, and not that its log is corrupt.
                 self.get(id).await?;
                 break;
             }

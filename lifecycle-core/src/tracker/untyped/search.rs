@@ -20,7 +20,8 @@ use crate::{
 pub(in crate::tracker) struct Criteria {
     pub order: Order,
     pub conditions: Vec<Condition>,
-    // These two depend on the time of the search, which is no part of what a cursor belongs to.
+    // These two become conditions only when the search runs. They depend on the time, and a cursor
+    // must stay valid as that passes.
     pub is_ready: bool,
     pub is_overdue: bool,
 }
@@ -87,7 +88,7 @@ fn satisfies(operation: &Untyped, condition: &Condition) -> bool {
         Condition::Created(range) => range.contains(&engine.summary().created_at()),
         Condition::Changed(range) => range.contains(&engine.summary().changed_at()),
         Condition::UnsettledEffects => operation.ledger().unsettled().is_some(),
-        // Only the log knows.
+        // The head does not record this, so the store's answer stands.
         Condition::Conflicted => true,
         Condition::ReadyBy(time) => {
             standard.and_then(StandardView::ready_at).is_some_and(|at| at <= *time)
@@ -96,7 +97,8 @@ fn satisfies(operation: &Untyped, condition: &Condition) -> bool {
 }
 
 impl<S: Query> UntypedTracker<S> {
-    /// What the store is asked at `now`. No column says what is overdue, so that reads all that is open.
+    /// What the store is asked at `now`. No column says what is overdue, so that reads all that is
+    /// open.
     fn conditions(&self, criteria: &Criteria, now: Timestamp) -> Result<Vec<Condition>, Error> {
         criteria.check()?;
         let machine = self.job.descriptor.machine;

@@ -24,7 +24,8 @@ pub(in crate::tracker) struct SweptPage {
 impl<S: Query> UntypedTracker<S> {
     /// Sweeps everything that is due.
     pub async fn sweep(&self, by: &By<'_>) -> Result<SweptPage, Error> {
-        // All of the index is read first, so that no error can hide what has been written.
+        // Read all of the index before writing. An error midway would otherwise lose the list of
+        // what had been swept.
         let (mut cursor, mut pages) = (SweepCursor::default(), Vec::new());
         while let Some(ids) = self.next_due(&mut cursor, PAGE, by).await? {
             pages.push(ids);
@@ -88,7 +89,8 @@ impl<S: Query> UntypedTracker<S> {
             }
         }
         swept.written.append(&mut tended.written);
-        // Inside the caller's transaction, they are published along with one of the sweep's own.
+        // Inside the caller's transaction, writes to other job types are published along with one
+        // of the sweep's own.
         if let Some(last) = swept.written.last_mut() {
             last.receipt.consequences.0.extend(of_other_kinds);
         }

@@ -1,7 +1,7 @@
 //! Writers in one process take turns at an operation, so that they do not race each other.
 //!
 //! A turn only saves tries: the store's compare-and-set still decides. So a writer that has kept
-//! its turn for too long, as a future that nobody polls would, is simply passed.
+//! its turn for too long, as a future that nobody polls would, loses it to the next.
 
 use alloc::{collections::VecDeque, vec::Vec};
 use core::{
@@ -40,7 +40,7 @@ pub(super) fn deciding<T>(decide: impl FnOnce() -> T) -> T {
     decide()
 }
 
-/// Stands for an id. Two ids that share one only take turns needlessly.
+/// The hash of an id. Two ids that collide only take turns needlessly.
 type Key = u64;
 
 /// Tells one writer from another.
@@ -80,7 +80,8 @@ impl Turns {
         self.queues.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Waits until it is this writer's turn at each of `ids`.
+    /// Waits until it is this writer's turn at each of `ids`. Inside an update's closure it takes
+    /// no turn, and gives `None`.
     pub async fn take(&self, ids: &[&str]) -> Option<Turn<'_>> {
         if IS_DECIDING.get() {
             return None;
@@ -160,7 +161,7 @@ impl Turns {
                 None => drop(queues.by_key.remove(key)),
             }
         }
-        // Some executors poll from inside `wake`.
+        // Unlock first: some executors poll from inside `wake`, which would deadlock.
         drop(queues);
         woken.into_iter().for_each(Waker::wake);
     }
@@ -177,7 +178,8 @@ impl Drop for Turn<'_> {
     }
 }
 
-/// Waits after a race was lost to another process: for a random time, up to twice as long for each.
+/// Waits a random time after losing a race to another process. The longest wait doubles with each
+/// race lost.
 pub(super) async fn back_off(races_lost: u32) {
     const FIRST: Duration = Duration::from_micros(250);
     const MOST_DOUBLINGS: u32 = 6;

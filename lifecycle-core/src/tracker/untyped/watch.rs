@@ -14,14 +14,14 @@ use crate::{
     untyped::Untyped, wire::Wire,
 };
 
-/// What is new of an operation.
+/// An [`Update`](crate::Update) with the job's type left out.
 pub(in crate::tracker) struct UntypedUpdate {
     pub operation: Box<Untyped>,
     pub entries: Vec<EntryData>,
     pub cursor: String,
 }
 
-/// What a watcher is shown that writes no entry.
+/// What a watcher is shown that can change without a history entry.
 type Gauges = (Option<Progress>, Option<Children>);
 
 /// One watcher's place in one operation.
@@ -33,6 +33,7 @@ pub(in crate::tracker) struct Watcher {
     /// The last entry that has been handed over.
     last_entry: u64,
     shown: Option<Gauges>,
+    /// Whether there is more to hand over without waiting for a change.
     is_behind: bool,
     is_over: bool,
 }

@@ -24,10 +24,10 @@ const SHORTEST_REST: Duration = Duration::from_millis(100);
 /// A slow poll is followed by a longer rest, so that watchers take a tenth of the store's time at most.
 const REST_PER_POLL: u32 = 9;
 const LONGEST_REST: Duration = Duration::from_secs(5);
-/// A leader whose future nobody polls is passed after this long.
+/// A leader that is this late to poll, as when nobody polls its future, is replaced.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// What tells that an operation has changed.
+/// What a poll sees of an operation. If two differ, it has changed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Sighting {
     version: Option<u64>,
@@ -48,7 +48,8 @@ impl Sighting {
 #[derive(Default)]
 struct Slot {
     watchers: usize,
-    /// How often they have been told to read it again, whatever was seen.
+    /// How often they have been woken by a local write or a failed poll, neither of which updates
+    /// `seen`.
     wakings: u64,
     seen: Option<Sighting>,
     changed: Arc<Event>,
@@ -71,7 +72,7 @@ impl Slot {
 #[derive(Default)]
 struct Hub {
     slots: HashMap<String, Slot>,
-    /// Tells each leader from the one before.
+    /// Rises with each new leader, so that one which was replaced can tell.
     term: u64,
     is_led: bool,
     next_poll: Option<Instant>,
@@ -142,7 +143,8 @@ impl Watchers {
         let rest = (began.elapsed() * REST_PER_POLL).clamp(SHORTEST_REST, LONGEST_REST);
         self.announce(|hub| -> Vec<_> {
             hub.next_poll = Some(Instant::now() + rest);
-            // Each watcher's own read then meets the error, if it lasts.
+            // After a failed poll, wake everyone. If the error lasts, each watcher's own read
+            // reports it.
             let Ok(polled) = polled else {
                 return hub.slots.values_mut().map(Slot::wake).collect();
             };
@@ -177,7 +179,7 @@ struct Lead<'a> {
 }
 
 impl Lead<'_> {
-    /// How long until the next poll; `None` if this leader has been passed.
+    /// How long until the next poll; `None` if this leader has been replaced.
     fn rest(&self) -> Option<Duration> {
         let hub = self.watchers.hub();
         Some(hub.next_poll?.saturating_duration_since(Instant::now()))

@@ -15,7 +15,7 @@ pub(in crate::tracker::registry) type Guard =
 /// Which operation someone looked at, and how far its history went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Seen {
-    /// It tells the operation from an earlier one with the same id.
+    /// Distinguishes the operation from a purged one that had the same id.
     pub created_at: Timestamp,
     pub entries: u64,
 }
@@ -79,7 +79,8 @@ impl Change {
                 "it is running, and only what has failed is retried from here"
             ));
         }
-        // This one would reach the children of a final parent, and record the operator nowhere.
+        // On a parent that has ended for good, a cancel would reach its children but write no entry
+        // that names the operator.
         if operation.is_final() && matches!(self, Self::RequestCancel) {
             return Err(error!(
                 IllegalMove,

@@ -24,7 +24,7 @@ use crate::{
     untyped::Untyped,
 };
 
-/// Stands for the state enum of a view.
+/// Takes the place of the state enum in a `Status` or a `Health` of any job type.
 #[derive(Clone, Debug)]
 pub enum Erased {}
 
@@ -65,9 +65,11 @@ pub struct Census {
 pub struct Survey {
     pub health: Health<Erased>,
     pub states: Vec<Census>,
-    /// How many have been due for a sweep for over a minute. A healthy system always has some that are just due.
+    /// How many have been due for a sweep for over a minute. A healthy system always has some that
+    /// are just due.
     pub unswept: u64,
-    /// If not, the counts are still right, but the lists may lack something.
+    /// Whether every operation that could need attention was read. If not, the counts are still
+    /// right, but the lists may be incomplete.
     pub is_whole: bool,
 }
 

@@ -13,7 +13,8 @@ use crate::{
     untyped::Untyped,
 };
 
-/// The answer for one operation, or why its ancestor cannot be read.
+/// An error here is an ancestor that cannot be read, and fails only its descendants. The `Result`
+/// around it is the store's failure, which fails the whole write.
 type Answer<T> = Result<T, Error>;
 
 /// The parent that `link` names, as far as a descendant needs it. `None` if it has been purged.

@@ -1,7 +1,7 @@
 //! Creating children, in one commit with the write by which their parent admits them.
 //!
-//! That write is what keeps a creation from crossing the parent's number, its cancel or its purge:
-//! whichever commits second has to read the other and decide again.
+//! Because the parent is written too, a creation cannot race with a change to the parent's total,
+//! its cancel or its purge: whichever commits second has to read the other and decide again.
 
 use alloc::{boxed::Box, format, string::String, vec::Vec};
 

@@ -1,4 +1,5 @@
-//! Following a write through its family, until nothing more follows.
+//! What a write means for its relatives: deciding a parent's join, or stopping its children. Each
+//! such write may call for more, which are made in turn.
 
 use alloc::{collections::BTreeMap, string::String, vec::Vec};
 
@@ -15,23 +16,25 @@ use crate::{
 /// The actor of an entry that a parent's children brought about.
 const CHILDREN: &str = "children";
 
-/// What a parent is to be read for.
+/// What is to be done for a parent.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Errand {
     DecideJoin,
-    /// Only the write that began a halt passes it on, or every child's ending would start a walk.
+    /// Tell its children to stop, and then decide its join. Only a sweep and the write that began
+    /// the halt ask for this, or every child's ending would walk all its siblings.
     HaltAndDecide,
 }
 
-/// A parent at its join, and its own link upwards.
+/// A parent that waits for its children, and its link to its own parent.
 type Joining<'a> = (StandardView<'a>, Option<&'a ParentLink>);
 
-/// One call's work on relatives.
+/// Makes the writes to relatives that follow from one call.
 pub(in crate::tracker::untyped) struct Follower<'a, S> {
     pub(super) tracker: &'a UntypedTracker<S>,
     /// By the parent's kind and id.
     errands: BTreeMap<(String, String), Errand>,
-    /// The joins that it ended and, inside the caller's transaction, every other write too.
+    /// The writes that the caller needs: those that ended a join, which a sweep returns, and inside
+    /// the caller's transaction all of them, to be published after it commits.
     written: Vec<(JobType, Saved)>,
     failures: Vec<(String, Error)>,
 }
@@ -41,8 +44,10 @@ impl<'a, S: Store> Follower<'a, S> {
         Self { tracker, errands: BTreeMap::new(), written: Vec::new(), failures: Vec::new() }
     }
 
-    /// Follows a write of the tracker's own. That has been made, so a failure is left for a sweep,
-    /// unless it may have spoilt the caller's transaction.
+    /// Follows up a write that the application asked for.
+    ///
+    /// That write has succeeded, so a failure here is left for a sweep to repair. The exception is
+    /// a store's failure inside the caller's transaction, which may have aborted it.
     pub async fn follow_up(
         tracker: &'a UntypedTracker<S>,
         results: &mut [Result<Saved, Error>],
@@ -67,8 +72,8 @@ impl<'a, S: Store> Follower<'a, S> {
         }
     }
 
-    /// Follows a sweep's writes, and tends each parent that it read. What it wrote of other job types
-    /// is given apart.
+    /// Follows up a sweep's writes, and does what is outstanding for each parent that it read.
+    /// Returns the writes of the sweep's own job type, and then those of other job types.
     pub async fn sweep(
         tracker: &'a UntypedTracker<S>,
         results: &[Result<Saved, Error>],
@@ -86,7 +91,8 @@ impl<'a, S: Store> Follower<'a, S> {
         (SweptPage { written, failures: follower.failures }, others)
     }
 
-    /// Takes on the errands that these writes call for.
+    /// Queues the errands that these writes call for, and wakes the watchers of each parent whose
+    /// counts have changed.
     fn note<'s>(
         &mut self,
         job: &JobType,
@@ -117,7 +123,7 @@ impl<'a, S: Store> Follower<'a, S> {
         *known = errand.max(*known);
     }
 
-    /// Takes in the results of a write of its own, and says whether all of it was made.
+    /// Takes in the results of a follow-up write, and says whether all of it succeeded.
     pub(super) fn absorb(
         &mut self,
         job: &JobType,
@@ -138,7 +144,7 @@ impl<'a, S: Store> Follower<'a, S> {
         self.failures.len() == failures
     }
 
-    /// A relative that has gone needs nothing.
+    /// Records a failure, unless the relative has been purged and so needs nothing.
     pub(super) fn fail(&mut self, id: &str, error: Error) {
         if !matches!(error.kind(), ErrorKind::Purged | ErrorKind::NotFound) {
             self.failures.push((id.into(), error));
@@ -176,7 +182,8 @@ impl<'a, S: Store> Follower<'a, S> {
         }
     }
 
-    /// Each census was taken after its parent was read, so it has every child that that had admitted.
+    /// Ends each join that its census decides. A census must be taken after its parent was read, so
+    /// that it counts every child that the parent had admitted by then.
     async fn end_joins(&mut self, job: &JobType, joins: Vec<(Joining<'_>, Census)>) {
         let (mut counted, mut ancestry) = (Vec::new(), Ancestry::default());
         for ((parent, link), census) in
@@ -195,7 +202,8 @@ impl<'a, S: Store> Follower<'a, S> {
             if let Some(actor) = canceler {
                 operation.call_off(&By::new(actor).resolve(Some(origin.now))?)?;
             }
-            // Whoever has changed the join since follows that up with a census of their own.
+            // A census says nothing of another attempt or round. Whoever began that one takes a
+            // census of their own.
             let join_of = |parent: StandardView<'_>| (parent.engine().attempt(), parent.round());
             let parent = operation.standard().filter(|parent| join_of(*parent) == join_of(then));
             let verdict = parent.and_then(|parent| {

@@ -12,7 +12,8 @@ use crate::{
 };
 
 impl<S: Store> Follower<'_, S> {
-    /// Passes on the parent's halt, if it has one that is untold. It is safe to repeat.
+    /// Asks the parent's children to stop, if it has a halt that has not reached them all. It is
+    /// safe to repeat.
     ///
     /// A child that is created after the parent was read is stopped in its creation.
     pub(super) async fn pass_on_halt(
@@ -64,6 +65,8 @@ impl<S: Store> Follower<'_, S> {
         Ok(())
     }
 
+    /// Records that `halt` has reached every child, so that sweeps stop passing it on. `then` is
+    /// the parent as it was read before the walk.
     async fn note_told(&mut self, job: &JobType, then: StandardView<'_>, halt: Halt) {
         let ids = [then.engine().id()];
         let written = self.tracker.transact_as(job, &ids, Expect::Anything, |_, draft| {

@@ -20,7 +20,7 @@ pub(super) use parents::Parents;
 use super::{UntypedTracker, load::one_each};
 use crate::{Children, Error, family::Census, store::Store, untyped::Untyped};
 
-/// How the children stand of each parent's (id, round), counted up to `cap`.
+/// Counts the children of each parent's (id, round) by standing, up to `cap` for each standing.
 pub(super) async fn censuses<H: Store + ?Sized>(
     store: &H,
     kind: &str,
@@ -47,7 +47,7 @@ impl<S: Store> UntypedTracker<S> {
                 Some((round, total)) if operation.is_parent() => {
                     parents.push((operation, round, total))
                 }
-                // A store with no families can still keep a join of none.
+                // No child was ever created, so do not ask the store, which may not keep families.
                 shown => operation
                     .set_children(shown.map(|(_, total)| Children::new(total, Census::default()))),
             }
