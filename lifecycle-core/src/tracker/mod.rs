@@ -1,5 +1,6 @@
 //! Operations in a store: read, decide, commit, and decide again if someone else got there first.
 
+mod batch;
 mod block_on;
 mod clock;
 mod conflicts;
@@ -9,6 +10,7 @@ mod health;
 mod list;
 #[cfg(feature = "metrics")]
 mod metrics;
+mod outage;
 mod outbox;
 mod read;
 mod recover;
@@ -21,6 +23,7 @@ mod telemetry;
 mod timer;
 mod untyped;
 mod upkeep;
+mod wait;
 mod watch;
 mod worker;
 mod write;
@@ -28,13 +31,13 @@ mod written;
 
 use core::{fmt, marker::PhantomData};
 
+pub use batch::Batch;
 pub use block_on::block_on;
 pub use clock::{Clock, ManualClock};
 pub use effect::EffectError;
 pub use family::Parent;
 pub use list::{Filter, Page};
 pub use outbox::SetAside;
-pub use read::Waited;
 #[cfg(feature = "__console")]
 pub use registry::console;
 pub use registry::{Duties, Registry};
@@ -42,9 +45,10 @@ pub use run::{Reply, Stop, Work};
 pub use search::{Search, StateCounts};
 pub use sweep::{SweepPass, Swept};
 pub use untyped::{Delivery, Tally};
+pub use wait::Waited;
 pub use watch::{Update, Watch};
 pub use write::Created;
-pub use written::{Batch, Written};
+pub use written::Written;
 
 use self::untyped::{Hook, UntypedTracker};
 use crate::{

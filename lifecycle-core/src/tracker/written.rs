@@ -1,13 +1,12 @@
 //! What writes return.
 
-use alloc::vec::Vec;
 use core::fmt;
 
 use super::{
     Tracker,
     untyped::{Receipt, Saved},
 };
-use crate::{Entry, Error, Lifecycle, Snapshot, store::Store};
+use crate::{Entry, Lifecycle, Snapshot, store::Store};
 
 /// The result of a write: its answer, the operation afterwards, and the entries that it added.
 pub struct Written<J, T = ()> {
@@ -68,41 +67,6 @@ impl<J, T: fmt::Debug> fmt::Debug for Written<J, T> {
             .field("value", &self.value)
             .field("operation", &self.operation)
             .finish_non_exhaustive()
-    }
-}
-
-/// The results of many writes. Each operation is committed whole; the batch is not atomic.
-#[must_use = "a batch holds the errors of its items"]
-pub struct Batch<J, T> {
-    pub(super) results: Vec<Result<T, Error>>,
-    pub(super) written: Vec<Written<J>>,
-}
-
-impl<J, T> Batch<J, T> {
-    /// One result for each item, in the order given.
-    pub fn results(&self) -> &[Result<T, Error>] {
-        &self.results
-    }
-
-    /// One write for each operation that had an item succeed.
-    pub fn written(&self) -> &[Written<J>] {
-        &self.written
-    }
-
-    /// Takes the results.
-    pub fn into_results(self) -> Vec<Result<T, Error>> {
-        self.results
-    }
-
-    /// Takes the results and the writes.
-    pub fn into_parts(self) -> (Vec<Result<T, Error>>, Vec<Written<J>>) {
-        (self.results, self.written)
-    }
-}
-
-impl<J, T: fmt::Debug> fmt::Debug for Batch<J, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Batch").field("results", &self.results).finish_non_exhaustive()
     }
 }
 

@@ -15,22 +15,14 @@ pub use stop::Stop;
 pub use work::Work;
 
 use self::{ending::Ending, signals::Signals, supervise::Supervisor};
-use super::{Tracker, Written};
+use super::Tracker;
 use crate::{
-    By, Claim, ClaimOutcome, Error, ErrorKind, Lifecycle, Snapshot, Standard, State, Timestamp,
-    error::error, store::Store,
+    By, Claim, ClaimOutcome, Error, ErrorKind, Snapshot, Standard, State, Timestamp, error::error,
+    store::Store,
 };
 
 /// How long running work may be silent, if its job sets no `silence` deadline.
 const DEFAULT_SILENCE: Duration = Duration::from_secs(5 * 60);
-
-/// The waits between tries to record a result, which would be lost with the last.
-const PATIENCE: [Duration; 4] = [
-    Duration::from_millis(50),
-    Duration::from_millis(250),
-    Duration::from_secs(1),
-    Duration::from_secs(3),
-];
 
 impl<J: Standard, S: Store> Tracker<J, S> {
     /// Handles one delivery from a queue: claims the operation, sends heartbeats while `function`
@@ -145,40 +137,12 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     }
 }
 
-impl<J: Lifecycle, S: Store> Tracker<J, S> {
-    /// Outlasts a short outage. A try that failed may have been committed, so `change` must be
-    /// safe to repeat.
-    pub(super) async fn update_patiently(
-        &self,
-        id: &str,
-        mut change: impl FnMut(&mut Snapshot<J>) -> Result<(), Error>,
-    ) -> Result<Snapshot<J>, Error> {
-        let mut waits = PATIENCE.into_iter();
-        loop {
-            match (self.update_as_worker(id, &mut change).await, waits.next()) {
-                (Err(error), Some(wait)) if is_outage(&error) => {
-                    self.untyped.job.clock().sleep(wait).await;
-                }
-                (written, _) => return written.map(Written::into_operation),
-            }
-        }
-    }
-}
-
 /// When running work will have been silent for too long.
 fn falls_silent_at<J: Standard>(operation: &Snapshot<J>) -> Timestamp {
     match operation.state() {
         State::Running => operation.updated_at() + J::POLICY.silence.unwrap_or(DEFAULT_SILENCE),
         _ => Timestamp::MAX,
     }
-}
-
-/// Whether the store is at fault, so that the same call may work later.
-fn is_outage(error: &Error) -> bool {
-    matches!(
-        error.kind(),
-        ErrorKind::Store(_) | ErrorKind::MaybeCommitted(_) | ErrorKind::Contended
-    )
 }
 
 /// Whether the claim will never work again.

@@ -4,8 +4,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use event_listener::Event;
 
-use super::{is_loss_of_claim, is_outage};
-use crate::{Error, ErrorKind, Snapshot, Standard, error::error};
+use super::is_loss_of_claim;
+use crate::{Error, ErrorKind, Snapshot, Standard, error::error, tracker::outage::is_outage};
 
 /// Why the function is to be dropped, as soon as no effect is under way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

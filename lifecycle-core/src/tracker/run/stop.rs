@@ -3,8 +3,7 @@
 use alloc::string::{String, ToString};
 use core::{fmt, iter, time::Duration};
 
-use super::is_outage;
-use crate::{BoxError, Error, Failure, Join, Pause, Standard};
+use crate::{BoxError, Error, Failure, Join, Pause, Standard, tracker::outage::is_outage};
 
 /// What the function of [`Tracker::run`](crate::Tracker::run) returns as its `Err`, to end without
 /// an output: to pause, fail, wait for children, release or cancel.
