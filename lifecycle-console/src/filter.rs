@@ -66,7 +66,7 @@ pub struct Moment {
 
 impl Filter {
     /// Fills in `parent_kind` by looking the parent up, unless the operator gave it.
-    pub async fn placed(mut self, console: &Console) -> Result<Self, Problem> {
+    pub async fn with_parent_kind(mut self, console: &Console) -> Result<Self, Problem> {
         if let Some(id) = &self.parent {
             let kind = match self.parent_kind.as_deref() {
                 Some(kind) => console.job_type(kind)?.kind(),

@@ -60,7 +60,8 @@ pub async fn run(
     let mut plan =
         Plan { wish, targets: Vec::new(), by_kind_and_state: BTreeMap::new(), parents: 0 };
     if ids.is_empty() {
-        plan.add_matching(job_types, &filter.clone().placed(console).await?, terminal).await?;
+        plan.add_matching(job_types, &filter.clone().with_parent_kind(console).await?, terminal)
+            .await?;
     }
     for id in ids.iter().collect::<BTreeSet<_>>() {
         let (job_type, operation) = the_one(job_types, id, "--kind").await?;

@@ -22,7 +22,9 @@ pub async fn run(
     }
     let (mut table, mut remarks, mut is_empty) = (Table::default(), Vec::new(), true);
     table.row(&[&"KIND", &"ID", &"STATE", &"AGE", &"STATUS"]);
-    for (job_type, asked) in list.filter.clone().placed(console).await?.ask_each(job_types)? {
+    for (job_type, asked) in
+        list.filter.clone().with_parent_kind(console).await?.ask_each(job_types)?
+    {
         let (kind, mut cursor, mut room) = (job_type.kind(), list.after.clone(), list.limit.get());
         while room > 0 {
             let found = job_type.search(&asked, cursor.as_deref(), room.min(PAGE)).await?;

@@ -64,7 +64,7 @@ async fn by_reference<'a>(job_types: &'a [AnyJobType], sought: &str) -> Matches<
         let search =
             async { Ok::<_, Problem>(job_type.search(&filter.ask(job_type)?, None, SHOWN).await?) };
         match search.await {
-            Ok(found) if found.operations.is_empty() && found.unreadable.is_empty() => {}
+            Ok(found) if found.is_empty() => {}
             // Text such as `YQ==` can be an id, though it is no reference.
             Err(problem) if problem.fault == Fault::BadInput => {}
             searched => matches.push((job_type, searched)),
@@ -94,7 +94,5 @@ fn page(sought: &str, matches: &Matches<'_>) -> Page {
             }
         }
     };
-    let is_blank = matches.iter().all(|(_, found)| found.is_err());
-    let problem = matches.iter().find_map(|(_, found)| found.as_ref().err()).filter(|_| is_blank);
-    Page::new("Search", Section::Other, body).failing(problem)
+    Page::new("Search", Section::Other, body).failing_if_all(matches)
 }

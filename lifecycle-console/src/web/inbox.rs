@@ -30,8 +30,7 @@ pub async fn page(visit: &Visit) -> Result<Page, Problem> {
         let found = job_type.search(&asked, visit.query.text(Field::After), PAGE).await;
         waiting.push((job_type, found.map_err(Problem::from)));
     }
-    let is_empty = |found: &Found| found.operations.is_empty() && found.unreadable.is_empty();
-    waiting.retain(|(_, found)| !found.as_ref().is_ok_and(is_empty));
+    waiting.retain(|(_, found)| !found.as_ref().is_ok_and(Found::is_empty));
     let body = html! {
         h1 { "Inbox" }
         #inbox data-live {
@@ -45,11 +44,9 @@ pub async fn page(visit: &Visit) -> Result<Page, Problem> {
             }
         }
     };
-    let is_blank = waiting.iter().all(|(_, found)| found.is_err());
-    let problem = waiting.iter().find_map(|(_, found)| found.as_ref().err()).filter(|_| is_blank);
     Ok(Page::new("Inbox", Section::Inbox, body)
         .live(Link::keeping(Route::Inbox, &visit.query))
-        .failing(problem))
+        .failing_if_all(&waiting))
 }
 
 fn items(visit: &Visit, job_type: &AnyJobType, found: &Found) -> Markup {

@@ -52,6 +52,12 @@ impl Page {
         Self { status: problem.map_or(self.status, |it| status_and_heading(it.fault).0), ..self }
     }
 
+    /// Gives the page the first problem's status, if every one of its parts has failed.
+    pub fn failing_if_all<K, T>(self, parts: &[(K, Result<T, Problem>)]) -> Self {
+        let is_blank = parts.iter().all(|(_, part)| part.is_err());
+        self.failing(parts.first().and_then(|(_, part)| part.as_ref().err()).filter(|_| is_blank))
+    }
+
     pub fn at_depth(self, depth: usize) -> Self {
         Self { depth, ..self }
     }

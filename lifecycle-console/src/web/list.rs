@@ -32,7 +32,7 @@ pub async fn page(visit: &Visit) -> Result<Page, Problem> {
             @match &searched {
                 Err(problem) => (alert(problem)),
                 Ok((filter, found)) => section.card {
-                    @if !found.operations.is_empty() || !found.unreadable.is_empty() {
+                    @if !found.is_empty() {
                         (operations_table(job_type, found))
                     } @else if *filter == Filter::default() && query.text(Field::After).is_none() {
                         (empty("No operations yet."))
@@ -67,7 +67,7 @@ async fn search(visit: &Visit, job_type: &AnyJobType) -> Result<(Filter, Found),
         since: query.parsed(Field::Since)?,
         until: query.parsed(Field::Until)?,
     };
-    let filter = filter.placed(&visit.console).await?;
+    let filter = filter.with_parent_kind(&visit.console).await?;
     let found = job_type.search(&filter.ask(job_type)?, query.text(Field::After), PAGE).await?;
     Ok((filter, found))
 }

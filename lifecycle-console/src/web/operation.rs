@@ -99,7 +99,7 @@ async fn children<'a>(
         children
             .push((job_type, job_type.search(&filter.ask(job_type)?, None, CHILDREN_SHOWN).await?));
     }
-    children.retain(|(_, found)| !found.operations.is_empty() || !found.unreadable.is_empty());
+    children.retain(|(_, found)| !found.is_empty());
     Ok(children)
 }
 

@@ -60,10 +60,8 @@ pub async fn page(visit: &Visit) -> Result<Page, Problem> {
             }
         }
     };
-    let first_problem = surveys.iter().find_map(|(_, survey)| survey.as_ref().err());
-    let is_blank = surveys.iter().all(|(_, survey)| survey.is_err());
     let page = Page::new("Overview", Section::Overview, body).live(Link::to(Route::Overview));
-    Ok(page.failing(first_problem.filter(|_| is_blank)))
+    Ok(page.failing_if_all(&surveys))
 }
 
 fn attention(kind: &str, survey: &Survey) -> Markup {

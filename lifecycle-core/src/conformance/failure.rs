@@ -66,8 +66,9 @@ where
 }
 
 fn brief(value: &dyn Debug) -> String {
+    const LONGEST: usize = 400;
     let text = format!("{value:?}");
-    match text.char_indices().nth(400) {
+    match text.char_indices().nth(LONGEST) {
         Some((end, _)) => format!("{}...", text.split_at(end).0),
         None => text,
     }

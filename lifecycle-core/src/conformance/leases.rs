@@ -5,7 +5,7 @@ use core::time::Duration;
 use std::sync::{Mutex, PoisonError};
 
 use super::{
-    Whole,
+    QueryAndOutbox,
     crowd::Crowd,
     failure::{Checked, Flaw, same},
     races::ROUNDS,
@@ -16,7 +16,7 @@ use crate::{
     store::{Backlog, FullStore, Outbox, Pending, Sender, Settlement, Verdict},
 };
 
-type Sandbox<'a> = sandbox::Sandbox<'a, dyn Whole + 'a>;
+type Sandbox<'a> = sandbox::Sandbox<'a, dyn QueryAndOutbox + 'a>;
 
 /// A row's id and number.
 type Key<'a> = (&'a str, u64);

@@ -50,9 +50,9 @@ use crate::store::{FullStore, Outbox, Query, Store};
 pub type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
 
 /// A store with queries and an outbox, which need not be `Sync`.
-trait Whole: Query + Outbox {}
+trait QueryAndOutbox: Query + Outbox {}
 
-impl<S: Query + Outbox + ?Sized> Whole for S {}
+impl<S: Query + Outbox + ?Sized> QueryAndOutbox for S {}
 
 /// Runs each check on a fresh `$subject`, and names the one that fails after its function.
 macro_rules! run {
@@ -205,7 +205,7 @@ pub async fn check_machines<S: Query + ?Sized>(store: &S) -> Result<(), Failure>
 ///
 /// The first check that fails.
 pub async fn check_leases<S: Query + Outbox + ?Sized>(store: &S) -> Result<(), Failure> {
-    let store: &dyn Whole = &store;
+    let store: &dyn QueryAndOutbox = &store;
     run!(leases on Sandbox::new(store) =>
         the_oldest_row_goes_first,
         a_walk_ends_with_what_was_waiting,
@@ -228,7 +228,7 @@ pub async fn check_leases<S: Query + Outbox + ?Sized>(store: &S) -> Result<(), F
 ///
 /// The first check that fails.
 pub async fn check_tombstones<S: Query + Outbox + ?Sized>(store: &S) -> Result<(), Failure> {
-    let store: &dyn Whole = &store;
+    let store: &dyn QueryAndOutbox = &store;
     run!(tombstones on Sandbox::new(store) =>
         old_tombstones_go_in_batches,
         a_freed_id_inherits_nothing,

@@ -4,7 +4,7 @@ use alloc::{format, vec};
 use core::time::Duration;
 
 use super::{
-    Whole,
+    QueryAndOutbox,
     failure::{Checked, same},
     sandbox::{self, NOW},
 };
@@ -13,7 +13,7 @@ use crate::{
     store::{Selector, Sender, Settlement, Verdict},
 };
 
-type Sandbox<'a> = sandbox::Sandbox<'a, dyn Whole + 'a>;
+type Sandbox<'a> = sandbox::Sandbox<'a, dyn QueryAndOutbox + 'a>;
 
 const MICROSECOND: Duration = Duration::from_micros(1);
 

@@ -31,6 +31,7 @@ impl<'a> Cell<'a> {
 
     /// The version that bytes which cannot be decoded seem to have, from 1.
     pub fn apparent_version(bytes: &[u8]) -> u64 {
+        // A frame begins with one byte for its format and one for its part.
         let body = bytes.get(2..).unwrap_or_default();
         wire::Reader(body).read().unwrap_or(1_u64).max(1)
     }

@@ -1,6 +1,9 @@
 //! Telling people of conflicts, and taking those that are dealt with off the lists.
 
-use super::{Tracker, Written, untyped::contended};
+use super::{
+    Tracker, Written,
+    untyped::{PAGE, contended},
+};
 use crate::{Action, By, Error, Lifecycle, Outcome, Reason, error::error, store::Store};
 
 impl<J: Lifecycle, S: Store> Tracker<J, S> {
@@ -31,24 +34,28 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         reason: &str,
         by: impl Into<By<'a>>,
     ) -> Result<Written<J, Outcome>, Error> {
-        let (by, mut read, mut last) = (by.into(), entry.saturating_sub(1), None);
+        let by = by.into();
+        // The head does not say which conflicts are open, so read the history from `entry` on.
+        // `read` is the last entry read, and `last` the newest that raised or cleared a conflict.
+        let (mut read, mut last) = (entry.saturating_sub(1), None);
         for _ in 0..self.untyped.job.settings.max_tries {
-            while let page @ [.., newest] = &*self.history(id, read, 256).await? {
+            while let page @ [.., newest] = &*self.history(id, read, PAGE).await? {
                 if last.is_none()
                     && (page[0].number(), page[0].action()) != (entry, Action::Conflict)
                 {
                     break;
                 }
-                let bears = page.iter().rfind(|it| {
+                let relevant = page.iter().rfind(|it| {
                     matches!(it.action(), Action::Conflict | Action::Amend | Action::Dismiss)
                 });
                 (read, last) =
-                    (newest.number(), bears.map(|it| (it.number(), it.action())).or(last));
+                    (newest.number(), relevant.map(|it| (it.number(), it.action())).or(last));
             }
             let dismissed = self.update(id, |op| match last {
                 None => {
                     Err(error!(InvalidInput, "entry {entry} of {} {id:?} is no conflict", J::KIND))
                 }
+                // The history has grown since it was read, so go round again.
                 Some(_) if op.entry_count() != read => Ok(None),
                 Some((number, Action::Conflict)) if number == entry => {
                     op.dismiss_conflicts(reason, &by).map(Some)

@@ -80,10 +80,6 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         });
         let accepted = accepted.collect::<Result<Vec<_>, _>>()?;
         let outcomes = self.untyped.create_children(&parent.0, &accepted).await?.into_iter();
-        Ok(outcomes
-            .map(|(saved, is_new)| {
-                Written::new(if is_new { Created::New } else { Created::Existing }, saved)
-            })
-            .collect())
+        Ok(outcomes.map(|(saved, created)| Written::new(created, saved)).collect())
     }
 }

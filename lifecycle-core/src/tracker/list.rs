@@ -3,11 +3,14 @@
 use alloc::{string::String, vec, vec::Vec};
 use core::{fmt, marker::PhantomData};
 
-use super::{Tracker, untyped::UntypedPage};
+use super::{
+    Tracker,
+    search::distinct_tags,
+    untyped::{UntypedPage, check_reference},
+};
 use crate::{
     Cause, Error, Lifecycle, Snapshot, State, States, Timestamp,
     error::error,
-    limits::{MAX_ID, MAX_NAME, check_name},
     operation::CONVERSATION,
     store::{Query, Selector},
 };
@@ -45,9 +48,7 @@ impl<'a, S: States> Filter<'a, S> {
 
     /// Those in any of these states.
     pub fn states(states: impl IntoIterator<Item = S>) -> Self {
-        let mut tags: Vec<u8> = states.into_iter().map(|state| state.tag()).collect();
-        tags.sort_unstable();
-        tags.dedup();
+        let tags = distinct_tags(states);
         Self { selectors: tags.into_iter().map(Selector::State).collect(), ..Self::all() }
     }
 
@@ -77,8 +78,7 @@ impl<'a, S: States> Filter<'a, S> {
 
     fn check(&self) -> Result<&[Selector<'a>], Error> {
         if let [Selector::Reference { name, value }] = self.selectors[..] {
-            check_name("reference's name", name, MAX_NAME)?;
-            check_name("reference's value", value, MAX_ID)?;
+            check_reference(name, value)?;
         }
         Ok(&self.selectors)
     }

@@ -2,11 +2,10 @@
 
 use alloc::{string::String, vec::Vec};
 
-use super::{Delivery, Tally, Tracker};
+use super::{Delivery, Tally, Tracker, untyped::check_id};
 use crate::{
     BoxError, Entry, Error, Lifecycle, State, States,
     health::OutboxBacklog,
-    limits::{MAX_ID, check_name},
     store::{Outbox, Pending, Query},
 };
 
@@ -127,7 +126,7 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
     /// there was one with this operation id and [number](SetAside::number). Its operation's later
     /// moves may have been delivered before it.
     pub async fn put_back(&self, id: &str, number: u64) -> Result<bool, Error> {
-        check_name("operation id", id, MAX_ID)?;
+        check_id(id)?;
         Ok(self.store().put_back(J::KIND, &[(id, number)]).await? > 0)
     }
 
@@ -135,7 +134,7 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
     /// this operation id and [number](SetAside::number). It is never delivered, though its entry
     /// stays in the history.
     pub async fn discard(&self, id: &str, number: u64) -> Result<bool, Error> {
-        check_name("operation id", id, MAX_ID)?;
+        check_id(id)?;
         Ok(self.store().discard(J::KIND, &[(id, number)]).await? > 0)
     }
 }

@@ -12,6 +12,19 @@ use crate::{
 /// The outcome when there is nothing to probe, or the operation changed while the probe was out.
 const OVERTAKEN: Outcome = Outcome::Stale(Reason::Overtaken);
 
+/// The run of an effect that a probe is asked about.
+struct Doubt {
+    run: u64,
+    activity: Activity,
+}
+
+/// The entry numbers that change if a silent worker turns out to be alive.
+#[derive(PartialEq)]
+struct Activity {
+    last_move: u64,
+    last_answer: u64,
+}
+
 fn not_in_question<J>(operation: Snapshot<J>) -> Written<J, Outcome> {
     Written::new(OVERTAKEN, Saved::unchanged(operation.into_untyped()))
 }
@@ -159,15 +172,14 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
             return Err(superseded(before.engine()));
         }
         let now = by.resolve(Some(self.now()))?.now;
-        // The run in doubt, and what changes if its silent worker stirs.
         let doubt = |op: &Snapshot<J>| {
             let record = op.untyped().ledger().get(name)?;
-            let signs = (last_move(op), record.last_answer());
+            let activity = Activity { last_move: last_move(op), last_answer: record.last_answer() };
             let was_dropped = claim.is_some() && record.state() == EffectState::Begun;
             let is_in_doubt = op.untyped().effects_in_doubt(now).contains(&record);
-            (was_dropped || is_in_doubt).then_some((record.latest_run(), signs))
+            (was_dropped || is_in_doubt).then_some(Doubt { run: record.latest_run(), activity })
         };
-        let Some((asked_of, signs_then)) = doubt(&before) else {
+        let Some(asked) = doubt(&before) else {
             return Ok(not_in_question(before));
         };
         let found = probe(before.idempotency_key(name)).await.map_err(probe_failed)?;
@@ -175,8 +187,8 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         let is_denial = matches!(found.outcome, EffectOutcome::Failed | EffectOutcome::Declined);
         let settle = |op: &mut Snapshot<J>| match doubt(op) {
             // The worker has stirred, so it may have sent the request after the probe looked.
-            Some((_, signs)) if is_denial && signs != signs_then => Ok(OVERTAKEN),
-            Some((run, _)) if run == asked_of => {
+            Some(doubt) if is_denial && doubt.activity != asked.activity => Ok(OVERTAKEN),
+            Some(doubt) if doubt.run == asked.run => {
                 op.settle_effect(Witness::Probe, name, found.clone(), by)
             }
             _ => Ok(OVERTAKEN),

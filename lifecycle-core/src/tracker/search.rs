@@ -67,10 +67,7 @@ impl<S: States> Search<S> {
 
     /// Those in any of these states.
     pub fn states(self, states: impl IntoIterator<Item = S>) -> Self {
-        let mut tags: Vec<u8> = states.into_iter().map(|state| state.tag()).collect();
-        tags.sort_unstable();
-        tags.dedup();
-        self.and(Condition::States(tags))
+        self.and(Condition::States(distinct_tags(states)))
     }
 
     /// Those that have not ended. Unlike [`Filter::open`](crate::Filter::open), it leaves out any
@@ -135,6 +132,13 @@ impl Search {
     pub fn paused_for(self, reason: PauseReason) -> Self {
         self.and(Condition::PauseReason(reason))
     }
+}
+
+pub(super) fn distinct_tags(states: impl IntoIterator<Item = impl States>) -> Vec<u8> {
+    let mut tags: Vec<u8> = states.into_iter().map(|state| state.tag()).collect();
+    tags.sort_unstable();
+    tags.dedup();
+    tags
 }
 
 fn inclusive(range: &impl RangeBounds<Timestamp>) -> RangeInclusive<Timestamp> {

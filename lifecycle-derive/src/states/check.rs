@@ -104,7 +104,7 @@ fn sound_times(state: &State<'_>, errors: &Errors) {
     let Some(Timeout { key, ident: to, target, .. }) = &state.timeout else { return };
     if state.terminal.is_some() {
         errors.at(key, format!("`{from}` is terminal, so it cannot time out"));
-    } else if !state.in_doubt && !state.edges.iter().any(|edge| edge.target == *target) {
+    } else if !state.is_garbled && !state.edges.iter().any(|edge| edge.target == *target) {
         errors.at(
             to,
             format!(
@@ -116,7 +116,7 @@ fn sound_times(state: &State<'_>, errors: &Errors) {
 
 /// Checks what an ending means to a family.
 fn sound_roles(state: &State<'_>, earlier: &[State<'_>], errors: &Errors) {
-    if state.terminal.is_none() && !state.in_doubt {
+    if state.terminal.is_none() && !state.is_garbled {
         for key in state.success.iter().chain(&state.canceled) {
             errors.at(key, format!("only a `terminal` state can be `{key}`"));
         }
@@ -132,7 +132,7 @@ fn sound_roles(state: &State<'_>, earlier: &[State<'_>], errors: &Errors) {
 fn one_initial_state(Machine { input, states, .. }: &Machine<'_>, errors: &Errors) {
     let mut initial = states.iter().filter(|state| state.initial.is_some());
     let Some(first) = initial.next() else {
-        if !states.is_empty() && !states.iter().any(|state| state.in_doubt) {
+        if !states.is_empty() && !states.iter().any(|state| state.is_garbled) {
             errors.at(&input.ident, "mark the state that operations begin in as `initial`");
         }
         return;
@@ -165,7 +165,7 @@ fn sound_edges(at: usize, state: &State<'_>, errors: &Errors) {
 
 fn way_out(at: usize, state: &State<'_>, errors: &Errors) {
     let stuck = state.edges.iter().all(|edge| edge.target == at && edge.kind == EdgeKind::Retry);
-    if stuck && state.terminal.is_none() && !state.in_doubt {
+    if stuck && state.terminal.is_none() && !state.is_garbled {
         let ident = state.ident();
         errors.at(ident, format!("`{ident}` has no way out: add `to(..)`, or mark it `terminal`"));
     }
@@ -178,7 +178,7 @@ fn all_reachable(states: &[State<'_>], errors: &Errors) {
         return;
     }
     while let Some(state) = pending.pop() {
-        if state.in_doubt {
+        if state.is_garbled {
             return;
         }
         for edge in &state.edges {

@@ -42,7 +42,7 @@ struct State<'a> {
     canceled: Option<Ident>,
     /// Whether one of its settings could not be parsed. That may hide an edge or a flag, so the
     /// checks then report none as missing.
-    in_doubt: bool,
+    is_garbled: bool,
 }
 
 /// `after(30m, to = Expired)`.

@@ -85,16 +85,16 @@ fn state<'a>(variant: &'a Variant, all: &[&Variant], case: Case, errors: &Errors
             .and_then(|it| Some((it.key.clone(), duration::of_setting(it)?))),
         success: settings.flag("success"),
         canceled: settings.flag("canceled"),
-        in_doubt: settings.garbled,
+        is_garbled: settings.garbled,
     };
     for (key, kind) in EDGES {
         for setting in settings.all(key) {
             let targets = setting.list::<Ident>();
-            state.in_doubt |= targets.is_none();
+            state.is_garbled |= targets.is_none();
             for ident in targets.into_iter().flatten() {
                 match position(&ident, all, errors) {
                     Some(target) => state.edges.push(Edge { kind, ident, target }),
-                    None => state.in_doubt = true,
+                    None => state.is_garbled = true,
                 }
             }
         }

@@ -9,7 +9,7 @@ use core::time::Duration;
 
 use super::{
     Reply, Stop,
-    signals::{Halt, Signals},
+    signals::{Abort, Signals},
     stop::Why,
 };
 use crate::{
@@ -40,19 +40,17 @@ impl Ending {
         match result.map_err(|stop| stop.0) {
             Ok(output) => encode(&J::OUTPUT, &output, "output")
                 .map_or_else(|error| Self::failed(error.to_string(), None), Self::Complete),
-            Err(Why::Error(reason)) => match (signals.halted(), signals.excuse()) {
-                (Some(halt), _) => Self::halted(halt),
-                (None, Some(excuse)) => Self::excused(excuse),
+            Err(Why::Error(reason)) => Self::interrupted(signals).unwrap_or_else(|| {
                 // A retry would send what was refused again, under a new key each time.
-                (None, None) if signals.was_declined() => {
-                    Self::Fail { failure: Failure::new(reason).permanent(), delay: None }
+                let is_permanent = signals.was_declined();
+                Self::Fail {
+                    failure: Failure { is_permanent, ..Failure::new(reason) },
+                    delay: None,
                 }
-                (None, None) => Self::failed(reason, None),
-            },
-            Err(Why::Outage(error)) => match signals.halted() {
-                Some(halt) => Self::halted(halt),
-                None => Self::excused(signals.excuse().unwrap_or(error)),
-            },
+            }),
+            Err(Why::Outage(error)) => {
+                Self::interrupted(signals).unwrap_or_else(|| Self::excused(error))
+            }
             Err(Why::Fail(failure)) => {
                 // If the typed error cannot be encoded, the failure is still recorded, and is still
                 // permanent if it was meant to be.
@@ -70,13 +68,13 @@ impl Ending {
         }
     }
 
-    pub fn halted(halt: Halt) -> Self {
-        match halt {
-            Halt::Superseded => Self::Superseded,
-            Halt::Overdue => {
+    pub fn aborted(abort: Abort) -> Self {
+        match abort {
+            Abort::Superseded => Self::Superseded,
+            Abort::Overdue => {
                 Self::failed("the attempt outlasted its running deadline".into(), None)
             }
-            Halt::Shutdown => Self::Release(None),
+            Abort::Shutdown => Self::Release(None),
         }
     }
 
@@ -84,6 +82,12 @@ impl Ending {
         Self::failed(format!("the worker panicked: {message}"), None)
     }
 
+    /// The ending for an error that the function passed on, if the job did not cause it.
+    fn interrupted(signals: &Signals) -> Option<Self> {
+        signals.aborted().map(Self::aborted).or_else(|| signals.excuse().map(Self::excused))
+    }
+
+    /// The ending after an error that is not the job's fault, which spends no retry.
     fn excused(excuse: Error) -> Self {
         match excuse.kind() {
             ErrorKind::CancelRequested => Self::Cancel,

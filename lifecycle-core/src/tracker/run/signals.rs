@@ -9,7 +9,7 @@ use crate::{Error, ErrorKind, Snapshot, Standard, error::error, tracker::outage:
 
 /// Why the function is to be dropped, as soon as no effect is under way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Halt {
+pub(super) enum Abort {
     Superseded,
     /// The `running` deadline has passed.
     Overdue,
@@ -28,7 +28,7 @@ pub(super) struct Signals {
 struct News {
     is_canceling: bool,
     is_shutting_down: bool,
-    halt: Option<Halt>,
+    abort: Option<Abort>,
     effects_out: usize,
     /// The last error that the function was given, if that was not the job's fault. It is kept here
     /// since the function may wrap it, or turn it into text, before passing it on.
@@ -83,17 +83,17 @@ impl Signals {
     }
 
     /// Has the function dropped. If there are several reasons, the first is kept.
-    pub fn halt(&self, halt: Halt) {
-        self.announce(|news| news.halt = news.halt.or(Some(halt)));
+    pub fn abort(&self, abort: Abort) {
+        self.announce(|news| news.abort = news.abort.or(Some(abort)));
     }
 
-    pub fn halted(&self) -> Option<Halt> {
-        self.news().halt
+    pub fn aborted(&self) -> Option<Abort> {
+        self.news().abort
     }
 
     /// Waits until the function must be dropped, and may be.
-    pub async fn time_to_drop(&self) -> Halt {
-        self.until(|news| news.halt.filter(|_| news.effects_out == 0)).await
+    pub async fn time_to_drop(&self) -> Abort {
+        self.until(|news| news.abort.filter(|_| news.effects_out == 0)).await
     }
 
     pub fn request_to_stop(&self) -> Option<Error> {
@@ -110,7 +110,7 @@ impl Signals {
             Ok(operation) if operation.cancel_request().is_some() => {
                 self.announce(|news| news.is_canceling = true);
             }
-            Err(error) if is_loss_of_claim(error) => self.halt(Halt::Superseded),
+            Err(error) if is_loss_of_claim(error) => self.abort(Abort::Superseded),
             _ => {}
         }
     }
@@ -118,7 +118,7 @@ impl Signals {
     /// Lets an effect begin, unless the work is stopping. A clean-up is part of stopping.
     pub fn admit_effect(&self, cleans_up: bool) -> Result<EffectOut<'_>, Error> {
         let mut news = self.news();
-        if news.halt.is_some() {
+        if news.abort.is_some() {
             return Err(error!(Superseded, "this worker's time with the job is over"));
         }
         if let Some(request) = news.request_to_stop().filter(|_| !cleans_up) {

@@ -5,12 +5,15 @@ use core::{fmt, iter, time::Duration};
 
 use crate::{BoxError, Error, Failure, Join, Pause, Standard, tracker::outage::is_outage};
 
+/// How far down an error's chain of sources its reason goes.
+const MOST_CAUSES: usize = 8;
+
 /// What the function of [`Tracker::run`](crate::Tracker::run) returns as its `Err`, to end without
 /// an output: to pause, fail, wait for children, release or cancel.
 ///
 /// Any error converts to it with `?`, and is then a failure that may be retried. A store's failure
-/// releases the work instead. After an effect was declined or not approved the failure is
-/// permanent, since a retry would ask for the same thing again.
+/// releases the work instead. The failure is permanent if the function's last call was an effect
+/// that was declined or not approved, since a retry would ask for the same thing again.
 #[must_use]
 pub struct Stop<J: Standard>(pub(super) Why<J>);
 
@@ -70,7 +73,7 @@ impl<J: Standard, E: Into<BoxError>> From<E> for Stop<J> {
         }
         let mut reason = error.to_string();
         // The reason is all that is kept, and many errors name their cause only in their source.
-        for cause in iter::successors(error.source(), |it| it.source()).take(8) {
+        for cause in iter::successors(error.source(), |it| it.source()).take(MOST_CAUSES) {
             let cause = cause.to_string();
             if !reason.contains(&cause) {
                 reason.extend([": ", &cause]);

@@ -12,7 +12,7 @@ use futures_lite::{
 
 use super::{
     ending::Ending,
-    signals::{Halt, Signals},
+    signals::{Abort, Signals},
 };
 use crate::{Claim, Standard, Timestamp, Tracker, Written, store::Store};
 
@@ -46,9 +46,9 @@ impl<J: Standard, S: Store> Supervisor<'_, J, S> {
         let duties = async {
             match or(self.send_heartbeats(), or(self.keep_deadline(), self.relay(shutdown))).await {}
         };
-        let halt = async { Ending::halted(self.signals.time_to_drop().await) };
+        let abort = async { Ending::aborted(self.signals.time_to_drop().await) };
         // Each is polled in this order, so a function that never waits costs no timer.
-        or(function, or(duties, halt)).await
+        or(function, or(duties, abort)).await
     }
 
     async fn send_heartbeats(&self) -> Infallible {
@@ -72,7 +72,7 @@ impl<J: Standard, S: Store> Supervisor<'_, J, S> {
     async fn keep_deadline(&self) -> Infallible {
         if let Some(allowed) = J::POLICY.running {
             self.wait_until(self.started_at + allowed).await;
-            self.signals.halt(Halt::Overdue);
+            self.signals.abort(Abort::Overdue);
         }
         pending().await
     }
@@ -82,7 +82,7 @@ impl<J: Standard, S: Store> Supervisor<'_, J, S> {
         let out_of_time = self.tracker.now() + TIME_TO_STOP;
         self.signals.shut_down();
         self.wait_until(out_of_time).await;
-        self.signals.halt(Halt::Shutdown);
+        self.signals.abort(Abort::Shutdown);
         pending().await
     }
 

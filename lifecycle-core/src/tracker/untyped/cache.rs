@@ -15,6 +15,8 @@ use crate::{blob::Blobs, untyped::Untyped};
 pub(super) const DEFAULT_SIZE: usize = 64 << 20;
 /// Roughly what an item takes besides its values and its head.
 const OVERHEAD: usize = 2048;
+/// Roughly what a held head takes, packed and decoded together, for each byte that is stored.
+const HEAD_FACTOR: usize = 4;
 
 /// A running operation as its worker last wrote it.
 pub(super) struct Held {
@@ -73,8 +75,9 @@ impl Cache {
     /// Replaces what is remembered of an operation.
     pub fn remember(&self, id: &str, blobs: Blobs, held: Option<Held>) {
         // A held operation shares its blobs' bytes.
-        let values =
-            held.as_ref().map_or(0, |it| it.operation.engine().values().size() + 4 * it.head.len());
+        let values = held
+            .as_ref()
+            .map_or(0, |it| it.operation.engine().values().size() + HEAD_FACTOR * it.head.len());
         let size = OVERHEAD + blobs.size().max(values);
         let mut items = self.items();
         items.forget(id);

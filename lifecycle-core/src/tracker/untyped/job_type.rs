@@ -20,6 +20,8 @@ use crate::{
     untyped::{Notifying, Untyped},
 };
 
+const DEFAULT_MAX_TRIES: u32 = 256;
+
 /// A job type's constants and settings. Clones share turns, a cache and watchers.
 #[derive(Clone)]
 pub(in crate::tracker) struct JobType {
@@ -51,7 +53,7 @@ impl JobType {
             uses_outbox: false,
             announces_conflicts: false,
             keeps_values_whole: false,
-            max_tries: 256,
+            max_tries: DEFAULT_MAX_TRIES,
             #[cfg(feature = "tracing")]
             emits_agent_events: false,
         };

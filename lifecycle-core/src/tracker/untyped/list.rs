@@ -2,10 +2,12 @@
 
 use alloc::{boxed::Box, string::String, vec::Vec};
 
-use super::{UntypedTracker, read::check_id};
+use super::{
+    UntypedTracker,
+    read::{check_id, check_limit},
+};
 use crate::{
     Error, ErrorKind, Timestamp,
-    error::error,
     machine::Tag,
     store::{Query, Selector},
     untyped::Untyped,
@@ -82,9 +84,7 @@ impl<S: Query> UntypedTracker<S> {
         after: Option<&str>,
         limit: usize,
     ) -> Result<UntypedPage, Error> {
-        if limit == 0 {
-            return Err(error!(InvalidInput, "a page needs a limit of at least 1"));
-        }
+        check_limit(limit)?;
         after.map_or(Ok(()), check_id)?;
         let mut ids = Vec::new();
         for selector in selectors {

@@ -22,7 +22,7 @@ pub(super) type Lookup = Result<Option<Found>, Error>;
 
 /// The most fetches of blobs that one operation needs. A fetched blob may name further blobs, and
 /// those that the head names are found only after the values'.
-const FETCHES: usize = 3;
+const MOST_FETCHES: usize = 3;
 
 impl JobType {
     /// Reads the operations with these ids through `store`, which may be a session of its own store.
@@ -36,10 +36,10 @@ impl JobType {
         let (mut lookups, mut incomplete) = (Vec::with_capacity(ids.len()), Vec::new());
         for (id, loaded) in ids.iter().zip(&loaded) {
             let lookup = match self.decode(id, loaded, Joiner::default()) {
-                Err(Failure::Lacks(..)) => {
+                Err(Undecoded::Lacks(..)) => {
                     Box::pin(self.complete_from_cache(store, id, loaded)).await?
                 }
-                settled => Some(settled.map_err(Failure::into_error)),
+                settled => Some(settled.map_err(Undecoded::into_error)),
             };
             incomplete.extend(lookup.is_none().then_some(lookups.len()));
             lookups.push(lookup.unwrap_or(Ok(None)));
@@ -52,7 +52,7 @@ impl JobType {
             for (index, loaded) in incomplete.into_iter().zip(loaded) {
                 lookups[index] = self
                     .decode(ids[index], &loaded, Joiner::default())
-                    .map_err(Failure::into_error);
+                    .map_err(Undecoded::into_error);
             }
         }
         Ok(lookups)
@@ -67,11 +67,11 @@ impl JobType {
         loaded: &Loaded,
     ) -> Result<Option<Lookup>, Error> {
         let Some(mut joiner) = self.cache.blobs(id).map(Joiner::knowing) else { return Ok(None) };
-        for _ in 0..=FETCHES {
+        for _ in 0..=MOST_FETCHES {
             let keys;
             (joiner, keys) = match self.decode(id, loaded, joiner) {
-                Err(Failure::Lacks(joiner, keys, _)) => (*joiner, keys),
-                settled => return Ok(Some(settled.map_err(Failure::into_error))),
+                Err(Undecoded::Lacks(joiner, keys, _)) => (*joiner, keys),
+                settled => return Ok(Some(settled.map_err(Undecoded::into_error))),
             };
             let fetched =
                 one_each(store.blobs(self.kind(), id, &keys).await?, keys.len(), Error::store)?;
@@ -88,12 +88,12 @@ impl JobType {
         id: &str,
         loaded: &Loaded,
         mut joiner: Joiner,
-    ) -> Result<Option<Found>, Failure> {
+    ) -> Result<Option<Found>, Undecoded> {
         let kind = self.kind();
         let operation = match loaded {
             Loaded::Missing => return Ok(None),
             Loaded::Purged => {
-                return Err(Failure::Settled(error!(Purged, "{kind} {id:?} ended and was purged")));
+                return Err(Undecoded::Final(error!(Purged, "{kind} {id:?} ended and was purged")));
             }
             Loaded::Unreadable(error) => Err(error.clone()),
             Loaded::Found { version, head, values } => {
@@ -106,23 +106,24 @@ impl JobType {
         match operation.map_err(|error| error.about(format_args!("{kind} {id:?}"))) {
             Ok(operation) => Ok(Some(Found { operation, blobs: joiner.into_blobs() })),
             Err(error) => Err(match joiner.take_missing() {
-                keys if keys.is_empty() => Failure::Settled(error),
-                keys => Failure::Lacks(Box::new(joiner), keys, error),
+                keys if keys.is_empty() => Undecoded::Final(error),
+                keys => Undecoded::Lacks(Box::new(joiner), keys, error),
             }),
         }
     }
 }
 
 /// Why an operation could not be decoded.
-enum Failure {
+enum Undecoded {
     /// It names blobs with these keys. The error is the answer if they cannot be had.
     Lacks(Box<Joiner>, Vec<Digest>, Error),
-    Settled(Error),
+    /// More blobs would not help.
+    Final(Error),
 }
 
-impl Failure {
+impl Undecoded {
     fn into_error(self) -> Error {
-        let (Self::Lacks(_, _, error) | Self::Settled(error)) = self;
+        let (Self::Lacks(_, _, error) | Self::Final(error)) = self;
         error
     }
 }

@@ -30,6 +30,7 @@ pub(super) use family::Adoption;
 pub(super) use job_type::JobType;
 pub(super) use list::UntypedPage;
 pub(super) use publish::{Hook, Receipt};
+pub(super) use read::{check_id, check_reference};
 pub(super) use search::Criteria;
 pub(super) use sweep::{SweepCursor, SweptPage};
 pub use tally::Tally;
@@ -40,7 +41,7 @@ use self::job_type::Relatives;
 use crate::{Error, Timestamp, descriptor::Descriptor, error::error, store::Store};
 
 /// How many rows are read or written at a time in a pass over many.
-const PAGE: usize = 256;
+pub(super) const PAGE: usize = 256;
 
 /// Keeps the operations of one job type in one store.
 #[derive(Clone)]

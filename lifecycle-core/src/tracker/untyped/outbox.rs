@@ -29,7 +29,7 @@ pub(super) fn undelivered(number: u64, cause: BoxError) -> Error {
 }
 
 /// The rows of one lease, each known by its index, which puts the oldest first.
-struct Round {
+struct LeasedRows {
     rows: Vec<Pending>,
     /// The verdict that the store has yet to be told for each row. `Renewed` is a row that is still
     /// to be sent, and `None` one that is settled or that another sender has taken.
@@ -42,7 +42,7 @@ struct Round {
     settle_by: Option<Instant>,
 }
 
-impl Round {
+impl LeasedRows {
     fn new(rows: Vec<Pending>) -> Self {
         let (mut ready, mut behind) = (BTreeSet::new(), HashMap::<String, VecDeque<usize>>::new());
         for (index, row) in rows.iter().enumerate() {
@@ -117,8 +117,8 @@ impl<S: Outbox> UntypedTracker<S> {
                 let send = |id, entry| within(delivery.timeout, send(id, entry));
                 return self.deliver_unleased(is_stopped, send).await;
             };
-            let round = Round::new(pass.sender.advance(leased));
-            pass.send_round(round, &mut send).await?;
+            let leased = LeasedRows::new(pass.sender.advance(leased));
+            pass.send_leased(leased, &mut send).await?;
         }
         Ok(pass.tally)
     }
@@ -130,9 +130,9 @@ impl<S: Outbox> Pass<'_, S> {
         self.sender.set_times(now, now + self.delivery.lease());
     }
 
-    async fn send_round<Sent>(
+    async fn send_leased<Sent>(
         &mut self,
-        mut round: Round,
+        mut leased: LeasedRows,
         send: &mut impl FnMut(String, EntryData) -> Sent,
     ) -> Result<(), Error>
     where
@@ -140,46 +140,46 @@ impl<S: Outbox> Pass<'_, S> {
     {
         let mut sends = Sends::new();
         loop {
-            if round.settle_by.is_some_and(|time| time <= Instant::now()) {
-                sends.during(self.settle(&mut round, |it| *it != Verdict::Renewed)).await?;
+            if leased.settle_by.is_some_and(|time| time <= Instant::now()) {
+                sends.during(self.settle(&mut leased, |it| *it != Verdict::Renewed)).await?;
             }
             while sends.len() < self.delivery.concurrency
                 && !(self.is_stopped)()
-                && let Some(index) = round.ready.pop_first()
+                && let Some(index) = leased.ready.pop_first()
             {
                 // A send must be over well before its lease is, or another host would repeat it.
                 if self.tracker.now().since(self.sender.now()) > self.delivery.time_to_send() / 2 {
                     self.start_leases_now();
-                    sends.during(self.settle(&mut round, |_| true)).await?;
+                    sends.during(self.settle(&mut leased, |_| true)).await?;
                 }
-                if round.verdicts[index].is_none() {
+                if leased.verdicts[index].is_none() {
                     continue;
                 }
-                let row = &round.rows[index];
+                let row = &leased.rows[index];
                 match self.tracker.job.decode_row(row.id(), row.bytes()) {
                     Ok(entry) => {
                         let sent = send(row.id().into(), entry.into_owned());
                         sends.begin(index, within(self.delivery.timeout, sent));
                     }
-                    Err(unreadable) => self.record(&mut round, index, Err(unreadable)),
+                    Err(unreadable) => self.record(&mut leased, index, Err(unreadable)),
                 }
             }
             if sends.len() == 0 {
-                round.give_up_the_rest();
-                return self.settle(&mut round, |_| true).await;
+                leased.give_up_the_rest();
+                return self.settle(&mut leased, |_| true).await;
             }
-            let Some((index, sent)) = sends.next(round.settle_by).await else { continue };
-            let number = round.rows[index].number();
-            self.record(&mut round, index, sent.map_err(|cause| undelivered(number, cause)));
+            let Some((index, sent)) = sends.next(leased.settle_by).await else { continue };
+            let number = leased.rows[index].number();
+            self.record(&mut leased, index, sent.map_err(|cause| undelivered(number, cause)));
         }
     }
 
-    fn record(&mut self, round: &mut Round, index: usize, sent: Result<(), Error>) {
+    fn record(&mut self, leased: &mut LeasedRows, index: usize, sent: Result<(), Error>) {
         let Err(failure) = sent else {
             self.tally.done += 1;
-            return round.answer(index, Verdict::Sent);
+            return leased.answer(index, Verdict::Sent);
         };
-        let (row, error) = (&round.rows[index], failure.to_string());
+        let (row, error) = (&leased.rows[index], failure.to_string());
         let verdict = if failure.kind() == ErrorKind::Newer {
             // What this host is too old to read, a newer one can still send.
             Verdict::Released
@@ -193,27 +193,27 @@ impl<S: Outbox> Pass<'_, S> {
             }
         };
         self.tally.failures.push((row.id().into(), failure));
-        round.answer(index, verdict);
+        leased.answer(index, verdict);
     }
 
     /// Tells the store the chosen verdicts in one write, and drops the rows that others have taken.
     async fn settle(
         &self,
-        round: &mut Round,
+        leased: &mut LeasedRows,
         is_chosen: fn(&Verdict) -> bool,
     ) -> Result<(), Error> {
-        round.settle_by = None;
+        leased.settle_by = None;
         let settlement = |(row, verdict): (&Pending, &Option<Verdict>)| {
             Some(Settlement::new(row, verdict.clone().filter(is_chosen)?))
         };
         let settlements: Vec<_> =
-            round.rows.iter().zip(&round.verdicts).filter_map(settlement).collect();
+            leased.rows.iter().zip(&leased.verdicts).filter_map(settlement).collect();
         let (count, tracker) = (settlements.len(), self.tracker);
         if count == 0 {
             return Ok(());
         }
         let answers = tracker.store.settle(tracker.kind(), &self.sender, settlements).await?;
-        let told = round.verdicts.iter_mut().filter(|it| it.as_ref().is_some_and(is_chosen));
+        let told = leased.verdicts.iter_mut().filter(|it| it.as_ref().is_some_and(is_chosen));
         for (verdict, is_held) in told.zip(one_each(answers, count, Error::maybe_committed)?) {
             verdict.take_if(|verdict| !is_held || *verdict != Verdict::Renewed);
         }

@@ -20,7 +20,7 @@ pub(in crate::tracker) struct Receipt {
     after: u64,
     is_published: AtomicBool,
     /// The relatives' writes that followed from it, inside a transaction that has yet to commit.
-    pub(super) consequences: AssertUnwindSafe<Vec<(JobType, Saved)>>,
+    consequences: AssertUnwindSafe<Vec<(JobType, Saved)>>,
     #[cfg(feature = "metrics")]
     outcomes: crate::untyped::OutcomeCounts,
 }
@@ -52,6 +52,11 @@ impl Receipt {
 
     pub(super) fn empty(after: u64) -> Self {
         Self { is_published: true.into(), ..Self::unpublished(after) }
+    }
+
+    /// Has these writes to relatives published whenever this write is.
+    pub(super) fn add_consequences(&mut self, writes: Vec<(JobType, Saved)>) {
+        self.consequences.extend(writes);
     }
 
     pub fn added<'a>(&self, operation: &'a Untyped) -> impl Iterator<Item = EntryRef<'a>> {

@@ -7,14 +7,26 @@ use crate::{
     Error,
     error::error,
     history::{EntryData, EntryRef},
-    limits::{MAX_ID, check_name},
+    limits::{MAX_ID, MAX_NAME, check_name},
     standard::check_substate,
     store::Store,
     untyped::Untyped,
 };
 
-pub(super) fn check_id(id: &str) -> Result<(), Error> {
+pub(in crate::tracker) fn check_id(id: &str) -> Result<(), Error> {
     check_name("operation id", id, MAX_ID)
+}
+
+pub(in crate::tracker) fn check_reference(name: &str, value: &str) -> Result<(), Error> {
+    check_name("reference's name", name, MAX_NAME)?;
+    check_name("reference's value", value, MAX_ID)
+}
+
+pub(super) fn check_limit(limit: usize) -> Result<(), Error> {
+    if limit == 0 {
+        return Err(error!(InvalidInput, "a page needs a limit of at least 1"));
+    }
+    Ok(())
 }
 
 impl JobType {

@@ -2,11 +2,13 @@
 
 use alloc::{collections::BTreeMap, string::String, vec::Vec};
 
-use super::{PAGE, UntypedPage, UntypedTracker, cursor, read::check_id};
+use super::{
+    PAGE, UntypedPage, UntypedTracker, cursor,
+    read::{check_id, check_limit, check_reference},
+};
 use crate::{
     Error, Timestamp,
-    error::error,
-    limits::{MAX_ID, MAX_NAME, check_name},
+    limits::{MAX_NAME, check_name},
     machine::Tag,
     named::Coded,
     standard::StandardView,
@@ -32,10 +34,7 @@ type Place = (Timestamp, String);
 impl Criteria {
     fn check(&self) -> Result<(), Error> {
         self.conditions.iter().try_for_each(|condition| match condition {
-            Condition::Reference { name, value } => {
-                check_name("reference's name", name, MAX_NAME)?;
-                check_name("reference's value", value, MAX_ID)
-            }
+            Condition::Reference { name, value } => check_reference(name, value),
             Condition::Parent { kind, id } => {
                 check_name("parent's kind", kind, MAX_NAME).and(check_id(id))
             }
@@ -116,9 +115,7 @@ impl<S: Query> UntypedTracker<S> {
         after: Option<&str>,
         limit: usize,
     ) -> Result<UntypedPage, Error> {
-        if limit == 0 {
-            return Err(error!(InvalidInput, "a page needs a limit of at least 1"));
-        }
+        check_limit(limit)?;
         let (now, scope) = (self.now(), criteria.scope(self.kind()));
         let conditions = self.conditions(criteria, now)?;
         let mut place: Option<Place> =

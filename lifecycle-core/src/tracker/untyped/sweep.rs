@@ -92,7 +92,7 @@ impl<S: Query> UntypedTracker<S> {
         // Inside the caller's transaction, writes to other job types are published along with one
         // of the sweep's own.
         if let Some(last) = swept.written.last_mut() {
-            last.receipt.consequences.0.extend(of_other_kinds);
+            last.receipt.add_consequences(of_other_kinds);
         }
     }
 }

@@ -22,7 +22,7 @@ use std::{
 use crate::tracker::timer;
 
 /// How long a writer may keep others waiting.
-const PATIENCE: Duration = Duration::from_millis(500);
+const LONGEST_TURN: Duration = Duration::from_millis(500);
 
 std::thread_local! {
     static IS_DECIDING: Cell<bool> = const { Cell::new(false) };
@@ -117,7 +117,7 @@ impl Turn<'_> {
     async fn wait(&self) {
         let mut next = 0;
         while next < self.keys.len() {
-            let mut alarm = pin!(timer::sleep(PATIENCE));
+            let mut alarm = pin!(timer::sleep(LONGEST_TURN));
             poll_fn(|context| {
                 while self.keys.get(next).is_some_and(|key| !self.waits_at(*key, context.waker())) {
                     next += 1;
@@ -127,7 +127,7 @@ impl Turn<'_> {
             .await;
             if let Some(key) = self.keys.get(next) {
                 let is_slow =
-                    |queue: &Queue| queue.kept_since.is_some_and(|it| it.elapsed() >= PATIENCE);
+                    |queue: &Queue| queue.kept_since.is_some_and(|it| it.elapsed() >= LONGEST_TURN);
                 self.turns.advance(&[*key], |queue| is_slow(queue));
             }
         }
@@ -183,6 +183,7 @@ impl Drop for Turn<'_> {
 pub(super) async fn back_off(races_lost: u32) {
     const FIRST: Duration = Duration::from_micros(250);
     const MOST_DOUBLINGS: u32 = 6;
-    let share = (RandomState::new().hash_one(races_lost) % 1024) as u32;
-    timer::sleep(FIRST * (1 << races_lost.min(MOST_DOUBLINGS)) * share / 1024).await;
+    const SHARES: u32 = 1024;
+    let share = (RandomState::new().hash_one(races_lost) % u64::from(SHARES)) as u32;
+    timer::sleep(FIRST * (1 << races_lost.min(MOST_DOUBLINGS)) * share / SHARES).await;
 }

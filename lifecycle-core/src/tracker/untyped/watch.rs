@@ -22,7 +22,7 @@ pub(in crate::tracker) struct UntypedUpdate {
 }
 
 /// What a watcher is shown that can change without a history entry.
-type Gauges = (Option<Progress>, Option<Children>);
+type Unlogged = (Option<Progress>, Option<Children>);
 
 /// One watcher's place in one operation.
 pub(in crate::tracker) struct Watcher {
@@ -32,7 +32,7 @@ pub(in crate::tracker) struct Watcher {
     resumed_from: Option<String>,
     /// The last entry that has been handed over.
     last_entry: u64,
-    shown: Option<Gauges>,
+    shown: Option<Unlogged>,
     /// Whether there is more to hand over without waiting for a change.
     is_behind: bool,
     is_over: bool,
@@ -129,12 +129,12 @@ impl Watcher {
         self.is_behind = wanted < unseen;
         self.is_over = engine.has_ended() && !self.is_behind;
 
-        let gauges = (
+        let unlogged = (
             operation.standard().and_then(|it| it.progress()).cloned(),
             operation.children().copied(),
         );
-        let is_news = !entries.is_empty() || self.shown.as_ref() != Some(&gauges);
-        self.shown = Some(gauges);
+        let is_news = !entries.is_empty() || self.shown.as_ref() != Some(&unlogged);
+        self.shown = Some(unlogged);
         let cursor = cursor::seal(&scope, &self.last_entry);
         Ok(is_news.then_some(UntypedUpdate { operation, entries, cursor }))
     }

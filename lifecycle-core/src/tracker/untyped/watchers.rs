@@ -25,7 +25,7 @@ const SHORTEST_REST: Duration = Duration::from_millis(100);
 const REST_PER_POLL: u32 = 9;
 const LONGEST_REST: Duration = Duration::from_secs(5);
 /// A leader that is this late to poll, as when nobody polls its future, is replaced.
-const PATIENCE: Duration = Duration::from_secs(1);
+const LEADER_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// What a poll sees of an operation. If two differ, it has changed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,7 +46,7 @@ impl Sighting {
 
 /// What the watchers of one operation share.
 #[derive(Default)]
-struct Slot {
+struct Audience {
     watchers: usize,
     /// How often they have been woken by a local write or a failed poll, neither of which updates
     /// `seen`.
@@ -55,7 +55,7 @@ struct Slot {
     changed: Arc<Event>,
 }
 
-impl Slot {
+impl Audience {
     fn see(&mut self, sighting: Sighting) -> Option<Arc<Event>> {
         self.seen
             .replace(sighting)
@@ -71,7 +71,7 @@ impl Slot {
 
 #[derive(Default)]
 struct Hub {
-    slots: HashMap<String, Slot>,
+    audiences: HashMap<String, Audience>,
     /// Rises with each new leader, so that one which was replaced can tell.
     term: u64,
     is_led: bool,
@@ -91,7 +91,7 @@ impl Watchers {
         self.hub.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Changes some slots, and only then wakes their watchers: some executors poll from inside `wake`.
+    /// Changes some audiences, and only then wakes their watchers: some executors poll from inside `wake`.
     fn announce<Events: IntoIterator<Item = Arc<Event>>>(
         &self,
         change: impl FnOnce(&mut Hub) -> Events,
@@ -103,20 +103,20 @@ impl Watchers {
     /// Has an operation's watchers read it again.
     pub fn wake(&self, id: &str) {
         if self.count.load(Relaxed) > 0 {
-            self.announce(|hub| hub.slots.get_mut(id).map(Slot::wake));
+            self.announce(|hub| hub.audiences.get_mut(id).map(Audience::wake));
         }
     }
 
     pub fn subscribe(self: &Arc<Self>, id: &str) -> Subscription {
         self.count.fetch_add(1, Relaxed);
         let mut hub = self.hub();
-        let slot = hub.slots.entry(id.into()).or_default();
-        slot.watchers += 1;
+        let audience = hub.audiences.entry(id.into()).or_default();
+        audience.watchers += 1;
         Subscription {
             watchers: self.clone(),
             id: id.into(),
-            changed: slot.changed.clone(),
-            wakings: slot.wakings,
+            changed: audience.changed.clone(),
+            wakings: audience.wakings,
             seen: None,
         }
     }
@@ -124,7 +124,7 @@ impl Watchers {
     fn lead(&self) -> Option<Lead<'_>> {
         let (mut hub, now) = (self.hub(), Instant::now());
         let next_poll = *hub.next_poll.get_or_insert(now + SHORTEST_REST);
-        if hub.is_led && now < next_poll + PATIENCE {
+        if hub.is_led && now < next_poll + LEADER_TIMEOUT {
             return None;
         }
         (hub.is_led, hub.term, hub.next_poll) = (true, hub.term + 1, Some(next_poll.max(now)));
@@ -135,9 +135,9 @@ impl Watchers {
         let began = Instant::now();
         let watched: Vec<_> = self
             .hub()
-            .slots
+            .audiences
             .iter()
-            .filter_map(|(id, slot)| Some((id.clone(), slot.seen?)))
+            .filter_map(|(id, audience)| Some((id.clone(), audience.seen?)))
             .collect();
         let polled = look(store, kind, &watched).await;
         let rest = (began.elapsed() * REST_PER_POLL).clamp(SHORTEST_REST, LONGEST_REST);
@@ -146,10 +146,10 @@ impl Watchers {
             // After a failed poll, wake everyone. If the error lasts, each watcher's own read
             // reports it.
             let Ok(polled) = polled else {
-                return hub.slots.values_mut().map(Slot::wake).collect();
+                return hub.audiences.values_mut().map(Audience::wake).collect();
             };
             let changes = watched.iter().zip(polled).filter(|((_, before), now)| before != now);
-            changes.filter_map(|((id, _), now)| hub.slots.get_mut(id)?.see(now)).collect()
+            changes.filter_map(|((id, _), now)| hub.audiences.get_mut(id)?.see(now)).collect()
         });
     }
 }
@@ -208,20 +208,21 @@ pub(super) struct Subscription {
 impl Subscription {
     /// Call it before each read, so that a change during the read is not missed.
     pub fn begin_read(&mut self) {
-        self.wakings = self.watchers.hub().slots.get(&self.id).map_or(0, |slot| slot.wakings);
+        self.wakings =
+            self.watchers.hub().audiences.get(&self.id).map_or(0, |audience| audience.wakings);
     }
 
     pub fn end_read(&mut self, sighting: Sighting) {
         self.seen = Some(sighting);
-        self.watchers.announce(|hub| hub.slots.get_mut(&self.id)?.see(sighting));
+        self.watchers.announce(|hub| hub.audiences.get_mut(&self.id)?.see(sighting));
     }
 
     fn is_behind(&self) -> bool {
         self.watchers
             .hub()
-            .slots
+            .audiences
             .get(&self.id)
-            .is_none_or(|slot| (slot.wakings, slot.seen) != (self.wakings, self.seen))
+            .is_none_or(|audience| (audience.wakings, audience.seen) != (self.wakings, self.seen))
     }
 
     /// Waits until the operation may differ from what was last read.
@@ -237,7 +238,7 @@ impl Subscription {
                 let vacancy = self.watchers.vacancy.listen();
                 lead = self.watchers.lead();
                 if lead.is_none() {
-                    or(change, or(vacancy, timer::sleep(PATIENCE))).await;
+                    or(change, or(vacancy, timer::sleep(LEADER_TIMEOUT))).await;
                 }
                 continue;
             };
@@ -254,10 +255,10 @@ impl Drop for Subscription {
     fn drop(&mut self) {
         self.watchers.count.fetch_sub(1, Relaxed);
         let mut hub = self.watchers.hub();
-        let Some(slot) = hub.slots.get_mut(&self.id) else { return };
-        slot.watchers -= 1;
-        if slot.watchers == 0 {
-            hub.slots.remove(&self.id);
+        let Some(audience) = hub.audiences.get_mut(&self.id) else { return };
+        audience.watchers -= 1;
+        if audience.watchers == 0 {
+            hub.audiences.remove(&self.id);
         }
     }
 }

@@ -24,6 +24,9 @@ use crate::{
     untyped::Untyped,
 };
 
+/// How long an operation may be due before it counts as [unswept](Survey::unswept).
+const SWEEP_GRACE: Duration = Duration::from_secs(60);
+
 /// Takes the place of the state enum in a `Status` or a `Health` of any job type.
 #[derive(Clone, Debug)]
 pub enum Erased {}
@@ -159,7 +162,7 @@ impl AnyJobType {
 
     /// Takes stock, reading no more than about `most` operations.
     pub async fn survey(&self, most: usize) -> Result<Survey, Error> {
-        let (long_ago, mut unswept) = (self.now() - Duration::from_secs(60), 0);
+        let (long_ago, mut unswept) = (self.now() - SWEEP_GRACE, 0);
         let inspect =
             |op: &Untyped| unswept += u64::from(op.due_at().is_some_and(|due| due < long_ago));
         let (health, is_whole) = self.tracker.health_within(most, inspect).await?;
@@ -173,6 +176,12 @@ impl AnyJobType {
             self.census().await?
         };
         Ok(Survey { health, states, unswept, is_whole })
+    }
+}
+
+impl Found {
+    pub fn is_empty(&self) -> bool {
+        self.operations.is_empty() && self.unreadable.is_empty()
     }
 }
 

@@ -7,7 +7,7 @@ use alloc::{boxed::Box, format, string::String, vec::Vec};
 
 use super::{Ancestry, Follower, Parents};
 use crate::{
-    By, Error,
+    By, Created, Error,
     blob::Blobs,
     error::error,
     family::ParentLink,
@@ -29,7 +29,7 @@ pub(in crate::tracker) struct Adoption {
 }
 
 /// A child as it is stored, and whether this call created it.
-type Outcome = (Saved, bool);
+type Adopted = (Saved, Created);
 
 impl<S: Store> UntypedTracker<S> {
     /// Creates all of `children` that do not exist, or none.
@@ -37,7 +37,7 @@ impl<S: Store> UntypedTracker<S> {
         &self,
         adoption: &Adoption,
         children: &[Box<Untyped>],
-    ) -> Result<Vec<Outcome>, Error> {
+    ) -> Result<Vec<Adopted>, Error> {
         check_id(&adoption.id)?;
         let parents = self.job_of(adoption.kind)?;
         let mut ids: Vec<&str> = children.iter().map(|child| child.engine().id()).collect();
@@ -67,7 +67,7 @@ impl<S: Store> UntypedTracker<S> {
         parents: &JobType,
         adoption: &Adoption,
         children: &[Box<Untyped>],
-    ) -> Result<(Vec<Outcome>, Vec<Commit>), Error> {
+    ) -> Result<(Vec<Adopted>, Vec<Commit>), Error> {
         let (kind, id) = (adoption.kind, adoption.id.as_str());
         let about_parent =
             |error: Error| error.about(format_args!("cannot give children to {kind} {id:?}"));
@@ -86,7 +86,7 @@ impl<S: Store> UntypedTracker<S> {
         for (child, stored) in children.iter().zip(self.job.load(&self.store, &ids).await?) {
             if let Some(Found { operation, .. }) = stored? {
                 check_same_parent(&operation, &parent, &link)?;
-                outcomes.push((Saved::unchanged(operation), false));
+                outcomes.push((Saved::unchanged(operation), Created::Existing));
                 continue;
             }
             let mut operation = child.clone();
@@ -100,7 +100,8 @@ impl<S: Store> UntypedTracker<S> {
                     .prepare(&mut operation, &Blobs::default(), self.store.keeps_blobs())
                     .map(|it| it.0),
             );
-            outcomes.push((Saved { operation, receipt: Receipt::unpublished(0), news }, true));
+            outcomes
+                .push((Saved { operation, receipt: Receipt::unpublished(0), news }, Created::New));
         }
         if !commits.is_empty() {
             parent.admit_children(commits.len() as u64, link.is_detached).map_err(about_parent)?;
@@ -111,9 +112,9 @@ impl<S: Store> UntypedTracker<S> {
         Ok((outcomes, commits))
     }
 
-    async fn announce_creation(&self, outcomes: Vec<Outcome>) -> Result<Vec<Outcome>, Error> {
-        let (mut results, are_new): (Vec<_>, Vec<_>) =
-            outcomes.into_iter().map(|(saved, is_new)| (Ok(saved), is_new)).unzip();
+    async fn announce_creation(&self, outcomes: Vec<Adopted>) -> Result<Vec<Adopted>, Error> {
+        let (mut results, creations): (Vec<_>, Vec<_>) =
+            outcomes.into_iter().map(|(saved, created)| (Ok(saved), created)).unzip();
         if !self.store.in_transaction() {
             each_despite_panics(results.iter().flatten(), |it: &Saved| {
                 self.job.publish(&it.operation, &it.receipt)
@@ -121,7 +122,7 @@ impl<S: Store> UntypedTracker<S> {
         }
         let parents = Parents::of(results.iter().flatten());
         Follower::follow_up(self, &mut results, parents).await;
-        results.into_iter().zip(are_new).map(|(saved, is_new)| Ok((saved?, is_new))).collect()
+        results.into_iter().zip(creations).map(|(saved, created)| Ok((saved?, created))).collect()
     }
 }
 

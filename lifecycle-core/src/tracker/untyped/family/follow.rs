@@ -68,7 +68,7 @@ impl<'a, S: Store> Follower<'a, S> {
             let aborted = Error::store(StoreFault::Aborted, error);
             results.iter_mut().for_each(|result| *result = Err(aborted.clone()));
         } else if let Some(first) = results.iter_mut().flatten().next() {
-            first.receipt.consequences.0 = follower.written;
+            first.receipt.add_consequences(follower.written);
         }
     }
 
