@@ -91,7 +91,8 @@ impl Watchers {
         self.hub.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Changes some audiences, and only then wakes their watchers: some executors poll from inside `wake`.
+    /// Makes a change under the lock, and wakes the watchers only after unlocking: some executors
+    /// poll from inside `wake`.
     fn announce<Events: IntoIterator<Item = Arc<Event>>>(
         &self,
         change: impl FnOnce(&mut Hub) -> Events,
