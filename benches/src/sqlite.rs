@@ -36,7 +36,10 @@ struct Known {
 impl Raw {
     fn open(path: &Path) -> Result<Self> {
         let connection = Connection::open(path)?;
-        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA cache_size = -16384")?;
+        // The store's own settings.
+        connection.execute_batch(
+            "PRAGMA synchronous = FULL; PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 6000",
+        )?;
         let mut all = connection.prepare("SELECT id, operation FROM lifecycle_operations")?;
         let known = all.query_map([], |row| {
             Ok(Known { id: row.get(0)?, operation: row.get(1)?, state: State::Running, entries: 2 })

@@ -9,7 +9,7 @@ use std::{
 };
 
 /// A commit that was slow for some other reason, such as its size, must not hold up the next.
-const LONGEST_WAIT: Duration = Duration::from_millis(1);
+const LONGEST_WAIT: Duration = Duration::from_millis(2);
 
 /// The callers who may be about to write.
 pub(crate) struct Crowd {

@@ -13,10 +13,24 @@ use std::{
 
 use rusqlite::Connection;
 
-use crate::connect::{Backoff, IDLE_WAL_BYTES};
+use crate::{
+    Synchronous,
+    connect::{Backoff, IDLE_WAL_BYTES},
+};
 
 /// How long writing pauses at first.
 const FIRST_PATIENCE: Duration = Duration::from_secs(1);
+
+/// The length of the log, in pages, that sets off a checkpoint.
+///
+/// A checkpoint copies each page once however often it changed, so rare ones copy less. But where
+/// commits are not synced only a checkpoint makes them safe, so there it is SQLite's default.
+pub(crate) fn checkpoint_pages(synchronous: Synchronous) -> u32 {
+    match synchronous {
+        Synchronous::Full => 6000,
+        Synchronous::Normal | Synchronous::Off => 1000,
+    }
+}
 
 /// Watches the length of one database's write-ahead log.
 pub(crate) struct WalLimit {

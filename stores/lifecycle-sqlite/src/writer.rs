@@ -23,7 +23,7 @@ use crate::{
     fault::is_locked,
     shared::SharedConnection,
     tables::{Migrated, Tables},
-    wal::WalLimit,
+    wal::{WalLimit, checkpoint_pages},
     worker::{STOPPED, Worker, reply},
 };
 
@@ -31,10 +31,9 @@ use crate::{
 pub(crate) const INLINE_OPERATIONS: usize = 8;
 /// The most bytes that one inline call writes, or reads as one operation's values.
 pub(crate) const INLINE_BYTES: usize = 64 * 1024;
-/// Only the thread checkpoints the write-ahead log, so it takes one in this many lone writes.
+/// Only the writing thread checkpoints the write-ahead log, so one in this many inline writes is
+/// sent to it.
 const CHECKPOINT_TURN: usize = 64;
-/// The length of the write-ahead log that sets off a checkpoint. It is SQLite's default.
-const CHECKPOINT_PAGES: u32 = 1000;
 
 /// Whether a change may run on the thread that polls it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -115,9 +114,10 @@ impl Writer {
         migrated: Migrated,
         options: &SqliteOptions,
     ) -> Result<Self, Error> {
-        let (shared, seen, timeout) = (connection.clone(), migrated.clone(), options.busy_timeout);
-        let thread =
-            Worker::spawn("lifecycle-write", move |queue| serve(&shared, &seen, &queue, timeout))?;
+        let (shared, seen, settings) = (connection.clone(), migrated.clone(), options.clone());
+        let thread = Worker::spawn("lifecycle-write", move |queue| {
+            serve(&shared, &seen, &queue, &settings)
+        })?;
         let (callers, lone_writes) = Default::default();
         Ok(Self { thread, connection, migrated, inline: options.inline, callers, lone_writes })
     }
@@ -192,8 +192,9 @@ fn serve(
     shared: &SharedConnection,
     migrated: &Migrated,
     queue: &Receiver<Request>,
-    timeout: Duration,
+    options: &SqliteOptions,
 ) {
+    let timeout = options.busy_timeout;
     let mut wal = WalLimit::new(&shared.lock(), timeout);
     let (mut crowd, mut next) = (Crowd::new(0, Duration::ZERO), Vec::new());
     loop {
@@ -209,7 +210,7 @@ fn serve(
             let answers = {
                 let connection = shared.lock();
                 group.extend(queue.try_iter());
-                set_checkpoints(&connection, CHECKPOINT_PAGES);
+                set_checkpoints(&connection, checkpoint_pages(options.synchronous));
                 let answers = commit_together(&connection, migrated, &mut group);
                 set_checkpoints(&connection, 0);
                 answers
