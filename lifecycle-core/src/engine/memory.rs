@@ -129,15 +129,18 @@ impl ReportMemory {
     }
 
     /// Makes `source` the most recently heard, and returns its mark.
-    #[inline]
+    #[inline(always)]
     pub fn hear_from(&mut self, source: Fingerprint) -> Option<&mut SourceMark> {
-        if self.marks.last().is_none_or(|newest| newest.source != source) {
-            let unheard =
-                SourceMark { source, stamp: Stamp::default(), attempt: 0, agreed_stay: 0 };
-            let mark = self.marks.remove(|mark| mark.source == source).unwrap_or(unheard);
-            self.marks.push(mark);
+        if self.marks.newest_mut().is_none_or(|newest| newest.source != source) {
+            self.make_newest(source);
         }
         self.marks.newest_mut()
+    }
+
+    fn make_newest(&mut self, source: Fingerprint) {
+        let unheard = SourceMark { source, stamp: Stamp::default(), attempt: 0, agreed_stay: 0 };
+        let mark = self.marks.remove(|mark| mark.source == source).unwrap_or(unheard);
+        self.marks.push(mark);
     }
 
     pub fn put_sections(&self, out: &mut Vec<u8>) {

@@ -221,9 +221,20 @@ impl Engine {
 
     #[inline]
     pub fn append(&mut self, change: Change<'_>, origin: &Origin<'_>) {
-        let Change { action, state, substate, attempt, detail } = change;
-        let Origin { actor, event, note, trace, now } = *origin;
-        let mut entry = EntryRef {
+        if self.is_skewed(origin.now) {
+            self.append_skewed(&change, origin);
+        } else {
+            let mut entry = self.entry_for(&change, origin);
+            self.history.append(&mut entry, self.descriptor.machine);
+        }
+        self.touch();
+    }
+
+    #[inline(always)]
+    fn entry_for<'a>(&self, change: &Change<'a>, origin: &Origin<'a>) -> EntryRef<'a> {
+        let Change { action, state, substate, attempt, detail } = *change;
+        let Origin { actor, event, note, trace, .. } = *origin;
+        EntryRef {
             action,
             at: self.time(origin),
             state,
@@ -235,13 +246,7 @@ impl Engine {
             trace,
             detail,
             ..EntryRef::BLANK
-        };
-        if self.is_skewed(now) {
-            self.append_skewed(entry, now);
-        } else {
-            self.history.append(&mut entry, self.descriptor.machine);
         }
-        self.touch();
     }
 
     /// Appends a move, with the new state's data if there is any.

@@ -6,8 +6,8 @@
 
 use core::time::Duration;
 
-use super::{Engine, Slot};
-use crate::{Timestamp, history::EntryRef, wire::wire_struct};
+use super::{Change, Engine, Origin, Slot};
+use crate::{Timestamp, wire::wire_struct};
 
 /// Hosts whose clocks differ by no more than this are taken to agree.
 const CLOCK_SLACK: Duration = Duration::from_secs(5);
@@ -76,9 +76,9 @@ impl Engine {
     }
 
     #[cold]
-    pub(super) fn append_skewed(&mut self, mut entry: EntryRef<'_>, now: Timestamp) {
-        let mut times = self.times();
-        let now = if is_ahead(entry.at, now) { now } else { entry.at };
+    pub(super) fn append_skewed(&mut self, change: &Change<'_>, origin: &Origin<'_>) {
+        let (mut entry, mut times) = (self.entry_for(change, origin), self.times());
+        let now = if is_ahead(entry.at, origin.now) { origin.now } else { entry.at };
         self.history.append(&mut entry, self.descriptor.machine);
         times.last_entry = entry.number;
         if entry.is_move {

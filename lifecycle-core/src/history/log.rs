@@ -108,6 +108,8 @@ impl Log {
             event.put(out);
         }
         if flags & HAS_SECTIONS != 0 {
+            // Only this copy is lent out, so that an entry without sections can stay in registers.
+            let entry = *entry;
             put_prefixed(out, |out| entry.put_sections(out));
         }
     }
