@@ -50,9 +50,14 @@ impl JobType {
             let asked: Vec<&str> = incomplete.iter().map(|index| ids[*index]).collect();
             let loaded = one_each(store.load(kind, &asked).await?, asked.len(), Error::store)?;
             for (index, loaded) in incomplete.into_iter().zip(loaded) {
-                lookups[index] = self
-                    .decode(ids[index], &loaded, Joiner::default())
-                    .map_err(Undecoded::into_error);
+                lookups[index] = match self.decode(ids[index], &loaded, Joiner::default()) {
+                    // A store that may not read its blobs leaves them out. Let it say so, or healthy
+                    // work would pass for damaged.
+                    Err(Undecoded::Lacks(_, keys, damage)) if !store.keeps_blobs() => {
+                        Err(store.blobs(kind, ids[index], &keys).await.err().unwrap_or(damage))
+                    }
+                    decoded => decoded.map_err(Undecoded::into_error),
+                };
             }
         }
         Ok(lookups)

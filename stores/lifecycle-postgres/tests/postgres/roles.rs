@@ -8,7 +8,7 @@ use lifecycle_postgres::{MIGRATIONS, PostgresStore};
 
 use crate::{
     conformance::check,
-    support::{Sandbox, running},
+    support::{Export, Sandbox, kind, running},
 };
 
 const ADD_BLOB: &str = "INSERT INTO lifecycle_blobs VALUES ('export', 'a', sha256('big'), 'big')";
@@ -75,6 +75,20 @@ async fn a_role_with_no_right_to_the_new_tables_works_and_its_purge_drops_blobs(
     sandbox.execute(ADD_BLOB).await;
     exports.purge("a").await.unwrap();
     assert_eq!(sandbox.count("lifecycle_blobs").await, 0);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn a_role_that_may_not_read_blobs_does_not_take_healthy_work_for_damaged() {
+    let sandbox = Sandbox::new().await;
+    let large = Export { rows: vec![7; 1 << 16] };
+    sandbox.exports().await.create("a", &large, "api").await.unwrap();
+
+    let exports = Tracker::<Export, _>::new(with_first_rights(&sandbox).await);
+    let error = exports.get("a").await.unwrap_err();
+    assert!(error.to_string().contains("grant it"), "{error}");
+    let purged = exports.purge_unreadable("a", ErrorKind::Corrupt).await;
+    assert_eq!(kind(purged), ErrorKind::Store(StoreFault::ReadOnly));
 }
 
 #[tokio::test]
