@@ -70,7 +70,7 @@ async fn fan_out(work: Work<'_, Export, MemoryStore>, shop: &Shop) -> Result<(),
 async fn write_file(work: Work<'_, File, MemoryStore>) -> Result<(), Stop<File>> {
     const ROWS: u64 = 8000;
     for written in (0..ROWS).step_by(1000) {
-        work.set_progress(Progress::new(written).total(ROWS).message("rows")).await?;
+        work.set_progress(Progress::new(written).with_total(ROWS).with_message("rows")).await?;
         tokio::select! {
             () = sleep(TICK) => {}
             request = work.stopping() => return Err(request.into()),

@@ -126,8 +126,8 @@ pub use tracker::console as __console;
 #[cfg(feature = "std")]
 pub use tracker::{
     Batch, Clock, Created, Delivery, Duties, EffectError, Filter, ManualClock, Page, Parent,
-    Registry, Reply, Search, SetAside, StateCounts, Stop, SweepPass, Swept, Tally, Tracker, Update,
-    Waited, Watch, Work, Written, block_on,
+    Registry, Reply, Search, SetAside, StateCounts, Stop, SweepPass, Swept, Tally, Tracker, Waited,
+    Watch, WatchUpdate, Work, Written, block_on,
 };
 pub use value::{Codec, Outdated, Schema};
 #[cfg(feature = "std")]

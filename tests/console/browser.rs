@@ -67,7 +67,7 @@ async fn a_page_updates_by_itself_keeps_what_is_typed_and_says_when_it_cannot() 
 
     office
         .refunds
-        .update("r", |op| op.set_progress(Progress::new(3).total(9), "agent"))
+        .update("r", |op| op.set_progress(Progress::new(3).with_total(9), "agent"))
         .await
         .unwrap();
     browser.sees("#status", "3 of 9");

@@ -182,7 +182,7 @@ async fn a_long_history_comes_in_pages() {
     for page in 0..250 {
         office.refunds.update("r", |op| op.checkpoint(&page, "agent")).await.unwrap();
     }
-    let progress = Progress::new(3).total(9).message("pages");
+    let progress = Progress::new(3).with_total(9).with_message("pages");
     office.refunds.update("r", |op| op.set_progress(progress.clone(), "agent")).await.unwrap();
 
     let newest = client.get(&operation("refund", "r")).await;

@@ -25,7 +25,7 @@ fn tasks(op: &Operation<Search>) -> (Value, Value) {
 fn progress_shows_and_a_new_message_gets_a_new_id() {
     let mut op = running();
     let [(first, _), (a2a, mcp)] = ["books", "films"].map(|message| {
-        op.set_progress(Progress::new(3).total(9).message(message), at(2)).unwrap();
+        op.set_progress(Progress::new(3).with_total(9).with_message(message), at(2)).unwrap();
         tasks(&op)
     });
     assert_eq!(

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::join_all};
 use lifecycle_core::{
-    ErrorKind, Join, Lifecycle, MemoryStore, Progress, State::*, Tracker, Update, Watch,
+    ErrorKind, Join, Lifecycle, MemoryStore, Progress, State::*, Tracker, Watch, WatchUpdate,
 };
 
 use crate::{
@@ -19,7 +19,7 @@ on_every_store!(
     a_wrong_id_or_cursor_is_the_only_item,
 );
 
-async fn next<J: Lifecycle>(watch: &mut Watch<J>) -> Option<Update<J>> {
+async fn next<J: Lifecycle>(watch: &mut Watch<J>) -> Option<WatchUpdate<J>> {
     // Only a broken watch takes this long.
     tokio::time::timeout(Duration::from_mins(1), watch.next_update()).await.unwrap().unwrap()
 }

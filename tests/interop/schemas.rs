@@ -144,7 +144,9 @@ fn any_verb(op: &mut Snapshot<Task>, mut random: Rng, now: Timestamp) -> Result<
         (0..5, _) => op.start(by).map(drop),
         (5..8, _) => op.pause(pause, by).map(drop),
         (8, _) => op.checkpoint(&7, by).map(drop),
-        (9, _) => op.set_progress(Progress::new(3).total(9).message("rows"), by).map(drop),
+        (9, _) => {
+            op.set_progress(Progress::new(3).with_total(9).with_message("rows"), by).map(drop)
+        }
         (10, _) => op.begin_effect(&PAY, &1, by).map(drop),
         (11, _) => op.retry(by).map(drop),
         (12, _) => op.release(by).map(drop),

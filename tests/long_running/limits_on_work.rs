@@ -31,7 +31,9 @@ scenarios! {
 fn progress_is_a_sign_of_life_and_writes_no_history(place: &impl Place) {
     let (case, claim) = place.claimed(Payout);
     place.advance(20 * SECOND);
-    case.through(&claim, |op, by| op.set_progress(Progress::new(3).total(9).message("a\0b"), by));
+    case.through(&claim, |op, by| {
+        op.set_progress(Progress::new(3).with_total(9).with_message("a\0b"), by)
+    });
     assert_eq!(case.get().entry_count(), 2);
     let status = case.get().status(place.now());
     assert_eq!(status.sentence(), "Running when last heard from, 0s ago. 3 of 9 done.");
@@ -49,7 +51,7 @@ fn progress_never_goes_back_within_an_attempt(place: &impl Place) {
     let set = |count| case.run(|op, by| op.set_progress(Progress::new(count), by));
     set(5);
     assert_eq!(case.unchanged_by(|| set(4)), Outcome::Stale(Reason::Behind));
-    let absurd = || Progress::new(6).total(5);
+    let absurd = || Progress::new(6).with_total(5);
     let message = case.refuses(ErrorKind::InvalidInput, |op, by| op.set_progress(absurd(), by));
     assert_eq!(message, "the total, 5, is below the count, 6");
     case.refuses(ErrorKind::InvalidInput, |op, _| {

@@ -32,7 +32,7 @@ fn each_feature_has_a_section_of_its_own() {
     writes(&[&[45, 3, 1, 6, 0]], |op, by| op.retry_after(five, by));
     writes(&[&[46, 1, 1]], |op, by| op.fail_with(Failure::new("no").permanent(), by));
     writes(&[&[47, 6, 3, 1, 9, 1, 1, b'm']], |op, by| {
-        op.set_progress(Progress::new(3).total(9).message("m"), by)
+        op.set_progress(Progress::new(3).with_total(9).with_message("m"), by)
     });
     writes(&[&[48, 1, 1]], |op, by| op.mark_unknown(by));
     writes(&[&[49, 1, 2]], |op, by| op.observe(Report::resume(by)));

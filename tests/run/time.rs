@@ -62,7 +62,7 @@ on_each_runtime! {
     async fn progress_shows_while_the_function_works() {
         let rig = Rig::new().await;
         let reply = rig.run(async |work| {
-            let progress = Progress::new(3).total(10).message("page 3");
+            let progress = Progress::new(3).with_total(10).with_message("page 3");
             work.set_progress(progress.clone()).await?;
             assert_eq!(rig.op().await.last_progress(), Some(&progress));
             Ok("done".into())

@@ -107,7 +107,7 @@ async fn meander<J: AnyRefund>(world: &World, work: &Work<'_, J, Flaky>) -> Resu
         3 => return Err(Stop::pause(Pause::new(PauseReason::ScheduledDelay).timeout(wait))),
         4..7 => return Err(Stop::pause(Pause::new(PauseReason::RateLimit).timeout(wait))),
         7 => world.sleep(world.choose(&[20, 200])).await,
-        8 => work.set_progress(Progress::new(world.number(0..9)).total(9)).await?,
+        8 => work.set_progress(Progress::new(world.number(0..9)).with_total(9)).await?,
         9 => {
             let wait = Pause::new(PauseReason::ExternalSystem).timeout(wait).always_resume();
             return Err(Stop::pause(wait));

@@ -95,8 +95,8 @@ fn facts(operation: &AnyOperation, shown: &Shown<'_>) -> Table {
     table.row(&[&"time", status.timings()]);
     status.overdue().iter().for_each(|deadline| table.row(&[&"overdue", deadline]));
     if let Some(progress) = status.progress() {
-        let total = progress.out_of().map(|total| format!(" of {total}")).unwrap_or_default();
-        let text = progress.text().map(|text| format!(": {text}")).unwrap_or_default();
+        let total = progress.total().map(|total| format!(" of {total}")).unwrap_or_default();
+        let text = progress.message().map(|text| format!(": {text}")).unwrap_or_default();
         table.row(&[&"progress", &format_args!("{}{total}{text}", progress.count())]);
     }
     if let Some(Parent { kind, id }) = shown.parent {

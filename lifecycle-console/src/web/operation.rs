@@ -111,13 +111,13 @@ fn headline(job_type: &AnyJobType, operation: &AnyOperation, status: &Status<Era
         @for deadline in status.overdue() { p.notice.bad { "It has missed its " (display(deadline)) " deadline." } }
         @if let Some(progress) = status.progress() {
             p.progress {
-                @if let Some(total) = progress.out_of() {
+                @if let Some(total) = progress.total() {
                     progress value=(progress.count()) max=(total) aria-label="Progress" {}
                     span.number { (progress.count()) " of " (total) }
                 } @else {
                     span.number { (progress.count()) " done" }
                 }
-                @if let Some(message) = progress.text() { span.faint { (text(message)) } }
+                @if let Some(message) = progress.message() { span.faint { (text(message)) } }
             }
         }
         @if let Some(children) = status.children() {

@@ -123,7 +123,7 @@ pub(super) async fn children_are_paged_in_byte_order(at: Sandbox<'_>) -> Checked
                 ParentLink { round: number % 2, is_detached: number % 3 == 0, ..link.clone() };
             let is_parent = number % 5 == 0;
             let child = Child::new(kind.0.into(), id.clone(), Standing::Open);
-            expected.push(child.detached(link.is_detached).parent(is_parent));
+            expected.push(child.detached(link.is_detached).with_children(is_parent));
             let membership = Membership::new(link, (Standing::Open, is_parent));
             commits.push(kind.step_with(&id, 1, |write| write.membership = Some(membership)));
         }

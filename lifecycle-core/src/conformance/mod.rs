@@ -183,7 +183,7 @@ pub async fn check_blobs<S: Store + ?Sized>(store: &S) -> Result<(), Failure> {
 }
 
 /// Checks [`Query::state_tags`], and that a kind is kept to one
-/// [sort of machine](crate::store::Commit::machine).
+/// [sort of machine](crate::store::Commit::machine_sort).
 ///
 /// # Errors
 ///

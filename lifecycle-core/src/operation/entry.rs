@@ -157,8 +157,8 @@ impl<S: States> Entry<S> {
     }
 
     /// For a join or `expect_children`, the number of children, if it gave one.
-    pub fn children(&self) -> Option<u64> {
-        self.view().children()
+    pub fn expected_children(&self) -> Option<u64> {
+        self.view().expected_children()
     }
 
     /// What it found of the effect that its [text](Self::text) names.

@@ -28,7 +28,7 @@ fn last_news<J: Standard, S, H>(op: &Operation<J, S, H>) -> Timestamp {
 
 /// What the work last said that it was doing, unless it has ended.
 fn progress_message<J: Standard, S, H>(op: &Operation<J, S, H>) -> Option<&str> {
-    op.last_progress().filter(|_| !op.has_ended())?.text()
+    op.last_progress().filter(|_| !op.has_ended())?.message()
 }
 
 /// A field of an object. Senders differ on whether they omit an empty one or send null.

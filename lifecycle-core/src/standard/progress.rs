@@ -22,7 +22,7 @@ use crate::{
 /// # struct Export;
 ///
 /// let mut op = Export.accept("export-42", "api")?.start("worker-1")?;
-/// op.set_progress(Progress::new(300).total(1200).message("orders"), "worker-1")?;
+/// op.set_progress(Progress::new(300).with_total(1200).with_message("orders"), "worker-1")?;
 /// assert_eq!(op.last_progress().map(Progress::count), Some(300));
 /// # Ok::<(), lifecycle_core::Error>(())
 /// ```
@@ -46,12 +46,12 @@ impl Progress {
     }
 
     /// Says how many there are in all, which must not be fewer than the count.
-    pub fn total(self, total: impl Into<Option<u64>>) -> Self {
+    pub fn with_total(self, total: impl Into<Option<u64>>) -> Self {
         Self { total: total.into(), ..self }
     }
 
     /// Says what is being done. It is cut at [`MAX_NOTE`](crate::limits::MAX_NOTE).
-    pub fn message(self, message: impl Into<String>) -> Self {
+    pub fn with_message(self, message: impl Into<String>) -> Self {
         Self { message: Some(fit_text(message.into().into()).into_owned()), ..self }
     }
 
@@ -60,13 +60,13 @@ impl Progress {
         self.count
     }
 
-    /// The [total](Self::total), if one was given.
-    pub fn out_of(&self) -> Option<u64> {
+    /// The [total](Self::with_total), if one was given.
+    pub fn total(&self) -> Option<u64> {
         self.total
     }
 
-    /// The [message](Self::message), if one was given.
-    pub fn text(&self) -> Option<&str> {
+    /// The [message](Self::with_message), if one was given.
+    pub fn message(&self) -> Option<&str> {
         self.message.as_deref()
     }
 
@@ -104,7 +104,7 @@ impl StandardEditor<'_> {
     }
 
     pub(super) fn keep_progress(&mut self, progress: Progress, now: Timestamp) {
-        // One that was deserialized has not been through `Progress::message`.
+        // One that was deserialized has not been through `with_message`.
         let message = progress.message.map(|text| fit_text(text.into()).into_owned());
         self.data_mut().progress = Some(Progress { message, ..progress });
         match self.state() {

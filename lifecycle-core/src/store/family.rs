@@ -74,7 +74,7 @@ impl Child {
 
     /// Sets whether it [has children of its own](Membership::is_parent).
     #[must_use]
-    pub fn parent(self, is_parent: bool) -> Self {
+    pub fn with_children(self, is_parent: bool) -> Self {
         Self { is_parent, ..self }
     }
 }

@@ -7,7 +7,7 @@ use crate::{Error, Machine, State, States, error::error, machine::Tag};
 /// Whether a job follows the standard lifecycle or a machine of its own.
 ///
 /// The two give different meanings to the same state tags, so a job of one sort could purge the
-/// other's live work as ended. [`Commit::machine`] says how a store keeps them from sharing a kind.
+/// other's live work as ended. [`Commit::machine_sort`] says how a store keeps them from sharing a kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MachineSort {
     /// The standard lifecycle.
@@ -44,12 +44,12 @@ impl Commit {
     ///
     /// An error from either check fails the whole call to [`commit`](super::Store::commit), with
     /// nothing written.
-    pub fn machine(&self) -> Option<MachineSort> {
+    pub fn machine_sort(&self) -> Option<MachineSort> {
         let is_standard = self.machine?.unknown().is_some();
         Some(if is_standard { MachineSort::Standard } else { MachineSort::Own })
     }
 
-    /// Checks that the kind may be recorded as this commit's [sort](Self::machine).
+    /// Checks that the kind may be recorded as this commit's [sort](Self::machine_sort).
     ///
     /// `samples` has the ([tag](super::Projection::state_tag), [name](super::Projection::state),
     /// [ended](super::Projection::has_ended)) columns of one stored operation for each [tag in
@@ -104,7 +104,7 @@ impl Commit {
 
     /// Refuses this commit if `owner` is known, and is the other sort.
     fn yield_to(&self, owner: Option<MachineSort>) -> Result<(), Error> {
-        match owner.zip(self.machine()) {
+        match owner.zip(self.machine_sort()) {
             Some((owner, mine)) if owner != mine => Err(Error::wrong_kind(self.kind, owner)),
             _ => Ok(()),
         }
@@ -113,7 +113,7 @@ impl Commit {
 
 impl Error {
     /// For a store to refuse a commit because `kind` holds operations of the `owner` sort of
-    /// machine, and the commit is [for the other](Commit::machine).
+    /// machine, and the commit is [for the other](Commit::machine_sort).
     pub fn wrong_kind(kind: &str, owner: MachineSort) -> Self {
         let owner = match owner {
             MachineSort::Standard => "the standard lifecycle",

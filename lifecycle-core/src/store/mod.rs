@@ -72,7 +72,7 @@ pub trait Store {
     ///
     /// One commit's head, values, blobs, log rows, references and outbox rows are written together
     /// or not at all. A conflict on one commit does not stop the others. A store may also refuse
-    /// the call for being of the [wrong sort of machine](Commit::machine).
+    /// the call for being of the [wrong sort of machine](Commit::machine_sort).
     fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>>;
 
     /// Reads the [bytes](LogRow::bytes) of up to `limit` log rows numbered above `after`, in order.

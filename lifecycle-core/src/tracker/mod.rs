@@ -46,7 +46,7 @@ pub use search::{Search, StateCounts};
 pub use sweep::{SweepPass, Swept};
 pub use untyped::{Delivery, Tally};
 pub use wait::Waited;
-pub use watch::{Update, Watch};
+pub use watch::{Watch, WatchUpdate};
 pub use write::Created;
 pub use written::Written;
 

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// An outbox message that failed [too often](Delivery::max_tries), and is no longer tried.
-/// [`Tracker::set_aside`] lists them, for a person to [put back](Tracker::put_back) or
+/// [`Tracker::list_set_aside`] lists them, for a person to [put back](Tracker::put_back) or
 /// [discard](Tracker::discard).
 #[derive(Clone, Debug)]
 pub struct SetAside<S: States = State> {
@@ -108,7 +108,7 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
 
     /// Lists up to `limit` messages that were [set aside](Delivery::max_tries), by id and number,
     /// starting after the one given. It changes nothing.
-    pub async fn set_aside(
+    pub async fn list_set_aside(
         &self,
         after: Option<&SetAside<J::State>>,
         limit: usize,
@@ -122,7 +122,7 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
         Ok(rows.into_iter().map(read).collect())
     }
 
-    /// Returns a message that was [set aside](Self::set_aside) to the outbox, and says whether
+    /// Returns a message that was [set aside](Self::list_set_aside) to the outbox, and says whether
     /// there was one with this operation id and [number](SetAside::number). Its operation's later
     /// moves may have been delivered before it.
     pub async fn put_back(&self, id: &str, number: u64) -> Result<bool, Error> {
@@ -130,7 +130,7 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
         Ok(self.store().put_back(J::KIND, &[(id, number)]).await? > 0)
     }
 
-    /// Deletes a message that was [set aside](Self::set_aside), and says whether there was one with
+    /// Deletes a message that was [set aside](Self::list_set_aside), and says whether there was one with
     /// this operation id and [number](SetAside::number). It is never delivered, though its entry
     /// stays in the history.
     pub async fn discard(&self, id: &str, number: u64) -> Result<bool, Error> {

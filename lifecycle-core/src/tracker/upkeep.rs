@@ -24,8 +24,9 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// it held is lost.
     ///
     /// `fails_as` is the error that you mean to be rid of: [`Corrupt`](ErrorKind::Corrupt), or
-    /// [`Newer`](ErrorKind::Newer) for a state that was removed from its machine. `Newer` is also
-    /// what an old host says of a new one's healthy work, so name it only when no host can read it.
+    /// [`Newer`](ErrorKind::Newer) for a state that was removed from its machine. An old host also
+    /// reports `Newer` for healthy work that a newer host wrote, so pass it only when no host can
+    /// read the operation.
     ///
     /// # Errors
     ///

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{Entry, Error, Lifecycle, Snapshot, store::Store};
 
-/// A `Stream` of one operation's [updates](Update), from [`Tracker::watch`].
+/// A `Stream` of one operation's [updates](WatchUpdate), from [`Tracker::watch`].
 #[must_use = "it reads nothing until it is polled"]
 pub struct Watch<J> {
     updates: stream::Boxed<Result<UntypedUpdate, Error>>,
@@ -24,7 +24,7 @@ pub struct Watch<J> {
 }
 
 /// One item of a [`Watch`]: the operation, and the entries added since the last item.
-pub struct Update<J: Lifecycle> {
+pub struct WatchUpdate<J: Lifecycle> {
     operation: Snapshot<J>,
     entries: Vec<Entry<J::State>>,
     cursor: String,
@@ -34,7 +34,7 @@ impl<J: Lifecycle, S: Store + Clone + Send + Sync + 'static> Tracker<J, S> {
     /// Follows an operation until it ends. The first update comes at once, and another whenever there
     /// is a new entry, or its progress or its children's counts have changed. No entry is skipped.
     ///
-    /// To go on from an earlier watch, pass its last [cursor](Update::cursor) as `after`.
+    /// To go on from an earlier watch, pass its last [cursor](WatchUpdate::cursor) as `after`.
     ///
     /// A write through this tracker or a clone arrives at once. Any other is found by polling, up
     /// to ten times a second. One poll serves all the watchers of this tracker and its clones.
@@ -72,17 +72,17 @@ impl<J: Lifecycle, S: Store + Clone + Send + Sync + 'static> Tracker<J, S> {
 impl<J: Lifecycle> Watch<J> {
     /// Waits for the next update; `None` once the operation has ended. If this future is dropped, no
     /// update is lost.
-    pub async fn next_update(&mut self) -> Result<Option<Update<J>>, Error> {
+    pub async fn next_update(&mut self) -> Result<Option<WatchUpdate<J>>, Error> {
         self.next().await.transpose()
     }
 }
 
 impl<J: Lifecycle> Stream for Watch<J> {
-    type Item = Result<Update<J>, Error>;
+    type Item = Result<WatchUpdate<J>, Error>;
 
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         self.updates.poll_next(context).map_ok(|UntypedUpdate { operation, entries, cursor }| {
-            Update {
+            WatchUpdate {
                 operation: Snapshot::new(operation),
                 entries: entries.into_iter().map(Entry::new).collect(),
                 cursor,
@@ -91,7 +91,7 @@ impl<J: Lifecycle> Stream for Watch<J> {
     }
 }
 
-impl<J: Lifecycle> Update<J> {
+impl<J: Lifecycle> WatchUpdate<J> {
     /// The operation as it stands. While a long history is being caught up, it is ahead of the entries.
     pub fn operation(&self) -> &Snapshot<J> {
         &self.operation
@@ -114,9 +114,9 @@ impl<J> fmt::Debug for Watch<J> {
     }
 }
 
-impl<J: Lifecycle> fmt::Debug for Update<J> {
+impl<J: Lifecycle> fmt::Debug for WatchUpdate<J> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Update")
+        f.debug_struct("WatchUpdate")
             .field("operation", &self.operation)
             .field("entries", &self.entries)
             .field("cursor", &self.cursor)

@@ -115,7 +115,7 @@ impl<'a> EntryView<'a> {
         self.detail.number.filter(|_| matches!(self.action, Action::Spend | Action::SetBudget))
     }
 
-    pub fn children(self) -> Option<u64> {
+    pub fn expected_children(self) -> Option<u64> {
         self.detail.number.filter(|_| matches!(self.action, Action::Join | Action::ExpectChildren))
     }
 

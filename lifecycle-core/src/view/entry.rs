@@ -31,7 +31,7 @@ impl EntryView<'_> {
                 write!(f, ", claimed {state} in attempt {attempt}")?;
             }
             write_part(f, " ", self.amount())?;
-            write_part(f, " ", self.children())?;
+            write_part(f, " ", self.expected_children())?;
             write_part(f, " #", self.checkpoint())?;
             write_part(f, ", pause #", self.pause())?;
             let awaited = self.awaits_callback().then_some("a callback");

@@ -26,7 +26,7 @@ pub(super) fn compose<S>(status: &Status<S>, op: &Untyped) -> String {
         (_, RuleSet::Own(_)) => describe_own_state(status, op),
     };
     if let Some(progress) = status.progress().filter(|_| !has_ended) {
-        let total = progress.out_of().map(|total| format!(" of {total}")).unwrap_or_default();
+        let total = progress.total().map(|total| format!(" of {total}")).unwrap_or_default();
         sentence += &format!(" {}{total} done.", progress.count());
     }
     if status.cancel_request().is_some() && !has_ended {

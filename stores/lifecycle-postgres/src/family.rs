@@ -109,7 +109,7 @@ pub(crate) async fn list(
             .map_err(|error| Error::store(StoreFault::Corrupt, error))?;
         Ok(Child::new(get(row, 0)?, get(row, 1)?, standing)
             .detached(get(row, 3)?)
-            .parent(get(row, 4)?))
+            .with_children(get(row, 4)?))
     };
     link.run(Access::Read, page).await?.iter().map(child).collect()
 }

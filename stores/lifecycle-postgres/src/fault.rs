@@ -76,7 +76,8 @@ pub(crate) fn gave_way(error: &sqlx::Error) -> bool {
     was_rolled_back(error) && classify(error, Access::Read) == StoreFault::Aborted
 }
 
-/// Only an `ERROR` that the statement itself brought about proves it.
+/// Whether the statement certainly did not commit. Only an `ERROR` that the statement itself caused
+/// proves that.
 fn was_rolled_back(error: &sqlx::Error) -> bool {
     server_error(error).is_some_and(|answer| !ends_connection(answer) && !can_follow_commit(answer))
 }

@@ -55,7 +55,7 @@ pub(crate) async fn admit(link: impl Link, commits: &[Commit]) -> Result<(), Err
     let mut unknown: Vec<(&Commit, MachineSort)> = Vec::new();
     let mut purges = Vec::new();
     for commit in commits {
-        let Some(sort) = commit.machine() else { continue };
+        let Some(sort) = commit.machine_sort() else { continue };
         if commit.write().is_none() {
             purges.push(commit);
         }

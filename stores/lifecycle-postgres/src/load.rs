@@ -49,7 +49,8 @@ const WITH_BLOBS: Loads = loads!(
     ", ARRAY(SELECT digest || bytes FROM lifecycle_blobs WHERE kind = $1 AND id = stored.id)"
 );
 
-/// Another host may migrate at any moment, and write blobs that this one must then read.
+/// Also asks whether the tables have been migrated, since another host may do that at any moment
+/// and then write blobs.
 const WATCHING: Loads = loads!(concat!(", ", is_migrated!()));
 
 const BLOBS: &str = "

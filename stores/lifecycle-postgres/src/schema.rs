@@ -157,7 +157,8 @@ async fn migrate(connection: &mut PgConnection) -> Result<(), Error> {
         let done = sqlx::raw_sql(step).execute(&mut *transaction).await;
         done.map_err(|error| not_migrated(&error, steps))?;
     }
-    // A step passes over a table of the application's that has one of its names.
+    // `CREATE TABLE IF NOT EXISTS` skips an application's table of the same name, so check what is
+    // there now.
     checked_steps(&mut transaction).await?;
     transaction.commit().await.map_err(|error| failed(error, Access::Commit))
 }

@@ -91,7 +91,9 @@ pub(crate) fn list(
             .as_str()?
             .parse()
             .map_err(|error| FromSqlError::Other(Box::new(error)))?;
-        Ok(Child::new(row.get(0)?, row.get(1)?, standing).detached(row.get(3)?).parent(row.get(4)?))
+        Ok(Child::new(row.get(0)?, row.get(1)?, standing)
+            .detached(row.get(3)?)
+            .with_children(row.get(4)?))
     };
     connection
         .prepare_cached(LIST)?

@@ -31,7 +31,9 @@ pub(crate) fn state_tags(connection: &Connection, kind: &str) -> Result<Option<V
 /// Records the commit's sort of machine for its kind, unless the kind belongs to the other sort.
 pub(crate) fn admit(connection: &Connection, commit: &Commit) -> Result<(), Error> {
     let recorded = recorded(connection, commit.kind()).map_err(unwritten)?;
-    let Some(sort) = commit.machine().filter(|sort| Some(*sort) != recorded) else { return Ok(()) };
+    let Some(sort) = commit.machine_sort().filter(|sort| Some(*sort) != recorded) else {
+        return Ok(());
+    };
     let samples = one_in_each_state(connection, commit.kind()).map_err(unwritten)?;
     commit.check_kind(recorded, &samples)?;
     execute(connection, RECORD, [commit.kind(), sort.name()]).map_err(unwritten)

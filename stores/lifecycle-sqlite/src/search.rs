@@ -259,7 +259,8 @@ impl Page {
             let (last_time, last_id) =
                 (selection.bind(after.0.unix_micros()), selection.bind(after.1.clone()));
             selection.filters.push(format!("({time}, {id}) {past} ({last_time}, {last_id})"));
-            // SQLite narrows no index on an expression by a pair.
+            // SQLite cannot use a row-value comparison on an expression index, so bound the time
+            // alone too.
             selection
                 .filters
                 .extend((time == READY_AT).then(|| format!("{time} {past}= {last_time}")));

@@ -72,7 +72,8 @@ struct Inner {
     reader: Worker<ReadJob>,
     /// Serves inline loads while `warm` is in use.
     spare: SharedConnection,
-    /// The writer's connection. Each commit empties every other connection's page cache.
+    /// The writer's connection. Loads prefer it, since each commit empties every other connection's
+    /// page cache.
     warm: SharedConnection,
     migrated: Migrated,
     inline: bool,

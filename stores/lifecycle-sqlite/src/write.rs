@@ -96,7 +96,7 @@ struct Current {
 pub(crate) fn commit_all(tables: Tables<'_>, commits: &[Commit]) -> Result<Vec<Committed>, Error> {
     let mut admitted = None;
     let apply = |one: &Commit| {
-        let kind = Some((one.kind(), one.machine()));
+        let kind = Some((one.kind(), one.machine_sort()));
         if tables.is_migrated() && mem::replace(&mut admitted, kind) != kind {
             kinds::admit(tables.connection, one)?;
         }

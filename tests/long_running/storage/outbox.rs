@@ -214,7 +214,7 @@ fn a_message_that_always_fails_backs_off_and_is_set_aside(place: &Stored) {
         assert_eq!(pass_after(HOUR).await, (0, 0));
         assert_eq!(backlog().await, (0, 0, 1, None));
 
-        let [message] = &host.set_aside(None, 10).await.unwrap()[..] else { panic!() };
+        let [message] = &host.list_set_aside(None, 10).await.unwrap()[..] else { panic!() };
         assert!(message.last_error().contains("400 Bad Request"), "{message:?}");
         assert_eq!((message.entry().unwrap().state(), message.tries()), (State::Accepted, 3));
         assert!(host.put_back("a", 1).await.unwrap());

@@ -17,7 +17,7 @@ fn two_types_cannot_share_a_kind() {
     registry.add(&place.tracker::<Payout>()).unwrap();
     registry.add(&place.tracker::<Render>()).unwrap();
     assert_eq!(registry.add(&place.tracker::<Payout>()).unwrap_err().kind(), ErrorKind::WrongKind);
-    assert!(registry.kinds().eq(["payout", "render"]));
+    assert_eq!(format!("{registry:?}"), r#"{"payout", "render"}"#);
 }
 
 #[test]

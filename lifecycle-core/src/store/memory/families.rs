@@ -52,7 +52,7 @@ impl Families {
             self.0
                 .entry(parent)
                 .or_default()
-                .put(row.round(), child.detached(row.is_detached()).parent(row.is_parent()));
+                .put(row.round(), child.detached(row.is_detached()).with_children(row.is_parent()));
         }
     }
 

@@ -91,9 +91,9 @@ impl Table {
 
     /// Refuses a commit for the wrong sort of machine.
     pub fn admit(&mut self, commit: &Commit) -> Result<(), Error> {
-        if commit.machine().is_some_and(|sort| Some(sort) != self.machine) {
+        if commit.machine_sort().is_some_and(|sort| Some(sort) != self.machine) {
             commit.check_kind(self.machine, &self.states().collect::<Vec<_>>())?;
-            self.machine = commit.machine();
+            self.machine = commit.machine_sort();
         }
         if commit.write().is_none()
             && let Some(row) = self.row(commit.id()).filter(|row| row.is_expected_by(commit))

@@ -125,7 +125,7 @@ impl Registry {
     }
 
     /// The kinds of its job types, in the order that they were added.
-    pub fn kinds(&self) -> impl Iterator<Item = &'static str> {
+    fn kinds(&self) -> impl Iterator<Item = &'static str> {
         self.members.iter().map(|member| member.tracker.kind())
     }
 

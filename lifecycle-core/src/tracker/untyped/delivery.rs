@@ -54,7 +54,7 @@ impl Delivery {
     }
 
     /// Stops trying a message once it has failed this often, so that its operation's later ones go
-    /// on. [`Tracker::set_aside`](crate::Tracker::set_aside) lists such messages.
+    /// on. [`Tracker::list_set_aside`](crate::Tracker::list_set_aside) lists such messages.
     pub fn max_tries(self, tries: u32) -> Self {
         Self { max_tries: Some(tries), ..self }
     }

@@ -22,7 +22,8 @@ use crate::{
     untyped::{Baseline, FamilyNews, Untyped},
 };
 
-/// What a write expects to find. A right guess saves the read, and a wrong one is no lost race.
+/// What a write expects to find. A right guess saves the read, and a wrong one does not count
+/// against `max_tries`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::tracker) enum Expect {
     Anything,
@@ -195,7 +196,8 @@ impl<'a, S: Store> Transaction<'a, S> {
         self.session.as_ref().map_or_else(|| self.store.keeps_blobs(), |it| it.keeps_blobs())
     }
 
-    /// Only such a store compares heads, and a write that may yet be rolled back proves nothing.
+    /// Only a store that keeps blobs compares heads, and a write in the caller's transaction may
+    /// yet be rolled back.
     fn may_hold(&self) -> bool {
         self.keeps_blobs() && !self.store.in_transaction()
     }
@@ -205,7 +207,7 @@ impl<'a, S: Store> Transaction<'a, S> {
         if self.pending.is_empty() || self.reads >= job.settings.max_tries {
             return Ok(());
         }
-        // One lost race is chance, and a second is a crowd.
+        // Try again at once after the first lost race. After more, back off, holding no connection.
         if self.reads > 1 && !self.store.in_transaction() {
             self.session = None;
             turns::back_off(self.reads - 1).await;
@@ -298,8 +300,9 @@ impl<'a, S: Store> Transaction<'a, S> {
         Ok((Decided { index, saved, blobs, head_to_hold, begins_work }, Some(commit)))
     }
 
-    /// Takes back each decision that begins work below a canceled ancestor, to be made again once the
-    /// cancel has reached its operation. The cancel's own walk may be far behind, or have died.
+    /// Undoes each decision that starts work below a canceled ancestor, and queues it to be made
+    /// again with the cancel applied first. The cancel may not have reached this far yet, or its
+    /// host may have died.
     async fn heed_ancestors(&mut self) -> Result<(), Error> {
         let mut ancestry = Ancestry::default();
         for place in (0..self.decided.len()).rev() {
@@ -325,8 +328,9 @@ impl<'a, S: Store> Transaction<'a, S> {
         Ok(())
     }
 
-    /// The head will have to vouch for the values too. It can if it holds this microsecond of a
-    /// real clock, which no later operation under the same id will.
+    /// Whether to cache the operation for its worker's next write, which then skips the read. That
+    /// commit compares only the head, so the head must identify the values too. It does if it holds
+    /// this microsecond of a real clock, which no later operation under this id will.
     fn is_to_be_held(&self, operation: &Untyped, now: Timestamp) -> bool {
         self.ids.len() == 1
             && self.job.settings.clock.is_none()

@@ -26,7 +26,8 @@ fn has_family(operation: &Untyped) -> bool {
     operation.parent().is_some() || operation.is_parent()
 }
 
-/// By its writer's clock, though no slow clock can date an ending before the creation.
+/// When it ended, by its writer's clock, but never before its creation, so that a slow clock cannot
+/// get it purged early.
 fn ended_at(operation: &Untyped) -> Timestamp {
     operation.engine().moved_at().max(operation.engine().summary().created_at())
 }

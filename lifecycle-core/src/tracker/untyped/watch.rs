@@ -14,7 +14,7 @@ use crate::{
     untyped::Untyped, wire::Wire,
 };
 
-/// An [`Update`](crate::Update) with the job's type left out.
+/// A [`WatchUpdate`](crate::WatchUpdate) with the job's type left out.
 pub(in crate::tracker) struct UntypedUpdate {
     pub operation: Box<Untyped>,
     pub entries: Vec<EntryData>,

@@ -28,7 +28,7 @@ impl OutboxBacklog {
         self.failing
     }
 
-    /// How many were [set aside](crate::Tracker::set_aside), and wait for a person.
+    /// How many were [set aside](crate::Tracker::list_set_aside), and wait for a person.
     pub fn set_aside(&self) -> u64 {
         self.set_aside
     }

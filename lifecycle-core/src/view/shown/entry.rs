@@ -84,7 +84,7 @@ impl<S> ShownEntry<S> {
             resolution: entry.resolution(),
             checkpoint: entry.checkpoint(),
             amount: entry.amount(),
-            children: entry.children(),
+            children: entry.expected_children(),
             effect_state: entry.effect_state(),
             overdue: entry.overdue(),
             awaits_callback: entry.awaits_callback().then_some(true),

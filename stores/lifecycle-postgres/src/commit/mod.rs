@@ -77,7 +77,8 @@ pub(crate) async fn commit_together(
     commits: Vec<Commit>,
 ) -> Result<Committed, Error> {
     server::require(&link, Reach::Full).await?;
-    // Here a kind's record can be remembered, and is not lost with a conflict.
+    // Record the kinds before the transaction, so that the record can be cached and a conflict does
+    // not roll it back.
     kinds::admit(&link, &commits).await?;
     link.atomically(Together(commits)).await
 }
