@@ -10,7 +10,7 @@ use crate::{
     Action, Error, Outcome, Timestamp,
     engine::{APPLIED, Engine, Origin, Slot},
     error::error,
-    limits::{MAX_NOTE, check_name, fit_text},
+    limits::{MAX_NAME, MAX_NOTE, check_name, fit_text},
     named::{Coded, excerpt},
 };
 
@@ -47,6 +47,7 @@ impl Ledger {
         engine: &mut Engine,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
+        check_name("effect's name", name, MAX_NAME)?;
         let reason = fit_text(reason.into());
         check_name("revocation's reason", &reason, MAX_NOTE)?;
         let found = self.get(name).map_or("never begun", |effect| effect.state.name());

@@ -7,6 +7,7 @@ use crate::{
     Action, Digest, Error, Outcome, State,
     engine::{Origin, Slot},
     error::error,
+    limits::{MAX_NAME, check_name},
     named::{Coded, named_enum},
     wire::wire_struct,
 };
@@ -93,6 +94,7 @@ impl<E> Decision<E> {
         encode: impl FnOnce(&E) -> Result<(Vec<u8>, Digest), Error>,
     ) -> Result<Decision<(Vec<u8>, Digest)>, Error> {
         let &Self { pause, resolution, digest, ref edits, ref question } = self;
+        question.iter().try_for_each(|name| check_name("question's name", name, MAX_NAME))?;
         let edits = edits.as_ref().map(encode).transpose()?;
         Ok(Decision { pause, resolution, digest, edits, question: question.clone() })
     }
