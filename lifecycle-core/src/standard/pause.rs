@@ -143,8 +143,8 @@ impl Pause {
         Self { always_resumes: true, ..self }
     }
 
-    /// Refuses terms that contradict each other.
-    fn check(&self) -> Result<(), Error> {
+    /// Refuses terms that contradict each other, or pass a limit.
+    pub(crate) fn check(&self) -> Result<(), Error> {
         let has_questions = !self.questions.is_empty();
         let mistake = if self.is_callback && (has_questions || self.digest.is_some()) {
             "a callback wait approves nothing, so it has no digest and no questions"

@@ -91,6 +91,8 @@ impl<J: Standard> Claim<J> {
         tracker: &Tracker<J, impl Store>,
         pause: Pause,
     ) -> Result<Written<J, Outcome>, Error> {
+        // Before it is copied, since it may be far past a limit.
+        pause.check()?;
         self.update(tracker, |op| op.pause(pause.clone(), self.actor())).await
     }
 

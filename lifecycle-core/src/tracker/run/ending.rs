@@ -172,7 +172,9 @@ impl Ending {
     fn apply<J: Standard>(&self, op: &mut Snapshot<J>, by: &By<'_>) -> Result<(), Error> {
         match self {
             Self::Complete(output) => op.complete_with(output.clone(), by).map(drop),
-            Self::Pause(pause) => op.pause(pause.clone(), by).map(drop),
+            Self::Pause(pause) => {
+                pause.check().and_then(|()| op.pause(pause.clone(), by)).map(drop)
+            }
             Self::Fail { failure, delay } => {
                 op.fail_encoded(failure, by)?;
                 if op.allowed().any(|verb| verb == Action::Retry) {
