@@ -211,7 +211,7 @@ impl<'a, J: Standard> Report<'a, J> {
     pub fn progress(mut self, progress: impl Into<Option<Progress>>) -> Self {
         if let Some(progress) = progress.into() {
             self.mistake = self.mistake.or(progress.check().err());
-            self.news.get_or_insert_default().progress = Some(progress);
+            self.news.get_or_insert_default().progress = Some(progress.fitted());
         }
         self
     }

@@ -70,6 +70,12 @@ impl Progress {
         self.message.as_deref()
     }
 
+    /// Cuts and cleans the message of one that was deserialized, and so has not been through
+    /// [`message`](Self::message). Call it before making a copy.
+    pub(crate) fn fitted(self) -> Self {
+        Self { message: self.message.map(|text| fit_text(text.into()).into_owned()), ..self }
+    }
+
     pub(crate) fn check(&self) -> Result<(), Error> {
         self.total.filter(|total| *total < self.count).map_or(Ok(()), |total| {
             Err(error!(InvalidInput, "the total, {total}, is below the count, {}", self.count))
@@ -104,9 +110,7 @@ impl StandardEditor<'_> {
     }
 
     pub(super) fn keep_progress(&mut self, progress: Progress, now: Timestamp) {
-        // One that was deserialized has not been through `with_message`.
-        let message = progress.message.map(|text| fit_text(text.into()).into_owned());
-        self.data_mut().progress = Some(Progress { message, ..progress });
+        self.data_mut().progress = Some(progress.fitted());
         match self.state() {
             State::Unknown => self.engine.touch(),
             _ => self.engine.hear(now),

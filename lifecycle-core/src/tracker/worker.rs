@@ -133,6 +133,7 @@ impl<J: Standard> Claim<J> {
         tracker: &Tracker<J, impl Store>,
         progress: Progress,
     ) -> Result<Written<J, Outcome>, Error> {
+        let progress = progress.fitted();
         self.update(tracker, |op| op.set_progress(progress.clone(), self.actor())).await
     }
 

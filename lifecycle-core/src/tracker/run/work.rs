@@ -77,6 +77,7 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
     ///
     /// Those of [`set_progress`](crate::Operation::set_progress) and of [`update`](Self::update).
     pub async fn set_progress(&self, progress: Progress) -> Result<(), Error> {
+        let progress = progress.fitted();
         self.update(|op| op.set_progress(progress.clone(), self.claim.actor())).await.map(drop)
     }
 
