@@ -116,8 +116,9 @@ impl<S: Query> UntypedTracker<S> {
         limit: usize,
     ) -> Result<UntypedPage, Error> {
         check_limit(limit)?;
-        let (now, scope) = (self.now(), criteria.scope(self.kind()));
+        let now = self.now();
         let conditions = self.conditions(criteria, now)?;
+        let scope = criteria.scope(self.kind());
         let mut place: Option<Place> =
             after.map(|text| cursor::open(&scope, text, "search")).transpose()?;
         let passes = |op: &Untyped| {
