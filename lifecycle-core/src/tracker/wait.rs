@@ -51,7 +51,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         if self.untyped.job.settings.clock.is_some() || self.store().in_transaction() {
             return self.poll_until(id, timeout, is_done).await;
         }
-        let (start, mut watcher) = (Instant::now(), Watcher::new(&self.untyped, id, None));
+        let (start, mut watcher) = (Instant::now(), Watcher::new(&self.untyped, id, None)?);
         let mut operation = Snapshot::new(watcher.read(&self.untyped).await?);
         let mut is_fresh = true;
         loop {

@@ -61,7 +61,12 @@ impl<J: Lifecycle, S: Store + Clone + Send + Sync + 'static> Tracker<J, S> {
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a cursor that is damaged or comes from
     /// another operation.
     pub fn watch(&self, id: &str, after: Option<&str>) -> Watch<J> {
-        let start = (Watcher::new(&self.untyped, id, after), self.untyped.clone());
+        let start = match Watcher::new(&self.untyped, id, after) {
+            Ok(watcher) => (watcher, self.untyped.clone()),
+            Err(error) => {
+                return Watch { updates: stream::once(Err(error)).boxed(), job: PhantomData };
+            }
+        };
         let updates = stream::unfold(start, |(mut watcher, tracker)| async move {
             Some((watcher.next(&tracker).await?, (watcher, tracker)))
         });

@@ -36,16 +36,23 @@ pub(super) fn open<T: for<'a> Wire<'a>>(
     cursor: &str,
     subject: &str,
 ) -> Result<T, Error> {
+    let cursor = trimmed(cursor, subject)?;
     let read = || {
-        let bytes =
-            URL_SAFE_NO_PAD.decode(Some(cursor.trim()).filter(|it| it.len() <= LONGEST)?).ok()?;
+        let bytes = URL_SAFE_NO_PAD.decode(cursor).ok()?;
         let (found, place) = bytes.split_at_checked(CHECK)?;
         Reader(place).read().ok().filter(|_| *found == check(scope, place))
     };
-    read().ok_or_else(|| {
-        error!(
-            InvalidInput,
-            "the cursor is damaged, or is of another {subject}; start again without it"
-        )
-    })
+    read().ok_or_else(|| damaged(subject))
+}
+
+/// The cursor without any space around it, unless it is too long to be one.
+pub(super) fn trimmed<'a>(cursor: &'a str, subject: &str) -> Result<&'a str, Error> {
+    Some(cursor.trim()).filter(|it| it.len() <= LONGEST).ok_or_else(|| damaged(subject))
+}
+
+fn damaged(subject: &str) -> Error {
+    error!(
+        InvalidInput,
+        "the cursor is damaged, or is of another {subject}; start again without it"
+    )
 }

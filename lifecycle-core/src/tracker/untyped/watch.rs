@@ -7,6 +7,7 @@ use futures_lite::future::or;
 
 use super::{
     PAGE, UntypedTracker, cursor,
+    read::check_id,
     watchers::{Sighting, Subscription},
 };
 use crate::{
@@ -39,18 +40,22 @@ pub(in crate::tracker) struct Watcher {
 }
 
 impl Watcher {
-    pub fn new<S>(tracker: &UntypedTracker<S>, id: &str, after: Option<&str>) -> Self {
-        let (subscription, resumed_from) =
-            (tracker.job.watchers.subscribe(id), after.map(Into::into));
-        Self {
+    pub fn new<S>(
+        tracker: &UntypedTracker<S>,
+        id: &str,
+        after: Option<&str>,
+    ) -> Result<Self, Error> {
+        check_id(id)?;
+        let after = after.map(|text| cursor::trimmed(text, "operation")).transpose()?;
+        Ok(Self {
             id: id.into(),
-            subscription,
-            resumed_from,
+            subscription: tracker.job.watchers.subscribe(id),
+            resumed_from: after.map(Into::into),
             last_entry: 0,
             shown: None,
             is_behind: true,
             is_over: false,
-        }
+        })
     }
 
     /// Reads the operation. Any change from now on ends [`changed`](Self::changed).
