@@ -220,9 +220,28 @@ impl Serialize for Timestamp {
 impl<'de> Deserialize<'de> for Timestamp {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         if deserializer.is_human_readable() {
-            alloc::string::String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+            deserializer.deserialize_string(TimeText)
         } else {
             i64::deserialize(deserializer).map(Self::from_unix_micros)
         }
+    }
+}
+
+/// Takes what a `String` would, but parses it where it lies, since it may be of any length.
+struct TimeText;
+
+impl de::Visitor<'_> for TimeText {
+    type Value = Timestamp;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Timestamp, E> {
+        text.parse().map_err(E::custom)
+    }
+
+    fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Timestamp, E> {
+        self.visit_str(str::from_utf8(bytes).map_err(E::custom)?)
     }
 }
