@@ -5,22 +5,20 @@
 //! `pg_dump --no-owner` printed it. A release that stores something new adds a folder and a story.
 
 mod describe;
+mod fixtures;
+mod release_0_1_1;
 mod story;
 
-use std::{
-    env, fs,
-    path::{Path, PathBuf},
-    process::Command,
-    sync::Mutex,
-};
+use std::sync::Mutex;
 
+use fixtures::Fixtures;
 use lifecycle_core::{
     Cause, Decision, EffectOutcome, Error, ErrorKind, Filter, Finding, MemoryStore, Operation,
     Outcome, Reason, Report, State, block_on, store::FullStore,
 };
-use lifecycle_postgres::PostgresStore;
-use lifecycle_sqlite::SqliteStore;
 use story::{DAY, NOTIFY, PAY, START, Trackers, pending, review};
+
+const FIXTURES: Fixtures = Fixtures::of("0.1");
 
 const REFUNDS: [&str; 10] = [
     "amended",
@@ -35,10 +33,6 @@ const REFUNDS: [&str; 10] = [
     "won",
 ];
 
-fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/0.1").join(name)
-}
-
 async fn describe_all<S: FullStore + Clone>(trackers: &Trackers<S>) -> Result<String, Error> {
     let (refunds, unreadable, _) =
         trackers.refunds.list(&Filter::all(), None, 99).await?.into_parts();
@@ -51,7 +45,7 @@ async fn describe_all<S: FullStore + Clone>(trackers: &Trackers<S>) -> Result<St
 }
 
 async fn check_and_carry_on<S: FullStore + Clone>(trackers: &Trackers<S>) -> Result<(), Error> {
-    assert_eq!(describe_all(trackers).await?, fs::read_to_string(fixture("contents.txt")).unwrap());
+    assert_eq!(describe_all(trackers).await?, FIXTURES.text("contents.txt"));
     let Trackers { refunds, articles, .. } = trackers;
     assert_eq!(refunds.find("order", "7").await?.id(), "paused");
     assert_eq!(refunds.count(&Filter::cause(Cause::Expired)).await?, 1);
@@ -114,7 +108,7 @@ async fn check_store(store: impl FullStore + Clone) -> Result<(), Error> {
     let mut sent: Vec<(String, _)> = sent.into_inner().unwrap();
     sent.sort_by(|(one, _), (other, _)| one.cmp(other));
     let sent: String = sent.into_iter().map(|(_, line)| line).collect();
-    assert_eq!(sent, fs::read_to_string(fixture("outbox.txt")).unwrap());
+    assert_eq!(sent, FIXTURES.text("outbox.txt"));
     check_and_carry_on(&trackers).await
 }
 
@@ -127,7 +121,7 @@ fn the_program_that_wrote_them_still_does_the_same() -> Result<(), Error> {
 
 #[test]
 fn packed_operations_open() -> Result<(), Error> {
-    let read = |name| fs::read(fixture(&format!("bytes/{name}.bin"))).unwrap();
+    let read = |name| FIXTURES.packed(name);
     let trackers = Trackers::new(MemoryStore::new(), START + DAY * 3 / 2);
     for id in REFUNDS {
         block_on(trackers.refunds.insert(Operation::from_bytes(&read(id))?))?;
@@ -144,27 +138,11 @@ fn packed_operations_open() -> Result<(), Error> {
 #[test]
 fn a_sqlite_file_opens() -> Result<(), Error> {
     let folder = tempfile::tempdir().unwrap();
-    let copy = folder.path().join("operations.db");
-    fs::copy(fixture("sqlite.db"), &copy).unwrap();
-    block_on(check_store(SqliteStore::open(copy)?))
+    block_on(check_store(FIXTURES.copy_sqlite(&folder)?))
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run scripts/with-postgres"]
 async fn a_postgres_dump_opens() -> Result<(), Error> {
-    let server = env::var("LIFECYCLE_POSTGRES_URL").expect("run under scripts/with-postgres");
-    let psql = |url: &str, arguments: &[&str]| {
-        let mut psql = Command::new("psql");
-        let done = psql
-            .args([url, "--no-psqlrc", "--set=ON_ERROR_STOP=1"])
-            .args(arguments)
-            .output()
-            .unwrap();
-        assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
-    };
-    let database = format!("fixture_{}", std::process::id());
-    psql(&server, &["--command", &format!("CREATE DATABASE {database}")]);
-    let url = format!("{}/{database}", server.rsplit_once('/').unwrap().0);
-    psql(&url, &["--file", fixture("postgres.sql").to_str().unwrap()]);
-    check_store(PostgresStore::open(sqlx::PgPool::connect(&url).await.unwrap()).await?).await
+    check_store(FIXTURES.restore_postgres().await?).await
 }
