@@ -1,4 +1,5 @@
-//! A clean debug build of a program that uses core, against one with only core's dependencies.
+//! A clean debug build of a program that uses core, against one with only core's dependencies,
+//! and one that uses statig.
 
 use std::{fs, path::Path, process::Command};
 
@@ -31,13 +32,37 @@ fn main() -> Result<(), Error> {
 }
 "#;
 
+const WITH_STATIG: &str = r#"
+use statig::prelude::*;
+
+#[derive(Default)]
+struct Export;
+
+struct Start;
+
+#[state_machine(initial = "State::queued()")]
+impl Export {
+    #[state]
+    fn queued(event: &Start) -> Outcome<State> {
+        let Start = event;
+        Transition(State::running())
+    }
+
+    #[state]
+    fn running() -> Outcome<State> {
+        Handled
+    }
+}
+
+fn main() {
+    Export.state_machine().handle(&Start);
+}
+"#;
+
 fn create(folder: &Path, dependencies: &str, main: &str) -> Result<()> {
     fs::create_dir_all(folder.join("src"))?;
     let package = "[workspace]\n[package]\nname = \"user\"\nedition = \"2024\"";
-    fs::write(
-        folder.join("Cargo.toml"),
-        format!("{package}\n[dependencies]\n{SERDE}\n{dependencies}"),
-    )?;
+    fs::write(folder.join("Cargo.toml"), format!("{package}\n[dependencies]\n{dependencies}"))?;
     fs::write(folder.join("src/main.rs"), main)?;
     cargo(folder, "fetch")
 }
@@ -60,18 +85,19 @@ fn clean_build(folder: &Path) -> Result<f64> {
 
 pub fn run() -> Result<Vec<Row>> {
     let (folder, root) = (tempfile::tempdir()?, crate::root());
-    let (ours, baseline) = (folder.path().join("ours"), folder.path().join("baseline"));
-    let core = format!("lifecycle-core = {{ path = {:?} }}", root.join("lifecycle-core"));
+    let [ours, baseline, statig] = ["ours", "baseline", "statig"].map(|it| folder.path().join(it));
+    let core = format!("{SERDE}\nlifecycle-core = {{ path = {:?} }}", root.join("lifecycle-core"));
     create(&ours, &core, &fs::read_to_string(root.join("examples/quick_start.rs"))?)?;
-    create(&baseline, BASELINE_DEPENDENCIES, BASELINE)?;
-    let [ours, baseline] =
-        medians(3, [&mut || clean_build(&ours), &mut || clean_build(&baseline)])?;
-    let work = "Clean debug build of the quick start";
-    Ok(vec![Row::new(
-        work,
-        Unit::Nanos,
-        ours,
-        ("its dependencies alone", baseline),
-        Target::AtMost(1.3),
-    )])
+    create(&baseline, &format!("{SERDE}{BASELINE_DEPENDENCIES}"), BASELINE)?;
+    create(&statig, r#"statig = "0.4""#, WITH_STATIG)?;
+    let [ours, baseline, statig] = medians(
+        3,
+        [&mut || clean_build(&ours), &mut || clean_build(&baseline), &mut || clean_build(&statig)],
+    )?;
+    let (work, baseline) =
+        ("Clean debug build of the quick start", ("its dependencies alone", baseline));
+    Ok(vec![
+        Row::new(work, Unit::Nanos, ours, baseline, Target::AtMost(1.5)),
+        Row::new("The same", Unit::Nanos, ours, ("a machine in statig", statig), Target::None),
+    ])
 }

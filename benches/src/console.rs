@@ -20,7 +20,7 @@ use crate::{
     counted::Counted,
     database::{Database, on_both},
     measure::{Result, Row, Target, Unit, medians},
-    workload::{BATCH, Export, WORKER, export, id},
+    workload::{Export, WORKER, export, fill, id},
 };
 
 const LARGE: usize = 1_000_000;
@@ -57,11 +57,12 @@ impl<'a> Site<'a> {
         let (seeder, mut ids) =
             (Tracker::new(store.clone()), (0..size).map(id).collect::<Vec<_>>());
         ids.sort_unstable();
-        for (first, ids) in (0..).step_by(5 * BATCH).zip(ids.chunks(5 * BATCH)) {
-            let batch = seeder.update_or_create_many(
-                ids,
+        runtime.block_on(fill(size, |part| {
+            let first = part.start;
+            seeder.update_or_create_many(
+                &ids[part],
                 |_| export(),
-                |n, op| match (op.start(WORKER), first + n) {
+                move |n, op| match (op.start(WORKER), first + n) {
                     (_, n) if n % (2 * size / OPEN) == 0 => {
                         op.pause(Pause::approval(), WORKER).map(drop)
                     }
@@ -70,9 +71,8 @@ impl<'a> Site<'a> {
                     _ => op.complete("orders.csv".into(), WORKER).map(drop),
                 },
                 "api",
-            );
-            runtime.block_on(batch).into_results().into_iter().try_for_each(|it| it.map(drop))?;
-        }
+            )
+        }))?;
         database.settle()?;
         let (store, mut registry) = (Arc::new(Counted::new(store)), Registry::new());
         registry.add(&Tracker::<Export, _>::new(store.clone()))?;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     database::{AnyStore, Database, on_both},
     measure::{Result, Row, Target, Unit, medians, nanos_each},
-    workload::{BATCH, time},
+    workload::{fill, time},
 };
 
 #[derive(States)]
@@ -38,18 +38,17 @@ impl<'a> Shop<'a> {
     fn with_pending(database: &'a Database<'a>, count: usize) -> Result<Self> {
         let clock = ManualClock::new(time(0));
         let orders = Tracker::new(database.empty()?).with_clock(clock.clone());
-        for first in (0..count).step_by(5 * BATCH) {
-            let ids: Vec<_> = (first..).take(5 * BATCH).map(|n| format!("order-{n:07}")).collect();
-            let expiry = |n| time(1) + STEP * (1 + (first + n) / EACH_STEP) as u32;
-            let batch = orders.update_or_create_many(
-                &ids,
+        let ids: Vec<_> = (0..count).map(|n| format!("order-{n:07}")).collect();
+        database.runtime.block_on(fill(count, |part| {
+            let first = part.start;
+            let expiry = move |n| time(1) + STEP * (1 + (first + n) / EACH_STEP) as u32;
+            orders.update_or_create_many(
+                &ids[part],
                 |_| Order,
-                |n, op| op.set_timeout(expiry(n), "checkout"),
+                move |n, op| op.set_timeout(expiry(n), "checkout"),
                 "checkout",
-            );
-            let results = database.runtime.block_on(batch).into_results();
-            results.into_iter().try_for_each(|result| result.map(drop))?;
-        }
+            )
+        }))?;
         clock.set(time(1));
         Ok(Self { database, orders, clock })
     }

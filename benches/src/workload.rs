@@ -2,8 +2,9 @@
 
 use std::{ops::Range, time::Duration};
 
+use futures_util::{StreamExt, stream};
 use lifecycle_core::{
-    By, Error, Lifecycle, Operation, Outcome, State, Timestamp, Tracker, markers::AnyState,
+    Batch, By, Error, Lifecycle, Operation, Outcome, State, Timestamp, Tracker, markers::AnyState,
     store::Store,
 };
 use serde::{Deserialize, Serialize};
@@ -47,10 +48,22 @@ pub async fn seed(tracker: &Tracker<Export, impl Store>, indexes: Range<usize>) 
     // In order of id, which is quicker and is not what is being measured.
     let mut ids: Vec<String> = indexes.map(id).collect();
     ids.sort_unstable();
-    for ids in ids.chunks(5 * BATCH) {
-        let batch =
-            tracker.update_or_create_many(ids, |_| export(), |_, op| op.start(WORKER), "api");
-        batch.await.into_results().into_iter().try_for_each(|result| result.map(drop))?;
+    fill(ids.len(), |part| {
+        tracker.update_or_create_many(&ids[part], |_| export(), |_, op| op.start(WORKER), "api")
+    })
+    .await
+}
+
+/// Has `write` store each part of `0..count`. Several are in flight, so that no core is idle.
+pub async fn fill<J: Lifecycle, T, F: Future<Output = Batch<J, T>>>(
+    count: usize,
+    write: impl Fn(Range<usize>) -> F,
+) -> Result<()> {
+    const PART: usize = 5 * BATCH;
+    let parts = (0..count).step_by(PART).map(|first| write(first..count.min(first + PART)));
+    let mut batches = stream::iter(parts).buffered(3);
+    while let Some(batch) = batches.next().await {
+        batch.into_results().into_iter().try_for_each(|result| result.map(drop))?;
     }
     Ok(())
 }
