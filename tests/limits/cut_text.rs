@@ -78,12 +78,12 @@ fn a_revocations_reason() {
 fn huge_progress() -> [Progress; 2] {
     let message = huge_with_nul();
     let json = serde_json::json!({ "count": 1, "message": message }).to_string();
-    [capped(CAP, || Progress::new(1).message(message)), serde_json::from_str(&json).unwrap()]
+    [capped(CAP, || Progress::new(1).with_message(message)), serde_json::from_str(&json).unwrap()]
 }
 
 #[track_caller]
 fn assert_progress_is_cut(op: &Operation<Job>) {
-    assert_cut_and_clean(read_back(op).last_progress().and_then(Progress::text));
+    assert_cut_and_clean(read_back(op).last_progress().and_then(Progress::message));
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn the_error_of_a_message_that_is_set_aside() {
     let refuse = async |_, _| Err(huge_with_nul().into());
     let tally = block_on(jobs.deliver_with(Delivery::new().max_tries(1), refuse)).unwrap();
     assert_eq!(tally.failures().len(), 1);
-    let abandoned = block_on(jobs.set_aside(None, 1)).unwrap();
+    let abandoned = block_on(jobs.list_set_aside(None, 1)).unwrap();
     let error = abandoned[0].last_error();
     assert_eq!((error.len(), error.contains('\0')), (1024, false));
 }

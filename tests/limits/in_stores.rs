@@ -41,7 +41,7 @@ async fn page_limits(site: &Site) {
                 jobs.search(&Search::newest(), None, limit).await?.operations().len(),
                 jobs.search(&Search::ready(), None, limit).await?.operations().len(),
                 jobs.history("job-1", 0, limit).await?.len(),
-                jobs.set_aside(None, limit).await?.len(),
+                jobs.list_set_aside(None, limit).await?.len(),
             ])
         });
         assert_eq!(lengths.await.unwrap(), [1; 4]);

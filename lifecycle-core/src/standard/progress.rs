@@ -71,7 +71,7 @@ impl Progress {
     }
 
     /// Cuts and cleans the message of one that was deserialized, and so has not been through
-    /// [`message`](Self::message). Call it before making a copy.
+    /// `with_message`. Call it before making a copy.
     pub(crate) fn fitted(self) -> Self {
         Self { message: self.message.map(|text| fit_text(text.into()).into_owned()), ..self }
     }

@@ -122,7 +122,7 @@ impl<S: FullStore + Clone + 'static> Trackers<S> {
     }
 
     pub async fn empty_the_outbox(&self) -> Result<(), Error> {
-        let abandoned = self.mails.set_aside(None, 9).await?;
+        let abandoned = self.mails.list_set_aside(None, 9).await?;
         let [message] = &abandoned[..] else { panic!("{abandoned:?}") };
         assert_eq!((message.id(), message.number(), message.tries()), ("abandoned", 1, 1));
         assert!(message.last_error().contains("the broker is down"));

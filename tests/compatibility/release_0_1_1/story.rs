@@ -106,7 +106,7 @@ impl<S: FullStore + Clone + 'static> Trackers<S> {
         self.running("hung").await?;
         self.render("hung", |op| op.mark_unknown("operator")).await?;
         self.render("hung", |op| op.reconcile(Finding::Running, "probe")).await?;
-        let progress = Progress::new(300).total(1200).message("shading 影");
+        let progress = Progress::new(300).with_total(1200).with_message("shading 影");
         self.render("hung", |op| op.set_progress(progress.clone(), "worker-1")).await?;
         for _ in 0..2 {
             self.clock.advance(HOUR * 24);
