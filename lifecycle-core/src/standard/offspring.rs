@@ -76,6 +76,11 @@ impl StandardView<'_> {
         self.data.offspring.as_ref().map_or(0, |it| it.admitted)
     }
 
+    /// Whether a cancel request must wait for its children.
+    pub fn may_have_open_children(self) -> bool {
+        self.admitted() > 0 && !self.engine.has_ended()
+    }
+
     /// Whether it has children that it must join before it can complete.
     #[inline]
     pub(super) fn must_join(self) -> bool {
@@ -136,10 +141,6 @@ impl<'a> StandardView<'a> {
     /// Whether there is a join to decide or a halt to pass on.
     pub fn needs_tending(self) -> bool {
         (self.is_joining() && self.admitted() > 0) || self.untold_halt().is_some()
-    }
-    /// Whether a cancel request must wait for its children.
-    pub fn may_have_open_children(self) -> bool {
-        self.admitted() > 0 && !self.engine.has_ended()
     }
 }
 
