@@ -38,7 +38,7 @@ impl Raw {
         let connection = Connection::open(path)?;
         // The store's own settings.
         connection.execute_batch(
-            "PRAGMA synchronous = FULL; PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 6000",
+            "PRAGMA synchronous = FULL; PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 6144",
         )?;
         let mut all = connection.prepare("SELECT id, operation FROM lifecycle_operations")?;
         let known = all.query_map([], |row| {

@@ -195,6 +195,7 @@ fn serve(
     options: &SqliteOptions,
 ) {
     let timeout = options.busy_timeout;
+    let pages = checkpoint_pages(&shared.lock(), options.synchronous);
     let mut wal = WalLimit::new(&shared.lock(), timeout);
     let (mut crowd, mut next) = (Crowd::new(0, Duration::ZERO), Vec::new());
     loop {
@@ -210,7 +211,7 @@ fn serve(
             let answers = {
                 let connection = shared.lock();
                 group.extend(queue.try_iter());
-                set_checkpoints(&connection, checkpoint_pages(options.synchronous));
+                set_checkpoints(&connection, pages);
                 let answers = commit_together(&connection, migrated, &mut group);
                 set_checkpoints(&connection, 0);
                 answers
