@@ -35,7 +35,7 @@ fields! {
         resolution: Resolution,
         checkpoint: CheckpointId,
         amount: u64,
-        children: u64,
+        expected_children: u64,
         effect_state: EffectState,
         overdue: Overdue,
         awaits_callback: bool,
@@ -84,7 +84,7 @@ impl<S> ShownEntry<S> {
             resolution: entry.resolution(),
             checkpoint: entry.checkpoint(),
             amount: entry.amount(),
-            children: entry.expected_children(),
+            expected_children: entry.expected_children(),
             effect_state: entry.effect_state(),
             overdue: entry.overdue(),
             awaits_callback: entry.awaits_callback().then_some(true),
@@ -120,8 +120,13 @@ impl<S: States> ShownEntry<S> {
             (self.awaits_callback == Some(true)).then_some(AWAITS_CALLBACK),
             (self.is_permanent == Some(true)).then_some(PERMANENT),
         ];
-        let numbers =
-            [number, self.pause.map(u64::from), self.amount, self.children, self.delay_micros];
+        let numbers = [
+            number,
+            self.pause.map(u64::from),
+            self.amount,
+            self.expected_children,
+            self.delay_micros,
+        ];
         let substate = self.cause.map(Substate::of).or(self.pause_reason.map(Substate::of));
         Ok(Entry::new(EntryData {
             action: self.action,
