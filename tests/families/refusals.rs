@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use lifecycle_core::{
-    ErrorKind::*, Join, MemoryStore, Parent, Search, State, Tracker, Typed, limits::MAX_ANCESTORS,
+    ErrorKind::*, Join, Lifecycle, MemoryStore, Parent, Registry, Search, State, Tracker, Typed,
+    limits::MAX_ANCESTORS,
 };
+use serde::{Deserialize, Serialize};
 
 use crate::{
     kin::{Export, File, Kin, PARENT, parent},
@@ -34,6 +36,23 @@ async fn a_parent_that_is_missing_or_purged(site: &Site) {
     kin.exports.purge(PARENT).await.unwrap();
     assert_refused(kin.add(&["a"]).await, Purged, PARENT);
     assert_eq!(files(&kin).await, 0);
+}
+
+#[tokio::test]
+async fn a_child_whose_keys_would_recur_with_its_parents_id() {
+    #[derive(Lifecycle, Serialize, Deserialize)]
+    #[lifecycle(kind = "payroll", recurring_ids)]
+    struct Payroll;
+
+    let site = Site::memory();
+    let (payrolls, files, mut registry) = (site.tracker(), site.tracker(), Registry::new());
+    registry.add(&payrolls).unwrap();
+    registry.add(&files).unwrap();
+    payrolls.create("january", &Payroll, "api").await.unwrap();
+    let january = Parent::new::<Payroll>("january");
+    let refused = files.create_child(&january, "january/a", &File, "api").await;
+    assert_refused(refused, InvalidInput, "add it to file");
+    payrolls.create_child(&january, "january/b", &Payroll, "api").await.unwrap();
 }
 
 async fn a_typed_cancel_of_a_parent(site: &Site) {

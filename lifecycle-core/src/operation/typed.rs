@@ -27,7 +27,9 @@ macro_rules! verbs {
             /// # Errors
             ///
             /// Those of the run-time handle's verb, and [`Duplicate`](crate::ErrorKind::Duplicate)
-            /// for a repeated event id. [`Error::into_operation`] gives the operation back.
+            /// for a repeated event id. A request to cancel a parent is
+            /// [`JoinPending`](crate::ErrorKind::JoinPending): [`erase`](Self::erase) the type first.
+            /// [`Error::into_operation`] gives the operation back.
             #[inline]
             pub fn $verb<'a>(
                 self,

@@ -40,6 +40,14 @@ impl<S: Store> UntypedTracker<S> {
     ) -> Result<Vec<Adopted>, Error> {
         check_id(&adoption.id)?;
         let parents = self.job_of(adoption.kind)?;
+        // A child's id is usually made from its parent's, and would bring back old idempotency keys.
+        if parents.descriptor.policy.recurring_ids && !self.job.descriptor.policy.recurring_ids {
+            let (parent, child) = (adoption.kind, self.kind());
+            return Err(error!(
+                InvalidInput,
+                "{parent} has `recurring_ids`, so its children need it too; add it to {child}"
+            ));
+        }
         let mut ids: Vec<&str> = children.iter().map(|child| child.engine().id()).collect();
         ids.sort_unstable();
         if let Some([id, _]) = ids.windows(2).find(|pair| pair[0] == pair[1]) {
