@@ -189,8 +189,16 @@ const LONGEST_TIME: usize = 128;
 
 fn read_loosely(text: &str) -> Option<OffsetDateTime> {
     let text = Some(text).filter(|text| text.len() <= LONGEST_TIME)?;
-    let mail = OffsetDateTime::parse(text, &Rfc2822).ok();
-    mail.or_else(|| OffsetDateTime::parse(&with_rfc_3339_zone(text)?, &Rfc3339).ok())
+    read_rfc_2822(text).or_else(|| OffsetDateTime::parse(&with_rfc_3339_zone(text)?, &Rfc3339).ok())
+}
+
+/// `time` takes a zone's sign from its hours, so it reads `-0030` as `+0030`.
+fn read_rfc_2822(text: &str) -> Option<OffsetDateTime> {
+    let time = OffsetDateTime::parse(text, &Rfc2822).ok()?;
+    // A comment may hold `-00` too, but only the zone cannot do without it.
+    let lost_its_sign = time.offset().is_positive()
+        && OffsetDateTime::parse(&text.replace("-00", "?"), &Rfc2822).is_err();
+    Some(if lost_its_sign { time.replace_offset(-time.offset()) } else { time })
 }
 
 /// Rewrites a zone of `+00`, `+0000` or `UTC`, which may follow a space.

@@ -17,6 +17,8 @@ fn every_usual_way_to_write_a_zone_gives_the_same_time() {
         "Sun, 01 Mar 2026 10:00:00 +0000",
         "Sun, 01 Mar 2026 10:00:00 GMT",
         "1 Mar 2026 11:00:00 +0100",
+        "1 Mar 2026 09:30:00 -0030",
+        "1 Mar 2026 10:30:00 +0030 (not -0030)",
     ] {
         assert_eq!(
             text.parse::<Timestamp>().unwrap().to_string(),
