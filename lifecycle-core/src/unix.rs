@@ -68,7 +68,9 @@ impl Unit {
         } else if micros % unit == 0 {
             serializer.serialize_i64(micros / unit)
         } else {
-            serializer.serialize_f64(micros as f64 / unit as f64)
+            // The last microseconds of 9999 would round up to a number that is refused.
+            let end = (Timestamp::MAX.unix_micros() / unit + 1) as f64;
+            serializer.serialize_f64((micros as f64 / unit as f64).min(end.next_down()))
         }
     }
 

@@ -68,6 +68,15 @@ fn a_time_is_written_as_it_is_read() {
 }
 
 #[test]
+fn the_last_time_is_not_rounded_out_of_range() {
+    let last = Event { created: Timestamp::MAX, captured: Some(Timestamp::MAX) };
+    let read: Event = from_value(to_value(last).unwrap()).unwrap();
+    for time in [read.created, read.captured.unwrap()] {
+        assert!(Timestamp::MAX.since(time).as_micros() < 64, "{time}");
+    }
+}
+
+#[test]
 fn a_number_in_a_finer_unit_or_no_number_is_refused() {
     for (written, cause) in [
         (json!(1_772_359_200_000_i64), "another unit"),
