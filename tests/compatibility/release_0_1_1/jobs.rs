@@ -36,7 +36,7 @@ pub enum Payment {
 }
 
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "order", states = Payment)]
+#[lifecycle(kind = "order", states = Payment, recurring_ids)]
 pub struct Order {
     pub cents: u64,
 }
