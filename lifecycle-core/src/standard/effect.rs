@@ -89,8 +89,8 @@ impl StandardEditor<'_> {
         }
         Err(error!(
             NotApproved,
-            "effect {name:?} has no approval of these arguments; pause with their digest first \
-                 ({SET_ADVICE})"
+            "effect {name:?} has no approval of these arguments; pause with their digest first. \
+             A decline or a revocation uses an approval up, and {SET_ADVICE}"
         ))
     }
 

@@ -168,6 +168,14 @@ fn check_same_parent(existing: &Untyped, parent: &Untyped, link: &ParentLink) ->
                 "{kind} {id:?} cannot be its own child: that would be a cycle"
             ));
         }
+        Some(own) if (&own.kind, &own.id) == (&link.kind, &link.id) => {
+            return Err(error!(
+                InvalidInput,
+                "{kind} {id:?} is left from an earlier {} {:?}; end it, purge it and drop its tombstone",
+                own.kind,
+                own.id
+            ));
+        }
         Some(own) => format!("as a child of {} {:?}", own.kind, own.id),
         None => "with no parent".into(),
     };
