@@ -1,10 +1,10 @@
 //! Handing work to a provider, and waiting for its word.
 
 use lifecycle_core::{
-    Action, By, ClaimOutcome, Decision, Digest, ErrorKind, Finding, Outcome, Pause, Progress,
-    Reason, Report, Resolution,
+    Action, By, Cancellation, ClaimOutcome, Decision, Digest, ErrorKind, Finding, Outcome, Overdue,
+    Pause, Progress, Reason, Report, Resolution,
     State::{AwaitingApproval, Canceled, Completed, Failed, Queued, Running, Unknown},
-    block_on,
+    Typed, block_on,
 };
 
 use crate::{
@@ -27,6 +27,11 @@ scenarios! {
         word_that_it_is_still_running_renews_the_wait,
         a_retry_does_not_come_back_to_the_wait,
         a_call_to_resume_honors_a_cancel_request,
+        a_cancel_request_waits_for_the_providers_ending,
+        work_that_is_handed_over_after_a_cancel_request_is_still_awaited,
+        a_cancel_request_outlasts_the_providers_silence,
+        an_early_call_to_resume_honors_a_cancel_request,
+        no_typed_handle_takes_a_cancel_request_for_an_ending,
         the_deadline_leads_to_no_takeover,
     ],
     stored: [health_counts_it_and_a_fast_clock_is_corrected],
@@ -177,6 +182,60 @@ fn a_call_to_resume_honors_a_cancel_request(place: &impl Place) {
     case.falls_due_in(HOUR);
     case.run(|op, by| op.request_cancel(by));
     assert_eq!((resume(&case, "evt-1"), case.stands()), (CANCELED_INSTEAD, (Canceled, 1)));
+}
+
+fn asked_to_stop_while_waiting<P: Place>(place: &P) -> Case<'_, Payout, P> {
+    let (case, _) = place.claimed(Payout);
+    case.pause(callback());
+    assert_eq!(case.run(|op, by| op.request_cancel(by)), Cancellation::Pending);
+    case
+}
+
+fn a_cancel_request_waits_for_the_providers_ending(place: &impl Place) {
+    let case = asked_to_stop_while_waiting(place);
+    case.observe(case.report(Running).sequence(1));
+    assert_eq!(case.stands(), (AwaitingApproval, 1));
+    assert!(case.get().status(place.now()).sentence().ends_with("may still complete."));
+    case.falls_due_in(5 * MINUTE);
+    assert!(case.get().overdue(place.now()).eq([Overdue::Cancel]));
+
+    assert_eq!(case.get().observe(case.report(Failed)).unwrap(), CANCELED_INSTEAD);
+    assert!(case.observe(case.report(Completed)).is_applied());
+    assert_eq!(case.stands(), (Completed, 1));
+}
+
+fn work_that_is_handed_over_after_a_cancel_request_is_still_awaited(place: &impl Place) {
+    let (case, claim) = place.claimed(Payout);
+    case.run(|op, by| op.request_cancel(by));
+    case.through(&claim, |op, by| op.pause(callback(), by));
+    assert_eq!(case.stands(), (AwaitingApproval, 1));
+    assert_eq!(case.run(|op, by| op.cancel(by)), Cancellation::Ended(Canceled));
+}
+
+fn a_cancel_request_outlasts_the_providers_silence(place: &impl Place) {
+    let case = asked_to_stop_while_waiting(place);
+    place.advance(HOUR);
+    assert!(case.sweep());
+    assert_eq!(case.stands(), (Unknown, 1));
+    case.run(|op, by| op.reconcile(Finding::Running, by));
+    assert_eq!(case.stands(), (AwaitingApproval, 1));
+    assert_eq!((resume(&case, "evt-1"), case.stands()), (CANCELED_INSTEAD, (Canceled, 1)));
+}
+
+fn an_early_call_to_resume_honors_a_cancel_request(place: &impl Place) {
+    let (case, claim) = place.claimed(Payout);
+    resume(&case, "evt-1");
+    case.run(|op, by| op.request_cancel(by));
+    case.through(&claim, |op, by| op.pause(callback(), by));
+    assert!(case.sweep());
+    assert_eq!(case.stands(), (Canceled, 1));
+}
+
+fn no_typed_handle_takes_a_cancel_request_for_an_ending(place: &impl Place) {
+    let case = asked_to_stop_while_waiting(place);
+    let Typed::AwaitingApproval(op) = case.get().typed() else { panic!() };
+    assert_eq!(op.clone().request_cancel("api").unwrap_err().kind(), ErrorKind::AwaitsCallback);
+    assert_eq!(op.fail("gave up", "api").unwrap_err().kind(), ErrorKind::CancelRequested);
 }
 
 fn the_deadline_leads_to_no_takeover(place: &impl Place) {

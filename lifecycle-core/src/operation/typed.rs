@@ -122,10 +122,7 @@ verbs!(AwaitingApproval {
     enqueue() -> Queued;
     /// Resumes it, if a report parked it. A pending pause needs a decision instead.
     start() -> Running;
-    /// Ends the attempt in failure. A pending pause stays pending.
-    fail(reason: impl AsRef<str>) -> Failed;
-    /// Asks for it to stop, which it does at once.
-    request_cancel() -> Canceled;
+
     /// Ends it now.
     cancel() -> Canceled;
     /// Says that nobody knows how it stands.
@@ -147,6 +144,48 @@ verbs!(Unknown {
     /// Ends it now.
     cancel() -> Canceled;
 });
+
+impl<J: Standard> Operation<J, AwaitingApproval> {
+    /// Ends the attempt in failure. A pending pause stays pending.
+    ///
+    /// # Errors
+    ///
+    /// Those of the run-time handle's `fail`, and
+    /// [`CancelRequested`](crate::ErrorKind::CancelRequested) for a callback wait that was asked to
+    /// stop, which a failure would cancel: [`erase`](Self::erase) the type first.
+    pub fn fail<'a>(
+        self,
+        reason: impl AsRef<str>,
+        by: impl Into<By<'a>>,
+    ) -> Result<Operation<J, Failed>, Error> {
+        self.step(|op| match op.cancel_request() {
+            None => op.fail(reason, by),
+            Some(_) => {
+                Err(error!(CancelRequested, "a failure would cancel it; call `erase` first"))
+            }
+        })
+    }
+
+    /// Asks for it to stop, which it does at once.
+    ///
+    /// # Errors
+    ///
+    /// Those of the run-time handle's `request_cancel`. A callback wait and a parent do not stop at
+    /// once, so they give [`AwaitsCallback`](crate::ErrorKind::AwaitsCallback) and
+    /// [`JoinPending`](crate::ErrorKind::JoinPending): [`erase`](Self::erase) the type first.
+    pub fn request_cancel<'a>(
+        self,
+        by: impl Into<By<'a>>,
+    ) -> Result<Operation<J, Canceled>, Error> {
+        self.step(|op| {
+            if op.standard().awaits_callback() {
+                let cure = "call `erase` first, or `cancel` to end it now";
+                return Err(error!(AwaitsCallback, "the other system may still complete; {cure}"));
+            }
+            op.check_no_children().and_then(|()| op.stop(Action::RequestCancel, &by.into()))
+        })
+    }
+}
 
 impl<J: Standard> Operation<J, Canceling> {
     /// Cancels it, keeping the reason.

@@ -159,8 +159,9 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// Asks for the operation to stop, and says how it stands.
     ///
     /// An accepted, queued or paused one is canceled at once, and a failed one becomes final. A
-    /// running or unknown one may still complete; if it fails, retries or pauses, it is canceled. A
-    /// parent stays open until its children have ended.
+    /// running or unknown one may still complete, and so may one that waits for a
+    /// [callback](crate::Pause::callback); if it fails, retries or pauses otherwise, it is canceled.
+    /// A parent stays open until its children have ended.
     ///
     /// # Errors
     ///

@@ -111,9 +111,8 @@ impl StandardEditor<'_> {
             return Ok(outcome);
         }
         let reported = self.engine.reported_change(report);
-        let outcome = if self.data().cancel.is_some() {
-            self.honor_cancel_request(reported.action, None, origin)?
-        } else if self.state() == State::Unknown || report.attempt() > self.engine.attempt() {
+        let outcome = if self.state() == State::Unknown || report.attempt() > self.engine.attempt()
+        {
             self.transit(Change { state: State::AwaitingApproval.id(), ..reported }, None, origin)?;
             Outcome::Applied(Reason::FreshEvidence)
         } else {

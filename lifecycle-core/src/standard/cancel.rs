@@ -79,7 +79,9 @@ impl<'a> StandardView<'a> {
 impl StandardEditor<'_> {
     /// Cancels, or requests it. On a final operation there is nothing to do.
     pub fn cancel(&mut self, action: Action, origin: &Origin<'_>) -> Result<Outcome, Error> {
-        let may_be_working = matches!(self.state(), State::Running | State::Unknown);
+        // During a callback wait it is the other system that is working.
+        let may_be_working = matches!(self.state(), State::Running | State::Unknown)
+            || self.view().awaits_callback();
         // A parent that has no worker still stays open until its children have stopped.
         let outlasts_children = action == Action::RequestCancel
             && !may_be_working

@@ -210,6 +210,9 @@ impl StandardEditor<'_> {
                 if pause.is_callback() && resolution == Resolution::Expired {
                     return self.give_up_on_callback(id, origin);
                 }
+                if self.data().cancel.is_some() {
+                    return self.honor_cancel_request(Action::Expire, None, origin);
+                }
                 self.expire_questions(origin);
                 self.resolve(Action::Expire, resolution, None, origin)
             }

@@ -326,7 +326,8 @@ impl StandardEditor<'_> {
         self.refuse_closed_claim()?;
 
         self.permit(Action::Pause)?;
-        if self.data().cancel.is_some() {
+        // Work that has been handed to another system has not stopped, whatever was requested.
+        if self.data().cancel.is_some() && !is_callback {
             return self.honor_cancel_request(Action::Pause, None, origin);
         }
         let id = PauseId(self.engine.next_number());

@@ -32,7 +32,7 @@ impl StandardView<'_> {
             (Overdue::Parked, State::AwaitingApproval) if !self.waits_for_a_time() => {
                 Some(since + policy.parked?)
             }
-            (Overdue::Cancel, State::Running | State::Unknown) => {
+            (Overdue::Cancel, State::Running | State::AwaitingApproval | State::Unknown) => {
                 Some(self.data.cancel.as_ref()?.deadline())
             }
             (Overdue::Reconcile, State::Unknown) => Some(self.assignment()?.1),

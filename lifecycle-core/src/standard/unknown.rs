@@ -121,8 +121,8 @@ impl StandardEditor<'_> {
                 self.transit(self.engine.enter(ACTION, State::Completed.id()), output, origin)
             }
             Finding::Running if !awaits_callback => self.go(ACTION, State::Running, origin),
-            _ if is_canceling => self.honor_cancel_request(ACTION, None, origin),
             Finding::Running => self.go(ACTION, State::AwaitingApproval, origin),
+            _ if is_canceling => self.honor_cancel_request(ACTION, None, origin),
             _ if is_paused => self.go(ACTION, State::AwaitingApproval, origin),
             Finding::NeverRan => self.go(ACTION, State::Queued, origin),
             Finding::Interrupted if self.engine.may_retry() => {

@@ -143,7 +143,9 @@ impl World {
         let state = self.op.state();
         let went_on = matches!(state, State::Queued | State::Running | State::Completed);
         ensure(!(self.unresolved.is_some() && went_on), Promise::OnlyADecisionPassesAnApproval)?;
-        let awaits_work = matches!(state, State::Queued | State::AwaitingApproval);
+        // A callback wait is for work that is already with the provider.
+        let awaits_work = matches!(state, State::Queued | State::AwaitingApproval)
+            && !self.op.pending_pause().is_some_and(|it| it.is_callback());
         ensure(
             !(self.was_asked_to_stop && (starts_work || awaits_work)),
             Promise::NoWorkStartsAfterACancelRequest,
