@@ -1,7 +1,8 @@
 //! What the fuzz targets have found, one test for each.
 
 use lifecycle_core::{
-    By, ErrorKind, Lifecycle, MemoryStore, Timestamp, Tracker, block_on, store::Store,
+    By, ErrorKind, Lifecycle, MemoryStore, Report, State, Timestamp, Tracker, block_on,
+    store::Store,
 };
 use serde::{Deserialize, Serialize};
 
@@ -26,4 +27,18 @@ fn a_log_that_names_another_actor_than_its_head_is_corrupt() {
     };
     assert_eq!(read("api", "api").unwrap().actor(), "api");
     assert_eq!(read("api", "importer").unwrap_err().kind(), ErrorKind::Corrupt);
+}
+
+#[test]
+fn dismissing_a_conflict_ends_though_the_log_repeats_an_entry() {
+    let heads = MemoryStore::new();
+    let mut op = Job.import("job-1", State::Completed, "api").unwrap();
+    op.observe(Report::new(State::Failed, "provider")).unwrap();
+    block_on(Tracker::new(&heads).insert(op)).unwrap();
+    let mut rows = block_on(heads.log("job", "job-1", 0, 10)).unwrap();
+    rows.push(rows[1].clone());
+
+    let jobs = Tracker::<Job, _>::new(OtherLog { heads, rows });
+    let refusal = block_on(jobs.dismiss_conflicts("job-1", 2, "seen", "on-call")).unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::Contended);
 }

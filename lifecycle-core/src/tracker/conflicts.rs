@@ -39,7 +39,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         // `read` is the last entry read, and `last` the newest that raised or cleared a conflict.
         let (mut read, mut last) = (entry.saturating_sub(1), None);
         for _ in 0..self.untyped.job.settings.max_tries {
-            while let page @ [.., newest] = &*self.history(id, read, PAGE).await? {
+            while let page @ [_, ..] = &*self.history(id, read, PAGE).await? {
                 if last.is_none()
                     && (page[0].number(), page[0].action()) != (entry, Action::Conflict)
                 {
@@ -48,8 +48,9 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
                 let relevant = page.iter().rfind(|it| {
                     matches!(it.action(), Action::Conflict | Action::Amend | Action::Dismiss)
                 });
-                (read, last) =
-                    (newest.number(), relevant.map(|it| (it.number(), it.action())).or(last));
+                last = relevant.map(|it| (it.number(), it.action())).or(last);
+                // A damaged entry's own number could lead back to the same page.
+                read = read.saturating_add(page.len() as u64);
             }
             let dismissed = self.update(id, |op| match last {
                 None => {
