@@ -1,12 +1,16 @@
 //! What the fuzz targets have found, one test for each.
 
 use lifecycle_core::{
-    By, ErrorKind, Lifecycle, MemoryStore, Report, State, Timestamp, Tracker, block_on,
-    store::Store,
+    By, Digest, ErrorKind, Lifecycle, MemoryStore, Report, State, Timestamp, Tracker, block_on,
+    store::{Commit, Committed, Loaded, Store, StoreFuture, attach_blob},
 };
 use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
 
-use crate::other_log::OtherLog;
+use crate::{
+    other_log::OtherLog,
+    support::{assert_error, sealed},
+};
 
 #[derive(Lifecycle, Serialize, Deserialize)]
 #[lifecycle(kind = "job")]
@@ -41,4 +45,39 @@ fn dismissing_a_conflict_ends_though_the_log_repeats_an_entry() {
     let jobs = Tracker::<Job, _>::new(OtherLog { heads, rows });
     let refusal = block_on(jobs.dismiss_conflicts("job-1", 2, "seen", "on-call")).unwrap_err();
     assert_eq!(refusal.kind(), ErrorKind::Contended);
+}
+
+/// Serves one row, with no log.
+struct OneRow(Loaded);
+
+impl Store for OneRow {
+    fn load(&self, _: &str, _: &[&str]) -> StoreFuture<'_, Vec<Loaded>> {
+        Box::pin(std::future::ready(Ok(vec![self.0.clone()])))
+    }
+
+    fn commit(&self, _: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
+        unreachable!("it is only read")
+    }
+
+    fn log(&self, _: &str, _: &str, _: u64, _: usize) -> StoreFuture<'_, Vec<Vec<u8>>> {
+        Box::pin(std::future::ready(Ok(Vec::new())))
+    }
+}
+
+#[test]
+fn a_head_that_takes_a_large_blob_for_its_pages_is_corrupt() {
+    let store = MemoryStore::new();
+    block_on(Tracker::new(&store).create("job-1", &Job, "api")).unwrap();
+    let loaded = block_on(store.load("job", &["job-1"])).unwrap().pop();
+    let Some(Loaded::Found { version, head, mut values }) = loaded else { panic!("{loaded:?}") };
+
+    let blob = [0; 40_000];
+    let key: [u8; 32] = Sha256::digest(blob).into();
+    attach_blob(&mut values, &Digest::from_bytes(key), &blob);
+    let effects = postcard::to_allocvec(&(43_u8, "", vec![key; 40], "")).unwrap();
+    let paged = postcard::to_allocvec(&(31_u8, effects)).unwrap();
+    let head = sealed(&[&head[..head.len() - 4], &paged].concat());
+
+    let jobs = Tracker::<Job, _>::new(OneRow(Loaded::Found { version, head, values }));
+    assert_error(block_on(jobs.get("job-1")), ErrorKind::Corrupt, "wrong length");
 }

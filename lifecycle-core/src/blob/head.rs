@@ -85,6 +85,9 @@ impl Joiner {
             for key in keys {
                 let page = self.find(key, self.known.head_pages.get(named).cloned());
                 named += 1;
+                // Or a few keys of one large value would fill the memory.
+                let is_page = page.as_ref().is_none_or(|page| page.bytes.len() == PAGE);
+                ensure(is_page, "a page of a section has the wrong length")?;
                 body.extend_from_slice(page.as_ref().map_or(&[], |page| &page.bytes));
                 ensure(body.len() <= LONGEST_SECTION, "a section is too long")?;
                 found.extend(page);
