@@ -2,7 +2,7 @@
 
 use std::{
     alloc::{GlobalAlloc, Layout, System},
-    ptr,
+    ptr, thread,
 };
 
 /// No input of a few kilobytes justifies a larger block.
@@ -16,7 +16,8 @@ static ALLOCATOR: Limited = Limited;
 // SAFETY: each call goes to `System` unchanged, or fails with null.
 unsafe impl GlobalAlloc for Limited {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        if layout.size() > LARGEST_BLOCK {
+        // A backtrace needs large blocks, and failing to get one deadlocks the panic handler.
+        if layout.size() > LARGEST_BLOCK && !thread::panicking() {
             ptr::null_mut()
         } else {
             unsafe { System.alloc(layout) }

@@ -1,4 +1,4 @@
-//! A standard job and one with its own machine, whose values use all of serde's data model.
+//! A standard job and two with their own machines, whose values use all of serde's data model.
 
 use std::collections::BTreeMap;
 
@@ -52,7 +52,10 @@ impl Loose {
 #[lifecycle(kind = "export", version = 2, migrate_from = Tree, max_retries = 5, budget = 1000)]
 #[lifecycle(output = String, checkpoint(ty = Loose, codec = json), edits = u32)]
 #[lifecycle(speculative, takeover, owner = "operators")]
-#[lifecycle(deadlines(queued = 10m, silence = 30s, parked = 1d, cancel = 1m, reconcile = 1h))]
+#[lifecycle(error = Tree, backoff(initial = 1s, max = 1m))]
+#[lifecycle(deadlines(
+    queued = 10m, silence = 30s, parked = 1d, cancel = 1m, reconcile = 1h, running = 2h, total = 30d
+))]
 pub struct Export(pub Tree);
 
 impl From<Tree> for Export {
@@ -76,4 +79,29 @@ pub enum Review {
     Published,
     #[lifecycle(tag = 255, terminal, retry(Draft))]
     Withdrawn,
+}
+
+#[derive(Debug, Lifecycle, Serialize, Deserialize)]
+#[lifecycle(kind = "order", states = Payment, max_retries = 2)]
+pub struct Order(pub Tree);
+
+/// Its timeouts form a chain, a cycle and a retry, and no edge leads from `Captured` to `Voided`.
+#[derive(States, Clone, Copy, Debug)]
+#[lifecycle(strict)]
+pub enum Payment {
+    #[lifecycle(tag = 0, initial, to(Authorized, Declined, Voided), after(1m, to = Declined))]
+    Pending,
+    #[lifecycle(tag = 1, to(Captured, Voided), after(1d, to = Voided), overdue = 10m, data = Tree)]
+    Authorized,
+    #[lifecycle(tag = 2, to(Disputed, Settled), after(2d, to = Disputed), overdue = 1h)]
+    #[lifecycle(data(ty = u32, latest))]
+    Captured,
+    #[lifecycle(tag = 3, to(Voided), back(Captured), after(3000d, to = Captured))]
+    Disputed,
+    #[lifecycle(tag = 4, to(Voided), retry(Pending), after(1h, to = Pending))]
+    Declined,
+    #[lifecycle(tag = 5, terminal, success)]
+    Settled,
+    #[lifecycle(tag = 6, terminal, canceled)]
+    Voided,
 }

@@ -1,9 +1,11 @@
 //! What the fuzz targets share: job types, a script of verbs, and checks that read everything.
 //!
-//! Run a target with `cargo +nightly fuzz run --sanitizer none bytes`, or `protocols`. Each seeds its
-//! own corpus. The libraries have no `unsafe`, so a sanitizer would only slow them down.
+//! Run a target with `cargo +nightly fuzz run --sanitizer none bytes`, or `stored`, `cursors`,
+//! `times` or `protocols`. Each seeds its own corpus. The libraries have no `unsafe`, so a sanitizer
+//! would only slow them down.
 
 mod allocator;
+pub mod frame;
 pub mod inspect;
 pub mod jobs;
 pub mod script;

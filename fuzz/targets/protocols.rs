@@ -9,11 +9,11 @@ use std::{
 use fastrand::Rng;
 use libfuzzer_sys::fuzz_target;
 use lifecycle_core::{
-    By, CheckpointId, Claim, Digest, Error, ErrorKind, Lifecycle, Operation, PauseId, Report,
-    State, States, Timestamp, a2a, mcp,
+    By, CheckpointId, Claim, Digest, Error, Lifecycle, Operation, PauseId, Report, State, States,
+    Timestamp, a2a, mcp,
 };
 use lifecycle_fuzz::{
-    inspect,
+    inspect::{self, check_refusal},
     jobs::{Export, Review, Tree},
     script::{START, Scripted},
 };
@@ -57,13 +57,6 @@ fn check_protocol(read: Reader, write: Writer, values: &[Value]) {
     let echo = read(&task, by()).expect("a task that was written reads back");
     assert_eq!(echo.state() == State::Completed, op.state() == State::Completed);
     assert_eq!(echo.state() == State::Failed, op.state() == State::Failed);
-}
-
-/// A message may quote the input, but briefly, and never so that a terminal would obey it.
-fn check_refusal(error: &Error) {
-    let message = error.to_string();
-    assert_eq!(error.kind(), ErrorKind::InvalidInput, "{message}");
-    assert!(message.len() < 1500 && !message.contains(char::is_control), "{message:?}");
 }
 
 fn check_parser<T: FromStr<Err = Error> + Display + Debug + PartialEq>(text: &str) {

@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 
 use lifecycle_core::store::{Committed, KeyValue, StoreFuture, Swap};
+use lifecycle_fuzz::{frame::sealed, script::pick};
 
 pub const ID: &str = "id";
 
@@ -23,16 +24,23 @@ pub enum Layout {
     Cell,
 }
 
+#[derive(Clone, Copy)]
+pub enum Job {
+    Export,
+    Article,
+    Order,
+}
+
 pub struct Mode {
     pub layout: Layout,
-    pub is_own_machine: bool,
+    pub job: Job,
 }
 
 impl From<u8> for Mode {
     fn from(byte: u8) -> Self {
         let layouts = [Layout::Raw, Layout::Operation, Layout::Value, Layout::Parts, Layout::Cell];
-        let layout = layouts[usize::from(byte >> 1) % layouts.len()];
-        Self { layout, is_own_machine: byte & 1 == 1 }
+        let jobs = [Job::Export, Job::Article, Job::Order];
+        Self { layout: pick(&layouts, byte >> 2), job: pick(&jobs, byte & 3) }
     }
 }
 
@@ -45,10 +53,6 @@ impl Layout {
             Self::Parts => sealed(&cell_around(input)),
         }
     }
-}
-
-fn sealed(frame: &[u8]) -> Vec<u8> {
-    [frame, &crc32fast::hash(frame).to_le_bytes()].concat()
 }
 
 fn uint(mut number: usize) -> Vec<u8> {

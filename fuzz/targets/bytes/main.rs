@@ -8,12 +8,12 @@ mod seeds;
 
 use std::hint::black_box;
 
-use layout::{ID, Layout, Mode, OneCell};
+use layout::{ID, Job, Layout, Mode, OneCell};
 use libfuzzer_sys::fuzz_target;
 use lifecycle_core::{Operation, Tracker, block_on, store::KeyValueStore};
 use lifecycle_fuzz::{
     inspect::{self, Inspected, show, summary},
-    jobs::{Article, Export},
+    jobs::{Article, Export, Order},
     script::{Scripted, Step},
 };
 
@@ -21,10 +21,10 @@ fuzz_target!(init: lifecycle_fuzz::seed("bytes", seeds::all()), |input: &[u8]| {
     let [mode, count, rest @ ..] = input else { return };
     let Some((steps, rest)) = rest.split_at_checked(usize::from(count % 16) * 3) else { return };
     let (mode, steps) = (Mode::from(*mode), steps.as_chunks().0);
-    if mode.is_own_machine {
-        check::<Article>(mode.layout, rest, steps);
-    } else {
-        check::<Export>(mode.layout, rest, steps);
+    match mode.job {
+        Job::Export => check::<Export>(mode.layout, rest, steps),
+        Job::Article => check::<Article>(mode.layout, rest, steps),
+        Job::Order => check::<Order>(mode.layout, rest, steps),
     }
 });
 
@@ -40,7 +40,7 @@ fn check<J: Scripted + Inspected>(layout: Layout, input: &[u8], steps: &[Step]) 
 }
 
 fn check_operation<J: Scripted + Inspected>(mut op: Operation<J>, steps: &[Step]) {
-    J::inspect(&op);
+    inspect::operation(&op);
     let mut claim = None;
     for step in steps {
         let before = op.to_bytes().unwrap();
@@ -49,7 +49,7 @@ fn check_operation<J: Scripted + Inspected>(mut op: Operation<J>, steps: &[Step]
         }
     }
     if !steps.is_empty() {
-        J::inspect(&op);
+        inspect::operation(&op);
     }
     black_box(op.to_string());
     op.history().for_each(|entry| inspect::entry(&entry));
@@ -65,7 +65,7 @@ fn check_cell<J: Scripted + Inspected>(cell: Vec<u8>, steps: &[Step]) {
         Err(error) => show::<()>(Err(error)),
     }
     let Ok(snapshot) = block_on(tracker.get(ID)) else { return };
-    J::inspect(&snapshot);
+    inspect::operation(&snapshot);
     black_box(snapshot.to_string());
     if let Ok(op) = block_on(tracker.get_with_history(ID)) {
         assert_eq!(summary(&op), summary(&snapshot));
@@ -75,5 +75,5 @@ fn check_cell<J: Scripted + Inspected>(cell: Vec<u8>, steps: &[Step]) {
     for step in steps {
         show(block_on(tracker.update(ID, |op| J::run(op, *step, &mut claim))).map(drop));
     }
-    J::inspect(&block_on(tracker.get(ID)).expect("what was written reads back"));
+    inspect::operation(&block_on(tracker.get(ID)).expect("what was written reads back"));
 }

@@ -2,33 +2,34 @@
 
 use fastrand::Rng;
 use lifecycle_core::{
-    By, Operation, Tracker, block_on,
+    Action, By, Operation, Tracker, block_on,
     store::{KeyValueStore, Loaded, Store},
 };
 use lifecycle_fuzz::{
-    jobs::{Article, Export},
-    script::{START, Scripted, Step},
+    frame::unsealed,
+    jobs::{Article, Export, Order},
+    script::{START, Scripted, random_step},
 };
 
-use crate::layout::{ID, Layout, OneCell, SEPARATOR, before_the_job};
+use crate::layout::{ID, Job, Layout, OneCell, SEPARATOR, before_the_job};
 
 pub fn all() -> Vec<Vec<u8>> {
     let mut rng = Rng::with_seed(1);
     let mut seeds = Vec::new();
     for number in 0..200 {
-        let is_own_machine = number % 10 == 0;
-        let stored = if is_own_machine { stored::<Article> } else { stored::<Export> };
-        for (layout, bytes) in stored(&mut rng) {
-            let header = [(layout as u8) << 1 | u8::from(is_own_machine), 2];
-            seeds.push([&header[..], &step(&mut rng), &step(&mut rng), &bytes].concat());
+        let (job, layouts) = match number % 10 {
+            0 => (Job::Article, stored::<Article>(&mut rng)),
+            1..4 => (Job::Order, stored::<Order>(&mut rng)),
+            _ => (Job::Export, stored::<Export>(&mut rng)),
+        };
+        for (layout, bytes) in layouts {
+            let header = [(layout as u8) << 2 | job as u8, 2];
+            seeds.push(
+                [&header[..], &random_step(&mut rng), &random_step(&mut rng), &bytes].concat(),
+            );
         }
     }
     seeds
-}
-
-fn step(rng: &mut Rng) -> Step {
-    // The times at the end of the range would leave the rest of a script no time to pass.
-    [rng.u8(..), rng.u8(..), rng.u8(..) & 0xf0 | rng.u8(..13)]
 }
 
 fn stored<J: Scripted>(rng: &mut Rng) -> [(Layout, Vec<u8>); 5] {
@@ -36,9 +37,13 @@ fn stored<J: Scripted>(rng: &mut Rng) -> [(Layout, Vec<u8>); 5] {
     let (mut claim, is_long) = (None, rng.bool());
     for _ in 0..if is_long { 60 } else { 15 } {
         let mut next = op.clone();
-        let is_applied = J::run(&mut next, step(rng), &mut claim).is_ok();
+        let is_applied = J::run(&mut next, random_step(rng), &mut claim).is_ok();
+        // A key-value store keeps no parent. The `stored` target has those.
+        let is_parent = next
+            .history()
+            .any(|entry| matches!(entry.action(), Action::Join | Action::ExpectChildren));
         // Most endings are passed over, or few operations would get far.
-        if is_applied && (!next.is_final() || rng.u8(..8) == 0) {
+        if is_applied && !is_parent && (!next.is_final() || rng.u8(..8) == 0) {
             op = next;
         }
     }
@@ -75,9 +80,4 @@ fn job_value<J: Scripted>() -> Vec<u8> {
     let frame = unsealed(op.to_bytes().unwrap());
     let prefixed = frame.strip_prefix(&before_the_job(J::KIND)[..]).unwrap();
     prefixed.splitn(2, |byte| *byte < 0x80).nth(1).unwrap().to_vec()
-}
-
-fn unsealed(mut frame: Vec<u8>) -> Vec<u8> {
-    frame.truncate(frame.len() - 4);
-    frame
 }

@@ -1,18 +1,14 @@
-//! Reads bytes as a sequence of commands, reports, claims and sweeps.
+//! The steps of the standard lifecycle.
 
 use std::time::Duration;
 
 use lifecycle_core::{
-    By, Cause, Claim, Decision, Digest, Effect, EffectOutcome, Error, Finding, Lifecycle,
-    Operation, Pause, PauseReason, Report, State, States, Timestamp, markers::AnyState,
+    Cause, Claim, Decision, Digest, Effect, Error, Failure, Finding, Join, Operation, Pause,
+    PauseId, PauseReason, Progress, Report, State, States, markers::AnyState,
 };
 
-use crate::jobs::{Article, Export, Loose, Review, Tree, review};
-
-/// One step of a script: the verb, its argument, and who gives it when.
-pub type Step = [u8; 3];
-
-pub const START: Timestamp = Timestamp::from_unix_micros(1_767_225_600_000_000);
+use super::{START, Scripted, Step, by, outcome, pick, report, time};
+use crate::jobs::{Export, Loose, Tree};
 
 pub static EFFECTS: [Effect<u32>; 4] = [
     Effect::new("charge"),
@@ -21,52 +17,8 @@ pub static EFFECTS: [Effect<u32>; 4] = [
     Effect::new("release").clean_up(),
 ];
 
-/// A job type that a script can drive.
-pub trait Scripted: Lifecycle {
-    fn sample() -> Self;
-
-    /// Runs one step. `claim` is the last one that the script won.
-    fn run<H>(
-        op: &mut Operation<Self, AnyState, H>,
-        step: Step,
-        claim: &mut Option<Claim<Self>>,
-    ) -> Result<(), Error>;
-}
-
-fn pick<T: Clone>(choices: &[T], byte: u8) -> T {
-    choices[usize::from(byte) % choices.len()].clone()
-}
-
-fn time(last: Timestamp, byte: u8) -> Timestamp {
-    match byte % 16 {
-        14 => Timestamp::MIN,
-        15 => Timestamp::MAX,
-        power => last + Duration::from_millis(5u64.pow(power.into())),
-    }
-}
-
-fn by(last: Timestamp, byte: u8) -> By<'static> {
-    let by = By::new(pick(&["api", "worker-1"], byte >> 4)).at(time(last, byte));
-    match byte >> 5 {
-        0 => by.event(byte.to_string()),
-        1 => by.note("a\nnote").trace("trace-1"),
-        _ => by,
-    }
-}
-
-fn report<J: Lifecycle, H>(
-    op: &Operation<J, AnyState, H>,
-    state: J::State,
-    [verb, argument, who]: Step,
-) -> Report<'static, J> {
-    let attempt = op.attempt();
-    let near = [attempt, attempt.wrapping_add(1), attempt.wrapping_sub(1)];
-    Report::new(state, by(op.updated_at(), who))
-        .attempt((argument & 8 != 0).then(|| pick(&near, verb)))
-        .sequence((argument & 16 != 0).then(|| pick(&[0, who.into(), u64::MAX], who)))
-        .source_time((argument & 32 != 0).then(|| time(START, verb)))
-        .source(pick(&["", "poll"], argument >> 6))
-}
+/// A question approves the effect of its name.
+pub const QUESTIONS: [&str; 2] = ["charge", "refund"];
 
 impl Scripted for Export {
     fn sample() -> Self {
@@ -84,13 +36,12 @@ impl Scripted for Export {
         let by = by(op.updated_at(), who);
         let state = State::from_tag(argument % 8).unwrap();
         let effect = &EFFECTS[usize::from(argument % 4)];
-        let outcomes = [EffectOutcome::Succeeded(7), EffectOutcome::Failed, EffectOutcome::InDoubt];
         let (pause, digest) = match op.pending_pause() {
             Some(pause) => (pause.id(), pause.digest()),
             None => (u64::from(argument).into(), None),
         };
         let amount = pick(&[0, 1, 400, u64::MAX], argument);
-        match verb % 32 {
+        match verb % 48 {
             0 => op.enqueue(by).map(drop),
             1 => op.start(by).map(drop),
             2 => op.complete("orders.csv".into(), by).map(drop),
@@ -115,27 +66,78 @@ impl Scripted for Export {
             21 => op.spend(amount, by).map(drop),
             22 => op.set_budget(amount, by).map(drop),
             23 => op.begin_effect(effect, &(argument >> 7), by).map(drop),
-            24 => op.finish_effect(effect, &pick(&outcomes, argument >> 2), by).map(drop),
-            25 => op.reconcile_effect(effect, &pick(&outcomes, argument >> 2), by).map(drop),
+            24 => op.finish_effect(effect, &outcome(argument >> 2), by).map(drop),
+            25 => op.reconcile_effect(effect, &outcome(argument >> 2), by).map(drop),
             26 => op.amend(state, "a correction", by).map(drop),
             27 => op.link_conversation(argument.to_string(), by).map(drop),
             28 => op.annotate("told the user", by).map(drop),
             29 => op.claim(by).map(|outcome| *claim = outcome.claimed().or(claim.take())),
             30 => op.observe(report(op, state, step)).map(drop),
-            _ => op.observe(with_data(report(op, state, step))).map(drop),
+            31 => op.observe(with_data(report(op, state, step), who)).map(drop),
+            32 => op.refresh(with_data(report(op, state, step), who)).map(drop),
+            33 => op.refresh(report(op, op.state(), step)).map(drop),
+            34 => op.observe(Report::resume(by)).map(drop),
+            35 => op.fail_with(failure(argument), by).map(drop),
+            36 => op.retry_after(wait(argument), by).map(drop),
+            37 => op.expedite(by).map(drop),
+            38 => op.release(by).map(drop),
+            39 => op.set_progress(progress(argument), by).map(drop),
+            40 => op.pause(Pause::callback().timeout(wait(argument)), by).map(drop),
+            41 => op.pause(questions(argument)?, by).map(drop),
+            42 | 43 => op.decide(answer(pause, argument)?, by).map(drop),
+            44 => op.revoke_effect(effect.name(), "charged back", by).map(drop),
+            45 => op.revise(&Self(Tree::Leaf), by).map(drop),
+            46 => op.join(join(argument), by).map(drop),
+            _ => op.expect_children(children(argument), by).map(drop),
         }
     }
 }
 
+fn wait(byte: u8) -> Duration {
+    pick(&[Duration::ZERO, Duration::from_secs(60), Duration::MAX], byte)
+}
+
 fn timed_pause(argument: u8) -> Pause {
     use PauseReason::{ExternalSystem, HumanInput, RateLimit, ScheduledDelay};
-    let pause =
-        Pause::new(pick(&[HumanInput, ExternalSystem, RateLimit, ScheduledDelay], argument))
-            .timeout(pick(
-                &[Duration::ZERO, Duration::from_secs(60), Duration::MAX],
-                argument >> 2,
-            ));
+    let reason = pick(&[HumanInput, ExternalSystem, RateLimit, ScheduledDelay], argument);
+    let pause = Pause::new(reason).timeout(wait(argument >> 2));
     if argument >= 128 { pause.always_resume() } else { pause }
+}
+
+fn questions(argument: u8) -> Result<Pause, Error> {
+    let (pause, digest) = (Pause::approval().timeout(wait(argument)), Digest::of(&0)?);
+    Ok(QUESTIONS.iter().fold(pause, |pause, name| pause.question(*name, "Go?", digest)))
+}
+
+fn answer(pause: PauseId, argument: u8) -> Result<Decision<u32>, Error> {
+    let decision = match argument % 3 {
+        0 => Decision::approve(pause),
+        1 => Decision::approve(pause).edits(1),
+        _ => Decision::refuse(pause),
+    };
+    Ok(decision.question(pick(&QUESTIONS, argument)).digest(Digest::of(&0)?))
+}
+
+fn failure(argument: u8) -> Failure<Tree> {
+    let failure = Failure::new("timed out").error(Tree::Leaf);
+    if argument >= 192 { failure.permanent() } else { failure }
+}
+
+fn progress(argument: u8) -> Progress {
+    let progress = Progress::new(pick(&[0, 3, u64::MAX], argument))
+        .total(pick(&[None, Some(0), Some(10), Some(u64::MAX)], argument >> 2));
+    if argument >= 128 { progress.message("copying") } else { progress }
+}
+
+fn children(byte: u8) -> u64 {
+    pick(&[0, 1, 2, u64::MAX], byte)
+}
+
+fn join(argument: u8) -> Join {
+    let join = pick(&[Join::all_succeed(), Join::at_most_failing(1), Join::all_end()], argument);
+    let join = if argument & 16 != 0 { join.of(children(argument)) } else { join };
+    let join = if argument & 32 != 0 { join.only_final_failures() } else { join };
+    if argument & 64 != 0 { join.then_queue() } else { join }
 }
 
 fn finding(argument: u8) -> Finding<String> {
@@ -151,33 +153,12 @@ fn finding(argument: u8) -> Finding<String> {
     }
 }
 
-fn with_data(report: Report<'_, Export>) -> Report<'_, Export> {
+fn with_data(report: Report<'_, Export>, byte: u8) -> Report<'_, Export> {
     match report.state() {
         State::Completed => report.output(&"reported.csv".into()),
         State::Canceled => report.cause(Cause::Expired).reason("too late"),
+        State::Running => report.progress(progress(byte)),
+        State::Failed if byte >= 128 => report.permanent().error(&Tree::Leaf),
         _ => report.reason("reported"),
-    }
-}
-
-impl Scripted for Article {
-    fn sample() -> Self {
-        Self(Loose::sample())
-    }
-
-    fn run<H>(
-        op: &mut Operation<Self, AnyState, H>,
-        step @ [verb, argument, who]: Step,
-        _: &mut Option<Claim<Self>>,
-    ) -> Result<(), Error> {
-        let by = by(op.updated_at(), who);
-        let state = Review::from_tag(pick(&[0, 1, 2, 255], argument)).unwrap();
-        match verb % 5 {
-            0 => op.move_to(state, by),
-            1 => op.to::<review::InReview>(Tree::Leaf, by),
-            2 => op.amend(state, "a correction", by),
-            3 => op.observe(report(op, state, step)),
-            _ => op.observe(report(op, state, step).data::<review::InReview>(&Tree::Leaf)),
-        }
-        .map(drop)
     }
 }

@@ -1,0 +1,283 @@
+//! A store whose rows are open to the fuzzer. It has room for one small family.
+
+use std::{
+    collections::BTreeMap,
+    future::ready,
+    sync::{
+        Arc, Mutex, MutexGuard,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+};
+
+use lifecycle_core::{
+    Digest, Lifecycle, Timestamp,
+    store::{
+        Child, Commit, Committed, Loaded, Outbox, Pending, Query, Selector, Standing, Store,
+        StoreFuture, attach_blob,
+    },
+};
+use lifecycle_fuzz::jobs::{Export, Order};
+
+/// No input justifies more. It shows an endless loop at once, where a timeout would take minutes.
+const MOST_CALLS: u32 = 20_000;
+
+/// The operations that there can be, in the order of their kinds and ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Member {
+    First,
+    Second,
+    Third,
+    Order,
+}
+
+impl Member {
+    pub const ALL: [Self; 4] = [Self::First, Self::Second, Self::Third, Self::Order];
+
+    pub fn kind(self) -> &'static str {
+        if self == Self::Order { Order::KIND } else { Export::KIND }
+    }
+
+    pub fn id(self) -> &'static str {
+        ["a", "b", "c", "d"][self as usize]
+    }
+
+    fn named(kind: &str, id: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|member| (member.kind(), member.id()) == (kind, id))
+    }
+}
+
+pub type Rows = BTreeMap<Member, Row>;
+
+#[derive(Clone, Default)]
+pub struct Row {
+    pub version: u64,
+    pub head: Vec<u8>,
+    pub values: Vec<u8>,
+    pub log: Vec<Vec<u8>>,
+    pub blobs: BTreeMap<[u8; 32], Arc<[u8]>>,
+    pub link: Option<Link>,
+}
+
+/// An operation's place among its parent's children.
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub parent: Member,
+    pub round: u64,
+    pub standing: Standing,
+    pub is_detached: bool,
+    pub is_parent: bool,
+}
+
+#[derive(Clone)]
+pub struct OpenStore(Arc<(Mutex<Rows>, AtomicU32)>);
+
+impl OpenStore {
+    pub fn holding(rows: Rows) -> Self {
+        Self(Arc::new((Mutex::new(rows), AtomicU32::new(0))))
+    }
+
+    pub fn rows(&self) -> MutexGuard<'_, Rows> {
+        let (rows, calls) = &*self.0;
+        assert!(calls.fetch_add(1, Relaxed) < MOST_CALLS, "the tracker is going round in circles");
+        rows.lock().unwrap()
+    }
+
+    pub fn version(&self, member: Member) -> Option<u64> {
+        self.rows().get(&member).map(|row| row.version)
+    }
+
+    pub fn read<T>(&self, kind: &str, id: &str, read: impl FnOnce(&Row) -> T) -> Option<T> {
+        self.rows().get(&Member::named(kind, id)?).map(read)
+    }
+
+    fn load_each(&self, kind: &str, ids: &[&str], values: fn(&Row) -> Vec<u8>) -> Vec<Loaded> {
+        let found = |row: &Row| Loaded::Found {
+            version: row.version,
+            head: row.head.clone(),
+            values: values(row),
+        };
+        ids.iter().map(|id| self.read(kind, id, found).unwrap_or(Loaded::Missing)).collect()
+    }
+
+    fn apply(&self, commit: &Commit) -> Committed {
+        let (member, mut rows) = (Member::named(commit.kind(), commit.id()).unwrap(), self.rows());
+        let row = rows.entry(member).or_default();
+        if row.version != commit.expected_version() {
+            return Committed::Conflict;
+        }
+        let Some(write) = commit.write() else {
+            rows.remove(&member);
+            return Committed::Written;
+        };
+        (row.version, row.head) = (commit.version(), write.head().into());
+        if let Some(values) = write.values() {
+            row.values = values.into();
+        }
+        for entry in write.log() {
+            // A damaged log may run on past its head.
+            row.log.truncate((entry.number() as usize).saturating_sub(1));
+            row.log.push(entry.bytes().into());
+        }
+        row.blobs.extend(write.added_blobs().iter().map(|(key, it)| (*key.as_bytes(), it.clone())));
+        row.blobs.retain(|key, _| !write.dropped_blobs().contains(&Digest::from_bytes(*key)));
+        if let Some(it) = write.membership() {
+            row.link = Member::named(it.parent_kind(), it.parent_id()).map(|parent| Link {
+                parent,
+                round: it.round(),
+                standing: it.standing(),
+                is_detached: it.is_detached(),
+                is_parent: it.is_parent(),
+            });
+        }
+        Committed::Written
+    }
+
+    fn children_of(&self, kind: &str, id: &str) -> Vec<(Member, Link)> {
+        let rows = self.rows();
+        let links = rows.iter().filter_map(|(member, row)| Some((*member, row.link?)));
+        links.filter(|(_, link)| Some(link.parent) == Member::named(kind, id)).collect()
+    }
+
+    fn ids_after(&self, kind: &str, after: Option<&str>, limit: usize) -> Vec<String> {
+        let rows = self.rows();
+        let members = rows.keys().filter(|it| it.kind() == kind && Some(it.id()) > after);
+        members.take(limit).map(|member| member.id().into()).collect()
+    }
+}
+
+fn answer<'a, T: Send + 'a>(value: T) -> StoreFuture<'a, T> {
+    Box::pin(ready(Ok(value)))
+}
+
+impl Store for OpenStore {
+    fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
+        answer(self.load_each(kind, ids, |row| {
+            let mut values = row.values.clone();
+            for (key, bytes) in &row.blobs {
+                attach_blob(&mut values, &Digest::from_bytes(*key), bytes);
+            }
+            values
+        }))
+    }
+
+    fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
+        answer(commits.iter().map(|commit| self.apply(commit)).collect())
+    }
+
+    fn log<'a>(
+        &'a self,
+        kind: &'a str,
+        id: &'a str,
+        after: u64,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<Vec<u8>>> {
+        let page = |row: &Row| row.log.iter().skip(after as usize).take(limit).cloned().collect();
+        answer(self.read(kind, id, page).unwrap_or_default())
+    }
+
+    fn keeps_blobs(&self) -> bool {
+        true
+    }
+
+    fn load_without_blobs<'a>(
+        &'a self,
+        kind: &'a str,
+        ids: &'a [&'a str],
+    ) -> StoreFuture<'a, Vec<Loaded>> {
+        answer(self.load_each(kind, ids, |row| row.values.clone()))
+    }
+
+    fn blobs<'a>(
+        &'a self,
+        kind: &'a str,
+        id: &'a str,
+        keys: &'a [Digest],
+    ) -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>> {
+        let blob = |key: &Digest| self.read(kind, id, |row| row.blobs.get(key.as_bytes()).cloned());
+        answer(keys.iter().map(|key| blob(key).flatten()).collect())
+    }
+
+    fn commit_together(&self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
+        for commit in &commits {
+            assert_eq!(self.apply(commit), Committed::Written, "there is only one writer");
+        }
+        answer(Committed::Written)
+    }
+
+    fn count_children<'a>(
+        &'a self,
+        kind: &'a str,
+        parents: &'a [(&'a str, u64)],
+        _: u64,
+    ) -> StoreFuture<'a, Vec<Vec<(Standing, u64)>>> {
+        let count = |(id, round): &(&str, u64)| {
+            let mut links = self.children_of(kind, id);
+            links.retain(|(_, link)| link.round == *round);
+            links.sort_by_key(|(_, link)| link.standing as u8);
+            let alike = links.chunk_by(|(_, a), (_, b)| a.standing == b.standing);
+            alike.map(|all| (all[0].1.standing, all.len() as u64)).collect()
+        };
+        answer(parents.iter().map(count).collect())
+    }
+
+    fn children<'a>(
+        &'a self,
+        kind: &'a str,
+        id: &'a str,
+        after: Option<(&'a str, &'a str)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<Child>> {
+        let all = self.children_of(kind, id).into_iter();
+        let page = all.filter(|(member, _)| Some((member.kind(), member.id())) > after).take(limit);
+        let child = |(member, link): (Member, Link)| {
+            Child::new(member.kind().into(), member.id().into(), link.standing)
+                .detached(link.is_detached)
+                .parent(link.is_parent)
+        };
+        answer(page.map(child).collect())
+    }
+}
+
+/// Damaged rows have no columns, so every query finds every row. A tracker checks what it is given.
+impl Query for OpenStore {
+    fn list<'a>(
+        &'a self,
+        kind: &'a str,
+        _: Selector<'a>,
+        after: Option<&'a str>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<String>> {
+        answer(self.ids_after(kind, after, limit))
+    }
+
+    fn count<'a>(&'a self, kind: &'a str, _: Selector<'a>) -> StoreFuture<'a, u64> {
+        answer(self.ids_after(kind, None, usize::MAX).len() as u64)
+    }
+
+    fn due<'a>(
+        &'a self,
+        kind: &'a str,
+        _: Timestamp,
+        after: Option<(Timestamp, &'a str)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
+        let ids = self.ids_after(kind, after.map(|(_, id)| id), limit);
+        answer(ids.into_iter().map(|id| (Timestamp::MIN, id)).collect())
+    }
+}
+
+/// A `Registry` asks for one, though nothing is sent.
+impl Outbox for OpenStore {
+    fn pending<'a>(
+        &'a self,
+        _: &'a str,
+        _: Option<(&'a str, u64)>,
+        _: usize,
+    ) -> StoreFuture<'a, Vec<Pending>> {
+        answer(Vec::new())
+    }
+
+    fn acknowledge<'a>(&'a self, _: &'a str, _: &'a str, _: u64) -> StoreFuture<'a, ()> {
+        answer(())
+    }
+}
