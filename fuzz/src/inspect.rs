@@ -41,7 +41,12 @@ where
     black_box((entry.previous_state(), entry.cause(), entry.conflict(), entry.resumed_from()));
     black_box((entry.pause(), entry.pause_reason(), entry.resolution(), entry.checkpoint()));
     black_box((entry.amount(), entry.effect_state(), entry.overdue()));
-    black_box((entry.timeout_at(), entry.data_of(), entry.awaits_callback(), entry.children()));
+    black_box((
+        entry.timeout_at(),
+        entry.data_of(),
+        entry.awaits_callback(),
+        entry.expected_children(),
+    ));
     black_box((entry.delay(), entry.is_permanent(), entry.segment()));
     black_box((entry.to_string(), serde_json::to_vec(entry).unwrap()));
 }

@@ -1,7 +1,8 @@
 //! Times that a provider writes as a number, such as Stripe's `created` or Slack's `ts`.
 //!
 //! A number does not say what its unit is, so name that on the field. Whole numbers, fractions and
-//! either of them in quotes are all read.
+//! either of them in quotes are all read. A fraction is written as a float, which keeps every
+//! microsecond only within about 140 years of 1970.
 //!
 //! ```
 //! use lifecycle_core::{Timestamp, unix};

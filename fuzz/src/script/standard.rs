@@ -125,8 +125,8 @@ fn failure(argument: u8) -> Failure<Tree> {
 
 fn progress(argument: u8) -> Progress {
     let progress = Progress::new(pick(&[0, 3, u64::MAX], argument))
-        .total(pick(&[None, Some(0), Some(10), Some(u64::MAX)], argument >> 2));
-    if argument >= 128 { progress.message("copying") } else { progress }
+        .with_total(pick(&[None, Some(0), Some(10), Some(u64::MAX)], argument >> 2));
+    if argument >= 128 { progress.with_message("copying") } else { progress }
 }
 
 fn children(byte: u8) -> u64 {
