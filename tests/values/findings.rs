@@ -81,3 +81,23 @@ fn a_head_that_takes_a_large_blob_for_its_pages_is_corrupt() {
     let jobs = Tracker::<Job, _>::new(OneRow(Loaded::Found { version, head, values }));
     assert_error(block_on(jobs.get("job-1")), ErrorKind::Corrupt, "wrong length");
 }
+
+#[test]
+fn values_that_name_one_large_blob_in_every_slot_are_corrupt() {
+    let store = MemoryStore::new();
+    block_on(Tracker::new(&store).create("job-1", &Job, "api")).unwrap();
+    let loaded = block_on(store.load("job", &["job-1"])).unwrap().pop();
+    let Some(Loaded::Found { version, head, .. }) = loaded else { panic!("{loaded:?}") };
+
+    let blob = [0; 40_000];
+    let key: [u8; 32] = Sha256::digest(blob).into();
+    let item = |slot: u64| postcard::to_allocvec(&(1_u8, slot, key)).unwrap();
+    let list: Vec<u8> = (0..4000).flat_map(item).collect();
+    let (version_1, values_frame, no_values, section) = (1_u8, 2_u8, 0_u8, 1_u8);
+    let frame = (version_1, values_frame, no_values, section, list);
+    let mut values = sealed(&postcard::to_allocvec(&frame).unwrap());
+    attach_blob(&mut values, &Digest::from_bytes(key), &blob);
+
+    let jobs = Tracker::<Job, _>::new(OneRow(Loaded::Found { version, head, values }));
+    assert_error(block_on(jobs.get("job-1")), ErrorKind::Corrupt, "past their limit");
+}

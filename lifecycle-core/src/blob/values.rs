@@ -9,6 +9,7 @@ use super::{Blob, INCOMPLETE, Joiner, LARGEST_WHOLE, Splitter, ValueBlobs, displ
 use crate::{
     Digest,
     engine::{Slot, Value, Values},
+    limits::MAX_VALUES,
     wire::{Read, Reader, Unreadable, Wire, ensure},
 };
 
@@ -100,11 +101,14 @@ impl Splitter<'_> {
 impl Joiner {
     /// Reads the body of a values frame.
     pub fn take_values(&mut self, mut input: Reader<'_>) -> Read<Values> {
-        let mut values = input.read()?;
+        let mut values: Values = input.read()?;
         if let Some(rest) = input.0.strip_prefix(&[LIST]) {
             input = Reader(rest);
             let mut found = ValueBlobs::default();
             self.take_items(Reader(input.read()?), false, &mut values, &mut found)?;
+            // A damaged list could name one large blob in every slot, and a write would copy each.
+            // Honest values pass the limit only by a failure's error and the library's notes.
+            ensure(values.size() <= 2 * MAX_VALUES, "its values are far past their limit")?;
             self.found.values = found.finish();
         }
         input.finish()?;
