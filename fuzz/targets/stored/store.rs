@@ -232,7 +232,7 @@ impl Store for OpenStore {
         let child = |(member, link): (Member, Link)| {
             Child::new(member.kind().into(), member.id().into(), link.standing)
                 .detached(link.is_detached)
-                .parent(link.is_parent)
+                .with_children(link.is_parent)
         };
         answer(page.map(child).collect())
     }
