@@ -1,6 +1,6 @@
 //! How a cancel goes down a family.
 
-use lifecycle_core::{Effect, ErrorKind, Failure, Join, Parent, Pause, Report, State::*};
+use lifecycle_core::{Action, Effect, ErrorKind, Failure, Join, Parent, Pause, Report, State::*};
 
 use crate::{
     kin::{Export, File, Kin, Mail, PARENT, Post, parent, post},
@@ -13,10 +13,12 @@ on_every_store!(
     it_reaches_every_descendant_but_the_detached,
     no_claim_starts_work_that_the_cancel_has_not_reached,
     an_own_machine_is_canceled_where_an_edge_allows,
+    an_own_machine_that_cannot_stop_notes_the_request_and_may_clean_up,
     a_join_that_a_cancel_emptied_is_not_met,
     a_failure_after_the_request_waits_for_the_children_too,
     children_that_finish_do_not_get_a_parent_past_its_approval,
     a_parent_that_fails_for_good_stops_its_children,
+    a_parent_that_can_be_retried_leaves_its_children_working,
 );
 
 async fn none_of_five_hundred_starts(site: &Site) {
@@ -78,6 +80,19 @@ async fn an_own_machine_is_canceled_where_an_edge_allows(site: &Site) {
     assert_eq!(kin.state().await, Canceled);
 }
 
+async fn an_own_machine_that_cannot_stop_notes_the_request_and_may_clean_up(site: &Site) {
+    let kin = Kin::joined(site, Join::all_succeed(), &[]).await;
+    kin.mails.create_children(&parent(), [("draft", Mail), ("sent", Mail)], "api").await.unwrap();
+    kin.mails.update("sent", |op| op.move_to(Post::Sent, "mailer")).await.unwrap();
+    kin.cancel().await;
+    for (mail, last) in [("draft", Action::Cancel), ("sent", Action::RequestCancel)] {
+        let history = kin.mails.history(mail, 0, 99).await.unwrap();
+        assert_eq!(history.last().unwrap().action(), last, "{mail}");
+    }
+    let recall = Effect::<()>::new("recall").clean_up().during::<post::Sent>();
+    kin.mails.effect("sent", &recall, &(), |_| async { Ok(()) }, "mailer").await.unwrap();
+}
+
 async fn a_join_that_a_cancel_emptied_is_not_met(site: &Site) {
     let kin = Kin::joined(site, Join::all_succeed().of(1), &[]).await;
     kin.files.create_child(&parent(), "part", &File, "planner").await.unwrap();
@@ -123,4 +138,14 @@ async fn a_parent_that_fails_for_good_stops_its_children(site: &Site) {
     kin.cancel().await;
     let retried = kin.files.update("failed", |op| op.retry("operator")).await;
     assert_refused(retried, ErrorKind::CancelRequested, "cancel");
+}
+
+async fn a_parent_that_can_be_retried_leaves_its_children_working(site: &Site) {
+    let kin = Kin::joined(site, Join::all_succeed().of(1), &["idle"]).await;
+    kin.exports.update(PARENT, |op| op.fail("it looks stuck", "operator")).await.unwrap();
+    kin.sweep().await;
+    assert_eq!((kin.state().await, kin.file("idle").await.state()), (Failed, Accepted));
+    kin.exports.update(PARENT, |op| op.retry("operator")).await.unwrap();
+    kin.report("idle", Completed).await;
+    assert_eq!(kin.state().await, Completed);
 }

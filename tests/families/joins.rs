@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use lifecycle_core::{
-    Action, Blocker, Decision, ErrorKind, Failure, Join, Outcome, Parent, Pause, Reason, Report,
-    State, State::*, Stop,
+    Action, Blocker, Children, Decision, ErrorKind, Failure, Join, Outcome, Parent, Pause, Reason,
+    Report, State, State::*, Stop,
 };
 
 use crate::{
@@ -17,8 +17,11 @@ on_every_store!(
     a_join_of_none_is_met_at_once,
     only_detached_children_need_no_join,
     a_join_that_queues_can_be_delivered_again,
+    only_the_number_of_the_join_just_met_is_a_repeat,
+    the_last_joins_children_are_shown_until_the_next_step_has_its_own,
     a_worker_that_was_silent_can_still_join,
     the_status_counts_the_children_and_an_unknown_has_not_ended,
+    the_counts_follow_the_children_and_read_back_equal,
     nothing_gets_past_a_join,
     the_first_failure_fails_the_parent_and_stops_the_rest,
     some_failures_can_be_allowed,
@@ -75,6 +78,25 @@ async fn a_join_that_queues_can_be_delivered_again(site: &Site) {
     assert_eq!(kin.state().await, Queued);
 }
 
+async fn only_the_number_of_the_join_just_met_is_a_repeat(site: &Site) {
+    let kin = Kin::joined(site, Join::all_succeed().of(1).then_queue(), &["a"]).await;
+    kin.report("a", Completed).await;
+    assert_eq!(kin.expect(1).await.unwrap(), Outcome::Duplicate(Reason::SameState));
+    assert_refused(kin.expect(2).await, ErrorKind::IllegalMove, "`join` them first");
+}
+
+async fn the_last_joins_children_are_shown_until_the_next_step_has_its_own(site: &Site) {
+    let kin = Kin::joined(site, Join::all_succeed().of(1).then_queue(), &["a"]).await;
+    let shown = async || {
+        let children = *kin.parent().await.children().unwrap();
+        (children.total(), children.succeeded(), children.open())
+    };
+    kin.report("a", Completed).await;
+    assert_eq!(shown().await, (Some(1), 1, 0));
+    kin.add(&["b", "c"]).await.unwrap();
+    assert_eq!(shown().await, (None, 0, 2));
+}
+
 async fn a_worker_that_was_silent_can_still_join(site: &Site) {
     let kin = Kin::new(site);
     kin.exports.create(PARENT, &Export, "api").await.unwrap();
@@ -100,6 +122,18 @@ async fn the_status_counts_the_children_and_an_unknown_has_not_ended(site: &Site
     assert_eq!(kin.exports.health().await.unwrap().joining(), 1);
     kin.report("c", Completed).await;
     assert_eq!(kin.state().await, Completed);
+}
+
+async fn the_counts_follow_the_children_and_read_back_equal(site: &Site) {
+    let kin = Kin::joined(site, Join::all_end(), &["a", "b", "c"]).await;
+    let before = *kin.parent().await.children().unwrap();
+    assert_eq!((before.total(), before.open()), (None, 3));
+    kin.expect(4).await.unwrap();
+    kin.report("a", Failed).await;
+    let after = *kin.parent().await.children().unwrap();
+    assert_eq!((after.total(), after.created(), after.open(), after.failed()), (Some(4), 3, 2, 1));
+    assert_ne!(before, after);
+    assert_eq!(serde_json::from_value::<Children>(serde_json::json!(after)).unwrap(), after);
 }
 
 async fn nothing_gets_past_a_join(site: &Site) {

@@ -16,15 +16,18 @@ scenarios! {
     anywhere: [
         a_completion_after_the_parking_completes,
         a_completion_before_the_parking_completes,
+    only_a_reported_ending_makes_the_parking_needless,
         a_call_to_resume_after_the_parking_queues_it_once,
         a_call_to_resume_before_the_parking_is_kept,
         an_early_call_to_resume_outlasts_a_release_and_serves_one_wait,
+    a_restart_or_an_amendment_forgets_an_early_call_to_resume,
         a_call_to_resume_that_was_overtaken_still_counts,
         nobody_decides_it_and_it_approves_nothing,
         a_call_to_resume_passes_no_approval,
         the_providers_own_progress_keeps_the_wait_going,
         silence_is_unknown_and_a_late_completion_still_counts,
         word_that_it_is_still_running_renews_the_wait,
+    the_providers_own_retry_does_not_renew_the_wait,
         a_retry_does_not_come_back_to_the_wait,
         a_call_to_resume_honors_a_cancel_request,
         a_cancel_request_waits_for_the_providers_ending,
@@ -66,6 +69,14 @@ fn a_completion_before_the_parking_completes(place: &impl Place) {
     case.refuses(ErrorKind::Superseded, |op, by| {
         op.with_claim(&claim, |op| op.pause(Pause::approval(), by))
     });
+}
+
+fn only_a_reported_ending_makes_the_parking_needless(place: &impl Place) {
+    let case = place.accepted(Payout);
+    case.observe(case.report(Running));
+    case.pause(callback());
+    case.run(|op, by| op.cancel(by));
+    case.refuses(ErrorKind::IllegalMove, |op, by| op.pause(callback(), by));
 }
 
 fn a_call_to_resume_after_the_parking_queues_it_once(place: &impl Place) {
@@ -161,6 +172,14 @@ fn word_that_it_is_still_running_renews_the_wait(place: &impl Place) {
     case.falls_due_in(HOUR);
     assert!(resume(&case, "evt-1").is_applied());
     assert_eq!(case.stands(), (Queued, 1));
+}
+
+fn the_providers_own_retry_does_not_renew_the_wait(place: &impl Place) {
+    let (case, _) = place.claimed(Payout);
+    case.pause(callback());
+    place.advance(20 * MINUTE);
+    assert!(case.observe(case.report(Running).attempt(2)).is_applied());
+    case.falls_due_in(40 * MINUTE);
 }
 
 fn a_retry_does_not_come_back_to_the_wait(place: &impl Place) {
@@ -263,6 +282,25 @@ fn an_early_call_to_resume_outlasts_a_release_and_serves_one_wait(place: &impl P
 
     case.pause(callback());
     assert_eq!(case.run(|op, by| op.claim(by)), ClaimOutcome::Parked);
+}
+
+fn a_restart_or_an_amendment_forgets_an_early_call_to_resume(place: &impl Place) {
+    let (case, _) = place.claimed(Payout);
+    let waits_in_full = || {
+        case.claim("worker-2");
+        case.pause(callback());
+        assert_eq!(case.get().due_at(), Some(place.now() + HOUR));
+    };
+    resume(&case, "evt-1");
+    case.run(|op, by| op.fail("it looks stuck", by));
+    case.run(|op, by| op.restart(by));
+    waits_in_full();
+
+    resume(&case, "evt-2");
+    case.claim("worker-3");
+    assert_eq!(resume(&case, "evt-3"), Outcome::Confirmed(Reason::FreshEvidence));
+    case.run(|op, by| op.amend(Queued, "the request was lost", by));
+    waits_in_full();
 }
 
 fn a_call_to_resume_that_was_overtaken_still_counts(place: &impl Place) {

@@ -1,8 +1,9 @@
 //! One host's clock is ahead of the others'.
 
 use lifecycle_core::{
-    Action, By, ClaimOutcome, Effect, EffectOutcome, ErrorKind, Intent, Overdue, Pause, Staleness,
-    State::{AwaitingApproval, Running, Unknown},
+    Action, By, ClaimOutcome, Effect, EffectOutcome, ErrorKind, Intent, Overdue, Pause,
+    PauseReason, Staleness,
+    State::{AwaitingApproval, Queued, Running, Unknown},
     block_on,
 };
 
@@ -24,6 +25,9 @@ scenarios!(
         a_sign_of_life_in_the_future_is_shown_and_repaired,
         a_pause_opened_in_the_future_is_repaired,
         a_pause_opened_in_the_future_is_repaired_after_a_retry,
+    a_callback_wait_opened_in_the_future_is_repaired_after_the_providers_retry,
+    a_rate_limit_opened_in_the_future_is_repaired_after_a_retry,
+    a_rate_limit_is_repaired_though_the_fast_host_moved_it_again,
         a_fast_sweep_and_a_fast_cancel_request_are_repaired,
         a_wait_scheduled_in_the_future_stays_listed,
         a_fast_stamp_is_forgotten_by_the_repair,
@@ -140,16 +144,55 @@ fn a_pause_opened_in_the_future_is_repaired(place: &Stored) {
 }
 
 fn a_pause_opened_in_the_future_is_repaired_after_a_retry(place: &Stored) {
-    let (case, payouts) = (place.accepted(Payout), place.tracker::<Payout>());
+    let case = place.accepted(Payout);
     case.run(|op, _| op.pause(Pause::approval().timeout(HOUR), fast()));
     case.run(|op, by| op.fail("it looks stuck", by));
     case.run(|op, by| op.retry(by));
+    repair_payout(place);
+    case.falls_due_in(HOUR);
+    assert_eq!(case.last_entry().action(), Action::Expire);
+}
+
+/// Checks that health lists the payout until `reschedule` has repaired it.
+#[track_caller]
+fn repair_payout(place: &Stored) {
+    let payouts = place.tracker::<Payout>();
     let misdated = || block_on(payouts.health()).unwrap().future_dated().total();
     assert_eq!(misdated(), 1);
     assert_eq!(block_on(payouts.reschedule()).unwrap().done(), 1);
     assert_eq!(misdated(), 0);
+}
+
+fn a_callback_wait_opened_in_the_future_is_repaired_after_the_providers_retry(place: &Stored) {
+    let case = place.accepted(Payout);
+    case.run(|op, _| op.pause(Pause::callback().timeout(HOUR), fast()));
+    place.advance(MINUTE);
+    case.observe(case.report(Running).attempt(2));
+    assert_eq!(case.stands(), (AwaitingApproval, 2));
+    repair_payout(place);
     case.falls_due_in(HOUR);
-    assert_eq!(case.last_entry().action(), Action::Expire);
+    assert_eq!(case.stands(), (Unknown, 2));
+}
+
+fn a_rate_limit_opened_in_the_future_is_repaired_after_a_retry(place: &Stored) {
+    let case = place.accepted(Payout);
+    case.run(|op, _| op.pause(Pause::new(PauseReason::RateLimit).timeout(HOUR), fast()));
+    place.advance(MINUTE);
+    case.run(|op, by| op.fail("it looks stuck", by));
+    case.run(|op, by| op.retry(by));
+    repair_payout(place);
+    case.falls_due_in(HOUR);
+    assert_eq!(case.stands(), (Queued, 2));
+}
+
+fn a_rate_limit_is_repaired_though_the_fast_host_moved_it_again(place: &Stored) {
+    let case = place.accepted(Payout);
+    case.run(|op, _| op.pause(Pause::new(PauseReason::RateLimit).timeout(HOUR), fast()));
+    case.run(|op, _| op.fail("it looks stuck", fast()));
+    case.run(|op, by| op.retry(by));
+    repair_payout(place);
+    case.falls_due_in(HOUR);
+    assert_eq!(case.stands(), (Queued, 2));
 }
 
 fn a_fast_sweep_and_a_fast_cancel_request_are_repaired(place: &Stored) {
@@ -184,7 +227,7 @@ fn a_fast_note_does_not_put_off_a_purge(place: &Stored) {
 
 fn a_wait_scheduled_in_the_future_stays_listed(place: &Stored) {
     let (case, payouts) = (place.accepted(Payout), place.tracker::<Payout>());
-    let wait = Pause::new(lifecycle_core::PauseReason::ScheduledDelay).timeout(MINUTE);
+    let wait = Pause::new(PauseReason::ScheduledDelay).timeout(MINUTE);
     case.run(|op, _| op.pause(wait.clone(), fast()));
     assert!(block_on(payouts.reschedule()).unwrap().failures().is_empty());
     assert_eq!(block_on(payouts.health()).unwrap().future_dated().total(), 1);

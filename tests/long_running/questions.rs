@@ -15,6 +15,7 @@ use crate::{
 
 scenarios! {
     anywhere: [
+        each_has_its_own_prompt,
         each_is_decided_apart_and_a_refusal_cancels_nothing,
         an_approval_serves_only_its_own_effect,
         edits_take_the_place_of_one_proposal_and_outlast_the_next_pause,
@@ -60,6 +61,14 @@ fn may_run(case: &Case<Payout, impl Place>, name: &'static str, cents: u64) -> b
         Err(ErrorKind::NotApproved) => false,
         other => panic!("{other:?}"),
     }
+}
+
+fn each_has_its_own_prompt(place: &impl Place) {
+    let case = place.accepted(Payout);
+    case.pause(both());
+    let op = case.get();
+    let asked = op.pending_pause().unwrap().questions().iter().map(|it| (it.name(), it.prompt()));
+    assert_eq!(asked.collect::<Vec<_>>(), [("refund", "Refund?"), ("credit", "Credit?")]);
 }
 
 fn each_is_decided_apart_and_a_refusal_cancels_nothing(place: &impl Place) {

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use lifecycle_core::{
-    Action, Effect, EffectError, EffectOutcome, Error, ErrorKind, Intent, Lifecycle, Report, States,
+    Action, Effect, EffectError, EffectOutcome, EffectState, Error, ErrorKind, Intent, Lifecycle,
+    Report, States,
 };
 use serde::{Deserialize, Serialize};
 
@@ -18,12 +19,22 @@ on_every_store!(
     no_effect_begins_in_another_state_or_past_the_timeout,
     an_effect_in_doubt_holds_the_order_until_it_is_reconciled,
     a_capture_that_did_not_happen_lets_the_order_expire,
+    a_held_order_allows_only_notes_and_the_effects_answer,
+    a_sweep_doubts_a_call_once_it_has_had_its_time,
+    a_probe_can_deny_a_call_once_it_has_had_its_time,
+    the_stay_after_a_timeout_that_was_held_back_gets_its_full_time,
     a_probe_on_a_fast_clock_does_not_put_off_the_timeout,
     a_report_moves_an_order_that_is_held,
     a_success_after_another_ending_is_a_conflict,
+    a_late_success_does_not_move_an_order_that_another_effect_holds,
     each_refund_is_its_own_effect,
+    a_total_reported_during_a_refund_outranks_its_result,
     a_late_decline_does_not_hide_a_charge_that_succeeded,
+    a_result_fills_in_the_data_that_a_report_lacked_and_replaces_none,
 );
+
+const MINUTE: Duration = Duration::from_mins(1);
+const TICK: Duration = Duration::from_micros(1);
 
 async fn never_called(shop: &Shop) -> Result<String, Error> {
     let provider = |_| async { panic!("the provider was called") };
@@ -88,6 +99,57 @@ async fn a_capture_that_did_not_happen_lets_the_order_expire(site: &Site) {
     assert_eq!(shop.state().await, Payment::Expired);
 }
 
+async fn a_held_order_allows_only_notes_and_the_effects_answer(site: &Site) {
+    use Action::{Annotate, FinishEffect, Link, ReconcileEffect, SetTimeout};
+    let shop = Shop::authorized(site).await;
+    begin_capture(&shop).await;
+    let allowed: Vec<_> = shop.get().await.allowed().collect();
+    assert_eq!(allowed, [Annotate, Link, FinishEffect, ReconcileEffect, SetTimeout]);
+}
+
+/// A capture that takes up to a minute has just been sent.
+async fn capturing(site: &Site) -> Shop {
+    let (shop, capture) = (Shop::authorized(site).await, CAPTURE.takes_up_to(MINUTE));
+    let _ = shop.orders.update(ID, |op| op.begin_effect(&capture, &9000, "shop")).await.unwrap();
+    shop
+}
+
+async fn a_sweep_doubts_a_call_once_it_has_had_its_time(site: &Site) {
+    let shop = capturing(site).await;
+    site.clock.advance(MINUTE - TICK);
+    assert!(!shop.orders.update(ID, |op| op.sweep("sweeper")).await.unwrap().into_value());
+    assert_eq!(shop.get().await.effects()[0].state(), EffectState::Begun);
+    site.clock.advance(TICK);
+    assert!(shop.sweep().await);
+    assert_eq!(shop.get().await.effects()[0].state(), EffectState::InDoubt);
+    assert!(!shop.sweep().await);
+}
+
+async fn a_probe_can_deny_a_call_once_it_has_had_its_time(site: &Site) {
+    let shop = capturing(site).await;
+    let deny = || {
+        shop.orders.update(ID, |op| op.reconcile_effect(&CAPTURE, &EffectOutcome::Failed, "probe"))
+    };
+    site.clock.advance(MINUTE - TICK);
+    assert_refused(deny().await, ErrorKind::NotDue, "on its way");
+    site.clock.advance(TICK);
+    assert!(deny().await.unwrap().value().is_applied());
+    assert_eq!(shop.get().await.due_at(), Some(START + 2 * DAY), "only `overdue` is left");
+}
+
+async fn a_late_success_does_not_move_an_order_that_another_effect_holds(site: &Site) {
+    let shop = capturing(site).await;
+    site.clock.advance(MINUTE);
+    reconcile(&shop, EffectOutcome::Failed).await.unwrap();
+    let void = Effect::<()>::new("void").during::<payment::Authorized>().then::<payment::Expired>();
+    let _ = shop.orders.update(ID, |op| op.begin_effect(&void, &(), "shop")).await.unwrap();
+    let late = EffectOutcome::Succeeded("receipt".into());
+    shop.orders.update(ID, |op| op.finish_effect(&CAPTURE, &late, "shop")).await.unwrap();
+    let health = shop.orders.health().await.unwrap();
+    let [conflict] = health.conflicts().items() else { panic!("{health}") };
+    assert_eq!((shop.state().await, conflict.claimed()), (Payment::Authorized, Payment::Captured));
+}
+
 async fn a_probe_on_a_fast_clock_does_not_put_off_the_timeout(site: &Site) {
     let shop = Shop::authorized(site).await;
     begin_capture(&shop).await;
@@ -136,6 +198,17 @@ async fn each_refund_is_its_own_effect(site: &Site) {
     assert_eq!(shop.get().await.data::<payment::Refunded>().unwrap(), Some(4500));
 }
 
+async fn a_total_reported_during_a_refund_outranks_its_result(site: &Site) {
+    let shop = Shop::authorized(site).await;
+    shop.capture().await.unwrap();
+    let provider = async |_| {
+        shop.observe(webhook(2, Payment::Refunded).data::<payment::Refunded>(&4500)).await;
+        Ok(2000)
+    };
+    shop.orders.effect(ID, &refund("a"), &(), provider, "support").await.unwrap();
+    assert_eq!(shop.get().await.data::<payment::Refunded>().unwrap(), Some(4500));
+}
+
 #[derive(States, Debug, PartialEq)]
 #[lifecycle(strict)]
 enum Invoice {
@@ -164,4 +237,53 @@ async fn a_late_decline_does_not_hide_a_charge_that_succeeded(site: &Site) {
     };
     tracker.effect(ID, &charge, &(), provider, "billing").await.unwrap();
     assert_eq!(tracker.get(ID).await.unwrap().state(), Invoice::Settled);
+}
+
+#[derive(States, Debug, PartialEq)]
+#[lifecycle(strict)]
+enum Shipping {
+    #[lifecycle(tag = 0, initial, to(Shipped, Shelved), after(1d, to = Shelved))]
+    Packed,
+    #[lifecycle(tag = 1, to(Gone), after(3d, to = Gone))]
+    Shelved,
+    /// Its data is the tracking number.
+    #[lifecycle(tag = 2, to(Gone), data = u32)]
+    Shipped,
+    #[lifecycle(tag = 3, terminal)]
+    Gone,
+}
+
+#[derive(Lifecycle, Serialize, Deserialize)]
+#[lifecycle(kind = "parcel", states = Shipping)]
+struct Parcel;
+
+const SHIP: Effect<u32, Shipping> =
+    Effect::new("ship").during::<shipping::Packed>().then_with_result::<shipping::Shipped>();
+
+async fn the_stay_after_a_timeout_that_was_held_back_gets_its_full_time(site: &Site) {
+    let parcels = site.tracker();
+    parcels.create(ID, &Parcel, "api").await.unwrap();
+    let _ = parcels.update(ID, |op| op.begin_effect(&SHIP, &(), "depot")).await.unwrap();
+    site.clock.advance(10 * DAY);
+    let never_sent = |_| async { Ok(EffectOutcome::Failed) };
+    parcels.reconcile_effect(ID, &SHIP, never_sent, "probe").await.unwrap();
+    site.clock.advance(DAY);
+    assert_eq!(parcels.sweep("sweeper").await.unwrap().written().len(), 1);
+    assert_eq!(parcels.get(ID).await.unwrap().timeout(), Some((Shipping::Gone, START + 13 * DAY)));
+}
+
+async fn a_result_fills_in_the_data_that_a_report_lacked_and_replaces_none(site: &Site) {
+    let parcels = site.tracker();
+    let shipped = || Report::new(Shipping::Shipped, "carrier");
+    for (id, report, kept) in
+        [("bare", shipped(), 7), ("numbered", shipped().data::<shipping::Shipped>(&8), 8)]
+    {
+        parcels.create(id, &Parcel, "api").await.unwrap();
+        let carrier = async |_| {
+            parcels.observe(id, report).await?;
+            Ok(7)
+        };
+        parcels.effect(id, &SHIP, &(), carrier, "depot").await.unwrap();
+        assert_eq!(parcels.get(id).await.unwrap().data::<shipping::Shipped>().unwrap(), Some(kept));
+    }
 }

@@ -17,8 +17,14 @@ on_every_store!(
     the_newest_total_stays_and_is_announced,
     a_conflict_is_listed_until_it_is_dismissed_or_amended,
     a_refresh_mends_a_tie,
+    a_command_fills_in_missing_data_once,
     a_refresh_does_not_undo_a_newer_total,
     a_late_total_replaces_the_one_that_an_effect_gave,
+    a_late_total_replaces_an_older_one_even_after_a_refresh,
+    totals_that_name_their_attempt_go_by_their_stamps,
+    another_sources_total_needs_a_stamp_but_not_a_higher_one,
+    a_total_from_before_an_amendment_is_not_taken,
+    a_command_brings_the_first_total_and_replaces_it,
     after_a_timeout_news_of_a_state_that_was_never_reached_is_a_conflict,
     a_second_late_payment_is_listed_after_the_first_is_dismissed,
 );
@@ -137,12 +143,68 @@ async fn a_late_total_replaces_the_one_that_an_effect_gave(site: &Site) {
     assert_eq!(shop.get().await.data::<payment::Refunded>().unwrap(), Some(4500));
 }
 
+async fn total(shop: &Shop) -> Option<u64> {
+    shop.get().await.data::<payment::Refunded>().unwrap()
+}
+
+fn unstamped(total: u64) -> Report<'static, Order> {
+    Report::new(Payment::Refunded, "provider").data::<payment::Refunded>(&total)
+}
+
+async fn a_late_total_replaces_an_older_one_even_after_a_refresh(site: &Site) {
+    let shop = Shop::pending(site).await;
+    shop.observe(refunded(3, 2000)).await;
+    shop.orders.refresh(ID, |_| async { Ok(unstamped(3000)) }).await.unwrap();
+    shop.observe(webhook(6, Payment::Disputed)).await;
+    shop.observe(refunded(2, 1000)).await;
+    assert_eq!(total(&shop).await, Some(3000));
+    shop.observe(refunded(5, 4500)).await;
+    assert_eq!((shop.state().await, total(&shop).await), (Payment::Disputed, Some(4500)));
+}
+
+async fn totals_that_name_their_attempt_go_by_their_stamps(site: &Site) {
+    let shop = Shop::pending(site).await;
+    for (sequence, total) in [(3, 2000), (5, 4500), (4, 3000)] {
+        shop.observe(refunded(sequence, total).attempt(1)).await;
+    }
+    assert_eq!(total(&shop).await, Some(4500));
+}
+
+async fn another_sources_total_needs_a_stamp_but_not_a_higher_one(site: &Site) {
+    let shop = Shop::pending(site).await;
+    shop.observe(refunded(100, 2000)).await;
+    shop.observe(unstamped(1000).source("bank")).await;
+    assert_eq!(total(&shop).await, Some(2000));
+    shop.observe(refunded(1, 4500).source("bank")).await;
+    assert_eq!(total(&shop).await, Some(4500));
+}
+
+async fn a_total_from_before_an_amendment_is_not_taken(site: &Site) {
+    let shop = Shop::pending(site).await;
+    shop.observe(webhook(5, Payment::Disputed)).await;
+    let amended = shop.orders.update(ID, |op| op.amend(Payment::Captured, "a mix-up", "support"));
+    amended.await.unwrap();
+    assert_eq!(shop.observe(refunded(4, 2000)).await, Outcome::Stale(Reason::Amended));
+    assert_eq!(total(&shop).await, None);
+}
+
+async fn a_command_brings_the_first_total_and_replaces_it(site: &Site) {
+    let shop = Shop::authorized(site).await;
+    shop.capture().await.unwrap();
+    for cents in [2000, 4500] {
+        shop.orders.update(ID, |op| op.to::<payment::Refunded>(cents, "support")).await.unwrap();
+        assert_eq!((shop.state().await, total(&shop).await), (Payment::Refunded, Some(cents)));
+    }
+    assert_eq!(shop.entries(Action::ReplaceData).await.len(), 1);
+}
+
 #[derive(States, Clone, Copy, Debug, PartialEq)]
 #[lifecycle(strict)]
 enum Standing {
     #[lifecycle(tag = 0, initial, to(PastDue, Ended))]
     Active,
-    #[lifecycle(tag = 1, to(Ended), back(Active))]
+    /// Its data is the cents that are owed.
+    #[lifecycle(tag = 1, to(Ended), back(Active), data = u32)]
     PastDue,
     #[lifecycle(tag = 2, terminal)]
     Ended,
@@ -162,6 +224,23 @@ async fn a_refresh_mends_a_tie(site: &Site) {
     assert_eq!(tracker.get(ID).await.unwrap().state(), Standing::PastDue);
     let answer = |_| async { Ok(Report::new(Standing::Active, "provider")) };
     assert_eq!(tracker.refresh(ID, answer).await.unwrap().operation().state(), Standing::Active);
+}
+
+async fn a_command_fills_in_missing_data_once(site: &Site) {
+    let tracker = site.tracker();
+    let owes = |id, cents| tracker.update(id, move |op| op.to::<standing::PastDue>(cents, "clerk"));
+    for id in ["commanded", "reported"] {
+        tracker.create(id, &Subscription, "api").await.unwrap();
+    }
+    tracker.observe("reported", Report::new(Standing::PastDue, "provider")).await.unwrap();
+    assert!(owes("commanded", 900).await.unwrap().value().is_applied());
+    let filled = owes("reported", 900).await.unwrap().into_value();
+    assert_eq!(filled, Outcome::Confirmed(Reason::MissingData));
+    for id in ["commanded", "reported"] {
+        assert_refused(owes(id, 100).await, ErrorKind::IllegalMove, "past_due");
+        let op = tracker.get(id).await.unwrap();
+        assert_eq!(op.data::<standing::PastDue>().unwrap(), Some(900));
+    }
 }
 
 #[test]

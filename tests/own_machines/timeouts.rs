@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use lifecycle_core::{Action, ErrorKind, Lifecycle, Overdue, Search, Staleness, States, Timestamp};
+use lifecycle_core::{
+    Action, By, ErrorKind, Lifecycle, Overdue, Search, Staleness, States, Timestamp,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -18,8 +20,12 @@ on_every_store!(
     a_timeout_fires_once_at_its_time,
     a_late_command_is_refused_and_a_late_report_is_not,
     one_stay_can_have_another_time,
+    the_time_set_for_one_stay_does_not_follow_it_into_the_next,
+    a_stay_that_began_in_the_future_is_shown_and_repaired,
     a_chain_counts_from_each_timeout_and_coming_back_starts_again,
     overdue_only_flags,
+    a_stay_is_flagged_once_whatever_is_written_later,
+    a_status_past_the_timeout_allows_nothing_that_depends_on_the_state,
     what_closes_by_a_timeout_can_be_purged,
     a_job_is_revised_while_it_is_open,
 );
@@ -69,6 +75,41 @@ async fn one_stay_can_have_another_time(site: &Site) {
     assert_refused(set(START + 2 * DAY).await, ErrorKind::NoDeadline, "after(..)");
 }
 
+async fn the_time_set_for_one_stay_does_not_follow_it_into_the_next(site: &Site) {
+    let shop = Shop::pending(site).await;
+    let extend = || shop.orders.update(ID, |op| op.set_timeout(START + DAY, "clerk"));
+    extend().await.unwrap();
+    shop.command(Payment::Authorized).await.unwrap();
+    assert_eq!(shop.get().await.timeout(), Some((Payment::Expired, START + 7 * DAY)));
+    extend().await.unwrap();
+    shop.observe(webhook(1, Payment::Captured)).await;
+    assert_eq!(shop.get().await.timeout(), Some((Payment::Closed, START + 120 * DAY)));
+}
+
+async fn a_stay_that_began_in_the_future_is_shown_and_repaired(site: &Site) {
+    let (shop, fast) = (Shop::pending(site).await, By::new("fast-host").at(START + HALF_HOUR / 2));
+    let misdated = async || shop.orders.health().await.unwrap().future_dated().total();
+    shop.orders.update(ID, |op| op.move_to(Payment::Authorized, &fast)).await.unwrap();
+    assert_eq!(shop.get().await.status(START).staleness(), Some(Staleness::FutureDated));
+    assert_eq!(misdated().await, 1);
+    assert_eq!(shop.orders.reschedule().await.unwrap().done(), 1);
+    assert_eq!(misdated().await, 0);
+    assert_eq!(shop.get().await.timeout(), Some((Payment::Expired, START + 7 * DAY)));
+
+    shop.orders.update(ID, |op| op.move_to(Payment::Expired, &fast)).await.unwrap();
+    assert_eq!(shop.get().await.status(START).staleness(), None, "an ending has no deadline");
+}
+
+async fn a_status_past_the_timeout_allows_nothing_that_depends_on_the_state(site: &Site) {
+    use Action::{Amend, Annotate, BeginEffect, Link, Move, Revise, SetTimeout};
+    let order = Shop::pending(site).await.get().await;
+    assert_eq!(
+        order.status(START + (HALF_HOUR - TICK)).allowed(),
+        [Move, Amend, Annotate, Link, BeginEffect, SetTimeout, Revise]
+    );
+    assert_eq!(order.status(START + HALF_HOUR).allowed(), [Amend, Annotate, Link]);
+}
+
 #[derive(States, Clone, Copy, Debug, PartialEq)]
 #[lifecycle(strict)]
 enum Billing {
@@ -114,6 +155,15 @@ async fn overdue_only_flags(site: &Site) {
     }
     shop.capture().await.unwrap();
     assert!(shop.orders.health().await.unwrap().missed_deadlines().is_empty());
+}
+
+async fn a_stay_is_flagged_once_whatever_is_written_later(site: &Site) {
+    let shop = Shop::authorized(site).await;
+    site.clock.advance(2 * DAY);
+    assert!(shop.sweep().await);
+    site.tracker::<Order>().update(ID, |op| op.annotate("asked the bank", "clerk")).await.unwrap();
+    assert!(!shop.sweep().await);
+    assert_eq!(shop.get().await.due_at(), Some(START + 7 * DAY));
 }
 
 async fn what_closes_by_a_timeout_can_be_purged(site: &Site) {
