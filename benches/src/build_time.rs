@@ -3,7 +3,7 @@
 
 use std::{fs, path::Path, process::Command};
 
-use crate::measure::{Result, Row, Target, Unit, medians, nanos_each};
+use crate::measure::{Result, Row, Target, Unit, cold_medians, nanos_each};
 
 const SERDE: &str = r#"serde = { version = "1", features = ["derive"] }"#;
 
@@ -90,7 +90,7 @@ pub fn run() -> Result<Vec<Row>> {
     create(&ours, &core, &fs::read_to_string(root.join("examples/quick_start.rs"))?)?;
     create(&baseline, &format!("{SERDE}{BASELINE_DEPENDENCIES}"), BASELINE)?;
     create(&statig, r#"statig = "0.4""#, WITH_STATIG)?;
-    let [ours, baseline, statig] = medians(
+    let [ours, baseline, statig] = cold_medians(
         3,
         [&mut || clean_build(&ours), &mut || clean_build(&baseline), &mut || clean_build(&statig)],
     )?;

@@ -120,7 +120,7 @@ pub fn run() -> Result<Vec<Row>> {
         let (large, small) = (Site::seeded(database, LARGE)?, Site::seeded(database, SMALL)?);
         let mut rows = Vec::new();
         for (name, page, target) in PAGES {
-            let [large, small] = medians(11, [&mut || large.time(page), &mut || small.time(page)])?;
+            let [large, small] = medians(5, [&mut || large.time(page), &mut || small.time(page)])?;
             rows.push(Row::new(
                 format!("console's {name}, a million"),
                 Unit::Nanos,

@@ -8,14 +8,22 @@ pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + S
 /// machine's speed touches them alike. Returns each one's median.
 pub fn medians<const N: usize>(
     rounds: usize,
+    mut contenders: [&mut dyn FnMut() -> Result<f64>; N],
+) -> Result<[f64; N]> {
+    contenders.iter_mut().try_for_each(|warm_up| warm_up().map(drop))?;
+    cold_medians(rounds, contenders)
+}
+
+/// The same with no warm-up, for work that starts afresh each time.
+pub fn cold_medians<const N: usize>(
+    rounds: usize,
     contenders: [&mut dyn FnMut() -> Result<f64>; N],
 ) -> Result<[f64; N]> {
     let mut samples = [const { Vec::new() }; N];
-    for round in 0..=rounds {
+    for round in 1..=rounds {
         for turn in 0..N {
             let index = (round + turn) % N;
-            let sample = contenders[index]()?;
-            samples[index].extend((round > 0).then_some(sample));
+            samples[index].push(contenders[index]()?);
         }
     }
     Ok(samples.map(|mut samples| {

@@ -13,26 +13,10 @@ use std::{
 
 use rusqlite::Connection;
 
-use crate::{
-    Synchronous,
-    connect::{Backoff, IDLE_WAL_BYTES},
-};
+use crate::connect::{Backoff, IDLE_WAL_BYTES};
 
 /// How long writing pauses at first.
 const FIRST_PATIENCE: Duration = Duration::from_secs(1);
-
-/// The length of the log, in pages, that sets off a checkpoint.
-///
-/// A checkpoint copies each page once however often it changed, so rare ones copy less. But where
-/// commits are not synced only a checkpoint makes them safe, so there it is SQLite's default.
-pub(crate) fn checkpoint_pages(connection: &Connection, synchronous: Synchronous) -> u32 {
-    const SQLITES_DEFAULT: u32 = 1000;
-    // It leaves room for a large commit below the length at which writing pauses.
-    const LONG_LOG_BYTES: u32 = IDLE_WAL_BYTES / 4 * 3;
-    let page_bytes = connection.pragma_query_value(None, "page_size", |row| row.get(0)).ok();
-    let long_log = page_bytes.and_then(|bytes| LONG_LOG_BYTES.checked_div(bytes));
-    long_log.filter(|_| synchronous == Synchronous::Full).unwrap_or(0).max(SQLITES_DEFAULT)
-}
 
 /// Watches the length of one database's write-ahead log.
 pub(crate) struct WalLimit {
