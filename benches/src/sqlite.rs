@@ -36,10 +36,7 @@ struct Known {
 impl Raw {
     fn open(path: &Path) -> Result<Self> {
         let connection = Connection::open(path)?;
-        // The store's own settings.
-        connection.execute_batch(
-            "PRAGMA synchronous = FULL; PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 6144",
-        )?;
+        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA cache_size = -16384")?;
         let mut all = connection.prepare("SELECT id, operation FROM lifecycle_operations")?;
         let known = all.query_map([], |row| {
             Ok(Known { id: row.get(0)?, operation: row.get(1)?, state: State::Running, entries: 2 })
@@ -145,6 +142,8 @@ pub fn run() -> Result<Vec<Row>> {
             per_second(600, || (0..600).try_for_each(|_| raw.toggle(1, random)))
         }],
     )?;
+    // The store checkpoints this seldom for a crowd, so the baseline may too.
+    raw.connection.execute_batch("PRAGMA wal_autocheckpoint = 6144")?;
     let together = medians(
         11,
         [
@@ -156,6 +155,7 @@ pub fn run() -> Result<Vec<Row>> {
             &mut || per_second(CALLERS * 30, || raw.toggle_from_threads(30)),
         ],
     )?;
+    raw.connection.execute_batch("PRAGMA wal_autocheckpoint = 1000")?;
     let batches = medians(
         21,
         [

@@ -11,6 +11,7 @@
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod atomic;
+mod checkpoint;
 mod connect;
 mod crowd;
 mod family;

@@ -18,12 +18,13 @@ use rusqlite::Connection;
 use crate::{
     SqliteOptions,
     atomic::in_transaction,
+    checkpoint::Checkpoints,
     connect::Backoff,
     crowd::Crowd,
     fault::is_locked,
     shared::SharedConnection,
     tables::{Migrated, Tables},
-    wal::{WalLimit, checkpoint_pages},
+    wal::WalLimit,
     worker::{STOPPED, Worker, reply},
 };
 
@@ -195,7 +196,7 @@ fn serve(
     options: &SqliteOptions,
 ) {
     let timeout = options.busy_timeout;
-    let pages = checkpoint_pages(&shared.lock(), options.synchronous);
+    let mut checkpoints = Checkpoints::new(&shared.lock(), options.synchronous);
     let mut wal = WalLimit::new(&shared.lock(), timeout);
     let (mut crowd, mut next) = (Crowd::new(0, Duration::ZERO), Vec::new());
     loop {
@@ -211,10 +212,10 @@ fn serve(
             let answers = {
                 let connection = shared.lock();
                 group.extend(queue.try_iter());
-                set_checkpoints(&connection, pages);
-                let answers = commit_together(&connection, migrated, &mut group);
-                set_checkpoints(&connection, 0);
-                answers
+                let callers = group.len();
+                checkpoints.allow(&connection, callers, || {
+                    commit_together(&connection, migrated, &mut group)
+                })
             };
             // Counted before anyone is answered, so that no caller is counted twice.
             next.extend(queue.try_iter());
@@ -243,11 +244,6 @@ impl Request {
         self.change.answer(answer);
         None
     }
-}
-
-fn set_checkpoints(connection: &Connection, pages: u32) {
-    // A failure only changes which commit does the next checkpoint.
-    let _ = connection.pragma_update(None, "wal_autocheckpoint", pages);
 }
 
 /// Commits a group in one transaction. Savepoints would slow every group for the sake of a rare
