@@ -52,7 +52,7 @@ impl Progress {
 
     /// Says what is being done. It is cut at [`MAX_NOTE`](crate::limits::MAX_NOTE).
     pub fn with_message(self, message: impl Into<String>) -> Self {
-        Self { message: Some(fit_text(message.into().into()).into_owned()), ..self }
+        Self { message: Some(message.into()), ..self }.fitted()
     }
 
     /// How many are done.
@@ -70,8 +70,8 @@ impl Progress {
         self.message.as_deref()
     }
 
-    /// Cuts and cleans the message of one that was deserialized, and so has not been through
-    /// `with_message`. Call it before making a copy.
+    /// Cuts and cleans the message. One that was deserialized has not been through this, so call it
+    /// before making a copy.
     pub(crate) fn fitted(self) -> Self {
         Self { message: self.message.map(|text| fit_text(text.into()).into_owned()), ..self }
     }
