@@ -45,8 +45,7 @@ impl Commit {
     /// An error from either check fails the whole call to [`commit`](super::Store::commit), with
     /// nothing written.
     pub fn machine_sort(&self) -> Option<MachineSort> {
-        let is_standard = self.machine?.unknown().is_some();
-        Some(if is_standard { MachineSort::Standard } else { MachineSort::Own })
+        Some(if self.machine?.is_standard() { MachineSort::Standard } else { MachineSort::Own })
     }
 
     /// Checks that the kind may be recorded as this commit's [sort](Self::machine_sort).

@@ -51,7 +51,7 @@ impl<S: Query> UntypedTracker<S> {
         unfinished.extend(self.removed_states().await?);
         // A failed operation that has run out of retries may be stranded, which only reading it
         // shows.
-        let may_strand = machine.unknown().is_some()
+        let may_strand = machine.is_standard()
             && self.job.descriptor.policy.max_retries.is_some_and(|cap| cap > 0);
         unfinished.extend(may_strand.then_some(Selector::State(State::Failed.tag())));
         let mut after = None::<String>;

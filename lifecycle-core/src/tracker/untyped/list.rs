@@ -66,7 +66,7 @@ impl<S: Query> UntypedTracker<S> {
     /// A selector for each state that stored operations are in and their machine no longer has.
     pub async fn removed_states(&self) -> Result<Vec<Selector<'static>>, Error> {
         let machine = self.job.descriptor.machine;
-        if machine.unknown().is_some() {
+        if machine.is_standard() {
             return Ok(Vec::new());
         }
         let tags = self.store.state_tags(self.kind()).await?.unwrap_or_default();

@@ -105,7 +105,7 @@ impl AnyJobType {
     }
 
     pub fn is_standard(&self) -> bool {
-        self.machine().unknown().is_some()
+        self.machine().is_standard()
     }
 
     /// Whether an own machine declares this ending a success.
