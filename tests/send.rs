@@ -1,5 +1,5 @@
-//! The futures that were `Send` when released still are, so that they can be spawned. Rustdoc does
-//! not tell `scripts/check-api` this. The compiler makes these checks; nothing here runs.
+//! The tracker's futures are `Send`, so that they can be spawned.
+//! The compiler makes these checks; nothing here runs.
 #![expect(dead_code)]
 
 use std::{future::pending, time::Duration};
@@ -11,7 +11,7 @@ use lifecycle_core::{
 use lifecycle_postgres::{PostgresStore, sqlx::PgPool};
 
 #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
-#[lifecycle(kind = "job")]
+#[lifecycle(kind = "job", outbox)]
 struct Job;
 
 /// A store of which a caller's generic code knows no more than this.

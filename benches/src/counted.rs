@@ -51,6 +51,10 @@ impl Store for Counted {
         fn children(kind: &'a str, id: &'a str, after: Option<(&'a str, &'a str)>, limit: usize) -> Vec<Child>;
     }
 
+    fn keeps_outbox(&self) -> bool {
+        true
+    }
+
     fn keeps_blobs(&self) -> bool {
         self.inner.keeps_blobs()
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// GitHub says nothing while a job runs, and stops one on its own runners after six hours.
 #[derive(Lifecycle, Serialize, Deserialize, PartialEq)]
-#[lifecycle(kind = "export", owner = "data-team", takeover, deadlines(silence = 7h))]
+#[lifecycle(kind = "export", outbox, owner = "data-team", takeover, deadlines(silence = 7h))]
 #[lifecycle(version = 2, migrate_from = ExportV1)]
 pub struct Export {
     pub dataset: String,

@@ -62,7 +62,7 @@ async fn serve() -> Result<(), BoxError> {
     }
 
     let store = open(&database).await?;
-    let (exports, files) = (Tracker::new(store.clone()).with_outbox(), Tracker::new(store));
+    let (exports, files) = (Tracker::new(store.clone()), Tracker::new(store));
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
     println!("listening on http://{}", listener.local_addr()?);
 

@@ -25,6 +25,8 @@
 /// | `guard = path` | A `fn(&Command<'_, Self>) -> Result<(), BoxError>` that may refuse any command. |
 /// | `max_retries = 3` | The most retry commands. 0 makes a failure final. |
 /// | `recurring_ids` | An id may be used again once it is freed, so each operation gets idempotency keys of its own. |
+/// | `outbox` | Each move is put in the store's outbox, in the commit that makes it, to be delivered at least once. |
+/// | `announce_conflicts` | The outbox and a tracker's hook get conflicts as well as moves. |
 /// | `version = 2` | The version that the job is written under; 1 by default. |
 /// | `migrate_from(V1, V2)` | The types of earlier versions, oldest first, chained with `From`. |
 /// | `codec = json` | JSON in place of postcard. It needs the `json` feature. |
@@ -41,7 +43,7 @@
 /// | `error = Type` | What a failure may hold beside its reason. |
 /// | `backoff(initial = 1s, max = 1h)` | Each retry waits twice as long as the last, up to `max`. |
 /// | `speculative` | Attempts may race, and the first completion wins. |
-/// | `takeover` | A claim may take over from a silent worker. It needs a `silence` deadline. |
+/// | `takeover` | A claim may take over from a silent worker. |
 /// | `budget = 1000` | The cap on spend across attempts. |
 /// | `owner = "payments"` | Who reconciles an operation whose state is unknown. |
 /// | `deadlines(queued = 10m, ..)` | Any of `queued`, `silence`, `parked`, `cancel`, `reconcile`, `running` and `total`, in `ms`, `s`, `m`, `h` or `d`. |

@@ -104,8 +104,8 @@ pub use family::Children;
 pub use ledger::{EffectOutcome, EffectRecord, EffectState, IdempotencyKey, Intent};
 pub use machine::{Edge, EdgeKind, Machine, Marker, MovesTo, OwnStates, StateInfo, States};
 pub use operation::{
-    Claim, Command, Effect, Entry, Lifecycle, MaybeText, Operation, Report, Snapshot, Standard,
-    Typed,
+    Claim, Command, Effect, Entry, HasOutbox, Lifecycle, MaybeText, Operation, Report, Snapshot,
+    Standard, Typed,
 };
 #[cfg(feature = "a2a")]
 pub use protocol::a2a;

@@ -11,7 +11,7 @@ use lifecycle_core::{
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "refund", output = String, checkpoint = u32, edits = u64, speculative)]
+#[lifecycle(kind = "refund", outbox, output = String, checkpoint = u32, edits = u64, speculative)]
 #[lifecycle(max_retries = 3, budget = 100, owner = "payments")]
 #[lifecycle(deadlines(queued = 1h, silence = 1m, parked = 2h, cancel = 5m, reconcile = 30m))]
 pub struct Refund {
@@ -61,7 +61,7 @@ impl<S: FullStore + Clone> Trackers<S> {
     pub fn new(store: S, now: Timestamp) -> Self {
         let clock = ManualClock::new(now);
         Self {
-            refunds: Tracker::new(store.clone()).with_clock(clock.clone()).with_outbox(),
+            refunds: Tracker::new(store.clone()).with_clock(clock.clone()),
             articles: Tracker::new(store).with_clock(clock.clone()),
             clock,
         }

@@ -14,7 +14,7 @@ use crate::sites::{AnyStore, Site};
 pub const SECRET: &str = "card 4242";
 
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "refund", guard = no_interns, checkpoint = u32, deadlines(silence = 60s, parked = 1h))]
+#[lifecycle(kind = "refund", outbox, guard = no_interns, checkpoint = u32, deadlines(silence = 60s, parked = 1h))]
 #[lifecycle(backoff(initial = 1m, max = 1h))]
 pub struct Refund {
     pub card: String,
@@ -60,7 +60,7 @@ pub struct Office {
 
 impl Office {
     pub fn new(site: &Site) -> Self {
-        let (refunds, exports) = (site.tracker().with_outbox(), site.tracker());
+        let (refunds, exports) = (site.tracker(), site.tracker());
         let (files, orders, mut registry) = (site.tracker(), site.tracker(), Registry::new());
         registry.add(&refunds).unwrap();
         registry.add(&exports).unwrap();

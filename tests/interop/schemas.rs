@@ -22,7 +22,7 @@ use serde_json::{Value, from_value, json, to_value};
 use crate::support::{Order, Payment, completed_grid, minute, payment};
 
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "task", checkpoint = u32, max_retries = 1, backoff(initial = 1m, max = 1h))]
+#[lifecycle(kind = "task", outbox, checkpoint = u32, max_retries = 1, backoff(initial = 1m, max = 1h))]
 #[lifecycle(deadlines(queued = 10m, silence = 30m, parked = 1h))]
 struct Task;
 
@@ -177,7 +177,7 @@ fn the_views_fit_their_schemas_and_are_read_back() {
     block_on(async {
         for _ in 0..120 {
             let (store, clock) = (MemoryStore::new(), ManualClock::new(minute(0)));
-            let tasks = Tracker::new(store.clone()).with_clock(clock.clone()).with_outbox();
+            let tasks = Tracker::new(store.clone()).with_clock(clock.clone());
             let (orders, mut registry) =
                 (Tracker::new(store).with_clock(clock.clone()), Registry::new());
             registry.add(&tasks).unwrap();

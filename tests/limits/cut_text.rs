@@ -133,7 +133,7 @@ fn a_progress_message_in_a_run() {
 
 #[test]
 fn the_error_of_a_message_that_is_set_aside() {
-    let jobs = Tracker::new(MemoryStore::new()).with_outbox();
+    let jobs = Tracker::new(MemoryStore::new());
     block_on(jobs.create("job-1", &Job, "api")).unwrap();
     let refuse = async |_, _| Err(huge_with_nul().into());
     let tally = block_on(jobs.deliver_with(Delivery::new().max_tries(1), refuse)).unwrap();

@@ -31,7 +31,7 @@ async fn numbers_of_children(site: &Site) {
 }
 
 async fn page_limits(site: &Site) {
-    let jobs = site.tracker::<Job>().with_outbox();
+    let jobs = site.tracker::<Job>();
     jobs.create("job-1", &Job, "api").await.unwrap();
     let refused = jobs.deliver_with(Delivery::new().max_tries(1), async |_, _| Err("down".into()));
     assert_eq!(refused.await.unwrap().failures().len(), 1);
@@ -49,7 +49,7 @@ async fn page_limits(site: &Site) {
 }
 
 async fn numbers_in_upkeep(site: &Site) {
-    let jobs = site.tracker::<Job>().with_outbox();
+    let jobs = site.tracker::<Job>();
     for number in HUGE {
         let id = format!("job-{number}");
         let long_overdue = Job.import(&id, State::Unknown, By::new("api").at(Timestamp::MIN));

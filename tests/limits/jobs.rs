@@ -4,7 +4,7 @@ use lifecycle_core::{By, Lifecycle, Operation, State, Timestamp};
 use serde::{Deserialize, Serialize};
 
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "job", output = String, edits = String, error = String)]
+#[lifecycle(kind = "job", outbox, output = String, edits = String, error = String)]
 pub struct Job;
 
 #[derive(Lifecycle, Serialize, Deserialize)]

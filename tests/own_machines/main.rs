@@ -4,6 +4,7 @@
 #[path = "../support/sites.rs"]
 mod sites;
 #[path = "../../examples/orders/order.rs"]
+mod example_order;
 mod order;
 #[path = "../support/programs.rs"]
 mod programs;

@@ -61,8 +61,7 @@ async fn the_newest_total_stays_and_is_announced(site: &Site) {
 }
 
 async fn a_conflict_is_listed_until_it_is_dismissed_or_amended(site: &Site) {
-    let mut shop = Shop::authorized(site).await;
-    shop.orders = shop.orders.with_conflicts_announced();
+    let shop = Shop::authorized(site).await;
     site.clock.advance(7 * DAY);
     shop.sweep().await;
     announced(&shop).await;

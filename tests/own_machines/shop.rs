@@ -19,7 +19,7 @@ pub struct Shop {
 
 impl Shop {
     pub async fn pending(site: &Site) -> Self {
-        let orders = site.tracker().with_outbox();
+        let orders = site.tracker();
         orders.create(ID, &Order { cents: 9000 }, "checkout").await.unwrap();
         Self { orders }
     }

@@ -84,6 +84,10 @@ impl Store for Flaky {
         })
     }
 
+    fn keeps_outbox(&self) -> bool {
+        true
+    }
+
     fn keeps_blobs(&self) -> bool {
         self.inner.keeps_blobs()
     }

@@ -54,7 +54,7 @@ fn register<J: Lifecycle>(
     store: &Flaky,
     clock: &SkewedClock,
 ) -> Tracker<J, Flaky> {
-    let tracker = Tracker::new(store.clone()).with_clock(clock.clone()).with_outbox();
+    let tracker = Tracker::new(store.clone()).with_clock(clock.clone());
     all.add(&tracker).unwrap();
     tracker
 }

@@ -20,7 +20,7 @@ pub enum Policy {
 }
 
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "batch", takeover, deadlines(silence = 60s, queued = 10m))]
+#[lifecycle(kind = "batch", outbox, takeover, deadlines(silence = 60s, queued = 10m))]
 pub struct Batch {
     pub policy: Policy,
     pub has_second_step: bool,
@@ -50,13 +50,13 @@ impl Terms {
 pub const PAY: Effect<String> = Effect::new("pay");
 
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "refund", output = String, edits = u64, checkpoint = u32)]
+#[lifecycle(kind = "refund", outbox, output = String, edits = u64, checkpoint = u32)]
 #[lifecycle(max_retries = 6, takeover, backoff(initial = 5s, max = 1m))]
 #[lifecycle(deadlines(silence = 60s, running = 2m, queued = 10m, parked = 1h))]
 pub struct OldRefund(pub Terms);
 
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "refund", output = String, edits = u64, version = 2, migrate_from = OldRefund)]
+#[lifecycle(kind = "refund", outbox, output = String, edits = u64, version = 2, migrate_from = OldRefund)]
 #[lifecycle(checkpoint(ty = u64, version = 2, migrate_from = u32))]
 #[lifecycle(max_retries = 6, takeover, backoff(initial = 5s, max = 1m))]
 #[lifecycle(deadlines(silence = 60s, running = 2m, queued = 10m, parked = 1h))]
@@ -117,7 +117,7 @@ pub enum Payment {
 }
 
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "order", states = Payment)]
+#[lifecycle(kind = "order", outbox, states = Payment)]
 pub struct Order;
 
 pub const CAPTURE: Effect<String, Payment> = Effect::new("capture")

@@ -60,7 +60,7 @@ fn create_jobs(world: &World) {
     let policy = world.choose(&[Policy::AllSucceed, Policy::AllEnd, Policy::OneMayFail]);
     let (batch, terms) =
         (Batch { policy, has_second_step: world.strays(2) }, workers::new_terms(world));
-    let refunds = world.observer().with_outbox();
+    let refunds = world.observer();
     block_on(world.observer().create(BATCH, &batch, "api")).unwrap();
     block_on(refunds.create(REFUNDS[3], &OldRefund(terms), "api")).unwrap();
     block_on(world.observer().create(ORDERS[1], &Order, "api")).unwrap();

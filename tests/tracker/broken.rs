@@ -200,6 +200,10 @@ fn log_rows(commit: &Commit, only_marked: bool) -> impl Iterator<Item = (u64, Ve
 }
 
 impl Store for Naive {
+    fn keeps_outbox(&self) -> bool {
+        true
+    }
+
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
         let load = |row: &mut Row| match row.version {
             _ if row.purged => Loaded::Purged,

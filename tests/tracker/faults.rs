@@ -4,14 +4,14 @@ use std::{collections::BTreeSet, iter};
 
 use fastrand::Rng;
 use lifecycle_core::{
-    By, ClaimOutcome, Error, ErrorKind, Outcome, Report, Snapshot,
+    By, ClaimOutcome, Error, ErrorKind, Outcome, Report, Snapshot, Standard,
     State::*,
     StoreFault, Tracker, block_on,
     store::{KeyValueStore, Store},
 };
 
 use crate::{
-    key_value::{Cells, Compare},
+    key_value::{Cells, Compare, Unannounced},
     meddler::Fault,
     rig::*,
 };
@@ -62,7 +62,10 @@ const SEEDS: u64 = 20;
 const STEPS: usize = 8;
 
 /// One step of a life with a retry. Commands carry an event id, which makes them safe to repeat.
-fn step(op: &mut Snapshot<Export>, number: usize) -> Result<Outcome, Error> {
+fn step(
+    op: &mut Snapshot<impl Standard<Output = String>>,
+    number: usize,
+) -> Result<Outcome, Error> {
     let by = By::new("worker-1").event(format!("step-{number}"));
     match number {
         0 => op.enqueue(by),
@@ -81,15 +84,22 @@ fn faults(seed: u64) -> impl Iterator<Item = Option<Fault>> + Send {
 
 /// Takes three operations through every step, alone or in batches, repeating each call that fails.
 /// Returns their ids, and how many calls failed.
-async fn live(exports: &Tracker<Export, impl Store>, seed: u64) -> ([String; 3], u32) {
+async fn live<J: Standard<Output = String> + Default>(
+    exports: &Tracker<J, impl Store>,
+    seed: u64,
+) -> ([String; 3], u32) {
     let ids = ["a", "b", "c"].map(|name| format!("{seed}-{name}"));
     let (mut rng, mut failures) = (Rng::with_seed(!seed), 0);
     for number in 0..STEPS {
         for batch in ids.chunks(rng.usize(1..=3)) {
             loop {
                 let before = entry_counts(exports, batch).await;
-                let call =
-                    exports.update_or_create_many(batch, |_| JOB, |_, op| step(op, number), "api");
+                let call = exports.update_or_create_many(
+                    batch,
+                    |_| J::default(),
+                    |_, op| step(op, number),
+                    "api",
+                );
                 let results = call.await.into_results();
                 let after = entry_counts(exports, batch).await;
                 for ((result, before), after) in results.iter().zip(before).zip(after) {
@@ -120,7 +130,7 @@ async fn live(exports: &Tracker<Export, impl Store>, seed: u64) -> ([String; 3],
     (ids, failures)
 }
 
-async fn entry_counts(exports: &Tracker<Export, impl Store>, ids: &[String]) -> Vec<u64> {
+async fn entry_counts(exports: &Tracker<impl Standard, impl Store>, ids: &[String]) -> Vec<u64> {
     let mut counts = Vec::new();
     for id in ids {
         counts.push(match exports.get_with_history(id).await {
@@ -158,7 +168,7 @@ async fn seeded_faults_lose_and_double_nothing(rig: Rig) {
 /// The adapter can also fail in the middle of a batch.
 #[test]
 fn seeded_faults_under_the_adapter_lose_and_double_nothing() {
-    let exports = Tracker::new(KeyValueStore::new(Cells::new(Compare::Bytes)));
+    let exports = Tracker::<Unannounced, _>::new(KeyValueStore::new(Cells::new(Compare::Bytes)));
     let run = |seed| {
         exports.store().database().fail(faults(seed));
         block_on(live(&exports, seed)).1

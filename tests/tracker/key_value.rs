@@ -6,7 +6,7 @@ use std::{
 };
 
 use lifecycle_core::{
-    ErrorKind, ManualClock,
+    ErrorKind, Lifecycle, ManualClock,
     State::*,
     StoreFault, Tracker, block_on,
     store::{Committed, KeyValue, KeyValueStore, Loaded, Projection, Store, StoreFuture, Swap},
@@ -93,7 +93,12 @@ impl KeyValue for Cells {
     }
 }
 
-type Adapted = Tracker<Export, KeyValueStore<Cells>>;
+/// The rig's job without its outbox, which the adapter does not have.
+#[derive(Lifecycle, serde::Serialize, serde::Deserialize, Default, Debug, PartialEq)]
+#[lifecycle(kind = "export", output = String, checkpoint = u32, deadlines(silence = 60s))]
+pub struct Unannounced;
+
+type Adapted = Tracker<Unannounced, KeyValueStore<Cells>>;
 
 /// Runs a test on a store that holds operations "a", "b" and "c".
 fn with_three(test: impl AsyncFnOnce(&Adapted, &Cells)) {
@@ -101,7 +106,7 @@ fn with_three(test: impl AsyncFnOnce(&Adapted, &Cells)) {
     let exports = Tracker::new(store).with_clock(ManualClock::new(START));
     block_on(async {
         for id in ["a", "b", "c"] {
-            exports.create(id, &JOB, "api").await.unwrap();
+            exports.create(id, &Unannounced, "api").await.unwrap();
         }
         test(&exports, exports.store().database()).await;
     });
@@ -183,7 +188,7 @@ fn any_damage_to_a_cell_is_that_operations_error_alone() {
             assert_eq!(error.kind(), ErrorKind::Corrupt);
             assert!(error.to_string().contains("\"b\""), "{error}");
             assert_eq!(refusal(exports.history("b", 0, 9).await), ErrorKind::Corrupt);
-            assert_eq!(refusal(exports.create("b", &JOB, "api").await), ErrorKind::Corrupt);
+            assert_eq!(refusal(exports.create("b", &Unannounced, "api").await), ErrorKind::Corrupt);
             assert_eq!(cells.row("b").bytes, damaged);
         }
     });
@@ -234,4 +239,13 @@ fn a_failure_after_part_of_a_batch_was_written_may_have_committed() {
             assert_eq!(exports.get("b").await.unwrap().state(), Accepted);
         }
     });
+}
+
+#[test]
+fn a_job_with_an_outbox_is_refused_and_not_written_unannounced() {
+    let exports = Tracker::new(KeyValueStore::new(Cells::new(Compare::Bytes)));
+    let refused = block_on(exports.create("a", &JOB, "api")).unwrap_err();
+    assert_eq!(refused.kind(), ErrorKind::InvalidInput);
+    assert!(refused.to_string().contains("keeps no outbox"), "{refused}");
+    assert_eq!(refusal(block_on(exports.get("a"))), ErrorKind::NotFound);
 }

@@ -89,6 +89,10 @@ impl Meddler {
 }
 
 impl Store for Meddler {
+    fn keeps_outbox(&self) -> bool {
+        true
+    }
+
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
         self.plan().calls.loads += 1;
         Box::pin(async move {

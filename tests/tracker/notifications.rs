@@ -103,3 +103,14 @@ async fn a_lost_acknowledgement_means_a_repeat(rig: Rig) {
     assert_eq!(sent, 1);
     assert_eq!(delivered(&rig.exports).await, ["a accepted", "a running"]);
 }
+
+#[test]
+fn a_second_host_with_a_plain_tracker_announces_its_moves_too() {
+    let rig = Rig::memory();
+    let other_host = lifecycle_core::Tracker::new(rig.store.clone());
+    lifecycle_core::block_on(async {
+        other_host.create("a", &JOB, "api").await.unwrap();
+        rig.create("b").await;
+        assert_eq!(delivered(&rig.exports).await, ["a accepted", "b accepted"]);
+    });
+}

@@ -18,7 +18,7 @@ enum Review {
 }
 
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "article", states = Review)]
+#[lifecycle(kind = "article", outbox, states = Review)]
 struct Article;
 
 /// The next release: states renamed and reordered, with the same tags.
@@ -35,14 +35,14 @@ enum Editing {
 }
 
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "article", states = Editing)]
+#[lifecycle(kind = "article", outbox, states = Editing)]
 struct Story;
 
 on_each_store!(it_is_stored_listed_announced_and_purged, renamed_states_are_found_by_their_tags);
 
 async fn it_is_stored_listed_announced_and_purged(rig: Rig) {
     rig.create("a").await;
-    let articles = Tracker::new(rig.store.clone()).with_outbox();
+    let articles = Tracker::new(rig.store.clone());
     articles.create("a", &Article, "author").await.unwrap();
     let skip = articles.update("a", |op| op.move_to(Review::Published, "author")).await;
     assert_eq!(refusal(skip), ErrorKind::IllegalMove);

@@ -12,7 +12,10 @@ use lifecycle_core::{
     store::{Commit, Committed, Loaded, Store, StoreFuture},
 };
 
-use crate::rig::{Export, JOB, refusal};
+use crate::{
+    key_value::Unannounced,
+    rig::{JOB, refusal},
+};
 
 #[test]
 fn a_hook_that_panics_skips_no_other_move() {
@@ -73,11 +76,11 @@ fn a_read_with_too_few_answers_is_not_a_write_in_doubt() {
         }
     }
 
-    let (exports, fault) = (Tracker::<Export, _>::new(Mute), StoreFault::Other);
+    let (exports, fault) = (Tracker::<Unannounced, _>::new(Mute), StoreFault::Other);
     assert_eq!(refusal(block_on(exports.get("a"))), ErrorKind::Store(fault));
     assert_eq!(refusal(block_on(exports.update("a", |op| op.start("w")))), ErrorKind::Store(fault));
     assert_eq!(
-        refusal(block_on(exports.create("a", &JOB, "api"))),
+        refusal(block_on(exports.create("a", &Unannounced, "api"))),
         ErrorKind::MaybeCommitted(fault)
     );
 }

@@ -107,7 +107,7 @@ async fn a_store_can_be_borrowed_boxed_or_chosen_at_run_time() {
 async fn every_call_can_be_made_in_a_spawned_task() {
     const UPLOAD: Effect<u32> = Effect::new("upload");
     let store: Arc<dyn FullStore> = Arc::new(MemoryStore::new());
-    let exports = Tracker::new(store).with_outbox();
+    let exports = Tracker::new(store);
     let task = tokio::spawn(async move {
         let (id, ids) = (String::from("a"), [String::from("a"), String::from("b")]);
         exports.create(&id, &JOB, "api").await?;

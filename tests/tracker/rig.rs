@@ -7,8 +7,8 @@ use std::{
 };
 
 use lifecycle_core::{
-    Claim, Error, ErrorKind, Lifecycle, ManualClock, MemoryStore, Snapshot, State, Timestamp,
-    Tracker,
+    Claim, Error, ErrorKind, HasOutbox, Lifecycle, ManualClock, MemoryStore, Snapshot, Standard,
+    State, Timestamp, Tracker,
     store::{FullStore, Outbox, Store},
 };
 use lifecycle_sqlite::{SqliteOptions, Synchronous};
@@ -17,8 +17,8 @@ use tempfile::TempDir;
 
 use crate::meddler::Meddler;
 
-#[derive(Lifecycle, Serialize, Deserialize, Debug, PartialEq)]
-#[lifecycle(kind = "export", output = String, checkpoint = u32, deadlines(silence = 60s))]
+#[derive(Lifecycle, Serialize, Deserialize, Debug, Default, PartialEq)]
+#[lifecycle(kind = "export", outbox, output = String, checkpoint = u32, deadlines(silence = 60s))]
 pub struct Export {
     pub rows: u32,
 }
@@ -53,10 +53,8 @@ impl Rig {
         let (store, clock) = (Meddler::new(store), ManualClock::new(START));
         let hooked = Arc::new(Mutex::new(Vec::new()));
         let calls = hooked.clone();
-        let exports = Exports::new(store.clone())
-            .with_clock(clock.clone())
-            .with_outbox()
-            .with_hook(move |op, entry| {
+        let exports =
+            Exports::new(store.clone()).with_clock(clock.clone()).with_hook(move |op, entry| {
                 calls.lock().unwrap().push(format!("{} {}", op.id(), entry.state()))
             });
         Self { exports, store, clock, hooked, directory }
@@ -86,12 +84,12 @@ impl Rig {
 }
 
 /// The state after each entry of an operation's stored history.
-pub async fn states(exports: &Tracker<Export, impl Store>, id: &str) -> Vec<State> {
+pub async fn states(exports: &Tracker<impl Standard, impl Store>, id: &str) -> Vec<State> {
     exports.get_with_history(id).await.unwrap().history().map(|entry| entry.state()).collect()
 }
 
 /// Empties the outbox, and gives each move as "id state".
-pub async fn delivered<J: Lifecycle<State: ToString>>(
+pub async fn delivered<J: HasOutbox<State: ToString>>(
     tracker: &Tracker<J, impl Outbox>,
 ) -> Vec<String> {
     let mut moves = Vec::new();

@@ -11,22 +11,26 @@ use lifecycle_core::{Entry, Lifecycle, Snapshot, Tracker};
 use super::{AnyStore, Database};
 use crate::{
     measure::{Result, Row, Target, Unit, medians, per_second},
-    workload::{BATCH, Export, WORKER, export, id, in_parallel},
+    workload::{BATCH, WORKER, id, in_parallel},
 };
+
+#[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+#[lifecycle(kind = "export", outbox, output = String)]
+struct Announced;
 
 /// How many moves each operation has.
 const MOVES: usize = 4;
 
 impl Database<'_> {
-    fn with_moves(&self, store: AnyStore, moves: usize) -> Result<Tracker<Export, AnyStore>> {
-        let exports = Tracker::new(store).with_outbox();
-        let live = |_, op: &mut Snapshot<Export>| {
+    fn with_moves(&self, store: AnyStore, moves: usize) -> Result<Tracker<Announced, AnyStore>> {
+        let exports = Tracker::new(store);
+        let live = |_, op: &mut Snapshot<Announced>| {
             op.enqueue("api")?;
             op.start(WORKER)?;
             op.complete("orders.csv".into(), WORKER)
         };
         for ids in (0..moves / MOVES).map(id).collect::<Vec<_>>().chunks(BATCH) {
-            let batch = exports.update_or_create_many(ids, |_| export(), live, "api");
+            let batch = exports.update_or_create_many(ids, |_| Announced, live, "api");
             self.runtime
                 .block_on(batch)
                 .into_results()
@@ -42,7 +46,7 @@ impl Database<'_> {
         let received = Arc::new(Mutex::new(HashMap::<String, Vec<u64>>::new()));
         self.runtime.block_on(in_parallel(hosts.len(), |host| {
             let (exports, received) =
-                (Tracker::<Export, _>::new(hosts[host].clone()), received.clone());
+                (Tracker::<Announced, _>::new(hosts[host].clone()), received.clone());
             async move {
                 let send = move |id, entry: Entry| {
                     received.lock().unwrap().entry(id).or_default().push(entry.number());
@@ -84,8 +88,8 @@ impl Database<'_> {
             self.with_moves(store.clone(), ROWS)?;
             per_second(ROWS / 10, || {
                 self.runtime.block_on(async {
-                    for row in store.pending(Export::KIND, None, ROWS / 10).await? {
-                        store.acknowledge(Export::KIND, row.id(), row.number()).await?;
+                    for row in store.pending(Announced::KIND, None, ROWS / 10).await? {
+                        store.acknowledge(Announced::KIND, row.id(), row.number()).await?;
                     }
                     Ok(())
                 })

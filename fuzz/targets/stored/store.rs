@@ -175,6 +175,10 @@ impl Store for OpenStore {
         answer(self.read(kind, id, page).unwrap_or_default())
     }
 
+    fn keeps_outbox(&self) -> bool {
+        true
+    }
+
     fn keeps_blobs(&self) -> bool {
         true
     }

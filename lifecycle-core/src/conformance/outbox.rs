@@ -28,6 +28,7 @@ impl Sandbox<'_> {
 
 pub(super) async fn only_marked_rows_wait(at: Sandbox<'_>) -> Checked {
     let kind = at.kind;
+    same("`Store::keeps_outbox`", at.store.keeps_outbox(), true)?;
     at.write([kind.step("a", 1)]).await?;
     at.expect_waiting(&[]).await?;
     let mixed = kind.step_with("a", 2, |write| {

@@ -94,6 +94,14 @@ pub trait Standard: Lifecycle<State = State> /* own machines use move_to, after(
     const JOB_ERROR: Schema<Self::JobError>;
 }
 
+/// A job with `#[lifecycle(outbox)]`: each move is put in the store's outbox, in the commit that
+/// makes it. The derive implements it; never implement it by hand.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` puts nothing in the outbox, so there is nothing to deliver",
+    note = "add `#[lifecycle(outbox)]` to it"
+)]
+pub trait HasOutbox: Lifecycle {}
+
 pub(crate) const fn descriptor<J: Lifecycle>() -> Descriptor {
     Descriptor { kind: J::KIND, machine: J::State::MACHINE, policy: J::POLICY }
 }

@@ -25,7 +25,7 @@ pub use entry::Entry;
 pub use guard::Command;
 #[cfg(feature = "__console")]
 pub(crate) use guard::{Object, ask_guard};
-pub use job::{Lifecycle, Standard};
+pub use job::{HasOutbox, Lifecycle, Standard};
 #[cfg(feature = "std")]
 pub(crate) use job::{create, descriptor, encode};
 #[cfg(feature = "std")]

@@ -33,6 +33,7 @@ forward!(Store {
     fn log(kind: &'a str, id: &'a str, after: u64, limit: usize) -> StoreFuture<'a, Vec<Vec<u8>>>;
     fn session() -> Option<Box<dyn Store + Send + Sync + 'a>>;
     fn in_transaction() -> bool;
+    fn keeps_outbox() -> bool;
     fn keeps_blobs() -> bool;
     fn load_without_blobs(kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>>;
     fn blobs(kind: &'a str, id: &'a str, keys: &'a [Digest])

@@ -98,6 +98,12 @@ pub trait Store {
         false
     }
 
+    /// Whether commits fill an [`Outbox`]. Say `true` if you implement that trait: on any other
+    /// store, a tracker refuses to write a job that has `#[lifecycle(outbox)]`.
+    fn keeps_outbox(&self) -> bool {
+        false
+    }
+
     /// Whether the store keeps blobs. By default it does not, and a tracker writes values whole.
     ///
     /// A *blob* is a large value that is kept apart, so that a write which does not change it need

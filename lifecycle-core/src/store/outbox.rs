@@ -5,7 +5,8 @@ use alloc::{string::String, vec::Vec};
 use super::{Leased, Sender, Settlement, Store, StoreFuture, answer, unsupported};
 
 /// Keeps a copy of each log row that is marked [`notifies`](super::LogRow::notifies), until it is
-/// acknowledged. Purging an operation leaves its copies.
+/// acknowledged. Purging an operation leaves its copies. Such a store says so in
+/// [`Store::keeps_outbox`].
 ///
 /// [`pending`](Self::pending) and [`acknowledge`](Self::acknowledge) are enough to deliver them.
 /// The provided methods let many senders share the work: implement all of them or none, and

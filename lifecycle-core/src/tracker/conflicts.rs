@@ -1,4 +1,4 @@
-//! Telling people of conflicts, and taking those that are dealt with off the lists.
+//! Taking conflicts that are dealt with off the lists.
 
 use super::{
     Tracker, Written,
@@ -7,16 +7,6 @@ use super::{
 use crate::{Action, By, Error, Lifecycle, Outcome, Reason, error::error, store::Store};
 
 impl<J: Lifecycle, S: Store> Tracker<J, S> {
-    /// Announces conflicts as well as moves to the [hook](Self::with_hook) and the
-    /// [outbox](Self::with_outbox), if the tracker has those. Use it to alert someone when a report
-    /// contradicts the record. A receiver tells the two apart with
-    /// [`Entry::conflict`](crate::Entry::conflict).
-    #[must_use]
-    pub fn with_conflicts_announced(mut self) -> Self {
-        self.untyped.job.settings.announces_conflicts = true;
-        self
-    }
-
     /// Records that the conflict in the history entry numbered `entry`, and any before it, has been
     /// dealt with, so that [health](crate::Health::conflicts) and
     /// [searches](crate::Search::conflicted) no longer list the operation. Its state stays; to

@@ -100,7 +100,7 @@ pub struct Tracker<J: Lifecycle, S> {
 }
 
 impl<J: Lifecycle, S: Store> Tracker<J, S> {
-    /// A tracker with no hook and no outbox. It takes the time from the system's clock or, once
+    /// A tracker with no hook. It takes the time from the system's clock or, once
     /// that differs from a database server's by more than a few seconds, from the server's.
     ///
     /// Make one for each job type, and clone it: clones take turns at an operation and share a cache.
@@ -119,7 +119,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// was committed. It replaces any earlier hook.
     ///
     /// A crash, a dropped future or an uncertain commit can skip it; for a notification that must
-    /// not be lost, use the [outbox](Self::with_outbox).
+    /// not be lost, give the job an [outbox](crate::HasOutbox).
     #[must_use]
     pub fn with_hook(
         mut self,

@@ -4,7 +4,7 @@ use alloc::{string::String, vec::Vec};
 
 use super::{Delivery, Tally, Tracker, untyped::check_id};
 use crate::{
-    BoxError, Entry, Error, Lifecycle, State, States,
+    BoxError, Entry, Error, HasOutbox, Lifecycle, State, States,
     health::OutboxBacklog,
     store::{Outbox, Pending, Query},
 };
@@ -54,14 +54,6 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
 }
 
 impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
-    /// Puts each move in the store's outbox, in the commit that makes it, for
-    /// [`deliver`](Self::deliver) to send. Every tracker that writes this job type needs it.
-    #[must_use]
-    pub fn with_outbox(mut self) -> Self {
-        self.untyped.job.settings.uses_outbox = true;
-        self
-    }
-
     /// Passes each move that is waiting now to `send`, oldest first and with its operation's id,
     /// and acknowledges those that it takes. Call it again from time to time, from any number of
     /// hosts.
@@ -83,6 +75,7 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
         send: impl FnMut(String, Entry<J::State>) -> Sent,
     ) -> Result<Tally, Error>
     where
+        J: HasOutbox,
         Sent: Future<Output = Result<(), BoxError>>,
     {
         self.deliver_with(Delivery::ONE_AT_A_TIME, send).await
@@ -101,6 +94,7 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
         mut send: impl FnMut(String, Entry<J::State>) -> Sent,
     ) -> Result<Tally, Error>
     where
+        J: HasOutbox,
         Sent: Future<Output = Result<(), BoxError>>,
     {
         self.untyped.deliver(delivery, &|| false, |id, entry| send(id, Entry::new(entry))).await

@@ -23,7 +23,7 @@ struct LongKind;
 struct Malformed;
 
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "export", takeover)]
+#[lifecycle(kind = "export")]
 #[lifecycle(deadlines(queued = 10, parked = 1.5h, cancel = 2w, reconcile = 999999999999999d))]
 struct BadDeadlines;
 

@@ -36,4 +36,7 @@ struct Fetch;
 fn main() {
     let _ = Fetch.accept("fetch-1", "api").unwrap().release("worker-1");
     let _: Failure<<Fetch as lifecycle_core::Standard>::JobError> = Failure::new("gone").error("410");
+    let fetches = lifecycle_core::Tracker::<Fetch, _>::new(lifecycle_core::MemoryStore::new());
+    let mut registry = lifecycle_core::Registry::new();
+    registry.add(&fetches).unwrap().deliver(Default::default(), async |_, _| Ok(()));
 }

@@ -17,7 +17,6 @@ pub fn check(job: &Job<'_>, errors: &Errors) {
         return;
     }
     storable_label("owner", job.policy.owner.as_ref(), errors);
-    takeover_can_happen(job, errors);
     for value in [&job.output, &job.checkpoint, &job.edits, &job.error].into_iter().flatten() {
         value.check(Some(&job.schema), errors);
     }
@@ -55,15 +54,5 @@ fn no_standard_settings(job: &Job<'_>, errors: &Errors) {
             _ => "remove it",
         };
         errors.at(key, format!("`{key}` is for the standard lifecycle; with `states`, {cure}"));
-    }
-}
-
-fn takeover_can_happen(job: &Job<'_>, errors: &Errors) {
-    if let Some(key) = &job.policy.takeover
-        && job.policy.lacks_silence
-    {
-        let message =
-            "`takeover` must know when a worker is silent: add `deadlines(silence = 30s)`";
-        errors.at(key, message);
     }
 }

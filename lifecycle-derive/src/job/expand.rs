@@ -13,6 +13,10 @@ pub fn expand(job: &Job<'_>) -> TokenStream {
     if job.states.is_none() {
         code.extend(standard_impl(job));
     }
+    if job.policy.outbox {
+        let header = header(job, &quote!(HasOutbox), &TokenStream::new());
+        code.extend(quote!(#header {}));
+    }
     code
 }
 
@@ -83,8 +87,7 @@ fn header(job: &Job<'_>, name: &TokenStream, more_bounds: &TokenStream) -> Token
 }
 
 fn policy(policy: &Policy, core: &TokenStream) -> TokenStream {
-    let (speculative, takeover) = (policy.speculative, policy.takeover.is_some());
-    let recurring_ids = policy.recurring_ids;
+    let Policy { speculative, takeover, recurring_ids, outbox, announce_conflicts, .. } = policy;
     let max_retries = option(policy.max_retries.as_ref());
     let budget = option(policy.budget.as_ref());
     let owner = option(policy.owner.as_ref());
@@ -99,6 +102,8 @@ fn policy(policy: &Policy, core: &TokenStream) -> TokenStream {
             speculative: #speculative,
             takeover: #takeover,
             recurring_ids: #recurring_ids,
+            outbox: #outbox,
+            announce_conflicts: #announce_conflicts,
             budget: #budget,
             owner: #owner,
             backoff: #backoff,

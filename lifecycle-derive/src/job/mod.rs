@@ -34,13 +34,14 @@ pub struct Job<'a> {
 struct Policy {
     max_retries: Option<TokenStream>,
     speculative: bool,
-    takeover: Option<Ident>,
+    takeover: bool,
     recurring_ids: bool,
+    outbox: bool,
+    announce_conflicts: bool,
     budget: Option<TokenStream>,
     owner: Option<LitStr>,
     /// Each deadline's name, and its length if it has one.
     deadlines: Vec<(&'static str, Option<TokenStream>)>,
-    lacks_silence: bool,
     /// The first delay, and the longest.
     backoff: Option<(TokenStream, TokenStream)>,
 }

@@ -20,6 +20,8 @@ const KEYS: &[Key] = &[
     ("guard", "the path of a function, as in `guard = Self::allow`"),
     ("max_retries", "a `u32` or the path of one, as in `max_retries = 3`"),
     ("recurring_ids", FLAG),
+    ("outbox", FLAG),
+    ("announce_conflicts", FLAG),
     ("output", VALUE),
     ("checkpoint", VALUE),
     ("edits", VALUE),
@@ -88,16 +90,14 @@ fn policy(settings: &Settings<'_>, errors: &Errors) -> Policy {
     Policy {
         max_retries: settings.one("max_retries").and_then(number::<u32>),
         speculative: settings.flag("speculative").is_some(),
-        takeover: settings.flag("takeover"),
+        takeover: settings.flag("takeover").is_some(),
         recurring_ids: settings.flag("recurring_ids").is_some(),
+        outbox: settings.flag("outbox").is_some(),
+        announce_conflicts: settings.flag("announce_conflicts").is_some(),
         budget: settings.one("budget").and_then(number::<u64>),
         owner: settings.one("owner").and_then(Setting::value),
         deadlines: DEADLINES.iter().map(|&(name, _)| (name, deadline(name))).collect(),
         backoff: settings.one("backoff").and_then(|setting| backoff(setting, errors)),
-        lacks_silence: match &deadlines {
-            Some(deadlines) => deadlines.lacks("silence"),
-            None => settings.lacks("deadlines"),
-        },
     }
 }
 

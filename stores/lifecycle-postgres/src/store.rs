@@ -187,6 +187,10 @@ macro_rules! store_methods {
             Box::pin(family::abandon($link, kind, id))
         }
 
+        fn keeps_outbox(&$self) -> bool {
+            true
+        }
+
         fn keeps_blobs(&$self) -> bool {
             $link.server().reach() == Reach::Full
         }

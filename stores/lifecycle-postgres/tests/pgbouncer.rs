@@ -5,7 +5,7 @@
 
 use std::env;
 
-use lifecycle_core::{Lifecycle, Tracker, conformance, store::FullStore};
+use lifecycle_core::{Lifecycle, Standard, Tracker, conformance, store::FullStore};
 use lifecycle_postgres::{PostgresStore, PostgresTransaction};
 use serde::{Deserialize, Serialize};
 use sqlx::{
@@ -21,11 +21,13 @@ const UNTRACKED: &str = "LIFECYCLE_PGBOUNCER_UNTRACKED_URL";
 /// The set-ups that the manual allows: an address, and the capacity of sqlx's statement cache.
 const SET_UPS: [(&str, usize); 3] = [(POOLED, 100), (POOLED, 0), (UNTRACKED, 0)];
 
-#[derive(Lifecycle, Serialize, Deserialize)]
+#[derive(Lifecycle, Serialize, Deserialize, Default)]
 #[lifecycle(kind = "export")]
-struct Export;
+struct Silent;
 
-type Exports = Tracker<Export, PostgresStore>;
+#[derive(Lifecycle, Serialize, Deserialize, Default)]
+#[lifecycle(kind = "export", outbox)]
+struct Notifying;
 
 fn address(variable: &str) -> PgConnectOptions {
     let unset = |_| panic!("{variable} is not set: run scripts/with-pgbouncer");
@@ -57,9 +59,26 @@ impl Database {
     }
 }
 
-async fn exports(pool: PgPool, notifies: bool) -> Exports {
-    let exports = Tracker::new(PostgresStore::open(pool).await.unwrap());
-    if notifies { exports.with_outbox() } else { exports }
+async fn exports<J: Lifecycle>(pool: PgPool) -> Tracker<J, PostgresStore> {
+    Tracker::new(PostgresStore::open(pool).await.unwrap())
+}
+
+async fn complete_fifty<J: Standard<Output = ()> + Default>(pool: PgPool, prefix: String) {
+    let exports = exports(pool).await;
+    for number in 0..50 {
+        let id = format!("{prefix}-{number}");
+        exports.create(&id, &J::default(), "api").await.unwrap();
+        exports.update(&id, |op| op.start("worker-1")).await.unwrap();
+        exports.update(&id, |op| op.complete((), "worker-1")).await.unwrap();
+    }
+}
+
+async fn host<J: Standard + Default>(database: &Database, id: &str) -> Tracker<J, PostgresStore> {
+    let exports = exports(database.pool((UNTRACKED, 100), 1)).await;
+    exports.create(id, &J::default(), "api").await.unwrap();
+    exports.update(id, |op| op.start("worker-1")).await.unwrap();
+    exports.store().pool().acquire().await.unwrap().ping().await.unwrap();
+    exports
 }
 
 async fn check(store: &impl FullStore) {
@@ -101,15 +120,11 @@ async fn through_pgbouncer_only_writers_with_an_outbox_notify_and_they_always_do
         let mut hosts = JoinSet::new();
         for host in 0..8 {
             let (pool, notifies) = (database.pool(set_up, 1), host % 2 == 0);
-            hosts.spawn(async move {
-                let exports = exports(pool, notifies).await;
-                for number in 0..50 {
-                    let id = format!("{notifies}-{host}-{number}");
-                    exports.create(&id, &Export, "api").await.unwrap();
-                    exports.update(&id, |op| op.start("worker-1")).await.unwrap();
-                    exports.update(&id, |op| op.complete((), "worker-1")).await.unwrap();
-                }
-            });
+            let prefix = format!("{notifies}-{host}");
+            match notifies {
+                true => hosts.spawn(complete_fifty::<Notifying>(pool, prefix)),
+                false => hosts.spawn(complete_fifty::<Silent>(pool, prefix)),
+            };
         }
         hosts.join_all().await;
 
@@ -128,19 +143,12 @@ async fn through_pgbouncer_only_writers_with_an_outbox_notify_and_they_always_do
 async fn through_pgbouncer_untracked_statements_fail_and_lose_nothing() {
     let database = Database::new().await;
     // With the tables and the kind already there, the two prepare the same number of statements.
-    let direct = exports(database.pool((DIRECT, 100), 1), false).await;
-    direct.create("first", &Export, "api").await.unwrap();
-    let host = async |id, notifies| {
-        let exports = exports(database.pool((UNTRACKED, 100), 1), notifies).await;
-        exports.create(id, &Export, "api").await.unwrap();
-        exports.update(id, |op| op.start("worker-1")).await.unwrap();
-        exports.store().pool().acquire().await.unwrap().ping().await.unwrap();
-        exports
-    };
+    let direct = exports(database.pool((DIRECT, 100), 1)).await;
+    direct.create("first", &Silent, "api").await.unwrap();
 
-    let notifying = host("a", true).await;
+    let notifying = host::<Notifying>(&database, "a").await;
     let holds_first_connection = database.pool((UNTRACKED, 0), 1).begin().await.unwrap();
-    host("b", false).await;
+    host::<Silent>(&database, "b").await;
     notifying.update("a", |op| op.complete((), "worker-1")).await.unwrap_err();
     assert_eq!(database.count("lifecycle_operations WHERE ended").await, 0);
 

@@ -210,6 +210,10 @@ impl Store for SqliteStore {
         Box::pin(self.scan(read::log(kind, id, after, limit)))
     }
 
+    fn keeps_outbox(&self) -> bool {
+        true
+    }
+
     fn keeps_blobs(&self) -> bool {
         self.0.migrated.get()
     }

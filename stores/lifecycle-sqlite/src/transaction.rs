@@ -137,6 +137,10 @@ impl Store for SqliteTransaction<'_> {
         true
     }
 
+    fn keeps_outbox(&self) -> bool {
+        true
+    }
+
     fn keeps_blobs(&self) -> bool {
         self.was_migrated
     }

@@ -43,7 +43,7 @@ pub struct Order {
 
 /// The one job type that has an outbox.
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "mail")]
+#[lifecycle(kind = "mail", outbox, announce_conflicts)]
 pub struct Mail;
 
 pub const BUY: Effect<String> = Effect::new("buy").needs_approval();

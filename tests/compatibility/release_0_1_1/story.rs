@@ -41,8 +41,7 @@ impl<S: FullStore + Clone + 'static> Trackers<S> {
         let clock = ManualClock::new(now);
         let renders = Tracker::new(store.clone()).with_clock(clock.clone());
         let orders = Tracker::new(store.clone()).with_clock(clock.clone());
-        let mails =
-            Tracker::new(store).with_clock(clock.clone()).with_outbox().with_conflicts_announced();
+        let mails = Tracker::new(store).with_clock(clock.clone());
         let mut registry = Registry::new();
         registry.add(&renders)?;
         registry.add(&orders)?;

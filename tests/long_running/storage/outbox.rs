@@ -9,11 +9,11 @@ use std::{
 
 use futures_util::future::{join_all, select};
 use lifecycle_core::{
-    BoxError, Delivery, Entry, ManualClock, State, Tracker, block_on, store::FullStore,
+    BoxError, Delivery, Entry, Lifecycle, ManualClock, State, Tracker, block_on, store::FullStore,
 };
 
 use crate::{
-    jobs::{HOUR, MINUTE, Plain, SECOND, YEAR},
+    jobs::{HOUR, MINUTE, SECOND, YEAR},
     place::{Place, Stored},
     watched::yield_now,
 };
@@ -31,17 +31,21 @@ scenarios!(stored: [
     a_tombstone_stays_until_its_messages_have_gone,
 ]);
 
-type Host = Tracker<Plain, Arc<dyn FullStore>>;
+#[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+#[lifecycle(kind = "mail", outbox)]
+struct Mail;
+
+type Host = Tracker<Mail, Arc<dyn FullStore>>;
 type Move = (String, u64);
 
 fn host(place: &Stored) -> Host {
-    place.tracker().with_outbox()
+    place.tracker()
 }
 
 /// Makes three moves.
 async fn run(host: &Host, id: &str) {
     let by = lifecycle_core::By::new("api").at(host.now());
-    let op = lifecycle_core::Lifecycle::accept(&Plain, id, &by).unwrap().start(&by).unwrap();
+    let op = Mail.accept(id, &by).unwrap().start(&by).unwrap();
     host.insert(op.complete((), &by).unwrap()).await.unwrap();
 }
 

@@ -2,14 +2,18 @@
 
 use std::{future::pending, sync::Mutex, time::Duration};
 
-use lifecycle_core::{Delivery, ErrorKind, Registry, State, block_on};
+use lifecycle_core::{Delivery, ErrorKind, Lifecycle, Registry, State, block_on};
 use tokio::sync::mpsc::unbounded_channel;
 
 use super::claimed;
 use crate::{
-    jobs::{Payout, Render, SILENCE},
+    jobs::{Render, SILENCE},
     place::{ID, Place, Stored},
 };
+
+#[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+#[lifecycle(kind = "payout", outbox, deadlines(silence = SILENCE))]
+struct Payout;
 
 #[test]
 fn two_types_cannot_share_a_kind() {
@@ -23,7 +27,7 @@ fn two_types_cannot_share_a_kind() {
 #[test]
 fn one_pass_sweeps_every_kind_and_reports_each_failure() {
     let (place, mut registry, errors) = (Stored::memory(), Registry::new(), Mutex::new(Vec::new()));
-    let (payouts, renders) = (place.tracker().with_outbox(), place.tracker());
+    let (payouts, renders) = (place.tracker(), place.tracker());
     registry.add(&payouts).unwrap().deliver(Delivery::new(), async |_, _| Err("down".into()));
     registry.add(&renders).unwrap().on_swept(async |_| Err("the queue is full".into()));
     block_on(async {
@@ -42,7 +46,7 @@ fn one_pass_sweeps_every_kind_and_reports_each_failure() {
 #[tokio::test]
 async fn it_runs_until_stopped_and_a_slow_receiver_holds_up_no_sweep() {
     let (place, mut registry) = (Stored::memory(), Registry::new());
-    let (payouts, (swept, mut was_swept)) = (place.tracker().with_outbox(), unbounded_channel());
+    let (payouts, (swept, mut was_swept)) = (place.tracker(), unbounded_channel());
     let delivery = Delivery::new().timeout(Duration::from_millis(200));
     registry.add(&payouts).unwrap().deliver(delivery, |_, _| pending()).on_swept(move |written| {
         std::future::ready(swept.send(written.operation().state()).map_err(Into::into))
@@ -79,13 +83,4 @@ fn a_handler_that_panics_or_fails_is_called_again_until_it_succeeds() {
     }
     assert_eq!(*calls.lock().unwrap(), 3);
     assert_eq!(errors.into_inner().unwrap(), [ErrorKind::Application; 2]);
-}
-
-#[test]
-fn a_receiver_for_a_tracker_with_no_outbox_is_reported() {
-    let (mut registry, errors) = (Registry::new(), Mutex::new(String::new()));
-    let payouts = Stored::memory().tracker::<Payout>();
-    registry.add(&payouts).unwrap().deliver(Delivery::new(), async |_, _| Ok(()));
-    block_on(registry.run_once("upkeep", |error| *errors.lock().unwrap() += &error.to_string()));
-    assert!(errors.into_inner().unwrap().contains("with_outbox"));
 }

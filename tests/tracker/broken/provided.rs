@@ -166,6 +166,10 @@ impl Store for Twisted {
         self.inner.log(kind, id, after, limit)
     }
 
+    fn keeps_outbox(&self) -> bool {
+        true
+    }
+
     fn keeps_blobs(&self) -> bool {
         true
     }

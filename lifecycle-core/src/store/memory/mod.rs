@@ -181,6 +181,10 @@ impl Store for MemoryStore {
         })
     }
 
+    fn keeps_outbox(&self) -> bool {
+        true
+    }
+
     fn keeps_blobs(&self) -> bool {
         true
     }

@@ -16,7 +16,8 @@ use super::{
     untyped::{Saved, UntypedTracker},
 };
 use crate::{
-    BoxError, By, Entry, Error, Lifecycle, error::error, history::EntryData, store::FullStore,
+    BoxError, By, Entry, Error, HasOutbox, Lifecycle, error::error, history::EntryData,
+    store::FullStore,
 };
 
 type Handled = Pin<Box<dyn Future<Output = Result<(), BoxError>> + Send>>;
@@ -30,12 +31,13 @@ type OnMove = Box<dyn Fn(String, EntryData) -> Handled + Send + Sync>;
 /// ```
 /// use lifecycle_core::{Delivery, Lifecycle, MemoryStore, Registry, Tracker, block_on};
 /// use std::time::Duration;
-/// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
-/// # #[lifecycle(kind = "export")]
-/// # struct Export;
 /// # let shutdown = async {};
 ///
-/// let exports = Tracker::<Export, _>::new(MemoryStore::new()).with_outbox();
+/// #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+/// #[lifecycle(kind = "export", outbox)]
+/// struct Export;
+///
+/// let exports = Tracker::<Export, _>::new(MemoryStore::new());
 /// let mut registry = Registry::new();
 /// registry.add(&exports)?.deliver(Delivery::new(), |id, entry| async move {
 ///     println!("{id:?} is {}", entry.state());
@@ -187,13 +189,14 @@ impl<J: Lifecycle> Duties<'_, J> {
     }
 
     /// Passes its outbox to `send`, as [`Tracker::deliver_with`] does, in place of any earlier
-    /// receiver. The tracker must have [`with_outbox`](Tracker::with_outbox).
+    /// receiver.
     pub fn deliver<Sent>(
         self,
         delivery: Delivery,
         send: impl Fn(String, Entry<J::State>) -> Sent + Send + Sync + 'static,
     ) -> Self
     where
+        J: HasOutbox,
         Sent: Future<Output = Result<(), BoxError>> + Send + 'static,
     {
         let send = Arc::new(send);

@@ -168,10 +168,6 @@ impl<'a> Upkeep<'a> {
 
     pub async fn deliver(&self, member: &Member) {
         let Some((delivery, send)) = &member.delivery else { return };
-        if !member.tracker.job.settings.uses_outbox {
-            let error = error!(InvalidInput, "its tracker fills no outbox; give it `with_outbox`");
-            self.report(member, "deliver", [(None, error)]);
-        }
         loop {
             match member.tracker.deliver(*delivery, &|| self.is_stopped(), send).await {
                 Ok(tally) => {

@@ -37,8 +37,6 @@ pub(in crate::tracker) struct JobType {
 pub(in crate::tracker) struct Settings {
     pub clock: Option<Arc<dyn Clock>>,
     pub hook: Option<Hook>,
-    pub uses_outbox: bool,
-    pub announces_conflicts: bool,
     pub keeps_values_whole: bool,
     pub max_tries: u32,
     #[cfg(feature = "tracing")]
@@ -50,8 +48,6 @@ impl JobType {
         let settings = Settings {
             clock: None,
             hook: None,
-            uses_outbox: false,
-            announces_conflicts: false,
             keeps_values_whole: false,
             max_tries: DEFAULT_MAX_TRIES,
             #[cfg(feature = "tracing")]
@@ -88,6 +84,18 @@ impl JobType {
         server.filter(|server| is_ahead(*server, here) || is_ahead(here, *server)).unwrap_or(here)
     }
 
+    /// Refuses a store on which this job's moves would go unannounced.
+    pub(super) fn check_outbox(&self, store: &impl Store) -> Result<(), Error> {
+        if self.descriptor.policy.outbox && !store.keeps_outbox() {
+            return Err(error!(
+                InvalidInput,
+                "{} has `#[lifecycle(outbox)]`, and this store keeps no outbox; use one that implements `Outbox` and says so in `Store::keeps_outbox`",
+                self.kind()
+            ));
+        }
+        Ok(())
+    }
+
     /// The commit of an operation's changes, if it has any, and the blobs that it then has. The
     /// operation is left as it will be once that has been written.
     pub(super) fn prepare(
@@ -96,9 +104,9 @@ impl JobType {
         stored: &Blobs,
         keeps_blobs: bool,
     ) -> Option<(Commit, Blobs)> {
-        let Settings { uses_outbox, announces_conflicts, keeps_values_whole, .. } = self.settings;
-        let splitter = Splitter::new(stored, keeps_blobs && !keeps_values_whole);
-        let outbox = Notifying { moves: uses_outbox, conflicts: announces_conflicts };
+        let splitter = Splitter::new(stored, keeps_blobs && !self.settings.keeps_values_whole);
+        let policy = self.descriptor.policy;
+        let outbox = Notifying { moves: policy.outbox, conflicts: policy.announce_conflicts };
         let (write, blobs) = operation.changes()?.to_write(splitter, outbox);
         let commit = operation.commit(Some(write));
         let (head, values) =

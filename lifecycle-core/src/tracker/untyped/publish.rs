@@ -117,7 +117,7 @@ impl JobType {
             crate::tracker::telemetry::publish(engine, &entry, self.settings.emits_agent_events);
         }
         let Some(Hook { function, call }) = &self.settings.hook else { return };
-        let told = Notifying { moves: true, conflicts: self.settings.announces_conflicts };
+        let told = Notifying { moves: true, conflicts: self.descriptor.policy.announce_conflicts };
         let moves = receipt.added(operation).filter(|entry| told.covers(entry));
         let moves: Vec<_> = moves.map(EntryRef::into_owned).collect();
         if !moves.is_empty() {

@@ -156,6 +156,7 @@ impl<'a, S: Store> Transaction<'a, S> {
     async fn advance(&mut self) -> bool {
         let advanced = async {
             if !mem::replace(&mut self.has_begun, true) {
+                self.job.check_outbox(self.store)?;
                 self.begin().await;
             }
             if self.decided.iter().any(|decided| decided.begins_work) {

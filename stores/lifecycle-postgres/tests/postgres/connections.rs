@@ -156,7 +156,7 @@ async fn a_commit_that_is_dropped_is_whole_and_frees_its_connection() {
 async fn a_pool_of_one_connection_is_enough() {
     let sandbox = Sandbox::new().await;
     let store = PostgresStore::open(pool(sandbox.options.clone(), 1)).await.unwrap();
-    let exports = Tracker::new(store).with_outbox();
+    let exports = Tracker::new(store);
     running(&exports, "a").await;
     running(&exports, "a").await;
     exports.update("a", |op| op.cancel("api")).await.unwrap();

@@ -58,7 +58,7 @@ async fn an_immediate_stop_under_load_loses_nothing_and_halves_nothing() {
     let sandbox = Sandbox::on(variable("LIFECYCLE_POSTGRES_SPARE_URL").parse().unwrap()).await;
     let pool = PgPoolOptions::new().acquire_timeout(Duration::from_secs(5));
     let store = PostgresStore::open(pool.connect_lazy_with(sandbox.options.clone())).await.unwrap();
-    let exports = Tracker::new(store).with_outbox();
+    let exports = Tracker::new(store);
     for id in (0..WRITERS).flat_map(ids) {
         running(&exports, &id).await;
     }

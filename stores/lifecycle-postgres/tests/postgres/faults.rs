@@ -58,7 +58,7 @@ async fn a_table_dropped_under_the_store_is_foreign() {
     let exports = sandbox.exports().await;
     running(&exports, "a").await;
     sandbox.execute("DROP TABLE lifecycle_outbox").await;
-    assert_refused(&exports.with_outbox(), StoreFault::Foreign).await;
+    assert_refused(&exports, StoreFault::Foreign).await;
 }
 
 /// The server writes the batch, and answers with kinds of a type that the store cannot read.

@@ -1,18 +1,24 @@
 //! No statement is taken for another behind a pooler. These tests need no real one.
 
-use lifecycle_core::Tracker;
+use lifecycle_core::{Lifecycle, Tracker};
 use lifecycle_postgres::PostgresStore;
 
 use crate::{
     conformance::check,
     pooler::Pooler,
-    support::{Exports, Sandbox, pool, running},
+    support::{Exports, Sandbox, pool},
 };
 
+#[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+#[lifecycle(kind = "export")]
+struct Unannounced(Vec<u8>);
+
 /// Two trackers on one connection. Their updates differ in SQL, and not in the values they bind.
-async fn with_and_without_outbox(pooler: &Pooler) -> (Exports, Exports) {
+async fn with_and_without_outbox(
+    pooler: &Pooler,
+) -> (Exports, Tracker<Unannounced, PostgresStore>) {
     let store = PostgresStore::open(pool(pooler.options.clone(), 1)).await.unwrap();
-    (Tracker::new(store.clone()).with_outbox(), Tracker::new(store))
+    (Tracker::new(store.clone()), Tracker::new(store))
 }
 
 #[tokio::test]
@@ -34,7 +40,10 @@ async fn a_write_whose_name_means_another_fails_and_loses_nothing() {
     let sandbox = Sandbox::new().await;
     let pooler = Pooler::to(&sandbox.options).await;
     let (notifying, silent) = with_and_without_outbox(&pooler).await;
-    running(&silent, "a").await;
+    silent
+        .insert(Unannounced(Vec::new()).accept("a", "api").unwrap().start("worker-1").unwrap())
+        .await
+        .unwrap();
     silent.update("a", |op| op.spend(1, "worker-1")).await.unwrap();
 
     pooler.stop_tracking();

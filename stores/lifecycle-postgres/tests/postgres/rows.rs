@@ -43,7 +43,7 @@ async fn the_manuals_queries_say_what_is_stuck_and_who_moved_it() {
 async fn one_commit_and_a_batch_write_the_same_columns() {
     let sandbox = Sandbox::new().await;
     let clock = ManualClock::new(Timestamp::UNIX_EPOCH);
-    let exports = sandbox.exports().await.with_clock(clock.clone()).with_outbox();
+    let exports = sandbox.exports().await.with_clock(clock.clone());
     for id in ["alone", "batch-1", "batch-2"] {
         exports.create(id, &Export::default(), "api").await.unwrap();
     }

@@ -44,7 +44,7 @@ async fn a_role_that_cannot_create_tables_uses_migrated_ones() {
          TO {name}"
     );
     sandbox.execute(&grants).await;
-    let exports = Tracker::new(PostgresStore::open(pool).await.unwrap()).with_outbox();
+    let exports = Tracker::new(PostgresStore::open(pool).await.unwrap());
     running(&exports, "a").await;
     exports.update("a", |op| op.cancel("api")).await.unwrap();
     exports.purge("a").await.unwrap();

@@ -11,7 +11,7 @@ use sqlx::{
 };
 
 #[derive(Lifecycle, Serialize, Deserialize, Debug, Default, PartialEq)]
-#[lifecycle(kind = "export", output = String, deadlines(silence = 30s))]
+#[lifecycle(kind = "export", outbox, output = String, deadlines(silence = 30s))]
 pub struct Export {
     pub rows: Vec<u8>,
 }

@@ -17,7 +17,7 @@ async fn with_orders() -> (Sandbox, Exports) {
     let exports = sandbox.exports().await;
     running(&exports, "a").await;
     running(&exports, "b").await;
-    (sandbox, exports.with_outbox())
+    (sandbox, exports)
 }
 
 async fn add_order(transaction: &mut PgTransaction<'_>) {

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 #[derive(Debug, PartialEq, Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "export", output = String, checkpoint = String)]
+#[lifecycle(kind = "export", outbox, output = String, checkpoint = String)]
 pub struct Export {
     pub dataset: String,
 }

@@ -32,7 +32,7 @@ pub fn spawn(db: &Db, seed: u64, setup: &str) -> Child {
 fn as_child() -> Option<(Exports, u64)> {
     let seed = env::var("LIFECYCLE_CHILD_SEED").ok()?.parse().unwrap();
     let store = SqliteStore::open(env::var_os("LIFECYCLE_CHILD_DB")?).unwrap();
-    Some((Tracker::new(store).with_outbox(), seed))
+    Some((Tracker::new(store), seed))
 }
 
 /// Tells the parent something, in one write so that a kill cannot cut it short.

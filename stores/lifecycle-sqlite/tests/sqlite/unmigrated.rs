@@ -19,7 +19,7 @@ fn with_one_operation() -> Db {
     let mut connection = db.connect();
     connection.execute_batch("PRAGMA journal_mode = WAL").unwrap();
     let transaction = connection.transaction().unwrap();
-    let exports = Tracker::new(SqliteTransaction::new(&transaction).unwrap()).with_outbox();
+    let exports = Tracker::new(SqliteTransaction::new(&transaction).unwrap());
     block_on(exports.create("a", &job(), "api")).unwrap();
     transaction.commit().unwrap();
     db

@@ -89,6 +89,7 @@ impl<S: Store> UntypedTracker<S> {
             None => Ancestry::default().canceler(&self.store, parent.parent()).await??,
         };
 
+        self.job.check_outbox(&self.store)?;
         let ids: Vec<&str> = children.iter().map(|child| child.engine().id()).collect();
         let (mut outcomes, mut commits) = (Vec::new(), Vec::new());
         for (child, stored) in children.iter().zip(self.job.load(&self.store, &ids).await?) {
