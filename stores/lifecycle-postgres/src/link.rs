@@ -4,18 +4,23 @@ use std::sync::Arc;
 
 use futures_util::lock::Mutex;
 use lifecycle_core::{Error, ErrorKind, StoreFault, store::Committed};
-use sqlx::{
-    Connection, PgConnection, PgPool, Postgres, Transaction, pool::PoolConnection, postgres::PgRow,
-};
+use sqlx::{Connection, PgConnection, PgPool, postgres::PgRow};
 
 use crate::{
     fault::{Access, failed, gave_way},
+    pooled::Pooled,
+    savepoint,
     server::Server,
-    statement::{BEGIN_READ_COMMITTED, Statement},
+    statement::Statement,
 };
 
 /// How often a statement of ours is repeated after giving way to another transaction.
 const REPEATS: usize = 3;
+
+/// If the network loses the connection without a word, the server would keep the transaction's
+/// locks for hours.
+const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; \
+    SET LOCAL idle_in_transaction_session_timeout = '30s'";
 
 /// Runs statements. They come as functions, so that one can be repeated without being copied.
 pub(crate) trait Link: Sync {
@@ -42,15 +47,18 @@ pub(crate) trait Atomic: Send {
     fn run(self, link: Inside<'_>) -> impl Future<Output = Result<Committed, Error>> + Send;
 }
 
-async fn finish(
-    mut transaction: Transaction<'_, Postgres>,
+async fn in_transaction(
+    connection: &mut PgConnection,
     server: &Arc<Server>,
     work: impl Atomic,
-    access: Access,
 ) -> Result<Committed, Error> {
+    let mut transaction =
+        connection.begin_with(BEGIN).await.map_err(|error| failed(error, Access::Read))?;
     let answer = work.run(Inside::new(&mut transaction, Arc::clone(server))).await?;
     match answer {
-        Committed::Written => transaction.commit().await.map_err(|error| failed(error, access))?,
+        Committed::Written => {
+            transaction.commit().await.map_err(|error| failed(error, Access::Commit))?
+        }
         Committed::Conflict => {
             transaction.rollback().await.map_err(|error| failed(error, Access::Read))?
         }
@@ -62,12 +70,19 @@ async fn finish(
 pub(crate) struct Session<'p> {
     pool: &'p PgPool,
     server: &'p Arc<Server>,
-    connection: Mutex<Option<PoolConnection<Postgres>>>,
+    connection: Mutex<Option<Pooled<'p>>>,
 }
 
 impl<'p> Session<'p> {
     pub(crate) fn new(pool: &'p PgPool, server: &'p Arc<Server>) -> Self {
         Self { pool, server, connection: Mutex::new(None) }
+    }
+
+    async fn kept_or_new(&self, kept: Option<Pooled<'p>>) -> Result<Pooled<'p>, Error> {
+        match kept {
+            Some(pooled) => Ok(pooled),
+            None => Pooled::acquire(self.pool, self.server).await,
+        }
     }
 }
 
@@ -83,25 +98,24 @@ impl Link for Session<'_> {
         access: Access,
         statement: impl Fn() -> Statement + Send + Sync,
     ) -> Result<Vec<PgRow>, Error> {
-        // It is put back only on success. After an error or a dropped future the pool tests it.
+        // It is put back only on success. After an error the pool tests it.
         let mut kept = self.connection.lock().await;
-        let mut connection = match kept.take() {
-            Some(connection) => connection,
-            None => self.pool.acquire().await.map_err(|error| failed(error, Access::Read))?,
-        };
+        let mut pooled = self.kept_or_new(kept.take()).await?;
+        let connection = pooled.begin_use()?;
 
-        let mut answer = statement().run(&mut connection).await;
+        let mut answer = statement().run(connection).await;
         for _ in 0..REPEATS {
             if !answer.as_ref().is_err_and(gave_way) {
                 break;
             }
             // A stricter default raises on a lost race. At this level it is a plain conflict.
-            answer = statement().run_read_committed(&mut connection).await;
+            answer = statement().run_read_committed(connection).await;
         }
+        pooled.end_use();
 
         match answer {
             Ok(rows) => {
-                *kept = Some(connection);
+                *kept = Some(pooled);
                 Ok(rows)
             }
             Err(error) if gave_way(&error) => Err(Error::store(StoreFault::Locked, error)),
@@ -110,14 +124,11 @@ impl Link for Session<'_> {
     }
 
     async fn atomically(&self, work: impl Atomic) -> Result<Committed, Error> {
-        // It must not hold one connection while it waits for another.
-        drop(self.connection.lock().await.take());
-        let transaction = self
-            .pool
-            .begin_with(BEGIN_READ_COMMITTED)
-            .await
-            .map_err(|error| failed(error, Access::Read))?;
-        match finish(transaction, self.server, work, Self::WRITE).await {
+        let kept = self.connection.lock().await.take();
+        let mut pooled = self.kept_or_new(kept).await?;
+        let answer = in_transaction(pooled.begin_use()?, self.server, work).await;
+        pooled.end_use();
+        match answer {
             // It gave way in a deadlock, which is a lost race like any other.
             Err(error) if error.kind() == ErrorKind::Store(StoreFault::Aborted) => {
                 Ok(Committed::Conflict)
@@ -157,8 +168,7 @@ impl Link for Inside<'_> {
 
     async fn atomically(&self, work: impl Atomic) -> Result<Committed, Error> {
         let mut connection = self.connection.lock().await;
-        let savepoint = connection.begin().await.map_err(|error| failed(error, Access::Read))?;
-        finish(savepoint, &self.server, work, Self::WRITE).await
+        savepoint::run(&mut connection, &self.server, work).await
     }
 }
 

@@ -13,30 +13,49 @@ use crate::{
     statement::{BEGIN_READ_COMMITTED, query},
 };
 
-/// Gives whether the trigger exists, the SQL that makes it and the SQL that drops it. The server
-/// writes those, so that it is the one to quote every name.
+/// Gives the fields of a [`Plan`]. The server writes the SQL, so that it is the one to quote every
+/// name. Types are named with their schemas, since the trigger runs on each writer's `search_path`.
+/// With `row_security` off, a policy that is added later fails the write, and cannot hide the row.
 const PLAN: &str = "
     SELECT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ours.oid AND tgname = name),
+        EXISTS (SELECT FROM pg_proc WHERE pronamespace = ours.relnamespace AND proname = name
+            AND prosrc <> body AND pg_has_role(proowner, 'USAGE')
+            AND has_schema_privilege(pronamespace, 'CREATE')
+            AND current_setting('transaction_read_only') = 'off'),
+        theirs.relrowsecurity,
+        format('CREATE OR REPLACE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql
+            SET row_security = off AS %L', routine, body),
         format(
-            'CREATE OR REPLACE FUNCTION %1$s.%2$I() RETURNS trigger LANGUAGE plpgsql AS %3$L;
-            CREATE TRIGGER %2$I AFTER INSERT OR UPDATE OF state ON lifecycle_operations FOR EACH ROW
-                WHEN (NEW.kind = %4$L AND NEW.state IS NOT NULL) EXECUTE FUNCTION %1$s.%2$I();
+            'CREATE TRIGGER %2$I AFTER INSERT OR UPDATE OF state ON lifecycle_operations FOR EACH ROW
+                WHEN (NEW.kind = %3$L AND NEW.state IS NOT NULL) EXECUTE FUNCTION %1$s();
             WITH new AS MATERIALIZED (
-                SELECT id, state COLLATE \"default\" FROM lifecycle_operations WHERE kind = %4$L AND state IS NOT NULL
-            ) %5$s FROM new %6$s',
-            ours.relnamespace::regnamespace, name, format('BEGIN %s %s; RETURN NULL; END', change, place),
-            $1, change, place),
-        format('DROP FUNCTION IF EXISTS %s.%I() CASCADE', ours.relnamespace::regnamespace, name)
+                SELECT id, state COLLATE \"default\" FROM lifecycle_operations WHERE kind = %3$L AND state IS NOT NULL
+            ) %4$s FROM new %5$s',
+            routine, name, $1, change, place),
+        format('DROP FUNCTION IF EXISTS %s() CASCADE', routine)
     FROM pg_class ours, pg_class theirs, pg_attribute id, pg_attribute status,
+        pg_type id_type, pg_type status_type,
         format('%s.%I', theirs.relnamespace::regnamespace, theirs.relname) target,
-        format('new.state::%s', format_type(status.atttypid, -1)) state,
+        format('new.state::%s.%I', status_type.typnamespace::regnamespace, status_type.typname) state,
         format('UPDATE %s mirror SET %I = %s', target, status.attname, state) change,
-        format('WHERE mirror.%I = (new.id COLLATE \"default\")::%s AND mirror.%I IS DISTINCT FROM %s',
-            id.attname, format_type(id.atttypid, -1), status.attname, state) place,
-        concat('lifecycle_mirror_', md5(format('%L %L %L %L', $1, target, $3, $4))) name
+        format('WHERE mirror.%I = (new.id COLLATE \"default\")::%s.%I AND mirror.%I IS DISTINCT FROM %s',
+            id.attname, id_type.typnamespace::regnamespace, id_type.typname, status.attname, state) place,
+        format('BEGIN %s %s; RETURN NULL; END', change, place) body,
+        concat('lifecycle_mirror_', md5(format('%L %L %L %L', $1, target, $3, $4))) name,
+        format('%s.%I', ours.relnamespace::regnamespace, name) routine
     WHERE ours.oid = 'lifecycle_operations'::regclass AND theirs.oid = to_regclass($2)
-        AND id.attrelid = theirs.oid AND id.attname::text = $3
-        AND status.attrelid = theirs.oid AND status.attname::text = $4";
+        AND id.attrelid = theirs.oid AND id.attname::text = $3 AND id_type.oid = id.atttypid
+        AND status.attrelid = theirs.oid AND status.attname::text = $4
+        AND status_type.oid = status.atttypid";
+
+/// Comes before a change to the table's triggers. An autovacuum gives way only to one who has waited
+/// for `deadlock_timeout`, so that wait is spent on a lock which holds up no writer. Every writer
+/// queues behind the next lock, so the wait for that one is short.
+const MAKE_WAY: &str = "
+    SELECT set_config('lock_timeout', least(setting::int8 + 5000, 60000)::text, true)
+    FROM pg_settings WHERE name = 'deadlock_timeout';
+    LOCK lifecycle_operations IN SHARE UPDATE EXCLUSIVE MODE;
+    SET LOCAL lock_timeout = '1s'";
 
 /// A column in a table of yours that is to hold the state of each operation of one job type. See
 /// [`PostgresStore::mirror`].
@@ -70,7 +89,11 @@ impl StatusColumn {
 
 struct Plan {
     is_in_place: bool,
-    create: String,
+    /// Whether an earlier release wrote the trigger's function, and this role may replace it.
+    is_outdated: bool,
+    has_row_security: bool,
+    create_function: String,
+    create_trigger: String,
     drop: String,
 }
 
@@ -84,9 +107,24 @@ impl PostgresStore {
     /// # Errors
     ///
     /// [`Store`](lifecycle_core::ErrorKind::Store), with nothing changed, if the table or a column is
-    /// missing, a stored id or state does not fit its column, or the tables stay locked for a second.
+    /// missing, the table has row security, a stored id or state does not fit its column, or the
+    /// tables stay locked.
     pub async fn mirror(&self, column: &StatusColumn) -> Result<(), Error> {
-        self.carry_out(column, |plan| (!plan.is_in_place).then_some(plan.create)).await
+        self.carry_out(column, |plan| {
+            if plan.has_row_security {
+                let message = format!(
+                    "the table {:?} has row security, which could hide a row from a writer and \
+                     leave its status stale; mirror into a table without it, or use the outbox",
+                    column.table
+                );
+                return Err(Error::store(StoreFault::Other, message));
+            }
+            Ok(match plan.is_in_place {
+                true => plan.is_outdated.then_some(plan.create_function),
+                false => Some([MAKE_WAY, &plan.create_function, &plan.create_trigger].join(";")),
+            })
+        })
+        .await
     }
 
     /// Undoes [`mirror`](Self::mirror), and leaves the column as it stands. Call it before you drop or
@@ -96,13 +134,16 @@ impl PostgresStore {
     ///
     /// As for `mirror`.
     pub async fn stop_mirroring(&self, column: &StatusColumn) -> Result<(), Error> {
-        self.carry_out(column, |plan| Some(plan.drop)).await
+        self.carry_out(column, |plan| {
+            Ok(Some(if plan.is_in_place { [MAKE_WAY, &plan.drop].join(";") } else { plan.drop }))
+        })
+        .await
     }
 
     async fn carry_out(
         &self,
         column: &StatusColumn,
-        choose: fn(Plan) -> Option<String>,
+        choose: impl FnOnce(Plan) -> Result<Option<String>, Error>,
     ) -> Result<(), Error> {
         let mut transaction = self.pool().begin_with(BEGIN_READ_COMMITTED).await.map_err(undone)?;
         query("SELECT pg_advisory_xact_lock($1)")
@@ -110,10 +151,8 @@ impl PostgresStore {
             .run(&mut transaction)
             .await
             .map_err(undone)?;
-        if let Some(sql) = choose(plan(column, &mut transaction).await?) {
-            // Every writer queues behind a statement that waits for the table.
-            let sql = AssertSqlSafe(format!("SET LOCAL lock_timeout = '1s'; {sql}"));
-            sqlx::raw_sql(sql).execute(&mut *transaction).await.map_err(undone)?;
+        if let Some(sql) = choose(plan(column, &mut transaction).await?)? {
+            sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut *transaction).await.map_err(undone)?;
         }
         transaction.commit().await.map_err(|error| failed(error, Access::Commit))
     }
@@ -135,7 +174,14 @@ async fn plan(column: &StatusColumn, connection: &mut PgConnection) -> Result<Pl
             format!("there is no table {table:?} with the columns {id:?} and {status:?}"),
         )
     })?;
-    Ok(Plan { is_in_place: get(row, 0)?, create: get(row, 1)?, drop: get(row, 2)? })
+    Ok(Plan {
+        is_in_place: get(row, 0)?,
+        is_outdated: get(row, 1)?,
+        has_row_security: get(row, 2)?,
+        create_function: get(row, 3)?,
+        create_trigger: get(row, 4)?,
+        drop: get(row, 5)?,
+    })
 }
 
 fn undone(error: sqlx::Error) -> Error {

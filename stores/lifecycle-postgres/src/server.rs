@@ -12,6 +12,7 @@ use crate::{
     column::{Time, get},
     fault::Access,
     link::Link,
+    reading::{Moment, Reading},
     statement::query,
 };
 
@@ -20,6 +21,9 @@ const SURVEY_PERIOD: Duration = Duration::from_secs(10);
 
 /// An answer that took longer than this says too little about the time.
 const SLOWEST_READING: Duration = Duration::from_secs(1);
+
+/// For how long after a statement was stuck the next may be too.
+const STUCK_SPELL: Duration = Duration::from_secs(120);
 
 /// SQL for whether the second step of the migrations has run, as the statement's snapshot has it.
 macro_rules! is_migrated {
@@ -72,8 +76,9 @@ pub(crate) struct Server(Mutex<Facts>);
 struct Facts {
     reach: Reach,
     surveyed_at: Option<Instant>,
-    /// What the server's clock said, and when.
-    reading: Option<(Timestamp, Instant)>,
+    reading: Option<Reading>,
+    /// When a connection was last closed because its answer did not come.
+    stuck_at: Option<Instant>,
     /// Only records that are committed.
     sorts: HashMap<&'static str, MachineSort>,
 }
@@ -84,7 +89,20 @@ impl Server {
     }
 
     pub(crate) fn time(&self) -> Option<Timestamp> {
-        self.facts().reading.map(|(time, read_at)| time + read_at.elapsed())
+        self.facts().reading.map(|reading| reading.time_at(Moment::now()))
+    }
+
+    /// Whether [`time`](Self::time) is a guess until the next survey.
+    pub(crate) fn doubts_time(&self) -> bool {
+        self.facts().reading.is_some_and(|reading| reading.is_doubtful(Moment::now()))
+    }
+
+    pub(crate) fn note_stuck(&self) {
+        self.facts().stuck_at = Some(Instant::now());
+    }
+
+    pub(crate) fn was_stuck_lately(&self) -> bool {
+        self.facts().stuck_at.is_some_and(|at| at.elapsed() < STUCK_SPELL)
     }
 
     pub(crate) fn sort_of(&self, kind: &str) -> Option<MachineSort> {
@@ -117,11 +135,12 @@ pub(crate) async fn survey(link: impl Link) -> Result<Reach, Error> {
     let rows = link.run(Access::Read, || query(SURVEY)).await?;
     let mut facts = link.server().facts();
     if let Some(row) = rows.first() {
-        let now = Instant::now();
-        if now - asked_at <= SLOWEST_READING {
-            facts.reading = Some((get::<Time>(row, 0)?.0, now));
+        let now = Moment::now();
+        let is_doubted = facts.reading.is_some_and(|reading| reading.is_doubtful(now));
+        if is_doubted || now.steady - asked_at <= SLOWEST_READING {
+            facts.reading = Some(Reading { time: get::<Time>(row, 0)?.0, read_at: now });
         }
-        facts.surveyed_at = Some(now);
+        facts.surveyed_at = Some(now.steady);
         facts.reach = facts.reach.max(match (get(row, 1)?, get(row, 2)?, get(row, 3)?) {
             (false, _, _) => Reach::Unmigrated,
             (true, false, _) => Reach::Ungranted,
@@ -132,10 +151,11 @@ pub(crate) async fn survey(link: impl Link) -> Result<Reach, Error> {
     Ok(facts.reach)
 }
 
-/// Surveys if it is time to. A caller's transaction is never made to pay for that.
+/// Surveys if it is time to. A caller's transaction pays for that only if the time is in doubt.
 pub(crate) async fn keep_current<L: Link>(link: L) -> Result<(), Error> {
-    if L::WRITE == Access::Commit && link.server().claim_survey() {
-        Box::pin(survey(link)).await?;
+    let server = link.server();
+    if server.doubts_time() || (L::WRITE == Access::Commit && server.claim_survey()) {
+        Box::pin(survey(&link)).await?;
     }
     Ok(())
 }

@@ -98,8 +98,12 @@ impl PostgresStore {
 /// At stricter levels the server answers a lost race by giving the transaction up, which is
 /// [`Aborted`](lifecycle_core::StoreFault::Aborted).
 ///
-/// Roll back after any [store error](lifecycle_core::ErrorKind::Store) or a dropped write.
-/// PostgreSQL answers `COMMIT` in a failed transaction by rolling back, without an error.
+/// A call that creates children takes several statements. If it is dropped midway, the
+/// transaction's commit fails. Any other write that is dropped is in the transaction whole, or not
+/// at all.
+///
+/// Roll back after a [store error](lifecycle_core::ErrorKind::Store): PostgreSQL answers `COMMIT`
+/// in a failed transaction by rolling back, without an error.
 pub struct PostgresTransaction<'t> {
     link: Inside<'t>,
 }

@@ -25,7 +25,13 @@ pub(crate) async fn commit<L: Link>(
     link: L,
     commits: Vec<Commit>,
 ) -> Result<Vec<Committed>, Error> {
+    // A worker that skipped the read has dated its write by a guess. It is to read, and decide again.
+    let is_misdated = matches!(&*commits, [commit] if commit.expected_head().is_some() && commit.write().is_some())
+        && link.server().doubts_time();
     server::keep_current(&link).await?;
+    if is_misdated {
+        return Ok(vec![Committed::Conflict]);
+    }
     if commits.iter().any(needs_added_tables) {
         server::require(&link, Reach::Full).await?;
     }

@@ -5,6 +5,7 @@
 mod conformance;
 mod connections;
 mod crashes;
+mod dropped;
 mod faults;
 mod migration;
 mod mirror;

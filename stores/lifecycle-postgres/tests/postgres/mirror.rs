@@ -6,7 +6,7 @@ use lifecycle_core::{Effect, Lifecycle, ManualClock, Report, States, Timestamp, 
 use lifecycle_postgres::{PostgresStore, PostgresTransaction, StatusColumn};
 use tokio::task::JoinSet;
 
-use crate::support::{ISOLATION_LEVELS, Sandbox, running};
+use crate::support::{ISOLATION_LEVELS, Sandbox, eventually, pool, running};
 
 #[derive(States, Clone, Copy, Debug, PartialEq)]
 #[lifecycle(rename_all = "UPPERCASE")]
@@ -130,4 +130,74 @@ async fn odd_names_stay_names_and_what_does_not_fit_is_refused_whole() {
 
     orders.observe("1", Report::new(Payment::Paid, "provider")).await.unwrap();
     assert_eq!(status().await, "PAID");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn an_enum_column_is_written_from_another_search_path() {
+    let ((sandbox, store), elsewhere) = (shop(1).await, Sandbox::new().await);
+    let name = &elsewhere.name;
+    sandbox.execute(&format!("ALTER TYPE payment SET SCHEMA {name}")).await;
+    let mut options = sandbox.options.clone();
+    options = options.options([("search_path", format!("{},{name}", sandbox.name))]);
+    let owner = PostgresStore::open(pool(options, 1)).await.unwrap();
+    let (column, orders) = (StatusColumn::of::<Order>("orders"), Tracker::<Order, _>::new(store));
+    owner.mirror(&column).await.unwrap();
+
+    orders.observe("1", Report::new(Payment::Authorized, "provider")).await.unwrap();
+    assert_eq!(statuses(&sandbox).await, "AUTHORIZED");
+
+    // An earlier release wrote another function under the same name.
+    let function: String =
+        sandbox.value("SELECT tgfoid::regproc::text FROM pg_trigger WHERE tgrelid = 'lifecycle_operations'::regclass AND tgname ~ 'mirror'").await;
+    let earlier =
+        "RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM NULL::payment; RETURN NULL; END'";
+    sandbox.execute(&format!("CREATE OR REPLACE FUNCTION {function}() {earlier}")).await;
+    owner.mirror(&column).await.unwrap();
+    orders.observe("1", Report::new(Payment::Paid, "provider")).await.unwrap();
+    assert_eq!(statuses(&sandbox).await, "PAID");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn row_security_is_refused_and_never_leaves_the_column_stale() {
+    let ((sandbox, store), column) = (shop(1).await, StatusColumn::of::<Order>("orders"));
+    sandbox.execute("ALTER TABLE orders ENABLE ROW LEVEL SECURITY").await;
+    let refusal = store.mirror(&column).await.unwrap_err().to_string();
+    assert!(refusal.contains("row security"), "{refusal}");
+
+    sandbox.execute("ALTER TABLE orders DISABLE ROW LEVEL SECURITY").await;
+    store.mirror(&column).await.unwrap();
+    let name = &sandbox.name;
+    let later = format!(
+        "ALTER TABLE orders ENABLE ROW LEVEL SECURITY; CREATE ROLE {name};
+        GRANT USAGE ON SCHEMA {name} TO {name}; GRANT ALL ON ALL TABLES IN SCHEMA {name} TO {name}"
+    );
+    sandbox.execute(&later).await;
+    let orders = Tracker::<Order, _>::new(sandbox.store_with(&[("role", name)]).await);
+    let refusal = orders.observe("1", Report::new(Payment::Paid, "provider")).await.unwrap_err();
+    assert!(refusal.to_string().contains("row-level security"), "{refusal}");
+    store.stop_mirroring(&column).await.unwrap();
+}
+
+/// The stand-in takes an autovacuum's lock, and gives it up a little after `deadlock_timeout`.
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn it_outwaits_an_autovacuum_and_holds_up_no_write_meanwhile() {
+    let ((sandbox, store), column) = (shop(1).await, StatusColumn::of::<Order>("orders"));
+    let mut vacuum = sandbox.admin.begin().await.unwrap();
+    let lock = "LOCK lifecycle_operations IN SHARE UPDATE EXCLUSIVE MODE";
+    sqlx::query(lock).execute(&mut *vacuum).await.unwrap();
+    let orders = Tracker::<Order, _>::new(sandbox.store_with(&[("lock_timeout", "50ms")]).await);
+
+    let meanwhile = async {
+        let waiting = "pg_locks WHERE NOT granted AND relation = 'lifecycle_operations'::regclass";
+        eventually(async || sandbox.count(waiting).await > 0).await;
+        let gives_way = tokio::time::sleep(Duration::from_millis(1300));
+        orders.observe("1", Report::new(Payment::Paid, "provider")).await.unwrap();
+        gives_way.await;
+        vacuum.rollback().await.unwrap();
+    };
+    tokio::join!(store.mirror(&column), meanwhile).0.unwrap();
+    assert_eq!(statuses(&sandbox).await, "PAID");
 }
