@@ -45,7 +45,10 @@ async fn a_hook_runs_after_the_commit_and_may_use_the_store(rig: Rig) {
 }
 
 async fn the_outbox_is_opt_in(rig: Rig) {
-    Tracker::new(rig.store.clone()).create("a", &JOB, "api").await.unwrap();
+    Tracker::new(rig.store.clone())
+        .create("a", &crate::key_value::Unannounced, "api")
+        .await
+        .unwrap();
     assert!(delivered(&rig.exports).await.is_empty());
 }
 
@@ -107,7 +110,7 @@ async fn a_lost_acknowledgement_means_a_repeat(rig: Rig) {
 #[test]
 fn a_second_host_with_a_plain_tracker_announces_its_moves_too() {
     let rig = Rig::memory();
-    let other_host = lifecycle_core::Tracker::new(rig.store.clone());
+    let other_host = Tracker::new(rig.store.clone());
     lifecycle_core::block_on(async {
         other_host.create("a", &JOB, "api").await.unwrap();
         rig.create("b").await;

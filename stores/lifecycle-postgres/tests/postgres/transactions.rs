@@ -17,6 +17,7 @@ async fn with_orders() -> (Sandbox, Exports) {
     let exports = sandbox.exports().await;
     running(&exports, "a").await;
     running(&exports, "b").await;
+    delivered(&exports).await;
     (sandbox, exports)
 }
 

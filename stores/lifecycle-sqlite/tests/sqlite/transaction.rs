@@ -37,6 +37,7 @@ fn state(db: &Db) -> State {
 #[test]
 fn a_completion_that_was_rolled_back_is_announced_only_when_it_is_repeated() {
     let (db, calls) = (shop(), Arc::new(AtomicU32::new(0)));
+    assert_eq!(block_on(db.tracker().deliver(async |_, _| Ok(()))).unwrap().done(), 1);
     let counter = calls.clone();
     let exports = db.tracker().with_hook(move |_, _| {
         counter.fetch_add(1, Relaxed);
