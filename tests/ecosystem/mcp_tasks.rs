@@ -83,8 +83,8 @@ fn an_output_is_the_result_if_json_can_hold_it() {
         (result["content"].clone(), result.get("structuredContent").cloned())
     };
     let text = |text| json!([{ "type": "text", "text": text }]);
-    assert_eq!(result(json!("3 hits")), (text("3 hits"), None));
-    assert_eq!(result(json!([1, 2])), (text("[1,2]"), None));
+    assert_eq!(result(json!("3 hits")), (text("3 hits"), Some(json!("3 hits"))));
+    assert_eq!(result(json!([1, 2])), (text("[1,2]"), Some(json!([1, 2]))));
     assert_eq!(result(json!({ "hits": 3 })), (text(r#"{"hits":3}"#), Some(json!({ "hits": 3 }))));
     assert_eq!(result(Value::Null), (json!([]), None));
     assert_eq!(task(&completed_grid(), minute(5)).unwrap_err().kind(), ErrorKind::Unencodable);

@@ -65,6 +65,16 @@ async fn through_sqlx() {
         "SELECT * FROM jobs WHERE state = 'awaiting_approval' AND payment = 'PAID' ORDER BY at";
     assert_whole(&sqlx::query_as::<_, Row>(query).fetch_all(&mut *db).await.unwrap(), &op);
 
+    let any = "SELECT array_agg(payment), array_agg(at ORDER BY at) FROM jobs
+        WHERE state = ANY($1) AND at = ANY($2)";
+    let any = sqlx::query_as(any).bind(vec![State::Queued, State::AwaitingApproval]).bind(times());
+    let arrays: (Vec<Payment>, Vec<Timestamp>) = any.fetch_one(&mut *db).await.unwrap();
+    assert_eq!(arrays, (vec![Payment::Captured; 5], times().to_vec()));
+
+    let as_text = "SET TIME ZONE 'Asia/Kolkata'; SELECT '2026-03-01T10:00:00.000001Z'::timestamptz";
+    let row = sqlx::raw_sql(as_text).fetch_one(&mut *db).await.unwrap();
+    assert_eq!(sqlx::Row::get::<Timestamp, _>(&row, 0), times()[3]);
+
     let unknown = sqlx::query_scalar::<_, Payment>("SELECT 'REFUNDED'").fetch_one(&mut *db).await;
     assert!(unknown.unwrap_err().to_string().contains("REFUNDED"));
     let other =

@@ -1,6 +1,9 @@
 //! What the `metrics` crate is told.
 
+use std::cell::RefCell;
+
 use lifecycle_core::{MemoryStore, Registry, Report, Tracker, block_on};
+use metrics::{Counter, Gauge, Histogram, Key, KeyName, Metadata, Recorder, SharedString, Unit};
 use metrics_util::debugging::{DebugValue, DebuggingRecorder};
 
 use crate::support::{Order, Payment};
@@ -65,4 +68,45 @@ fn open_work_is_gauged_by_a_registry_that_is_asked_to_and_by_health() {
     assert_eq!(measured(plain.run_once("upkeep", |error| panic!("{error}"))), [""; 0]);
     assert_eq!(measured(gauging.run_once("upkeep", |error| panic!("{error}"))), expected);
     assert_eq!(measured(async { drop(orders.health().await.unwrap()) }), expected);
+}
+
+/// A recorder that keeps only the names that are described to it.
+#[derive(Default)]
+struct Described(RefCell<Vec<KeyName>>);
+
+impl Recorder for Described {
+    fn describe_counter(&self, name: KeyName, _: Option<Unit>, _: SharedString) {
+        self.0.borrow_mut().push(name);
+    }
+
+    fn describe_gauge(&self, name: KeyName, _: Option<Unit>, _: SharedString) {
+        self.0.borrow_mut().push(name);
+    }
+
+    fn describe_histogram(&self, name: KeyName, _: Option<Unit>, _: SharedString) {
+        self.0.borrow_mut().push(name);
+    }
+
+    fn register_counter(&self, _: &Key, _: &Metadata<'_>) -> Counter {
+        Counter::noop()
+    }
+
+    fn register_gauge(&self, _: &Key, _: &Metadata<'_>) -> Gauge {
+        Gauge::noop()
+    }
+
+    fn register_histogram(&self, _: &Key, _: &Metadata<'_>) -> Histogram {
+        Histogram::noop()
+    }
+}
+
+#[test]
+fn each_metric_is_described_once_even_to_a_recorder_that_comes_late() {
+    let orders = Tracker::new(MemoryStore::new());
+    let create = |id| drop(block_on(orders.create(id, &Order, "api")).unwrap());
+    create("early");
+    let recorder = Described::default();
+    metrics::with_local_recorder(&recorder, || ["a", "b", "c"].map(create));
+    let names = recorder.0.into_inner();
+    assert_eq!(names.iter().filter(|name| name.as_str() == "lifecycle_moves_total").count(), 1);
 }

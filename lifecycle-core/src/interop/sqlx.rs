@@ -1,9 +1,16 @@
-//! States, times and operations as sqlx's columns, on any of its databases.
+//! States, times and operations as sqlx's columns: a time on PostgreSQL, and the others on any of
+//! its databases.
 
 use alloc::vec::Vec;
 
-use sqlx::{Database, Decode, Encode, Type, encode::IsNull, error::BoxDynError};
-use time::OffsetDateTime;
+use sqlx::{
+    Database, Decode, Encode, Postgres, Type,
+    encode::IsNull,
+    error::BoxDynError,
+    postgres::{
+        PgArgumentBuffer, PgHasArrayType, PgTypeInfo, PgValueFormat, PgValueRef, types::Oid,
+    },
+};
 
 use crate::{Lifecycle, Operation, State, Timestamp};
 
@@ -29,6 +36,16 @@ macro_rules! __states_for_sqlx {
 
                 fn compatible(column: &Db::TypeInfo) -> bool {
                     <str as sqlx::Type<Db>>::compatible(column)
+                }
+            }
+
+            impl sqlx::postgres::PgHasArrayType for $states {
+                fn array_type_info() -> sqlx::postgres::PgTypeInfo {
+                    <&str as sqlx::postgres::PgHasArrayType>::array_type_info()
+                }
+
+                fn array_compatible(column: &sqlx::postgres::PgTypeInfo) -> bool {
+                    <&str as sqlx::postgres::PgHasArrayType>::array_compatible(column)
                 }
             }
 
@@ -60,35 +77,41 @@ macro_rules! __states_for_sqlx {
 
 __states_for_sqlx!(State);
 
-/// The column of a time with a zone, such as PostgreSQL's `timestamptz`.
-impl<Db: Database> Type<Db> for Timestamp
-where
-    OffsetDateTime: Type<Db>,
-{
-    fn type_info() -> Db::TypeInfo {
-        OffsetDateTime::type_info()
-    }
+const TIMESTAMPTZ: Oid = Oid(1184);
+const TIMESTAMPTZ_ARRAY: Oid = Oid(1185);
+/// PostgreSQL counts microseconds from the start of 2000.
+const EPOCH: i64 = 946_684_800_000_000;
 
-    fn compatible(column: &Db::TypeInfo) -> bool {
-        OffsetDateTime::compatible(column)
-    }
-}
-
-impl<'q, Db: Database> Encode<'q, Db> for Timestamp
-where
-    OffsetDateTime: Encode<'q, Db>,
-{
-    fn encode_by_ref(&self, out: &mut Db::ArgumentBuffer) -> Result<IsNull, BoxDynError> {
-        OffsetDateTime::from(*self).encode(out)
+/// PostgreSQL's `timestamptz`.
+// sqlx's `time` feature would do this, but it changes the types that the application's own `query!`
+// calls infer.
+impl Type<Postgres> for Timestamp {
+    fn type_info() -> PgTypeInfo {
+        PgTypeInfo::with_oid(TIMESTAMPTZ)
     }
 }
 
-impl<'r, Db: Database> Decode<'r, Db> for Timestamp
-where
-    OffsetDateTime: Decode<'r, Db>,
-{
-    fn decode(value: Db::ValueRef<'r>) -> Result<Self, BoxDynError> {
-        OffsetDateTime::decode(value).map(Self::from)
+impl PgHasArrayType for Timestamp {
+    fn array_type_info() -> PgTypeInfo {
+        PgTypeInfo::with_oid(TIMESTAMPTZ_ARRAY)
+    }
+}
+
+impl Encode<'_, Postgres> for Timestamp {
+    fn encode_by_ref(&self, out: &mut PgArgumentBuffer) -> Result<IsNull, BoxDynError> {
+        Encode::<Postgres>::encode(self.unix_micros() - EPOCH, out)
+    }
+}
+
+impl<'r> Decode<'r, Postgres> for Timestamp {
+    fn decode(value: PgValueRef<'r>) -> Result<Self, BoxDynError> {
+        if value.format() == PgValueFormat::Text {
+            return Ok(value.as_str()?.parse()?);
+        }
+        let micros = <i64 as Decode<Postgres>>::decode(value)?.saturating_add(EPOCH);
+        Some(Self::from_unix_micros(micros))
+            .filter(|time| time.unix_micros() == micros)
+            .ok_or_else(|| "the time is infinite, or outside the years 1 to 9999".into())
     }
 }
 

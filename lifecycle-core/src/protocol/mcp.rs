@@ -1,6 +1,6 @@
 //! Tasks of the Model Context Protocol (MCP): [`task`] to serve one, [`report`] to follow one.
 //!
-//! They follow the draft of the `io.modelcontextprotocol/tasks` extension.
+//! They follow the `io.modelcontextprotocol/tasks` extension of 2026-07-28.
 //!
 //! | Operation | MCP status | Read back as |
 //! |---|---|---|
@@ -114,7 +114,8 @@ fn tool_result(value: Option<Value>, is_error: bool) -> Value {
     if let Some(value) = value {
         let text = value.as_str().map_or_else(|| format!("{value}"), String::from);
         result["content"] = json!([{ "type": "text", "text": text }]);
-        if value.is_object() {
+        // A failure's reason is no output, and would not fit the tool's output schema.
+        if !is_error {
             result["structuredContent"] = value;
         }
     }
