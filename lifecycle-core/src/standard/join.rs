@@ -11,6 +11,7 @@ use crate::{
     engine::{APPLIED, Change, Origin},
     error::error,
     family::{Census, Standing},
+    limits::fit_text,
     wire::wire_struct,
 };
 
@@ -93,8 +94,14 @@ impl Default for Join {
 #[derive(Clone, Copy)]
 pub(crate) enum Verdict {
     Met,
-    /// More have failed or been canceled than this many.
-    Broken(u64),
+    /// More have failed or been canceled than `tolerance`. It is final if no retry of a child could
+    /// change that.
+    Broken {
+        tolerance: u64,
+        is_final: bool,
+    },
+    /// The join had failed, and a child's failure has since become final.
+    BrokenForGood,
     /// The parent was asked to stop, and all its children have ended.
     Stopped,
 }
@@ -127,15 +134,30 @@ impl StandardView<'_> {
         self.join().is_some_and(|join| join.counts_only_final)
     }
 
+    /// Whether its children can still decide anything: it waits for them, or they failed its join
+    /// and may yet make that final.
+    pub fn awaits_verdict(self) -> bool {
+        self.is_joining()
+            || (self.state() == State::Failed
+                && self.engine.summary().action() == Action::EndJoin
+                && !self.is_final())
+    }
+
     /// What these counts decide, if anything. Take the census after reading the parent, or it may
     /// miss children that the parent has admitted.
     pub fn verdict(self, census: Census) -> Option<Verdict> {
-        let join = self.join().filter(|_| self.is_joining())?;
+        let join = self.join().filter(|_| self.awaits_verdict())?;
         let is_complete = join.total == Some(self.admitted());
         let (for_good, retryable) = (
             census.sum(&[Standing::FailedForGood, Standing::Canceled]),
             census.of(Standing::Failed),
         );
+        let is_final = join.tolerance.is_some_and(|tolerance| for_good > tolerance);
+        if !self.is_joining() {
+            // The siblings that the failure itself canceled do not make it final.
+            let has_hardened = is_final && census.of(Standing::FailedForGood) > 0;
+            return has_hardened.then_some(Verdict::BrokenForGood);
+        }
         if self.data.cancel.is_some() {
             let has_won = is_complete && !join.queues && for_good == 0 && retryable == 0;
             return (census.not_ended() == 0).then_some(if has_won {
@@ -150,9 +172,18 @@ impl StandardView<'_> {
             (for_good.saturating_add(retryable), 0)
         };
         match join.tolerance {
-            Some(tolerance) if failed > tolerance => Some(Verdict::Broken(tolerance)),
+            Some(tolerance) if failed > tolerance => Some(Verdict::Broken { tolerance, is_final }),
             _ => (is_complete && census.not_ended() == 0 && may_go_on == 0).then_some(Verdict::Met),
         }
+    }
+
+    /// If these counts break its join, the standing of the children that are most to blame.
+    #[cfg(feature = "std")]
+    pub fn standing_to_blame(self, census: Census) -> Option<Standing> {
+        use Standing::{Canceled, Failed, FailedForGood};
+        let Verdict::Broken { is_final, .. } = self.verdict(census)? else { return None };
+        let suspects: &[_] = if is_final { &[FailedForGood, Canceled] } else { &[Failed] };
+        suspects.iter().copied().find(|standing| census.of(*standing) > 0)
     }
 
     /// Whether `join` repeats the one that has just queued it: no worker or new child has come
@@ -241,21 +272,38 @@ impl StandardEditor<'_> {
     pub(super) fn decide_if_childless(&mut self, origin: &Origin<'_>) -> Result<Outcome, Error> {
         let verdict =
             self.view().verdict(Census::default()).filter(|_| self.view().admitted() == 0);
-        verdict.map_or(Ok(APPLIED), |verdict| self.end_join(verdict, &origin.bare()))
+        verdict.map_or(Ok(APPLIED), |verdict| self.end_join(verdict, None, &origin.bare()))
     }
 
-    pub fn end_join(&mut self, verdict: Verdict, origin: &Origin<'_>) -> Result<Outcome, Error> {
+    /// `culprit` is the kind and id of a child to name if the join is broken.
+    pub fn end_join(
+        &mut self,
+        verdict: Verdict,
+        culprit: Option<(&str, &str)>,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
         const ACTION: Action = Action::EndJoin;
         match verdict {
             Verdict::Stopped => {
                 self.transit(self.view().cancellation(ACTION, Cause::Requested), None, origin)
             }
-            Verdict::Broken(tolerance) => {
-                let reason = match tolerance {
+            Verdict::Broken { tolerance, is_final } => {
+                let mut reason = match tolerance {
                     0 => "a child failed or was canceled".into(),
                     _ => format!("more than {tolerance} of its children failed or were canceled"),
                 };
-                self.end_in_failure(ACTION, &reason, false, origin)
+                if let Some((kind, id)) = culprit {
+                    let link = if tolerance == 0 { ":" } else { ", such as" };
+                    reason = format!("{reason}{link} {kind} {id:?}");
+                }
+                let failed =
+                    self.end_in_failure(ACTION, &fit_text(reason.into()), is_final, origin)?;
+                self.describe_failure(is_final, None);
+                Ok(failed)
+            }
+            Verdict::BrokenForGood => {
+                self.add_to_failure(ACTION, true, None, origin);
+                Ok(APPLIED)
             }
             Verdict::Met if self.view().join().is_some_and(|join| join.queues) => {
                 // Only a new attempt leads from running back to queued. It spends no retry.

@@ -4,7 +4,7 @@ use alloc::{boxed::Box, vec::Vec};
 
 use super::{RuleSet, Untyped};
 use crate::{
-    Action, Children, Error, State, States,
+    Children, Error, State, States,
     descriptor::{Descriptor, Policy},
     engine::{Engine, Origin, Values},
     family::{ParentLink, Standing},
@@ -56,10 +56,15 @@ impl Untyped {
         self.standard()?.untold_halt().map(|(halt, _)| halt)
     }
 
-    /// Whether an entry after this one began work, which an ancestor's cancel forbids.
-    pub fn has_begun_work_since(&self, entry: u64) -> bool {
-        let begins = if self.is_standard() { Action::Start } else { Action::BeginEffect };
-        self.engine.entries().any(|added| added.number > entry && added.action == begins)
+    /// Whether `parent` is its parent. A row outlasts its child, whose id another may have taken.
+    pub fn is_child_of(&self, parent: StandardView<'_>) -> bool {
+        let parent = parent.engine();
+        self.parent().is_some_and(|link| link.kind == parent.kind() && link.id == parent.id())
+    }
+
+    /// Whether it counts in the join that `parent` is at, or comes to next.
+    pub fn counts_for(&self, parent: StandardView<'_>) -> bool {
+        self.is_child_of(parent) && self.parent().is_some_and(|link| link.round == parent.round())
     }
 
     /// Takes an ancestor's request to stop. It passes no guard, since nobody could be told of a refusal.
@@ -74,8 +79,15 @@ impl Untyped {
         self.standard_mut().map_or(Ok(()), |mut parent| parent.admit_children(count, are_detached))
     }
 
-    pub fn end_join(&mut self, verdict: Verdict, origin: &Origin<'_>) -> Result<(), Error> {
-        self.standard_mut().map(|mut parent| parent.end_join(verdict, origin)).transpose().map(drop)
+    /// `culprit` is the kind and id of a child to name if the join is broken.
+    pub fn end_join(
+        &mut self,
+        verdict: Verdict,
+        culprit: Option<(&str, &str)>,
+        origin: &Origin<'_>,
+    ) -> Result<(), Error> {
+        let ended = self.standard_mut().map(|mut it| it.end_join(verdict, culprit, origin));
+        ended.transpose().map(drop)
     }
 
     pub fn note_told(&mut self, halt: Halt) {

@@ -7,7 +7,7 @@ use super::{
     Draft, JobType, Receipt, UntypedTracker,
     cache::Held,
     contended,
-    family::{Ancestry, Follower, Parents},
+    family::{Ancestry, Consent, FamilyReader, Follower, Parents, Venture},
     load::{Found, Lookup, one_each},
     not_found,
     publish::each_despite_panics,
@@ -47,14 +47,15 @@ struct Decided {
     blobs: Blobs,
     /// The new head, if the operation is to be held for its worker's next write.
     head_to_hold: Option<Vec<u8>>,
-    /// Whether it begins a child's work, so that its ancestors must be read before the commit.
-    begins_work: bool,
+    /// What it does that its family must be asked about before the commit.
+    venture: Option<Venture>,
 }
 
 type Decide<'d> = &'d mut dyn FnMut(usize, &mut Draft<'_>) -> Result<(), Error>;
 
 /// A write of several operations, between its steps. Each is known by its index in `ids`.
 struct Transaction<'a, S> {
+    tracker: &'a UntypedTracker<S>,
     job: &'a JobType,
     store: &'a S,
     turn: Option<Turn<'a>>,
@@ -108,7 +109,7 @@ impl<S: Store> UntypedTracker<S> {
         expect: Expect,
         mut decide: impl FnMut(usize, &mut Draft<'_>) -> Result<(), Error>,
     ) -> (Vec<Result<Saved, Error>>, Parents) {
-        let mut transaction = Transaction::new(job, &self.store, ids, expect);
+        let mut transaction = Transaction::new(self, job, ids, expect);
         while transaction.advance().await {
             transaction.decide(&mut decide);
         }
@@ -129,11 +130,17 @@ impl<S: Store> UntypedTracker<S> {
 }
 
 impl<'a, S: Store> Transaction<'a, S> {
-    fn new(job: &'a JobType, store: &'a S, ids: &'a [&'a str], expect: Expect) -> Self {
+    fn new(
+        tracker: &'a UntypedTracker<S>,
+        job: &'a JobType,
+        ids: &'a [&'a str],
+        expect: Expect,
+    ) -> Self {
         let results: Vec<_> = ids.iter().map(|id| check_id(id).err().map(Err)).collect();
         Self {
+            tracker,
             job,
-            store,
+            store: &tracker.store,
             turn: None,
             session: None,
             ids,
@@ -159,8 +166,8 @@ impl<'a, S: Store> Transaction<'a, S> {
                 self.job.check_outbox(self.store)?;
                 self.begin().await;
             }
-            if self.decided.iter().any(|decided| decided.begins_work) {
-                Box::pin(self.heed_ancestors()).await?;
+            if self.decided.iter().any(|decided| decided.venture.is_some()) {
+                Box::pin(self.heed_family()).await?;
             }
             self.commit().await?;
             self.load().await
@@ -285,7 +292,7 @@ impl<'a, S: Store> Transaction<'a, S> {
         let Some((commit, blobs)) = prepared else {
             let saved = Saved::unchanged(operation);
             return Ok((
-                Decided { index, saved, blobs: stored, head_to_hold: None, begins_work: false },
+                Decided { index, saved, blobs: stored, head_to_hold: None, venture: None },
                 None,
             ));
         };
@@ -293,35 +300,38 @@ impl<'a, S: Store> Transaction<'a, S> {
             .write()
             .filter(|_| self.is_to_be_held(&operation, now))
             .map(|it| it.head().to_vec());
-        let begins_work = operation.parent().is_some_and(|link| !link.is_detached)
-            && !self.called_off.contains_key(&index)
-            && operation.has_begun_work_since(baseline.entries());
+        let venture =
+            Venture::of(&operation, baseline).filter(|_| !self.called_off.contains_key(&index));
         let receipt = Receipt::unpublished(baseline.entries()).counting(&mut operation);
         let saved = Saved { operation, receipt, news };
-        Ok((Decided { index, saved, blobs, head_to_hold, begins_work }, Some(commit)))
+        Ok((Decided { index, saved, blobs, head_to_hold, venture }, Some(commit)))
     }
 
-    /// Undoes each decision that starts work below a canceled ancestor, and queues it to be made
-    /// again with the cancel applied first. The cancel may not have reached this far yet, or its
-    /// host may have died.
-    async fn heed_ancestors(&mut self) -> Result<(), Error> {
-        let mut ancestry = Ancestry::default();
+    /// Undoes each decision that the operation's family does not allow. One that starts work below
+    /// a canceled ancestor is made again with the cancel applied first: the cancel may not have
+    /// reached this far yet, or its host may have died.
+    async fn heed_family(&mut self) -> Result<(), Error> {
+        let (tracker, ancestry) = (self.tracker, &mut Ancestry::default());
         for place in (0..self.decided.len()).rev() {
-            let Decided { index, saved, begins_work: true, .. } = &self.decided[place] else {
+            let Decided { index, ref saved, venture: Some(venture), .. } = self.decided[place]
+            else {
                 continue;
             };
-            let (index, link) = (*index, saved.operation.parent());
-            let canceler = match &self.session {
-                Some(session) => ancestry.canceler(&**session, link).await?,
-                None => ancestry.canceler(self.store, link).await?,
+            let operation = &*saved.operation;
+            let consent = match &self.session {
+                Some(session) => {
+                    let family = FamilyReader { tracker, store: &**session };
+                    family.consent(venture, operation, ancestry).await?
+                }
+                None => tracker.family().consent(venture, operation, ancestry).await?,
             };
-            match canceler {
-                Ok(None) => continue,
-                Ok(Some(actor)) => {
+            match consent {
+                Consent::Given => continue,
+                Consent::CalledOff(actor) => {
                     self.called_off.insert(index, actor);
                     self.pending.push(index);
                 }
-                Err(unreadable) => self.results[index] = Some(Err(unreadable)),
+                Consent::Refused(error) => self.results[index] = Some(Err(error)),
             }
             self.decided.remove(place);
             self.commits.remove(place);

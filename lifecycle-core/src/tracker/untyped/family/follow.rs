@@ -171,7 +171,7 @@ impl<'a, S: Store> Follower<'a, S> {
             {
                 self.fail(parent.engine().id(), error);
             }
-            joining.extend(parent.is_joining().then_some((parent, link)));
+            joining.extend(parent.awaits_verdict().then_some((parent, link)));
         }
         let asked: Vec<_> =
             joining.iter().map(|(parent, _)| (parent.engine().id(), parent.round())).collect();
@@ -189,28 +189,36 @@ impl<'a, S: Store> Follower<'a, S> {
         for ((parent, link), census) in
             joins.into_iter().filter(|(it, n)| it.0.verdict(*n).is_some())
         {
-            // Its children may have stopped for an ancestor's cancel that has not reached it yet.
-            match ancestry.canceler(&self.tracker.store, link).await.flatten() {
-                Ok(canceler) => counted.push((parent, census, canceler)),
+            let looked_up = async {
+                // Its children may have stopped for an ancestor's cancel that has not reached it yet.
+                let canceler = ancestry.canceler(&self.tracker.store, link).await??;
+                Ok((parent, census, canceler, self.tracker.family().culprit(parent, census).await?))
+            };
+            match looked_up.await {
+                Ok(join) => counted.push(join),
                 Err(error) => self.fail(parent.engine().id(), error),
             }
         }
         let ids: Vec<_> = counted.iter().map(|(parent, ..)| parent.engine().id()).collect();
         let written = self.tracker.transact_as(job, &ids, Expect::Anything, |index, draft| {
-            let (&(then, census, ref canceler), by) = (&counted[index], By::new(CHILDREN));
+            let (&(then, census, ref canceler, ref culprit), by) =
+                (&counted[index], By::new(CHILDREN));
             let (origin, operation) = (by.resolve(Some(draft.now()))?, draft.existing()?);
-            if let Some(actor) = canceler {
-                operation.call_off(&By::new(actor).resolve(Some(origin.now))?)?;
-            }
             // A census says nothing of another attempt or round. Whoever began that one takes a
             // census of their own.
             let join_of = |parent: StandardView<'_>| (parent.engine().attempt(), parent.round());
-            let parent = operation.standard().filter(|parent| join_of(*parent) == join_of(then));
-            let verdict = parent.and_then(|parent| {
+            if operation.standard().map(join_of) != Some(join_of(then)) {
+                return Ok(());
+            }
+            if let Some(actor) = canceler {
+                operation.call_off(&By::new(actor).resolve(Some(origin.now))?)?;
+            }
+            let verdict = operation.standard().and_then(|parent| {
                 let newcomers = parent.admitted().saturating_sub(then.admitted());
                 parent.verdict(census.with_more(Standing::Open, newcomers))
             });
-            verdict.map_or(Ok(()), |verdict| operation.end_join(verdict, &origin))
+            let culprit = culprit.as_ref().map(|child| (child.kind.as_str(), child.id.as_str()));
+            verdict.map_or(Ok(()), |verdict| operation.end_join(verdict, culprit, &origin))
         });
         let written = written.await;
         self.absorb(job, &ids, written);

@@ -1,14 +1,14 @@
 //! Asking a parent's children to stop. Each that is a parent too then does the same.
 
-use alloc::{string::String, vec::Vec};
+use alloc::vec::Vec;
 
-use super::Follower;
+use super::{ChildPages, Follower};
 use crate::{
     By, Error,
     family::Standing,
     standard::{Halt, StandardView},
     store::{Child, Store},
-    tracker::untyped::{Expect, JobType, PAGE},
+    tracker::untyped::{Expect, JobType},
 };
 
 impl<S: Store> Follower<'_, S> {
@@ -22,17 +22,15 @@ impl<S: Store> Follower<'_, S> {
         parent: StandardView<'_>,
     ) -> Result<(), Error> {
         let Some((halt, actor)) = parent.untold_halt() else { return Ok(()) };
-        let (tracker, id, by) = (self.tracker, parent.engine().id(), By::new(actor));
+        let (tracker, by) = (self.tracker, By::new(actor));
         let spares_failures = halt == Halt::JoinBroken && !parent.counts_only_final_failures();
         let is_reached = |standing: Standing, is_parent: bool| {
             !standing.has_ended()
                 || (standing == Standing::Failed && !spares_failures)
                 || (is_parent && halt == Halt::Canceled)
         };
-        let (mut after, mut has_reached_all) = (None::<(String, String)>, true);
-        loop {
-            let last = after.as_ref().map(|(kind, id)| (kind.as_str(), id.as_str()));
-            let page = tracker.store.children(job.kind(), id, last, PAGE).await?;
+        let (mut pages, mut has_reached_all) = (ChildPages::of(parent), true);
+        while let Some(page) = pages.next(&tracker.store).await? {
             let to_stop: Vec<&Child> = page
                 .iter()
                 .filter(|it| !it.is_detached && is_reached(it.standing, it.is_parent))
@@ -42,10 +40,8 @@ impl<S: Store> Follower<'_, S> {
                 let ids: Vec<&str> = siblings.iter().map(|child| child.id.as_str()).collect();
                 let written = tracker.transact_as(&of_kind, &ids, Expect::Anything, |_, draft| {
                     let (origin, child) = (by.resolve(Some(draft.now()))?, draft.existing()?);
-                    // A row outlasts its child, whose id another operation may have taken.
-                    let is_its_own =
-                        child.parent().is_some_and(|link| link.kind == job.kind() && link.id == id);
-                    if is_its_own && is_reached(child.standing(), child.is_parent()) {
+                    if child.is_child_of(parent) && is_reached(child.standing(), child.is_parent())
+                    {
                         child.call_off(&origin)
                     } else {
                         Ok(())
@@ -54,10 +50,6 @@ impl<S: Store> Follower<'_, S> {
                 let written = written.await;
                 has_reached_all &= self.absorb(&of_kind, &ids, written);
             }
-            if page.len() < PAGE {
-                break;
-            }
-            after = page.into_iter().next_back().map(|child| (child.kind, child.id));
         }
         if has_reached_all {
             self.note_told(job, parent, halt).await;

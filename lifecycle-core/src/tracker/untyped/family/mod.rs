@@ -4,18 +4,23 @@
 //! a step outstanding is due, so a sweep makes any that a dead host did not.
 
 mod ancestry;
+mod consent;
 mod create;
 mod follow;
 mod halt;
 mod parents;
 mod purge;
+mod reader;
 
 use alloc::vec::Vec;
 
 pub(super) use ancestry::Ancestry;
+pub(super) use consent::{Consent, Venture};
 pub(in crate::tracker) use create::Adoption;
 pub(super) use follow::Follower;
 pub(super) use parents::Parents;
+use reader::ChildPages;
+pub(super) use reader::FamilyReader;
 
 use super::{UntypedTracker, load::one_each};
 use crate::{Children, Error, family::Census, store::Store, untyped::Untyped};
@@ -36,6 +41,10 @@ pub(super) async fn censuses<H: Store + ?Sized>(
 }
 
 impl<S: Store> UntypedTracker<S> {
+    pub(super) fn family(&self) -> FamilyReader<'_, S, S> {
+        FamilyReader { tracker: self, store: &self.store }
+    }
+
     /// Gives each parent among them the counts of its children.
     pub(super) async fn count_children(
         &self,

@@ -1,14 +1,7 @@
 //! Whether a family still needs an operation.
 
-use alloc::string::String;
-
-use super::ancestry;
-use crate::{
-    Error,
-    store::Store,
-    tracker::untyped::{PAGE, UntypedTracker},
-    untyped::Untyped,
-};
+use super::{ChildPages, ancestry};
+use crate::{Error, store::Store, tracker::untyped::UntypedTracker, untyped::Untyped};
 
 impl<S: Store> UntypedTracker<S> {
     /// Why its family keeps an ended operation from being purged, if it does.
@@ -26,16 +19,11 @@ impl<S: Store> UntypedTracker<S> {
                 return Ok(Some("its parent is open, or may be retried"));
             }
         }
-        let mut after = None::<(String, String)>;
-        while operation.is_parent() {
-            let last = after.as_ref().map(|(kind, id)| (kind.as_str(), id.as_str()));
-            let mut page =
-                self.store.children(self.kind(), operation.engine().id(), last, PAGE).await?;
+        let Some(mut pages) = operation.standard().map(ChildPages::of) else { return Ok(None) };
+        while let Some(page) = pages.next(&self.store).await? {
             if page.iter().any(|child| !child.standing.has_ended()) {
                 return Ok(Some("a child has not ended"));
             }
-            let Some(child) = page.pop() else { break };
-            after = Some((child.kind, child.id));
         }
         Ok(None)
     }
