@@ -3,7 +3,7 @@
 //! A trigger does it, so that every write counts: a sweep's, an effect's, and any other host's.
 
 use lifecycle_core::{Error, Lifecycle, StoreFault};
-use sqlx::{AssertSqlSafe, PgConnection};
+use sqlx::{AssertSqlSafe, PgConnection, PgTransaction, postgres::PgRow};
 
 use crate::{
     PostgresStore,
@@ -31,8 +31,7 @@ const PLAN: &str = "
             WITH new AS MATERIALIZED (
                 SELECT id, state COLLATE \"default\" FROM lifecycle_operations WHERE kind = %3$L AND state IS NOT NULL
             ) %4$s FROM new %5$s',
-            routine, name, $1, change, place),
-        format('DROP FUNCTION IF EXISTS %s() CASCADE', routine)
+            routine, name, $1, change, place)
     FROM pg_class ours, pg_class theirs, pg_attribute id, pg_attribute status,
         pg_type id_type, pg_type status_type,
         format('%s.%I', theirs.relnamespace::regnamespace, theirs.relname) target,
@@ -47,6 +46,19 @@ const PLAN: &str = "
         AND id.attrelid = theirs.oid AND id.attname::text = $3 AND id_type.oid = id.atttypid
         AND status.attrelid = theirs.oid AND status.attname::text = $4
         AND status_type.oid = status.atttypid";
+
+/// Gives the SQL that drops the trigger, if there is one. It goes by names alone, as `PLAN` joins
+/// them, since the table or a column may be gone.
+const DROPPING: &str = "
+    SELECT format('DROP FUNCTION %s CASCADE', routine.oid::regprocedure)
+    FROM pg_class ours, pg_proc routine, pg_namespace place, parse_ident($2) parts,
+        format('%s.%I', place.oid::regnamespace, parts[cardinality(parts)]) target
+    WHERE ours.oid = 'lifecycle_operations'::regclass AND pronamespace = ours.relnamespace
+        AND proname = concat('lifecycle_mirror_', md5(format('%L %L %L %L', $1, target, $3, $4)))
+        AND coalesce(
+            place.oid = (SELECT relnamespace FROM pg_class WHERE oid = to_regclass($2)),
+            nspname = parts[cardinality(parts) - 1],
+            nspname = ANY(current_schemas(false)))";
 
 /// Comes before a change to the table's triggers. An autovacuum gives way only to one who has waited
 /// for `deadlock_timeout`, so that wait is spent on a lock which holds up no writer. Every writer
@@ -94,7 +106,6 @@ struct Plan {
     has_row_security: bool,
     create_function: String,
     create_trigger: String,
-    drop: String,
 }
 
 impl PostgresStore {
@@ -110,65 +121,70 @@ impl PostgresStore {
     /// missing, the table has row security, a stored id or state does not fit its column, or the
     /// tables stay locked.
     pub async fn mirror(&self, column: &StatusColumn) -> Result<(), Error> {
-        self.carry_out(column, |plan| {
-            if plan.has_row_security {
-                let message = format!(
-                    "the table {:?} has row security, which could hide a row from a writer and \
-                     leave its status stale; mirror into a table without it, or use the outbox",
-                    column.table
-                );
-                return Err(Error::store(StoreFault::Other, message));
+        let mut transaction = self.begin_alone().await?;
+        let plan = plan(column, &mut transaction).await?;
+        if plan.has_row_security {
+            let message = format!(
+                "the table {:?} has row security, which could hide a row from a writer and leave \
+                 its status stale; mirror into a table without it, or use the outbox",
+                column.table
+            );
+            return Err(Error::store(StoreFault::Other, message));
+        }
+        let statements: &[&str] = match plan {
+            Plan { is_in_place: false, .. } => {
+                &[MAKE_WAY, &plan.create_function, &plan.create_trigger]
             }
-            Ok(match plan.is_in_place {
-                true => plan.is_outdated.then_some(plan.create_function),
-                false => Some([MAKE_WAY, &plan.create_function, &plan.create_trigger].join(";")),
-            })
-        })
-        .await
+            Plan { is_outdated: true, .. } => &[&plan.create_function],
+            _ => &[],
+        };
+        commit_with(statements, transaction).await
     }
 
-    /// Undoes [`mirror`](Self::mirror), and leaves the column as it stands. Call it before you drop or
-    /// rename the table or either column, since writes would fail after that.
+    /// Undoes [`mirror`](Self::mirror), and leaves the column as it stands.
+    ///
+    /// If the table or either column is dropped or renamed, writes fail until this is called with
+    /// the old names.
     ///
     /// # Errors
     ///
-    /// As for `mirror`.
+    /// [`Store`](lifecycle_core::ErrorKind::Store), with nothing changed, if there is neither such a
+    /// mirror nor such a column, or the tables stay locked.
     pub async fn stop_mirroring(&self, column: &StatusColumn) -> Result<(), Error> {
-        self.carry_out(column, |plan| {
-            Ok(Some(if plan.is_in_place { [MAKE_WAY, &plan.drop].join(";") } else { plan.drop }))
-        })
-        .await
+        let mut transaction = self.begin_alone().await?;
+        match ask(DROPPING, column, &mut transaction).await? {
+            Some(row) => commit_with(&[MAKE_WAY, get(&row, 0)?], transaction).await,
+            None => plan(column, &mut transaction).await.map(drop),
+        }
     }
 
-    async fn carry_out(
-        &self,
-        column: &StatusColumn,
-        choose: impl FnOnce(Plan) -> Result<Option<String>, Error>,
-    ) -> Result<(), Error> {
+    /// A transaction beside which no other host changes the tables.
+    async fn begin_alone(&self) -> Result<PgTransaction<'static>, Error> {
         let mut transaction = self.pool().begin_with(BEGIN_READ_COMMITTED).await.map_err(undone)?;
-        query("SELECT pg_advisory_xact_lock($1)")
-            .bind(LOCK)
-            .run(&mut transaction)
-            .await
-            .map_err(undone)?;
-        if let Some(sql) = choose(plan(column, &mut transaction).await?)? {
-            sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut *transaction).await.map_err(undone)?;
-        }
-        transaction.commit().await.map_err(|error| failed(error, Access::Commit))
+        let lock = query("SELECT pg_advisory_xact_lock($1)").bind(LOCK);
+        lock.run(&mut transaction).await.map_err(undone)?;
+        Ok(transaction)
     }
 }
 
+async fn commit_with(statements: &[&str], mut transaction: PgTransaction<'_>) -> Result<(), Error> {
+    let sql = AssertSqlSafe(statements.join(";"));
+    sqlx::raw_sql(sql).execute(&mut *transaction).await.map_err(undone)?;
+    transaction.commit().await.map_err(|error| failed(error, Access::Commit))
+}
+
+async fn ask(
+    sql: &'static str,
+    StatusColumn { kind, table, id, status }: &StatusColumn,
+    connection: &mut PgConnection,
+) -> Result<Option<PgRow>, Error> {
+    let statement = query(sql).bind(kind).bind(table).bind(id).bind(status);
+    Ok(statement.run(connection).await.map_err(undone)?.pop())
+}
+
 async fn plan(column: &StatusColumn, connection: &mut PgConnection) -> Result<Plan, Error> {
-    let StatusColumn { kind, table, id, status } = column;
-    let rows = query(PLAN)
-        .bind(kind)
-        .bind(table)
-        .bind(id)
-        .bind(status)
-        .run(connection)
-        .await
-        .map_err(undone)?;
-    let row = rows.first().ok_or_else(|| {
+    let StatusColumn { table, id, status, .. } = column;
+    let row = &ask(PLAN, column, connection).await?.ok_or_else(|| {
         Error::store(
             StoreFault::Other,
             format!("there is no table {table:?} with the columns {id:?} and {status:?}"),
@@ -180,7 +196,6 @@ async fn plan(column: &StatusColumn, connection: &mut PgConnection) -> Result<Pl
         has_row_security: get(row, 2)?,
         create_function: get(row, 3)?,
         create_trigger: get(row, 4)?,
-        drop: get(row, 5)?,
     })
 }
 

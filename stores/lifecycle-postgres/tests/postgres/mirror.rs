@@ -201,3 +201,20 @@ async fn it_outwaits_an_autovacuum_and_holds_up_no_write_meanwhile() {
     tokio::join!(store.mirror(&column), meanwhile).0.unwrap();
     assert_eq!(statuses(&sandbox).await, "PAID");
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn it_can_be_stopped_after_its_table_or_column_has_gone() {
+    for change in ["DROP TABLE orders", "ALTER TABLE orders RENAME status TO stage"] {
+        let ((sandbox, store), column) = (shop(1).await, StatusColumn::of::<Order>("orders"));
+        let orders = Tracker::<Order, _>::new(store.clone());
+        let pay = || orders.observe("1", Report::new(Payment::Authorized, "provider"));
+        store.mirror(&column).await.unwrap();
+        sandbox.execute(change).await;
+        pay().await.unwrap_err();
+
+        store.stop_mirroring(&StatusColumn::of::<Order>("ordres")).await.unwrap_err();
+        store.stop_mirroring(&column).await.unwrap();
+        assert!(pay().await.unwrap().value().is_applied(), "{change}");
+    }
+}
