@@ -29,6 +29,7 @@ fn every_scenario_passes() {
         cancel::SCENARIOS,
         clocks::SCENARIOS,
         effects::late_answers::SCENARIOS,
+        storage::hanging::SCENARIOS,
         storage::large_values::SCENARIOS,
         storage::outbox::SCENARIOS,
         storage::turns::SCENARIOS,

@@ -23,6 +23,7 @@ pub struct Sender {
     now: Timestamp,
     until: Timestamp,
     heeds_delays: bool,
+    takes_only_untried: bool,
     longest_wait: Duration,
     places: Option<Range<u64>>,
 }
@@ -31,7 +32,15 @@ impl Sender {
     /// Begins a walk at `now`, with a token of its own, and takes leases that end at `until`.
     pub fn new(now: Timestamp, until: Timestamp) -> Self {
         let holder = RandomState::new().hash_one((std::process::id(), now));
-        Self { holder, now, until, heeds_delays: true, longest_wait: Duration::MAX, places: None }
+        Self {
+            holder,
+            now,
+            until,
+            heeds_delays: true,
+            takes_only_untried: false,
+            longest_wait: Duration::MAX,
+            places: None,
+        }
     }
 
     /// Treats a lease or a delay that has more than `longest_wait` to run as over. See
@@ -45,6 +54,12 @@ impl Sender {
     #[must_use]
     pub fn ignoring_delays(self) -> Self {
         Self { heeds_delays: false, ..self }
+    }
+
+    /// Takes only rows that have never failed and that nobody holds. It judges by the earliest time
+    /// there is, at which every lease and every delay has still to end.
+    pub(crate) fn taking_only_untried(self) -> Self {
+        Self { takes_only_untried: true, heeds_delays: true, ..self }
     }
 
     /// Sets [`now`](Self::now) and [`until`](Self::until), as time passes during a long walk.
@@ -68,9 +83,9 @@ impl Sender {
         self.holder
     }
 
-    /// The time by which leases and delays are judged.
+    /// The time by which leases and delays are judged. It need not be the present.
     pub fn now(&self) -> Timestamp {
-        self.now
+        if self.takes_only_untried { Timestamp::MIN } else { self.now }
     }
 
     /// A lease or a delay that ends after this time was set by a wrong clock, and counts as over.

@@ -97,7 +97,7 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
         J: HasOutbox,
         Sent: Future<Output = Result<(), BoxError>>,
     {
-        self.untyped.deliver(delivery, &|| false, |id, entry| send(id, Entry::new(entry))).await
+        self.untyped.deliver(delivery, None, |id, entry| send(id, Entry::new(entry))).await
     }
 
     /// Lists up to `limit` messages that were [set aside](Delivery::max_tries), by id and number,

@@ -1,5 +1,6 @@
 //! What writes cost, and what many tasks and hosts do to each other.
 
+pub mod hanging;
 mod kinds;
 pub mod large_values;
 mod metered;

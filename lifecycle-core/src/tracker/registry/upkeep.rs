@@ -15,7 +15,7 @@ use crate::{
     error::error,
     tracker::{
         timer,
-        untyped::{Saved, SweepCursor},
+        untyped::{Saved, Shift, SweepCursor},
     },
 };
 
@@ -168,8 +168,13 @@ impl<'a> Upkeep<'a> {
 
     pub async fn deliver(&self, member: &Member) {
         let Some((delivery, send)) = &member.delivery else { return };
+        let shift = Shift {
+            interval: self.interval,
+            is_stopped: &|| self.is_stopped(),
+            on_failure: &|id, error| self.report(member, "deliver", [(Some(id), error)]),
+        };
         loop {
-            match member.tracker.deliver(*delivery, &|| self.is_stopped(), send).await {
+            match member.tracker.deliver(*delivery, Some(shift), send).await {
                 Ok(tally) => {
                     let failures = tally
                         .failures()

@@ -13,7 +13,9 @@ use core::time::Duration;
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Delivery {
+    /// How many sends may be on their way, not counting the slow ones.
     pub(super) concurrency: usize,
+    pub(super) most_at_once: usize,
     /// `None` waits for a send however long it takes.
     pub(super) timeout: Option<Duration>,
     /// The first delay and the longest. With none, a message is tried on every call.
@@ -23,23 +25,31 @@ pub struct Delivery {
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_DEFAULT_DELAY: Duration = Duration::from_secs(60 * 60);
+const LONGEST_LEASE: Duration = Duration::from_secs(60 * 60);
 
 impl Delivery {
     /// What `deliver` does.
     pub(in crate::tracker) const ONE_AT_A_TIME: Self =
-        Self { concurrency: 1, timeout: None, backoff: None, max_tries: None };
+        Self { concurrency: 1, most_at_once: 1, timeout: None, backoff: None, max_tries: None };
 
     /// Sends 8 messages at once, gives each 30 seconds, waits from a second up to an hour after a
-    /// failure, and sets nothing aside.
+    /// failure, and sets nothing aside. A send that takes over a second makes room for another, up
+    /// to 64 in all.
     pub const fn new() -> Self {
         let backoff = Some((Duration::from_secs(1), LONGEST_DEFAULT_DELAY));
-        Self { concurrency: 8, timeout: Some(DEFAULT_TIMEOUT), backoff, max_tries: None }
+        Self {
+            concurrency: 8,
+            most_at_once: 64,
+            timeout: Some(DEFAULT_TIMEOUT),
+            backoff,
+            max_tries: None,
+        }
     }
 
-    /// Sets how many messages may be on their way at once. One operation's messages still go one at
-    /// a time, in order.
+    /// Sets how many messages may be on their way at once, slow ones included. One operation's
+    /// messages still go one at a time, in order.
     pub fn concurrency(self, messages: usize) -> Self {
-        Self { concurrency: messages.max(1), ..self }
+        Self { concurrency: messages.max(1), most_at_once: messages.max(1), ..self }
     }
 
     /// Sets how long a send may take before it is dropped and counts as failed. A sender that dies
@@ -59,19 +69,15 @@ impl Delivery {
         Self { max_tries: Some(tries), ..self }
     }
 
-    /// The time that one send is given, or that a lease allows for.
-    pub(super) fn time_to_send(&self) -> Duration {
-        self.timeout.unwrap_or(DEFAULT_TIMEOUT)
-    }
-
+    /// A longer send has its lease renewed on the way.
     pub(super) fn lease(&self) -> Duration {
-        self.time_to_send().saturating_mul(2)
+        self.timeout.unwrap_or(DEFAULT_TIMEOUT).saturating_mul(2).min(LONGEST_LEASE)
     }
 
-    /// A bound on any lease or delay that these settings, or another host's, are likely to set. One
-    /// that ends later than this came from a wrong clock, and is ignored.
+    /// A lease or a delay that ends later than this is ignored, since a wrong clock may have set it.
+    /// Any host's lease ends sooner, whatever its settings.
     pub(super) fn longest_wait(&self) -> Duration {
-        self.lease().max(self.delay(u32::MAX)).max(LONGEST_DEFAULT_DELAY).saturating_mul(2)
+        self.delay(u32::MAX).max(LONGEST_LEASE).saturating_mul(2)
     }
 
     /// The wait after a failure, given how many came before it.
