@@ -17,8 +17,7 @@ use lifecycle_sqlite::SqliteStore;
 use serde::{Deserialize, Serialize};
 
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "refund", output = String, max_retries = 3)]
-#[lifecycle(backoff(initial = 1s, max = 1m), deadlines(silence = 60s))]
+#[lifecycle(kind = "refund", output = String)]
 struct Refund {
     cents: u64,
 }

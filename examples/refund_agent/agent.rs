@@ -1,6 +1,6 @@
 //! The agent. It keeps nothing in memory: each step follows from what the database says.
 
-use std::{fs, path::Path, process, time::Duration};
+use std::{fs, path::Path, process, thread, time::Duration};
 
 use lifecycle_core::{
     BoxError, By, Claim, ClaimOutcome, Decision, Digest, Effect, EffectOutcome, Finding, Pause,
@@ -12,7 +12,8 @@ use crate::{job::Refund, provider::Provider};
 
 const ID: &str = "refund-1042";
 const SHIPPING_CENTS: u64 = 499;
-const PAY: Effect<String> = Effect::new("pay").needs_approval();
+/// The provider runs in this process, so no request outlives a crash.
+const PAY: Effect<String> = Effect::new("pay").needs_approval().takes_up_to(Duration::ZERO);
 
 /// Where `--crash-at` can abort, in the order that an approved refund passes them.
 pub const CRASH_POINTS: [&str; 12] = [
@@ -65,6 +66,7 @@ impl Agent {
                 ClaimOutcome::Parked => self.review(&op).await?,
                 ClaimOutcome::Busy => self.note_dead_agent().await?,
                 ClaimOutcome::NeedsReconciling => self.reconcile().await?,
+                ClaimOutcome::NotYet(time) => thread::sleep(time.since(self.refunds.now())),
                 ClaimOutcome::Ended(_) => break,
                 other => return Err(format!("the claim was answered with {other:?}").into()),
             }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
     output = String,
     checkpoint = u64,
     owner = "payments",
+    backoff(initial = 10ms, max = 100ms),
     deadlines(silence = 30s, reconcile = 15m)
 )]
 pub struct Refund {

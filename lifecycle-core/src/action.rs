@@ -101,6 +101,8 @@ named_enum! {
         /// A parent stopped waiting for its children: its join was met or failed, or they all
         /// stopped after a cancel request.
         EndJoin = 46 "end_join",
+        /// A failed or canceled operation was given another go, with fresh retries.
+        Rerun = 47 "rerun",
     }
 }
 
@@ -109,6 +111,14 @@ impl Action {
     #[inline]
     pub(crate) fn shows_life(self) -> bool {
         matches!(self, Self::Checkpoint | Self::Spend | Self::BeginEffect | Self::FinishEffect)
+    }
+
+    /// Whether only the one who is doing the work would give this command.
+    #[inline]
+    pub(crate) fn is_work(self) -> bool {
+        use Action::{Complete, Fail, Heartbeat, Join, Pause, SetProgress};
+        self.shows_life()
+            || matches!(self, Complete | Fail | Heartbeat | Join | Pause | SetProgress)
     }
 
     /// Whether it is the word of the system that owns the work, asked for or not.

@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use crate::machine::Machine;
+use crate::{Error, machine::Machine};
 
 /// The constants of a job type, with its Rust type left out.
 #[derive(Clone, Copy, Debug)]
@@ -10,6 +10,9 @@ pub(crate) struct Descriptor {
     pub kind: &'static str,
     pub machine: &'static Machine,
     pub policy: &'static Policy,
+    /// Refuses a stored job that does not fit today's type.
+    #[cfg_attr(not(feature = "std"), expect(dead_code, reason = "only health asks"))]
+    pub check_job: fn(&[u8]) -> Result<(), Error>,
 }
 
 /// What `#[lifecycle(..)]` said of a job type. The derive fills in every field.
@@ -56,6 +59,11 @@ impl Policy {
         total: None,
         backoff: None,
     };
+
+    /// How long a worker may be silent before its work is unknown.
+    pub(crate) fn silence_of_worker(&self) -> Duration {
+        self.silence.unwrap_or(Duration::from_secs(5 * 60))
+    }
 
     pub(crate) fn time_to_cancel(&self) -> Duration {
         self.cancel.unwrap_or(Duration::from_secs(5 * 60))

@@ -112,7 +112,8 @@ pub enum ErrorKind {
     /// same event id: it applies once.
     MaybeCommitted(StoreFault),
 
-    /// The failure was permanent, so there is no retry.
+    /// The failure was permanent, so there is no retry. [`rerun`](crate::Operation::rerun) gives it
+    /// another go.
     PermanentFailure,
     /// The pause waits for a callback, so nobody can decide it.
     AwaitsCallback,
@@ -131,6 +132,11 @@ pub enum ErrorKind {
     /// A new child would exceed the number that its parent announced, or a number of children
     /// contradicts what is known.
     WrongCount,
+    /// A worker has the operation, and would not learn of the change.
+    Busy,
+    /// A callback has answered the request that an effect made, so another attempt would wait for
+    /// an answer that it never asked for.
+    AlreadyAnswered,
 }
 
 /// What went wrong in a store.
@@ -161,6 +167,9 @@ pub enum StoreFault {
     /// The database gave up the caller's transaction, which must start again.
     #[error("the transaction was aborted and must start again")]
     Aborted,
+    /// The store lacks a feature, so trying again cannot help.
+    #[error("the store lacks a feature")]
+    Unsupported,
     /// Anything else; the message says what.
     #[error("the store failed")]
     Other,

@@ -46,7 +46,7 @@ pub struct Article {
 
 pub const PAY: Effect<String> = Effect::new("pay").needs_approval();
 pub const NOTIFY: Effect<String> = Effect::new("notify").repeatable_for(Duration::from_secs(60));
-pub const RELEASE: Effect<String> = Effect::new("release").clean_up();
+pub const RELEASE: Effect<String> = Effect::new("release").clean_up().takes_up_to(Duration::ZERO);
 
 pub const START: Timestamp = Timestamp::from_unix_micros(1_767_225_600_000_001);
 pub const DAY: Duration = Duration::from_secs(24 * 60 * 60);

@@ -133,7 +133,7 @@ fn each_deadline_falls_due_in_its_own_state() {
     assert_eq!(after(|op| op.pause(Pause::approval(), at(0)).is_ok()), 259_200_000);
     assert_eq!(after(|op| op.request_cancel(at(0)).is_ok()), 1_500);
     assert_eq!(after(|op| op.mark_unknown(at(0)).is_ok()), 7_200_000);
-    assert_eq!(running(&Plain).due_at(), None);
+    assert_eq!(running(&Plain).due_at().unwrap().since(START).as_millis(), 300_000);
 }
 
 #[test]

@@ -160,6 +160,9 @@ fn any_verb(op: &mut Snapshot<Task>, mut random: Rng, now: Timestamp) -> Result<
         (19, _) => {
             let _ = op.begin_effect(&PAY, &1, "agent")?;
             op.finish_effect(&PAY, &EffectOutcome::Succeeded(()), "agent")?;
+            if random.bool() {
+                return op.fail("paid, and then gave up", by).map(drop);
+            }
             op.revoke_effect(PAY.name(), "reversed", by).map(drop)
         }
         (21, _) => op.pause(pause, "agent").and_then(|_| op.fail("gave up", by)).map(drop),
@@ -212,8 +215,10 @@ fn the_views_fit_their_schemas_and_are_read_back() {
                 orders.observe("o", report).await.unwrap();
                 clock.advance(Duration::from_mins(random.u64(..90)));
             }
-            if random.u8(..4) == 0 {
-                clock.set(minute(0));
+            match random.u8(..4) {
+                0 => clock.set(minute(0)),
+                1 => clock.advance(24 * HOUR),
+                _ => {}
             }
             standard.look_back(&tasks, "t").await;
             own.look_back(&orders, "o").await;

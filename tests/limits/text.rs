@@ -147,8 +147,8 @@ fn a_questions_name_from_a_worker() {
 
     let (jobs, pause) = (tracker_with(operation_in(State::Queued)), asking(&"x".repeat(1 << 20)));
     let run = jobs.run("job-1", "worker-1", async |_| Err(Stop::pause(pause)));
-    // A run whose ending is refused fails with that reason, and is retried.
-    assert_eq!(capped(4 * SMALL, || block_on(run)).state(), Some(State::Queued));
+    // A run whose ending is refused fails with that reason, and for good if that is a limit.
+    assert_eq!(capped(4 * SMALL, || block_on(run)).state(), Some(State::Failed));
     let history = block_on(jobs.history("job-1", 0, 9)).unwrap();
     let reason = history.iter().find(|entry| entry.state() == State::Failed).unwrap().text();
     assert!(reason.unwrap().ends_with(&MAX_NAME.to_string()), "{reason:?}");

@@ -15,7 +15,7 @@ scenarios! {
         silence_is_unknown_and_the_same_worker_may_complete,
         a_ten_hour_job_that_sends_heartbeats_is_untouched,
         only_news_of_the_work_puts_off_silence,
-        a_job_with_no_deadlines_is_never_due,
+        a_job_with_no_deadlines_is_never_due_while_a_provider_runs_it,
         each_long_wait_for_a_worker_is_flagged_once,
         a_long_pause_is_flagged_and_still_expires,
         a_timed_wait_is_not_overdue_before_its_time,
@@ -67,10 +67,10 @@ fn only_news_of_the_work_puts_off_silence(place: &impl Place) {
     assert!(!is_news(&|| case.run(|op, by| op.set_budget(20, by))));
 }
 
-fn a_job_with_no_deadlines_is_never_due(place: &impl Place) {
+fn a_job_with_no_deadlines_is_never_due_while_a_provider_runs_it(place: &impl Place) {
     let case = place.accepted(Plain);
     assert_eq!(case.get().due_at(), None);
-    case.claim("worker-1");
+    case.observe(case.report(Running));
     place.advance(YEAR);
     assert!(!case.unchanged_by(|| case.sweep()));
 }

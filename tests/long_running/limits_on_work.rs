@@ -14,7 +14,7 @@ use crate::{
 };
 
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "encode", deadlines(running = 1h, total = 1d))]
+#[lifecycle(kind = "encode", deadlines(silence = 2d, running = 1h, total = 1d))]
 struct Encode;
 
 scenarios! {

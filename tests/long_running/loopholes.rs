@@ -257,7 +257,8 @@ fn an_amendment_that_undoes_an_approval_withdraws_it() -> Result<(), Error> {
     let (mut op, _) = claimed()?;
     approve(&mut op, 1000, None)?;
     op.amend(State::AwaitingApproval, "approved by mistake", at(0))?;
-    op.decide(Decision::approve(op.pending_pause().unwrap().id()).edits(10), at(0))?;
+    let again = op.pending_pause().unwrap();
+    op.decide(Decision::approve(again.id()).digest(again.digest()).edits(10), at(0))?;
     op.start(at(0))?;
     assert_eq!(begin(&mut op, &FIRST, 1000, 0), Err(ErrorKind::NotApproved));
     Ok(())

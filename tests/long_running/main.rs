@@ -11,6 +11,7 @@ mod cancel;
 mod claims;
 mod clocks;
 mod deadlines;
+mod defaults;
 mod effects;
 mod failures;
 mod jobs;

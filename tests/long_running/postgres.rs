@@ -7,9 +7,9 @@ use sqlx::{
 };
 
 use crate::{
-    answers, approvals, backoff, callbacks, cancel, claims, clocks, deadlines, effects, failures,
-    limits_on_work, place::Stored, progress, questions, refresh, storage, stragglers, sweep_cost,
-    unknown, waiting,
+    answers, approvals, backoff, callbacks, cancel, claims, clocks, deadlines, defaults, effects,
+    failures, limits_on_work, place::Stored, progress, questions, refresh, storage, stragglers,
+    sweep_cost, unknown, waiting,
 };
 
 #[test]
@@ -37,6 +37,10 @@ fn every_scenario_passes() {
         stragglers::SCENARIOS,
         claims::SCENARIOS,
         deadlines::SCENARIOS,
+        defaults::money::SCENARIOS,
+        defaults::people::SCENARIOS,
+        defaults::retries::SCENARIOS,
+        defaults::silence::SCENARIOS,
         effects::ledger::SCENARIOS,
         effects::one_call::SCENARIOS,
         effects::overlap::SCENARIOS,

@@ -111,6 +111,7 @@ fn spend_adds_up_across_a_crash(place: &impl Place) {
     assert_eq!(case.last_entry().amount(), Some(8));
     case.falls_due_in(SILENCE);
     case.run(|op, by| op.reconcile(Finding::Interrupted, by));
+    case.run(|op, by| op.expedite(by));
     case.claim("worker-2");
 
     let message = case.refuses(ErrorKind::OverBudget, |op, by| op.spend(5, by));

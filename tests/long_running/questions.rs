@@ -187,9 +187,9 @@ fn an_amendment_or_a_second_asking_withdraws_an_approval(place: &impl Place) {
     assert!(!may_run(&case, "credit", 10));
 
     case.run(|op, by| op.amend(AwaitingApproval, "approved by mistake", by));
-    decide(&case, Decision::approve(case.get().pending_pause().unwrap().id()), "finance");
+    decide(&case, yes(case.get().pending_pause().unwrap().id(), "credit", 10), "finance");
     case.claim("worker");
-    assert!(!may_run(&case, "refund", 25));
+    assert!(!may_run(&case, "refund", 25) && may_run(&case, "credit", 10));
 }
 
 fn health_counts_the_open_questions(place: &Stored) {

@@ -16,7 +16,7 @@ scenarios!(
     anywhere: [late_queued_work_is_returned_at_growing_intervals_and_flagged_once],
     stored: [
         an_old_worker_leaves_a_newer_checkpoint_or_edit_alone,
-        a_failure_at_a_pause_with_no_retry_left_is_listed_with_its_way_out,
+        a_failure_at_a_pause_with_no_retry_left_is_final_and_rerun_leads_back_to_it,
     ],
 );
 
@@ -32,7 +32,7 @@ fn late_queued_work_is_returned_at_growing_intervals_and_flagged_once(place: &im
     assert_eq!(case.actions(), [Action::Accept, Action::Enqueue, Action::Flag]);
 
     case.claim("worker-1");
-    assert_eq!(case.get().due_at(), None);
+    assert_eq!(case.get().due_at(), Some(case.get().changed_at() + 5 * MINUTE));
     case.run(|op, by| op.retry(by));
     case.falls_due_in(10 * MINUTE);
     case.falls_due_in(10 * MINUTE);
@@ -64,30 +64,24 @@ fn an_old_worker_leaves_a_newer_checkpoint_or_edit_alone(place: &Stored) {
     );
 }
 
-fn a_failure_at_a_pause_with_no_retry_left_is_listed_with_its_way_out(place: &Stored) {
+fn a_failure_at_a_pause_with_no_retry_left_is_final_and_rerun_leads_back_to_it(place: &Stored) {
     let (case, renders) = (place.accepted(Render), place.tracker::<Render>());
-    let health = || block_on(renders.health()).unwrap();
     let id = case.pause(Pause::approval());
     case.run(|op, by| op.fail("the host died", by));
-    assert!(health().stranded().is_empty(), "it can still be retried");
     case.run(|op, by| op.retry(by));
     case.run(|op, by| op.fail("the host died again", by));
+    assert!(case.get().is_final());
+    let refusal = case.refuses(ErrorKind::RetriesExhausted, |op, by| op.retry(by));
+    assert!(refusal.contains("`rerun`"), "{refusal}");
 
-    let report = health();
-    let [listed] = report.stranded().items() else { panic!("{report}") };
-    assert_eq!((listed.id(), listed.pause()), (ID, id));
-    assert!(report.to_string().contains(listed.way_out()));
-    let refusal =
-        case.refuses(ErrorKind::IllegalMove, |op, by| op.decide(Decision::approve(id), by));
-    assert!(refusal.contains(listed.way_out()), "{refusal}");
-
-    case.run(|op, by| op.amend(AwaitingApproval, "worth another try", by));
+    case.run(|op, by| op.rerun(by));
+    assert_eq!(case.stands().0, AwaitingApproval);
     case.run(|op, by| op.decide(Decision::approve(id), by));
     assert_eq!(case.stands().0, Queued);
 
     case.pause(Pause::approval());
     case.run(|op, by| op.fail("and again", by));
-    assert_eq!(health().stranded().total(), 1);
-    case.run(|op, by| op.cancel(by));
+    case.run(|op, by| op.retry(by));
+    case.run(|op, by| op.fail("for the last time", by));
     block_on(renders.purge(ID)).unwrap();
 }

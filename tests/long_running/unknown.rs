@@ -62,6 +62,7 @@ fn an_interruption_fails_once_retries_are_used_up(place: &impl Place) {
         case.run(|op, by| op.mark_unknown(by));
         case.run(|op, by| op.reconcile(Finding::Interrupted, by));
         assert_eq!(case.stands(), stands);
+        place.advance(crate::jobs::MINUTE);
     }
     assert_eq!(case.get().reason(), Some("interrupted, with no retry left"));
 }

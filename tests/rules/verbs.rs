@@ -118,9 +118,12 @@ fn max_retries_counts_retry_commands_and_nothing_else() {
     op.refuses(ErrorKind::RetriesExhausted, |op| op.restart(worker()));
     op.fail("again", worker()).unwrap();
     let message = op.refuses(ErrorKind::RetriesExhausted, |op| op.retry(worker()));
-    assert_eq!(message, "cannot retry: the job's `max_retries` is used up, at 2");
-    assert_eq!((op.attempt(), op.is_final()), (7, false));
-    op.takes(report(Queued).attempt(8), Applied(Reason::LaterAttempt));
+    assert_eq!(
+        message,
+        "cannot retry: the job's `max_retries` is used up, at 2; `rerun` gives it another go"
+    );
+    assert_eq!((op.attempt(), op.is_final()), (7, true));
+    op.takes(report(Queued).attempt(8), Conflict(Reason::AlreadyEnded));
 }
 
 #[test]

@@ -146,9 +146,11 @@ on_each_runtime! {
             Err(Stop::release())
         });
         assert_redelivered(&reply.await, State::Queued, 0);
-        for _ in 0..5 {
+        for least in [1, 2, 4, 8, 16] {
             let reply = rig.run(|work| time_out(work, PAY)).await;
-            assert_redelivered(&reply, State::Queued, 30);
+            let wait = reply.redeliver_after().unwrap();
+            assert!((secs(least)..secs(2 * least)).contains(&wait), "{reply:?}");
+            rig.clock.advance(wait);
             assert_eq!(reply.error().unwrap().kind(), ErrorKind::Newer);
         }
         assert!(rig.failures().await.is_empty());

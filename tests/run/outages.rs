@@ -7,7 +7,9 @@ use crate::rig::*;
 #[track_caller]
 fn assert_blames_the_store(reply: &Reply) {
     assert_eq!(reply.error().unwrap().kind(), ErrorKind::Store(StoreFault::Disconnected));
-    assert_eq!(reply.redeliver_after(), Some(secs(30)));
+    // A release that was recorded has a wait of its own.
+    let waits = if reply.state().is_some() { secs(1)..secs(2) } else { secs(30)..secs(31) };
+    assert!(waits.contains(&reply.redeliver_after().unwrap()), "{reply:?}");
 }
 
 async fn pay_before_an_outage(rig: &Rig, refusals: u32) -> Reply {

@@ -9,8 +9,8 @@ use std::{
 };
 
 use lifecycle_core::{
-    Clock, Effect, Error, Lifecycle, ManualClock, MemoryStore, Reply, Snapshot, Standard, State,
-    Stop, StoreFault, Timestamp, Tracker, Work,
+    Action, Clock, Effect, Error, Lifecycle, ManualClock, MemoryStore, Reply, Snapshot, Standard,
+    State, Stop, StoreFault, Timestamp, Tracker, Work,
     store::{Commit, Committed, Loaded, Store, StoreFuture},
 };
 use serde::{Deserialize, Serialize};
@@ -102,8 +102,10 @@ impl<J: Standard> Rig<J> {
     /// The reasons of its failures so far.
     pub async fn failures(&self) -> Vec<String> {
         let op = self.jobs.get_with_history(ID).await.unwrap();
-        let failures = op.history().filter(|it| it.is_move() && it.state() == State::Failed);
-        failures.map(|it| it.text().unwrap().to_owned()).collect()
+        let failures = op.history().filter(|it| {
+            it.is_move() && (it.state() == State::Failed || it.action() == Action::Retry)
+        });
+        failures.filter_map(|it| it.text().map(str::to_owned)).collect()
     }
 
     /// A step of work that takes this long, and writes nothing.

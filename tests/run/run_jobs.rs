@@ -82,7 +82,7 @@ fn ten_terminations_lose_nothing_and_repeat_nothing() {
     assert_eq!(operations.len(), JOBS as usize);
     for (op, number) in operations.iter().zip(1..) {
         let failures = if number % 3 == 0 { 2 } else { 0 };
-        assert_eq!((op.state(), count(op, Action::Fail)), (State::Completed, failures));
+        assert_eq!((op.state(), count(op, Action::Retry)), (State::Completed, failures));
     }
     assert!(operations.iter().any(|op| count(op, Action::Release) > 0));
 

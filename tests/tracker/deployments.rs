@@ -30,7 +30,7 @@ fn test(body: impl AsyncFnOnce(&MemoryStore) -> Result<(), Error>) {
 #[test]
 fn a_new_deadline_reaches_stored_operations_once_they_are_rescheduled() {
     test(async |store| {
-        let (before, after) = (tracker(store, 0), tracker::<After, _>(store, 5));
+        let (before, after) = (tracker(store, 0), tracker::<After, _>(store, 2));
         for id in ["silent", "ended"] {
             before.create(id, &Before, "api").await?;
             before.update(id, |op| op.start("worker-1")).await?;

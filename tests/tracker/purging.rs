@@ -11,7 +11,7 @@ on_each_store!(
 );
 
 async fn what_is_open_or_unresolved_stays(rig: Rig) {
-    const UPLOAD: Effect<()> = Effect::new("upload");
+    const UPLOAD: Effect<()> = Effect::new("upload").takes_up_to(std::time::Duration::ZERO);
     let exports = &rig.exports;
     rig.create("queued").await;
     exports.update("queued", |op| op.enqueue("api")).await.unwrap();

@@ -116,10 +116,24 @@ fn edited(sample: &[u8], edit: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
     sealed(&bytes)
 }
 
+/// The sample, with the note in slot 272 that releases before 0.2 did not write.
+fn eventful_with_its_question() -> Vec<u8> {
+    let question = format!("9002 27 0d 00 00 01 {} 00 00 00\n8004 07", "dd".repeat(32));
+    let listing = include_str!("samples/eventful.txt").replace("8004 07", &question);
+    let listing = listing.replace(
+        "05                                                               # 5 values",
+        "06",
+    );
+    edited(&bytes_of(&listing), |_| ())
+}
+
 #[test]
 fn the_samples_are_written_and_read_to_the_byte() -> Result<(), Error> {
-    for (op, sample) in [plain()?, eventful()?, won_and_capped()?].iter().zip(samples()) {
-        assert_eq!(op.to_bytes()?, sample, "{}", op.id());
+    let [first, _, last] = samples();
+    let written = [first, eventful_with_its_question(), last];
+    let ops = [plain()?, eventful()?, won_and_capped()?];
+    for ((op, sample), written) in ops.iter().zip(samples()).zip(written) {
+        assert_eq!(op.to_bytes()?, written, "{}", op.id());
         let stored = read(&sample)?;
         assert_eq!(stored.to_bytes()?, sample);
         assert_eq!(stored.job()?.dataset, "orders");

@@ -54,7 +54,11 @@ impl Engine {
 
     pub fn out_of_retries(&self) -> Error {
         let used = self.summary().retries();
-        error!(RetriesExhausted, "cannot retry: the job's `max_retries` is used up, at {used}")
+        let way_out = if self.machine().is_standard() { "rerun" } else { "amend" };
+        error!(
+            RetriesExhausted,
+            "cannot retry: the job's `max_retries` is used up, at {used}; `{way_out}` gives it another go"
+        )
     }
 
     /// The move along one declared edge.

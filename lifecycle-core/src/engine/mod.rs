@@ -9,6 +9,7 @@ mod memory;
 mod ordering;
 mod outcome;
 mod pack;
+mod recurring;
 mod report;
 mod skew;
 mod state_data;
@@ -158,11 +159,10 @@ impl Engine {
         self.machine().is_terminal(self.state())
     }
 
-    /// Whether it has ended in a state that no retry edge leaves, or the job allows no retry.
+    /// Whether it has ended in a state that no retry edge leaves, or with no retry left.
     #[inline]
     pub fn is_final(&self) -> bool {
-        self.has_ended()
-            && (self.policy().max_retries == Some(0) || !self.machine().has_retry(self.state()))
+        self.has_ended() && !(self.may_retry() && self.machine().has_retry(self.state()))
     }
 
     /// The time of an entry made now, which is never before the last, whatever the clock says.

@@ -38,6 +38,8 @@ impl Slot {
     pub const REFRESHED_STAY: Self = Self(10);
     /// When a pause was opened, if a later move found that to be in the future.
     pub const PAUSE_OPENED: Self = Self(11);
+    /// The last pause that a person resolved, to ask again if that decision is undone.
+    pub const LAST_QUESTION: Self = Self(272);
 
     /// The data of the last stay in a state.
     #[inline]

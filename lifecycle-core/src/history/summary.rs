@@ -173,6 +173,8 @@ impl Summary {
         }
         if entry.attempt != before.attempt && entry.action.counts_as_retry() {
             self.retries = self.retries.saturating_add(1);
+        } else if entry.action == Action::Rerun {
+            self.retries = 0;
         }
         (self.substate, self.previous, self.action) =
             (entry.substate, entry.previous, entry.action);

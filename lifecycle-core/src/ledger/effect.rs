@@ -224,7 +224,7 @@ pub(crate) struct Terms {
     pub during: StateSet,
     /// On an own machine, the state that its success leads to.
     pub then: Option<Tag>,
-    /// On an own machine, how long its call may be out before it is in doubt.
+    /// How long its call may be in flight.
     pub takes_up_to: Duration,
 }
 

@@ -60,3 +60,15 @@ impl Machine {
         self.rules.get(self.position(state)).unwrap_or(&Rules::NONE)
     }
 }
+
+impl super::Machine {
+    /// Whether a state is an ending that is known to be no success. An own machine that declares no
+    /// `success` has only its `canceled` states to go by.
+    pub(crate) fn is_bad_ending(&self, state: super::Tag) -> bool {
+        let tells_success = || self.tags().any(|other| self.rules(other).success);
+        let rules = self.rules(state);
+        self.holds_reason(state)
+            || rules.canceled
+            || (self.is_terminal(state) && !rules.success && tells_success())
+    }
+}

@@ -46,6 +46,8 @@ pub struct Claim<J> {
     id: String,
     actor: String,
     segment: Segment,
+    /// Tells the operation from an earlier one, where ids recur.
+    name_offset: u64,
     job: Types<J>,
 }
 
@@ -105,6 +107,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
             id: self.id().into(),
             actor: origin.actor.into(),
             segment,
+            name_offset: self.engine().name_offset(),
             job: PhantomData,
         }))
     }
@@ -146,7 +149,9 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
 /// These take any machine, for generic callers. Only a standard job ever gives out a claim.
 impl<J: Lifecycle, H> Operation<J, AnyState, H> {
     fn fence_of(&self, claim: &Claim<J>) -> Fence {
-        self.untyped.standard().map_or(Fence::Superseded, |it| it.fence_of(claim.segment))
+        let is_its_own = claim.name_offset == self.engine().name_offset();
+        let standard = self.untyped.standard().filter(|_| is_its_own);
+        standard.map_or(Fence::Superseded, |it| it.fence_of(claim.segment))
     }
 
     /// Whether the claim's segment is still going on.
@@ -191,7 +196,7 @@ impl<J> Clone for Claim<J> {
 
 impl<J> PartialEq for Claim<J> {
     fn eq(&self, other: &Self) -> bool {
-        (&self.id, self.segment) == (&other.id, other.segment)
+        (&self.id, self.segment, self.name_offset) == (&other.id, other.segment, other.name_offset)
     }
 }
 
@@ -208,23 +213,33 @@ impl<J> fmt::Debug for Claim<J> {
     }
 }
 
-/// The tuple (kind, id, actor, segment, attempt).
+/// The tuple (kind, id, actor, segment, attempt), and with `recurring_ids` a sixth number.
 impl<J: Lifecycle> Serialize for Claim<J> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (J::KIND, &self.id, &self.actor, self.segment(), self.attempt()).serialize(serializer)
+        let (id, actor, Segment { number, attempt }) = (&self.id, &self.actor, self.segment);
+        if J::POLICY.recurring_ids {
+            (J::KIND, id, actor, number, attempt, self.name_offset).serialize(serializer)
+        } else {
+            (J::KIND, id, actor, number, attempt).serialize(serializer)
+        }
     }
 }
 
 impl<'de, J: Lifecycle> Deserialize<'de> for Claim<J> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (kind, id, actor, number, attempt): (String, _, _, _, _) =
-            Deserialize::deserialize(deserializer)?;
+        let (kind, id, actor, number, attempt, name_offset): (String, _, _, _, _, _) =
+            if J::POLICY.recurring_ids {
+                Deserialize::deserialize(deserializer)?
+            } else {
+                let (kind, id, actor, number, attempt) = Deserialize::deserialize(deserializer)?;
+                (kind, id, actor, number, attempt, 0)
+            };
         if kind != J::KIND {
             return Err(de::Error::custom(format_args!(
                 "the claim is on a {kind:?}, not a {:?}",
                 J::KIND
             )));
         }
-        Ok(Self { id, actor, segment: Segment { number, attempt }, job: PhantomData })
+        Ok(Self { id, actor, segment: Segment { number, attempt }, name_offset, job: PhantomData })
     }
 }

@@ -60,11 +60,13 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
     }
 
     /// Replaces the job of an open operation, as when a customer changes an order's address. The
-    /// history says that it was revised, and does not keep the old job. A running worker sees the
-    /// new job in the snapshot that its next write returns.
+    /// history says that it was revised, and does not keep the old job. Earlier answers and
+    /// approvals were about the old job, so they are forgotten, unless the revision comes through
+    /// the worker's own claim.
     ///
     /// # Errors
     ///
+    /// [`Busy`](crate::ErrorKind::Busy) while a worker has it;
     /// [`PausePending`](crate::ErrorKind::PausePending) while a decision on the old job is awaited;
     /// [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt) while an effect is under way or in doubt;
     /// [`Newer`](crate::ErrorKind::Newer) if the stored job is of a later version, since replacing

@@ -8,6 +8,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{Lifecycle, Types, job::decode, own::encode_data};
 use crate::{
     EffectOutcome, Error, Marker, OwnStates, Schema, State, States,
+    error::error,
     ledger::{Terms, check_result, lost_result},
     machine::{StateSet, Tag},
     own::Sequel,
@@ -134,17 +135,16 @@ impl<R, S: OwnStates> Effect<R, S> {
         self.as_data = Some(encode_data::<M>);
         self
     }
+}
 
-    /// Sets how long its call may be in flight; five minutes by default. After that the effect is
-    /// in doubt, and a probe may find that it did not happen. Give the call itself a shorter
-    /// timeout.
+impl<R, S> Effect<R, S> {
+    /// Sets how long its request may take to land; five minutes by default. Until then nobody can
+    /// find that it did not happen. On an own machine it is in doubt from then on.
     pub const fn takes_up_to(mut self, time: Duration) -> Self {
         self.terms.takes_up_to = time;
         self
     }
-}
 
-impl<R, S> Effect<R, S> {
     /// Lets it run again while in doubt, for this long after its first try. Give no more than the
     /// time that the other system remembers an idempotency key.
     pub const fn repeatable_for(mut self, window: Duration) -> Self {
@@ -153,7 +153,7 @@ impl<R, S> Effect<R, S> {
     }
 
     /// Gives its result a version, a migration or a codec. Otherwise the result is version 1, in
-    /// the job's codec.
+    /// the job's codec or, if only JSON can carry it, in that.
     pub const fn schema(mut self, schema: Schema<R>) -> Self {
         self.schema = Some(schema);
         self
@@ -174,6 +174,18 @@ impl<R: Serialize + DeserializeOwned, S: States> Effect<R, S> {
         self.schema.unwrap_or(J::JOB.sibling())
     }
 
+    /// Refuses, before the call is made, a type of result that this build could never keep.
+    pub(super) fn check_result_type(&self) -> Result<(), Error> {
+        if cfg!(feature = "json") || !crate::value::needs_json::<R>() {
+            return Ok(());
+        }
+        Err(error!(
+            Unencodable,
+            "the result of effect {:?} can be kept only as JSON; turn on lifecycle-core's `json` feature",
+            self.name
+        ))
+    }
+
     pub(super) fn decode<J: Lifecycle>(&self, bytes: &[u8]) -> Result<R, Error> {
         check_result(&self.name, bytes)?;
         decode(&self.schema_in::<J>(), bytes, "effect's result")
@@ -181,12 +193,18 @@ impl<R: Serialize + DeserializeOwned, S: States> Effect<R, S> {
 
     /// It cannot fail: an effect has happened whether or not its result can be kept.
     pub(crate) fn encode_success<J: Lifecycle>(&self, result: &R) -> EffectAnswer {
-        let encoded =
-            self.schema_in::<J>().encode(result).unwrap_or_else(|error| lost_result(&error));
+        let encoded = self.schema_in::<J>().encode(result);
+        // Stored bytes name their codec, so JSON can keep what postcard cannot carry.
+        #[cfg(feature = "json")]
+        let encoded = encoded.or_else(|error| {
+            self.schema_in::<J>().codec(crate::Codec::Json).encode(result).map_err(|_| error)
+        });
+        let encoded = encoded.unwrap_or_else(|error| lost_result(&error));
         let data = self.as_data.and_then(|encode| encode(result).ok().flatten());
         EffectAnswer {
             outcome: EffectOutcome::Succeeded(encoded),
             sequel: self.terms.then.map(|state| Sequel { state, data }),
+            takes_up_to: self.terms.takes_up_to,
         }
     }
 
@@ -197,7 +215,7 @@ impl<R: Serialize + DeserializeOwned, S: States> Effect<R, S> {
             EffectOutcome::InDoubt => EffectOutcome::InDoubt,
             EffectOutcome::Declined => EffectOutcome::Declined,
         };
-        EffectAnswer { outcome, sequel: None }
+        EffectAnswer { outcome, sequel: None, takes_up_to: self.terms.takes_up_to }
     }
 }
 

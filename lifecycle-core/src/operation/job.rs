@@ -103,7 +103,8 @@ pub trait Standard: Lifecycle<State = State> /* own machines use move_to, after(
 pub trait HasOutbox: Lifecycle {}
 
 pub(crate) const fn descriptor<J: Lifecycle>() -> Descriptor {
-    Descriptor { kind: J::KIND, machine: J::State::MACHINE, policy: J::POLICY }
+    let check_job = |bytes: &[u8]| decode(&J::JOB, bytes, "job").map(drop);
+    Descriptor { kind: J::KIND, machine: J::State::MACHINE, policy: J::POLICY, check_job }
 }
 
 pub(crate) fn create<J: Lifecycle, S, H>(

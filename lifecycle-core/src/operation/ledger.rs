@@ -40,6 +40,7 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
         arguments: Digest,
         by: &By<'_>,
     ) -> Result<Intent<R>, Error> {
+        effect.check_result_type()?;
         let call = EffectCall { name: effect.name(), arguments, terms: effect.terms() };
         let object = call.terms.then.map_or(Object::None, Object::State);
         let intent = self.run(Action::BeginEffect, object, by, |untyped, by| {
@@ -72,7 +73,7 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
     ///
     /// [`IllegalMove`](crate::ErrorKind::IllegalMove) while it is
     /// [begun](crate::EffectState::Begun), unless it comes [through the claim](Self::with_claim).
-    /// On an own machine, [`NotDue`](crate::ErrorKind::NotDue) for `Failed` or `Declined` while
+    /// [`NotDue`](crate::ErrorKind::NotDue) for `Failed` or `Declined` while
     /// [its call may still be in flight](Effect::takes_up_to).
     pub fn reconcile_effect<'a, R: Serialize + DeserializeOwned>(
         &mut self,

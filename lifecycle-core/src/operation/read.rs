@@ -58,7 +58,7 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
         self.engine().has_ended()
     }
 
-    /// Whether it has ended and only an amendment can change that.
+    /// Whether it has ended, and no retry can follow. Only `rerun` or an amendment reopens it.
     pub fn is_final(&self) -> bool {
         self.untyped.is_final()
     }
@@ -141,8 +141,8 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         stored.map(|bytes| decode(&J::OUTPUT, bytes, "output")).transpose()
     }
 
-    /// The reason, if it has failed or was canceled and one was given. For a typed failure, see
-    /// [`error`](Self::error).
+    /// The reason, if one was given, of its failure or cancellation, or of the failure that it is
+    /// queued to retry. For a typed failure, see [`error`](Self::error).
     pub fn reason(&self) -> Option<&str> {
         self.standard().reason()
     }

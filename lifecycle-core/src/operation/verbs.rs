@@ -109,7 +109,10 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     ///
     /// [`RetriesExhausted`](crate::ErrorKind::RetriesExhausted) past the job's `max_retries`;
     /// [`CancelRequested`](crate::ErrorKind::CancelRequested) if a cancel request made the failure
-    /// final; [`PermanentFailure`](crate::ErrorKind::PermanentFailure).
+    /// final; [`PermanentFailure`](crate::ErrorKind::PermanentFailure). After those,
+    /// [`rerun`](Self::rerun) still works. [`AlreadyAnswered`](crate::ErrorKind::AlreadyAnswered) if
+    /// a callback reported the failure, until the effect that asked for it is
+    /// [revoked](Self::revoke_effect).
     #[inline]
     pub fn retry<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
         self.command(Action::Retry, &by.into(), |op, by| op.retry(Action::Retry, None, by))
@@ -145,6 +148,34 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// Like [`retry`](Self::retry), but drops the checkpoint. Effects and spend are kept.
     pub fn restart<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
         self.command(Action::Restart, &by.into(), |op, by| op.retry(Action::Restart, None, by))
+    }
+
+    /// Gives a failed or canceled operation another go: it is queued with fresh retries, and keeps
+    /// its checkpoint and its ledger, so that no effect is done twice. It gets past no pause: one
+    /// that was pending, refused or left to expire asks its question again.
+    ///
+    /// # Errors
+    ///
+    /// [`AlreadyAnswered`](crate::ErrorKind::AlreadyAnswered), as for [`retry`](Self::retry).
+    pub fn rerun<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
+        self.command(Action::Rerun, &by.into(), |op, by| op.rerun(by))
+    }
+
+    /// Fails the running attempt and queues the next, in one move.
+    #[cfg(feature = "std")]
+    pub(crate) fn retry_failure(
+        &mut self,
+        failure: &Failure<Vec<u8>>,
+        delay: Option<Duration>,
+        by: &By<'_>,
+    ) -> Result<Outcome, Error> {
+        self.command(Action::Retry, by, |op, by| op.retry_failure(failure, delay, by))
+    }
+
+    /// Like `release`, when this host cannot go on with the work.
+    #[cfg(feature = "std")]
+    pub(crate) fn release_hindered(&mut self, by: &By<'_>) -> Result<Outcome, Error> {
+        self.command(Action::Release, by, |op, by| op.release_hindered(by))
     }
 
     /// Turns an accepted operation away. It is canceled, with the cause `rejected`.

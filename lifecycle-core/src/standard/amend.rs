@@ -1,6 +1,6 @@
 //! Corrections, and what each overrides.
 
-use super::{PauseId, PendingPause, StandardEditor, state::State};
+use super::{StandardEditor, state::State};
 use crate::{Error, Outcome, engine::Origin, machine::Tag};
 
 impl StandardEditor<'_> {
@@ -10,10 +10,7 @@ impl StandardEditor<'_> {
         let change = self.engine.open_amendment(to, reason)?;
         let parks = to == State::AwaitingApproval.id();
         if parks && self.data().pause.is_none() && self.data().answer.is_some() {
-            // A decision is being undone, so neither the work nor what it approved may go ahead.
-            let id = PauseId(self.engine.next_number());
-            self.data_mut().pause = Some(PendingPause::approval(id));
-            self.withdraw_approvals(|_| true);
+            self.ask_again(origin.now);
         }
         if let Some(data) = self.data {
             data.pause.take_if(|_| !parks);

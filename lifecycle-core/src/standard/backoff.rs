@@ -63,8 +63,17 @@ impl StandardView<'_> {
     /// How long the job's `backoff` makes the next retry wait.
     #[inline]
     pub(super) fn next_delay(self) -> Duration {
-        let Some((initial, max)) = self.engine.policy().backoff else { return Duration::ZERO };
-        let doublings = self.engine.summary().retries().min(u128::BITS);
+        let Some(backoff) = self.engine.policy().backoff else { return Duration::ZERO };
+        self.delay_after(self.engine.summary().retries(), backoff)
+    }
+
+    /// The wait that follows `earlier` ones, which doubles from `initial` up to `max`.
+    pub(super) fn delay_after(
+        self,
+        earlier: u32,
+        (initial, max): (Duration, Duration),
+    ) -> Duration {
+        let doublings = earlier.min(u128::BITS);
         let base = (0..doublings).fold(initial, |delay, _| delay.saturating_mul(2)).min(max);
         // Up to a quarter of jitter keeps jobs that failed together from retrying together. At the
         // cap it is subtracted, so that it still spreads them.

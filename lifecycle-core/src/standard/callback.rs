@@ -7,7 +7,7 @@ use core::time::Duration;
 
 use super::{PauseId, Resolution, StandardEditor, StandardView, state::State};
 use crate::{
-    Action, Error, Outcome, Reason, Timestamp,
+    Action, EffectRecord, EffectState, Error, Outcome, Reason, Timestamp,
     engine::{Change, Origin, PlacedReport},
     named::Coded,
     wire::wire_struct,
@@ -28,7 +28,7 @@ pub(crate) struct Callback {
 
 wire_struct!(Callback { patience, has_arrived });
 
-impl StandardView<'_> {
+impl<'a> StandardView<'a> {
     #[inline]
     pub fn awaits_callback(self) -> bool {
         self.data.pause.as_ref().is_some_and(|pause| pause.is_callback())
@@ -37,6 +37,14 @@ impl StandardView<'_> {
     /// Whether the other system's ending has come, so that there is nothing left to wait for.
     pub(super) fn was_ended_by_news(self) -> bool {
         self.engine.has_ended() && self.engine.summary().action().is_news()
+    }
+
+    /// The effect that made a request whose callback reported a failure, while it still stands. It
+    /// would return its recorded result, so another attempt would wait without asking again.
+    pub(super) fn answered_request(self) -> Option<&'a EffectRecord> {
+        let run = self.data.answered_request?;
+        let request = self.data.ledger.effects().iter().find(|it| it.latest_run() == run)?;
+        Some(request).filter(|it| it.state() == EffectState::Succeeded || !it.is_settled())
     }
 
     pub(super) fn new_callback(self, deadline: Option<Timestamp>, now: Timestamp) -> Callback {
@@ -123,6 +131,15 @@ impl StandardEditor<'_> {
         Ok(outcome)
     }
 
+    /// Notes that the failure on record is the answer to the effect that was begun last.
+    pub(super) fn note_answered_request(&mut self) {
+        let request = self.data().ledger.effects().iter().map(EffectRecord::latest_run).max();
+        if self.state() == State::Failed && request.is_some() {
+            self.data_mut().answered_request = request;
+            self.engine.touch();
+        }
+    }
+
     /// Call it after every move. A move to any state but `awaiting_approval` or `unknown` ends a
     /// callback wait.
     pub(super) fn follow_move_with_callback(&mut self, now: Timestamp) {
@@ -130,7 +147,11 @@ impl StandardEditor<'_> {
         let is_spent = self.view().awaits_callback()
             || matches!(self.state(), State::Completed | State::Canceled)
             || matches!(self.engine.summary().action(), Action::Amend | Action::Restart);
-        let state = self.state();
+        let (state, action) = (self.state(), self.engine.summary().action());
+        self.data_mut().answered_request = None;
+        if self.view().awaits_callback() && (action.is_news() || action == Action::Reconcile) {
+            self.note_answered_request();
+        }
         let is_back = self.engine.summary().previous() == Some(State::Unknown.id());
         let data = self.data_mut();
         data.resumed_early_in.take_if(|_| is_spent);

@@ -2,10 +2,10 @@
 
 use alloc::string::String;
 
-use super::{Cause, StandardEditor, StandardView};
+use super::{Cause, Fence, StandardEditor, StandardView};
 use crate::{
     Action, Error, Outcome, Reason, State, Timestamp,
-    engine::{Change, Origin, is_ahead},
+    engine::{APPLIED, Change, Origin, is_ahead},
     error::error,
     history::Substate,
     wire::wire_struct,
@@ -65,6 +65,11 @@ impl<'a> StandardView<'a> {
         }
     }
 
+    /// Whether the worker itself ended the work, in answer to a cancel.
+    pub fn was_stopped_by_worker(self) -> bool {
+        self.data.stopped_in == Some(self.engine.summary().changed_in())
+    }
+
     /// The state that holds a failure's reason: `canceled`, if a request has turned it into that.
     pub(super) fn failure_state(self) -> State {
         let was_turned = self.data.cancel.is_some() && self.state() == State::Canceled;
@@ -90,7 +95,11 @@ impl StandardEditor<'_> {
             || outlasts_children
             || (may_be_working && action == Action::RequestCancel);
         if !waits {
-            return self.transit(self.view().cancellation(action, Cause::Requested), None, origin);
+            self.transit(self.view().cancellation(action, Cause::Requested), None, origin)?;
+            if self.fence == Fence::Live {
+                self.data_mut().stopped_in = Some(self.engine.summary().changed_in());
+            }
+            return Ok(APPLIED);
         }
         if self.view().is_final() || self.data().cancel.is_some() {
             if self.state() == State::Failed && self.data().cancel.is_none() {

@@ -78,6 +78,18 @@ impl StandardView<'_> {
             .then_some(Segment { number: summary.stay(), attempt: summary.attempt() })
     }
 
+    /// Whether a worker of ours began the segment, and not a provider's news or a correction.
+    pub fn has_worker(self) -> bool {
+        self.segment().is_some()
+            && matches!(self.engine.summary().action(), Action::Start | Action::Heartbeat)
+    }
+
+    /// Whether it is unknown only because the default `silence` passed. Work that was started by
+    /// hand has no claim and may send no heartbeats, yet its result must still be taken.
+    pub fn is_merely_quiet(self) -> bool {
+        self.engine.summary().action() == Action::Silence && self.engine.policy().silence.is_none()
+    }
+
     /// What the claim on `segment` allows.
     pub fn fence_of(self, segment: Segment) -> Fence {
         let closed_it = self.engine.has_ended()
@@ -97,7 +109,7 @@ impl StandardView<'_> {
             && self.engine.summary().action() == Action::Silence
             && self.data.cancel.is_none()
             && self.data.ledger.is_safe_to_repeat(self.engine, origin)
-            && self.engine.may_retry()
+            && self.may_go_on()
     }
 }
 
@@ -128,7 +140,7 @@ impl StandardEditor<'_> {
         self.catch_up(&origin.bare())?;
         if self.view().may_take_over(origin) {
             // The silence has been its wait, so no backoff is added.
-            self.open_attempt(Action::Retry, Duration::ZERO, &origin.bare())?;
+            self.go_on(Action::Retry, Duration::ZERO, &origin.bare())?;
         }
         let is_queued = matches!(self.state(), State::Accepted | State::Queued);
         if !is_queued || self.view().waits_until(origin.now).is_some() {
@@ -168,25 +180,11 @@ impl StandardEditor<'_> {
     /// Refuses a command whose claim is over, and says whether it ends a spell of `unknown`, as
     /// any work by the segment's own worker does.
     pub fn admit_claimant(&self, action: Action) -> Result<bool, Error> {
-        use Action::{
-            Complete, Fail, Heartbeat, Join, Pause, Release, Restart, Retry, SetProgress,
-        };
+        use Action::{Complete, Fail, Pause, Release, Restart, Retry};
         if !(self.fence == Fence::Closed && matches!(action, Complete | Fail | Pause)) {
             self.refuse_closed_claim()?;
         }
-        let is_work = action.shows_life()
-            || matches!(
-                action,
-                Complete
-                    | Fail
-                    | Heartbeat
-                    | Join
-                    | Pause
-                    | Restart
-                    | Retry
-                    | Release
-                    | SetProgress
-            );
+        let is_work = action.is_work() || matches!(action, Restart | Retry | Release);
         Ok(is_work && self.state() == State::Unknown && self.view().segment().is_some())
     }
 

@@ -1,11 +1,11 @@
 //! The part of a head that only the standard lifecycle's long-running work needs.
 
-use alloc::{boxed::Box, vec::Vec};
+use alloc::{boxed::Box, string::String, vec::Vec};
 
 use super::{
     Answer, CancelRequest, CheckpointInfo, PauseId, PendingPause, Progress, ResumedFrom,
     backoff::Wait, failure::FailureRecord, offspring::Offspring, question::QuestionAnswer,
-    unknown::Assignment,
+    retry::Setbacks, unknown::Assignment,
 };
 use crate::{
     Digest, Timestamp,
@@ -33,6 +33,8 @@ pub(crate) struct StandardData {
     pub(super) resumable: Option<PauseId>,
     pub(super) resumed_from: Option<ResumedFrom>,
     pub(super) ledger: Ledger,
+    /// When each unsettled effect was last begun, if that was not its first run.
+    pub(super) repeats: Vec<(String, Timestamp)>,
     pub(super) budget: Option<u64>,
     pub(super) spent: Option<u64>,
     pub(super) assignment: Option<Assignment>,
@@ -51,6 +53,13 @@ pub(crate) struct StandardData {
     /// The latest answers to questions, one for each name.
     pub(super) question_answers: Window<QuestionAnswer, MAX_QUESTIONS>,
     pub(super) offspring: Option<Box<Offspring>>,
+    pub(super) setbacks: Setbacks,
+    /// The stay whose effect in doubt was found to have succeeded.
+    pub(super) excused_stay: Option<u64>,
+    /// The entry in which the worker itself canceled the work.
+    pub(super) stopped_in: Option<u64>,
+    /// The entry that began the effect whose callback reported a failure.
+    pub(super) answered_request: Option<u64>,
 }
 
 /// Gives each field its section, in rising order of tag.
@@ -70,6 +79,7 @@ macro_rules! sections {
                 let mut data = Box::new(Self {
                     $($field: sections!(@take $form input.section($tag)?),)+
                     displaced_answer: values.note(Slot::HUMAN_ANSWER),
+                    repeats: Vec::new(),
                 });
                 data.take_extensions(&mut input)?;
                 input.finish()?;
@@ -109,6 +119,10 @@ sections! {
     option resumed_early_in = 49,
     list question_answers = 50,
     option offspring = OFFSPRING,
+    list setbacks = 52,
+    option excused_stay = 53,
+    option stopped_in = 54,
+    option answered_request = 55,
 }
 
 /// The sections that say whether a parent is final, and whether its children are to stop.
@@ -119,6 +133,7 @@ pub(crate) const PARENTAL_SECTIONS: [u8; 3] = [CANCEL, FAILURE, OFFSPRING];
 const CALLBACK: u8 = 96;
 const QUESTIONS: u8 = 97;
 const KEY_SERIALS: u8 = 98;
+const REPEATS: u8 = 99;
 
 impl StandardData {
     fn put_extensions(&self, out: &mut Vec<u8>) {
@@ -127,6 +142,7 @@ impl StandardData {
             put_section(out, QUESTIONS, Some(questions).filter(|all| !all.is_empty()));
         }
         put_section(out, KEY_SERIALS, Some(&self.ledger.serials).filter(|all| !all.is_empty()));
+        put_section(out, REPEATS, Some(&self.repeats).filter(|all| !all.is_empty()));
     }
 
     fn take_extensions(&mut self, input: &mut Reader<'_>) -> Read<()> {
@@ -135,8 +151,10 @@ impl StandardData {
             pause.questions = input.section(QUESTIONS)?.unwrap_or_default();
         }
         self.ledger.serials = input.section(KEY_SERIALS)?.unwrap_or_default();
+        self.repeats = input.section(REPEATS)?.unwrap_or_default();
         Ok(())
     }
+
     pub(super) const NONE: Self = Self {
         cancel: None,
         pause: None,
@@ -147,6 +165,7 @@ impl StandardData {
         resumable: None,
         resumed_from: None,
         ledger: Ledger::EMPTY,
+        repeats: Vec::new(),
         budget: None,
         spent: None,
         assignment: None,
@@ -159,5 +178,9 @@ impl StandardData {
         resumed_early_in: None,
         question_answers: Window::EMPTY,
         offspring: None,
+        setbacks: Setbacks::NONE,
+        excused_stay: None,
+        stopped_in: None,
+        answered_request: None,
     };
 }

@@ -260,6 +260,7 @@ impl StandardEditor<'_> {
             }
             approved.into_iter().for_each(|digest| self.data_mut().approvals.push(digest));
         }
+        self.keep_question();
         let data = self.data_mut();
         let pause = data.pause.take();
         data.resumable = pause.as_ref().map(|pause| pause.id);

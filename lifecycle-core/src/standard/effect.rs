@@ -1,10 +1,11 @@
 //! What the standard lifecycle adds to the ledger: the states that effects begin in, and approvals.
 
 use alloc::vec::Vec;
+use core::time::Duration;
 
 use super::{Fence, StandardData, StandardEditor, state::State};
 use crate::{
-    Action, Digest, EffectOutcome, EffectState, Error, Intent, Outcome, Resolution,
+    Action, Digest, EffectOutcome, EffectState, Error, Intent, Outcome, Resolution, Timestamp,
     engine::Origin,
     error::error,
     ledger::{EffectCall, SET_ADVICE, Witness},
@@ -25,6 +26,22 @@ impl StandardData {
             }
         }
     }
+
+    /// The ledger has the time of an effect's first run only.
+    fn note_run(&mut self, name: &str, now: Timestamp) {
+        self.repeats.retain(|(known, _)| known != name);
+        if self.ledger.get(name).is_some_and(|effect| effect.begun_at() < now) {
+            self.repeats.push((name.into(), now));
+        }
+    }
+
+    /// When the latest run of an unsettled effect was begun.
+    fn out_since(&self, name: &str) -> Option<Timestamp> {
+        let effect = self.ledger.get(name).filter(|effect| !effect.is_settled())?;
+        let repeat = self.repeats.iter().find(|(known, _)| known == name);
+        Some(repeat.map_or(effect.begun_at(), |(_, time)| *time))
+    }
+
     /// Uses up the answer to the effect's own question, or else an approval that any effect may take.
     fn use_approval(&mut self, call: EffectCall<'_>) -> bool {
         let own = self.question_answers.iter_mut().find(|answered| answered.name == call.name);
@@ -54,6 +71,7 @@ impl StandardEditor<'_> {
         let state = if is_running { EffectState::Begun } else { EffectState::InDoubt };
         let (engine, data) = self.split();
         let key = data.ledger.begin(call, state, engine, origin);
+        data.note_run(call.name, origin.now);
         // Use up a matching approval even if the effect already has one, or another effect could
         // run on it.
         if call.terms.needs_approval && data.use_approval(call) {
@@ -122,14 +140,35 @@ impl StandardEditor<'_> {
         witness: Witness,
         name: &str,
         outcome: EffectOutcome<Vec<u8>>,
+        takes_up_to: Duration,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
+        let is_denial = matches!(outcome, EffectOutcome::Failed | EffectOutcome::Declined);
+        let may_land_until = self.data().out_since(name).map(|since| since + takes_up_to);
+        if let Some(until) = may_land_until.filter(|until| origin.now < *until)
+            && witness == Witness::Probe
+            && is_denial
+        {
+            return Err(error!(
+                NotDue,
+                "effect {name:?} may be on its way until {until}; ask again then"
+            ));
+        }
+        let is_found = witness.action() == Action::ReconcileEffect;
         // Only the claim's holder knows that it is no longer waiting for the call.
         let is_holder = witness == Witness::Probe && self.fence == Fence::Live;
         let witness = if is_holder { Witness::WorkersProbe } else { witness };
         let (engine, data) = self.split();
         let outcome = data.ledger.settle(witness, name, outcome, engine, origin)?;
         data.void_approvals_if_closed(name, outcome);
+        let (stay, settled) =
+            (engine.summary().stay(), data.ledger.get(name).filter(|it| it.is_settled()));
+        if let Some(effect) = settled.filter(|_| outcome.is_applied()) {
+            if is_found && effect.state() == EffectState::Succeeded && effect.latest_run() > stay {
+                data.excused_stay = Some(stay);
+            }
+            data.repeats.retain(|(known, _)| known != name);
+        }
         Ok(outcome)
     }
 

@@ -5,8 +5,7 @@ macro_rules! entry_id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
         ///
-        /// It is the number of the history entry that made it, and prints, parses and serializes
-        /// as that number.
+        /// It prints, parses and serializes as a number.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(pub(crate) u64);
 

@@ -44,7 +44,8 @@ impl<E> Failure<E> {
         Self { reason, is_permanent: false, error: None }
     }
 
-    /// Says that another try would fail too. Only an amendment then reopens the operation.
+    /// Says that another try would fail too. Only [`rerun`](crate::Operation::rerun) or an
+    /// amendment then reopens the operation.
     pub fn permanent(self) -> Self {
         Self { is_permanent: true, ..self }
     }
@@ -140,6 +141,15 @@ impl StandardEditor<'_> {
         let mut change = self.engine.enter(action, State::Failed.id()).with_text(reason);
         change.detail.code = is_permanent.then_some(PERMANENT);
         self.transit(change, Some(reason.into()), origin)
+    }
+
+    /// Keeps the reason and the error of a failure that was retried, until the next move.
+    #[cfg(feature = "std")]
+    pub(super) fn keep_retried_failure(&mut self, failure: &Failure<Vec<u8>>) {
+        let values = self.engine.values_mut();
+        values.set_small(Slot::data(State::Failed.id()), failure.reason.as_bytes().into());
+        failure.error.iter().for_each(|error| values.set_small(Slot::ERROR, error.clone()));
+        self.data_mut().failure = Some(FailureRecord { is_permanent: false });
     }
 
     /// Adds to a failure that is on record. Returns whether it wrote an entry, which it does when

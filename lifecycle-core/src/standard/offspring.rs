@@ -121,11 +121,7 @@ impl<'a> StandardView<'a> {
             (None, state) if state == State::Canceled || offspring.relays_cancel => {
                 Some((Halt::Canceled, summary.actor()))
             }
-            (None, State::Failed)
-                if summary.action() == Action::EndJoin
-                    || self.is_final()
-                    || !self.engine.may_retry() =>
-            {
+            (None, State::Failed) if summary.action() == Action::EndJoin || self.is_final() => {
                 Some((Halt::JoinBroken, summary.actor()))
             }
             (None, _) => None,

@@ -217,6 +217,16 @@ impl PendingPause {
         Self { reason, deadline, digest, prompt, callback, questions, ..Self::approval(id) }
     }
 
+    /// Whether it says anything beyond that a person must decide.
+    pub(super) fn has_terms(&self) -> bool {
+        *self != Self { deadline: self.deadline, ..Self::approval(self.id) }
+    }
+
+    /// Whether it waits for a decision, and not for a time or a callback.
+    pub(super) fn needs_decision(&self) -> bool {
+        !self.reason.is_timed() && !self.is_callback()
+    }
+
     /// Whether a refusal or an expiry cancels the operation.
     pub(super) fn can_cancel(&self) -> bool {
         !self.always_resumes && self.questions.is_empty()
@@ -284,21 +294,15 @@ impl<'a> StandardView<'a> {
         self.data.pause.as_ref().filter(|_| !self.is_final())
     }
 
-    /// Refuses to change the job under someone who is deciding on it.
-    pub fn refuse_while_asking(self) -> Result<(), Error> {
-        match self.pending_pause().filter(|it| !it.reason.is_timed() && !it.is_callback()) {
-            Some(PendingPause { id, .. }) => Err(error!(
-                PausePending,
-                "cannot revise the job while pause {id} asks about it; decide that first, with `edits` for a change"
-            )),
-            None => Ok(()),
-        }
+    /// The id of a pause that the next entry opens.
+    pub(super) fn next_pause_id(self) -> PauseId {
+        PauseId(self.engine.next_number().saturating_add(self.engine.name_offset()))
     }
 
-    /// The pause that it failed at, if no retry is left to lead back there.
-    pub fn stranded_pause(self) -> Option<&'a PendingPause> {
-        let is_stranded = self.engine.has_ended() && !self.engine.may_retry();
-        self.pending_pause().filter(|_| is_stranded)
+    /// The number of the entry that opened a pause.
+    pub fn entry_of(self, PauseId(id): PauseId) -> u64 {
+        // A pause that was opened before the job had `recurring_ids` has no offset.
+        id.checked_sub(self.engine.name_offset()).unwrap_or(id)
     }
 
     /// The deadline of the pause that the operation is parked at.
@@ -321,6 +325,7 @@ impl StandardEditor<'_> {
             questions,
         } = pause;
         if is_callback && self.view().was_ended_by_news() {
+            self.note_answered_request();
             return Ok(Outcome::Stale(Reason::AlreadyEnded));
         }
         self.refuse_closed_claim()?;
@@ -330,7 +335,7 @@ impl StandardEditor<'_> {
         if self.data().cancel.is_some() && !is_callback {
             return self.honor_cancel_request(Action::Pause, None, origin);
         }
-        let id = PauseId(self.engine.next_number());
+        let id = self.view().next_pause_id();
         let deadline = deadline.or(timeout.map(|wait| origin.now + wait));
         let callback = is_callback.then(|| self.view().new_callback(deadline, origin.now));
         // A callback that has already arrived makes the pause due at once.

@@ -5,9 +5,6 @@ use alloc::vec::Vec;
 use super::StandardView;
 use crate::{Action, Error, State, error::error};
 
-/// What to do about an operation that failed at a pause, with no retry left.
-pub(crate) const WAY_OUT: &str = "amend it to awaiting_approval and decide, or cancel it and purge";
-
 /// Why a command is not allowed.
 #[derive(Clone, Copy)]
 enum Refusal {
@@ -18,6 +15,7 @@ enum Refusal {
     Canceling,
     OutOfRetries,
     Permanent,
+    Answered,
     UnsettledEffect,
 }
 
@@ -66,7 +64,11 @@ impl StandardView<'_> {
             (A::Retry | A::Restart, Running | Failed) => {
                 refuse_if(data.cancel.is_some(), Refusal::Canceling)?;
                 refuse_if(self.has_failed_for_good(), Refusal::Permanent)?;
-                refuse_if(!self.engine.may_retry(), Refusal::OutOfRetries)
+                refuse_if(!self.engine.may_retry(), Refusal::OutOfRetries)?;
+                refuse_if(self.answered_request().is_some(), Refusal::Answered)
+            }
+            (A::Rerun, Failed | Canceled) => {
+                refuse_if(self.answered_request().is_some(), Refusal::Answered)
             }
             (A::Release | A::SetProgress, Running) => Ok(()),
             (A::Expedite, _) => refuse_if(self.wake_up_time().is_none(), Refusal::State),
@@ -107,15 +109,14 @@ impl StandardView<'_> {
         self.check(action).map_err(|refusal| self.explain(action, refusal))
     }
 
+    pub(super) fn refuse_unsettled_effect(self, action: Action) -> Result<(), Error> {
+        refuse_if(self.data.ledger.unsettled().is_some(), Refusal::UnsettledEffect)
+            .map_err(|refusal| self.explain(action, refusal))
+    }
+
     #[cold]
     fn explain(self, action: Action, refusal: Refusal) -> Error {
         match refusal {
-            Refusal::State if action == Action::Decide && self.stranded_pause().is_some() => {
-                error!(
-                    IllegalMove,
-                    "cannot decide an operation that failed with no retry left; {WAY_OUT}"
-                )
-            }
             Refusal::State => {
                 let allowed = self.allowed().map(Action::name).collect::<Vec<_>>().join(", ");
                 let state = self.state();
@@ -146,7 +147,15 @@ impl StandardView<'_> {
             Refusal::Permanent => {
                 error!(
                     PermanentFailure,
-                    "cannot {action} after a permanent failure; `amend` reopens it"
+                    "cannot {action} after a permanent failure; `rerun` gives it another go"
+                )
+            }
+            Refusal::Answered => {
+                let name = self.answered_request().map_or("", |effect| effect.name());
+                error!(
+                    AlreadyAnswered,
+                    "cannot {action}: effect {name:?} would not run again, and its callback has come; \
+                     `revoke_effect` it first to ask again, or `amend` if it was not the request"
                 )
             }
             Refusal::UnsettledEffect => {

@@ -38,7 +38,7 @@ pub struct Question {
     name: String,
     prompt: String,
     digest: Digest,
-    answer: Option<Answer>,
+    pub(super) answer: Option<Answer>,
 }
 
 wire_struct!(Question { name, prompt, digest, answer });

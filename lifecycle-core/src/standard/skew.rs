@@ -12,7 +12,7 @@ impl StandardView<'_> {
     /// The unresolved pause's number, and the time that its deadline counts from, if that is known.
     fn pause_opening(self) -> Option<(u64, Timestamp)> {
         let (pause, summary) = (self.data.pause.as_ref()?, self.engine.summary());
-        let (number, deadline) = (u64::from(pause.id()), pause.deadline()?);
+        let (number, deadline) = (self.entry_of(pause.id()), pause.deadline()?);
         let noted = self.engine.values().note::<(u64, Timestamp)>(Slot::PAUSE_OPENED);
         let opened_at = match (pause.callback, noted, pause.reason()) {
             _ if number > summary.last_entry() => return None,

@@ -76,11 +76,11 @@ impl StandardView<'_> {
 
     /// When a running operation will have been silent for too long.
     pub fn silence_deadline(self) -> Option<Timestamp> {
-        let silence = self
-            .engine
-            .policy()
-            .silence
-            .filter(|_| self.state() == State::Running && !self.is_joining())?;
+        if self.state() != State::Running || self.is_joining() {
+            return None;
+        }
+        let policy = self.engine.policy();
+        let silence = if self.has_worker() { policy.silence_of_worker() } else { policy.silence? };
         Some(self.engine.updated_at() + silence)
     }
 

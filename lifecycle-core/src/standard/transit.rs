@@ -70,6 +70,11 @@ impl StandardEditor<'_> {
         if data.failure.take().is_some() {
             engine.values_mut().clear(Slot::ERROR);
         }
+        if !matches!(change.action, Action::Start | Action::Silence | Action::Heartbeat) {
+            data.setbacks.releases = 0;
+        }
+        data.excused_stay.take_if(|stay| *stay != engine.summary().stay());
+        data.stopped_in = None;
         if begins_segment {
             (data.resumed_from, data.resumable) = (resumed_from, None);
         }

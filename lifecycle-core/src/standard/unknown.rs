@@ -25,8 +25,8 @@ pub enum Finding<O = ()> {
     Running,
     /// It never began. It is queued again, in the same attempt.
     NeverRan,
-    /// It began and was cut short. The next attempt is queued, or it fails if `max_retries` is
-    /// used up.
+    /// It began and was cut short. The next attempt is queued, or it fails for good if no retry is
+    /// left. No retry is spent if an effect in doubt was found to have succeeded.
     Interrupted,
     /// That system cannot tell either. The operation stays unknown, and its reconcile-by time
     /// stands.
@@ -125,11 +125,15 @@ impl StandardEditor<'_> {
             _ if is_canceling => self.honor_cancel_request(ACTION, None, origin),
             _ if is_paused => self.go(ACTION, State::AwaitingApproval, origin),
             Finding::NeverRan => self.go(ACTION, State::Queued, origin),
-            Finding::Interrupted if self.engine.may_retry() => {
-                self.open_attempt(ACTION, self.view().next_delay(), origin)
+            Finding::Interrupted if self.view().may_go_on() => {
+                self.go_on(ACTION, self.view().backoff(), origin)
             }
             Finding::Interrupted => {
-                self.end_in_failure(ACTION, "interrupted, with no retry left", false, origin)
+                // If the effect succeeded, the work goes on after all.
+                self.view().refuse_unsettled_effect(ACTION)?;
+                self.end_in_failure(ACTION, "interrupted, with no retry left", true, origin)?;
+                self.describe_failure(true, None);
+                Ok(APPLIED)
             }
         }
     }

@@ -46,7 +46,7 @@ impl<'a> StandardView<'a> {
         Cause::of(self.engine.machine(), self.engine.state(), self.engine.summary().substate())
     }
 
-    /// Whether only an amendment can reopen it. A cancel request closes the retry edges.
+    /// Whether only `rerun` or an amendment can reopen it. A cancel request closes the retry edges.
     #[inline]
     pub fn is_final(self) -> bool {
         self.engine.is_final()

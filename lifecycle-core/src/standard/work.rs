@@ -11,10 +11,12 @@ use crate::{
 };
 
 impl<'a> StandardView<'a> {
-    /// The reason that the current ending was given.
+    /// The reason of the current ending, or of the failure that it is queued to retry.
     pub fn reason(self) -> Option<&'a str> {
-        let state =
-            Some(self.state()).filter(|it| matches!(it, State::Failed | State::Canceled))?;
+        let state = match self.state() {
+            ending @ (State::Failed | State::Canceled) => ending,
+            _ => self.data.failure.and(Some(State::Failed))?,
+        };
         str::from_utf8(self.engine.values().get(Slot::data(state.id()))?).ok()
     }
 }
@@ -78,7 +80,8 @@ impl StandardEditor<'_> {
         if action == Action::Restart {
             self.leave_join();
         }
-        self.open_attempt(action, delay.unwrap_or_else(|| self.view().next_delay()), origin)?;
+        let delay = delay.unwrap_or_else(|| self.view().next_delay());
+        self.open_attempt(action, delay, None, origin)?;
         if let Some(data) = self.data.as_mut().filter(|_| action == Action::Restart) {
             (data.checkpoint, data.resumable) = (None, None);
             self.engine.values_mut().clear(Slot::CHECKPOINT);
@@ -92,7 +95,7 @@ impl StandardEditor<'_> {
         if self.data().cancel.is_some() {
             return self.honor_cancel_request(Action::Release, None, origin);
         }
-        self.open_attempt(Action::Release, Duration::ZERO, origin)
+        self.open_attempt(Action::Release, Duration::ZERO, None, origin)
     }
 
     /// Queues the next attempt, which comes back to a pause that is still pending, or to its join.
@@ -101,10 +104,12 @@ impl StandardEditor<'_> {
         &mut self,
         action: Action,
         delay: Duration,
+        reason: Option<&str>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         let attempt = self.engine.next_attempt()?;
-        let mut change = Change { attempt, ..self.engine.enter(action, State::Queued.id()) };
+        let mut change =
+            Change { attempt, ..self.engine.enter(action, State::Queued.id()) }.with_text(reason);
         if !delay.is_zero() {
             change = change.with_number((origin.now + delay).micros_since(origin.now));
         }

@@ -158,7 +158,7 @@ pub trait Store {
     ///
     /// # Errors
     ///
-    /// By default it fails as [`StoreFault::Other`].
+    /// By default it fails as [`StoreFault::Unsupported`].
     fn purge_unreadable<'a>(
         &'a self,
         kind: &'static str,
@@ -194,7 +194,7 @@ pub trait Store {
     ///
     /// # Errors
     ///
-    /// By default it fails as [`StoreFault::Other`].
+    /// By default it fails as [`StoreFault::Unsupported`].
     fn commit_together(&self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
         let _ = commits;
         unsupported(KEEP_FAMILIES)
@@ -207,7 +207,7 @@ pub trait Store {
     ///
     /// # Errors
     ///
-    /// By default it fails as [`StoreFault::Other`].
+    /// By default it fails as [`StoreFault::Unsupported`].
     fn count_children<'a>(
         &'a self,
         kind: &'a str,
@@ -234,7 +234,7 @@ pub trait Store {
     ///
     /// # Errors
     ///
-    /// By default it fails as [`StoreFault::Other`].
+    /// By default it fails as [`StoreFault::Unsupported`].
     fn children<'a>(
         &'a self,
         kind: &'a str,
@@ -275,7 +275,7 @@ fn answer<'a, T: Send + 'a>(value: T) -> StoreFuture<'a, T> {
 }
 
 fn unsupported<'a, T: Send + 'a>(action: &str) -> StoreFuture<'a, T> {
-    Box::pin(ready(Err(Error::store(StoreFault::Other, format!("this store cannot {action}")))))
+    Box::pin(ready(Err(Error::store(StoreFault::Unsupported, format!("it cannot {action}")))))
 }
 
 /// A store with everything, for choosing one at run time as an `Arc<dyn FullStore>`.

@@ -52,7 +52,7 @@ pub trait Query: Store {
     ///
     /// # Errors
     ///
-    /// By default it fails as [`StoreFault::Other`](crate::StoreFault::Other).
+    /// By default it fails as [`StoreFault::Unsupported`](crate::StoreFault::Unsupported).
     fn drop_tombstones<'a>(
         &'a self,
         kind: &'a str,
@@ -73,7 +73,7 @@ pub trait Query: Store {
     ///
     /// # Errors
     ///
-    /// By default it fails as [`StoreFault::Other`](crate::StoreFault::Other).
+    /// By default it fails as [`StoreFault::Unsupported`](crate::StoreFault::Unsupported).
     fn search<'a>(
         &'a self,
         kind: &'a str,
@@ -91,7 +91,7 @@ pub trait Query: Store {
     ///
     /// # Errors
     ///
-    /// By default it fails as [`StoreFault::Other`](crate::StoreFault::Other).
+    /// By default it fails as [`StoreFault::Unsupported`](crate::StoreFault::Unsupported).
     fn count_by_state<'a>(
         &'a self,
         kind: &'a str,

@@ -7,8 +7,7 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
     /// Reports on every operation of this job type, and changes none. [Sweep](Self::sweep) first,
     /// so that silent work shows as unknown.
     ///
-    /// It reads the operations that are open or have an unsettled effect (and the failed ones, if
-    /// the job's retries can run out), a page at a time, and has the store count the rest, so its
+    /// It reads the operations that are open or have an unsettled effect, a page at a time, and has the store count the rest, so its
     /// memory does not grow with the store. It is not one transaction: an operation that ends or
     /// reopens meanwhile may be counted twice or not at all.
     ///

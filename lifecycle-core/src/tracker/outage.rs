@@ -35,8 +35,8 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
 
 /// Whether the store is at fault, so that the same call may work later.
 pub(super) fn is_outage(error: &Error) -> bool {
-    matches!(
-        error.kind(),
-        ErrorKind::Store(_) | ErrorKind::MaybeCommitted(_) | ErrorKind::Contended
-    )
+    match error.kind() {
+        ErrorKind::Store(fault) => fault != crate::StoreFault::Unsupported,
+        kind => matches!(kind, ErrorKind::MaybeCommitted(_) | ErrorKind::Contended),
+    }
 }

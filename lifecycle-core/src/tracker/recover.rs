@@ -131,7 +131,6 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// The outcome is stale, and nothing changes, if the effect is not in doubt (the probe is then
     /// not asked), or is settled or run again while the probe is out. A finding that it did not
     /// happen is also stale if the operation moves, or any run's answer is recorded, meanwhile.
-    /// Ask only once no request can still be on its way.
     ///
     /// An effect whose worker still holds the claim is not in doubt, so that worker uses
     /// [`Claim::reconcile_effect`]. On an own machine, an effect is in doubt once the code that ran
@@ -140,7 +139,9 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     ///
     /// # Errors
     ///
-    /// [`Probe`](crate::ErrorKind::Probe) if the probe fails.
+    /// [`Probe`](crate::ErrorKind::Probe) if the probe fails, and
+    /// [`NotDue`](crate::ErrorKind::NotDue) if it was asked [too early](Effect::takes_up_to) to find
+    /// that the effect did not happen.
     pub async fn reconcile_effect<'a, R, Probed>(
         &self,
         id: &str,
@@ -185,6 +186,8 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         let found = probe(before.idempotency_key(name)).await.map_err(probe_failed)?;
         let found = effect.encode::<J>(&found);
         let is_denial = matches!(found.outcome, EffectOutcome::Failed | EffectOutcome::Declined);
+        // A probe that looked before the request could land has missed it, however late it answers.
+        let by = &if is_denial { by.clone().at(now) } else { by.clone() };
         let settle = |op: &mut Snapshot<J>| match doubt(op) {
             // The worker has stirred, so it may have sent the request after the probe looked.
             Some(doubt) if is_denial && doubt.activity != asked.activity => Ok(OVERTAKEN),

@@ -50,6 +50,7 @@ impl<S: States> Search<S> {
                 conditions: Vec::new(),
                 is_ready: false,
                 is_overdue: false,
+                has_effects_left: false,
             },
             states: PhantomData,
         }
@@ -100,6 +101,13 @@ impl<S: States> Search<S> {
     /// flagged it. No index covers this, so the search may read every open operation.
     pub fn overdue(mut self) -> Self {
         self.criteria.is_overdue = true;
+        self
+    }
+
+    /// Those that failed or were canceled after an effect had succeeded, such as an order that was
+    /// charged and never shipped. No index covers this, so the search may read every such ending.
+    pub fn ended_badly_after_effect(mut self) -> Self {
+        self.criteria.has_effects_left = true;
         self
     }
 

@@ -93,7 +93,8 @@ fn emit_for_agents(engine: &Engine, entry: EntryView<'_>) {
     // The conventions make every id a string.
     let pause = entry.pause().map(display);
     // A retry can come back to a pause that is still pending, which opens no new one.
-    let opens_pause = entry.pause() == Some(entry.number.into());
+    let opens_pause =
+        entry.pause() == Some(entry.number.saturating_add(engine.name_offset()).into());
     if let Some(reason) = entry.pause_reason().filter(|_| opens_pause) {
         emit!(
             "gen_ai.agent.paused",

@@ -8,7 +8,7 @@ use crate::{
     engine::{Fingerprint, Origin, ReportData},
     error::error,
     machine::Tag,
-    standard::{Fence, WorkNews},
+    standard::{Fence, StandardView, WorkNews},
 };
 
 impl Untyped {
@@ -26,8 +26,9 @@ impl Untyped {
         if action != Action::BeginEffect && self.engine.remembers(event) {
             return Ok(None);
         }
-        let undo =
-            if self.fence == Fence::None { None } else { self.admit_claimant(action, origin)? };
+        let is_workers = self.fence != Fence::None
+            || (action.is_work() && self.standard().is_some_and(StandardView::is_merely_quiet));
+        let undo = if is_workers { self.admit_claimant(action, origin)? } else { None };
         let before = self.engine.revision();
         let result = command(self);
         if self.engine.revision() != before {
@@ -39,7 +40,7 @@ impl Untyped {
         result.map(Some)
     }
 
-    /// Lets in a command that comes through a claim. If that ends a spell of `unknown`, it returns
+    /// Lets in a command of the operation's worker. If that ends a spell of `unknown`, it returns
     /// the operation as it was, because a command that is then refused must change nothing.
     fn admit_claimant(
         &mut self,
@@ -83,9 +84,13 @@ impl Untyped {
         news: Option<&WorkNews>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        let outcome = match self.rules_mut() {
-            RuleSet::Standard(mut standard) => standard.observe(action, report, news, origin),
-            RuleSet::Own(mut own) => own.observe(action, report, origin),
+        let may_be_misdirected = self.engine.policy().recurring_ids && action == Action::Report;
+        let screened =
+            if may_be_misdirected { self.engine.screen_recurring(report, origin)? } else { None };
+        let outcome = match (screened, self.rules_mut()) {
+            (Some(stale), _) => Ok(stale),
+            (_, RuleSet::Standard(mut standard)) => standard.observe(action, report, news, origin),
+            (_, RuleSet::Own(mut own)) => own.observe(action, report, origin),
         }?;
         #[cfg(feature = "metrics")]
         self.note_outcome(outcome);
@@ -111,10 +116,10 @@ impl Untyped {
                 "cannot revise until effect {name:?} is finished or reconciled"
             ));
         }
-        match self.rules() {
-            RuleSet::Standard(standard) => standard.refuse_while_asking()?,
-            RuleSet::Own(own) => own.refuse_late(Action::Revise, origin.now)?,
+        if let Some(mut standard) = self.standard_mut() {
+            return standard.revise(job, origin);
         }
+        self.own().map_or(Ok(()), |own| own.refuse_late(Action::Revise, origin.now))?;
         self.engine.revise(job, origin)
     }
 

@@ -1,6 +1,7 @@
 //! The ledger's verbs, each sent to the rules of the operation's machine.
 
 use alloc::vec::Vec;
+use core::time::Duration;
 
 use super::{RuleSet, Untyped};
 use crate::{
@@ -16,6 +17,8 @@ pub(crate) struct EffectAnswer {
     pub outcome: EffectOutcome<Vec<u8>>,
     /// Only a success on an own machine has one.
     pub sequel: Option<Sequel>,
+    /// How long the effect's call may be in flight.
+    pub takes_up_to: Duration,
 }
 
 impl Untyped {
@@ -34,12 +37,12 @@ impl Untyped {
         &mut self,
         witness: Witness,
         name: &str,
-        EffectAnswer { outcome, sequel }: EffectAnswer,
+        EffectAnswer { outcome, sequel, takes_up_to }: EffectAnswer,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         match self.rules_mut() {
             RuleSet::Standard(mut standard) => {
-                standard.settle_effect(witness, name, outcome, origin)
+                standard.settle_effect(witness, name, outcome, takes_up_to, origin)
             }
             RuleSet::Own(mut own) => own.settle_effect(witness, name, outcome, sequel, origin),
         }

@@ -132,12 +132,14 @@ impl<'a> EntryView<'a> {
     }
 
     pub fn delay(self) -> Option<Duration> {
-        let retries = self.action.counts_as_retry() && self.is_in(State::Queued);
+        let retries = (self.action.counts_as_retry() || self.action == Action::Release)
+            && self.is_in(State::Queued);
         self.detail.number.filter(|_| retries).map(Duration::from_micros)
     }
 
     pub fn is_permanent(self) -> bool {
-        (self.action == Action::Fail || self.action.is_news())
+        (matches!(self.action, Action::Fail | Action::Reconcile | Action::EndJoin)
+            || self.action.is_news())
             && self.is_in(State::Failed)
             && self.detail.code == Some(PERMANENT)
     }

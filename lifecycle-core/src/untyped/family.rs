@@ -31,7 +31,7 @@ impl Untyped {
             Some(State::Canceled) => Standing::Canceled,
             _ if rules.success => Standing::Succeeded,
             _ if rules.canceled => Standing::Canceled,
-            _ if self.is_final() || !self.engine.may_retry() => Standing::FailedForGood,
+            _ if self.is_final() => Standing::FailedForGood,
             _ => Standing::Failed,
         }
     }
@@ -105,6 +105,7 @@ impl Untyped {
             kind: "ancestor",
             machine: State::MACHINE,
             policy: policy.unwrap_or(&Policy::NONE),
+            check_job: |_| Ok(()),
         };
         let mut input = open(Part::Head, head)?;
         let engine = Engine::take_head(&mut input, descriptor, id, Values::default())?;

@@ -24,7 +24,7 @@ pub(crate) use entry::EntryView;
 pub(crate) use outcomes::OutcomeCounts;
 
 use crate::{
-    Action, By, Cause, Children, EffectRecord, Error, State, Timestamp,
+    Action, By, Cause, Children, EffectRecord, EffectState, Error, State, Timestamp,
     deadline::Deadline,
     descriptor::Descriptor,
     engine::{Engine, Origin},
@@ -210,6 +210,13 @@ impl Untyped {
             RuleSet::Standard(standard) => standard.ledger().in_doubt().collect(),
             RuleSet::Own(own) => own.in_doubt(now).into_iter().collect(),
         }
+    }
+
+    /// The effects that succeeded, if the operation has nevertheless ended badly.
+    pub fn effects_left_standing(&self) -> impl Iterator<Item = &EffectRecord> {
+        let has_ended_badly = self.engine.machine().is_bad_ending(self.engine.state());
+        let effects = self.ledger().effects().iter();
+        effects.filter(move |it| has_ended_badly && it.state() == EffectState::Succeeded)
     }
 
     /// When a sweep next has something to do.

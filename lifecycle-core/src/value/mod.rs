@@ -24,3 +24,10 @@ pub use schema::{Codec, Outdated, Schema};
 pub(crate) fn check_codec(bytes: &[u8]) -> Result<(), crate::Error> {
     stored::Stored::parse(bytes).map(drop)
 }
+
+/// Whether reading a `T` is seen to need a format that describes itself, as `serde_json::Value`
+/// does. Reading ones takes every option and one item of every list, and zeros take first variants.
+pub(crate) fn needs_json<T: serde::de::DeserializeOwned>() -> bool {
+    let read = |byte| postcard::take_from_bytes::<T>(&[byte; 128]).map(drop);
+    [0, 1].into_iter().any(|byte| read(byte) == Err(postcard::Error::WontImplement))
+}

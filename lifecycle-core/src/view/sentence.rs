@@ -32,10 +32,13 @@ pub(super) fn compose<S>(status: &Status<S>, op: &Untyped) -> String {
     if status.cancel_request().is_some() && !has_ended {
         sentence += " It was asked to stop, and may still complete.";
     }
-    if op.standard().is_some_and(was_cut_off) {
+    if op.standard().is_some_and(StandardView::was_stopped_by_worker) {
+        sentence += " The work stopped.";
+    } else if op.standard().is_some_and(was_cut_off) {
         sentence += " Nothing confirms that the work stopped.";
     }
     for (effects, of_one, of_several) in [
+        (status.effects_succeeded(), "had already succeeded", "had already succeeded"),
         (status.effects_in_doubt(), "may or may not have happened", "may or may not have happened"),
         (status.effects_declined(), "was declined", "were declined"),
         (status.effects_revoked(), "was taken back", "were taken back"),
@@ -98,9 +101,7 @@ fn describe_state<S>(status: &Status<S>, op: StandardView<'_>) -> String {
         }
         State::AwaitingApproval => format!("Paused for {stay}, waiting for {}.", awaited(status)),
         State::Completed => "Completed.".into(),
-        State::Failed if status.allowed().contains(&Action::Retry) => {
-            "Failed, and may be retried.".into()
-        }
+        State::Failed if !op.is_final() => "Failed, and may be retried.".into(),
         State::Failed if op.has_failed_for_good() => "Failed permanently.".into(),
         State::Failed => "Failed, and cannot be retried.".into(),
         State::Canceled => cancellation(status.cause()).into(),

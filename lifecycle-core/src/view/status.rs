@@ -132,6 +132,7 @@ pub struct Status<S = State> {
     pub(super) progress: Option<Progress>,
     pub(super) effects_declined: Vec<String>,
     pub(super) effects_revoked: Vec<String>,
+    pub(super) effects_succeeded: Vec<String>,
     pub(super) children: Option<Children>,
     pub(super) timeout: Option<(NamedState<S>, Timestamp)>,
     /// Only an own machine has them.
@@ -184,6 +185,7 @@ impl<S> Status<S> {
             progress: standard.and_then(StandardView::progress).cloned(),
             effects_declined: effects(EffectState::Declined),
             effects_revoked: effects(EffectState::Revoked),
+            effects_succeeded: op.effects_left_standing().map(|it| it.name().into()).collect(),
             children: op.children().copied(),
             timeout: own.and_then(|it| it.timeout()).map(|(to, due)| (named(to), due)),
             moves: own.map(|it| it.moves().filter(|_| !it.has_timed_out(now)).map(named).collect()),
@@ -225,7 +227,7 @@ impl<S> Status<S> {
         self.attempt
     }
 
-    /// Whether it has ended and only an amendment can change that.
+    /// Whether it has ended, and no retry can follow.
     pub fn is_final(&self) -> bool {
         self.is_final
     }
@@ -263,6 +265,11 @@ impl<S> Status<S> {
     /// The names of the effects that were taken back, and have not run since.
     pub fn effects_revoked(&self) -> &[String] {
         &self.effects_revoked
+    }
+
+    /// If it has failed or was canceled, the names of the effects that had succeeded by then.
+    pub fn effects_succeeded(&self) -> &[String] {
+        &self.effects_succeeded
     }
 
     /// When it can be claimed, while it is waiting for a retry.

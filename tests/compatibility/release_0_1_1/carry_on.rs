@@ -28,7 +28,10 @@ impl<S: FullStore + Clone + 'static> Trackers<S> {
         let retried = self.render("failed-for-good", |op| op.retry("operator")).await;
         assert_eq!(retried.unwrap_err().kind(), ErrorKind::PermanentFailure);
 
-        self.render("called-back", |op| op.observe(Report::resume("farm").event("call-2"))).await?;
+        self.render("called-back", |op| {
+            op.observe(Report::resume("farm").event("call-2").source_time(super::END))
+        })
+        .await?;
         assert_eq!(renders.get("called-back").await?.state(), State::Queued);
         self.render("called-early", |op| op.pause(Pause::callback(), "worker-1")).await?;
         self.claim("called-early").await?;

@@ -1,4 +1,4 @@
-//! The job types in `tests/fixtures/0.1.1`. Leave them as they are.
+//! The job types in `tests/fixtures/0.1.1`. Change them only as an upgrade step says.
 
 use lifecycle_core::{Effect, Lifecycle, States};
 use serde::{Deserialize, Serialize};
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Lifecycle, Serialize, Deserialize)]
 #[lifecycle(kind = "render", output = String, checkpoint = u32, edits = u64, error = RenderError)]
 #[lifecycle(max_retries = 5, backoff(initial = 1h, max = 1d), recurring_ids)]
-#[lifecycle(deadlines(queued = 6h, running = 12h, total = 1d))]
+#[lifecycle(deadlines(queued = 6h, silence = 1d, running = 12h, total = 1d))]
 pub struct Render {
     pub script: String,
 }

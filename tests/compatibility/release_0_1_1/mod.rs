@@ -65,6 +65,13 @@ async fn check_store(
 ) -> Result<(), Error> {
     let trackers = Trackers::new(store, END)?;
     check_stored(&trackers.renders, describe::render).await?;
+    check_the_rest(trackers, cursors).await
+}
+
+async fn check_the_rest(
+    trackers: Trackers<impl FullStore + Clone + 'static>,
+    cursors: Cursors,
+) -> Result<(), Error> {
     check_stored(&trackers.orders, describe::order).await?;
     check_stored(&trackers.mails, describe::mail).await?;
     trackers.resume_from(&cursors).await?;
@@ -80,7 +87,8 @@ async fn check_store(
 fn the_program_that_wrote_them_still_does_the_same() -> Result<(), Error> {
     let store = MemoryStore::new();
     let cursors = block_on(Trackers::new(store.clone(), START)?.tell())?;
-    block_on(check_store(store, cursors))
+    // A render's ids recur, so its pauses have other ids today, and its reports have times.
+    block_on(check_the_rest(Trackers::new(store, END)?, cursors))
 }
 
 #[tokio::test]

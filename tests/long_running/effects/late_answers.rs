@@ -92,9 +92,15 @@ fn a_result_that_is_too_large_is_still_a_success(place: &Stored) {
 }
 
 fn a_result_that_would_not_read_back_is_still_a_success(place: &impl Place) {
+    #[derive(Debug, serde::Serialize, serde::Deserialize)]
+    struct WriteOnly(#[serde(deserialize_with = "refuse")] u8);
+    fn refuse<'de, D: serde::Deserializer<'de>>(_: D) -> Result<u8, D::Error> {
+        Err(serde::de::Error::custom("it cannot be read"))
+    }
+
     let ((case, _), call) = (place.claimed(Payout), Effect::new("call"));
     let _ = case.run(|op, by| op.begin_effect(&call, &(), by));
-    case.run(|op, by| op.finish_effect(&call, &EffectOutcome::Succeeded(serde_json::json!(1)), by));
+    case.run(|op, by| op.finish_effect(&call, &EffectOutcome::Succeeded(WriteOnly(1)), by));
     assert_eq!(states(&case), [EffectState::Succeeded]);
     case.refuses(ErrorKind::Unencodable, |op, by| op.begin_effect(&call, &(), by));
 }

@@ -40,7 +40,8 @@ a_refusal_withdraws_earlier_approvals_of_the_same_thing,
 
 const APPROVED_PAY: Effect<String> = Effect::new("pay").needs_approval();
 const APPROVED_TIP: Effect<String> = Effect::new("tip").needs_approval();
-const REPEATABLE_PAY: Effect<String> = Effect::new("pay").repeatable_for(HOUR);
+const REPEATABLE_PAY: Effect<String> =
+    Effect::new("pay").repeatable_for(HOUR).takes_up_to(std::time::Duration::ZERO);
 
 fn paid() -> EffectOutcome<String> {
     EffectOutcome::Succeeded("receipt".into())

@@ -7,6 +7,8 @@ pub mod one_call;
 pub mod overlap;
 pub mod recurring_ids;
 
+use std::time::Duration;
+
 use lifecycle_core::{Effect, EffectError, EffectOutcome, EffectState, Outcome, block_on};
 
 use crate::{
@@ -14,8 +16,9 @@ use crate::{
     place::{Case, ID, Place, Stored},
 };
 
-static PAY: Effect<String> = Effect::new("pay");
-static RELEASE: Effect<String> = Effect::new("release").clean_up();
+// Their requests land at once, so that these tests can have a probe answer at any moment.
+static PAY: Effect<String> = Effect::new("pay").takes_up_to(Duration::ZERO);
+static RELEASE: Effect<String> = Effect::new("release").clean_up().takes_up_to(Duration::ZERO);
 
 type Reply = Result<String, EffectError>;
 

@@ -89,6 +89,7 @@ fn a_death_after_the_call_sends_it_once_in_all(place: &Stored) {
     assert_eq!(states(&case), [EffectState::InDoubt]);
 
     case.run(|op, by| op.reconcile(Finding::Interrupted, by));
+    case.run(|op, by| op.expedite(by));
     let second = case.claim("worker-2");
     assert_eq!(pay(place, &second, provider).unwrap_err().kind(), ErrorKind::EffectInDoubt);
 

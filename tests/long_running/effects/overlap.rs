@@ -27,7 +27,8 @@ scenarios!(stored: [
     a_doubt_after_a_success_changes_nothing,
 ]);
 
-static SEND: Effect<String> = Effect::new("send").repeatable_for(Duration::from_secs(10));
+static SEND: Effect<String> =
+    Effect::new("send").repeatable_for(Duration::from_secs(10)).takes_up_to(Duration::ZERO);
 
 /// A run whose intent is committed, and whose call has yet to come back.
 struct Run<'a> {

@@ -16,8 +16,9 @@ use super::{
 };
 use crate::jobs::{HOUR, START, YEAR};
 
-const SEND: Effect<()> = Effect::new("send");
-const RESEND: Effect<()> = Effect::new("send").repeatable_for(YEAR);
+const SEND: Effect<()> = Effect::new("send").takes_up_to(std::time::Duration::ZERO);
+const RESEND: Effect<()> =
+    Effect::new("send").repeatable_for(YEAR).takes_up_to(std::time::Duration::ZERO);
 const QUESTIONS: [&str; 2] = ["first", "second"];
 const DIGEST: Digest = Digest::from_bytes([0; 32]);
 
@@ -166,8 +167,18 @@ impl World {
             self.not_before = matches!(told, Told::Waits).then(|| self.now + HOUR);
         }
 
-        let is_free =
-            step.is_evidence() || matches!(step, Step::Amend(_) | Step::Work(_, Work::Release));
+        // A takeover or a finding is recorded as a release if an effect in doubt had succeeded.
+        let mut opening = self.op.history().filter(|it| it.attempt() == self.op.attempt());
+        let is_excused =
+            opening.next().is_some_and(|it| it.text().is_some() && it.action() == Action::Release)
+                && self
+                    .op
+                    .effects()
+                    .iter()
+                    .any(|it| it.state() == lifecycle_core::EffectState::Succeeded);
+        let is_free = is_excused
+            || step.is_evidence()
+            || matches!(step, Step::Amend(_) | Step::Work(_, Work::Release));
         self.retries += u32::from(opens_attempt && !is_free);
         self.releases += u32::from(opens_attempt && matches!(step, Step::Work(_, Work::Release)));
         if state == State::Running

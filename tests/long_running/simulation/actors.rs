@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{World, provider::Callback};
 use crate::{jobs::MINUTE, watched::yield_now};
 
-pub const PAY: Effect<String> = Effect::new("pay").needs_approval();
+pub const PAY: Effect<String> = Effect::new("pay").needs_approval().takes_up_to(REQUEST_LIFE);
 /// The provider turns away a request that takes longer than this to reach it.
 const REQUEST_LIFE: Duration = Duration::from_secs(10);
 
@@ -122,15 +122,12 @@ pub async fn sweep(world: &World, name: &str) {
         assert!(transfers.sweep(name).await.unwrap().failures().is_empty());
         for op in list(Filter::unsettled_effects()).await {
             let probe = async |key| {
-                // Until any request has died, "no record" is not yet "did not happen".
-                let last_sent = transfers.get(op.id()).await?.updated_at();
-                Ok(match world.provider.payments(&key).pop() {
-                    Some(receipt) => EffectOutcome::Succeeded(receipt),
-                    None if transfers.now() >= last_sent + REQUEST_LIFE => EffectOutcome::Failed,
-                    None => EffectOutcome::InDoubt,
-                })
+                let receipt = world.provider.payments(&key).pop();
+                Ok(receipt.map_or(EffectOutcome::Failed, EffectOutcome::Succeeded))
             };
-            transfers.reconcile_effect(op.id(), &PAY, probe, name).await.unwrap();
+            // Until any request has died, "no record" is not yet "did not happen".
+            let found = transfers.reconcile_effect(op.id(), &PAY, probe, name).await;
+            assert!(found.err().is_none_or(|error| error.kind() == ErrorKind::NotDue));
         }
         for op in list(Filter::state(State::Unknown)).await {
             transfers.reconcile(op.id(), async |_| Ok(Finding::Interrupted), name).await.unwrap();

@@ -10,10 +10,10 @@ use core::time::Duration;
 use super::{
     Reply, Stop,
     signals::{Abort, Signals},
-    stop::Why,
+    stop::{Why, is_incurable},
 };
 use crate::{
-    Action, By, Claim, Error, ErrorKind, Failure, Join, Pause, Snapshot, Standard, State, Tracker,
+    By, Claim, Error, ErrorKind, Failure, Join, Pause, Snapshot, Standard, State, Tracker,
     operation::encode, store::Store,
 };
 
@@ -39,15 +39,15 @@ impl Ending {
     pub fn of<J: Standard>(result: Result<J::Output, Stop<J>>, signals: &Signals) -> Self {
         match result.map_err(|stop| stop.0) {
             Ok(output) => encode(&J::OUTPUT, &output, "output")
-                .map_or_else(|error| Self::failed(error.to_string(), None), Self::Complete),
+                .map_or_else(|error| Self::refused(&error), Self::Complete),
             Err(Why::Error(reason)) => Self::interrupted(signals).unwrap_or_else(|| {
-                // A retry would send what was refused again, under a new key each time.
-                let is_permanent = signals.was_declined();
-                Self::Fail {
-                    failure: Failure { is_permanent, ..Failure::new(reason) },
-                    delay: None,
+                if signals.is_incurable(&reason) {
+                    Self::failed_for_good(reason)
+                } else {
+                    Self::failed(reason, None)
                 }
             }),
+            Err(Why::Incurable(reason)) => Self::failed_for_good(reason),
             Err(Why::Outage(error)) => {
                 Self::interrupted(signals).unwrap_or_else(|| Self::excused(error))
             }
@@ -98,6 +98,20 @@ impl Ending {
 
     fn failed(reason: String, delay: Option<Duration>) -> Self {
         Self::Fail { failure: Failure::new(reason), delay }
+    }
+
+    fn failed_for_good(reason: String) -> Self {
+        Self::Fail { failure: Failure::new(reason).permanent(), delay: None }
+    }
+
+    /// The ending that takes the place of one which was refused.
+    fn refused(refusal: &Error) -> Self {
+        let reason = refusal.to_string();
+        if is_incurable(refusal) {
+            Self::failed_for_good(reason)
+        } else {
+            Self::failed(reason, None)
+        }
     }
 
     /// Writes the ending, and says what to do with the message. Trying again is safe: a try that
@@ -166,7 +180,7 @@ impl Ending {
 
     /// If the guard or a limit refuses the ending, the operation must not be left running.
     fn apply_or_fail<J: Standard>(&self, op: &mut Snapshot<J>, by: &By<'_>) -> Result<(), Error> {
-        self.apply(op, by).or_else(|refusal| Self::failed(refusal.to_string(), None).apply(op, by))
+        self.apply(op, by).or_else(|refusal| Self::refused(&refusal).apply(op, by))
     }
 
     fn apply<J: Standard>(&self, op: &mut Snapshot<J>, by: &By<'_>) -> Result<(), Error> {
@@ -176,13 +190,13 @@ impl Ending {
                 pause.check().and_then(|()| op.pause(pause.clone(), by)).map(drop)
             }
             Self::Fail { failure, delay } => {
-                op.fail_encoded(failure, by)?;
-                if op.allowed().any(|verb| verb == Action::Retry) {
-                    // If the guard refuses the retry, the failure stands.
-                    let _ = match delay {
-                        Some(delay) => op.retry_after(*delay, by),
-                        None => op.retry(by),
-                    };
+                let standard = op.standard();
+                let may_retry = !failure.is_permanent
+                    && standard.cancel_request().is_none()
+                    && standard.has_retry_left();
+                // The guard may refuse the retry too. Nothing else would make one, so it is final.
+                if !(may_retry && op.retry_failure(failure, *delay, by).is_ok()) {
+                    op.fail_encoded(&failure.clone().permanent(), by)?;
                 }
                 Ok(())
             }
@@ -195,7 +209,7 @@ impl Ending {
             Self::Cancel => op.cancel(by).map(drop),
             Self::Release(None) => op.release(by).map(drop),
             Self::Release(Some(obstacle)) => {
-                op.release(by.clone().note(obstacle.to_string())).map(drop)
+                op.release_hindered(&by.clone().note(obstacle.to_string())).map(drop)
             }
             Self::Superseded => Ok(()),
         }

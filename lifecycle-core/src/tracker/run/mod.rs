@@ -8,7 +8,7 @@ mod supervise;
 mod work;
 
 use alloc::sync::Arc;
-use core::{future, pin::pin, task::Poll, time::Duration};
+use core::{future, pin::pin, task::Poll};
 
 pub use reply::Reply;
 pub use stop::Stop;
@@ -17,12 +17,8 @@ pub use work::Work;
 use self::{ending::Ending, signals::Signals, supervise::Supervisor};
 use super::Tracker;
 use crate::{
-    By, Claim, ClaimOutcome, Error, ErrorKind, Snapshot, Standard, State, Timestamp, error::error,
-    store::Store,
+    By, Claim, ClaimOutcome, Error, ErrorKind, Snapshot, Standard, error::error, store::Store,
 };
-
-/// How long running work may be silent, if its job sets no `silence` deadline.
-const DEFAULT_SILENCE: Duration = Duration::from_secs(5 * 60);
 
 impl<J: Standard, S: Store> Tracker<J, S> {
     /// Handles one delivery from a queue: claims the operation, sends heartbeats while `function`
@@ -51,10 +47,11 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     /// | The function | The operation |
     /// |---|---|
     /// | returns `Ok` | completes |
-    /// | passes an error on with `?`, panics, or outlasts the `running` deadline | fails, and is retried if it may be |
+    /// | passes an error on with `?`, panics, or outlasts the `running` deadline | is queued again after a wait or, with no retry left, fails for good |
+    /// | passes on what no retry can cure: a decline, a spent budget or a limit | fails for good |
     /// | returns a [`Stop`] | does as that says |
     /// | passes on a cancel request | is canceled |
-    /// | passes on a shutdown, the store's failure, or an effect's result that this host cannot read | is released, with no retry spent |
+    /// | passes on a shutdown, the store's failure, or an effect's result that this host cannot read | is released, with no retry spent; but for a shutdown, after a wait |
     /// | leaves an effect in doubt, and does not pause | is unknown, unless a next attempt may repeat the effect |
     ///
     /// The function is dropped when it outlasts the `running` deadline or its claim is superseded,
@@ -62,8 +59,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     ///
     /// Heartbeats go out every ten seconds, or four times in each `silence` deadline if that is more
     /// often. They share the function's task, so move long blocking calls to another thread. If this
-    /// future is dropped they stop, and the operation falls silent as if its worker had died. With
-    /// no `silence` deadline, a delivery that finds it silent for five minutes makes it unknown.
+    /// future is dropped they stop, and the operation falls silent as if its worker had died.
     ///
     /// It returns no `Result`, since the message needs an answer whatever goes wrong. Log
     /// [`Reply::error`].
@@ -127,21 +123,9 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         }
         let claimed = self.update_as_worker(id, |op| match op.claim(by)? {
             ClaimOutcome::Claimed(claim) => Ok(Some((claim, op.job()?))),
-            // With no `silence` deadline, nothing else would notice that its worker has gone.
-            ClaimOutcome::Busy if falls_silent_at(op) <= op.untyped().origin(by)?.now => {
-                op.mark_unknown(by.bare()).map(|_| None)
-            }
             _ => Ok(None),
         });
         Ok(claimed.await?.into_parts())
-    }
-}
-
-/// When running work will have been silent for too long.
-fn falls_silent_at<J: Standard>(operation: &Snapshot<J>) -> Timestamp {
-    match operation.state() {
-        State::Running => operation.updated_at() + J::POLICY.silence.unwrap_or(DEFAULT_SILENCE),
-        _ => Timestamp::MAX,
     }
 }
 

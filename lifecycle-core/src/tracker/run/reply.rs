@@ -2,7 +2,6 @@
 
 use core::time::Duration;
 
-use super::falls_silent_at;
 use crate::{Error, ErrorKind, Resolution, Snapshot, Standard, State, Timestamp};
 
 /// How long to leave an operation that waits for a repair, or for someone to reconcile it.
@@ -26,8 +25,10 @@ impl Reply {
         let next_look = match operation.state() {
             State::Accepted | State::Queued => Some(operation.not_before().unwrap_or(now)),
             State::Running if operation.is_joining() => None,
-            State::Running => Some(falls_silent_at(operation).min(now + LATER)),
-            State::Unknown => Some(now + LATER),
+            State::Running | State::Unknown => {
+                let falls_silent_at = operation.standard().silence_deadline();
+                Some(falls_silent_at.unwrap_or(Timestamp::MAX).min(now + LATER))
+            }
             // Come back at the deadline if the work goes on from there, or if it has passed, as it
             // has for a callback that came early.
             State::AwaitingApproval => operation.pending_pause().and_then(|pause| {
@@ -46,11 +47,9 @@ impl Reply {
         Self { redeliver_after, state: None, error: Some(error) }
     }
 
-    /// Adds the error that made this worker release the job, and a delay, since a delivery at once
-    /// would meet the same obstacle.
+    /// Adds the error that kept this worker from going on with the job.
     pub(super) fn hindered_by(self, error: Error) -> Self {
-        let redeliver_after = self.redeliver_after.map(|delay| delay.max(LATER));
-        Self { redeliver_after, error: Some(error), ..self }
+        Self { error: Some(error), ..self }
     }
 
     /// How long until the message should be delivered again, or `None` to acknowledge it.

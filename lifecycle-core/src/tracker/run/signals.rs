@@ -1,10 +1,11 @@
 //! What a worker's function and its supervisor tell each other.
 
+use alloc::string::ToString;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use event_listener::Event;
 
-use super::is_loss_of_claim;
+use super::{is_loss_of_claim, stop::is_incurable};
 use crate::{Error, ErrorKind, Snapshot, Standard, error::error, tracker::outage::is_outage};
 
 /// Why the function is to be dropped, as soon as no effect is under way.
@@ -35,8 +36,11 @@ struct News {
     excuse: Option<Error>,
     /// Whether the function asked to run an effect that is in doubt, and was refused.
     was_refused_a_repeat: bool,
-    /// Whether the function's last call failed because an effect was declined or not approved.
+    /// Whether the function's last call, clean-ups aside, was an effect that was declined or not
+    /// approved.
     was_declined: bool,
+    /// The last error that the function was given and no retry can cure.
+    incurable: Option<Error>,
 }
 
 /// Marks an effect as under way. The supervisor does not drop the function while one exists.
@@ -133,15 +137,21 @@ impl Signals {
     /// The next result replaces that excuse, since the function has gone on. Only a request to stop
     /// is kept, because the function may make more calls to tidy up before it returns.
     pub fn tell<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
+        self.news().was_declined = result.as_ref().is_err_and(|it| {
+            matches!(it.kind(), ErrorKind::EffectDeclined | ErrorKind::NotApproved)
+        });
+        self.tell_of_clean_up(result)
+    }
+
+    /// Like [`tell`](Self::tell), for a call that tidies up after whatever came before it.
+    pub fn tell_of_clean_up<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
         use ErrorKind::{CancelRequested, Newer, ShuttingDown, TypeChanged};
         let is_request = |error: &Error| matches!(error.kind(), CancelRequested | ShuttingDown);
         let is_unreadable = |error: &Error| matches!(error.kind(), Newer | TypeChanged);
         let error = result.as_ref().err();
         let excuse = error.filter(|it| is_request(it) || is_unreadable(it) || is_outage(it));
         let mut news = self.news();
-        news.was_declined = error.is_some_and(|it| {
-            matches!(it.kind(), ErrorKind::EffectDeclined | ErrorKind::NotApproved)
-        });
+        news.incurable = error.filter(|it| is_incurable(it)).cloned().or(news.incurable.take());
         news.excuse = news.excuse.take().filter(is_request).or_else(|| excuse.cloned());
         result
     }
@@ -150,8 +160,12 @@ impl Signals {
         self.news().excuse.clone()
     }
 
-    pub fn was_declined(&self) -> bool {
-        self.news().was_declined
+    /// Whether the error that the function passed on is one that no retry can cure, though it was
+    /// turned into text.
+    pub fn is_incurable(&self, reason: &str) -> bool {
+        let news = self.news();
+        news.was_declined
+            || news.incurable.as_ref().is_some_and(|it| reason.contains(&it.to_string()))
     }
 
     /// Notes that an effect in doubt was refused another run. A next attempt would be refused too,

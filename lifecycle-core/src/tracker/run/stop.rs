@@ -3,7 +3,10 @@
 use alloc::string::{String, ToString};
 use core::{fmt, iter, time::Duration};
 
-use crate::{BoxError, Error, Failure, Join, Pause, Standard, tracker::outage::is_outage};
+use crate::{
+    BoxError, Error, ErrorKind, Failure, Join, Pause, Standard, StoreFault,
+    tracker::outage::is_outage,
+};
 
 /// How far down an error's chain of sources its reason goes.
 const MOST_CAUSES: usize = 8;
@@ -12,14 +15,16 @@ const MOST_CAUSES: usize = 8;
 /// an output: to pause, fail, wait for children, release or cancel.
 ///
 /// Any error converts to it with `?`, and is then a failure that may be retried. A store's failure
-/// releases the work instead. The failure is permanent if the function's last call was an effect
-/// that was declined or not approved, since a retry would ask for the same thing again.
+/// releases the work instead. What no retry can cure fails it for good: an effect that was declined
+/// or not approved, a spent budget, a limit, or a value that cannot be stored.
 #[must_use]
 pub struct Stop<J: Standard>(pub(super) Why<J>);
 
 pub(super) enum Why<J: Standard> {
     /// An error that was passed on, which may not be the job's fault.
     Error(String),
+    /// An error that was passed on, and that every attempt would meet.
+    Incurable(String),
     /// A store's failure that was passed on, from this tracker or another.
     Outage(Error),
     Fail(Failure<J::JobError>),
@@ -79,14 +84,22 @@ impl<J: Standard, E: Into<BoxError>> From<E> for Stop<J> {
                 reason.extend([": ", &cause]);
             }
         }
-        Self(Why::Error(reason))
+        let error: &(dyn core::error::Error + 'static) = &*error;
+        let chain = iter::successors(Some(error), |it| it.source()).take(MOST_CAUSES);
+        let is_final = chain
+            .filter_map(<dyn core::error::Error>::downcast_ref)
+            .next()
+            .is_some_and(is_incurable);
+        Self(if is_final { Why::Incurable(reason) } else { Why::Error(reason) })
     }
 }
 
 impl<J: Standard> fmt::Debug for Stop<J> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Why::Error(reason) => f.debug_tuple("Error").field(reason).finish(),
+            Why::Error(reason) | Why::Incurable(reason) => {
+                f.debug_tuple("Error").field(reason).finish()
+            }
             Why::Outage(error) => f.debug_tuple("Outage").field(error).finish(),
             Why::Fail(_) => f.debug_tuple("Fail").finish_non_exhaustive(),
             Why::RetryAfter(delay, reason) => {
@@ -98,4 +111,18 @@ impl<J: Standard> fmt::Debug for Stop<J> {
             Why::Cancel => f.write_str("Cancel"),
         }
     }
+}
+
+/// Whether the next attempt would meet the same error.
+pub(super) fn is_incurable(error: &Error) -> bool {
+    use ErrorKind::{EffectDeclined, Limit, NotApproved, OverBudget, Store, Unencodable};
+    matches!(
+        error.kind(),
+        EffectDeclined
+            | NotApproved
+            | OverBudget
+            | Limit
+            | Unencodable
+            | Store(StoreFault::Unsupported)
+    )
 }

@@ -85,13 +85,21 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
     /// work, return from the function instead.
     pub async fn update<T>(
         &self,
-        change: impl FnMut(&mut Snapshot<J>) -> Result<T, Error>,
+        mut change: impl FnMut(&mut Snapshot<J>) -> Result<T, Error>,
     ) -> Result<Written<J, T>, Error> {
         // A store may answer without ever waiting, and a loop of updates would then starve the
         // heartbeats.
         yield_now().await;
+        // An error of the closure's own says nothing of the claim: it may be about another operation.
+        let mut is_own_error = false;
+        let change = |op: &mut Snapshot<J>| {
+            let was_held = op.is_held_by(&self.claim);
+            change(op).inspect_err(|_| is_own_error = was_held)
+        };
         let written = self.claim.update(self.tracker, change).await;
-        self.signals.learn(written.as_ref().map(Written::operation));
+        if written.is_ok() || !is_own_error {
+            self.signals.learn(written.as_ref().map(Written::operation));
+        }
         self.signals.tell(written)
     }
 
@@ -135,6 +143,9 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
                 self.signals.refuse_repeat();
             }
             self.signals.learn::<J>(Err(error));
+        }
+        if effect.terms().cleans_up {
+            return self.signals.tell_of_clean_up(result);
         }
         self.signals.tell(result)
     }

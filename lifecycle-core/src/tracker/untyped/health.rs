@@ -4,7 +4,8 @@ use alloc::{string::String, vec::Vec};
 
 use super::{PAGE, UntypedTracker};
 use crate::{
-    Cause, Error, Health, State, States,
+    Cause, Error, Health, State,
+    engine::Slot,
     health::{MAX_LISTED, OutboxBacklog},
     machine::NamedState,
     standard::standard_state,
@@ -49,17 +50,16 @@ impl<S: Query> UntypedTracker<S> {
         let mut unfinished = self.states(false);
         unfinished.push(Selector::UnsettledEffects);
         unfinished.extend(self.removed_states().await?);
-        // A failed operation that has run out of retries may be stranded, which only reading it
-        // shows.
-        let may_strand = machine.is_standard()
-            && self.job.descriptor.policy.max_retries.is_some_and(|cap| cap > 0);
-        unfinished.extend(may_strand.then_some(Selector::State(State::Failed.tag())));
         let mut after = None::<String>;
         for _ in 0..most.div_ceil(PAGE) {
             let page = self.list(&unfinished, after.as_deref(), PAGE).await?;
             for op in &page.operations {
                 inspect(op);
                 health.add(op);
+                let job = op.engine().values().get(Slot::JOB).filter(|_| !op.engine().has_ended());
+                if let Some(Err(error)) = job.map(self.job.descriptor.check_job) {
+                    health.add_unreadable(op.engine().id(), &error);
+                }
             }
             page.unreadable.iter().for_each(|(id, error)| health.add_unreadable(id, error));
             after = page.next;

@@ -26,6 +26,8 @@ pub(in crate::tracker) struct Criteria {
     // must stay valid as that passes.
     pub is_ready: bool,
     pub is_overdue: bool,
+    /// Whether it must have ended badly after an effect succeeded, which only reading it shows.
+    pub has_effects_left: bool,
 }
 
 /// An operation's time and id.
@@ -49,6 +51,7 @@ impl Criteria {
         let mut scope = Vec::new();
         ((kind, parts), (self.order == Order::Newest, (self.is_ready, self.is_overdue)))
             .put(&mut scope);
+        scope.extend(self.has_effects_left.then_some(1));
         scope
     }
 }
@@ -101,11 +104,16 @@ impl<S: Query> UntypedTracker<S> {
     fn conditions(&self, criteria: &Criteria, now: Timestamp) -> Result<Vec<Condition>, Error> {
         criteria.check()?;
         let machine = self.job.descriptor.machine;
-        let open =
-            || machine.tags().filter(|tag| !machine.is_terminal(*tag)).map(|tag| tag.0).collect();
+        let states = |is_wanted: &dyn Fn(Tag) -> bool| {
+            Condition::States(
+                machine.tags().filter(|tag| is_wanted(*tag)).map(|tag| tag.0).collect(),
+            )
+        };
         let mut conditions = criteria.conditions.clone();
         conditions.extend(criteria.is_ready.then_some(Condition::ReadyBy(now)));
-        conditions.extend(criteria.is_overdue.then(|| Condition::States(open())));
+        conditions.extend(criteria.is_overdue.then(|| states(&|tag| !machine.is_terminal(tag))));
+        conditions
+            .extend(criteria.has_effects_left.then(|| states(&|tag| machine.is_bad_ending(tag))));
         Ok(conditions)
     }
 
@@ -124,6 +132,7 @@ impl<S: Query> UntypedTracker<S> {
         let passes = |op: &Untyped| {
             conditions.iter().all(|it| satisfies(op, it))
                 && (!criteria.is_overdue || op.missed_deadlines(now).next().is_some())
+                && (!criteria.has_effects_left || op.effects_left_standing().next().is_some())
         };
         let (mut found, mut asked) = (UntypedPage::default(), limit);
         loop {
@@ -159,7 +168,7 @@ impl<S: Query> UntypedTracker<S> {
     /// How many are in each state.
     pub async fn count_by_state(&self, criteria: &Criteria) -> Result<Vec<(Tag, u64)>, Error> {
         let mut counts = BTreeMap::new();
-        if criteria.is_overdue {
+        if criteria.is_overdue || criteria.has_effects_left {
             let mut page = self.search(criteria, None, PAGE).await?;
             loop {
                 page.operations

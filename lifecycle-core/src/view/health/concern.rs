@@ -2,9 +2,7 @@
 
 use alloc::{string::String, vec::Vec};
 
-use crate::{
-    Error, Overdue, PauseId, State, States, Timestamp, machine::NamedState, standard::WAY_OUT,
-};
+use crate::{Error, Overdue, State, States, Timestamp, machine::NamedState, standard::Obstacle};
 
 pub(crate) const MAX_LISTED: usize = 100;
 
@@ -177,11 +175,12 @@ impl<S> FutureDated<S> {
     }
 }
 
-/// An operation that failed at a pause with no retry left. It can be neither decided nor purged.
+/// An open operation that will not go on by itself, though it has missed no deadline of its own.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stranded {
     pub(super) id: String,
-    pub(super) pause: PauseId,
+    pub(super) obstacle: Obstacle,
+    pub(super) since: Timestamp,
 }
 
 impl Stranded {
@@ -190,14 +189,19 @@ impl Stranded {
         &self.id
     }
 
-    /// The pause that is still pending.
-    pub fn pause(&self) -> PauseId {
-        self.pause
+    /// What holds it up.
+    pub fn obstacle(&self) -> Obstacle {
+        self.obstacle
+    }
+
+    /// When it last got any further.
+    pub fn since(&self) -> Timestamp {
+        self.since
     }
 
     /// What to do about it, in English.
     pub fn way_out(&self) -> &str {
-        WAY_OUT
+        self.obstacle.way_out()
     }
 }
 

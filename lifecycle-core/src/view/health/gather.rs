@@ -104,8 +104,9 @@ impl<S> Health<S> {
             self.awaiting_callbacks += u64::from(pause.is_callback());
             self.open_questions += pause.open_questions().count() as u64;
         }
-        if let Some(pause) = op.stranded_pause() {
-            self.stranded.add(Stranded { id: op.engine().id().into(), pause: pause.id() }, |_| now);
+        if let Some((obstacle, since)) = op.obstacle(now) {
+            let stranded = Stranded { id: op.engine().id().into(), obstacle, since };
+            self.stranded.add(stranded, Stranded::since);
         }
     }
 

@@ -16,6 +16,7 @@ pub use concern::{
     UnreadableRow,
 };
 
+pub use crate::standard::Obstacle;
 use crate::{
     Cause, State, States, Timestamp,
     machine::{NamedState, Tag},
@@ -93,7 +94,7 @@ impl<S> Health<S> {
         self.as_of
     }
 
-    /// How many operations are in this state. An open one that cannot be read is counted under
+    /// How many operations are in this state. An open one whose row cannot be read is counted under
     /// [`unreadable`](Self::unreadable) instead.
     pub fn count(&self, state: S) -> u64
     where
@@ -185,12 +186,13 @@ impl<S> Health<S> {
         &self.future_dated
     }
 
-    /// The operations that failed at a pause with no retry left, by id.
+    /// The open operations that will not go on by themselves, the longest held up first.
     pub fn stranded(&self) -> &Listing<Stranded> {
         &self.stranded
     }
 
-    /// The rows that the report had to read and could not, by id.
+    /// The rows that the report had to read and could not, and the open operations whose job does
+    /// not fit today's type, by id.
     pub fn unreadable(&self) -> &Listing<UnreadableRow> {
         &self.unreadable
     }

@@ -7,11 +7,11 @@ use alloc::{
 use core::{convert::Infallible, time::Duration};
 
 use super::{
-    BANDS, Conflict, EffectInDoubt, Ended, FutureDated, Health, Listing, MissedDeadline, Open,
-    OutboxBacklog, OverdueUnknown, Stranded, UnreadableRow, band_of,
+    BANDS, Conflict, EffectInDoubt, Ended, FutureDated, Health, Listing, MissedDeadline, Obstacle,
+    Open, OutboxBacklog, OverdueUnknown, Stranded, UnreadableRow, band_of,
 };
 use crate::{
-    Cause, Error, ErrorKind, Overdue, PauseId, States, Timestamp,
+    Cause, Error, ErrorKind, Overdue, States, Timestamp,
     fields::{fields, shown_as},
     machine::NamedState,
     named::named_enum,
@@ -169,18 +169,19 @@ fields! {
 }
 
 fields! {
-    struct ShownStranded as "Stranded" { id: String, pause: PauseId, way_out: String, }
+    struct ShownStranded as "Stranded" { id: String, obstacle: Obstacle, since: Timestamp, way_out: String, }
 }
 
 shown_as!(Stranded => ShownStranded);
 
 impl ShownStranded {
     fn of(stranded: &Stranded) -> Self {
-        Self { id: stranded.id.clone(), pause: stranded.pause, way_out: stranded.way_out().into() }
+        let &Stranded { ref id, obstacle, since } = stranded;
+        Self { id: id.clone(), obstacle, since, way_out: obstacle.way_out().into() }
     }
 
     fn read_back(self) -> Result<Stranded, Infallible> {
-        Ok(Stranded { id: self.id, pause: self.pause })
+        Ok(Stranded { id: self.id, obstacle: self.obstacle, since: self.since })
     }
 }
 

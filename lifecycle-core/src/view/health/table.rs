@@ -65,9 +65,8 @@ impl<S> fmt::Display for Health<S> {
             let (id, ahead) = (Printable(&it.id), Span(it.dated.since(self.as_of)));
             format!("{id} ({}): {ahead} ahead; correct the clock, then reschedule", it.state)
         })?;
-        self.stranded.write_if_any(f, "Failed at a pause, with no retry left", |it| {
-            format!("{}: {}", Printable(&it.id), it.way_out())
-        })?;
+        self.stranded
+            .write_if_any(f, "Stranded", |it| format!("{}: {}", Printable(&it.id), it.way_out()))?;
         self.unreadable.write(f, "Unreadable rows", |it| {
             format!("{}: {}", Printable(&it.id), Printable(&it.error.to_string()))
         })

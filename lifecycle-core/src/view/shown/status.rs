@@ -49,6 +49,7 @@ fields! {
         allowed_moves: Vec<NamedState<S>>,
         effects_declined: Vec<String>,
         effects_revoked: Vec<String>,
+        effects_succeeded: Vec<String>,
     }
 }
 
@@ -85,6 +86,7 @@ impl<S> ShownStatus<S> {
             allowed_moves: status.moves.clone(),
             effects_declined: filled(&status.effects_declined),
             effects_revoked: filled(&status.effects_revoked),
+            effects_succeeded: filled(&status.effects_succeeded),
         }
     }
 
@@ -118,6 +120,7 @@ impl<S> ShownStatus<S> {
             moves: self.allowed_moves,
             effects_declined: self.effects_declined.unwrap_or_default(),
             effects_revoked: self.effects_revoked.unwrap_or_default(),
+            effects_succeeded: self.effects_succeeded.unwrap_or_default(),
         })
     }
 }

@@ -1,0 +1,78 @@
+//! Second chances: running an operation again, and asking again what a person has decided.
+
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use super::{
+    Cause, PendingPause, Question, StandardEditor, StandardView, retry::Setbacks, state::State,
+};
+use crate::{
+    Action, Error, Outcome, Timestamp,
+    engine::{Origin, Slot},
+};
+
+impl StandardView<'_> {
+    /// The last pause that was decided or left to expire, as it was asked.
+    fn last_question(self) -> Option<PendingPause> {
+        let (pause, mut questions): (PendingPause, Vec<Question>) =
+            self.engine.values().note(Slot::LAST_QUESTION)?;
+        questions.iter_mut().for_each(|question| question.answer = None);
+        // An earlier release resolves a later pause without replacing the note.
+        let mut answers = self.answer().into_iter().chain(self.human_answer());
+        let is_last = answers.any(|answer| answer.pause() == pause.id);
+        is_last.then(|| pause.with_questions(questions))
+    }
+}
+
+impl StandardEditor<'_> {
+    /// Queues a failed or canceled operation with fresh retries. It gets past no pause.
+    pub fn rerun(&mut self, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        self.permit(Action::Rerun)?;
+        let was_refused = matches!(self.view().cause(), Some(Cause::Refused | Cause::Expired));
+        if let Some(data) = self.data {
+            (data.cancel, data.setbacks) = (None, Setbacks::NONE);
+            data.flags.lower(|_| true);
+            data.pause.iter_mut().for_each(|pause| pause.drop_passed_deadline(origin.now));
+        }
+        let outcome = self.open_attempt(Action::Rerun, Duration::ZERO, None, origin)?;
+        if was_refused && self.state() == State::Queued {
+            self.ask_again(origin.now);
+            self.go(Action::Pause, State::AwaitingApproval, &origin.bare())?;
+        }
+        Ok(outcome)
+    }
+
+    /// Keeps what the pending pause asks, which is about to be resolved.
+    pub(super) fn keep_question(&mut self) {
+        let Some(pause) = self.data().pause.clone().filter(PendingPause::needs_decision) else {
+            return;
+        };
+        let note = pause.has_terms().then(|| (pause.clone(), pause.questions));
+        self.engine.values_mut().set_note(Slot::LAST_QUESTION, note.as_ref());
+    }
+
+    /// Undoes the last decision, so that neither the work nor what was approved may go ahead. The
+    /// next entry must park the operation, at the same question under a new id.
+    pub(super) fn ask_again(&mut self, now: Timestamp) {
+        let id = self.view().next_pause_id();
+        let mut pause = self.view().last_question().unwrap_or(PendingPause::approval(id));
+        pause.id = id;
+        pause.drop_passed_deadline(now);
+        self.withdraw_approvals(|_| true);
+        self.forget_answers_to(&pause.questions);
+        self.data_mut().pause = Some(pause);
+    }
+}
+
+impl PendingPause {
+    fn with_questions(mut self, questions: Vec<Question>) -> Self {
+        self.questions = questions;
+        self
+    }
+
+    /// A question that expired as it was reopened would be no second chance.
+    fn drop_passed_deadline(&mut self, now: Timestamp) {
+        let can_expire = self.needs_decision();
+        self.deadline.take_if(|due| can_expire && *due <= now);
+    }
+}
