@@ -97,7 +97,7 @@ pub use lifecycle_derive::Lifecycle;
 ///
 /// | Setting on the enum | Meaning |
 /// |---|---|
-/// | `strict` | News must follow a path of edges, or it is a conflict. Use it on every new machine. |
+/// | `strict = false` | Lets news take any ending from any open state. By default it must follow a path of edges, or it is a conflict. |
 /// | `rename_all = "UPPERCASE"` | The case of every name, as in serde. The default is `snake_case`. |
 /// | `crate = ::path` | Where this crate is, if it has been renamed. |
 ///

@@ -146,6 +146,15 @@ impl<'a> Setting<'a> {
         self.value_as(Some)
     }
 
+    /// The value of `key = true` or `key = false`. A bare `key` is true.
+    pub fn switch(&self) -> Option<bool> {
+        if self.rest.is_empty() {
+            Some(true)
+        } else {
+            self.value().map(|it: syn::LitBool| it.value)
+        }
+    }
+
     /// The value of `key = value`, if `convert` takes it.
     pub fn value_as<T: Parse, U>(&self, convert: impl FnOnce(T) -> Option<U>) -> Option<U> {
         self.or_refuse(self.peek().and_then(convert))

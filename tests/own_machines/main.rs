@@ -12,5 +12,7 @@ mod programs;
 mod capture_race;
 mod effects;
 mod news;
+mod our_moves;
 mod shop;
 mod timeouts;
+mod unplaced;

@@ -4,24 +4,9 @@ use lifecycle_core::{EdgeKind, Machine, Operation, Report, States};
 
 use crate::{
     promise::{Habit, Step, assert_promise},
-    shapes::{FIRST_WITH_RULES, Generated, Job, WithData, tag_of},
+    shapes::{FIRST_WITH_RULES, Generated, Job, WithData, tag_of, with_marker},
     support::{accepted, bytes},
 };
-
-/// Evaluates `$use` with `$marker` as the marker of the state that has this tag.
-macro_rules! with_marker {
-    ($tag:expr, $marker:ident => $use:expr) => { with_marker!($tag, $marker => $use; 1 2 3 4 5 6 7) };
-    ($tag:expr, $marker:ident => $use:expr; $($state:literal)+) => {
-        match $tag {
-            $(tag if tag == tag_of($state) => {
-                #[allow(non_camel_case_types)]
-                type $marker<const SEED: u64> = WithData<SEED, $state>;
-                $use
-            })+
-            _ => unreachable!("the initial state has no data"),
-        }
-    };
-}
 
 /// Delivers every report, some with data, in many orders and with repeats.
 fn assert_data_arrives<const SEED: u64>(habit: Habit, history: &[Step]) {

@@ -9,6 +9,7 @@ mod guards;
 mod history;
 mod limits;
 mod mixed;
+mod moves_and_news;
 mod ordering;
 mod own;
 mod payments;

@@ -13,6 +13,7 @@ use crate::{promise, support::*};
 
 /// A declined card leaves the payment open, since the customer may try another.
 #[derive(States, Clone, Copy, Debug, PartialEq)]
+#[lifecycle(strict = false)]
 pub enum Payment {
     #[lifecycle(tag = 10, initial, to(Charging, Invoiced))]
     Created,

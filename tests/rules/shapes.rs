@@ -194,3 +194,20 @@ impl<const SEED: u64, const STATE: usize> Marker for WithData<SEED, STATE> {
 #[derive(Lifecycle, Serialize, Deserialize, Default)]
 #[lifecycle(kind = "generated", states = Generated<SEED>)]
 pub struct Job<const SEED: u64>;
+
+/// Evaluates `$use` with `$marker` as the marker of the state that has this tag.
+macro_rules! with_marker {
+    ($tag:expr, $marker:ident => $use:expr) => { with_marker!($tag, $marker => $use; 1 2 3 4 5 6 7) };
+    ($tag:expr, $marker:ident => $use:expr; $($state:literal)+) => {
+        match $tag {
+            $(tag if tag == tag_of($state) => {
+                #[allow(non_camel_case_types)]
+                type $marker<const SEED: u64> = WithData<SEED, $state>;
+                $use
+            })+
+            _ => unreachable!("the initial state has no data"),
+        }
+    };
+}
+
+pub(crate) use with_marker;

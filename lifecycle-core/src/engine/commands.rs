@@ -96,7 +96,8 @@ impl Engine {
         check_name("amendment's reason", reason, MAX_NOTE)?;
         let attempt = self.next_attempt()?;
         (self.memory.amended, self.memory.winner) = (Some(attempt), None);
-        // They were claims about attempts that did not exist, and are not about the one now opened.
+        self.close_doubts();
+        // Those conflicts named attempts that did not exist, so they are not about the one now opened.
         self.memory.conflicts.remove_all(|(_, claimed)| *claimed >= attempt);
         Ok(Change { attempt, ..self.enter(Action::Amend, to) }.with_text(reason))
     }
@@ -114,11 +115,8 @@ impl Engine {
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         check_name("dismissal's reason", reason, MAX_NOTE)?;
-        for state in self.memory.conflicts.iter().map(|(state, _)| *state).collect::<Vec<_>>() {
-            if !self.knows_conflict(state, super::report::DISMISSED) {
-                self.remember_conflict(state, super::report::DISMISSED);
-            }
-        }
+        self.mark_conflicts_dismissed();
+        self.close_doubts();
         self.append(self.stay(Action::Dismiss).with_text(reason), origin);
         Ok(APPLIED)
     }

@@ -6,7 +6,11 @@
 use alloc::vec::Vec;
 use core::cmp::Ordering;
 
-use super::{Engine, Fingerprint, Origin, Outcome, PlacedReport, Reason, Slot, Stamp};
+use super::{
+    Engine, Fingerprint, Origin, Outcome, Period, PlacedReport, Reason, Slot, Stamp,
+    doubt::Why,
+    timing::{OurData, Timing},
+};
 use crate::{Action, Error, history::Detail, machine::Tag, wire::wire_struct};
 
 /// The newest report that has brought one state's data.
@@ -50,9 +54,24 @@ impl Engine {
         self.provenances().into_iter().find(|known| known.state == state)
     }
 
-    /// Whether a report has brought a state's data since this entry was written.
-    pub fn has_had_news_of_data(&self, state: Tag, since_entry: u64) -> bool {
-        self.provenance(state).is_some_and(|known| known.taken_in >= since_entry)
+    /// Dates the data that an effect begun in entry `begun_in` returned, and says whether to keep it.
+    /// Data that a report brought meanwhile may cover later effects too, so that wins unless it is
+    /// dated before this one.
+    pub fn admit_data_of_effect(
+        &mut self,
+        (state, data): (Tag, &[u8]),
+        (begun_in, effect): (u64, Period),
+        origin: &Origin<'_>,
+    ) -> bool {
+        self.date_data(state, Fingerprint::of_data(data), effect);
+        let Some(news) = self.provenance(state).filter(|known| known.taken_in >= begun_in) else {
+            return true;
+        };
+        let timing = news.stamp.time.map(|time| effect.place(time, origin.now));
+        if timing == Some(Timing::Near) && self.values.get(Slot::data(state)) != Some(data) {
+            self.doubt_data((state, news.attempt), (news.source, news.stamp), origin);
+        }
+        timing == Some(Timing::Before)
     }
 
     /// Replaces a state's data, with an entry, unless it is the same.
@@ -72,13 +91,14 @@ impl Engine {
         Ok(Outcome::Applied(Reason::NewerData))
     }
 
-    /// Takes a judged report that has data for a state which keeps its latest.
+    /// Takes a judged report that has data for a state which keeps its latest. Also says whether that
+    /// data is now the one on record.
     pub(super) fn take_latest(
         &mut self,
         report: &PlacedReport<'_>,
         outcome: Outcome,
         origin: &Origin<'_>,
-    ) -> Result<Outcome, Error> {
+    ) -> Result<(Outcome, bool), Error> {
         let newest = report.data().filter(|_| self.brings_newest(report, outcome));
         let outcome = match (outcome, newest) {
             (Outcome::Applied(_), _) => {
@@ -87,12 +107,8 @@ impl Engine {
                 outcome
             }
             (Outcome::Conflict(reason), _) => self.record_conflict(report, reason, origin),
-            (_, None) if self.is_tied(report, outcome) => {
-                self.record_conflict(report, Reason::TiedData, origin)
-            }
             (Outcome::Confirmed(_), None) => {
-                self.remember_report(report);
-                self.hear(origin.now);
+                self.confirm_state(report, origin);
                 outcome
             }
             (_, None) => outcome,
@@ -100,8 +116,7 @@ impl Engine {
                 let replaced = self.replace_data(report.state, data, report.detail(), origin)?;
                 // A late report says nothing of whether its source knows the current state.
                 if !matches!(outcome, Outcome::Stale(_)) {
-                    self.remember_report(report);
-                    self.hear(origin.now);
+                    self.confirm_state(report, origin);
                 }
                 if replaced.is_applied() {
                     replaced
@@ -113,19 +128,45 @@ impl Engine {
         if newest.is_some() {
             self.note_provenance(report);
         }
-        Ok(outcome)
+        Ok((outcome, newest.is_some()))
     }
 
-    /// Two refunds in one second, from a provider that stamps in seconds, cannot be put in order.
-    fn is_tied(&self, report: &PlacedReport<'_>, outcome: Outcome) -> bool {
-        let has_its_stamp = |known: Provenance| {
-            (known.source, known.attempt) == (report.source, report.attempt)
-                && report.stamp.compare(known.stamp).is_some_and(Ordering::is_eq)
-        };
-        may_bring_data(outcome)
-            && report.event.is_some()
-            && self.provenance(report.state).is_some_and(has_its_stamp)
-            && self.values.get(Slot::data(report.state)) != report.data()
+    /// A report against the one that last brought its state's data, if the two can be compared.
+    fn against_provenance(&self, report: &PlacedReport<'_>) -> Option<Ordering> {
+        let known = self.provenance(report.state)?;
+        if report.names_attempt() && report.attempt != known.attempt {
+            return Some(report.attempt.cmp(&known.attempt));
+        }
+        report.stamp.compare(known.stamp).filter(|_| known.source == report.source)
+    }
+
+    /// Whether the data on record is still what a command, an effect or a refresh gave.
+    fn holds(&self, state: Tag, ours: Option<OurData>) -> bool {
+        let held = || self.values.get(Slot::data(state)).map(Fingerprint::of_data);
+        ours.is_some_and(|ours| held() == Some(ours.fingerprint))
+    }
+
+    /// Why a report's data may be the newest or not, if nothing can tell.
+    pub(super) fn doubt_of_data(&self, report: &PlacedReport<'_>, outcome: Outcome) -> Option<Why> {
+        let data = report
+            .data()
+            .filter(|_| report.action != Action::Refresh && may_bring_data(outcome))?;
+        let (order, ours) = (self.against_provenance(report), self.our_data(report.state));
+        let timing = ours.and_then(|ours| ours.period.timing(report));
+        if order == Some(Ordering::Less) || timing == Some(Timing::Before) {
+            return None;
+        }
+        let is_equal = order == Some(Ordering::Equal);
+        let is_other = self.values.get(Slot::data(report.state)) != Some(data);
+        // Two refunds in one second, from a provider that stamps in seconds.
+        if is_equal && is_other && !self.holds(report.state, ours) {
+            return Some(Why::TiedData);
+        }
+        let is_redelivery = is_equal && report.stamp.sequence.is_some();
+        let differs =
+            |ours: OurData| !ours.was_asked_for && ours.fingerprint != Fingerprint::of_data(data);
+        (timing == Some(Timing::Near) && !is_redelivery && ours.is_some_and(differs))
+            .then_some(Why::NearOurData)
     }
 
     fn brings_newest(&self, report: &PlacedReport<'_>, outcome: Outcome) -> bool {
@@ -139,22 +180,27 @@ impl Engine {
         {
             return true;
         }
-        let known = self.provenance(report.state);
-        let order = known.and_then(|known| {
-            if report.names_attempt() && report.attempt != known.attempt {
-                return Some(report.attempt.cmp(&known.attempt));
-            }
-            report.stamp.compare(known.stamp).filter(|_| known.source == report.source)
-        });
-        // What a command or an effect gave has no stamp. Its source will report that too, so the
-        // newest report must win whether or not a later state has overtaken it.
-        if known.is_none() && !report.stamp.is_empty() && outcome != Stale(EarlierAttempt) {
+        let ours = self.our_data(report.state);
+        let timing = ours.and_then(|ours| ours.period.timing(report));
+        if timing == Some(Timing::Before) {
+            return false;
+        }
+        if let Some(order) = self.against_provenance(report) {
+            return order.is_gt();
+        }
+        if timing == Some(Timing::After) && self.holds(report.state, ours) {
             return true;
         }
-        // With no stamp of the data's to go by, it is as new as the report's state is.
-        let is_fresh =
-            || !is_late && !report.stamp.is_empty() && report.order().is_none_or(|it| it.is_gt());
-        order.map_or_else(|| outcome.is_applied() || is_fresh(), |order| order.is_gt())
+        // No report has brought data yet. The source will report what a command or an effect did,
+        // so its newest report must win whether or not a later state has overtaken it.
+        let is_stamped = !report.stamp.is_empty();
+        if self.provenance(report.state).is_none() && is_stamped && outcome != Stale(EarlierAttempt)
+        {
+            return true;
+        }
+        // The two reports share no stamp. So this one's data wins if its state was taken as news.
+        outcome.is_applied()
+            || (!is_late && is_stamped && report.order().is_none_or(Ordering::is_gt))
     }
 
     fn note_provenance(&mut self, report: &PlacedReport<'_>) {

@@ -47,7 +47,7 @@ pub(super) struct SourceMark {
 
 wire_struct!(SourceMark { source, stamp, attempt, agreed_stay });
 
-/// Stands for an event or a source, so that a head stays small whatever their names' lengths.
+/// Stands for an event, a source or data, so that what is stored stays small whatever their lengths.
 /// The hash is part of the stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Fingerprint(u64);
@@ -57,6 +57,11 @@ wire_as!(Fingerprint, [u8; 8], |it| it.0.to_le_bytes(), |it| Ok(Self(u64::from_l
 impl Fingerprint {
     const COMMAND: Self = Self(1);
     const SOURCE: Self = Self(2);
+    const DATA: Self = Self(3);
+
+    pub fn of_data(data: &[u8]) -> Self {
+        Self::DATA.with_bytes(data)
+    }
 
     #[inline]
     pub fn of_command(event: &str) -> Self {
@@ -75,7 +80,12 @@ impl Fingerprint {
 
     #[inline]
     fn with_text(self, text: &str) -> Self {
-        let (start, bytes) = (self.with(text.len() as u64), text.as_bytes());
+        self.with_bytes(text.as_bytes())
+    }
+
+    #[inline]
+    fn with_bytes(self, bytes: &[u8]) -> Self {
+        let start = self.with(bytes.len() as u64);
         let with_word = |hash: Self, word: &[u8; 8]| hash.with(u64::from_le_bytes(*word));
         match bytes.last_chunk() {
             Some(last) => with_word(bytes.as_chunks().0.iter().fold(start, with_word), last),

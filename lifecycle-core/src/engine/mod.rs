@@ -4,6 +4,8 @@
 //! the standard lifecycle has.
 
 mod commands;
+mod conflict;
+mod doubt;
 mod latest;
 mod memory;
 mod ordering;
@@ -13,6 +15,7 @@ mod recurring;
 mod report;
 mod skew;
 mod state_data;
+mod timing;
 mod values;
 mod window;
 
@@ -24,6 +27,7 @@ pub(crate) use outcome::APPLIED;
 pub use outcome::{Outcome, Reason};
 pub(crate) use report::{PlacedReport, ReportData};
 pub(crate) use skew::is_ahead;
+pub(crate) use timing::Period;
 #[cfg(feature = "std")]
 pub(crate) use values::Value;
 pub(crate) use values::{Slot, Values};

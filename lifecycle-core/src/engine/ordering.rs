@@ -6,6 +6,7 @@ use super::{
     Engine,
     Outcome::{self, Applied, Confirmed, Conflict, Duplicate, Illegal, Stale},
     PlacedReport, Reason, Slot,
+    timing::Timing,
 };
 use crate::{Action, machine::Tag};
 
@@ -45,6 +46,7 @@ impl Engine {
             self.known_event_is_duplicate(report),
             self.amendment_stands(report),
             Self::old_stamp_is_of_earlier_attempt(report),
+            self.old_date_is_of_earlier_attempt(report, finality),
             self.first_to_finish_wins(report, finality),
             self.earlier_attempt_is_stale(report),
             self.ending_stands(report, finality),
@@ -67,7 +69,13 @@ impl Engine {
     /// An answer that was asked for is newer than all that is known, so only an ending outranks it.
     #[cold]
     fn judge_refresh(&self, report: &PlacedReport<'_>, finality: Finality) -> Outcome {
+        // An old date may only mean that nothing has changed, but an old failure is the one that
+        // our retry answered.
+        let machine = self.machine();
+        let is_failure = machine.is_terminal(report.state) && machine.has_retry(report.state);
+        let was_retried = is_failure && self.memory.amended != Some(self.attempt());
         let by_attempt = Self::old_stamp_is_of_earlier_attempt(report)
+            .or(self.old_date_is_of_earlier_attempt(report, finality).filter(|_| was_retried))
             .or(self.first_to_finish_wins(report, finality))
             .or(self.earlier_attempt_is_stale(report));
         let (is_same, is_later) = (report.state == self.state(), report.attempt > self.attempt());
@@ -120,7 +128,11 @@ impl Engine {
     fn amendment_stands(&self, report: &PlacedReport<'_>) -> Option<Outcome> {
         let opened = self.memory.amended?;
         let names_it = report.names_attempt() && report.attempt >= opened;
-        let is_newer = report.against_mark == Some(Ordering::Greater);
+        let is_newer = match self.timing_against_attempt(report) {
+            Some(Timing::After) => true,
+            Some(Timing::Before) if opened == self.attempt() => false,
+            _ => report.against_mark == Some(Ordering::Greater),
+        };
         (!names_it && !is_newer).then_some(Stale(Reason::Amended))
     }
 
@@ -130,6 +142,19 @@ impl Engine {
         let is_no_newer = report.against_mark.is_some_and(Ordering::is_le);
         (!report.names_attempt() && !report.mark_is_of_attempt && is_no_newer)
             .then_some(Stale(Reason::EarlierAttempt))
+    }
+
+    /// With no attempt named, what is dated before we opened this one belongs to an earlier one.
+    /// That does not matter to an ending which any attempt may deliver.
+    #[inline(always)]
+    fn old_date_is_of_earlier_attempt(
+        &self,
+        report: &PlacedReport<'_>,
+        finality: Finality,
+    ) -> Option<Outcome> {
+        (self.timing_against_attempt(report) == Some(Timing::Before)
+            && finality.race_to != Some(report.state))
+        .then_some(Stale(Reason::EarlierAttempt))
     }
 
     /// Speculative attempts race, and the first to finish decides, whichever it is.
@@ -172,7 +197,9 @@ impl Engine {
         let precedes = |state| report.state == state || machine.follows(report.state, state);
         let is_late = !is_later
             && !machine.is_terminal(report.state)
-            && (report.is_older() || precedes(last_lived.unwrap_or(self.state())));
+            && (report.is_older()
+                || (precedes(last_lived.unwrap_or(self.state()))
+                    && !self.outlives_our_ending(report)));
         Some(if report.state == self.state() {
             Duplicate(Reason::SameState)
         } else if is_late {
@@ -180,6 +207,14 @@ impl Engine {
         } else {
             Conflict(Reason::AlreadyEnded)
         })
+    }
+
+    /// Whether the source of an own machine holds the work open after we ended it. Newer `latest`
+    /// data is no such thing: it is taken in any state.
+    fn outlives_our_ending(&self, report: &PlacedReport<'_>) -> bool {
+        !self.machine().is_standard()
+            && !(report.data().is_some() && self.keeps_latest(report.state))
+            && self.our_stay().and_then(|ours| ours.period.timing(report)) == Some(Timing::After)
     }
 
     pub(super) fn has_timed_out(&self) -> bool {
@@ -253,21 +288,41 @@ impl Engine {
         }
     }
 
-    /// Within a cycle a late message looks like a return, so a return takes a newer stamp from a
-    /// source that knew the current state.
+    /// Within a cycle a late message looks like a return, so a return takes proof: a newer stamp
+    /// from a source that knew the current state, or a date after we ourselves set that state.
     #[inline(always)]
     fn going_back_needs_proof(&self, here: Tag, report: &PlacedReport<'_>) -> Outcome {
         let machine = self.machine();
         let never_left = self.summary().previous().is_none() && here == machine.initial();
-        if report.is_older() {
+        let has_rival = self.history.our_moves().last.is_some() || !machine.is_standard();
+        let timing =
+            report.stamp.time.filter(|_| has_rival).and_then(|_| self.timing_in_cycle(report));
+        let is_proven = match report.order() {
+            Some(Ordering::Greater) => report.source_agrees || timing == Some(Timing::After),
+            None => timing == Some(Timing::After),
+            Some(_) => false,
+        };
+        if report.is_older() || self.was_heard_before_our_move(report) {
             Stale(Reason::OldStamp)
+        } else if timing == Some(Timing::Before) {
+            Stale(Reason::Superseded)
         } else if machine.ahead(here, report.state) || never_left {
             Applied(Reason::Ahead)
-        } else if report.order() == Some(Ordering::Greater) && report.source_agrees {
+        } else if is_proven {
             Applied(Reason::FreshEvidence)
         } else {
             Stale(Reason::Unproven)
         }
+    }
+
+    /// On an own machine, a redelivery of the number that we had when we moved must not undo the move.
+    #[inline(always)]
+    fn was_heard_before_our_move(&self, report: &PlacedReport<'_>) -> bool {
+        report.order() == Some(Ordering::Equal)
+            && report.stamp.sequence.is_some()
+            && !report.source_agrees
+            && !self.machine().is_standard()
+            && self.our_stay().is_some()
     }
 
     /// On a strict machine, news that no path of edges explains contradicts the record.

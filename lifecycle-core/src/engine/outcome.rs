@@ -15,9 +15,10 @@ pub enum Outcome {
     Duplicate(Reason),
     /// Older than what is known, or nothing proves it newer. Nothing changed.
     Stale(Reason),
-    /// It contradicts an ending, a pending pause or newer news, which stands. A history entry says so.
+    /// It contradicts an ending, a pending pause or newer news, or may be the newest and cannot be put
+    /// in order. The state stands, and a history entry says so.
     Conflict(Reason),
-    /// On an own machine, neither state can follow the other. Nothing changed.
+    /// On an own machine with `strict = false`, neither state can follow the other. Nothing changed.
     Illegal(Reason),
 }
 
@@ -92,7 +93,7 @@ pub enum Reason {
     Ahead,
     /// The reported state comes before the current one.
     Behind,
-    /// It goes back, and nothing proves it newer.
+    /// Nothing proves it newer than what it would replace.
     Unproven,
     /// Its source has lost track of the work.
     LostTrack,
@@ -108,12 +109,14 @@ pub enum Reason {
     Overtaken,
     /// It brings the newest data of a state that keeps its `latest`.
     NewerData,
-    /// The machine is `strict`, and no path of edges leads to the reported state.
+    /// No path of edges leads to the reported state.
     NoPath,
     /// Only its children can take it past its join.
     JoinPending,
     /// It is a new event with other `latest` data under the same stamp, so either may be the newer.
     TiedData,
+    /// It is dated more than a minute before a command, a timeout, an effect or a refresh.
+    Superseded,
 }
 
 impl fmt::Display for Reason {
@@ -125,6 +128,7 @@ impl fmt::Display for Reason {
             Self::LaterAttempt => "it names a later attempt",
             Self::NoWayBack => "no edge leads back to that state",
             Self::TiedData => "another event brought other data under the same stamp",
+            Self::Superseded => "it is dated before a move of ours, or a refresh",
             Self::Ending => "it is an ending",
             Self::AlreadyEnded => "the operation has ended",
             Self::SameState => "it repeats the current state",
@@ -134,7 +138,7 @@ impl fmt::Display for Reason {
             Self::OldStamp => "its stamp is not newer than its source's last",
             Self::Ahead => "that state comes after the current one",
             Self::Behind => "that state comes before the current one",
-            Self::Unproven => "it goes back, and nothing proves it newer",
+            Self::Unproven => "nothing proves it newer",
             Self::LostTrack => "its source has lost track of the work",
             Self::Unrelated => "neither state can follow the other",
             Self::Amended => "it may predate an amendment",

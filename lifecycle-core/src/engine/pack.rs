@@ -7,13 +7,14 @@ use crate::{
     Error,
     descriptor::Descriptor,
     error::error,
-    history::History,
+    history::{History, OurMoves},
     limits::MAX_ID,
     named::excerpt,
     wire::{Read, Reader, Wire, ensure, put_section},
 };
 
 const REFERENCES: u8 = 7;
+const OUR_MOVES: u8 = 10;
 
 impl Engine {
     #[inline]
@@ -65,6 +66,19 @@ impl Engine {
         Ok(engine)
     }
 
+    /// The section that comes after the parent's, in an operation's own frame.
+    pub fn put_our_moves(&self, out: &mut Vec<u8>) {
+        put_section(out, OUR_MOVES, self.history.our_moves_beyond_log(self.machine()).as_ref());
+    }
+
+    #[inline]
+    pub fn take_our_moves(&mut self, input: &mut Reader<'_>) -> Read<()> {
+        if let Some(stored) = input.section::<OurMoves>(OUR_MOVES)? {
+            self.history.set_our_moves(stored);
+        }
+        Ok(())
+    }
+
     fn put_sections(&self, out: &mut Vec<u8>) {
         self.memory.put_sections(out);
         put_section(out, REFERENCES, Some(&self.references).filter(|all| !all.is_empty()));
@@ -84,6 +98,11 @@ impl Engine {
     pub fn put_head(&self, out: &mut Vec<u8>) {
         self.summary().put(out);
         self.put_sections(out);
+    }
+
+    /// The section that comes after the parent's, in a head.
+    pub fn put_our_moves_in_head(&self, out: &mut Vec<u8>) {
+        put_section(out, OUR_MOVES, self.history.our_moves_beyond_summary(self.machine()).as_ref());
     }
 
     pub fn take_head(

@@ -3,9 +3,9 @@
 use alloc::{borrow::Cow, vec::Vec};
 use core::{cmp::Ordering, time::Duration};
 
-use super::{Change, Engine, Finality, Fingerprint, Origin, Outcome, Reason, Slot, Stamp};
+use super::{Change, Engine, Finality, Fingerprint, Origin, Outcome, Slot, Stamp, doubt::Unplaced};
 use crate::{
-    Action, Error,
+    Action, Error, Timestamp,
     error::error,
     history::{Detail, Substate},
     limits::{MAX_ATTEMPT_JUMP, MAX_ID, check_text},
@@ -14,9 +14,6 @@ use crate::{
 
 /// A source time further ahead than this would silence its source, so it is no stamp.
 pub(super) const SOURCE_TIME_TOLERANCE: Duration = Duration::from_secs(24 * 60 * 60);
-
-/// In place of a remembered conflict's attempt, it says that those about the state were dismissed.
-pub(super) const DISMISSED: u32 = 0;
 
 /// What a report says, with the job's types left out.
 #[derive(Clone)]
@@ -44,6 +41,7 @@ pub(crate) struct PlacedReport<'a> {
     pub(super) source: Fingerprint,
     pub(super) event: Option<Fingerprint>,
     pub(super) stamp: Stamp,
+    pub(super) received_at: Timestamp,
     /// Its stamp against its source's mark, whichever attempt that was in.
     pub(super) against_mark: Option<Ordering>,
     pub(super) mark_is_of_attempt: bool,
@@ -73,6 +71,12 @@ impl<'a> PlacedReport<'a> {
 
     pub fn substate(&self) -> Option<Substate> {
         self.said.substate
+    }
+
+    /// Whether it came unasked, with nothing to tell it from a redelivery.
+    #[inline]
+    pub fn is_bare(&self) -> bool {
+        self.action == Action::Report && self.stamp.is_empty() && self.event.is_none()
     }
 
     #[inline]
@@ -110,15 +114,24 @@ impl Engine {
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         let report = self.place(action, said, origin)?;
-        let outcome = self.judge(&report, Finality { is_final: self.is_final(), race_to: None });
-        let outcome = self.news_follows_paths(outcome, &report);
-        if report.data.is_some() && self.keeps_latest(report.state) {
-            return self.take_latest(&report, outcome, origin);
+        let judged = self.judge(&report, Finality { is_final: self.is_final(), race_to: None });
+        let judged = self.news_follows_paths(judged, &report);
+        let mut unplaced = Unplaced { state: self.doubt_of_state(&report, judged), data: None };
+        let (outcome, brought_data) = if report.data.is_some() && self.keeps_latest(report.state) {
+            unplaced.data = self.doubt_of_data(&report, judged);
+            self.take_latest(&report, judged, origin)?
+        } else {
+            if judged.is_applied() {
+                self.make_move(self.reported_change(&report), report.data.map(Into::into), origin)?;
+            }
+            (self.record_report(&report, judged, origin)?, false)
+        };
+        if action == Action::Refresh
+            && matches!(judged, Outcome::Applied(_) | Outcome::Confirmed(_))
+        {
+            self.date_refresh(&report);
         }
-        if outcome.is_applied() {
-            self.make_move(self.reported_change(&report), report.data.map(Into::into), origin)?;
-        }
-        self.record_report(&report, outcome, origin)
+        Ok(self.follow_doubts(&report, (judged, outcome), unplaced, brought_data, origin))
     }
 
     /// Checks a report and places it.
@@ -149,6 +162,7 @@ impl Engine {
             source,
             event: origin.event.map(fingerprint),
             stamp,
+            received_at: origin.now,
             against_mark: mark.and_then(|mark| stamp.compare(mark.stamp)),
             mark_is_of_attempt: mark.is_some_and(|mark| mark.attempt == attempt),
             source_agrees: mark.is_some_and(|mark| mark.agreed_stay == self.summary().stay()),
@@ -193,6 +207,11 @@ impl Engine {
         if let Some(data) = report.data.filter(|_| self.lacks_data()) {
             self.fill_in(data.into())?;
         }
+        self.confirm_state(report, origin);
+        Ok(())
+    }
+
+    pub(super) fn confirm_state(&mut self, report: &PlacedReport<'_>, origin: &Origin<'_>) {
         if report.action == Action::Refresh {
             self.values.set_note(Slot::REFRESHED_STAY, Some(&self.summary().stay()));
         }
@@ -200,7 +219,6 @@ impl Engine {
         if self.machine().unknown() != Some(self.state()) {
             self.hear(origin.now);
         }
-        Ok(())
     }
 
     /// Notes its event id and moves its source's mark. Call it after the move, if there is one.
@@ -223,62 +241,10 @@ impl Engine {
         self.touch();
     }
 
-    /// Puts a conflict on record, once for each state and attempt. After a dismissal, one that is
-    /// known to be new is recorded too.
-    pub(super) fn record_conflict(
-        &mut self,
-        report: &PlacedReport<'_>,
-        reason: Reason,
-        origin: &Origin<'_>,
-    ) -> Outcome {
-        // The source's later news must count as newer once an amendment has reopened the operation.
-        let moves_mark = self.has_ended() && (self.machine().is_strict() || self.has_timed_out());
-        let is_newer =
-            moves_mark && !report.stamp.is_empty() && report.order().is_none_or(Ordering::is_gt);
-        if self.knows_conflict(report.state, report.attempt) {
-            let is_new = is_newer || (report.event.is_some() && reason != Reason::PausePending);
-            if !is_new
-                || self.memory.conflicts.remove(|it| *it == (report.state, DISMISSED)).is_none()
-            {
-                return Outcome::Duplicate(Reason::KnownConflict);
-            }
-        } else {
-            self.remember_conflict(report.state, report.attempt);
-        }
-        if is_newer && let Some(mark) = self.memory.hear_from(report.source) {
-            (mark.stamp, mark.attempt) = (report.stamp, report.attempt);
-        }
-        // One that a pause held back is forgotten, so that it can apply after the decision.
-        self.remember(report.event.filter(|_| reason != Reason::PausePending));
-        self.append_conflict((report.state, report.attempt), report.detail(), origin);
-        Outcome::Conflict(reason)
-    }
-
     /// Each source's newest stamp.
     #[cfg(feature = "std")]
     pub fn stamps(&self) -> Vec<Stamp> {
         self.memory.marks.iter().map(|mark| mark.stamp).collect()
-    }
-
-    pub fn knows_conflict(&self, state: Tag, attempt: u32) -> bool {
-        self.memory.conflicts.contains(&(state, attempt))
-    }
-
-    /// Makes any later conflict about this state and attempt a duplicate.
-    pub fn remember_conflict(&mut self, state: Tag, attempt: u32) {
-        self.memory.conflicts.push((state, attempt));
-    }
-
-    /// Appends the entry that says which state and attempt were `claimed`.
-    pub fn append_conflict(
-        &mut self,
-        claimed: (Tag, u32),
-        detail: Detail<&str>,
-        origin: &Origin<'_>,
-    ) {
-        let (Tag(state), attempt) = claimed;
-        let detail = Detail { code: Some(state), number: Some(attempt.into()), ..detail };
-        self.append(Change { detail, ..self.stay(Action::Conflict) }, origin);
     }
 }
 

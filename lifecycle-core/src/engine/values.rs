@@ -36,6 +36,10 @@ impl Slot {
     pub const LATEST_DATA: Self = Self(9);
     /// The stay that a refresh has confirmed.
     pub const REFRESHED_STAY: Self = Self(10);
+    /// The reports that could not be put in order.
+    pub const DOUBTS: Self = Self(12);
+    /// When effects, refreshes and our own `latest` data happened.
+    pub const DATES: Self = Self(13);
     /// When a pause was opened, if a later move found that to be in the future.
     pub const PAUSE_OPENED: Self = Self(11);
     /// The last pause that a person resolved, to ask again if that decision is undone.

@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use super::{
+    OurMoves,
     entry::{EntryRef, Substate, known_state},
     summary::{Cursor, Summary},
 };
@@ -64,12 +65,19 @@ impl Log {
         &self.bytes
     }
 
-    /// Checks packed entries, and advances `summary` past them.
-    pub fn read(bytes: &[u8], summary: &mut Summary, machine: &'static Machine) -> Read<Self> {
+    /// Checks packed entries, and advances `summary` and `our_moves` past them.
+    pub fn read(
+        bytes: &[u8],
+        summary: &mut Summary,
+        our_moves: &mut OurMoves,
+        machine: &'static Machine,
+    ) -> Read<Self> {
         let mut entries = Entries::new(bytes, summary.cursor, machine);
         while !entries.rest.0.is_empty() {
             let mut entry = entries.read_entry(&summary.cursor)?;
+            let attempt = summary.attempt();
             summary.advance(&mut entry, machine);
+            our_moves.follow(&entry, attempt, machine);
         }
         Ok(Self { bytes: bytes.to_vec(), actors: entries.actors })
     }

@@ -2,12 +2,14 @@
 
 mod entry;
 mod log;
+mod our_moves;
 mod summary;
 
 use alloc::{boxed::Box, sync::Arc, vec::Vec};
 
 pub(crate) use entry::{Detail, EntryData, EntryRef, Substate};
 use log::Log;
+pub(crate) use our_moves::{OurMove, OurMoves};
 use summary::Cursor;
 pub(crate) use summary::Summary;
 
@@ -20,6 +22,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub(crate) struct History {
     summary: Summary,
+    our_moves: OurMoves,
     /// The summary of the entries before `log`, if `log` does not hold them all.
     base: Option<Box<Summary>>,
     log: Log,
@@ -33,7 +36,8 @@ type SharedRun = Arc<(Cursor, Log)>;
 impl History {
     /// A history with no entry yet. The first that is appended is the creation.
     pub fn new() -> Self {
-        Self { summary: Summary::START, base: None, log: Log::default(), shared: None }
+        let (our_moves, log) = (OurMoves::default(), Log::default());
+        Self { summary: Summary::START, our_moves, base: None, log, shared: None }
     }
 
     #[inline]
@@ -41,11 +45,33 @@ impl History {
         &self.summary
     }
 
+    #[inline]
+    pub fn our_moves(&self) -> &OurMoves {
+        &self.our_moves
+    }
+
+    /// Restores what was stored because it could not be worked out.
+    pub fn set_our_moves(&mut self, stored: OurMoves) {
+        self.our_moves = stored;
+    }
+
+    /// Our moves, unless a reader of [`put_entries`](Self::put_entries) would work them out.
+    pub fn our_moves_beyond_log(&self, machine: &'static Machine) -> Option<OurMoves> {
+        let base = self.base.as_deref()?;
+        let (mut derived, mut attempt) = (OurMoves::implied_by(base, machine), base.attempt());
+        for entry in self.log.entries(base.cursor, machine) {
+            derived.follow(&entry, core::mem::replace(&mut attempt, entry.attempt), machine);
+        }
+        Some(self.our_moves).filter(|ours| *ours != derived)
+    }
+
     /// Adds an entry, and fills in its place.
     #[inline]
     pub fn append(&mut self, entry: &mut EntryRef<'_>, machine: &Machine) {
         self.log.push(entry, &self.summary.cursor);
+        let attempt = self.summary.attempt();
         self.summary.advance(entry, machine);
+        self.our_moves.follow(entry, attempt, machine);
     }
 
     /// The entries that are in memory.
@@ -100,9 +126,10 @@ impl History {
         let base = input.read::<Option<Summary>>()?.map(Box::new);
         base.as_ref().map_or(Ok(()), |base| base.check(machine))?;
         let mut summary = base.as_deref().cloned().unwrap_or(Summary::START);
-        let log = Log::read(input.read()?, &mut summary, machine)?;
+        let mut our_moves = OurMoves::implied_by(&summary, machine);
+        let log = Log::read(input.read()?, &mut summary, &mut our_moves, machine)?;
         ensure(summary.last_entry() > 0, "the history is empty")?;
-        Ok(Self { summary, base, log, shared: None })
+        Ok(Self { summary, our_moves, base, log, shared: None })
     }
 }
 
@@ -113,7 +140,13 @@ impl History {
     pub fn take_summary(input: &mut Reader<'_>, machine: &Machine) -> Read<Self> {
         let summary: Summary = input.read()?;
         summary.check(machine)?;
-        Ok(Self { base: Some(Box::new(summary.clone())), summary, ..Self::new() })
+        let our_moves = OurMoves::implied_by(&summary, machine);
+        Ok(Self { base: Some(Box::new(summary.clone())), summary, our_moves, ..Self::new() })
+    }
+
+    /// Our moves, unless a reader of the summary would work them out.
+    pub fn our_moves_beyond_summary(&self, machine: &Machine) -> Option<OurMoves> {
+        Some(self.our_moves).filter(|ours| *ours != OurMoves::implied_by(&self.summary, machine))
     }
 
     /// Sets a long log aside where copies share it, so that a copy costs the same at any length.
@@ -144,6 +177,7 @@ impl History {
             }
         }
         (self.log, self.base, self.shared) = (rebuilt.log, None, None);
+        self.our_moves = rebuilt.our_moves;
         rebuilt.summary == self.summary
     }
 }

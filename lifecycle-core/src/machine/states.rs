@@ -93,8 +93,9 @@ pub trait States: Sized + Send + Sync + 'static {
     /// Moves to `next` if that is progress, and says whether it did. Use it for news from
     /// elsewhere, which may come late, twice or never.
     ///
-    /// It may skip states. It takes any ending, never leaves one, and within a cycle goes only
-    /// where forward edges lead. On a `strict` machine it takes only an ending that edges lead to.
+    /// It may skip states along a path of edges. It never leaves an ending, and within a cycle goes
+    /// only where forward edges lead. The standard [`State`](crate::State), and a machine with
+    /// `strict = false`, take any ending.
     #[inline]
     fn advance(&mut self, next: Self) -> bool {
         let advances = relates(&Self::MACHINE.advances, self.index(), next.index());

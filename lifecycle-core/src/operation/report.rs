@@ -113,8 +113,9 @@ impl<'a, J: Lifecycle> Report<'a, J> {
         self
     }
 
-    /// Stamps it with when it happened, by its source's clock. A time that is more than a day ahead
-    /// is recorded, but orders nothing.
+    /// Stamps it with when it happened, by its source's clock. That orders it against its source's
+    /// other reports, and against your own commands, timeouts and effects that are more than a minute
+    /// away. A time that is more than a day ahead is recorded, but orders nothing.
     #[inline]
     pub fn source_time(mut self, time: impl Into<Option<Timestamp>>) -> Self {
         self.said.stamp.time = time.into();
@@ -259,9 +260,21 @@ impl<J: Lifecycle> fmt::Debug for Report<'_, J> {
     }
 }
 
+impl<J: Lifecycle, S, H> Operation<J, S, H> {
+    /// Whether the state or some `latest` data rests on news that could not be put in order, such as
+    /// two events in one second. Only an own machine has such doubts. Health lists the operation among
+    /// its conflicts until newer news, a [refresh](Operation::refresh) or a person settles it.
+    pub fn needs_refresh(&self) -> bool {
+        self.untyped.engine().has_open_doubt()
+    }
+}
+
 impl<J: Lifecycle, H> Operation<J, AnyState, H> {
     /// Takes a [`Report`], by value or by reference, and says what became of it. One that is stale
-    /// or a duplicate changes nothing and allocates nothing.
+    /// or a duplicate changes nothing.
+    ///
+    /// On an own machine, a stamped report that may be the newest and cannot be put in order is
+    /// listed like a conflict, until newer news or a [refresh](Self::refresh) settles it.
     ///
     /// # Errors
     ///
@@ -281,7 +294,8 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
     ///
     /// Unlike a report that arrives by itself, it needs no stamp: it is followed even back to an
     /// earlier state, and the same state is a sign of life. It passes no pending approval and reopens
-    /// no ending; either is a conflict.
+    /// no ending; either is a conflict. It clears a [doubt](Operation::needs_refresh) about the state,
+    /// and one about the `latest` data that it brings.
     ///
     /// # Errors
     ///

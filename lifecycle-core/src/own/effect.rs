@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use super::{OwnEditor, OwnView};
 use crate::{
     Action, EffectOutcome, EffectRecord, EffectState, Error, Intent, Outcome, Timestamp,
-    engine::Origin,
+    engine::{Origin, Period},
     error::error,
     history::Detail,
     ledger::{EffectCall, Ledger, Witness},
@@ -127,10 +127,12 @@ impl OwnEditor<'_> {
         let (engine, data) = self.split();
         let outcome = data.ledger.settle(witness, name, answer, engine, origin)?;
         let begun_in = data.ledger.get(name).map_or(0, EffectRecord::latest_run);
+        let from = data.ledger.get(name).map_or(origin.now, |it| it.begun_at().min(origin.now));
         if outcome.is_applied() {
             self.release_if_settled(origin.now);
             if let Some(sequel) = sequel {
-                self.make_sequel(sequel, name, begun_in, &origin.bare());
+                let period = Period { from, until: origin.now };
+                self.make_sequel(sequel, name, (begun_in, period), &origin.bare());
             }
         }
         Ok(outcome)
@@ -189,16 +191,21 @@ impl OwnEditor<'_> {
         &mut self,
         Sequel { state, data }: Sequel,
         name: &str,
-        begun_in: u64,
+        (begun_in, period): (u64, Period),
         origin: &Origin<'_>,
     ) {
         let (machine, here) = (self.engine.machine(), self.engine.state());
         let has_moved = self.engine.summary().stay() > begun_in;
-        // Data that a report brought meanwhile wins, since it may cover later effects too.
-        let data = data.filter(|_| !self.engine.has_had_news_of_data(state, begun_in));
+        let attempt = self.engine.attempt();
+        let data = data.filter(|data| {
+            self.engine.admit_data_of_effect((state, data), (begun_in, period), origin)
+        });
         let can_follow = machine.follows(here, state);
         // A report has already taken it to the state or past it, so only the data is left to store.
         if here == state || (has_moved && !can_follow && machine.follows(state, here)) {
+            if here == state {
+                self.engine.date_state(period, attempt);
+            }
             let _ = match data {
                 Some(data) if self.engine.keeps_latest(state) => {
                     self.engine.replace_data(state, &data, Detail::NONE, origin)
@@ -218,10 +225,14 @@ impl OwnEditor<'_> {
                 let _ = self
                     .transit(change, data, origin)
                     .or_else(|_| self.transit(change, None, origin));
+                self.engine.date_state(period, attempt);
+                if has_moved || self.engine.has_heard_since(period.from) {
+                    self.engine.doubt_overridden_news(here, period, origin);
+                }
             }
             _ => {
-                let claimed = (state, self.engine.attempt());
-                self.engine.remember_conflict(state, claimed.1);
+                let claimed = (state, attempt);
+                self.engine.remember_conflict(state, attempt);
                 self.engine.append_conflict(
                     claimed,
                     Detail { text: Some(name), ..Detail::NONE },

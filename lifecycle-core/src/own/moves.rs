@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use super::{OwnEditor, OwnView};
 use crate::{
     Action, Error, Outcome, Timestamp,
-    engine::{APPLIED, Change, Origin, ReportData},
+    engine::{APPLIED, Change, Fingerprint, Origin, Period, ReportData},
     error::error,
     history::Detail,
     machine::Tag,
@@ -65,18 +65,28 @@ impl OwnEditor<'_> {
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         let stays = to == self.engine.state() && self.engine.machine().edge(to, to).is_none();
-        match data {
-            Some(data) if stays && self.engine.keeps_latest(to) => {
+        let latest = data.as_deref().filter(|_| self.engine.keeps_latest(to));
+        let (latest, now) = (latest.map(Fingerprint::of_data), Period::instant(origin.now));
+        let outcome = match data {
+            Some(data) if stays && latest.is_some() => {
                 self.view().refuse_late(Action::Move, origin.now)?;
-                self.engine.replace_data(to, &data, Detail::NONE, origin)
+                let outcome = self.engine.replace_data(to, &data, Detail::NONE, origin)?;
+                if outcome.is_applied() {
+                    self.engine.date_state(now, self.engine.attempt());
+                }
+                outcome
             }
-            Some(data) if stays && self.engine.lacks_data() => self.engine.fill_in(data),
+            Some(data) if stays && self.engine.lacks_data() => self.engine.fill_in(data)?,
             data => {
                 self.view().refuse_while_held(Action::Move)?;
                 self.view().refuse_late(Action::Move, origin.now)?;
-                self.transit(self.engine.along_edge(Action::Move, to)?, data, origin)
+                self.transit(self.engine.along_edge(Action::Move, to)?, data, origin)?
             }
+        };
+        if let Some(fingerprint) = latest.filter(|_| outcome.is_applied()) {
+            self.engine.date_data(to, fingerprint, now);
         }
+        Ok(outcome)
     }
 
     pub fn amend(&mut self, to: Tag, reason: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {

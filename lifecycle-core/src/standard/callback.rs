@@ -123,6 +123,8 @@ impl StandardEditor<'_> {
         {
             self.transit(Change { state: State::AwaitingApproval.id(), ..reported }, None, origin)?;
             Outcome::Applied(Reason::FreshEvidence)
+        } else if report.is_bare() && !self.view().needs_sign_of_life(origin.now) {
+            return Ok(Outcome::Duplicate(Reason::SameState));
         } else {
             self.engine.hear(origin.now);
             Outcome::Confirmed(Reason::FreshEvidence)

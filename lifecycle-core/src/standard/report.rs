@@ -1,12 +1,13 @@
 //! Reports, with what a pending pause and a cancel request add to the ordering rules.
 
 use alloc::vec::Vec;
+use core::time::Duration;
 
 use super::{
     Cause, PERMANENT, Progress, StandardEditor, StandardView, standard_state, state::State,
 };
 use crate::{
-    Action, Error, Outcome, Reason,
+    Action, Error, Outcome, Reason, Timestamp,
     engine::{Change, Finality, Origin, PlacedReport, ReportData},
     history::Substate,
 };
@@ -22,7 +23,17 @@ pub(crate) struct WorkNews {
     pub resumes: bool,
 }
 
+/// How long a provider may send no news of its work, if the job has no `silence`.
+pub(crate) const SILENCE_OF_PROVIDER: Duration = Duration::from_secs(24 * 60 * 60);
+
 impl StandardView<'_> {
+    /// A bare repeat may be a redelivery, and each sign of life costs a write. So one counts only when
+    /// a quarter of the allowed silence has passed.
+    pub(super) fn needs_sign_of_life(self, now: Timestamp) -> bool {
+        let allowed = self.engine.policy().silence.unwrap_or(SILENCE_OF_PROVIDER);
+        now.since(self.engine.updated_at()) >= allowed / 4
+    }
+
     /// Holds back what would get past a pending pause.
     #[inline]
     fn pause_stands(self, outcome: Outcome, report: &PlacedReport<'_>) -> Outcome {
@@ -133,6 +144,14 @@ impl StandardEditor<'_> {
             None => view.pause_stands(outcome, report),
         };
         match (outcome, report.data()) {
+            (Outcome::Duplicate(Reason::SameState), _)
+                if report.is_bare()
+                    && view.state() == State::Running
+                    && view.needs_sign_of_life(origin.now) =>
+            {
+                self.engine.hear(origin.now);
+                return Ok(Outcome::Confirmed(Reason::FreshEvidence));
+            }
             (Outcome::Applied(_), _) if view.data.cancel.is_some() => {
                 return self.apply_after_cancel_request(report, outcome, origin);
             }

@@ -12,6 +12,8 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// [searches](crate::Search::conflicted) no longer list the operation. Its state stays; to
     /// change that, [amend](crate::Operation::amend) it instead. It is safe to repeat.
     ///
+    /// A [doubt](crate::Operation::needs_refresh) is listed as a conflict, and can be dismissed too.
+    ///
     /// # Errors
     ///
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if the entry is no conflict, and

@@ -17,7 +17,7 @@ impl Untyped {
     pub fn to_bytes(&self) -> Vec<u8> {
         seal(Part::Operation, self.engine.whole_size(), |out| {
             self.engine.put_whole(out);
-            self.put_machine_sections(out);
+            self.put_machine_sections(out, Engine::put_our_moves);
         })
     }
 
@@ -27,8 +27,13 @@ impl Untyped {
         Self::with_machine_sections(engine, input)
     }
 
-    pub(super) fn put_machine_sections(&self, out: &mut Vec<u8>) {
+    pub(super) fn put_machine_sections(
+        &self,
+        out: &mut Vec<u8>,
+        put_our_moves: fn(&Engine, &mut Vec<u8>),
+    ) {
         put_section(out, ParentLink::SECTION, self.parent.as_ref());
+        put_our_moves(&self.engine, out);
         if let Some(own) = &self.own {
             own.put_sections(out);
         }
@@ -40,10 +45,11 @@ impl Untyped {
     /// Reads the sections that follow the engine's, and checks that the machine's rules know them all.
     #[inline]
     pub(super) fn with_machine_sections(
-        engine: Engine,
+        mut engine: Engine,
         mut input: Reader<'_>,
     ) -> Result<Box<Self>, Error> {
         let parent = input.section(ParentLink::SECTION)?;
+        engine.take_our_moves(&mut input)?;
         let own =
             if engine.machine().is_standard() { None } else { OwnData::take_sections(&mut input)? };
         let standard = StandardData::take_sections(input, engine.values())?;

@@ -136,7 +136,7 @@ impl ChangeSet<'_> {
         let head = seal(Part::Head, 192, |out| {
             engine.put_head(out);
             let start = out.len();
-            self.0.put_machine_sections(out);
+            self.0.put_machine_sections(out, Engine::put_our_moves_in_head);
             blobs.split_sections(out, start);
         });
         let BlobChanges { added: added_blobs, dropped, next } = blobs.finish();

@@ -8,7 +8,7 @@ use crate::setting::{CRATE, FLAG, Key, Setting, Settings};
 use crate::value::{VALUE, Value};
 
 const ENUM_KEYS: &[Key] = &[
-    ("strict", FLAG),
+    ("strict", "`true` or `false`, as in `strict = false`"),
     ("rename_all", Case::NAMES),
     ("sqlx", FLAG),
     ("rusqlite", FLAG),
@@ -51,7 +51,7 @@ pub fn parse<'a>(input: &'a DeriveInput, errors: &Errors) -> Machine<'a> {
         input,
         core: settings.core_path(),
         states,
-        is_strict: settings.flag("strict").is_some(),
+        is_strict: settings.one("strict").and_then(Setting::switch).unwrap_or(true),
         interop: ["sqlx", "rusqlite", "schemars"]
             .into_iter()
             .filter_map(|name| settings.flag(name))
