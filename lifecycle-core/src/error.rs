@@ -167,6 +167,9 @@ pub enum StoreFault {
     /// The database gave up the caller's transaction, which must start again.
     #[error("the transaction was aborted and must start again")]
     Aborted,
+    /// The store did not answer within its time limit.
+    #[error("the store did not answer in time")]
+    TimedOut,
     /// The store lacks a feature, so trying again cannot help.
     #[error("the store lacks a feature")]
     Unsupported,

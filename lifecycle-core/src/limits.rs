@@ -34,7 +34,7 @@ pub const MAX_ATTEMPT_JUMP: u32 = 100_000;
 
 /// The most ancestors that an operation may have.
 pub const MAX_ANCESTORS: u8 = 8;
-/// How many event ids an operation remembers.
+/// How many event ids an operation remembers. Each claim by `Tracker::run` takes the place of one.
 pub const EVENT_WINDOW: usize = 64;
 /// For how many sources of reports an operation remembers the newest stamp.
 pub const SOURCE_WINDOW: usize = 32;

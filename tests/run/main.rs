@@ -2,6 +2,7 @@
 
 mod effects;
 mod endings;
+mod hangs;
 mod outages;
 mod rig;
 #[cfg(unix)]

@@ -124,6 +124,15 @@ on_each_runtime! {
 
     async fn an_effect_that_cannot_be_recorded_is_not_sent_again() {
         let rig = Rig::new().await;
-        assert_eq!(pay_before_an_outage(&rig, 8).await.state(), Some(State::Unknown));
+        let act = async |_| {
+            rig.jobs.store().plan().refusals = u32::MAX;
+            Ok(25)
+        };
+        let reply = rig.run(async |work| {
+            let paid = work.effect(&PAY, &(), act).await;
+            rig.jobs.store().plan().refusals = 0;
+            Ok(paid?.to_string())
+        });
+        assert_eq!(reply.await.state(), Some(State::Unknown));
     }
 }

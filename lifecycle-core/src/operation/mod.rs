@@ -110,6 +110,11 @@ impl<J, S, H> Operation<J, S, H> {
     }
 
     #[cfg(feature = "std")]
+    pub(crate) fn engine_mut(&mut self) -> &mut Engine {
+        self.untyped.engine_mut()
+    }
+
+    #[cfg(feature = "std")]
     pub(crate) fn into_untyped(self) -> Box<Untyped> {
         self.untyped
     }

@@ -1,11 +1,15 @@
 //! A reference, a box or an `Arc` of a store is that store. Every method is listed here, since
 //! one that was left out would fall back to its default without a word.
+//!
+//! After the `=` is how [`Timed`] passes the call on, with the number of operations that it names.
 
 use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
+use core::time::Duration;
 
 use super::{
     Backlog, Child, Commit, Committed, Condition, Leased, Loaded, Order, Outbox, Pending, Query,
     Selector, Sender, Settlement, Standing, Store, StoreFuture,
+    timed::{Timed, size_of},
 };
 use crate::{Digest, Timestamp};
 
@@ -14,9 +18,20 @@ macro_rules! forward {
         forward!($trait for &S, $methods);
         forward!($trait for Box<S>, $methods);
         forward!($trait for Arc<S>, $methods);
+        forward!($trait timed $methods);
+    };
+    ($trait:ident timed {
+        $(fn $method:ident($($argument:ident: $type:ty),*) -> $answer:ty = $how:ident($($size:expr)?);)+
+    }) => {
+        #[allow(clippy::needless_lifetimes, reason = "one pattern serves every method")]
+        impl<S: $trait> $trait for Timed<S> {$(
+            fn $method<'a>(&'a self, $($argument: $type),*) -> $answer {
+                self.$how($($size,)? self.store.$method($($argument),*))
+            }
+        )+}
     };
     ($trait:ident for $pointer:ty, {
-        $(fn $method:ident($($argument:ident: $type:ty),*) -> $answer:ty;)+
+        $(fn $method:ident($($argument:ident: $type:ty),*) -> $answer:ty = $how:ident($($size:expr)?);)+
     }) => {
         #[allow(clippy::needless_lifetimes, reason = "one pattern serves every method")]
         impl<S: $trait + ?Sized> $trait for $pointer {$(
@@ -28,55 +43,65 @@ macro_rules! forward {
 }
 
 forward!(Store {
-    fn load(kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>>;
-    fn commit(commits: Vec<Commit>) -> StoreFuture<'a, Vec<Committed>>;
-    fn log(kind: &'a str, id: &'a str, after: u64, limit: usize) -> StoreFuture<'a, Vec<Vec<u8>>>;
-    fn session() -> Option<Box<dyn Store + Send + Sync + 'a>>;
-    fn in_transaction() -> bool;
-    fn keeps_outbox() -> bool;
-    fn keeps_blobs() -> bool;
-    fn load_without_blobs(kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>>;
+    fn load(kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> = read(ids.len());
+    fn commit(commits: Vec<Commit>) -> StoreFuture<'a, Vec<Committed>> = write(size_of(&commits));
+    fn log(kind: &'a str, id: &'a str, after: u64, limit: usize) -> StoreFuture<'a, Vec<Vec<u8>>>
+        = read(1);
+    fn session() -> Option<Box<dyn Store + Send + Sync + 'a>> = timed_too();
+    fn in_transaction() -> bool = plain();
+    fn time_limit() -> Duration = plain();
+    fn keeps_outbox() -> bool = plain();
+    fn keeps_blobs() -> bool = plain();
+    fn load_without_blobs(kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>>
+        = read(ids.len());
     fn blobs(kind: &'a str, id: &'a str, keys: &'a [Digest])
-        -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>>;
+        -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>> = read(1);
     fn purge_unreadable(kind: &'static str, id: &'a str, now: Timestamp)
-        -> StoreFuture<'a, Committed>;
-    fn versions(kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Option<u64>>>;
-    fn commit_together(commits: Vec<Commit>) -> StoreFuture<'a, Committed>;
+        -> StoreFuture<'a, Committed> = write(1);
+    fn versions(kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Option<u64>>>
+        = read(ids.len());
+    fn commit_together(commits: Vec<Commit>) -> StoreFuture<'a, Committed>
+        = write(size_of(&commits));
     fn count_children(kind: &'a str, parents: &'a [(&'a str, u64)], cap: u64)
-        -> StoreFuture<'a, Vec<Vec<(Standing, u64)>>>;
-    fn has_open_child(kind: &'a str, parent: &'a (&'a str, u64)) -> StoreFuture<'a, bool>;
+        -> StoreFuture<'a, Vec<Vec<(Standing, u64)>>> = read(parents.len());
+    fn has_open_child(kind: &'a str, parent: &'a (&'a str, u64)) -> StoreFuture<'a, bool> = read(1);
     fn children(kind: &'a str, id: &'a str, after: Option<(&'a str, &'a str)>, limit: usize)
-        -> StoreFuture<'a, Vec<Child>>;
-    fn abandon_child(kind: &'a str, id: &'a str) -> StoreFuture<'a, ()>;
-    fn server_time() -> Option<Timestamp>;
+        -> StoreFuture<'a, Vec<Child>> = read(1);
+    fn abandon_child(kind: &'a str, id: &'a str) -> StoreFuture<'a, ()> = write(1);
+    fn server_time() -> Option<Timestamp> = plain();
 });
 
 forward!(Query {
     fn list(kind: &'a str, selector: Selector<'a>, after: Option<&'a str>, limit: usize)
-        -> StoreFuture<'a, Vec<String>>;
-    fn count(kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64>;
+        -> StoreFuture<'a, Vec<String>> = read(1);
+    fn count(kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64> = read(1);
     fn due(kind: &'a str, until: Timestamp, after: Option<(Timestamp, &'a str)>, limit: usize)
-        -> StoreFuture<'a, Vec<(Timestamp, String)>>;
-    fn state_tags(kind: &'a str) -> StoreFuture<'a, Option<Vec<u8>>>;
-    fn drop_tombstones(kind: &'a str, before: Timestamp, limit: usize) -> StoreFuture<'a, u64>;
+        -> StoreFuture<'a, Vec<(Timestamp, String)>> = read(1);
+    fn state_tags(kind: &'a str) -> StoreFuture<'a, Option<Vec<u8>>> = read(1);
+    fn drop_tombstones(kind: &'a str, before: Timestamp, limit: usize) -> StoreFuture<'a, u64>
+        = write(1);
     fn search(
         kind: &'a str, conditions: &'a [Condition], order: Order,
         after: Option<(Timestamp, &'a str)>, limit: usize
-    ) -> StoreFuture<'a, Vec<(Timestamp, String)>>;
-    fn count_by_state(kind: &'a str, conditions: &'a [Condition]) -> StoreFuture<'a, Vec<(u8, u64)>>;
-    fn conflicts(kind: &'a str, limit: usize) -> StoreFuture<'a, Vec<(String, Vec<u8>)>>;
-    fn backlog(kind: &'a str) -> StoreFuture<'a, Option<Backlog>>;
+    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> = read(1);
+    fn count_by_state(kind: &'a str, conditions: &'a [Condition]) -> StoreFuture<'a, Vec<(u8, u64)>>
+        = read(1);
+    fn conflicts(kind: &'a str, limit: usize) -> StoreFuture<'a, Vec<(String, Vec<u8>)>> = read(1);
+    fn backlog(kind: &'a str) -> StoreFuture<'a, Option<Backlog>> = read(1);
 });
 
 forward!(Outbox {
     fn pending(kind: &'a str, after: Option<(&'a str, u64)>, limit: usize)
-        -> StoreFuture<'a, Vec<Pending>>;
-    fn acknowledge(kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()>;
-    fn lease(kind: &'a str, sender: &'a Sender, limit: usize) -> StoreFuture<'a, Option<Leased>>;
+        -> StoreFuture<'a, Vec<Pending>> = read(1);
+    fn acknowledge(kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()> = write(1);
+    fn lease(kind: &'a str, sender: &'a Sender, limit: usize) -> StoreFuture<'a, Option<Leased>>
+        = write(1);
     fn settle(kind: &'a str, sender: &'a Sender, settlements: Vec<Settlement>)
-        -> StoreFuture<'a, Vec<bool>>;
+        -> StoreFuture<'a, Vec<bool>> = write(settlements.len());
     fn list_set_aside(kind: &'a str, after: Option<(&'a str, u64)>, limit: usize)
-        -> StoreFuture<'a, Vec<Pending>>;
-    fn put_back(kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64>;
-    fn discard(kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64>;
+        -> StoreFuture<'a, Vec<Pending>> = read(1);
+    fn put_back(kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64>
+        = write(rows.len());
+    fn discard(kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64>
+        = write(rows.len());
 });

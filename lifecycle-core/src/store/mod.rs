@@ -25,11 +25,14 @@ mod memory;
 mod outbox;
 mod query;
 mod search;
+mod ticker;
+mod timed;
 
 use alloc::{boxed::Box, format, sync::Arc, vec, vec::Vec};
 use core::{
     future::{Future, ready},
     pin::Pin,
+    time::Duration,
 };
 
 pub use blobs::attach_blob;
@@ -44,6 +47,8 @@ pub use memory::MemoryStore;
 pub use outbox::{Backlog, Outbox, Pending};
 pub use query::{Query, Selector};
 pub use search::{Condition, Order};
+pub(crate) use ticker::Countdown;
+pub(crate) use timed::Timed;
 
 pub use crate::family::Standing;
 
@@ -52,6 +57,9 @@ use crate::{Digest, Error, StoreFault, Timestamp};
 /// What a store's methods return. Write `Box::pin(async move { .. })`, or
 /// `Box::pin(std::future::ready(result))` in a store that is not `Sync`.
 pub type StoreFuture<'a, T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send + 'a>>;
+
+/// The default of [`Store::time_limit`].
+pub const TIME_LIMIT: Duration = Duration::from_secs(30);
 
 /// Keeps operations, each under its job's kind and its id.
 ///
@@ -96,6 +104,16 @@ pub trait Store {
     /// no hook and emits no telemetry of its own accord.
     fn in_transaction(&self) -> bool {
         false
+    }
+
+    /// How long a tracker waits for one call, in real time. It asks once, when it is made. A call
+    /// gets as long again for each 256 operations that it names, or 32 MiB that it writes.
+    ///
+    /// After that the call's future is dropped, and the caller gets [`StoreFault::TimedOut`]: as
+    /// [`MaybeCommitted`](crate::ErrorKind::MaybeCommitted) if the call writes. Close a connection
+    /// whose future is dropped while an answer is owed on it.
+    fn time_limit(&self) -> Duration {
+        TIME_LIMIT
     }
 
     /// Whether commits fill an [`Outbox`]. Say `true` if you implement that trait: on any other

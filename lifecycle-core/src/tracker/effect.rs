@@ -1,11 +1,15 @@
 //! Running an external action at most once, on any machine.
 
-use alloc::format;
+use alloc::{boxed::Box, format};
 use core::fmt;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Tracker, Written};
+use super::{
+    Tracker,
+    outage::{is_in_doubt, unless_shut_down},
+    run::Signals,
+};
 use crate::{
     BoxError, By, Claim, Digest, Effect, EffectOutcome, EffectState, Error, IdempotencyKey, Intent,
     Lifecycle, Outcome, OwnStates, Reason, Snapshot, States, error::error, ledger::Witness,
@@ -51,7 +55,7 @@ impl fmt::Debug for EffectError {
 pub(super) enum Runner<'a, J> {
     Claim(&'a Claim<J>),
     CleanUp,
-    Work(&'a Claim<J>),
+    Work(&'a Claim<J>, &'a Signals),
     OwnMachine,
 }
 
@@ -102,13 +106,9 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         Acted: Future<Output = Result<R, EffectError>>,
     {
         let name = effect.name();
-        // A patient runner outlasts a short outage to record the answer, which someone would
-        // otherwise have to reconcile by hand.
-        let (claim, is_patient) = match runner {
-            Runner::Claim(claim) => (Some(claim), false),
-            Runner::CleanUp => (None, false),
-            Runner::Work(claim) => (Some(claim), true),
-            Runner::OwnMachine => (None, true),
+        let claim = match runner {
+            Runner::Claim(claim) | Runner::Work(claim, _) => Some(claim),
+            Runner::CleanUp | Runner::OwnMachine => None,
         };
         if self.store().in_transaction() {
             return Err(error!(
@@ -116,9 +116,16 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
                 "effect {name:?} cannot run in a transaction: a rollback would lose its intent"
             ));
         }
-        let begin = |op: &mut Snapshot<J>| op.begin_effect_with(effect, arguments, by);
+        let latest_run =
+            |op: &Snapshot<J>| op.untyped().ledger().get(name).map_or(0, |it| it.latest_run());
+        let mut intended_run = None;
+        let mut begin = |op: &mut Snapshot<J>| {
+            let intent = op.begin_effect_with(effect, arguments, by)?;
+            intended_run = matches!(intent, Intent::Run(_)).then(|| latest_run(op));
+            Ok(intent)
+        };
         let begun = self.update_as_worker(id, |op| match claim {
-            Some(claim) => op.through(claim, begin),
+            Some(claim) => op.through(claim, &mut begin),
             None if op.has_ended() || op.untyped().own().is_some() => begin(op),
             None => Err(error!(
                 IllegalMove,
@@ -126,9 +133,17 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
                 op.state().name()
             )),
         });
-        let latest_run =
-            |op: &Snapshot<J>| op.untyped().ledger().get(name).map_or(0, |it| it.latest_run());
-        let (intent, operation) = begun.await?.into_parts();
+        let begun = match runner {
+            Runner::Work(_, signals) => unless_shut_down(begun, signals).await.flatten(),
+            _ => begun.await,
+        };
+        if let (Err(error), Runner::Work(claim, signals), Some(run)) =
+            (&begun, &runner, intended_run)
+            && is_in_doubt(error)
+        {
+            Box::pin(self.withdraw_intent(claim, signals, effect, run)).await;
+        }
+        let (intent, operation) = begun?.into_parts();
         let this_run = latest_run(&operation);
         let key = match intent {
             Intent::Run(key) => key,
@@ -174,9 +189,12 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
             };
             Ok(())
         };
-        let finished = match is_patient {
-            true => self.update_patiently(id, record).await,
-            false => self.update_as_worker(id, record).await.map(Written::into_operation),
+        // An answer that is not recorded has to be reconciled, so it is tried through an outage.
+        let finished = match runner {
+            Runner::Work(_, signals) => {
+                unless_shut_down(self.update_patiently(id, record), signals).await.flatten()
+            }
+            _ => self.update_patiently(id, record).await,
         };
         let unrecorded = |error: Error| {
             error!(EffectInDoubt, "effect {name:?} ran, but recording it failed")
@@ -208,5 +226,30 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
             _ => error!(EffectInDoubt, "effect {name:?} may or may not have happened"),
         };
         Err(cause.into_iter().fold(error, Error::caused_by))
+    }
+
+    /// Records that `run` did not happen, if its intent was committed though no answer said so. The
+    /// call was never made, and would otherwise stay in doubt, as it does if this fails too.
+    async fn withdraw_intent<R: Serialize + DeserializeOwned>(
+        &self,
+        claim: &Claim<J>,
+        signals: &Signals,
+        effect: &Effect<R, J::State>,
+        run: u64,
+    ) {
+        let (name, by) = (effect.name(), By::new(claim.actor()));
+        let failed = effect.encode::<J>(&EffectOutcome::Failed);
+        let withdraw = |op: &mut Snapshot<J>| {
+            let record = op.untyped().ledger().get(name);
+            let is_begun = record.is_some_and(|it| it.latest_run() == run && !it.is_settled());
+            // Only the claim's holder can have begun it, but another call of its own might have.
+            if is_begun && op.is_held_by(claim) && !signals.have_effects_overlapped() {
+                op.through(claim, |op| {
+                    op.settle_effect(Witness::Worker, name, failed.clone(), &by)
+                })?;
+            }
+            Ok(())
+        };
+        let _ = unless_shut_down(self.update_patiently(claim.id(), withdraw), signals).await;
     }
 }

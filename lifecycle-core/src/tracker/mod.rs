@@ -172,7 +172,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
 
     /// The store.
     pub fn store(&self) -> &S {
-        self.untyped.store()
+        &self.untyped.store().store
     }
 
     /// The time by its clock.

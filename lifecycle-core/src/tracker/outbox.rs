@@ -108,7 +108,7 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
         limit: usize,
     ) -> Result<Vec<SetAside<J::State>>, Error> {
         let after = after.map(|message| (message.id(), message.number()));
-        let rows = self.store().list_set_aside(J::KIND, after, limit).await?;
+        let rows = self.untyped.store().list_set_aside(J::KIND, after, limit).await?;
         let read = |row: Pending| {
             let entry = self.untyped.job.decode_row(row.id(), row.bytes());
             SetAside { entry: entry.map(|entry| Entry::new(entry.into_owned())), row }
@@ -121,7 +121,7 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
     /// moves may have been delivered before it.
     pub async fn put_back(&self, id: &str, number: u64) -> Result<bool, Error> {
         check_id(id)?;
-        Ok(self.store().put_back(J::KIND, &[(id, number)]).await? > 0)
+        Ok(self.untyped.store().put_back(J::KIND, &[(id, number)]).await? > 0)
     }
 
     /// Deletes a message that was [set aside](Self::list_set_aside), and says whether there was one with
@@ -129,6 +129,6 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
     /// stays in the history.
     pub async fn discard(&self, id: &str, number: u64) -> Result<bool, Error> {
         check_id(id)?;
-        Ok(self.store().discard(J::KIND, &[(id, number)]).await? > 0)
+        Ok(self.untyped.store().discard(J::KIND, &[(id, number)]).await? > 0)
     }
 }

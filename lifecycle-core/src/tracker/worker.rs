@@ -207,7 +207,8 @@ impl<J: Standard> Claim<J> {
     ///   happen](EffectError::did_not_happen), [`EffectDeclined`](crate::ErrorKind::EffectDeclined)
     ///   if it was [declined](EffectError::declined), and otherwise
     ///   [`EffectInDoubt`](crate::ErrorKind::EffectInDoubt).
-    /// - If it ran and that cannot be recorded: `EffectInDoubt`.
+    /// - If it ran and that cannot be recorded, though it is tried through an outage as
+    ///   [`run`](Tracker::run) tries a result: `EffectInDoubt`.
     /// - If the segment ended meanwhile: [`Superseded`](crate::ErrorKind::Superseded), though the
     ///   ledger keeps how it went.
     pub async fn effect<R, Acted>(

@@ -1,12 +1,12 @@
 //! The stores: on a pool, and inside a transaction.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
 use lifecycle_core::{
     Digest, Error, Timestamp,
     store::{
         Backlog, Child, Commit, Committed, Condition, Leased, Loaded, Order, Outbox, Pending,
-        Query, Selector, Sender, Settlement, Standing, Store, StoreFuture,
+        Query, Selector, Sender, Settlement, Standing, Store, StoreFuture, TIME_LIMIT,
     },
 };
 use sqlx::{PgPool, Postgres, Transaction};
@@ -32,6 +32,7 @@ use crate::{
 pub struct PostgresStore {
     pool: PgPool,
     server: Arc<Server>,
+    time_limit: Duration,
 }
 
 impl PostgresStore {
@@ -63,7 +64,7 @@ impl PostgresStore {
     /// [`Other`]: lifecycle_core::StoreFault::Other
     pub async fn open(pool: PgPool) -> Result<Self, Error> {
         schema::prepare(&pool).await?;
-        let store = Self { pool, server: Arc::default() };
+        let store = Self { pool, server: Arc::default(), time_limit: TIME_LIMIT };
         server::survey(store.link()).await?;
         Ok(store)
     }
@@ -80,6 +81,13 @@ impl PostgresStore {
     /// grant.
     pub async fn check_migrated(&self) -> Result<(), Error> {
         server::require(self.link(), Reach::Full).await
+    }
+
+    /// Sets how long the trackers that are then made on it wait for one call, in place of 30 seconds.
+    /// See [`Store::time_limit`].
+    #[must_use]
+    pub fn with_time_limit(self, time_limit: Duration) -> Self {
+        Self { time_limit, ..self }
     }
 
     /// The pool that it was opened on.
@@ -106,6 +114,7 @@ impl PostgresStore {
 /// in a failed transaction by rolling back, without an error.
 pub struct PostgresTransaction<'t> {
     link: Inside<'t>,
+    time_limit: Duration,
 }
 
 impl<'t> PostgresTransaction<'t> {
@@ -114,7 +123,10 @@ impl<'t> PostgresTransaction<'t> {
     /// `opened` must be on the same database and `search_path`, and its role must have no right on
     /// the tables that the transaction's lacks. What it has learnt saves a round trip in each one.
     pub fn new(opened: &PostgresStore, transaction: &'t mut Transaction<'_, Postgres>) -> Self {
-        Self { link: Inside::new(transaction, Arc::clone(&opened.server)) }
+        Self {
+            link: Inside::new(transaction, Arc::clone(&opened.server)),
+            time_limit: opened.time_limit,
+        }
     }
 }
 
@@ -359,6 +371,10 @@ macro_rules! impl_query_and_outbox {
 impl Store for PostgresStore {
     store_methods!(self => self.link());
 
+    fn time_limit(&self) -> Duration {
+        self.time_limit
+    }
+
     fn session(&self) -> Option<Box<dyn Store + Send + Sync + '_>> {
         Some(Box::new(self.link()))
     }
@@ -370,6 +386,10 @@ impl Store for Session<'_> {
 
 impl Store for PostgresTransaction<'_> {
     store_methods!(self => &self.link);
+
+    fn time_limit(&self) -> Duration {
+        self.time_limit
+    }
 
     fn in_transaction(&self) -> bool {
         true

@@ -12,7 +12,7 @@ use lifecycle_core::{
     Digest, Error, StoreFault, Timestamp,
     store::{
         Backlog, Child, Commit, Committed, Condition, Leased, Loaded, Order, Outbox, Pending,
-        Query, Selector, Sender, Settlement, Standing, Store, StoreFuture,
+        Query, Selector, Sender, Settlement, Standing, Store, StoreFuture, TIME_LIMIT,
     },
 };
 use rusqlite::Connection;
@@ -77,6 +77,7 @@ struct Inner {
     warm: SharedConnection,
     migrated: Migrated,
     inline: bool,
+    time_limit: Duration,
     path: PathBuf,
 }
 
@@ -109,7 +110,18 @@ impl SqliteStore {
             jobs.into_iter().for_each(|job| job(&patient));
         })?;
         let (inline, path) = (options.inline, path.to_owned());
-        Ok(Self(Arc::new(Inner { writer, reader, spare, warm, migrated, inline, path })))
+        // A call that is locked out is to fail as that, which says that nothing was written.
+        let time_limit = TIME_LIMIT.max(options.busy_timeout.saturating_mul(3));
+        Ok(Self(Arc::new(Inner {
+            time_limit,
+            writer,
+            reader,
+            spare,
+            warm,
+            migrated,
+            inline,
+            path,
+        })))
     }
 
     async fn load_with(
@@ -212,6 +224,10 @@ impl Store for SqliteStore {
 
     fn keeps_outbox(&self) -> bool {
         true
+    }
+
+    fn time_limit(&self) -> Duration {
+        self.0.time_limit
     }
 
     fn keeps_blobs(&self) -> bool {

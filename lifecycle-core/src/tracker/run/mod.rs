@@ -1,5 +1,6 @@
 //! A worker as one call: claim, keep the claim alive while a function works, and record its result.
 
+mod claiming;
 mod ending;
 mod reply;
 mod signals;
@@ -10,15 +11,16 @@ mod work;
 use alloc::sync::Arc;
 use core::{future, pin::pin, task::Poll};
 
+use futures_lite::future::or;
+
 pub use reply::Reply;
+pub(super) use signals::Signals;
 pub use stop::Stop;
 pub use work::Work;
 
-use self::{ending::Ending, signals::Signals, supervise::Supervisor};
-use super::Tracker;
-use crate::{
-    By, Claim, ClaimOutcome, Error, ErrorKind, Snapshot, Standard, error::error, store::Store,
-};
+use self::{ending::Ending, supervise::Supervisor};
+use super::{Tracker, outage::unless_shut_down};
+use crate::{By, Error, ErrorKind, Standard, store::Store};
 
 impl<J: Standard, S: Store> Tracker<J, S> {
     /// Handles one delivery from a queue: claims the operation, sends heartbeats while `function`
@@ -61,6 +63,10 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     /// often. They share the function's task, so move long blocking calls to another thread. If this
     /// future is dropped they stop, and the operation falls silent as if its worker had died.
     ///
+    /// A claim whose answer is lost is looked up, and a result is tried again through an outage: for
+    /// an hour while the store is away, locked, full or read-only, and until the `silence` deadline
+    /// after any other fault.
+    ///
     /// It returns no `Result`, since the message needs an answer whatever goes wrong. Log
     /// [`Reply::error`].
     pub async fn run<'t, 'b, Worked>(
@@ -79,7 +85,8 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     ///
     /// From then on nothing is claimed, and the function is [asked to stop](Work::stopping). After
     /// five seconds it is dropped, as soon as no effect is under way. Unfinished work is released:
-    /// queued again at once, with its checkpoint, and with no retry spent.
+    /// queued again at once, with its checkpoint, and with no retry spent. A write that the store
+    /// does not take within four seconds is given up.
     pub async fn run_until<'t, 'b, Worked>(
         &'t self,
         id: &str,
@@ -95,37 +102,34 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         {
             return Reply::AT_ONCE;
         }
-        let (claim, operation, job) = match self.claim_to_run(id, &by).await {
-            Ok((Some((claim, job)), operation)) => (claim, operation, job),
-            Ok((None, operation)) => return Reply::about(&operation, self.now()),
-            Err(error) => return Reply::failed(error),
-        };
-
         let signals = Arc::new(Signals::default());
-        let work = Work::new(self, claim.clone(), operation, job, signals.clone());
-        let supervisor =
-            Supervisor { tracker: self, claim: &claim, signals: &signals, started_at: self.now() };
-        let function = async { Ending::of(function(work).await, &signals) };
-        let ending = supervisor.watch(function, shutdown).await;
-        ending.record(self, &claim, signals.was_refused_a_repeat()).await
-    }
-
-    async fn claim_to_run(
-        &self,
-        id: &str,
-        by: &By<'_>,
-    ) -> Result<(Option<(Claim<J>, J)>, Snapshot<J>), Error> {
-        if self.store().in_transaction() {
-            return Err(error!(
-                InvalidInput,
-                "cannot run in a transaction: other workers would see no claim and no heartbeat"
-            ));
-        }
-        let claimed = self.update_as_worker(id, |op| match op.claim(by)? {
-            ClaimOutcome::Claimed(claim) => Ok(Some((claim, op.job()?))),
-            _ => Ok(None),
-        });
-        Ok(claimed.await?.into_parts())
+        let relay = async {
+            shutdown.await;
+            signals.shut_down();
+            future::pending().await
+        };
+        let handle = async {
+            let claimed = unless_shut_down(self.claim_to_run(id, &by), &signals).await;
+            let (claim, operation, job) = match claimed.flatten() {
+                Ok((Some((claim, job)), operation)) => (claim, operation, job),
+                Ok((None, operation)) => return Reply::about(&operation, self.now()),
+                Err(error) => return Reply::failed(error),
+            };
+            // A claim that was found late may have had a cancel request meanwhile.
+            signals.learn(Ok(&operation));
+            let work = Work::new(self, claim.clone(), operation, job, signals.clone());
+            let supervisor = Supervisor {
+                tracker: self,
+                claim: &claim,
+                signals: &signals,
+                started_at: self.now(),
+            };
+            let function = async { Ending::of(function(work).await, &signals) };
+            let ending = supervisor.watch(function).await;
+            let record = ending.record(self, &claim, signals.was_refused_a_repeat());
+            unless_shut_down(record, &signals).await.unwrap_or_else(Reply::failed)
+        };
+        or(handle, relay).await
     }
 }
 

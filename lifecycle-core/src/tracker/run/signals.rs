@@ -10,7 +10,7 @@ use crate::{Error, ErrorKind, Snapshot, Standard, error::error, tracker::outage:
 
 /// Why the function is to be dropped, as soon as no effect is under way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Abort {
+pub(in crate::tracker) enum Abort {
     Superseded,
     /// The `running` deadline has passed.
     Overdue,
@@ -20,7 +20,7 @@ pub(super) enum Abort {
 
 /// The state that one run's function and supervisor share, and a way to wait for it to change.
 #[derive(Default)]
-pub(super) struct Signals {
+pub(in crate::tracker) struct Signals {
     news: Mutex<News>,
     changed: Event,
 }
@@ -31,6 +31,8 @@ struct News {
     is_shutting_down: bool,
     abort: Option<Abort>,
     effects_out: usize,
+    /// Whether two effects were ever out at once.
+    have_effects_overlapped: bool,
     /// The last error that the function was given, if that was not the job's fault. It is kept here
     /// since the function may wrap it, or turn it into text, before passing it on.
     excuse: Option<Error>,
@@ -44,7 +46,7 @@ struct News {
 }
 
 /// Marks an effect as under way. The supervisor does not drop the function while one exists.
-pub(super) struct EffectOut<'a>(&'a Signals);
+pub(in crate::tracker) struct EffectOut<'a>(&'a Signals);
 
 impl Drop for EffectOut<'_> {
     fn drop(&mut self) {
@@ -84,6 +86,10 @@ impl Signals {
 
     pub fn shut_down(&self) {
         self.announce(|news| news.is_shutting_down = true);
+    }
+
+    pub async fn shutting_down(&self) {
+        self.until(|news| news.is_shutting_down.then_some(())).await;
     }
 
     /// Has the function dropped. If there are several reasons, the first is kept.
@@ -128,8 +134,13 @@ impl Signals {
         if let Some(request) = news.request_to_stop().filter(|_| !cleans_up) {
             return Err(request);
         }
+        news.have_effects_overlapped |= news.effects_out > 0;
         news.effects_out += 1;
         Ok(EffectOut(self))
+    }
+
+    pub fn have_effects_overlapped(&self) -> bool {
+        self.news().have_effects_overlapped
     }
 
     /// Passes a result on to the function, and remembers an error that is not the job's fault.

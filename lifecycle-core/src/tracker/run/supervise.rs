@@ -21,6 +21,8 @@ const SLOWEST_HEARTBEAT: Duration = Duration::from_secs(10);
 const FASTEST_HEARTBEAT: Duration = Duration::from_millis(1);
 /// With four heartbeats in each `silence` deadline, two in a row can be lost.
 const HEARTBEATS_PER_SILENCE: u32 = 4;
+/// A heartbeat that is given up costs its connection, so it gets at least this long.
+const LEAST_TIME_FOR_A_HEARTBEAT: Duration = Duration::from_millis(250);
 /// Half of the ten seconds after which Docker kills a container that it has asked to stop.
 const TIME_TO_STOP: Duration = Duration::from_secs(5);
 
@@ -34,17 +36,14 @@ pub(super) struct Supervisor<'a, J: Standard, S> {
 
 impl<J: Standard, S: Store> Supervisor<'_, J, S> {
     /// Polls `function` until it returns, panics or must be dropped.
-    pub async fn watch(
-        &self,
-        function: impl Future<Output = Ending>,
-        shutdown: impl Future,
-    ) -> Ending {
+    pub async fn watch(&self, function: impl Future<Output = Ending>) -> Ending {
         let function = async {
             let ended = AssertUnwindSafe(function).catch_unwind().await;
             ended.unwrap_or_else(|panic| Ending::panicked(message_of(&*panic)))
         };
         let duties = async {
-            match or(self.send_heartbeats(), or(self.keep_deadline(), self.relay(shutdown))).await {}
+            match or(self.send_heartbeats(), or(self.keep_deadline(), self.keep_time_to_stop()))
+                .await {}
         };
         let abort = async { Ending::aborted(self.signals.time_to_drop().await) };
         // Each is polled in this order, so a function that never waits costs no timer.
@@ -52,17 +51,20 @@ impl<J: Standard, S: Store> Supervisor<'_, J, S> {
     }
 
     async fn send_heartbeats(&self) -> Infallible {
-        let period = J::POLICY.silence.map_or(SLOWEST_HEARTBEAT, |silence| {
-            (silence / HEARTBEATS_PER_SILENCE).clamp(FASTEST_HEARTBEAT, SLOWEST_HEARTBEAT)
-        });
+        let share = J::POLICY.silence_of_worker() / HEARTBEATS_PER_SILENCE;
+        let period = share.clamp(FASTEST_HEARTBEAT, SLOWEST_HEARTBEAT);
         let mut sent_at = self.started_at;
         loop {
             // If the clock was set back, count from now, or the wait would be that much longer.
             self.wait_until(sent_at.min(self.tracker.now()) + period).await;
             sent_at = self.tracker.now();
             // Work goes on through an outage: its claim is checked again before any effect.
-            let written = self.claim.heartbeat(self.tracker).await;
-            self.signals.learn(written.as_ref().map(Written::operation));
+            let heartbeat = async {
+                let written = self.claim.heartbeat(self.tracker).await;
+                self.signals.learn(written.as_ref().map(Written::operation));
+            };
+            // One that gets no answer must not hold up the next.
+            or(heartbeat, self.wait_until(sent_at + share.max(LEAST_TIME_FOR_A_HEARTBEAT))).await;
             // A test clock and the memory store may both be ready at once, and this loop would then
             // starve the function.
             yield_now().await;
@@ -77,11 +79,9 @@ impl<J: Standard, S: Store> Supervisor<'_, J, S> {
         pending().await
     }
 
-    async fn relay(&self, shutdown: impl Future) -> Infallible {
-        shutdown.await;
-        let out_of_time = self.tracker.now() + TIME_TO_STOP;
-        self.signals.shut_down();
-        self.wait_until(out_of_time).await;
+    async fn keep_time_to_stop(&self) -> Infallible {
+        self.signals.shutting_down().await;
+        self.wait_until(self.tracker.now() + TIME_TO_STOP).await;
         self.signals.abort(Abort::Shutdown);
         pending().await
     }

@@ -131,7 +131,7 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
             was_called = true;
             act(key)
         };
-        let (runner, by) = (Runner::Work(&self.claim), self.claim.actor().into());
+        let (runner, by) = (Runner::Work(&self.claim, &self.signals), self.claim.actor().into());
         let result = match Digest::of(arguments) {
             Ok(digest) => {
                 self.tracker.run_effect(self.claim.id(), runner, effect, digest, act, &by).await

@@ -40,7 +40,12 @@ pub(super) use transaction::{Expect, Saved};
 pub(super) use watch::{UntypedUpdate, Watcher};
 
 use self::job_type::Relatives;
-use crate::{Error, Timestamp, descriptor::Descriptor, error::error, store::Store};
+use crate::{
+    Error, Timestamp,
+    descriptor::Descriptor,
+    error::error,
+    store::{Store, Timed},
+};
 
 /// How many rows are read or written at a time in a pass over many.
 pub(super) const PAGE: usize = 256;
@@ -48,22 +53,34 @@ pub(super) const PAGE: usize = 256;
 /// Keeps the operations of one job type in one store.
 #[derive(Clone)]
 pub(super) struct UntypedTracker<S> {
-    store: S,
+    store: Timed<S>,
     pub job: JobType,
     relatives: Relatives,
 }
 
 impl<S> UntypedTracker<S> {
-    pub fn new(descriptor: Descriptor, store: S) -> Self {
-        Self { store, job: JobType::new(descriptor), relatives: Relatives::default() }
+    pub fn new(descriptor: Descriptor, store: S) -> Self
+    where
+        S: Store,
+    {
+        Self {
+            store: Timed::new(store),
+            job: JobType::new(descriptor),
+            relatives: Relatives::default(),
+        }
     }
 
     /// The same tracker on another store.
-    pub fn on<T>(&self, store: T) -> UntypedTracker<T> {
-        UntypedTracker { store, job: self.job.clone(), relatives: self.relatives.clone() }
+    pub fn on<T: Store>(&self, store: T) -> UntypedTracker<T> {
+        UntypedTracker {
+            store: Timed::new(store),
+            job: self.job.clone(),
+            relatives: self.relatives.clone(),
+        }
     }
 
-    pub fn store(&self) -> &S {
+    /// The store, with its time limit.
+    pub fn store(&self) -> &Timed<S> {
         &self.store
     }
 

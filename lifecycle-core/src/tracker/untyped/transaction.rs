@@ -18,7 +18,7 @@ use crate::{
     By, Error, Timestamp,
     blob::Blobs,
     error::error,
-    store::{Commit, Committed, Store},
+    store::{Commit, Committed, Store, Timed},
     untyped::{Baseline, FamilyNews, Untyped},
 };
 
@@ -57,7 +57,7 @@ type Decide<'d> = &'d mut dyn FnMut(usize, &mut Draft<'_>) -> Result<(), Error>;
 struct Transaction<'a, S> {
     tracker: &'a UntypedTracker<S>,
     job: &'a JobType,
-    store: &'a S,
+    store: &'a Timed<S>,
     turn: Option<Turn<'a>>,
     session: Option<Box<dyn Store + Send + Sync + 'a>>,
     ids: &'a [&'a str],

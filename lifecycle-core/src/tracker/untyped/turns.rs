@@ -117,7 +117,7 @@ impl Turn<'_> {
     async fn wait(&self) {
         let mut next = 0;
         while next < self.keys.len() {
-            let mut alarm = pin!(timer::sleep(LONGEST_TURN));
+            let mut alarm = pin!(timer::sleep(LONGEST_TURN.saturating_sub(self.kept_for(next))));
             poll_fn(|context| {
                 while self.keys.get(next).is_some_and(|key| !self.waits_at(*key, context.waker())) {
                     next += 1;
@@ -131,6 +131,12 @@ impl Turn<'_> {
                 self.turns.advance(&[*key], |queue| is_slow(queue));
             }
         }
+    }
+
+    /// How long the first in its `place`th queue has kept others waiting, even ones who have left.
+    fn kept_for(&self, place: usize) -> Duration {
+        let since = self.turns.queues().by_key.get(&self.keys[place]).and_then(|it| it.kept_since);
+        since.map_or(Duration::ZERO, |it| it.elapsed())
     }
 
     /// Whether it is still waiting in this queue. If so, `waker` is woken when it no longer is.

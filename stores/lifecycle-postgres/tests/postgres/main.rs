@@ -9,6 +9,7 @@ mod dropped;
 mod faults;
 mod migration;
 mod mirror;
+mod outages;
 mod plans;
 mod pooler;
 mod pooling;

@@ -1,4 +1,5 @@
-//! A proxy in front of the test server that can cut a connection in the middle of a statement.
+//! A proxy in front of the test server that can cut a connection in the middle of a statement, or
+//! leave it open and silent.
 
 use std::{
     io,
@@ -9,6 +10,7 @@ use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
+    sync::watch,
 };
 
 /// The actor whose write is cut.
@@ -28,11 +30,19 @@ pub enum Cut {
     Answer,
     /// The server commits it, and the client then hears an `ERROR` with this SQLSTATE.
     ErrorAfterCommit(&'static str),
+    /// As `Request`, but the connection stays open.
+    SwallowedRequest,
+    /// As `Answer`, but the connection stays open.
+    SwallowedAnswer,
 }
+
+/// The next cut, and the text that its statement holds.
+type NextCut = Arc<Mutex<Option<(Cut, &'static str)>>>;
 
 pub struct Proxy {
     pub options: PgConnectOptions,
-    next_cut: Arc<Mutex<Option<Cut>>>,
+    next_cut: NextCut,
+    is_down: watch::Sender<bool>,
 }
 
 impl Proxy {
@@ -40,14 +50,23 @@ impl Proxy {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let port = listener.local_addr().unwrap().port();
         let options = server.clone().host("127.0.0.1").port(port).ssl_mode(PgSslMode::Disable);
-        let proxy = Self { options, next_cut: Arc::default() };
+        let proxy = Self { options, next_cut: Arc::default(), is_down: watch::Sender::new(false) };
 
         let address = (server.get_host().to_owned(), server.get_port());
-        let next_cut = proxy.next_cut.clone();
+        let (next_cut, is_down) = (proxy.next_cut.clone(), proxy.is_down.clone());
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
+                if *is_down.borrow() {
+                    continue;
+                }
                 let server = TcpStream::connect(address.clone()).await.unwrap();
-                tokio::spawn(relay(client, server, next_cut.clone()));
+                let (next_cut, mut is_down) = (next_cut.clone(), is_down.subscribe());
+                tokio::spawn(async move {
+                    tokio::select! {
+                        _ = relay(client, server, next_cut) => {}
+                        _ = is_down.wait_for(|is_down| *is_down) => {}
+                    }
+                });
             }
         });
         proxy
@@ -55,15 +74,25 @@ impl Proxy {
 
     /// Cuts the next statement that names [`DOOMED`].
     pub fn cut(&self, cut: Cut) {
-        *self.next_cut.lock().unwrap() = Some(cut);
+        self.cut_at(DOOMED, cut);
+    }
+
+    /// Cuts the next statement that holds `text`.
+    pub fn cut_at(&self, text: &'static str, cut: Cut) {
+        *self.next_cut.lock().unwrap() = Some((cut, text));
+    }
+
+    pub fn has_cut(&self) -> bool {
+        self.next_cut.lock().unwrap().is_none()
+    }
+
+    /// While it is down, it closes every connection, and each new one as soon as it is made.
+    pub fn set_down(&self, is_down: bool) {
+        self.is_down.send_replace(is_down);
     }
 }
 
-async fn relay(
-    mut client: TcpStream,
-    mut server: TcpStream,
-    next_cut: Arc<Mutex<Option<Cut>>>,
-) -> io::Result<()> {
+async fn relay(mut client: TcpStream, mut server: TcpStream, next_cut: NextCut) -> io::Result<()> {
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
     let mut late_error = None;
@@ -73,11 +102,17 @@ async fn relay(
             length = client.read_buf(&mut request) => length?,
             length = server.read_buf(&mut answer) => length?,
         };
-        let cut = next_cut.lock().unwrap().take_if(|_| holds(&request, DOOMED.as_bytes()));
+        let cut = next_cut.lock().unwrap().take_if(|it| holds(&request, it.1.as_bytes()));
+        let cut = cut.map(|(cut, _)| cut);
         if length == 0 || cut == Some(Cut::Request) {
             return Ok(());
         }
-        server.write_all(&request).await?;
+        if cut != Some(Cut::SwallowedRequest) {
+            server.write_all(&request).await?;
+        }
+        if matches!(cut, Some(Cut::SwallowedRequest | Cut::SwallowedAnswer)) {
+            return tokio::io::copy(&mut client, &mut tokio::io::sink()).await.map(drop);
+        }
         if cut == Some(Cut::Answer) {
             while !holds(&answer, READY_FOR_QUERY) && server.read_buf(&mut answer).await? > 0 {}
             return Ok(());

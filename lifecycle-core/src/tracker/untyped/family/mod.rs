@@ -23,7 +23,12 @@ use reader::ChildPages;
 pub(super) use reader::FamilyReader;
 
 use super::{UntypedTracker, load::one_each};
-use crate::{Children, Error, family::Census, store::Store, untyped::Untyped};
+use crate::{
+    Children, Error,
+    family::Census,
+    store::{Store, Timed},
+    untyped::Untyped,
+};
 
 /// Counts the children of each parent's (id, round) by standing, up to `cap` for each standing.
 pub(super) async fn censuses<H: Store + ?Sized>(
@@ -41,7 +46,7 @@ pub(super) async fn censuses<H: Store + ?Sized>(
 }
 
 impl<S: Store> UntypedTracker<S> {
-    pub(super) fn family(&self) -> FamilyReader<'_, S, S> {
+    pub(super) fn family(&self) -> FamilyReader<'_, S, Timed<S>> {
         FamilyReader { tracker: self, store: &self.store }
     }
 
