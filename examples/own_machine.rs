@@ -5,7 +5,6 @@ use lifecycle_core::{Error, Lifecycle, Operation, Report, States};
 use serde::{Deserialize, Serialize};
 
 #[derive(States)]
-#[lifecycle(strict)]
 #[allow(clippy::enum_variant_names)]
 enum Review {
     #[lifecycle(tag = 0, initial, to(InReview, Withdrawn))]
@@ -31,7 +30,6 @@ struct Article {
 
 /// A declined card is not the end: the customer may try another. So `Declined` is open.
 #[derive(States)]
-#[lifecycle(strict)]
 enum Payment {
     #[lifecycle(tag = 0, initial, to(Processing, Abandoned))]
     Created,

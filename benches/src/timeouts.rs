@@ -12,7 +12,6 @@ use crate::{
 };
 
 #[derive(States)]
-#[lifecycle(strict)]
 enum Payment {
     #[lifecycle(tag = 0, initial, to(Expired), after(30m, to = Expired))]
     Pending,

@@ -4,7 +4,7 @@ use lifecycle_core::{Effect, Lifecycle, States};
 use serde::{Deserialize, Serialize};
 
 #[derive(States, Clone, Copy, Debug, PartialEq)]
-#[lifecycle(strict, rename_all = "SCREAMING_SNAKE_CASE")]
+#[lifecycle(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Payment {
     #[lifecycle(tag = 0, initial, to(Authorized, Expired), after(30m, to = Expired))]
     Pending,

@@ -87,7 +87,6 @@ pub struct Order(pub Tree);
 
 /// Its timeouts form a chain, a cycle and a retry, and no edge leads from `Captured` to `Voided`.
 #[derive(States, Clone, Copy, Debug)]
-#[lifecycle(strict)]
 pub enum Payment {
     #[lifecycle(tag = 0, initial, to(Authorized, Declined, Voided), after(1m, to = Declined))]
     Pending,

@@ -210,7 +210,6 @@ async fn a_total_reported_during_a_refund_outranks_its_result(site: &Site) {
 }
 
 #[derive(States, Debug, PartialEq)]
-#[lifecycle(strict)]
 enum Invoice {
     #[lifecycle(tag = 0, initial, to(Due))]
     Settled,
@@ -240,7 +239,6 @@ async fn a_late_decline_does_not_hide_a_charge_that_succeeded(site: &Site) {
 }
 
 #[derive(States, Debug, PartialEq)]
-#[lifecycle(strict)]
 enum Shipping {
     #[lifecycle(tag = 0, initial, to(Shipped, Shelved), after(1d, to = Shelved))]
     Packed,

@@ -198,7 +198,6 @@ async fn a_command_brings_the_first_total_and_replaces_it(site: &Site) {
 }
 
 #[derive(States, Clone, Copy, Debug, PartialEq)]
-#[lifecycle(strict)]
 enum Standing {
     #[lifecycle(tag = 0, initial, to(PastDue, Ended))]
     Active,

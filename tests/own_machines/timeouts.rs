@@ -111,7 +111,6 @@ async fn a_status_past_the_timeout_allows_nothing_that_depends_on_the_state(site
 }
 
 #[derive(States, Clone, Copy, Debug, PartialEq)]
-#[lifecycle(strict)]
 enum Billing {
     #[lifecycle(tag = 0, initial, to(PastDue))]
     Active,

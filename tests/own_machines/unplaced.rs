@@ -28,6 +28,7 @@ on_every_store!(
     a_dismissed_doubt_is_not_raised_by_a_redelivery,
     our_own_later_move_does_not_clear_a_doubt_and_an_amendment_does,
     news_that_an_effect_overrides_is_listed,
+    an_effect_that_is_found_late_does_not_undo_later_news,
     a_total_within_a_minute_of_ours_is_listed_until_ours_is_echoed,
     a_doubt_about_a_total_takes_an_answer_that_has_the_total,
     clearing_a_doubt_leaves_an_earlier_conflict_listed,
@@ -181,18 +182,31 @@ async fn our_own_later_move_does_not_clear_a_doubt_and_an_amendment_does(site: &
     assert!(!billing.0.get(ID).await.unwrap().needs_refresh());
 }
 
-async fn news_that_an_effect_overrides_is_listed(site: &Site) {
-    const COLLECT: Effect<(), Plan> =
-        Effect::new("collect").during::<plan::PastDue>().then::<plan::Active>();
+const COLLECT: Effect<(), Plan> =
+    Effect::new("collect").during::<plan::PastDue>().then::<plan::Active>();
+
+/// How it stands once a payment is found to have worked, if the provider suspended the customer
+/// this long after it was sent.
+async fn suspended_during_a_payment(site: &Site, after: Duration) -> (Plan, bool) {
     let billing = Billing::new(site).await;
     billing.command(PastDue).await;
-    billing.0.update(ID, |op| op.begin_effect(&COLLECT, &(), "dunning").map(drop)).await.unwrap();
     site.clock.advance(DAY);
+    billing.0.update(ID, |op| op.begin_effect(&COLLECT, &(), "dunning").map(drop)).await.unwrap();
+    site.clock.advance(after);
     billing.hear(Suspended, billing.now()).await;
     site.clock.advance(DAY);
+    sweep(&billing.0).await;
     let found = EffectOutcome::Succeeded(());
     billing.0.update(ID, |op| op.reconcile_effect(&COLLECT, &found, "probe")).await.unwrap();
-    assert_eq!(billing.stands().await, (Active, true));
+    billing.stands().await
+}
+
+async fn news_that_an_effect_overrides_is_listed(site: &Site) {
+    assert_eq!(suspended_during_a_payment(site, 3 * MINUTE).await, (Active, true));
+}
+
+async fn an_effect_that_is_found_late_does_not_undo_later_news(site: &Site) {
+    assert_eq!(suspended_during_a_payment(site, 7 * MINUTE).await, (Suspended, false));
 }
 
 async fn a_total_within_a_minute_of_ours_is_listed_until_ours_is_echoed(site: &Site) {

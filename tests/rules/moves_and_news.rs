@@ -16,6 +16,7 @@ use crate::{
 
 const RUNS: u64 = 150;
 const STEPS: usize = 10;
+const TAKES_UP_TO: Duration = Duration::from_mins(5);
 
 /// A state, and its data. Each piece of data is a number that no other has.
 type Position = (u8, Option<usize>);
@@ -260,12 +261,20 @@ impl World {
             return;
         }
         self.now = self.now + Duration::from_millis(self.rng.u64(1..200_000));
-        let is_echoed = !self.is_ending(self.state) && self.rng.bool();
+        // Until the effect has opened the next attempt, any news contradicts an ending.
+        let may_be_heard = !self.is_ending(self.state);
         self.happen("effect", position);
-        if is_echoed {
+        if may_be_heard && self.rng.bool() {
             self.send(position);
         }
-        if self.pace == Pace::Crowded && self.rng.bool() {
+        let is_answered_late = may_be_heard && self.rng.bool();
+        if is_answered_late {
+            self.now = self.now + TAKES_UP_TO;
+            if self.rng.bool() {
+                self.subject.sweep(self.by());
+            }
+        }
+        if is_answered_late || (self.pace == Pace::Crowded && self.rng.bool()) {
             self.wait();
             self.provider_moves();
         }

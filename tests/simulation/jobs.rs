@@ -98,7 +98,6 @@ impl AnyRefund for Refund {
 }
 
 #[derive(States, Debug, PartialEq)]
-#[lifecycle(strict)]
 pub enum Payment {
     #[lifecycle(tag = 0, initial, to(Authorized, Expired, Voided), after(5m, to = Expired))]
     Pending,

@@ -1,4 +1,4 @@
-//! News of an own machine that may be the newest, and cannot be put in order.
+//! The record of news that could not be put in order, and what clears it.
 //!
 //! Stores list an operation from its last `conflict` entry until a `dismiss` or an `amend`. So a
 //! doubt is written as the first, and the news that clears it writes the second.
@@ -11,44 +11,12 @@ use super::{
     Outcome::{self, Applied, Confirmed, Conflict, Duplicate, Stale},
     Period, PlacedReport, Reason, Slot, Stamp,
     timing::{Timing, is_clearly_after},
+    unplaced::{Unplaced, Why},
 };
 use crate::{Action, Timestamp, history::Detail, machine::Tag, wire::wire_struct};
 
 /// The most doubts that are kept. Each source has one about the state, and one for each `latest`.
 const MAX_DOUBTS: usize = 64;
-
-/// Why a report cannot be placed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Why {
-    NearOurMove,
-    Tied,
-    Unproven,
-    NearOurData,
-    TiedData,
-}
-
-impl Why {
-    fn is_about_data(self) -> bool {
-        matches!(self, Self::NearOurData | Self::TiedData)
-    }
-
-    fn text(self) -> &'static str {
-        match self {
-            Self::NearOurMove => "order in doubt: it is dated too near a move of ours",
-            Self::Tied => "order in doubt: its source reported another state with the same stamp",
-            Self::Unproven => "order in doubt: it goes back, and nothing proves it newer",
-            Self::NearOurData => "order in doubt: its data is dated too near other data of ours",
-            Self::TiedData => "order in doubt: its source reported other data with the same stamp",
-        }
-    }
-}
-
-/// What a report leaves in doubt. Work it out before the report is taken.
-#[derive(Clone, Copy)]
-pub(super) struct Unplaced {
-    pub state: Option<Why>,
-    pub data: Option<Why>,
-}
 
 /// The newest of one source's reports that left the state, or one state's data, in doubt.
 #[derive(Clone, Copy)]
@@ -108,52 +76,6 @@ impl Engine {
 
     pub fn has_open_doubt(&self) -> bool {
         self.doubts().is_some_and(|doubts| doubts.any_open())
-    }
-
-    /// Why the state that was judged may be wrong, if it may.
-    pub(super) fn doubt_of_state(&self, report: &PlacedReport<'_>, judged: Outcome) -> Option<Why> {
-        let (machine, here) = (self.machine(), self.state());
-        if report.action == Action::Refresh || report.stamp.is_empty() {
-            return None;
-        }
-        let is_equal = report.order() == Some(Ordering::Equal);
-        let is_tied = is_equal && report.source_agrees && report.state != here;
-        let may_precede = !machine.is_terminal(report.state) && machine.follows(report.state, here);
-        let is_near_opening =
-            || report.state != here && self.timing_against_attempt(report) == Some(Timing::Near);
-        match judged {
-            Applied(_) | Stale(Reason::Unproven) if is_tied && may_precede => Some(Why::Tied),
-            Applied(_) | Confirmed(_) | Stale(Reason::Unproven)
-                if self.may_precede_our_move(report) =>
-            {
-                Some(Why::NearOurMove)
-            }
-            // With an equal stamp, it repeats what its source said before the state last changed.
-            Stale(Reason::Unproven) => (!is_equal).then_some(Why::Unproven),
-            Stale(Reason::Amended) => {
-                (report.against_mark.is_none() && is_near_opening()).then_some(Why::NearOurMove)
-            }
-            // A clock that counts in seconds can give one time to events on both sides of a retry.
-            Stale(Reason::EarlierAttempt) => (report.against_mark == Some(Ordering::Equal)
-                && report.stamp.sequence.is_none()
-                && is_near_opening())
-            .then_some(Why::NearOurMove),
-            _ => None,
-        }
-    }
-
-    /// Whether neither dates nor edges can tell which came first, and it matters.
-    fn may_precede_our_move(&self, report: &PlacedReport<'_>) -> bool {
-        let (machine, state) = (self.machine(), report.state);
-        let ours = report.stamp.time.and_then(|_| self.our_state());
-        ours.filter(|ours| ours.state != state && report.attempt == self.attempt()).is_some_and(
-            |ours| {
-                let in_attempt = !machine.is_terminal(state) && machine.follows(state, ours.state);
-                (in_attempt && Self::timing_against(ours, report) == Some(Timing::Near))
-                    || (machine.reaches(state, ours.state)
-                        && self.timing_against_attempt(report) == Some(Timing::Near))
-            },
-        )
     }
 
     /// Records the doubts that a report raises, and clears those that it settles. Call it once the

@@ -8,8 +8,8 @@ use core::cmp::Ordering;
 
 use super::{
     Engine, Fingerprint, Origin, Outcome, Period, PlacedReport, Reason, Slot, Stamp,
-    doubt::Why,
     timing::{OurData, Timing},
+    unplaced::Why,
 };
 use crate::{Action, Error, history::Detail, machine::Tag, wire::wire_struct};
 

@@ -16,6 +16,7 @@ mod report;
 mod skew;
 mod state_data;
 mod timing;
+mod unplaced;
 mod values;
 mod window;
 

@@ -3,7 +3,9 @@
 use alloc::{borrow::Cow, vec::Vec};
 use core::{cmp::Ordering, time::Duration};
 
-use super::{Change, Engine, Finality, Fingerprint, Origin, Outcome, Slot, Stamp, doubt::Unplaced};
+use super::{
+    Change, Engine, Finality, Fingerprint, Origin, Outcome, Slot, Stamp, unplaced::Unplaced,
+};
 use crate::{
     Action, Error, Timestamp,
     error::error,

@@ -19,7 +19,7 @@ pub(super) enum Timing {
 }
 
 /// When something happened, by our clock. An effect happened at some time between its intent and
-/// its answer.
+/// its answer, and within its `takes_up_to`.
 #[derive(Clone, Copy)]
 pub(crate) struct Period {
     pub from: Timestamp,
@@ -90,9 +90,11 @@ struct Dates {
     /// The stay that the last refresh found, and when.
     refresh: Option<(u64, Timestamp)>,
     data: Vec<OurData>,
+    /// When the time ran out for the last effect that a sweep put in doubt.
+    effect_over_by: Option<Timestamp>,
 }
 
-wire_struct!(Dates { state, attempt, refresh, data });
+wire_struct!(Dates { state, attempt, refresh, data, effect_over_by });
 
 impl Engine {
     fn dates(&self) -> Dates {
@@ -152,6 +154,21 @@ impl Engine {
             let period = Period::instant(now);
             self.keep_date_of_data(OurData { state, period, fingerprint, was_asked_for: true });
         }
+    }
+
+    /// Notes that the effect which is out can have happened no later than `time`.
+    pub fn date_end_of_effect(&mut self, time: Timestamp) {
+        self.change_dates(|dates| dates.effect_over_by = Some(time));
+    }
+
+    pub fn effect_over_by(&self) -> Option<Timestamp> {
+        self.dates().effect_over_by
+    }
+
+    /// Whether news that was taken is dated clearly after `period`.
+    pub fn has_news_from_after(&self, period: Period) -> bool {
+        let mut times = self.memory.marks.iter().filter_map(|mark| mark.stamp.time);
+        times.any(|time| is_clearly_after(time, period.until))
     }
 
     pub(super) fn our_data(&self, state: Tag) -> Option<OurData> {

@@ -34,6 +34,16 @@ impl<'a> OwnView<'a> {
         self.ledger().unsettled().filter(|effect| is_late || effect.state() == EffectState::InDoubt)
     }
 
+    /// When an effect that is answered at `now` can have happened.
+    fn period_of_effect(self, name: &str, now: Timestamp) -> Period {
+        let from = self.ledger().get(name).map_or(now, |effect| effect.begun_at().min(now));
+        let is_out = self.ledger().unsettled().is_some_and(|effect| effect.name() == name);
+        let over_by = self.data.doubted_at.or_else(|| self.engine.effect_over_by());
+        let until =
+            over_by.filter(|time| is_out && *time >= from).map_or(now, |time| time.min(now));
+        Period { from, until }
+    }
+
     /// Refuses what must wait until the effect's outcome is known.
     pub fn refuse_while_held(self, action: Action) -> Result<(), Error> {
         self.ledger().unsettled().map_or(Ok(()), |effect| {
@@ -124,14 +134,13 @@ impl OwnEditor<'_> {
         // probe may settle an effect that is still `Begun`.
         let witness =
             if witness == Witness::Probe { Witness::WorkersProbe } else { Witness::Caller };
+        let period = self.view().period_of_effect(name, origin.now);
         let (engine, data) = self.split();
         let outcome = data.ledger.settle(witness, name, answer, engine, origin)?;
         let begun_in = data.ledger.get(name).map_or(0, EffectRecord::latest_run);
-        let from = data.ledger.get(name).map_or(origin.now, |it| it.begun_at().min(origin.now));
         if outcome.is_applied() {
             self.release_if_settled(origin.now);
             if let Some(sequel) = sequel {
-                let period = Period { from, until: origin.now };
                 self.make_sequel(sequel, name, (begun_in, period), &origin.bare());
             }
         }
@@ -164,10 +173,10 @@ impl OwnEditor<'_> {
     /// Puts in doubt a call that has been out for longer than it was declared to take.
     pub(super) fn doubt_late_effect(&mut self, now: Timestamp) {
         if let Some(data) = self.data
-            && data.doubted_at.take_if(|due| *due <= now).is_some()
+            && let Some(due) = data.doubted_at.take_if(|due| *due <= now)
         {
             data.ledger.follow_move(None, now);
-            self.engine.touch();
+            self.engine.date_end_of_effect(due);
         }
     }
 
@@ -202,7 +211,8 @@ impl OwnEditor<'_> {
         });
         let can_follow = machine.follows(here, state);
         // A report has already taken it to the state or past it, so only the data is left to store.
-        if here == state || (has_moved && !can_follow && machine.follows(state, here)) {
+        let is_overtaken = (has_moved && !can_follow) || self.engine.has_news_from_after(period);
+        if here == state || (is_overtaken && machine.follows(state, here)) {
             if here == state {
                 self.engine.date_state(period, attempt);
             }
