@@ -23,7 +23,7 @@ use crate::support::{Order, Payment, completed_grid, minute, payment};
 
 #[derive(Lifecycle, Serialize, Deserialize)]
 #[lifecycle(kind = "task", outbox, checkpoint = u32, max_retries = 1, backoff(initial = 1m, max = 1h))]
-#[lifecycle(deadlines(queued = 10m, silence = 30m, parked = 1h))]
+#[lifecycle(deadlines(silence = 30m, parked = 1h))]
 struct Task;
 
 const HOUR: Duration = Duration::from_hours(1);

@@ -26,8 +26,6 @@ pub(super) struct Canonical {
     open: Vec<Open>,
     /// How many `Some`s have opened since anything else was seen.
     somes: usize,
-    /// Whether hash sets are put in order, which stored digests never did.
-    sorts_sets: bool,
     next_is_set: bool,
 }
 
@@ -47,10 +45,6 @@ struct Entry {
 }
 
 impl Canonical {
-    /// An encoding in which equal hash sets are equal too.
-    pub fn sorting_sets() -> Self {
-        Self { sorts_sets: true, ..Self::default() }
-    }
     fn integer(&mut self, number: &dyn ToString) {
         self.bytes.push(INTEGER);
         self.bytes.extend_from_slice(number.to_string().as_bytes());
@@ -199,7 +193,7 @@ impl Observer for Canonical {
     }
 
     fn expect_set(&mut self) {
-        self.next_is_set = self.sorts_sets;
+        self.next_is_set = true;
     }
 
     fn see(&mut self, event: Event<'_>) -> Result<(), Fault> {

@@ -48,8 +48,7 @@ impl Digest {
     /// of integers do not count. `1` differs from `1.0`, a null field from an absent one, and
     /// `Some(None)` from `None`. An `f32` counts as the `f64` that it widens to.
     ///
-    /// The order of a sequence counts, and serde presents a set as one. **A `HashSet` has no fixed
-    /// order, so equal ones can have different digests:** use a `BTreeSet`.
+    /// The order of a sequence counts, but not that of a `HashSet`.
     ///
     /// # Errors
     ///
@@ -91,11 +90,7 @@ impl Digest {
 
 /// Whether two values are equal, whatever order their maps and hash sets come in.
 pub(crate) fn are_equal<T: Serialize>(one: &T, other: &T) -> bool {
-    let encode = |value| {
-        let mut canonical = Canonical::sorting_sets();
-        walk(value, &mut canonical).ok().map(|()| canonical.bytes)
-    };
-    encode(one).is_some_and(|one| Some(one) == encode(other))
+    Digest::of(one).is_ok_and(|one| Digest::of(other).is_ok_and(|other| one == other))
 }
 
 #[cold]

@@ -22,10 +22,6 @@ use crate::{
     wire::{Read, Reader, Wire},
 };
 
-/// The usual reason why arguments that look the same have another digest.
-pub(crate) const SET_ADVICE: &str =
-    "a HashSet in the arguments has no fixed order, so use a BTreeSet";
-
 /// An operation's effects, in the order that they were first begun. Their results are values.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ledger {
@@ -99,8 +95,7 @@ impl Ledger {
         if self.get(name).is_some_and(|it| it.arguments != call.arguments && !it.is_closed()) {
             return Err(error!(
                 EffectChanged,
-                "effect {name:?} was begun with other arguments; a new action needs a new name \
-                 ({SET_ADVICE})"
+                "effect {name:?} was begun with other arguments; a new action needs a new name"
             ));
         }
         Ok(self.result(name, engine))

@@ -47,6 +47,18 @@ impl<'a> StandardView<'a> {
         Some(request).filter(|it| it.state() == EffectState::Succeeded || !it.is_settled())
     }
 
+    /// The entry that began the last effect, if the last move is the other system's word that the
+    /// work it asked for has failed. That word may come before the worker has opened its wait.
+    fn request_that_failed(self) -> Option<u64> {
+        let summary = self.engine.summary();
+        let run = self.data.ledger.effects().iter().map(EffectRecord::latest_run).max()?;
+        let is_its_answer = match summary.action() {
+            Action::Reconcile => self.awaits_callback(),
+            action => action.is_news() && (self.awaits_callback() || run > summary.previous_stay()),
+        };
+        (is_its_answer && self.state() == State::Failed).then_some(run)
+    }
+
     pub(super) fn new_callback(self, deadline: Option<Timestamp>, now: Timestamp) -> Callback {
         Callback {
             patience: deadline.map(|due| due.since(now)),
@@ -133,15 +145,6 @@ impl StandardEditor<'_> {
         Ok(outcome)
     }
 
-    /// Notes that the failure on record is the answer to the effect that was begun last.
-    pub(super) fn note_answered_request(&mut self) {
-        let request = self.data().ledger.effects().iter().map(EffectRecord::latest_run).max();
-        if self.state() == State::Failed && request.is_some() {
-            self.data_mut().answered_request = request;
-            self.engine.touch();
-        }
-    }
-
     /// Call it after every move. A move to any state but `awaiting_approval` or `unknown` ends a
     /// callback wait.
     pub(super) fn follow_move_with_callback(&mut self, now: Timestamp) {
@@ -149,11 +152,8 @@ impl StandardEditor<'_> {
         let is_spent = self.view().awaits_callback()
             || matches!(self.state(), State::Completed | State::Canceled)
             || matches!(self.engine.summary().action(), Action::Amend | Action::Restart);
-        let (state, action) = (self.state(), self.engine.summary().action());
-        self.data_mut().answered_request = None;
-        if self.view().awaits_callback() && (action.is_news() || action == Action::Reconcile) {
-            self.note_answered_request();
-        }
+        let state = self.state();
+        self.data_mut().answered_request = self.view().request_that_failed();
         let is_back = self.engine.summary().previous() == Some(State::Unknown.id());
         let data = self.data_mut();
         data.resumed_early_in.take_if(|_| is_spent);

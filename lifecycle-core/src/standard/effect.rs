@@ -8,7 +8,7 @@ use crate::{
     Action, Digest, EffectOutcome, EffectState, Error, Intent, Outcome, Resolution, Timestamp,
     engine::Origin,
     error::error,
-    ledger::{EffectCall, SET_ADVICE, Witness},
+    ledger::{EffectCall, Witness},
 };
 
 impl StandardData {
@@ -108,7 +108,7 @@ impl StandardEditor<'_> {
         Err(error!(
             NotApproved,
             "effect {name:?} has no approval of these arguments; pause with their digest first. \
-             A decline or a revocation uses an approval up, and {SET_ADVICE}"
+             A decline or a revocation uses an approval up"
         ))
     }
 

@@ -325,7 +325,6 @@ impl StandardEditor<'_> {
             questions,
         } = pause;
         if is_callback && self.view().was_ended_by_news() {
-            self.note_answered_request();
             return Ok(Outcome::Stale(Reason::AlreadyEnded));
         }
         self.refuse_closed_claim()?;

@@ -86,7 +86,8 @@ fn any<J: Lifecycle>(op: &Operation<J>) -> Result<String, Error> {
         created = op.created_at(),
         changed = op.changed_at(),
         updated = op.updated_at(),
-        due = op.due_at(),
+        // Claimed work had no `silence` deadline then, and now has one that is years away.
+        due = op.due_at().filter(|due| due.since(super::END).as_secs() < 365 * 24 * 60 * 60),
         parent = op.parent(),
         references = op.references().collect::<Vec<_>>(),
     );

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Lifecycle, Serialize, Deserialize)]
 #[lifecycle(kind = "render", output = String, checkpoint = u32, edits = u64, error = RenderError)]
 #[lifecycle(max_retries = 5, backoff(initial = 1h, max = 1d), recurring_ids)]
-#[lifecycle(deadlines(queued = 6h, silence = 1d, running = 12h, total = 1d))]
+#[lifecycle(deadlines(queued = 6h, silence = 9999d, running = 12h, total = 1d))]
 pub struct Render {
     pub script: String,
 }

@@ -164,14 +164,18 @@ impl<S: FullStore + Clone + 'static> Trackers<S> {
     async fn callbacks(&self) -> Result<(), Error> {
         let (id, wait) = ("called-back", Pause::callback().timeout(HOUR * 2));
         self.running(id).await?.pause(&self.renders, wait.clone()).await?;
-        self.render(id, |op| op.observe(Report::resume("farm").event("call-1").source_time(START)))
-            .await?;
+        self.render(id, |op| {
+            op.observe(Report::resume("farm").event("call-1").source_time(self.renders.now()))
+        })
+        .await?;
         self.claim(id).await?.pause(&self.renders, wait).await?;
 
         self.running("called-early").await?;
-        self.render("called-early", |op| op.observe(Report::resume("farm").source_time(START)))
-            .await
-            .map(drop)
+        self.render("called-early", |op| {
+            op.observe(Report::resume("farm").source_time(self.renders.now()))
+        })
+        .await
+        .map(drop)
     }
 
     async fn answers(&self) -> Result<(), Error> {
@@ -263,7 +267,7 @@ impl<S: FullStore + Clone + 'static> Trackers<S> {
         self.render(id, |op| op.expect_children(4, "planner")).await?;
         self.claim("film-a").await?.complete(renders, "a.mp4".into()).await?;
         let lost = Report::new(State::Failed, "farm").permanent().error(&RenderError::Busy);
-        let lost = lost.source_time(START);
+        let lost = lost.source_time(self.renders.now());
         self.render("film-b", |op| op.observe(&lost)).await?;
         self.claim("film-c").await?;
 

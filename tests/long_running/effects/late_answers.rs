@@ -20,7 +20,7 @@ use crate::{
 scenarios!(
     anywhere: [
         a_result_that_would_not_read_back_is_still_a_success,
-        the_errors_about_arguments_name_the_hash_set,
+        equal_hash_sets_are_the_same_arguments,
     ],
     stored: [
         a_former_workers_result_serves_the_next_and_is_no_sign_of_life,
@@ -105,17 +105,14 @@ fn a_result_that_would_not_read_back_is_still_a_success(place: &impl Place) {
     case.refuses(ErrorKind::Unencodable, |op, by| op.begin_effect(&call, &(), by));
 }
 
-fn the_errors_about_arguments_name_the_hash_set(place: &impl Place) {
+fn equal_hash_sets_are_the_same_arguments(place: &impl Place) {
     let (case, _) = place.claimed(Payout);
-    let (recipients, gated) =
-        (|| (0..64).collect::<HashSet<u32>>(), Effect::<()>::new("mail").needs_approval());
-    let _ = case.run(|op, by| op.begin_effect(&PAY, &recipients(), by));
-    for message in [
-        case.refuses(ErrorKind::EffectChanged, |op, by| op.begin_effect(&PAY, &recipients(), by)),
-        case.refuses(ErrorKind::NotApproved, |op, by| op.begin_effect(&gated, &recipients(), by)),
-    ] {
-        assert!(message.contains("HashSet") && message.contains("BTreeSet"), "{message}");
-    }
+    let recipients = |count| (0..count).collect::<HashSet<u32>>();
+    let _ = case.run(|op, by| op.begin_effect(&PAY, &recipients(64), by));
+    case.run(|op, by| op.finish_effect(&PAY, &EffectOutcome::Succeeded("sent".into()), by));
+    let again = case.run(|op, by| op.begin_effect(&PAY, &recipients(64), by));
+    assert_eq!(again, lifecycle_core::Intent::Done("sent".into()));
+    case.refuses(ErrorKind::EffectChanged, |op, by| op.begin_effect(&PAY, &recipients(63), by));
 }
 
 #[test]
