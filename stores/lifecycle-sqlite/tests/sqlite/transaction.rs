@@ -1,15 +1,17 @@
 //! The store inside the caller's transaction.
 
 use std::{
+    pin::pin,
     sync::{
         Arc,
         atomic::{AtomicU32, Ordering::Relaxed},
     },
+    task::{Context, Poll, Waker},
     thread,
     time::Duration,
 };
 
-use lifecycle_core::{ErrorKind, Report, State, StoreFault, Tracker, block_on};
+use lifecycle_core::{ErrorKind, Parent, Report, State, StoreFault, Tracker, block_on};
 use lifecycle_sqlite::{SqliteTransaction, migrate, rusqlite::Transaction};
 
 use crate::common::*;
@@ -146,4 +148,21 @@ fn the_tables_can_be_made_in_the_transaction_and_go_with_it() {
     block_on(within(&transaction).create("a", &job(), "api")).unwrap();
     transaction.rollback().unwrap();
     assert_eq!(db.rows("sqlite_schema"), 0);
+}
+
+/// So no timeout can drop it between its statements, and leave a savepoint open.
+#[test]
+fn creating_children_never_waits() {
+    let db = shop();
+    let mut connection = db.connect();
+    let transaction = connection.transaction().unwrap();
+    add_order(&transaction);
+    {
+        let (exports, parent) = (within(&transaction), Parent::new::<Export>("a"));
+        let create = pin!(exports.create_children(&parent, [("b", job()), ("c", job())], "api"));
+        let polled = create.poll(&mut Context::from_waker(Waker::noop()));
+        assert!(matches!(polled, Poll::Ready(Ok(_))));
+    }
+    transaction.commit().unwrap();
+    assert_eq!((db.rows("orders"), db.rows("lifecycle_children")), (1, 2));
 }
