@@ -31,8 +31,8 @@ use crate::{
 /// `contextId` is the operation's conversation, or else its id. `metadata.lifecycle` has the exact
 /// `state` and `attempt`, and any `cause`, `pause`, `digest`, `questions`, `progress` and `not_before`.
 ///
-/// A2A never restarts a task that has ended, so a client stops watching at a failure even if the
-/// operation is retried later.
+/// A2A never restarts a task that has ended, so a client stops watching at a failure even if an
+/// operator retries it later. The library's own retries never show as a failure.
 ///
 /// ```
 /// use lifecycle_core::{Lifecycle, a2a};

@@ -31,8 +31,8 @@ use crate::{
 /// each that is open, whose key is that id, a `/` and the question's name.
 /// `ttlMs` is null, which promises to keep the task for good: set it if you purge.
 ///
-/// MCP never restarts a task that has ended, so a client stops polling at a failure even if the
-/// operation is retried later.
+/// MCP never restarts a task that has ended, so a client stops polling at a failure even if an
+/// operator retries it later. The library's own retries never show as a failure.
 ///
 /// ```
 /// use lifecycle_core::{Lifecycle, mcp};
