@@ -212,8 +212,9 @@ impl Engine {
     /// Whether the source of an own machine holds the work open after we ended it. Newer `latest`
     /// data is no such thing: it is taken in any state.
     fn outlives_our_ending(&self, report: &PlacedReport<'_>) -> bool {
+        let brings_latest = report.data().is_some() && self.keeps_latest(report.state);
         !self.machine().is_standard()
-            && !(report.data().is_some() && self.keeps_latest(report.state))
+            && !brings_latest
             && self.our_stay().and_then(|ours| ours.period.timing(report)) == Some(Timing::After)
     }
 

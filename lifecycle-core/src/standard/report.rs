@@ -24,7 +24,7 @@ pub(crate) struct WorkNews {
 }
 
 /// How long a provider may send no news of its work, if the job has no `silence`.
-pub(crate) const SILENCE_OF_PROVIDER: Duration = Duration::from_secs(24 * 60 * 60);
+const SILENCE_OF_PROVIDER: Duration = Duration::from_secs(24 * 60 * 60);
 
 impl StandardView<'_> {
     /// A bare repeat may be a redelivery, and each sign of life costs a write. So one counts only when
