@@ -126,7 +126,7 @@ fn a_sign_of_life_in_the_future_is_shown_and_repaired(place: &Stored) {
     let health = block_on(payouts.health()).unwrap();
     let [listed] = health.future_dated().items() else { panic!("{health}") };
     assert_eq!((listed.id(), listed.state(), listed.dated()), (ID, Running, START + YEAR));
-    assert!(health.to_string().contains("reschedule"));
+    assert!(health.to_string().contains("correct the clock"));
     assert_eq!(serde_json::json!(health)["future_dated"]["total"], 1);
 
     assert_eq!(block_on(payouts.reschedule()).unwrap().done(), 1);

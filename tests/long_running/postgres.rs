@@ -32,6 +32,7 @@ fn every_scenario_passes() {
         storage::hanging::SCENARIOS,
         storage::large_values::SCENARIOS,
         storage::outbox::SCENARIOS,
+        storage::repair::SCENARIOS,
         storage::turns::SCENARIOS,
         storage::upkeep::SCENARIOS,
         stragglers::SCENARIOS,

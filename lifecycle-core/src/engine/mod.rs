@@ -27,7 +27,7 @@ pub(crate) use ordering::Finality;
 pub(crate) use outcome::APPLIED;
 pub use outcome::{Outcome, Reason};
 pub(crate) use report::{PlacedReport, ReportData};
-pub(crate) use skew::is_ahead;
+pub(crate) use skew::{is_ahead, is_far_ahead};
 pub(crate) use timing::Period;
 #[cfg(feature = "std")]
 pub(crate) use values::Value;

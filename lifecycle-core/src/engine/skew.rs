@@ -18,6 +18,11 @@ pub(crate) fn is_ahead(time: Timestamp, now: Timestamp) -> bool {
     time.micros_since(now) > CLOCK_SLACK.as_micros() as u64
 }
 
+/// Whether `time` is so far past `now` that a deadline which counts from it is worth repairing.
+pub(crate) fn is_far_ahead(time: Timestamp, now: Timestamp) -> bool {
+    time.since(now) > Duration::from_secs(60)
+}
+
 /// The times that deadlines count from, each by the clock of the host that wrote it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct WriterTimes {

@@ -36,12 +36,15 @@ impl Slot {
     pub const LATEST_DATA: Self = Self(9);
     /// The stay that a refresh has confirmed.
     pub const REFRESHED_STAY: Self = Self(10);
+    /// When the pending pause was opened, once a later move has been made.
+    pub const PAUSE_OPENED: Self = Self(11);
     /// The reports that could not be put in order.
     pub const DOUBTS: Self = Self(12);
     /// When effects, refreshes and our own `latest` data happened.
     pub const DATES: Self = Self(13);
-    /// When a pause was opened, if a later move found that to be in the future.
-    pub const PAUSE_OPENED: Self = Self(11);
+    /// When a writer found the operation to be dated in the future, by its own clock.
+    #[cfg(feature = "std")]
+    pub const SIGHTING: Self = Self(14);
     /// The last pause that a person resolved, to ask again if that decision is undone.
     pub const LAST_QUESTION: Self = Self(272);
 

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Action, Error, Outcome, Reason, Timestamp,
-    engine::{Change, Finality, Origin, PlacedReport, ReportData},
+    engine::{Change, Finality, Origin, PlacedReport, ReportData, is_far_ahead},
     history::Substate,
 };
 
@@ -31,7 +31,9 @@ impl StandardView<'_> {
     /// a quarter of the allowed silence has passed.
     pub(super) fn needs_sign_of_life(self, now: Timestamp) -> bool {
         let allowed = self.engine.policy().silence.unwrap_or(SILENCE_OF_PROVIDER);
-        now.since(self.engine.updated_at()) >= allowed / 4
+        let heard_at = self.engine.updated_at();
+        // After a fast clock's news, silence counts from the last write.
+        now.since(heard_at) >= allowed / 4 || is_far_ahead(heard_at, now)
     }
 
     /// Holds back what would get past a pending pause.

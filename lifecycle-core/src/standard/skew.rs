@@ -32,12 +32,10 @@ impl StandardView<'_> {
         (deadline >= opened_at).then_some((number, opened_at))
     }
 
-    /// The pause's number and opening time, if a fast clock opened it. A move overwrites the time
-    /// that shows this, so it is saved in `Slot::PAUSE_OPENED` first.
-    pub(super) fn misdated_pause(self, now: Timestamp) -> Option<(u64, Timestamp)> {
-        let is_noted = self.engine.values().get(Slot::PAUSE_OPENED).is_some();
-        let opening = self.pause_opening().filter(|_| !self.awaits_callback());
-        opening.filter(|(_, time)| is_noted || is_ahead(*time, now))
+    /// What to save in `Slot::PAUSE_OPENED` before a move, which overwrites the time that shows when
+    /// the pause was opened. The mover cannot judge that time: its own clock may be just as fast.
+    pub(super) fn opening_to_keep(self) -> Option<(u64, Timestamp)> {
+        self.pause_opening().filter(|_| !self.awaits_callback())
     }
 
     /// The latest time that a deadline counts from, if it is still to come: some clock is wrong.

@@ -52,9 +52,9 @@ impl StandardEditor<'_> {
         }
         let (attempt, segment) = (self.engine.attempt(), self.view().segment());
         let segment_began_at = self.view().segment_began_at();
-        let misdated_pause = self.view().misdated_pause(origin.now);
+        let pause_opening = self.view().opening_to_keep();
         self.engine.make_move(change, state_data, origin)?;
-        self.engine.values_mut().set_note(Slot::PAUSE_OPENED, misdated_pause.as_ref());
+        self.engine.values_mut().set_note(Slot::PAUSE_OPENED, pause_opening.as_ref());
 
         let keeps_segment = segment.is_some() && self.view().segment() == segment;
         let (engine, data) = self.split();

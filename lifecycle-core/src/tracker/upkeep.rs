@@ -57,12 +57,11 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
         self.untyped.drop_tombstones(before).await
     }
 
-    /// Works out again when each open operation is due. Run it once after changing the job's
-    /// `deadlines`, or a state's `after` or `overdue`: a due time is otherwise stored only when its
-    /// operation is next written.
+    /// Rewrites every open operation with its due time worked out again. It is for a program with no
+    /// [`Registry`](crate::Registry), whose upkeep applies changed deadlines by itself.
     ///
-    /// It also repairs what a fast clock [dated in the future](crate::Health::future_dated), whose
-    /// deadlines then count from now.
+    /// It takes this tracker's clock to be right: the deadlines of whatever is
+    /// [dated in the future](crate::Health::future_dated) then count from now.
     pub async fn reschedule(&self) -> Result<Tally, Error> {
         self.untyped.reschedule().await
     }

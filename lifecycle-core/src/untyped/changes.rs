@@ -4,7 +4,7 @@ use alloc::boxed::Box;
 
 use super::Untyped;
 use crate::{
-    Action, Cause, Error, Timestamp,
+    Action, Cause, Error,
     blob::{BlobChanges, Blobs, Joiner, Splitter},
     descriptor::Descriptor,
     engine::Engine,
@@ -184,13 +184,7 @@ impl ChangeSet<'_> {
             created_at: summary.created_at(),
             changed_at: summary.changed_at(),
             updated_at: engine.updated_at(),
-            // A host may die between ending a child and updating its parent, and nothing records
-            // that. So a parent with work outstanding is due in every sweep.
-            due_at: if operation.needs_tending() {
-                Some(Timestamp::MIN)
-            } else {
-                operation.due_at()
-            },
+            due_at: operation.due_in_store(operation.sighting_in(operation.next_version())),
             pause_reason: operation.standard().and_then(StandardView::pause_reason),
             ready_at: operation.standard().and_then(StandardView::ready_at),
         }

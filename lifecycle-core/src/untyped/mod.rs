@@ -12,6 +12,8 @@ mod entry;
 mod family;
 #[cfg(feature = "metrics")]
 mod outcomes;
+#[cfg(feature = "std")]
+mod sighting;
 
 use alloc::{boxed::Box, vec::Vec};
 use core::{marker::PhantomData, mem};

@@ -6,6 +6,7 @@ pub mod large_values;
 mod metered;
 pub mod outbox;
 mod registry;
+pub mod repair;
 mod rollback;
 pub mod turns;
 pub mod upkeep;

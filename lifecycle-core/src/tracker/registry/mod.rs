@@ -13,7 +13,7 @@ use futures_lite::FutureExt;
 use self::upkeep::Upkeep;
 use super::{
     Delivery, Tracker, Written,
-    untyped::{Saved, UntypedTracker},
+    untyped::{Rounds, Saved, UntypedTracker},
 };
 use crate::{
     BoxError, By, Entry, Error, HasOutbox, Lifecycle, error::error, history::EntryData,
@@ -57,6 +57,7 @@ struct Member {
     on_swept: Option<OnSwept>,
     /// The operations that were swept, and that `on_swept` has still to take.
     not_handed_on: Mutex<BTreeSet<String>>,
+    rounds: Mutex<Rounds>,
     delivery: Option<(Delivery, OnMove)>,
     #[cfg(feature = "metrics")]
     has_gauges: bool,
@@ -65,6 +66,10 @@ struct Member {
 }
 
 impl Member {
+    fn rounds(&self) -> MutexGuard<'_, Rounds> {
+        self.rounds.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn not_handed_on(&self) -> MutexGuard<'_, BTreeSet<String>> {
         self.not_handed_on.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -117,6 +122,7 @@ impl Registry {
             tracker,
             on_swept: None,
             not_handed_on: Mutex::default(),
+            rounds: Mutex::default(),
             delivery: None,
             #[cfg(feature = "metrics")]
             has_gauges: false,
@@ -134,6 +140,9 @@ impl Registry {
     /// Sweeps each job type and sends its outbox, pausing for `interval` after each pass, until
     /// `stop` is ready. It then finishes the page or the sends that it has begun, and returns.
     ///
+    /// At its start, and now and then afterwards, it also repairs the due times that a changed
+    /// deadline or a fast clock has left wrong.
+    ///
     /// The passes run side by side in one task, so a slow receiver holds up no sweep unless it blocks
     /// the thread. No failure or handler's panic ends it: each goes to `on_error`, and what failed is
     /// tried again in a later pass.
@@ -147,11 +156,12 @@ impl Registry {
         Upkeep::new(by.into(), Some(interval), &on_error).run(&self.members, stop).await;
     }
 
-    /// Like [`run`](Self::run), for one sweep of each job type and then one pass over its outbox.
-    /// Use it from a scheduler of your own, or in a test.
+    /// Like [`run`](Self::run), for one pass over each job type: a repair if it is time for one, a
+    /// sweep, and then its outbox. Use it from a scheduler of your own, or in a test.
     pub async fn run_once<'a>(&self, by: impl Into<By<'a>>, on_error: impl Fn(Error) + Sync) {
         let upkeep = Upkeep::new(by.into(), None, &on_error);
         for member in &self.members {
+            upkeep.repair(member).await;
             upkeep.sweep(member).await;
             upkeep.deliver(member).await;
             #[cfg(feature = "metrics")]

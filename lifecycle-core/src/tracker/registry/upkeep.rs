@@ -1,4 +1,4 @@
-//! The loops that sweep a registry's job types and send their outboxes.
+//! The loops that repair and sweep a registry's job types and send their outboxes.
 
 use alloc::{boxed::Box, string::String, vec::Vec};
 use core::{
@@ -38,6 +38,7 @@ impl<'a> Upkeep<'a> {
     pub async fn run(&self, members: &[Member], stop: impl Future) {
         let mut duties = Vec::<Pin<Box<dyn Future<Output = ()> + Send + '_>>>::new();
         for member in members {
+            duties.push(Box::pin(self.repair(member)));
             duties.push(Box::pin(self.sweep(member)));
             duties.push(Box::pin(self.deliver(member)));
             #[cfg(feature = "metrics")]
@@ -97,6 +98,23 @@ impl<'a> Upkeep<'a> {
             let failure = member.tracker.gauge_open().await.err();
             self.report(member, "count the open", failure.map(|error| (None, error)));
             if !self.rest_at_least(MOST_OFTEN).await {
+                return;
+            }
+        }
+    }
+
+    pub async fn repair(&self, member: &Member) {
+        const DOING: &str = "repair the due time of";
+        let on_failure = |id, error| self.report(member, DOING, [(Some(id), error)]);
+        loop {
+            if !member.rounds().is_resting(member.tracker.now()) {
+                let mut rounds = core::mem::take(&mut *member.rounds());
+                let is_stopped = || self.is_stopped();
+                let round = member.tracker.repair(&mut rounds, &is_stopped, &on_failure).await;
+                *member.rounds() = rounds;
+                self.report(member, DOING, round.err().map(|error| (None, error)));
+            }
+            if !self.rest_at_least(Duration::ZERO).await {
                 return;
             }
         }

@@ -74,7 +74,9 @@ impl<S: Query> UntypedTracker<S> {
             (ids.iter().map(String::as_str).collect::<Vec<_>>(), vec![false; ids.len()]);
         let results = self.transact_as(&self.job, &ids, Expect::Anything, |index, draft| {
             let origin = by.resolve(Some(draft.now()))?;
-            draft.existing()?.sweep(&origin).map(|did| had_work[index] = did)
+            let operation = draft.existing()?;
+            operation.heed_sighting(origin.now);
+            operation.sweep(&origin).map(|did| had_work[index] = did)
         });
         let (results, parents) = results.await;
         let (mut tended, of_other_kinds) = Follower::sweep(self, &results, parents).await;

@@ -284,6 +284,9 @@ impl<'a, S: Store> Transaction<'a, S> {
             ));
         }
         operation.set_clock(None);
+        if operation.changes().is_some() {
+            operation.note_sighting(now);
+        }
         let news = operation.changes().map(|changes| changes.family_news()).unwrap_or_default();
         let prepared = match draft.purges() {
             true => Some((operation.commit(None).purging_at(now), Blobs::default())),

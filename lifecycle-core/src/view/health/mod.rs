@@ -180,8 +180,8 @@ impl<S> Health<S> {
         &self.effects_in_doubt
     }
 
-    /// The open operations whose last news is dated in the future, the soonest first. Correct the
-    /// clock that wrote them, and then call [`reschedule`](crate::Tracker::reschedule).
+    /// The open operations whose last news is dated in the future, the soonest first. Some clock is
+    /// wrong. A [`Registry`](crate::Registry) sees to it that their deadlines still come.
     pub fn future_dated(&self) -> &Listing<FutureDated<S>> {
         &self.future_dated
     }

@@ -63,7 +63,7 @@ impl<S> fmt::Display for Health<S> {
         })?;
         self.future_dated.write_if_any(f, "Dated in the future", |it| {
             let (id, ahead) = (Printable(&it.id), Span(it.dated.since(self.as_of)));
-            format!("{id} ({}): {ahead} ahead; correct the clock, then reschedule", it.state)
+            format!("{id} ({}): {ahead} ahead; correct the clock; a registry's upkeep repairs its deadlines", it.state)
         })?;
         self.stranded
             .write_if_any(f, "Stranded", |it| format!("{}: {}", Printable(&it.id), it.way_out()))?;

@@ -1,6 +1,8 @@
 //! What a store learns of its server and remembers.
 
-use lifecycle_core::{Timestamp, Tracker, store::Store};
+use std::time::Duration;
+
+use lifecycle_core::{ManualClock, Registry, Timestamp, Tracker, store::Store};
 use lifecycle_postgres::{PostgresStore, PostgresTransaction};
 
 use crate::support::{Export, Sandbox, eventually, pool, running};
@@ -51,4 +53,21 @@ async fn a_transaction_that_records_a_kind_holds_nobody_up_and_may_roll_back() {
     running(&exports, "d").await;
     transaction.rollback().await.unwrap();
     assert_eq!(sandbox.count("lifecycle_kinds").await, 1);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn a_registry_that_the_server_agrees_with_redates_a_fast_heartbeat_at_once() {
+    let sandbox = Sandbox::new().await;
+    let (exports, mut registry) = (sandbox.exports().await, Registry::new());
+    let ahead = ManualClock::new(exports.now() + Duration::from_secs(40 * 24 * 60 * 60));
+    running(&exports, "a").await;
+    exports.clone().with_clock(ahead).update("a", |op| op.heartbeat("worker-1")).await.unwrap();
+    assert_eq!(exports.health().await.unwrap().future_dated().total(), 1);
+
+    registry.add(&exports).unwrap();
+    registry.run_once("upkeep", |error| panic!("{error}")).await;
+    assert_eq!(exports.health().await.unwrap().future_dated().total(), 0);
+    let due_soon = "lifecycle_operations WHERE due_at <= now() + interval '30 seconds'";
+    assert_eq!(sandbox.count(due_soon).await, 1);
 }

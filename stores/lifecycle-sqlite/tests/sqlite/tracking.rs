@@ -1,8 +1,10 @@
 //! Races between hosts. Each tracker here has connections of its own.
 
-use std::{sync::Barrier, thread};
+use std::{sync::Barrier, thread, time::Duration};
 
-use lifecycle_core::{ErrorKind, Lifecycle, Snapshot, State, Tracker, block_on};
+use lifecycle_core::{
+    ErrorKind, Lifecycle, ManualClock, Registry, Snapshot, State, Timestamp, Tracker, block_on,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::common::*;
@@ -79,4 +81,21 @@ fn an_older_host_cancels_a_job_that_it_cannot_read() {
     assert_fails(canceled.operation().job(), ErrorKind::Newer);
     let op = block_on(newer.get("a")).unwrap();
     assert_eq!((op.state(), op.job().unwrap()), (State::Canceled, NewerExport(7)));
+}
+
+/// Release 0.1.1 had no default `silence`, and stored such work with no due time.
+#[test]
+fn claimed_work_with_no_due_time_is_found_by_a_registry() {
+    let (db, clock) = (Db::new(), ManualClock::new(Timestamp::UNIX_EPOCH));
+    let (exports, mut registry) = (db.tracker().with_clock(clock.clone()), Registry::new());
+    registry.add(&exports).unwrap();
+    create(&exports, "a");
+    assert!(block_on(exports.claim("a", "worker-1")).unwrap().into_value().claimed().is_some());
+    db.execute("UPDATE lifecycle_operations SET due_at = NULL");
+    let state_after = |seconds| {
+        clock.advance(Duration::from_secs(seconds));
+        block_on(registry.run_once("upkeep", |error| panic!("{error}")));
+        block_on(exports.get("a")).unwrap().state()
+    };
+    assert_eq!([299, 1].map(state_after), [State::Running, State::Unknown]);
 }
