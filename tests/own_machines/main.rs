@@ -4,6 +4,7 @@
 #[path = "../support/sites.rs"]
 mod sites;
 #[path = "../../examples/orders/order.rs"]
+#[allow(dead_code, reason = "its `Order` has no outbox")]
 mod example_order;
 mod order;
 #[path = "../support/programs.rs"]
