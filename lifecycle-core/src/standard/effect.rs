@@ -42,6 +42,19 @@ impl StandardData {
         Some(repeat.map_or(effect.begun_at(), |(_, time)| *time))
     }
 
+    /// Has each effect that a fast clock began count as out since `now`, or nobody could find that it
+    /// failed until that clock's time had come.
+    #[cfg(feature = "std")]
+    pub(super) fn count_runs_from(&mut self, now: Timestamp) {
+        let is_misdated =
+            |name: &&str| self.out_since(name).is_some_and(|at| crate::engine::is_ahead(at, now));
+        let names = self.ledger.effects().iter().map(|effect| effect.name()).filter(is_misdated);
+        for name in names.map(alloc::string::String::from).collect::<Vec<_>>() {
+            self.repeats.retain(|(known, _)| *known != name);
+            self.repeats.push((name, now));
+        }
+    }
+
     /// Uses up the answer to the effect's own question, or else an approval that any effect may take.
     fn use_approval(&mut self, call: EffectCall<'_>) -> bool {
         let own = self.question_answers.iter_mut().find(|answered| answered.name == call.name);

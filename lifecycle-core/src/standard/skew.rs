@@ -72,5 +72,6 @@ impl StandardEditor<'_> {
         data.segment_began_at =
             data.segment_began_at.map(|at| if is_ahead(at, now) { now } else { at });
         data.ledger.distrust_future_starts(now);
+        data.count_runs_from(now);
     }
 }
