@@ -80,6 +80,30 @@ impl Kin {
         self.files.observe(file, Report::new(state, "provider")).await.unwrap();
     }
 
+    /// Gives the export `above` a child that is an export too, has joined, and has these files.
+    pub async fn add_part(&self, above: &str, part: &str, join: Join, files: &[&str]) {
+        let (above, files) = (Parent::new::<Export>(above), files.iter().map(|id| (id, File)));
+        self.exports.create_child(&above, part, &Export, "planner").await.unwrap();
+        self.exports.update(part, |op| op.join(join, "planner")).await.unwrap();
+        self.files.create_children(&Parent::new::<Export>(part), files, "planner").await.unwrap();
+    }
+
+    pub async fn fail_for_good(&self, file: &str) {
+        self.files.observe(file, Report::new(State::Failed, "provider").permanent()).await.unwrap();
+    }
+
+    pub async fn retry(&self) -> Result<(), Error> {
+        self.exports.update(PARENT, |op| op.retry("operator")).await.map(drop)
+    }
+
+    pub async fn rerun(&self) -> Result<(), Error> {
+        self.exports.update(PARENT, |op| op.rerun("operator")).await.map(drop)
+    }
+
+    pub async fn export(&self, id: &str) -> Snapshot<Export> {
+        self.exports.get(id).await.unwrap()
+    }
+
     pub async fn cancel(&self) {
         self.exports.update(PARENT, |op| op.request_cancel("user")).await.unwrap();
     }

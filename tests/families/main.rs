@@ -5,11 +5,15 @@
 mod sites;
 
 mod cancels;
+mod failures;
 mod joins;
 mod kin;
 mod refusals;
+mod reruns;
 mod searches;
 mod simulation;
+mod stalls;
 mod stepping;
 mod transactions;
+mod trees;
 mod watches;

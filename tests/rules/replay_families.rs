@@ -44,6 +44,24 @@ fn what_first_arrives_after_the_parent_has_ended_is_no_error() {
 }
 
 #[test]
+fn a_final_failure_fails_every_ancestor() {
+    let lines = [
+        r#"{"op":"root","children":1}"#,
+        r#"{"op":"job","children":1,"parent":"root"}"#,
+        r#"{"op":"a","state":"failed","parent":"job","final":true}"#,
+    ];
+    assert_eq!(states(&lines), ("a=failed job=failed root=failed".into(), String::new()));
+}
+
+#[test]
+fn a_child_that_completed_did_so_before_or_after_its_sibling_failed() {
+    let for_good = r#"{"op":"b","state":"failed","parent":"job","final":true}"#;
+    for lines in [[for_good, A_DONE], [A_DONE, for_good]] {
+        assert_eq!(states(&lines), ("a=completed b=failed job=failed".into(), String::new()));
+    }
+}
+
+#[test]
 fn a_line_that_contradicts_the_family_is_refused_with_its_cause() {
     let running = r#"{"op":"a","state":"running","parent":"job"}"#;
     for (line, cause) in [

@@ -18,7 +18,7 @@ named_enum! {
         Succeeded = 2 "succeeded",
         /// It failed, and may be retried.
         Failed = 3 "failed",
-        /// It failed, and only an amendment can reopen it.
+        /// It failed, and only `rerun` or an amendment can reopen it.
         FailedForGood = 4 "failed_for_good",
         /// It was canceled.
         Canceled = 5 "canceled",

@@ -34,4 +34,6 @@ wire_box!(ParentLink);
 impl ParentLink {
     /// Its section of a head.
     pub const SECTION: u8 = 8;
+    /// The section that says which of the parent's reruns has reached the child.
+    pub const RERUN_SECTION: u8 = 15;
 }

@@ -5,6 +5,7 @@
 
 mod data;
 mod effect;
+mod family;
 mod moves;
 mod timeout;
 

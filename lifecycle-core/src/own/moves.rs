@@ -102,6 +102,9 @@ impl OwnEditor<'_> {
         report: &ReportData<'_>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
+        if let Some(outcome) = self.take_late_success(action, report, origin)? {
+            return Ok(outcome);
+        }
         let stay = self.engine.summary().stay();
         let outcome = self.engine.observe(action, report, origin)?;
         if self.engine.summary().stay() != stay {

@@ -4,8 +4,13 @@ use alloc::{boxed::Box, string::String, vec::Vec};
 
 use super::{
     Answer, CancelRequest, CheckpointInfo, PauseId, PendingPause, Progress, ResumedFrom,
-    backoff::Wait, failure::FailureRecord, offspring::Offspring, question::QuestionAnswer,
-    retry::Setbacks, unknown::Assignment,
+    backoff::Wait,
+    failure::FailureRecord,
+    offspring::Offspring,
+    question::QuestionAnswer,
+    reopening::{Reopening, ShelvedPause},
+    retry::Setbacks,
+    unknown::Assignment,
 };
 use crate::{
     Digest, Timestamp,
@@ -60,6 +65,10 @@ pub(crate) struct StandardData {
     pub(super) stopped_in: Option<u64>,
     /// The entry that began the effect whose callback reported a failure.
     pub(super) answered_request: Option<u64>,
+    pub(super) reopening: Option<Box<Reopening>>,
+    /// The entry in which its family canceled it, if no work was known to have begun.
+    pub(super) called_off_in: Option<u64>,
+    pub(super) shelved_pause: Option<Box<ShelvedPause>>,
 }
 
 /// Gives each field its section, in rising order of tag.
@@ -123,6 +132,9 @@ sections! {
     option excused_stay = 53,
     option stopped_in = 54,
     option answered_request = 55,
+    option reopening = 60,
+    option called_off_in = 61,
+    option shelved_pause = 62,
 }
 
 /// The sections that say whether a parent is final, and whether its children are to stop.
@@ -182,5 +194,8 @@ impl StandardData {
         excused_stay: None,
         stopped_in: None,
         answered_request: None,
+        reopening: None,
+        called_off_in: None,
+        shelved_pause: None,
     };
 }

@@ -56,7 +56,8 @@ impl Join {
     }
 
     /// Says how many children there are. Until that is said, here or
-    /// [later](crate::Operation::expect_children), the join is not met.
+    /// [later](crate::Operation::expect_children), the join is not met, and health lists it
+    /// once its children have ended.
     pub const fn of(self, children: u64) -> Self {
         Self { total: Some(children), ..self }
     }
@@ -72,8 +73,9 @@ impl Join {
         Self { total, ..Self::all_end().then_queue() }
     }
 
-    /// Counts a failed child as open until its failure is final. Use it where a provider retries by
-    /// itself, and sends the failure and the retry as separate reports.
+    /// Counts a failed child as open until its failure is final, for a provider that retries by
+    /// itself and reports the failure and the retry apart. Health lists a parent that is left
+    /// waiting for such a retry.
     pub const fn only_final_failures(self) -> Self {
         Self { counts_only_final: true, ..self }
     }
@@ -106,7 +108,7 @@ pub(crate) enum Verdict {
     Stopped,
 }
 
-impl StandardView<'_> {
+impl<'a> StandardView<'a> {
     #[inline]
     pub(super) fn join(self) -> Option<Join> {
         self.data.offspring.as_ref()?.join
@@ -126,7 +128,19 @@ impl StandardView<'_> {
     /// How many children of one standing it takes, at most, to decide the join.
     #[cfg(feature = "std")]
     pub fn census_cap(self) -> u64 {
-        self.join().and_then(|join| join.tolerance).unwrap_or(0).saturating_add(1)
+        self.tolerance().unwrap_or(0).saturating_add(1)
+    }
+
+    /// How many children may fail or be canceled, if it has a join that sets a limit.
+    #[cfg(feature = "std")]
+    pub fn tolerance(self) -> Option<u64> {
+        self.join()?.tolerance
+    }
+
+    /// Whether it has a join that no failed child can break or hold up.
+    #[cfg(feature = "std")]
+    pub fn accepts_any_failure(self) -> bool {
+        self.join().is_some_and(|join| join.tolerance.is_none() && !join.counts_only_final)
     }
 
     #[cfg(feature = "std")]
@@ -146,7 +160,8 @@ impl StandardView<'_> {
     /// What these counts decide, if anything. Take the census after reading the parent, or it may
     /// miss children that the parent has admitted.
     pub fn verdict(self, census: Census) -> Option<Verdict> {
-        let join = self.join().filter(|_| self.awaits_verdict())?;
+        // Until a rerun has reached its children, they stand as they did before it.
+        let join = self.join().filter(|_| self.awaits_verdict() && self.reopening().is_none())?;
         let is_complete = join.total == Some(self.admitted());
         let (for_good, retryable) = (
             census.sum(&[Standing::FailedForGood, Standing::Canceled]),
@@ -184,6 +199,32 @@ impl StandardView<'_> {
         let Verdict::Broken { is_final, .. } = self.verdict(census)? else { return None };
         let suspects: &[_] = if is_final { &[FailedForGood, Canceled] } else { &[Failed] };
         suspects.iter().copied().find(|standing| census.of(*standing) > 0)
+    }
+
+    /// The reason of its failure, if that is its join's. It names a child.
+    pub(super) fn broken_join(self) -> Option<&'a str> {
+        self.reason().filter(|_| self.engine.summary().action() == Action::EndJoin)
+    }
+
+    /// Whether it has been at its join for longer than it takes to create children.
+    #[cfg(feature = "std")]
+    pub fn has_waited_long_for_children(self, now: crate::Timestamp) -> bool {
+        const TIME_TO_FAN_OUT: core::time::Duration = core::time::Duration::from_secs(5 * 60);
+        self.is_joining() && self.engine.updated_at() + TIME_TO_FAN_OUT <= now
+    }
+
+    /// What holds up its join, if no child is open and no sweep would decide it.
+    #[cfg(feature = "std")]
+    pub fn obstacle_at_join(self, census: Census) -> Option<super::Obstacle> {
+        use super::Obstacle;
+        if census.not_ended() > 0 || self.reopening().is_some() || self.verdict(census).is_some() {
+            return None;
+        }
+        Some(match self.expected_children() {
+            None => Obstacle::ChildrenUncounted,
+            Some(total) if total > self.admitted() => Obstacle::ChildrenMissing,
+            Some(_) => Obstacle::ChildNotRetried,
+        })
     }
 
     /// Whether `join` repeats the one that has just queued it: no worker or new child has come

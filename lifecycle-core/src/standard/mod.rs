@@ -23,6 +23,7 @@ mod pause;
 mod permit;
 mod progress;
 mod question;
+mod reopening;
 mod report;
 mod rerun;
 mod retry;

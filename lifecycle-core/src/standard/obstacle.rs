@@ -19,6 +19,12 @@ named_enum! {
         NoWorker = 1 "no_worker",
         /// Its workers keep handing it back, because they cannot go on with it.
         Released = 2 "released",
+        /// Its join expects more children than were created, and those have ended.
+        ChildrenMissing = 3 "children_missing",
+        /// Its join was never told how many children there are, and none is open.
+        ChildrenUncounted = 4 "children_uncounted",
+        /// Its join counts only final failures, and waits for a failed child to be retried.
+        ChildNotRetried = 5 "child_not_retried",
     }
 }
 
@@ -34,6 +40,15 @@ impl Obstacle {
             }
             Self::Released => {
                 "its workers keep handing it back; mend the cause that its last entry notes, or cancel it"
+            }
+            Self::ChildrenMissing => {
+                "its join expects children that were never created; create them, or cancel it"
+            }
+            Self::ChildrenUncounted => {
+                "its join was never told how many children there are; call `expect_children`, or cancel it"
+            }
+            Self::ChildNotRetried => {
+                "it waits for a child that failed; retry that child, or make its failure permanent"
             }
         }
     }

@@ -61,6 +61,12 @@ impl Offspring {
         };
     }
 
+    /// Has its halt passed on once more.
+    #[cfg(feature = "std")]
+    pub(super) fn retell(&mut self) {
+        self.told = None;
+    }
+
     /// Takes note of a new attempt, in which the children have been told nothing.
     pub(super) fn follow_attempt(&mut self) {
         (self.relays_cancel, self.told) = (false, None);
@@ -85,6 +91,12 @@ impl StandardView<'_> {
     #[inline]
     pub(super) fn must_join(self) -> bool {
         self.data.offspring.as_ref().is_some_and(|it| it.has_attached)
+    }
+
+    /// Whether its family canceled it when no work was known to have begun. Another system may have
+    /// been doing that work all the same.
+    pub(super) fn was_called_off_unheard(self) -> bool {
+        self.data.called_off_in == Some(self.engine.summary().changed_in()) && self.admitted() == 0
     }
 
     pub(super) fn last_total(self) -> Option<u64> {
@@ -128,15 +140,22 @@ impl<'a> StandardView<'a> {
         }
     }
 
+    /// Its halt, unless it had completed and only passed on an ancestor's, which may be over.
+    pub fn binding_halt(self) -> Option<(Halt, &'a str)> {
+        self.halt().filter(|_| self.state() != State::Completed || self.data.cancel.is_some())
+    }
+
     /// The halt that has still to reach some of its children.
     pub fn untold_halt(self) -> Option<(Halt, &'a str)> {
         let told = self.data.offspring.as_ref()?.told;
         self.halt().filter(|(halt, _)| self.is_parent() && Some(*halt) > told)
     }
 
-    /// Whether there is a join to decide or a halt to pass on.
+    /// Whether there is a join to decide, or a halt or a rerun to pass on.
     pub fn needs_tending(self) -> bool {
-        (self.is_joining() && self.admitted() > 0) || self.untold_halt().is_some()
+        (self.is_joining() && self.admitted() > 0)
+            || self.untold_halt().is_some()
+            || self.reopening().is_some()
     }
 }
 
@@ -167,15 +186,16 @@ impl StandardEditor<'_> {
             return Ok(Outcome::Duplicate(Reason::SameState));
         }
         self.offspring_mut().join = join;
-        self.data_mut().pause = None;
+        self.shelve_pause();
         self.wait_for_children(reason, origin)?;
         Ok(Outcome::Applied(Reason::CancelRequested))
     }
 
     /// Forgets its join, so that a worker can join the same children on other terms.
     pub(super) fn leave_join(&mut self) {
-        if let Some(offspring) = self.data.as_mut().and_then(|data| data.offspring.as_mut()) {
-            offspring.join = None;
+        if let Some(data) = self.data {
+            data.offspring.iter_mut().for_each(|offspring| offspring.join = None);
+            data.shelved_pause = None;
         }
     }
 }
@@ -206,7 +226,12 @@ impl StandardEditor<'_> {
 
     /// Takes a parent's request to stop, and has it passed on even if this operation has ended.
     pub fn call_off(&mut self, origin: &Origin<'_>) -> Result<(), Error> {
+        let was_idle =
+            matches!(self.state(), State::Accepted | State::Queued) && self.view().admitted() == 0;
         self.cancel(Action::RequestCancel, origin)?;
+        if was_idle {
+            self.data_mut().called_off_in = Some(self.engine.summary().changed_in());
+        }
         if self.state() == State::Completed {
             self.relay_cancel();
         }

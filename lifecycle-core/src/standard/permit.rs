@@ -145,9 +145,11 @@ impl StandardView<'_> {
             Refusal::Canceling => error!(CancelRequested, "cannot {action} after a cancel request"),
             Refusal::OutOfRetries => self.engine.out_of_retries(),
             Refusal::Permanent => {
+                let why =
+                    self.broken_join().map(|why| alloc::format!(" ({why})")).unwrap_or_default();
                 error!(
                     PermanentFailure,
-                    "cannot {action} after a permanent failure; `rerun` gives it another go"
+                    "cannot {action} after a permanent failure{why}; `rerun` gives it another go"
                 )
             }
             Refusal::Answered => {

@@ -62,6 +62,14 @@ impl StandardView<'_> {
         }
     }
 
+    /// Whether the work completed before its family's cancel could reach whoever was doing it.
+    #[inline]
+    fn outran_family_cancel(self, outcome: Outcome, report: &PlacedReport<'_>) -> bool {
+        outcome == Outcome::Conflict(Reason::AlreadyEnded)
+            && report.state() == State::Completed.id()
+            && self.was_called_off_unheard()
+    }
+
     /// Whether the report is of a failure that became a cancellation, and gave no reason then.
     fn lacks_reason_of(self, report: &PlacedReport<'_>) -> bool {
         report.state() == State::Failed.id()
@@ -143,6 +151,7 @@ impl StandardEditor<'_> {
         let outcome = self.engine.judge(report, Finality { is_final: view.is_final(), race_to });
         let outcome = match view.join() {
             Some(_) => view.join_stands(outcome, report),
+            None if view.outran_family_cancel(outcome, report) => Outcome::Applied(Reason::Ending),
             None => view.pause_stands(outcome, report),
         };
         match (outcome, report.data()) {

@@ -29,6 +29,7 @@ impl StandardEditor<'_> {
     pub fn rerun(&mut self, origin: &Origin<'_>) -> Result<Outcome, Error> {
         self.permit(Action::Rerun)?;
         let was_refused = matches!(self.view().cause(), Some(Cause::Refused | Cause::Expired));
+        self.reopen_family(origin)?;
         if let Some(data) = self.data {
             (data.cancel, data.setbacks) = (None, Setbacks::NONE);
             data.flags.lower(|_| true);

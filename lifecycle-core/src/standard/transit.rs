@@ -74,7 +74,7 @@ impl StandardEditor<'_> {
             data.setbacks.releases = 0;
         }
         data.excused_stay.take_if(|stay| *stay != engine.summary().stay());
-        data.stopped_in = None;
+        (data.stopped_in, data.called_off_in) = (None, None);
         if begins_segment {
             (data.resumed_from, data.resumable) = (resumed_from, None);
         }

@@ -55,7 +55,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
 
     /// Accepts each (id, job) as a child of `parent`, in one commit, and answers for each in order. It
     /// is safe to repeat. If the parent has been canceled, or has failed at its join, they are canceled
-    /// as they are created.
+    /// as they are created, until a report says that one had completed.
     ///
     /// The two job types must be in one store and, unless they are the same, in one
     /// [`Registry`](crate::Registry).

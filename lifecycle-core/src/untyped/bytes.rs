@@ -34,6 +34,7 @@ impl Untyped {
     ) {
         put_section(out, ParentLink::SECTION, self.parent.as_ref());
         put_our_moves(&self.engine, out);
+        put_section(out, ParentLink::RERUN_SECTION, Some(&self.reopened_for).filter(|it| **it > 0));
         if let Some(own) = &self.own {
             own.put_sections(out);
         }
@@ -50,6 +51,7 @@ impl Untyped {
     ) -> Result<Box<Self>, Error> {
         let parent = input.section(ParentLink::SECTION)?;
         engine.take_our_moves(&mut input)?;
+        let reopened_for = input.section(ParentLink::RERUN_SECTION)?.unwrap_or(0);
         let own =
             if engine.machine().is_standard() { None } else { OwnData::take_sections(&mut input)? };
         let standard = StandardData::take_sections(input, engine.values())?;
@@ -64,6 +66,7 @@ impl Untyped {
         }
         let mut operation = Self::new(engine);
         (operation.standard, operation.own, operation.parent) = (standard, own, parent);
+        operation.reopened_for = reopened_for;
         Ok(operation)
     }
 }

@@ -27,6 +27,7 @@ pub(crate) struct Baseline {
     /// A child's standing, and whether it is a parent too.
     place_in_family: Option<(Standing, bool)>,
     untold_halt: Option<Halt>,
+    reopened_for: u32,
 }
 
 /// What a write means for the operation's relatives.
@@ -34,8 +35,8 @@ pub(crate) struct Baseline {
 pub(crate) struct FamilyNews {
     /// A child's standing, if that has changed.
     pub standing: Option<Standing>,
-    /// Whether its own children are now to stop.
-    pub halts: bool,
+    /// Whether its own children are now to stop, or to be reopened.
+    pub tells: bool,
     /// Whether it waits at a join, which its children may already have decided.
     pub joins: bool,
 }
@@ -60,6 +61,10 @@ impl Baseline {
 
     pub fn entries(self) -> u64 {
         self.entries
+    }
+
+    pub fn reopened_for(self) -> u32 {
+        self.reopened_for
     }
 }
 
@@ -110,6 +115,7 @@ impl Untyped {
             values,
             place_in_family: self.place_in_family(),
             untold_halt: self.untold_halt(),
+            reopened_for: self.reopened_for,
         };
         self.engine.mark_saved();
     }
@@ -158,7 +164,9 @@ impl ChangeSet<'_> {
         FamilyNews {
             standing: standing(operation.place_in_family())
                 .filter(|now| Some(*now) != standing(before.place_in_family)),
-            halts: operation.untold_halt() > before.untold_halt,
+            tells: operation.untold_halt() > before.untold_halt
+                || (operation.standard().is_some_and(|it| it.reopening().is_some())
+                    && operation.has_done(Action::Rerun, before)),
             joins: operation.standard().is_some_and(|it| it.is_joining() && it.admitted() > 0),
         }
     }

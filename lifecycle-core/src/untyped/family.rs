@@ -2,9 +2,9 @@
 
 use alloc::{boxed::Box, vec::Vec};
 
-use super::{RuleSet, Untyped};
+use super::{Baseline, RuleSet, Untyped};
 use crate::{
-    Children, Error, State, States,
+    Action, Children, Error, State, States,
     descriptor::{Descriptor, Policy},
     engine::{Engine, Origin, Values},
     family::{ParentLink, Standing},
@@ -40,7 +40,7 @@ impl Untyped {
         self.standard().is_some_and(StandardView::is_parent)
     }
 
-    /// Whether it has a join to decide or a halt to pass on.
+    /// Whether it has a join to decide, or a halt or a rerun to pass on.
     pub fn needs_tending(&self) -> bool {
         self.standard().is_some_and(StandardView::needs_tending)
     }
@@ -54,6 +54,13 @@ impl Untyped {
     /// The halt that has still to reach some of its children.
     pub(super) fn untold_halt(&self) -> Option<Halt> {
         self.standard()?.untold_halt().map(|(halt, _)| halt)
+    }
+
+    /// Whether an entry with this action has been added since it was read.
+    pub fn has_done(&self, action: Action, read_at: Baseline) -> bool {
+        self.engine
+            .entries()
+            .any(|added| added.number > read_at.entries() && added.action == action)
     }
 
     /// Whether `parent` is its parent. A row outlasts its child, whose id another may have taken.

@@ -13,6 +13,8 @@ mod family;
 #[cfg(feature = "metrics")]
 mod outcomes;
 #[cfg(feature = "std")]
+mod reopen;
+#[cfg(feature = "std")]
 mod sighting;
 
 use alloc::{boxed::Box, vec::Vec};
@@ -46,6 +48,8 @@ pub(crate) struct Untyped {
     /// Always `None` on the standard machine.
     own: Option<Box<OwnData>>,
     parent: Option<Box<ParentLink>>,
+    /// The attempt that the last of its parent's reruns to reach it began, or 0.
+    reopened_for: u32,
     /// How its children stood, if a tracker counted them when it read it. It is not stored.
     children: Option<Box<Children>>,
     /// The time for verbs that name none, while a tracker is updating it.
@@ -74,6 +78,7 @@ impl Untyped {
             standard: None,
             own: None,
             parent: None,
+            reopened_for: 0,
             children: None,
             clock: None,
             fence: Fence::None,

@@ -61,6 +61,8 @@ impl<S: Query> UntypedTracker<S> {
                     health.add_unreadable(op.engine().id(), &error);
                 }
             }
+            let standard = page.operations.iter().filter_map(|op| op.standard());
+            self.add_stalled_joins(standard.collect(), &mut health).await?;
             page.unreadable.iter().for_each(|(id, error)| health.add_unreadable(id, error));
             after = page.next;
             if after.is_none() {

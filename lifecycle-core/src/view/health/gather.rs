@@ -3,7 +3,7 @@
 use alloc::{string::ToString, vec::Vec};
 
 use super::{
-    Conflict, EffectInDoubt, Ended, FutureDated, Health, Listing, MissedDeadline, Open,
+    Conflict, EffectInDoubt, Ended, FutureDated, Health, Listing, MissedDeadline, Obstacle, Open,
     OutboxBacklog, OverdueUnknown, Stranded, UnreadableRow, band_of,
 };
 use crate::{
@@ -105,9 +105,12 @@ impl<S> Health<S> {
             self.open_questions += pause.open_questions().count() as u64;
         }
         if let Some((obstacle, since)) = op.obstacle(now) {
-            let stranded = Stranded { id: op.engine().id().into(), obstacle, since };
-            self.stranded.add(stranded, Stranded::since);
+            self.add_stranded(op.engine().id(), obstacle, since);
         }
+    }
+
+    pub(crate) fn add_stranded(&mut self, id: &str, obstacle: Obstacle, since: Timestamp) {
+        self.stranded.add(Stranded { id: id.into(), obstacle, since }, Stranded::since);
     }
 
     fn add_overdue(&mut self, op: &Untyped, state: NamedState<S>, (overdue, deadline): Deadline) {

@@ -56,7 +56,8 @@ impl Ancestry {
             let Some(link) = next.take().filter(|link| !link.is_detached) else { break };
             answer = parent(store, &link, None).await?.map(|ancestor| {
                 let ancestor = ancestor?;
-                let halt = ancestor.standard()?.halt().filter(|(halt, _)| *halt == Halt::Canceled);
+                let halt =
+                    ancestor.standard()?.binding_halt().filter(|(halt, _)| *halt == Halt::Canceled);
                 next = ancestor.parent().filter(|_| halt.is_none()).cloned();
                 halt.map(|(_, actor)| actor.into())
             });

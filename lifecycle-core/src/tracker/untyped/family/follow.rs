@@ -20,9 +20,9 @@ const CHILDREN: &str = "children";
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Errand {
     DecideJoin,
-    /// Tell its children to stop, and then decide its join. Only a sweep and the write that began
-    /// the halt ask for this, or every child's ending would walk all its siblings.
-    HaltAndDecide,
+    /// Pass its halt or its rerun on to its children, and then decide its join. Only a sweep and the
+    /// write that began either ask for this, or every child's ending would walk all its siblings.
+    TellAndDecide,
 }
 
 /// A parent that waits for its children, and its link to its own parent.
@@ -83,7 +83,7 @@ impl<'a, S: Store> Follower<'a, S> {
         follower.note(job, results.iter().flatten(), parents);
         let untended =
             results.iter().flatten().map(|saved| &*saved.operation).filter(|it| it.needs_tending());
-        follower.tend(job, &untended.collect::<Vec<_>>(), Errand::HaltAndDecide).await;
+        follower.tend(job, &untended.collect::<Vec<_>>(), Errand::TellAndDecide).await;
         follower.run().await;
         let (own, others): (Vec<_>, _) =
             follower.written.into_iter().partition(|(of, _)| of.kind() == job.kind());
@@ -101,8 +101,8 @@ impl<'a, S: Store> Follower<'a, S> {
     ) {
         let mut woken = None;
         for Saved { operation, news, .. } in writes {
-            if news.halts || news.joins {
-                let errand = if news.halts { Errand::HaltAndDecide } else { Errand::DecideJoin };
+            if news.tells || news.joins {
+                let errand = if news.tells { Errand::TellAndDecide } else { Errand::DecideJoin };
                 self.take_on((job.kind().into(), operation.engine().id().into()), errand);
             }
             if let Some(link) =
@@ -166,10 +166,12 @@ impl<'a, S: Store> Follower<'a, S> {
         let mut joining = Vec::new();
         for parent in parents {
             let (Some(parent), link) = (parent.standard(), parent.parent()) else { continue };
-            if errand == Errand::HaltAndDecide
-                && let Err(error) = self.pass_on_halt(job, parent).await
-            {
-                self.fail(parent.engine().id(), error);
+            if errand == Errand::TellAndDecide {
+                let told = match parent.reopening() {
+                    Some(_) => self.pass_on_rerun(job, parent).await,
+                    None => self.pass_on_halt(job, parent).await,
+                };
+                told.unwrap_or_else(|error| self.fail(parent.engine().id(), error));
             }
             joining.extend(parent.awaits_verdict().then_some((parent, link)));
         }

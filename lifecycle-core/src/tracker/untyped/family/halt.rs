@@ -40,8 +40,10 @@ impl<S: Store> Follower<'_, S> {
                 let ids: Vec<&str> = siblings.iter().map(|child| child.id.as_str()).collect();
                 let written = tracker.transact_as(&of_kind, &ids, Expect::Anything, |_, draft| {
                     let (origin, child) = (by.resolve(Some(draft.now()))?, draft.existing()?);
-                    if child.is_child_of(parent) && is_reached(child.standing(), child.is_parent())
-                    {
+                    // The parent may have been run again since it was read.
+                    let applies = child.is_child_of(parent)
+                        && child.reopened_for() <= parent.engine().attempt();
+                    if applies && is_reached(child.standing(), child.is_parent()) {
                         child.call_off(&origin)
                     } else {
                         Ok(())

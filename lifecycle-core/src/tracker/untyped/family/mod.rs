@@ -1,4 +1,5 @@
-//! Keeping a family right: creating children, deciding joins, and passing a cancel down.
+//! Keeping a family right: creating children, deciding joins, and passing a cancel or a rerun
+//! down.
 //!
 //! Each step is an ordinary write, made after the one that calls for it has committed. A parent with
 //! a step outstanding is due, so a sweep makes any that a dead host did not.
@@ -11,6 +12,8 @@ mod halt;
 mod parents;
 mod purge;
 mod reader;
+mod reopen;
+mod stalls;
 
 use alloc::vec::Vec;
 

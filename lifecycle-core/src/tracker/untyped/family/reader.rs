@@ -1,6 +1,6 @@
 //! Reading down a family.
 
-use alloc::{boxed::Box, string::String, vec::Vec};
+use alloc::{string::String, vec::Vec};
 
 use super::censuses;
 use crate::{
@@ -8,8 +8,7 @@ use crate::{
     family::{Census, Standing},
     standard::StandardView,
     store::{Child, Store},
-    tracker::untyped::{PAGE, UntypedTracker},
-    untyped::Untyped,
+    tracker::untyped::{PAGE, UntypedTracker, load::Lookup},
 };
 
 /// A walk through the rows of one parent's children, of every round.
@@ -53,17 +52,12 @@ impl<S, H: Store + ?Sized> FamilyReader<'_, S, H> {
         Ok(censuses(self.store, kind, &asked, parent.census_cap()).await?.pop().unwrap_or_default())
     }
 
-    /// The child that a row names. The inner error says why this host cannot read it.
-    pub(super) async fn child(
-        &self,
-        row: &Child,
-    ) -> Result<Result<Option<Box<Untyped>>, Error>, Error> {
-        let job = match self.tracker.job_of(&row.kind) {
-            Ok(job) => job,
-            Err(unknown) => return Ok(Err(unknown)),
+    /// The children that these rows of one kind name. There are none if this host lacks their job type.
+    pub(super) async fn children(&self, rows: &[Child]) -> Result<Vec<Lookup>, Error> {
+        let Some(Ok(job)) = rows.first().map(|row| self.tracker.job_of(&row.kind)) else {
+            return Ok(Vec::new());
         };
-        let found = job.load(self.store, &[&row.id]).await?.pop().unwrap_or(Ok(None));
-        Ok(found.map(|found| found.map(|it| it.operation)))
+        job.load(self.store, &rows.iter().map(|row| row.id.as_str()).collect::<Vec<_>>()).await
     }
 
     /// A child of the parent's current round that has this standing.
@@ -73,13 +67,17 @@ impl<S, H: Store + ?Sized> FamilyReader<'_, S, H> {
         standing: Standing,
     ) -> Result<Option<Child>, Error> {
         let mut pages = ChildPages::of(parent);
-        while let Some(page) = pages.next(self.store).await? {
-            for row in page.into_iter().filter(|row| row.standing == standing) {
-                // A row does not say its round, so after the first only the child can tell.
-                let counts = parent.round() == 0
-                    || matches!(self.child(&row).await?, Ok(Some(it)) if it.counts_for(parent));
-                if counts {
-                    return Ok(Some(row));
+        while let Some(mut page) = pages.next(self.store).await? {
+            page.retain(|row| row.standing == standing);
+            // A row does not say its round, so after the first only the child can tell.
+            if parent.round() == 0 && !page.is_empty() {
+                return Ok(page.into_iter().next());
+            }
+            for rows in page.chunk_by(|a, b| a.kind == b.kind) {
+                let counts =
+                    |it: &Lookup| matches!(it, Ok(Some(it)) if it.operation.counts_for(parent));
+                if let Some(index) = self.children(rows).await?.iter().position(counts) {
+                    return Ok(rows.get(index).cloned());
                 }
             }
         }
