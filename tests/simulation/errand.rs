@@ -4,11 +4,12 @@ use lifecycle_core::Error;
 
 use crate::{
     bank::Webhook,
+    chores,
     flaky::Flaky,
     host::Host,
     jobs::{BATCH, ORDERS, OldRefund, REFUNDS},
     people, upkeep, workers,
-    world::World,
+    world::{Sabotage, World},
 };
 
 #[derive(Clone, Debug)]
@@ -20,6 +21,11 @@ pub enum Errand {
     PayAgain(&'static str),
     Dismiss(&'static str),
     CancelBatch,
+    RerunBatch,
+    DoChore(&'static str),
+    MeddleWithChore(&'static str),
+    RescueChore(&'static str),
+    RerunChores,
     Receive(Webhook),
     Refresh(&'static str),
     Reconcile(&'static str),
@@ -32,7 +38,8 @@ impl Errand {
     pub fn random(world: &World) -> Option<Self> {
         let (refund, order) = (world.choose(&REFUNDS), world.choose(&ORDERS));
         let any = world.choose(&[refund, refund, refund, refund, order, BATCH]);
-        Some(match world.number(0..100) {
+        let chore = world.choose(&chores::all());
+        Some(match world.number(0..140) {
             0..35 => Self::Work(any),
             35..50 => Self::Review(refund),
             50..54 => Self::Meddle(refund),
@@ -45,6 +52,11 @@ impl Errand {
             73..82 => Self::Reconcile(any),
             82..88 => Self::Sweep,
             88..90 => Self::Notify,
+            100..101 => Self::RerunBatch,
+            101..126 => Self::DoChore(chore),
+            126..134 => Self::MeddleWithChore(chore),
+            134..138 => Self::RescueChore(chore),
+            138..140 => Self::RerunChores,
             _ => {
                 world.bank.borrow_mut().go_on(world, world.choose(&[refund, refund, order]));
                 return None;
@@ -62,6 +74,9 @@ impl Errand {
     }
 
     pub async fn carry_out(self, world: &World, store: Flaky) -> Result<(), Error> {
+        if matches!(self, Self::Sweep) && world.sabotage == Some(Sabotage::SweepsFindNothing) {
+            return Ok(());
+        }
         let clock = world.new_clock();
         if world.strays(4) {
             let old_host = &Host::<OldRefund>::new(&store, &clock);
@@ -80,6 +95,11 @@ impl Errand {
             Self::PayAgain(id) => people::pay_again(world, host, id).await,
             Self::Dismiss(id) => people::dismiss(world, host, id).await,
             Self::CancelBatch => people::cancel_batch(world, host).await,
+            Self::RerunBatch => people::rerun_batch(host).await,
+            Self::DoChore(id) => chores::work(world, host, id).await,
+            Self::MeddleWithChore(id) => chores::meddle(world, host, id).await,
+            Self::RescueChore(id) => chores::rescue(world, host, id).await,
+            Self::RerunChores => chores::rerun_root(host).await,
             Self::Receive(webhook) => upkeep::receive(world, host, &webhook).await,
             Self::Refresh(id) => upkeep::refresh(world, host, id).await,
             Self::Reconcile(id) => upkeep::reconcile(world, host, id).await,

@@ -5,6 +5,7 @@ use std::{pin::Pin, time::Duration};
 use lifecycle_core::{Clock, Lifecycle, ManualClock, Registry, Timestamp, Tracker};
 
 use crate::{
+    chores::{Chore, Project},
     flaky::Flaky,
     jobs::{Batch, Order, Refund},
 };
@@ -34,6 +35,8 @@ pub struct Host<R: Lifecycle = Refund> {
     pub batches: Tracker<Batch, Flaky>,
     pub refunds: Tracker<R, Flaky>,
     pub orders: Tracker<Order, Flaky>,
+    pub projects: Tracker<Project, Flaky>,
+    pub chores: Tracker<Chore, Flaky>,
     pub registry: Registry,
 }
 
@@ -44,6 +47,8 @@ impl<R: Lifecycle> Host<R> {
             batches: register(&mut registry, store, clock),
             refunds: register(&mut registry, store, clock),
             orders: register(&mut registry, store, clock),
+            projects: register(&mut registry, store, clock),
+            chores: register(&mut registry, store, clock),
             registry,
         }
     }

@@ -2,10 +2,12 @@
 //!
 //! A batch fans out into refunds and an order. Each refund needs a reviewer's approval, is paid by a
 //! bank, and waits for the bank's webhook. The oracle knows only what those people and the bank know.
+//! Beside it is a family three deep, whose jobs have no settings.
 //!
 //! `SIMULATION_SEEDS=1000..9000` runs other seeds than CI does.
 
 mod bank;
+mod chores;
 mod errand;
 mod flaky;
 mod host;
@@ -22,7 +24,7 @@ use std::{collections::HashSet, ops::Range, sync::Arc};
 use lifecycle_core::{Action, MemoryStore};
 use lifecycle_sqlite::{SqliteOptions, Synchronous};
 
-use crate::scheduler::simulate;
+use crate::{scheduler::simulate, world::Sabotage};
 
 fn seeds_or(usual: Range<u64>) -> Range<u64> {
     std::env::var("SIMULATION_SEEDS").map_or(usual, |seeds| {
@@ -34,15 +36,16 @@ fn seeds_or(usual: Range<u64>) -> Range<u64> {
 #[test]
 fn promises_hold_in_memory() {
     use Action::*;
-    let seen: HashSet<Action> =
-        seeds_or(0..40).flat_map(|seed| simulate(seed, Arc::new(MemoryStore::new()))).collect();
+    let seen: HashSet<Action> = seeds_or(0..40)
+        .flat_map(|seed| simulate(seed, Arc::new(MemoryStore::new()), None))
+        .collect();
 
     // A simulation in which little happens would keep every promise.
     let pauses = [Pause, Decide, DecideQuestion, Expire, Resume];
     let work = [Checkpoint, Complete, Fail, Retry, Restart, Release, Expedite, Silence, Reconcile];
     let effects = [BeginEffect, FinishEffect, ReconcileEffect, RevokeEffect];
     let news = [Report, Refresh, Conflict, Dismiss, ReplaceData, Timeout];
-    let orders = [RequestCancel, Cancel, Amend, Revise, Join, EndJoin];
+    let orders = [RequestCancel, Cancel, Amend, Rerun, Revise, Join, EndJoin];
     for action in [&pauses[..], &work, &effects, &news, &orders].concat() {
         assert!(seen.contains(&action), "no seed led to {action}");
     }
@@ -53,6 +56,23 @@ fn promises_hold_on_sqlite() {
     for seed in seeds_or(100..103) {
         let folder = tempfile::tempdir().unwrap();
         let options = SqliteOptions::new().synchronous(Synchronous::Normal);
-        simulate(seed, Arc::new(options.open(folder.path().join("jobs.db")).unwrap()));
+        simulate(seed, Arc::new(options.open(folder.path().join("jobs.db")).unwrap()), None);
+    }
+}
+
+#[test]
+fn the_oracle_notices_what_is_forgotten() {
+    for (sabotage, complaint) in [
+        (Sabotage::NobodyReadsWhatIsStranded, "is forgotten"),
+        (Sabotage::SweepsFindNothing, "is forgotten"),
+        (Sabotage::WorkerForgetsToRetry, "nothing will retry"),
+    ] {
+        let is_noticed = (0..20).any(|seed| {
+            let run = || simulate(seed, Arc::new(MemoryStore::new()), Some(sabotage));
+            std::panic::catch_unwind(run).is_err_and(|it| {
+                it.downcast_ref::<String>().is_some_and(|it| it.contains(complaint))
+            })
+        });
+        assert!(is_noticed, "{sabotage:?}");
     }
 }

@@ -56,10 +56,17 @@ pub async fn cancel_batch(world: &World, host: &Host) -> Result<(), Error> {
     host.batches.update(BATCH, |op| op.request_cancel("owner")).await.map(drop)
 }
 
+pub async fn rerun_batch(host: &Host) -> Result<(), Error> {
+    host.batches.update(BATCH, |op| op.rerun("owner")).await.map(drop)
+}
+
 pub async fn meddle(world: &World, host: &Host, id: &'static str) -> Result<(), Error> {
-    let (choice, cents) = (world.number(0..14), world.number(10_000..20_000));
+    let (choice, cents) = (world.number(0..16), world.number(10_000..20_000));
     if choice < 2 {
         world.oracle.borrow_mut().note_cancel(id);
+    }
+    if choice == 3 {
+        world.oracle.borrow_mut().note_failure_left_open(id);
     }
     let meddle = |op: &mut Snapshot<Refund>| match choice {
         0 => op.request_cancel("operator").map(drop),
@@ -71,6 +78,7 @@ pub async fn meddle(world: &World, host: &Host, id: &'static str) -> Result<(), 
         6 | 7 => op.amend(State::Queued, "try again", "operator").map(drop),
         8 | 9 => op.retry("operator").map(drop),
         10 | 11 => op.expedite("operator").map(drop),
+        12 | 13 => op.rerun("operator").map(drop),
         _ => {
             let job = op.job()?;
             // With no digest, nothing ties an approval to a sum.

@@ -7,17 +7,20 @@ use std::{
     time::Duration,
 };
 
-use lifecycle_core::{Action, Error, ErrorKind, Search, block_on, store::FullStore};
+use lifecycle_core::{
+    Action, Error, ErrorKind, Lifecycle, Search, State, block_on, store::FullStore,
+};
 
 use crate::{
+    chores::{self, Chore, HOPELESS, Project, ROOT},
     errand::Errand,
     flaky::Flaky,
     jobs::{BATCH, Batch, ORDERS, OldRefund, Order, Policy, REFUNDS, Refund},
     oracle, upkeep, workers,
-    world::World,
+    world::{Sabotage, World},
 };
 
-const STEPS: usize = 3_000;
+const STEPS: usize = 4_000;
 const HOSTS: usize = 5;
 
 struct Task<'w> {
@@ -64,6 +67,8 @@ fn create_jobs(world: &World) {
     block_on(world.observer().create(BATCH, &batch, "api")).unwrap();
     block_on(refunds.create(REFUNDS[3], &OldRefund(terms), "api")).unwrap();
     block_on(world.observer().create(ORDERS[1], &Order, "api")).unwrap();
+    block_on(world.observer().create(ROOT, &Project, "api")).unwrap();
+    block_on(world.observer().create(HOPELESS, &Chore, "api")).unwrap();
 }
 
 fn storm(world: &World) {
@@ -94,20 +99,43 @@ fn finish(world: &World, errand: Errand) {
     }
 }
 
-/// The clocks are corrected, and nothing runs but the sweep.
+/// The clocks are corrected, and for two days nothing runs but the sweep.
 fn neglect(world: &World) {
-    let tallies = [
-        block_on(world.observer::<Batch>().reschedule()),
-        block_on(world.observer::<Refund>().reschedule()),
-        block_on(world.observer::<Order>().reschedule()),
-    ];
-    assert!(tallies.into_iter().all(|tally| tally.unwrap().failures().is_empty()));
-    for _ in 0..4 {
-        finish(world, Errand::Sweep);
-        world.time.advance(Duration::from_hours(1));
-        oracle::check_statuses(world);
-    }
     finish(world, Errand::Sweep);
+    for hours in [1, 1, 1, 1, 21, 24] {
+        world.time.advance(Duration::from_hours(hours));
+        oracle::check_statuses(world);
+        finish(world, Errand::Sweep);
+        oracle::check_nothing_is_forgotten(world);
+        if hours > 1 {
+            oracle::check_deadlines_were_kept(world);
+        }
+    }
+}
+
+/// An operator takes the way out that health gives for what is still dated in the future.
+fn redate<J: Lifecycle>(world: &World) {
+    let tracker = world.observer::<J>();
+    if !block_on(tracker.health()).unwrap().future_dated().is_empty() {
+        assert!(block_on(tracker.reschedule()).unwrap().failures().is_empty());
+    }
+}
+
+/// Workers do the chores, and an operator does what health says.
+fn attend_to_chores(world: &World) {
+    // Enough for the one that always fails to use up its retries.
+    for _ in 0..30 {
+        for id in chores::all().into_iter().filter(|id| oracle::unfinished(world).contains(id)) {
+            finish(world, Errand::RescueChore(id));
+            finish(world, Errand::DoChore(id));
+        }
+        world.time.advance(Duration::from_hours(2));
+        finish(world, Errand::Sweep);
+        if !oracle::unfinished(world).iter().any(|id| chores::all().contains(id)) {
+            return;
+        }
+    }
+    panic!("these never end: {:?}", oracle::unfinished(world));
 }
 
 /// Everybody does their job. Workers learn of theirs from a search, as if there were no broker.
@@ -140,13 +168,22 @@ fn attend(world: &World) {
 }
 
 /// Panics if a promise is broken. Gives all that the histories hold.
-pub fn simulate(seed: u64, store: Arc<dyn FullStore>) -> Vec<Action> {
-    let world = &World::new(seed, store);
+pub fn simulate(seed: u64, store: Arc<dyn FullStore>, sabotage: Option<Sabotage>) -> Vec<Action> {
+    let world = &World::new(seed, store, sabotage);
     create_jobs(world);
     storm(world);
     world.is_stormy.set(false);
     neglect(world);
-    oracle::check_nothing_is_forgotten(world);
+    for redate in
+        [redate::<Batch>, redate::<Refund>, redate::<Order>, redate::<Project>, redate::<Chore>]
+    {
+        redate(world);
+    }
+    attend_to_chores(world);
+    // Whatever became of the family, one rerun gets all of it done.
+    finish(world, Errand::RerunChores);
+    attend_to_chores(world);
+    assert_eq!(world.look::<Project>(ROOT).unwrap().state(), State::Completed);
     attend(world);
     assert_eq!(oracle::unfinished(world), [""; 0], "these never end");
     oracle::check_conflicts_are_listed(world);

@@ -32,7 +32,10 @@ pub async fn receive(world: &World, host: &Host, webhook: &Webhook) -> Result<()
     } else {
         let report = match &webhook.news {
             News::Settled { receipt } => Report::new(State::Completed, "bank").output(receipt),
-            News::TakenBack => Report::new(State::Failed, "bank").reason("taken back"),
+            News::TakenBack => {
+                world.oracle.borrow_mut().note_failure_left_open(id);
+                Report::new(State::Failed, "bank").reason("taken back")
+            }
             News::Ready => Report::resume("bank"),
             _ => Report::new(State::Running, "bank").progress(Progress::new(1)),
         };
@@ -53,7 +56,10 @@ pub async fn refresh(world: &World, host: &Host, id: &'static str) -> Result<(),
         Ok(match transfer.fate {
             Fate::Pending => Report::new(State::Running, "poller"),
             Fate::Settled => Report::new(State::Completed, "poller").output(&transfer.receipt),
-            Fate::TakenBack => Report::new(State::Failed, "poller"),
+            Fate::TakenBack => {
+                world.oracle.borrow_mut().note_failure_left_open(id);
+                Report::new(State::Failed, "poller")
+            }
         })
     };
     host.refunds.refresh(id, ask).await.map(drop)

@@ -14,6 +14,7 @@ use lifecycle_core::{
 
 use crate::{
     bank::Bank,
+    chores::{CHORES, Chore, PROJECTS, Project},
     flaky::Flaky,
     host::SkewedClock,
     jobs::{BATCH, Batch, ORDERS, Order, REFUNDS, Refund},
@@ -23,7 +24,16 @@ use crate::{
 const HOUR: i64 = 60 * 60;
 const YEAR: i64 = 365 * 24 * HOUR;
 
+/// A fault that the oracle must notice, or its checks could not fail.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sabotage {
+    NobodyReadsWhatIsStranded,
+    SweepsFindNothing,
+    WorkerForgetsToRetry,
+}
+
 pub struct World {
+    pub sabotage: Option<Sabotage>,
     seed: u64,
     rng: RefCell<fastrand::Rng>,
     store: Arc<dyn FullStore>,
@@ -37,8 +47,9 @@ pub struct World {
 }
 
 impl World {
-    pub fn new(seed: u64, store: Arc<dyn FullStore>) -> Self {
+    pub fn new(seed: u64, store: Arc<dyn FullStore>, sabotage: Option<Sabotage>) -> Self {
         Self {
+            sabotage,
             seed,
             rng: fastrand::Rng::with_seed(seed).into(),
             store,
@@ -111,6 +122,11 @@ impl Drop for World {
                 .flat_map(|id| self.history::<Refund>(id))
                 .for_each(|op| println!("{op}"));
             ORDERS.iter().flat_map(|id| self.history::<Order>(id)).for_each(|op| println!("{op}"));
+            PROJECTS
+                .iter()
+                .flat_map(|id| self.history::<Project>(id))
+                .for_each(|op| println!("{op}"));
+            CHORES.iter().flat_map(|id| self.history::<Chore>(id)).for_each(|op| println!("{op}"));
             println!("seed {} failed at {}", self.seed, self.now());
         }
     }

@@ -7,7 +7,10 @@ mod sentences;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-pub use endings::{check_nothing_is_forgotten, check_notifications, unfinished};
+pub use endings::{
+    check_deadlines_were_kept, check_failures_are_final, check_nothing_is_forgotten,
+    check_notifications, unfinished,
+};
 use lifecycle_core::Timestamp;
 pub use money::check_payment;
 pub use news::{check_conflicts_are_listed, check_ending_of_refund, check_news_of_order};
@@ -24,6 +27,9 @@ pub struct Oracle {
     approvals: HashMap<(Id, u64), i64>,
     refused: HashSet<Id>,
     canceled: HashSet<Id>,
+    /// Those that a person or a provider failed, without saying that it was for good.
+    failures_left_open: HashSet<Id>,
+    chores_done: HashSet<Id>,
     last_activity: HashMap<Id, Timestamp>,
     /// The sequence number of each webhook that has reached a host, once for each time.
     webhooks: HashMap<Id, Vec<u64>>,
@@ -44,6 +50,14 @@ impl Oracle {
 
     pub fn note_cancel(&mut self, id: Id) {
         self.canceled.insert(id);
+    }
+
+    pub fn note_failure_left_open(&mut self, id: Id) {
+        self.failures_left_open.insert(id);
+    }
+
+    pub fn note_chore_done(&mut self, id: Id) {
+        self.chores_done.insert(id);
     }
 
     pub fn note_activity(&mut self, id: Id, now: Timestamp) {

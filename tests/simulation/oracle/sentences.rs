@@ -7,6 +7,7 @@ use lifecycle_core::{Lifecycle, Snapshot, State, States};
 use super::money::check_ledger;
 use crate::{
     bank::Fate,
+    chores::{self, CHORES, Chore, PROJECTS, Project},
     jobs::{BATCH, Batch, CAPTURE, ORDERS, Order, PAY, Payment, Policy, REFUNDS, Refund, SILENCE},
     world::World,
 };
@@ -27,6 +28,21 @@ pub fn check_statuses(world: &World) {
         assert!(is_paid || !says_paid, "{} is {}, and unpaid", op.id(), op.state());
     }
     check_batch(world, &world.look(BATCH).unwrap());
+    check_chores(world);
+    super::check_failures_are_final(world);
+}
+
+fn check_chores(world: &World) {
+    let is_completed = |id: &str| {
+        let state = world.look::<Project>(id).map(|op| op.state());
+        state.or_else(|| world.look::<Chore>(id).map(|op| op.state())) == Some(State::Completed)
+    };
+    for id in CHORES.into_iter().filter(|id| is_completed(id)) {
+        assert!(world.oracle.borrow().chores_done.contains(id), "{id} completed, and is not done");
+    }
+    for id in PROJECTS.into_iter().filter(|id| is_completed(id)) {
+        assert!(chores::children(id).into_iter().all(is_completed), "{id} completed early");
+    }
 }
 
 fn check_refund(world: &World, op: &Snapshot<Refund>) {
