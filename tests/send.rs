@@ -5,7 +5,7 @@
 use std::{future::pending, time::Duration};
 
 use lifecycle_core::{
-    Claim, Effect, Filter, Lifecycle, Operation, Pause, Report, Snapshot, Timestamp, Tracker,
+    Claim, Effect, Lifecycle, Operation, Pause, Report, Search, Snapshot, Timestamp, Tracker,
     conformance, store::FullStore,
 };
 use lifecycle_postgres::{PostgresStore, sqlx::PgPool};
@@ -24,8 +24,8 @@ fn reads(jobs: &Tracker<Job, impl SharedStore>, now: Timestamp) {
     send(jobs.get_with_history("id"));
     send(jobs.history("id", 0, 1));
     send(jobs.find("name", "value"));
-    send(jobs.count(&Filter::open()));
-    send(jobs.list(&Filter::open(), None, 1));
+    send(jobs.count_by_state(&Search::oldest().open()));
+    send(jobs.search(&Search::oldest().open(), None, 1));
     send(jobs.due(now, 1));
     send(jobs.health());
     send(jobs.wait("id", Duration::ZERO));

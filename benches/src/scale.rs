@@ -2,7 +2,7 @@
 
 use std::{fs::File, io, time::Duration};
 
-use lifecycle_core::{Filter, Pause, PauseReason, Search, State, Tracker, store::Query};
+use lifecycle_core::{Pause, PauseReason, Search, State, Tracker, store::Query};
 use lifecycle_sqlite::SqliteStore;
 use tokio::runtime::Runtime;
 
@@ -161,14 +161,14 @@ impl<S: Query> Pair<'_, S> {
     }
 
     fn rows(&self) -> Result<Vec<Row>> {
-        let running = Filter::state(State::Running);
+        let running = Search::newest().state(State::Running);
         let mut rows = vec![
             self.compare("get", 1000, async |tracker, id| Ok(tracker.get(id).await.map(drop)?))?,
             self.compare("update", 200, async |tracker, id| {
                 Ok(tracker.update(id, |op| toggle(op, WORKER)).await.map(drop)?)
             })?,
-            self.compare("a page of 100", 50, async |tracker, id| {
-                Ok(tracker.list(&running, Some(id), 100).await.map(drop)?)
+            self.compare("a page of 100", 50, async |tracker, _| {
+                Ok(tracker.search(&running, None, 100).await.map(drop)?)
             })?,
             self.sweep()?,
             self.long_history()?,

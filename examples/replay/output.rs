@@ -6,7 +6,7 @@ use std::{
     io::{self, BufWriter, Write},
 };
 
-use lifecycle_core::{BoxError, Filter, Snapshot, Standard, State, States, Tracker};
+use lifecycle_core::{BoxError, Search, Snapshot, Standard, State, States, Tracker};
 
 use super::{apply::Outcomes, program::AnyStore};
 
@@ -134,16 +134,27 @@ async fn for_each_operation<J: Standard>(
     output: &mut Output<'_>,
     mut visit: impl FnMut(&Snapshot<J>, &mut Output<'_>) -> io::Result<()>,
 ) -> Result<(), BoxError> {
-    let mut after = None;
+    // A search goes by the time of creation, so the ids are gathered and sorted first.
+    let (mut ids, mut after) = (Vec::new(), None);
     loop {
-        let page = tracker.list(&Filter::all(), after.as_deref(), PAGE).await?;
-        page.operations().iter().try_for_each(|op| visit(op, output))?;
-        for (_, error) in page.unreadable() {
-            output.complain(format_args!("replay: {}", Escaped::message(&error.to_string())));
-        }
-        match page.next() {
-            Some(next) => after = Some(next.to_owned()),
-            None => return Ok(()),
+        let page = tracker.search(&Search::oldest(), after.as_deref(), PAGE).await?;
+        let (operations, unreadable, next) = page.into_parts();
+        ids.extend(operations.iter().map(|op| op.id().to_owned()));
+        ids.extend(unreadable.into_iter().map(|(id, _)| id));
+        after = next;
+        if after.is_none() {
+            break;
         }
     }
+    ids.sort_unstable();
+    for page in ids.chunks(PAGE) {
+        for read in tracker.get_many(page).await? {
+            match read {
+                Ok(op) => visit(&op, output)?,
+                Err(error) => output
+                    .complain(format_args!("replay: {}", Escaped::message(&error.to_string()))),
+            }
+        }
+    }
+    Ok(())
 }

@@ -13,8 +13,8 @@ use std::sync::Mutex;
 
 use fixtures::Fixtures;
 use lifecycle_core::{
-    Cause, Decision, EffectOutcome, Error, ErrorKind, Filter, Finding, MemoryStore, Operation,
-    Outcome, Reason, Report, State, block_on, store::FullStore,
+    Cause, Decision, EffectOutcome, Error, ErrorKind, Finding, MemoryStore, Operation, Outcome,
+    Reason, Report, Search, State, block_on, store::FullStore,
 };
 use story::{DAY, NOTIFY, PAY, START, Trackers, pending, review};
 
@@ -34,9 +34,10 @@ const REFUNDS: [&str; 10] = [
 ];
 
 async fn describe_all<S: FullStore + Clone>(trackers: &Trackers<S>) -> Result<String, Error> {
-    let (refunds, unreadable, _) =
-        trackers.refunds.list(&Filter::all(), None, 99).await?.into_parts();
+    let (mut refunds, unreadable, _) =
+        trackers.refunds.search(&Search::oldest(), None, 99).await?.into_parts();
     assert!(unreadable.is_empty(), "{unreadable:?}");
+    refunds.sort_by(|a, b| a.id().cmp(b.id()));
     let mut text = String::new();
     for refund in refunds {
         text += &describe::refund(&trackers.refunds.get_with_history(refund.id()).await?)?;
@@ -48,9 +49,9 @@ async fn check_and_carry_on<S: FullStore + Clone>(trackers: &Trackers<S>) -> Res
     assert_eq!(describe_all(trackers).await?, FIXTURES.text("contents.txt"));
     let Trackers { refunds, articles, .. } = trackers;
     assert_eq!(refunds.find("order", "7").await?.id(), "paused");
-    assert_eq!(refunds.count(&Filter::cause(Cause::Expired)).await?, 1);
-    assert_eq!(refunds.count(&Filter::unsettled_effects()).await?, 2);
-    assert_eq!(refunds.count(&Filter::open()).await?, 5);
+    assert_eq!(refunds.count_by_state(&Search::oldest().cause(Cause::Expired)).await?.total(), 1);
+    assert_eq!(refunds.count_by_state(&Search::oldest().unsettled_effects()).await?.total(), 2);
+    assert_eq!(refunds.count_by_state(&Search::oldest().open()).await?.total(), 5);
 
     assert_eq!(
         refunds.observe("won", story::win()).await?.into_value(),

@@ -1,6 +1,6 @@
 //! A sweep of a whole store.
 
-use lifecycle_core::{Action, ErrorKind, Filter, State, Tracker, block_on};
+use lifecycle_core::{Action, ErrorKind, Search, State, Tracker, block_on};
 
 use crate::{
     jobs::{Payout, SECOND, SILENCE},
@@ -39,7 +39,10 @@ fn a_sweep_reads_only_what_is_due(place: &Stored) {
     place.advance(SECOND);
     assert_eq!(sweep(), (600, 600));
     assert_eq!(sweep(), (0, 0));
-    assert_eq!(block_on(payouts.count(&Filter::state(State::Running))).unwrap(), 400);
+    assert_eq!(
+        block_on(payouts.count_by_state(&Search::oldest().state(State::Running))).unwrap().total(),
+        400
+    );
 }
 
 fn a_sweep_names_what_it_cannot_read_and_goes_on(place: &Stored) {

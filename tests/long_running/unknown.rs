@@ -1,7 +1,7 @@
 //! Owning an unknown operation, and leaving `unknown` on evidence.
 
 use lifecycle_core::{
-    Action, Cancellation, Cause, ErrorKind, Filter, Finding, Outcome, Overdue, Reason,
+    Action, Cancellation, Cause, ErrorKind, Finding, Outcome, Overdue, Reason, Search,
     State::{Canceled, Completed, Failed, Queued, Running, Unknown},
     block_on, limits,
 };
@@ -152,7 +152,7 @@ fn with_the_provider_gone_it_is_overdue_and_can_be_canceled(place: &Stored) {
     assert_eq!(probed.unwrap().into_value(), APPLIED);
     case.falls_due_in(15 * MINUTE);
 
-    let page = block_on(payouts.list(&Filter::state(Unknown), None, 10)).unwrap();
+    let page = block_on(payouts.search(&Search::oldest().state(Unknown), None, 10)).unwrap();
     let [op] = page.operations() else { panic!("{page:?}") };
     assert_eq!((op.id(), op.owner()), (ID, Some("payments")));
     assert_eq!(op.overdue(place.now()).collect::<Vec<_>>(), [Overdue::Reconcile]);

@@ -13,7 +13,9 @@ use std::{
 
 use lifecycle_core::{
     Error, StoreFault, Timestamp, block_on,
-    store::{Commit, Committed, FullStore, Loaded, Query, Selector, Store, StoreFuture},
+    store::{
+        Commit, Committed, Condition, FullStore, Loaded, Order, Query, Selector, Store, StoreFuture,
+    },
 };
 
 pub async fn yield_now() {
@@ -128,6 +130,25 @@ impl Query for Watched {
 
     fn count<'a>(&'a self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64> {
         self.inner.count(kind, selector)
+    }
+
+    fn search<'a>(
+        &'a self,
+        kind: &'a str,
+        conditions: &'a [Condition],
+        order: Order,
+        after: Option<(Timestamp, &'a str)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
+        self.read(self.inner.search(kind, conditions, order, after, limit))
+    }
+
+    fn count_by_state<'a>(
+        &'a self,
+        kind: &'a str,
+        conditions: &'a [Condition],
+    ) -> StoreFuture<'a, Vec<(u8, u64)>> {
+        self.inner.count_by_state(kind, conditions)
     }
 
     fn due<'a>(

@@ -73,7 +73,7 @@ fn a_reference_finds_its_one_operation() {
         assert_eq!(exports.find("run", "7").await?.id(), "a");
         linked("b").await?;
         assert_eq!(exports.find("run", "7").await.unwrap_err().kind(), ErrorKind::InvalidInput);
-        let empty_page = exports.list(&lifecycle_core::Filter::all(), None, 0).await;
+        let empty_page = exports.search(&lifecycle_core::Search::oldest(), None, 0).await;
         assert_eq!(empty_page.unwrap_err().kind(), ErrorKind::InvalidInput);
         Ok(())
     });

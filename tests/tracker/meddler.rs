@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use lifecycle_core::{
     Error, StoreFault, Timestamp,
     store::{
-        Commit, Committed, FullStore, Loaded, Outbox, Pending, Query, Selector, Store, StoreFuture,
+        Commit, Committed, Condition, FullStore, Loaded, Order, Outbox, Pending, Query, Selector,
+        Store, StoreFuture,
     },
 };
 
@@ -139,6 +140,25 @@ impl Query for Meddler {
 
     fn count<'a>(&'a self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64> {
         self.inner.count(kind, selector)
+    }
+
+    fn search<'a>(
+        &'a self,
+        kind: &'a str,
+        conditions: &'a [Condition],
+        order: Order,
+        after: Option<(Timestamp, &'a str)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
+        self.inner.search(kind, conditions, order, after, limit)
+    }
+
+    fn count_by_state<'a>(
+        &'a self,
+        kind: &'a str,
+        conditions: &'a [Condition],
+    ) -> StoreFuture<'a, Vec<(u8, u64)>> {
+        self.inner.count_by_state(kind, conditions)
     }
 
     fn due<'a>(

@@ -1,6 +1,6 @@
 //! Forgetting operations.
 
-use lifecycle_core::{Effect, EffectOutcome, ErrorKind, Filter, Pause, Report, State::*};
+use lifecycle_core::{Effect, EffectOutcome, ErrorKind, Pause, Report, Search, State::*};
 
 use crate::rig::*;
 
@@ -57,7 +57,7 @@ async fn nothing_brings_a_purged_operation_back(rig: Rig) {
     exports.purge("a").await.unwrap();
     held.annotate("late", "api").unwrap();
     assert_eq!(refusal(exports.save(held).await), ErrorKind::Purged);
-    assert_eq!(exports.count(&Filter::all()).await.unwrap(), 0);
+    assert_eq!(exports.count_by_state(&Search::oldest()).await.unwrap().total(), 0);
     assert!(rig.hooked().is_empty());
     assert_eq!(delivered(exports).await, ["a accepted", "a running", "a completed"]);
 }
@@ -74,6 +74,6 @@ async fn purging_by_age_covers_every_page(rig: Rig) {
     assert!(
         matches!(tally.failures(), [(id, e)] if id == "op-42" && e.kind() == ErrorKind::Corrupt)
     );
-    assert_eq!(rig.exports.count(&Filter::all()).await.unwrap(), 2);
+    assert_eq!(rig.exports.count_by_state(&Search::oldest()).await.unwrap().total(), 2);
     assert_eq!(rig.get("op-300-recent").await.state(), Completed);
 }

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use lifecycle_core::{
-    Effect, ErrorKind, Filter, Finding, MemoryStore, Report,
+    Effect, ErrorKind, Finding, MemoryStore, Report, Search,
     State::*,
     Tracker, Waited,
     store::{FullStore, Store},
@@ -98,7 +98,7 @@ async fn a_store_can_be_borrowed_boxed_or_chosen_at_run_time() {
     let boxed: Tracker<Export, Box<dyn Store>> = Tracker::new(Box::new(store.clone()));
     boxed.update("a", |op| op.enqueue("api")).await.unwrap();
     let shared: Tracker<Export, Arc<dyn FullStore>> = Tracker::new(Arc::new(store));
-    assert_eq!(shared.count(&Filter::state(Queued)).await.unwrap(), 1);
+    assert_eq!(shared.count_by_state(&Search::oldest().state(Queued)).await.unwrap().total(), 1);
     assert_eq!(shared.store().load("export", &["a"]).await.unwrap().len(), 1);
 }
 
@@ -129,8 +129,8 @@ async fn every_call_can_be_made_in_a_spawned_task() {
         let _ = exports.sweep("sweeper").await?;
         exports.wait(&id, MINUTE).await.map(drop)?;
         exports.history(&id, 0, 1).await?;
-        let _ = exports.list(&Filter::reference("order", &id), Some(&id), 1).await?;
-        exports.count(&Filter::open()).await?;
+        let _ = exports.search(&Search::oldest().reference("order", &id), None, 1).await?;
+        exports.count_by_state(&Search::oldest().open()).await?;
         let _ = exports.due(exports.now(), 1).await?;
         let _ = exports.deliver(async |_, _| Ok(())).await?;
         exports.purge("b").await.unwrap_err();

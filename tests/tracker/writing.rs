@@ -1,7 +1,7 @@
 //! Creating and changing one operation.
 
 use lifecycle_core::{
-    Action, By, Created, ErrorKind, Filter, Lifecycle, Operation, Outcome, Report, State::*,
+    Action, By, Created, ErrorKind, Lifecycle, Operation, Outcome, Report, Search, State::*,
     Tracker, limits,
 };
 use serde::{Deserialize, Serialize};
@@ -69,7 +69,14 @@ async fn an_operation_can_be_copied_between_stores(rig: Rig) {
     rig.exports.insert(original).await.unwrap();
     let copy = rig.exports.get_with_history("a").await.unwrap();
     assert_eq!(copy.to_bytes().unwrap(), bytes);
-    assert_eq!(rig.exports.count(&Filter::reference("order", "7")).await.unwrap(), 1);
+    assert_eq!(
+        rig.exports
+            .count_by_state(&Search::oldest().reference("order", "7"))
+            .await
+            .unwrap()
+            .total(),
+        1
+    );
     assert!(Operation::<Export>::from_bytes(&bytes).unwrap().history().eq(copy.history()));
 }
 
@@ -197,8 +204,12 @@ async fn unstorable_text_never_reaches_the_store(rig: Rig) {
         assert_eq!(refusal(exports.history(text, 0, 1).await), kind);
         assert_eq!(refusal(exports.claim(text, "worker-1").await), kind);
         assert_eq!(refusal(exports.purge(text).await), kind);
-        assert_eq!(refusal(exports.count(&Filter::reference("order", text)).await), kind);
-        assert_eq!(refusal(exports.list(&Filter::all(), Some(text), 1).await), kind);
+        assert_eq!(
+            refusal(exports.count_by_state(&Search::oldest().reference("order", text)).await),
+            kind
+        );
+        let cursor = exports.search(&Search::oldest(), Some(text), 1).await;
+        assert_eq!(refusal(cursor), ErrorKind::InvalidInput);
     }
     assert_eq!(rig.store.calls(), Calls::default());
 }
@@ -243,7 +254,10 @@ async fn an_older_host_leaves_a_newer_job_untouched(rig: Rig) {
     newer.create("a", &job, "api").await.unwrap();
 
     assert_eq!(refusal(rig.get("a").await.job()), ErrorKind::Newer);
-    assert_eq!(rig.exports.list(&Filter::open(), None, 9).await.unwrap().operations().len(), 1);
+    assert_eq!(
+        rig.exports.search(&Search::oldest().open(), None, 9).await.unwrap().operations().len(),
+        1
+    );
     let claim = newer.claim("a", "new-host").await.unwrap().into_value().claimed().unwrap();
     let claim: lifecycle_core::Claim<Export> =
         serde_json::from_value(serde_json::json!(claim)).unwrap();

@@ -1,4 +1,4 @@
-//! Gives text as the cursor of a search, a list and a watch. It is refused, or gives the right page.
+//! Gives text as the cursor of a search and a watch. It is refused, or gives the right page.
 //!
 //! An input is a question, a byte with a limit and a flag, and then the cursor. With the flag, the
 //! rest is only a place, which is sealed for that question.
@@ -10,9 +10,9 @@ mod world;
 use std::sync::LazyLock;
 
 use libfuzzer_sys::fuzz_target;
-use lifecycle_core::{Error, ErrorKind, Page, block_on, limits::MAX_ID};
+use lifecycle_core::{Error, Page, block_on};
 use lifecycle_fuzz::{inspect::check_refusal, jobs::Export};
-use world::{Listing, Question, Searching, Watching, World};
+use world::{Question, Searching, Watching, World};
 
 const IS_PLACE: u8 = 0x80;
 const LIMITS: [usize; 4] = [1, 2, 5, usize::MAX];
@@ -22,16 +22,12 @@ static WORLD: LazyLock<World> = LazyLock::new(World::new);
 fuzz_target!(init: lifecycle_fuzz::seed("cursors", seeds()), |input: &[u8]| {
     let [question, options, rest @ ..] = input else { return };
     let question = &WORLD.questions[usize::from(*question) % WORLD.questions.len()];
-    let cursor = match question.scope() {
-        Some(scope) if options & IS_PLACE != 0 => seal::around(scope, rest),
-        _ => String::from_utf8_lossy(rest).into(),
+    let cursor = match options & IS_PLACE {
+        0 => String::from_utf8_lossy(rest).into(),
+        _ => seal::around(question.scope(), rest),
     };
     let limit = LIMITS[usize::from(*options) % LIMITS.len()];
-    let Err(error) = ask(question, Some(&cursor), limit) else { return };
-    // A list's cursor is an id, and is refused as any id would be.
-    if matches!(question, Question::List(_)) && cursor.len() > MAX_ID {
-        assert_eq!(error.kind(), ErrorKind::Limit);
-    } else {
+    if let Err(error) = ask(question, Some(&cursor), limit) {
         check_refusal(&error);
     }
 });
@@ -40,7 +36,6 @@ fuzz_target!(init: lifecycle_fuzz::seed("cursors", seeds()), |input: &[u8]| {
 fn ask(question: &Question, cursor: Option<&str>, limit: usize) -> Result<Option<String>, Error> {
     match question {
         Question::Search(searching) => search(searching, cursor, limit),
-        Question::List(listing) => list(listing, cursor, limit),
         Question::Watch(watching) => watch(watching, cursor),
     }
 }
@@ -58,14 +53,6 @@ fn search(it: &Searching, cursor: Option<&str>, limit: usize) -> Result<Option<S
         let (_, id): world::Place = seal::place_in(&it.scope, next);
         assert_eq!(id, page.operations().last().unwrap().id());
     }
-    Ok(page.into_parts().2)
-}
-
-fn list(it: &Listing, cursor: Option<&str>, limit: usize) -> Result<Option<String>, Error> {
-    let page = block_on(WORLD.exports.list(&it.filter, cursor, limit))?;
-    let rest: Vec<_> = it.ids.iter().filter(|id| Some(id.as_str()) > cursor).collect();
-    check_page(&page, &rest, limit);
-    assert!(page.next().is_none_or(|next| next == page.operations().last().unwrap().id()));
     Ok(page.into_parts().2)
 }
 
@@ -108,9 +95,7 @@ fn seeds() -> Vec<Vec<u8>> {
             && Some(&cursor) != last.as_ref()
         {
             seeds.push([&[number, 0], cursor.as_bytes()].concat());
-            if let Some(scope) = question.scope() {
-                seeds.push([vec![number, IS_PLACE], seal::open(scope, &cursor)].concat());
-            }
+            seeds.push([vec![number, IS_PLACE], seal::open(question.scope(), &cursor)].concat());
             last = Some(cursor);
         }
         assert!(last.is_some(), "question {number} has only one page");

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use lifecycle_core::{
-    By, Error, Filter, Lifecycle, ManualClock, MemoryStore, Operation, Pause, PauseReason, Search,
-    State, Timestamp, Tracker, block_on,
+    By, Error, Lifecycle, ManualClock, MemoryStore, Operation, Pause, PauseReason, Search, State,
+    States, Timestamp, Tracker, block_on,
 };
 use lifecycle_fuzz::{
     jobs::{Export, Tree},
@@ -22,7 +22,6 @@ pub struct World {
 
 pub enum Question {
     Search(Searching),
-    List(Listing),
     Watch(Watching),
 }
 
@@ -34,26 +33,16 @@ pub struct Searching {
     pub places: Vec<Place>,
 }
 
-pub struct Listing {
-    pub filter: Filter<'static>,
-    /// All that it finds, in order.
-    pub ids: Vec<String>,
-}
-
 pub struct Watching {
     pub id: String,
     pub scope: Vec<u8>,
 }
 
 impl Question {
-    /// What its cursors are sealed for. A list's cursor is a bare id.
-    pub fn scope(&self) -> Option<&[u8]> {
-        match self {
-            Self::Search(Searching { scope, .. }) | Self::Watch(Watching { scope, .. }) => {
-                Some(scope)
-            }
-            Self::List(_) => None,
-        }
+    /// What its cursors are sealed for.
+    pub fn scope(&self) -> &[u8] {
+        let (Self::Search(Searching { scope, .. }) | Self::Watch(Watching { scope, .. })) = self;
+        scope
     }
 }
 
@@ -76,9 +65,8 @@ impl World {
             block_on(exports.insert(op.clone())).unwrap();
         }
         let searches = searches(&ops).map(Question::Search);
-        let lists = lists(&ops).map(Question::List);
         let watches = ops[..5].iter().map(watching).map(Question::Watch);
-        Self { exports, questions: searches.into_iter().chain(lists).chain(watches).collect() }
+        Self { exports, questions: searches.into_iter().chain(watches).collect() }
     }
 }
 
@@ -113,7 +101,7 @@ fn is_of_acme(op: &Operation<Export>) -> bool {
     op.reference("tenant") == Some("acme")
 }
 
-fn searches(ops: &[Operation<Export>]) -> [Searching; 7] {
+fn searches(ops: &[Operation<Export>]) -> [Searching; 9] {
     let searching = |search,
                      sort,
                      conditions: &[Vec<u8>],
@@ -128,6 +116,7 @@ fn searches(ops: &[Operation<Export>]) -> [Searching; 7] {
         Searching { search, scope: to_allocvec(&scope).unwrap(), is_newest, places }
     };
     let open = to_allocvec(&(0_u8, &[0_u8, 1, 2, 3, 7][..])).unwrap();
+    let canceled = vec![0, 1, State::Canceled.tag()];
     let for_a_person = vec![2, 0];
     let of_acme = to_allocvec(&(3_u8, "tenant", "acme")).unwrap();
     let recent = to_allocvec(&(5_u8, stored(START), stored(Timestamp::MAX))).unwrap();
@@ -140,7 +129,7 @@ fn searches(ops: &[Operation<Export>]) -> [Searching; 7] {
         searching(
             Search::newest().open().reference("tenant", "acme"),
             Sort::Newest,
-            &[open, of_acme],
+            &[open.clone(), of_acme],
             |op| !op.has_ended() && is_of_acme(op),
         ),
         searching(
@@ -149,26 +138,16 @@ fn searches(ops: &[Operation<Export>]) -> [Searching; 7] {
             &[for_a_person],
             |op| op.pending_pause().is_some(),
         ),
+        searching(Search::oldest().open(), Sort::Oldest, &[open], |op| !op.has_ended()),
+        searching(Search::oldest().state(State::Canceled), Sort::Oldest, &[canceled], |op| {
+            op.state() == State::Canceled
+        }),
         searching(Search::ready(), Sort::Ready, &[], |op| {
             matches!(op.state(), State::Accepted | State::Queued)
         }),
         searching(Search::oldest().overdue(), Sort::Overdue, &[], |op| {
             op.overdue(NOW).next().is_some()
         }),
-    ]
-}
-
-fn lists(ops: &[Operation<Export>]) -> [Listing; 4] {
-    let listing = |filter, finds: fn(&Operation<Export>) -> bool| {
-        let mut ids: Vec<_> = ops.iter().filter(|op| finds(op)).map(|op| op.id().into()).collect();
-        ids.sort();
-        Listing { filter, ids }
-    };
-    [
-        listing(Filter::all(), |_| true),
-        listing(Filter::open(), |op| !op.has_ended()),
-        listing(Filter::state(State::Canceled), |op| op.state() == State::Canceled),
-        listing(Filter::reference("tenant", "acme"), is_of_acme),
     ]
 }
 

@@ -6,7 +6,7 @@ mod jobs;
 mod story;
 
 use lifecycle_core::{
-    Error, Filter, Lifecycle, MemoryStore, Operation, Tracker, block_on, store::FullStore,
+    Error, Lifecycle, MemoryStore, Operation, Search, Tracker, block_on, store::FullStore,
 };
 use story::{Cursors, END, START, Trackers};
 
@@ -27,11 +27,13 @@ async fn check_stored<J: Lifecycle>(
     tracker: &Tracker<J, impl FullStore>,
     describe: Describe<J>,
 ) -> Result<(), Error> {
-    let page = tracker.list(&Filter::all(), None, 99).await?;
+    let page = tracker.search(&Search::oldest(), None, 99).await?;
     assert!(page.unreadable().is_empty(), "{page:?}");
+    let mut ids: Vec<_> = page.operations().iter().map(|op| op.id()).collect();
+    ids.sort_unstable();
     let mut text = String::new();
-    for op in page.operations() {
-        text += &describe(&tracker.get_with_history(op.id()).await?)?;
+    for id in ids {
+        text += &describe(&tracker.get_with_history(id).await?)?;
     }
     assert_eq!(text, contents::<J>());
     Ok(())

@@ -6,8 +6,8 @@ use std::{
 };
 
 use lifecycle_core::{
-    Action, By, Claim, EffectError, EffectOutcome, EffectState, Error, ErrorKind, Filter, Finding,
-    MemoryStore,
+    Action, By, Claim, EffectError, EffectOutcome, EffectState, Error, ErrorKind, Finding,
+    MemoryStore, Search,
     State::{Completed, Running},
     StoreFault, Tracker, block_on,
 };
@@ -179,7 +179,8 @@ fn a_worker_superseded_during_the_call_still_leaves_its_result(place: &Stored) {
 
 fn an_effect_in_doubt_is_listed_and_not_purged(place: &Stored) {
     let ((case, claim), payouts) = (place.claimed(Payout), place.tracker::<Payout>());
-    let unsettled = || block_on(payouts.count(&Filter::unsettled_effects())).unwrap();
+    let unsettled =
+        || block_on(payouts.count_by_state(&Search::oldest().unsettled_effects())).unwrap().total();
     pay(place, &claim, timeout).unwrap_err();
     case.run(|op, by| op.cancel(by));
     assert_eq!((unsettled(), block_on(payouts.purge(ID)).is_ok()), (1, false));

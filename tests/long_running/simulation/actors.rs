@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use lifecycle_core::{
-    Claim, Decision, Digest, Effect, EffectOutcome, Error, ErrorKind, Filter, Finding, Lifecycle,
-    Pause, Report, Snapshot, State,
+    Claim, Decision, Digest, Effect, EffectOutcome, Error, ErrorKind, Finding, Lifecycle, Pause,
+    Report, Search, Snapshot, State,
 };
 use serde::{Deserialize, Serialize};
 
@@ -117,10 +117,10 @@ pub async fn receive(world: &World, callback: Callback) {
 /// Sweeps and reconciles for ever.
 pub async fn sweep(world: &World, name: &str) {
     let transfers = world.host();
-    let list = async |filter| transfers.list(&filter, None, 100).await.unwrap().into_parts().0;
+    let list = async |search| transfers.search(&search, None, 100).await.unwrap().into_parts().0;
     loop {
         assert!(transfers.sweep(name).await.unwrap().failures().is_empty());
-        for op in list(Filter::unsettled_effects()).await {
+        for op in list(Search::oldest().unsettled_effects()).await {
             let probe = async |key| {
                 let receipt = world.provider.payments(&key).pop();
                 Ok(receipt.map_or(EffectOutcome::Failed, EffectOutcome::Succeeded))
@@ -129,7 +129,7 @@ pub async fn sweep(world: &World, name: &str) {
             let found = transfers.reconcile_effect(op.id(), &PAY, probe, name).await;
             assert!(found.err().is_none_or(|error| error.kind() == ErrorKind::NotDue));
         }
-        for op in list(Filter::state(State::Unknown)).await {
+        for op in list(Search::oldest().state(State::Unknown)).await {
             transfers.reconcile(op.id(), async |_| Ok(Finding::Interrupted), name).await.unwrap();
         }
         yield_now().await;

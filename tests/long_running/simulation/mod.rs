@@ -16,7 +16,7 @@ use std::{
 use actors::{PAY, Review, Transfer};
 use fastrand::Rng;
 use lifecycle_core::{
-    Action, Cause, EffectState, Filter, Operation, State, States, Tracker, block_on,
+    Action, Cause, EffectState, Operation, Search, State, States, Tracker, block_on,
 };
 use provider::Provider;
 
@@ -104,7 +104,12 @@ fn run(world: &World, place: &Stored) -> usize {
                 block_on(direct.create(&id(number), &Transfer::random(world), "api")).unwrap();
                 open.push(number);
             }
-            let is_settled = || block_on(direct.count(&Filter::unsettled_effects())).unwrap() == 0;
+            let is_settled = || {
+                block_on(direct.count_by_state(&Search::oldest().unsettled_effects()))
+                    .unwrap()
+                    .total()
+                    == 0
+            };
             if open.is_empty() && tasks.is_empty() && world.provider.is_idle() && is_settled() {
                 return crashes;
             }

@@ -1,6 +1,6 @@
 //! Large values meet a rolled-back transaction, and damage. Both need SQL, so these are on SQLite.
 
-use lifecycle_core::{ErrorKind, Filter, ManualClock, Tracker, block_on};
+use lifecycle_core::{ErrorKind, ManualClock, Search, Tracker, block_on};
 use lifecycle_sqlite::{SqliteStore, SqliteTransaction, rusqlite::Connection};
 use tempfile::TempDir;
 
@@ -73,7 +73,7 @@ fn a_missing_or_damaged_value_spoils_its_operation_alone() {
 
             let reports = database.host();
             assert_eq!(reports.get("damaged").await.unwrap_err().kind(), ErrorKind::Corrupt);
-            let page = reports.list(&Filter::all(), None, 10).await.unwrap();
+            let page = reports.search(&Search::oldest(), None, 10).await.unwrap();
             assert_eq!((page.operations().len(), page.unreadable().len()), (1, 1));
             database.1.advance(SILENCE);
             let swept = reports.sweep("sweeper").await.unwrap();
@@ -104,6 +104,6 @@ fn unreadable_rows_hide_no_sound_one_that_is_due() {
         assert_eq!(purge("sound", ErrorKind::Corrupt).await, Err(ErrorKind::IllegalMove));
         assert_eq!(purge("damaged-0", ErrorKind::Newer).await, Err(ErrorKind::Corrupt));
         assert_eq!(purge("damaged-0", ErrorKind::Corrupt).await, Ok(()));
-        assert_eq!(reports.count(&Filter::all()).await.unwrap(), 30);
+        assert_eq!(reports.count_by_state(&Search::oldest()).await.unwrap().total(), 30);
     });
 }

@@ -1,6 +1,6 @@
 //! A sweep that goes a page at a time.
 
-use lifecycle_core::{Filter, State, block_on};
+use lifecycle_core::{Search, State, block_on};
 
 use crate::{
     jobs::{Payout, SILENCE},
@@ -15,7 +15,11 @@ fn a_pass_commits_each_page_and_stops_at_its_limit(place: &Stored) {
     let pages_of = async |limit| {
         let (mut pass, mut pages) = (payouts.sweep_pass("sweeper").limit(limit), Vec::new());
         while let Some(page) = pass.next_page().await.unwrap() {
-            let unknown = payouts.count(&Filter::state(State::Unknown)).await.unwrap();
+            let unknown = payouts
+                .count_by_state(&Search::oldest().state(State::Unknown))
+                .await
+                .unwrap()
+                .total();
             pages.push((page.written().len(), unknown));
         }
         pages

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use lifecycle_core::{ErrorKind, Filter, State, StoreFault, Tracker};
+use lifecycle_core::{ErrorKind, Search, State, StoreFault, Tracker};
 
 use crate::support::{Exports, Sandbox, kind, running};
 
@@ -116,7 +116,7 @@ async fn a_list_names_its_unreadable_rows_and_gives_the_others() {
                   UPDATE lifecycle_operations SET value_bytes = NULL WHERE id = 'c'";
     sandbox.execute(damage).await;
 
-    let page = exports.list(&Filter::all(), None, 10).await.unwrap();
+    let page = exports.search(&Search::oldest(), None, 10).await.unwrap();
     assert_eq!(page.operations().iter().map(|op| op.id()).collect::<Vec<_>>(), ["a", "d"]);
     let unreadable: Vec<_> = page.unreadable().iter().map(|(id, e)| (&**id, e.kind())).collect();
     assert_eq!(unreadable, [("b", ErrorKind::Corrupt), ("c", ErrorKind::Corrupt)]);

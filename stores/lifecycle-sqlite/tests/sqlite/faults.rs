@@ -2,7 +2,7 @@
 
 use std::{fs, time::Duration};
 
-use lifecycle_core::{ErrorKind, Filter, State, StoreFault, Tracker, block_on};
+use lifecycle_core::{ErrorKind, Search, State, StoreFault, Tracker, block_on};
 use lifecycle_sqlite::{SqliteOptions, SqliteStore, migrate};
 
 use crate::common::*;
@@ -45,7 +45,12 @@ fn a_read_only_database_can_be_read_in_either_journal_mode() {
         let uri = format!("file:{}?mode=ro", db.path.display());
         let exports: Exports = Tracker::new(SqliteStore::open(uri).unwrap());
         assert_fault(block_on(exports.claim("a", "worker-1")), StoreFault::ReadOnly);
-        assert_eq!(block_on(exports.count(&Filter::state(State::Accepted))).unwrap(), 1);
+        assert_eq!(
+            block_on(exports.count_by_state(&Search::oldest().state(State::Accepted)))
+                .unwrap()
+                .total(),
+            1
+        );
     }
 }
 
@@ -90,7 +95,7 @@ fn a_list_names_its_unreadable_rows_and_has_the_others() {
         "UPDATE lifecycle_operations SET head = x'0102' WHERE id = 'b'; DELETE FROM lifecycle_values",
     );
 
-    let page = block_on(exports.list(&Filter::all(), None, 10)).unwrap();
+    let page = block_on(exports.search(&Search::oldest(), None, 10)).unwrap();
     assert_eq!(page.operations().iter().map(|op| op.id()).collect::<Vec<_>>(), ["a", "d"]);
     let unreadable: Vec<_> = page.unreadable().iter().map(|(id, e)| (&**id, e.kind())).collect();
     assert_eq!(unreadable, [("b", ErrorKind::Corrupt), ("c", ErrorKind::Corrupt)]);

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use lifecycle_core::{ErrorKind, Filter, State, StoreFault, block_on};
+use lifecycle_core::{ErrorKind, Search, State, StoreFault, block_on};
 use lifecycle_sqlite::{SqliteOptions, Synchronous};
 use tokio::task::JoinSet;
 
@@ -34,7 +34,10 @@ async fn one_thread_goes_on_with_timers_and_reads_while_a_write_waits_for_the_lo
     let (claimed, ()) = tokio::join!(exports.claim("a", "worker-1"), async {
         tokio::time::sleep(Duration::from_millis(50)).await;
         assert_eq!(exports.get_with_history("a").await.unwrap().state(), State::Accepted);
-        assert_eq!(exports.list(&Filter::open(), None, 9).await.unwrap().operations().len(), 1);
+        assert_eq!(
+            exports.search(&Search::oldest().open(), None, 9).await.unwrap().operations().len(),
+            1
+        );
         drop(lock);
     });
     assert_eq!(claimed.unwrap().operation().state(), State::Running);
@@ -121,7 +124,7 @@ fn a_future_dropped_at_any_point_leaves_the_store_whole_and_working() {
         create(&exports, &id);
         let lock = locked.then(|| db.lock());
         poll(&mut Box::pin(exports.claim(&id, "worker-1")), polls);
-        poll(&mut Box::pin(exports.count(&Filter::all())), polls);
+        poll(&mut Box::pin(exports.count_by_state(&Search::oldest())), polls);
         drop(lock);
 
         block_on(exports.claim(&id, "worker-2")).unwrap();
@@ -190,7 +193,7 @@ fn a_waker_that_panics_stops_neither_thread() {
         }
     }
 
-    let (db, job, all) = (Db::new(), job(), Filter::all());
+    let (db, job, all) = (Db::new(), job(), Search::oldest());
     let exports = db.tracker_with(patient().inline(false));
     let (woke, has_woken) = mpsc::channel();
     let waker = Waker::from(Arc::new(Panics(woke)));
@@ -203,13 +206,13 @@ fn a_waker_that_panics_stops_neither_thread() {
     block_on(write).unwrap();
 
     // Nothing can hold the reading thread back, so ask until an answer is not ready at once.
-    let count = std::iter::repeat_with(|| Box::pin(exports.count(&all)))
+    let count = std::iter::repeat_with(|| Box::pin(exports.count_by_state(&all)))
         .find_map(|mut count| count.as_mut().poll(&mut context).is_pending().then_some(count));
     has_woken.recv_timeout(Duration::from_secs(60)).unwrap();
     drop(count);
 
     create(&exports, "b");
-    assert_eq!(block_on(exports.count(&all)).unwrap(), 2);
+    assert_eq!(block_on(exports.count_by_state(&all)).unwrap().total(), 2);
 }
 
 /// Writes about 160 MiB to the write-ahead log, and gives the greatest length that it reached.

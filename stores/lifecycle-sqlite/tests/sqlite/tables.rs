@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lifecycle_core::{By, ErrorKind, Filter, ManualClock, Timestamp, block_on};
+use lifecycle_core::{By, ErrorKind, ManualClock, Search, Timestamp, block_on};
 use lifecycle_sqlite::rusqlite::types::Value;
 
 use crate::common::*;
@@ -67,8 +67,10 @@ fn odd_text_is_stored_as_text_or_refused() {
     assert_fails(block_on(exports.create("a", &job(), "a\0b")), ErrorKind::InvalidInput);
 
     texts.sort_unstable();
-    let page = block_on(exports.list(&Filter::all(), None, usize::MAX)).unwrap();
-    assert_eq!(page.operations().iter().map(|op| op.id()).collect::<Vec<_>>(), texts);
+    let page = block_on(exports.search(&Search::oldest(), None, usize::MAX)).unwrap();
+    let mut ids: Vec<_> = page.operations().iter().map(|op| op.id()).collect();
+    ids.sort_unstable();
+    assert_eq!(ids, texts);
     assert_eq!(db.rows("lifecycle_operations WHERE id = actor"), 8);
 }
 
