@@ -14,6 +14,7 @@ on_every_store!(
     it_reopens_more_than_a_page_of_children,
     the_join_waits_for_a_host_that_knows_the_children,
     a_child_that_is_still_stopping_is_reopened_once_it_has,
+    an_own_machine_takes_its_retry_edge_or_forgets_the_cancel,
     a_cancel_after_it_wins,
     a_failure_that_the_join_accepts_is_left_alone,
     only_the_children_of_the_current_step_are_reopened,
@@ -88,6 +89,36 @@ async fn a_child_that_is_still_stopping_is_reopened_once_it_has(site: &Site) {
     kin.sweep().await;
     assert_eq!((reruns_of(&kin, "busy").await, reruns_of(&kin, "rotten").await), (1, 1));
     assert_eq!(kin.state().await, Failed);
+}
+
+async fn an_own_machine_takes_its_retry_edge_or_forgets_the_cancel(site: &Site) {
+    #[derive(lifecycle_core::States, Debug, PartialEq)]
+    enum Print {
+        #[lifecycle(tag = 0, initial, to(Printed, Jammed))]
+        Spooled,
+        #[lifecycle(tag = 1, terminal, success)]
+        Printed,
+        #[lifecycle(tag = 2, terminal, retry(Spooled))]
+        Jammed,
+    }
+    #[derive(lifecycle_core::Lifecycle, serde::Serialize, serde::Deserialize)]
+    #[lifecycle(kind = "page", states = Print)]
+    struct Page;
+
+    let (kin, pages) = (Kin::joined(site, Join::all_succeed().of(2), &[]).await, site.tracker());
+    let mut registry = lifecycle_core::Registry::new();
+    registry.add(&kin.exports).unwrap();
+    registry.add(&pages).unwrap();
+    pages.create_children(&parent(), [("jams", Page), ("waits", Page)], "api").await.unwrap();
+    pages.update("jams", |op| op.move_to(Print::Jammed, "printer")).await.unwrap();
+    let may_print = async || {
+        let page: lifecycle_core::Snapshot<Page> = pages.get("waits").await.unwrap();
+        page.allowed().any(|it| it == Action::BeginEffect)
+    };
+    assert_eq!((kin.state().await, may_print().await), (Failed, false));
+    kin.rerun().await.unwrap();
+    let jams = pages.get("jams").await.unwrap();
+    assert_eq!((jams.state(), jams.attempt(), may_print().await), (Print::Spooled, 2, true));
 }
 
 async fn a_cancel_after_it_wins(site: &Site) {

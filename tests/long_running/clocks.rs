@@ -23,6 +23,7 @@ scenarios!(
     ],
     stored: [
         a_sign_of_life_in_the_future_is_shown_and_repaired,
+        an_effect_begun_in_the_future_is_listed_until_it_is_repaired,
         a_pause_opened_in_the_future_is_repaired,
         a_pause_opened_in_the_future_is_repaired_after_a_retry,
     a_callback_wait_opened_in_the_future_is_repaired_after_the_providers_retry,
@@ -133,6 +134,21 @@ fn a_sign_of_life_in_the_future_is_shown_and_repaired(place: &Stored) {
     assert!(block_on(payouts.health()).unwrap().future_dated().is_empty());
     case.falls_due_in(SILENCE);
     assert_eq!(case.stands(), (Unknown, 1));
+}
+
+fn an_effect_begun_in_the_future_is_listed_until_it_is_repaired(place: &Stored) {
+    const PAY: Effect<()> = Effect::new("pay").takes_up_to(MINUTE);
+    let ((case, _), payouts) = (place.claimed(Payout), place.tracker::<Payout>());
+    assert!(matches!(case.run(|op, _| op.begin_effect(&PAY, &(), fast())), Intent::Run(_)));
+    case.run(|op, by| op.mark_unknown(by));
+    place.advance(HOUR);
+    assert_eq!(block_on(payouts.health()).unwrap().future_dated().total(), 1);
+
+    assert_eq!(block_on(payouts.reschedule()).unwrap().done(), 1);
+    assert!(block_on(payouts.health()).unwrap().future_dated().is_empty());
+    case.refuses(ErrorKind::NotDue, |op, by| op.reconcile_effect(&PAY, &EffectOutcome::Failed, by));
+    place.advance(MINUTE);
+    assert!(case.run(|op, by| op.reconcile_effect(&PAY, &EffectOutcome::Failed, by)).is_applied());
 }
 
 fn a_pause_opened_in_the_future_is_repaired(place: &Stored) {

@@ -42,8 +42,12 @@ impl StandardData {
         Some(repeat.map_or(effect.begun_at(), |(_, time)| *time))
     }
 
-    /// Has each effect that a fast clock began count as out since `now`, or nobody could find that it
-    /// failed until that clock's time had come.
+    /// When the last of its unsettled effects was begun.
+    pub(super) fn last_run_at(&self) -> Option<Timestamp> {
+        self.ledger.effects().iter().filter_map(|effect| self.out_since(effect.name())).max()
+    }
+
+    /// Dates at `now` each unsettled run that is dated in the future.
     #[cfg(feature = "std")]
     pub(super) fn count_runs_from(&mut self, now: Timestamp) {
         let is_misdated =

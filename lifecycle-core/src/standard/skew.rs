@@ -43,7 +43,8 @@ impl StandardView<'_> {
         let requested_at = self.data.cancel.as_ref().map(|request| request.at());
         let news = self.engine.moved_at().max(self.engine.updated_at());
         let paused_at = self.pause_opening().map(|(_, time)| time);
-        let times = [Some(news), requested_at, self.reminded_at(), paused_at];
+        let times =
+            [Some(news), requested_at, self.reminded_at(), paused_at, self.data.last_run_at()];
         let latest = times.into_iter().flatten().max();
         latest.filter(|time| is_ahead(*time, now) && !self.engine.has_ended())
     }
@@ -51,6 +52,12 @@ impl StandardView<'_> {
 
 #[cfg(feature = "std")]
 impl StandardEditor<'_> {
+    /// Has each effect that a fast clock began count as out since `now`, or nobody could find that it
+    /// failed until that clock's time had come.
+    pub fn count_effects_from(&mut self, now: Timestamp) {
+        self.data.iter_mut().for_each(|data| data.count_runs_from(now));
+    }
+
     /// Makes each deadline that counts from a time in the future count from `now`.
     pub fn count_from(&mut self, now: Timestamp) {
         let opening = self.view().pause_opening().filter(|(_, time)| is_ahead(*time, now));
@@ -72,6 +79,5 @@ impl StandardEditor<'_> {
         data.segment_began_at =
             data.segment_began_at.map(|at| if is_ahead(at, now) { now } else { at });
         data.ledger.distrust_future_starts(now);
-        data.count_runs_from(now);
     }
 }

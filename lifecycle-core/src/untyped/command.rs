@@ -131,9 +131,17 @@ impl Untyped {
         }
     }
 
-    /// Marks it as changed, and makes any deadline that counts from a future time count from `now`.
+    /// Repairs all that is dated in the future. `now` must be right: by a slow clock, an effect that
+    /// is still on its way would seem to have had its time.
     #[cfg(feature = "std")]
     pub fn reschedule(&mut self, now: crate::Timestamp) {
+        self.count_deadlines_from(now);
+        self.standard_mut().into_iter().for_each(|mut it| it.count_effects_from(now));
+    }
+
+    /// Marks it as changed, and makes any deadline that counts from a future time count from `now`.
+    #[cfg(feature = "std")]
+    pub(super) fn count_deadlines_from(&mut self, now: crate::Timestamp) {
         match self.rules_mut() {
             RuleSet::Standard(mut standard) => standard.count_from(now),
             RuleSet::Own(mut own) => own.count_from(now),

@@ -41,7 +41,7 @@ impl Untyped {
     /// A copy whose deadlines count from no later than `time`.
     pub fn counting_from(&self, time: Timestamp) -> Self {
         let mut copy = self.clone();
-        copy.reschedule(time);
+        copy.count_deadlines_from(time);
         copy
     }
 

@@ -135,7 +135,8 @@ impl<S: Query> UntypedTracker<S> {
     ) -> Result<Option<Repair>, Error> {
         let now = self.now();
         if let Some(date) = operation.future_date(now).filter(|_| self.server_confirms(now)) {
-            let redated = operation.counting_from(now);
+            let mut redated = operation.clone();
+            redated.reschedule(now);
             if redated.future_date(now) != Some(date) || redated.due_at() != operation.due_at() {
                 return Ok(Some(Repair::Redate));
             }
