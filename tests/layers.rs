@@ -68,7 +68,10 @@ fn no_module_imports_a_later_one() {
 
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("lifecycle-core/src");
     let (homes, mut checked) = (homes(&root), 0);
-    for file in files(root.clone()).into_iter().filter(|file| !file.ends_with("lib.rs")) {
+    let is_exempt = |file: &PathBuf| {
+        file.ends_with("lib.rs") || file.starts_with(root.join("store/conformance"))
+    };
+    for file in files(root.clone()).into_iter().filter(|file| !is_exempt(file)) {
         let top = Path::new(file.strip_prefix(&root).unwrap().iter().next().unwrap());
         let module = top.file_stem().unwrap().to_str().unwrap();
         let own = rank(module).unwrap_or_else(|| panic!("the table lacks {module}"));

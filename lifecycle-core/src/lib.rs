@@ -40,7 +40,8 @@
 //!
 //! # Features
 //!
-//! `std` is the default; without it the crate is `no_std + alloc`, and has no tracker and no clock.
+//! `tracker` is the default, and adds the stores and all that works on them. With `std` alone there
+//! is the system clock, and with neither the crate is `no_std + alloc`.
 //! `json` adds `codec = json`. `tracing` emits an event for each committed change. `a2a` and `mcp`
 //! speak those protocols' tasks. `conformance` is the test suite for a store of your own. `metrics`
 //! counts moves and reports. `sqlx` and `rusqlite` make states, times and operations columns, `schemars`
@@ -57,51 +58,30 @@ extern crate std;
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
-mod action;
-#[cfg(feature = "std")]
-mod blob;
-mod by;
-#[cfg(feature = "conformance")]
-pub mod conformance;
-mod deadline;
+mod base;
 mod derives;
-mod descriptor;
-mod digest;
 mod engine;
-mod error;
-mod family;
-mod fields;
-mod history;
 mod interop;
-mod ledger;
-pub mod limits;
 mod machine;
-mod named;
 mod operation;
-mod own;
 #[cfg(any(feature = "a2a", feature = "mcp"))]
 mod protocol;
-mod standard;
-#[cfg(feature = "std")]
+mod rules;
+#[cfg(feature = "tracker")]
 pub mod store;
-mod timestamp;
-#[cfg(feature = "std")]
+#[cfg(feature = "tracker")]
 mod tracker;
-pub mod unix;
-mod untyped;
 mod value;
 mod view;
-mod wire;
 
-pub use action::Action;
-pub use by::By;
-pub use deadline::Overdue;
+pub use base::digest::Digest;
+pub use base::error::{BoxError, Error, ErrorKind, StoreFault};
+pub use base::timestamp::Timestamp;
+pub use base::{limits, unix};
 pub use derives::{Lifecycle, States};
-pub use digest::Digest;
+pub use engine::action::Action;
+pub use engine::by::By;
 pub use engine::{Outcome, Reason};
-pub use error::{BoxError, Error, ErrorKind, StoreFault};
-pub use family::Children;
-pub use ledger::{EffectOutcome, EffectRecord, EffectState, IdempotencyKey, Intent};
 pub use machine::{Edge, EdgeKind, Machine, Marker, MovesTo, OwnStates, StateInfo, States};
 pub use operation::{
     Claim, Command, Effect, Entry, HasOutbox, Lifecycle, MaybeText, Operation, Report, Snapshot,
@@ -111,32 +91,36 @@ pub use operation::{
 pub use protocol::a2a;
 #[cfg(feature = "mcp")]
 pub use protocol::mcp;
-pub use standard::state::State;
-pub use standard::{
+pub use rules::deadline::Overdue;
+pub use rules::effects::{EffectOutcome, EffectRecord, EffectState, IdempotencyKey, Intent};
+pub use rules::family::Children;
+pub use rules::standard::state::State;
+pub use rules::standard::{
     Answer, CancelRequest, Cancellation, Cause, CheckpointId, CheckpointInfo, ClaimOutcome,
     Decision, Failure, Finding, Join, Pause, PauseId, PauseReason, PendingPause, Progress,
     Question, Resolution, ResumedFrom,
 };
-#[cfg(feature = "std")]
+#[cfg(feature = "tracker")]
 pub use store::MemoryStore;
-pub use timestamp::Timestamp;
+#[cfg(feature = "conformance")]
+pub use store::conformance;
 #[cfg(feature = "__console")]
 #[doc(hidden)]
 pub use tracker::console as __console;
-#[cfg(feature = "std")]
+#[cfg(feature = "tracker")]
+pub use tracker::health::{Health, report as health};
+#[cfg(feature = "tracker")]
 pub use tracker::{
     Batch, Clock, Created, Delivery, Duties, EffectError, Filter, ManualClock, Page, Parent,
     Registry, Reply, Search, SetAside, StateCounts, Stop, SweepPass, Swept, Tally, Tracker, Waited,
     Watch, WatchUpdate, Work, Written, block_on,
 };
 pub use value::{Codec, Outdated, Schema};
-#[cfg(feature = "std")]
-pub use view::health::{self, Health};
 pub use view::{Blocker, LastEvent, Staleness, Status, Timings};
 
 /// The types that say what is known of an [`Operation`] at compile time, as in
 /// `Operation<Export, Running>`.
 pub mod markers {
     pub use crate::operation::{AnyState, WithHistory, WithoutHistory};
-    pub use crate::standard::state::markers::*;
+    pub use crate::rules::standard::state::markers::*;
 }

@@ -14,7 +14,7 @@ pub use sqlx;
 #[cfg(feature = "schemars")]
 pub use crate::machine::state_schema;
 
-pub use crate::descriptor::Policy;
+pub use crate::machine::descriptor::Policy;
 pub use crate::machine::text::{deserialize_state, parse_state, serialize_state};
 pub use crate::machine::{Row, Rules, own_machine};
 

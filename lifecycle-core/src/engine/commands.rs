@@ -2,14 +2,16 @@
 
 use alloc::{format, vec::Vec};
 
-use super::{APPLIED, Change, Engine, Fingerprint, Origin, Outcome, Reason, Slot, Values};
+use super::{
+    APPLIED, Change, Engine, Fingerprint, Origin, Outcome, Reason, Slot, Values, history::History,
+};
 use crate::{
     Action, Error,
-    descriptor::Descriptor,
-    error::error,
-    history::History,
-    limits::{MAX_ID, MAX_NAME, MAX_NOTE, MAX_REFERENCES, check_name},
-    machine::{EdgeKind, Tag},
+    base::{
+        error::error,
+        limits::{MAX_ID, MAX_NAME, MAX_NOTE, MAX_REFERENCES, check_name},
+    },
+    machine::{EdgeKind, Tag, descriptor::Descriptor},
 };
 
 impl Engine {
@@ -108,7 +110,7 @@ impl Engine {
         Ok(APPLIED)
     }
 
-    #[cfg(feature = "std")]
+    #[cfg(feature = "tracker")]
     pub fn dismiss_conflicts(
         &mut self,
         reason: &str,

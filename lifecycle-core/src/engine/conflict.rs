@@ -2,8 +2,8 @@
 
 use core::cmp::Ordering;
 
-use super::{Change, Engine, Origin, Outcome, PlacedReport, Reason};
-use crate::{Action, history::Detail, machine::Tag};
+use super::{Change, Engine, Origin, Outcome, PlacedReport, Reason, history::Detail};
+use crate::{Action, machine::Tag};
 
 /// In place of a remembered conflict's attempt, it says that the earlier ones about that state were
 /// dismissed.
@@ -83,7 +83,7 @@ impl Engine {
         all.iter().enumerate().rfind(is_open).map(|(_, claimed)| *claimed)
     }
 
-    #[cfg(feature = "std")]
+    #[cfg(feature = "tracker")]
     pub(super) fn mark_conflicts_dismissed(&mut self) {
         let known = self.memory.conflicts.to_vec();
         self.memory.conflicts.remove_all(|(_, attempt)| *attempt == DISMISSED);

@@ -10,10 +10,11 @@ use super::{
     Engine, Fingerprint, Origin,
     Outcome::{self, Applied, Confirmed, Conflict, Duplicate, Stale},
     Period, PlacedReport, Reason, Slot, Stamp,
+    history::Detail,
     timing::{Timing, is_clearly_after},
     unplaced::{Unplaced, Why},
 };
-use crate::{Action, Timestamp, history::Detail, machine::Tag, wire::wire_struct};
+use crate::{Action, Timestamp, base::wire::wire_struct, machine::Tag};
 
 /// The most doubts that are kept. Each source has one about the state, and one for each `latest`.
 const MAX_DOUBTS: usize = 64;

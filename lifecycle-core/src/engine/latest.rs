@@ -8,10 +8,11 @@ use core::cmp::Ordering;
 
 use super::{
     Engine, Fingerprint, Origin, Outcome, Period, PlacedReport, Reason, Slot, Stamp,
+    history::Detail,
     timing::{OurData, Timing},
     unplaced::Why,
 };
-use crate::{Action, Error, history::Detail, machine::Tag, wire::wire_struct};
+use crate::{Action, Error, base::wire::wire_struct, machine::Tag};
 
 /// The newest report that has brought one state's data.
 #[derive(Clone, Copy)]
@@ -40,7 +41,7 @@ impl Engine {
     }
 
     /// A copy of all that can be replaced with no move.
-    #[cfg(feature = "std")]
+    #[cfg(feature = "tracker")]
     pub fn latest_data(&self) -> Vec<Option<Vec<u8>>> {
         let states = self.machine().tags().filter(|state| self.keeps_latest(*state));
         states.map(|state| self.values.get(Slot::data(state)).map(Vec::from)).collect()

@@ -6,9 +6,11 @@ use core::cmp::Ordering;
 use super::Window;
 use crate::{
     Timestamp,
-    limits::{CONFLICT_WINDOW, EVENT_WINDOW, SOURCE_WINDOW},
+    base::{
+        limits::{CONFLICT_WINDOW, EVENT_WINDOW, SOURCE_WINDOW},
+        wire::{Read, Reader, put_section, wire_as, wire_struct},
+    },
     machine::Tag,
-    wire::{Read, Reader, put_section, wire_as, wire_struct},
 };
 
 /// A source's own measure of when something happened.

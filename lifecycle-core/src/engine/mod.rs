@@ -3,9 +3,12 @@
 //! It is pure. It does no I/O, knows no time but the one handed in, and names no verb that only
 //! the standard lifecycle has.
 
+pub(crate) mod action;
+pub(crate) mod by;
 mod commands;
 mod conflict;
 mod doubt;
+pub(crate) mod history;
 mod latest;
 mod memory;
 mod ordering;
@@ -29,18 +32,23 @@ pub use outcome::{Outcome, Reason};
 pub(crate) use report::{PlacedReport, ReportData};
 pub(crate) use skew::{is_ahead, is_far_ahead};
 pub(crate) use timing::Period;
-#[cfg(feature = "std")]
+#[cfg(feature = "tracker")]
 pub(crate) use values::Value;
 pub(crate) use values::{Slot, Values};
 pub(crate) use window::Window;
 
-use self::{memory::ReportMemory, skew::WriterTimes};
+use self::{
+    history::{Detail, EntryRef, History, Substate, Summary},
+    memory::ReportMemory,
+    skew::WriterTimes,
+};
 use crate::{
     Action, Error, Timestamp,
-    descriptor::{Descriptor, Policy},
-    error::error,
-    history::{Detail, EntryRef, History, Substate, Summary},
-    machine::{Machine, Tag},
+    base::error::error,
+    machine::{
+        Machine, Tag,
+        descriptor::{Descriptor, Policy},
+    },
 };
 
 /// Who acts and when: a [`By`](crate::By) that has been checked and has a time.

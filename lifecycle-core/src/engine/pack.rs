@@ -2,15 +2,19 @@
 
 use alloc::vec::Vec;
 
-use super::{Engine, ReportMemory, Values};
+use super::{
+    Engine, ReportMemory, Values,
+    history::{History, OurMoves},
+};
 use crate::{
     Error,
-    descriptor::Descriptor,
-    error::error,
-    history::{History, OurMoves},
-    limits::MAX_ID,
-    named::excerpt,
-    wire::{Read, Reader, Wire, ensure, put_section},
+    base::{
+        error::error,
+        limits::MAX_ID,
+        named::excerpt,
+        wire::{Read, Reader, Wire, ensure, put_section},
+    },
+    machine::descriptor::Descriptor,
 };
 
 const REFERENCES: u8 = 7;
@@ -93,7 +97,7 @@ impl Engine {
     }
 }
 
-#[cfg(feature = "std")]
+#[cfg(feature = "tracker")]
 impl Engine {
     pub fn put_head(&self, out: &mut Vec<u8>) {
         self.summary().put(out);
@@ -120,7 +124,7 @@ impl Engine {
     /// Gives a head the entries that led to it. Returns false if these are not those.
     pub fn attach_history<'a>(
         &mut self,
-        entries: impl Iterator<Item = crate::history::EntryRef<'a>>,
+        entries: impl Iterator<Item = crate::engine::history::EntryRef<'a>>,
     ) -> bool {
         self.history.attach(entries, self.descriptor.machine)
     }

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::{Engine, Origin, Outcome, Reason, ReportData};
-use crate::{Error, Timestamp, error::error};
+use crate::{Error, Timestamp, base::error::error};
 
 /// How far a provider's clock may be behind ours.
 const CLOCK_GAP: Duration = Duration::from_secs(60);

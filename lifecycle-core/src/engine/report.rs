@@ -4,13 +4,16 @@ use alloc::{borrow::Cow, vec::Vec};
 use core::{cmp::Ordering, time::Duration};
 
 use super::{
-    Change, Engine, Finality, Fingerprint, Origin, Outcome, Slot, Stamp, unplaced::Unplaced,
+    Change, Engine, Finality, Fingerprint, Origin, Outcome, Slot, Stamp,
+    history::{Detail, Substate},
+    unplaced::Unplaced,
 };
 use crate::{
     Action, Error, Timestamp,
-    error::error,
-    history::{Detail, Substate},
-    limits::{MAX_ATTEMPT_JUMP, MAX_ID, check_text},
+    base::{
+        error::error,
+        limits::{MAX_ATTEMPT_JUMP, MAX_ID, check_text},
+    },
     machine::Tag,
 };
 
@@ -244,7 +247,7 @@ impl Engine {
     }
 
     /// Each source's newest stamp.
-    #[cfg(feature = "std")]
+    #[cfg(feature = "tracker")]
     pub fn stamps(&self) -> Vec<Stamp> {
         self.memory.marks.iter().map(|mark| mark.stamp).collect()
     }

@@ -7,7 +7,7 @@
 use core::time::Duration;
 
 use super::{Change, Engine, Origin, Slot};
-use crate::{Timestamp, wire::wire_struct};
+use crate::{Timestamp, base::wire::wire_struct};
 
 /// Hosts whose clocks differ by no more than this are taken to agree.
 const CLOCK_SLACK: Duration = Duration::from_secs(5);
@@ -100,7 +100,7 @@ impl Engine {
     }
 
     /// Makes whatever is dated in the future count from `now`.
-    #[cfg(feature = "std")]
+    #[cfg(feature = "tracker")]
     pub fn count_from(&mut self, now: Timestamp) {
         let correct = |time| if is_ahead(time, now) { now } else { time };
         let WriterTimes { last_entry, moved_at, active_at } = self.times();

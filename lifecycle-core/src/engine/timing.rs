@@ -3,8 +3,8 @@
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::{Engine, Fingerprint, PlacedReport, Slot};
-use crate::{Timestamp, history::OurMove, machine::Tag, wire::wire_struct};
+use super::{Engine, Fingerprint, PlacedReport, Slot, history::OurMove};
+use crate::{Timestamp, base::wire::wire_struct, machine::Tag};
 
 /// How far a source's clock may be from ours.
 const CLOCKS_DIFFER_BY: Duration = Duration::from_secs(60);

@@ -5,10 +5,12 @@ use core::ops::Deref;
 
 use crate::{
     Error,
-    error::error,
-    limits::MAX_VALUES,
+    base::{
+        error::error,
+        limits::MAX_VALUES,
+        wire::{Read, Reader, Wire, ensure, wire_as},
+    },
     machine::Tag,
-    wire::{Read, Reader, Wire, ensure, wire_as},
 };
 
 /// Names one value of an operation.
@@ -43,7 +45,7 @@ impl Slot {
     /// When effects, refreshes and our own `latest` data happened.
     pub const DATES: Self = Self(13);
     /// When a writer found the operation to be dated in the future, by its own clock.
-    #[cfg(feature = "std")]
+    #[cfg(feature = "tracker")]
     pub const SIGHTING: Self = Self(14);
     /// The last pause that a person resolved, to ask again if that decision is undone.
     pub const LAST_QUESTION: Self = Self(272);
@@ -60,7 +62,7 @@ impl Slot {
     }
 
     /// Which run of `length` effects it is in; `None` if it is no effect's.
-    #[cfg(feature = "std")]
+    #[cfg(feature = "tracker")]
     pub fn run_of_effects(self, length: u64) -> Option<u64> {
         Some(self.0.checked_sub(Self::effect(0).0)? / length)
     }
@@ -174,18 +176,18 @@ impl Values {
     }
 
     /// Whether one was set or cleared since they were read or saved.
-    #[cfg(feature = "std")]
+    #[cfg(feature = "tracker")]
     pub fn is_changed(&self) -> bool {
         self.is_changed
     }
 
-    #[cfg(feature = "std")]
+    #[cfg(feature = "tracker")]
     pub(super) fn mark_saved(&mut self) {
         self.is_changed = false;
     }
 
     /// Every value, in order of slot.
-    #[cfg(feature = "std")]
+    #[cfg(feature = "tracker")]
     pub fn slots(&self) -> &[(Slot, Value)] {
         &self.slots
     }

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use crate::wire::{Read, Reader, Wire};
+use crate::base::wire::{Read, Reader, Wire};
 
 /// The last `N` items pushed, oldest first.
 ///

@@ -4,7 +4,7 @@ use alloc::{format, string::ToString};
 
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 
-use crate::{Error, Lifecycle, Operation, State, Timestamp, error::error};
+use crate::{Error, Lifecycle, Operation, State, Timestamp, base::error::error};
 
 /// What `#[lifecycle(rusqlite)]` adds to a state enum: it is a text column that holds its name.
 #[doc(hidden)]

@@ -4,7 +4,7 @@ use alloc::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-use crate::{Operation, State, Timestamp, fields::plain_schema};
+use crate::{Operation, State, Timestamp, base::fields::plain_schema};
 
 /// What `#[lifecycle(schemars)]` adds to a state enum.
 #[doc(hidden)]

@@ -4,7 +4,7 @@ use alloc::{format, string::String, vec::Vec};
 use core::{fmt, time::Duration};
 
 use super::{Machine, Row, Tag};
-use crate::{
+use crate::base::{
     error::{Error, error},
     timestamp::Span,
 };

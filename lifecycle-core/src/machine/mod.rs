@@ -1,6 +1,7 @@
 //! State machines as tables: what may follow what, worked out at compile time.
 
 mod describe;
+pub(crate) mod descriptor;
 mod marker;
 mod named;
 mod rules;
@@ -24,7 +25,7 @@ const ABSENT: u8 = u8::MAX;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Tag(pub u8);
 
-crate::wire::wire_as!(Tag, u8, |tag| tag.0, |tag| Ok(Tag(tag)));
+crate::base::wire::wire_as!(Tag, u8, |tag| tag.0, |tag| Ok(Tag(tag)));
 
 /// Some of one machine's states.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

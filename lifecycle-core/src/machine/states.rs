@@ -1,7 +1,7 @@
 //! What every state enum can do by itself.
 
 use super::{Machine, Marker, Tag, has, relates};
-use crate::error::Error;
+use crate::base::error::Error;
 
 /// An enum of states with declared edges: the standard [`State`](crate::State), or your own
 /// through `#[derive(States)]`.

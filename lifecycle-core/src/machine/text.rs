@@ -6,8 +6,10 @@ use core::{fmt, marker::PhantomData};
 use serde::{Deserializer, Serializer, de};
 
 use super::{Machine, States, Tag};
-use crate::error::{Error, error};
-use crate::named::excerpt;
+use crate::base::{
+    error::{Error, error},
+    named::excerpt,
+};
 
 /// Finds a state by its name, an alias or its variant's spelling, ignoring case, surrounding spaces
 /// and `-` for `_`.

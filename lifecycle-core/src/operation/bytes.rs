@@ -2,8 +2,8 @@
 
 use alloc::vec::Vec;
 
-use super::{Entry, Lifecycle, Operation, job::descriptor};
-use crate::{Error, untyped::Untyped};
+use super::{Entry, Lifecycle, Operation, job::descriptor, untyped::Untyped};
+use crate::Error;
 
 impl<J: Lifecycle, S> Operation<J, S> {
     /// The history, oldest first. It starts with the creation, unless it was

@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     Action, By, ClaimOutcome, Error,
-    error::error,
-    standard::{Fence, Segment, superseded},
+    base::error::error,
+    rules::standard::{Fence, Segment, superseded},
 };
 
 /// One worker's right to write during one *segment* of an operation: one stay in `running`.
@@ -155,7 +155,7 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
     }
 
     /// Whether the claim's segment is still going on.
-    #[cfg(feature = "std")]
+    #[cfg(feature = "tracker")]
     pub(crate) fn is_held_by(&self, claim: &Claim<J>) -> bool {
         self.fence_of(claim) == Fence::Live
     }

@@ -7,10 +7,11 @@ use super::{
     guard::{Object, ask_guard},
     job::encode,
     read::CONVERSATION,
+    untyped::Untyped,
 };
 use crate::{
-    Action, By, Error, ErrorKind, Marker, Outcome, Reason, States, engine::Origin, error::error,
-    machine::Tag, standard::StandardEditor, untyped::Untyped,
+    Action, By, Error, ErrorKind, Marker, Outcome, Reason, States, base::error::error,
+    engine::Origin, machine::Tag, rules::standard::StandardEditor,
 };
 
 const DUPLICATE: Outcome = Outcome::Duplicate(Reason::KnownEvent);
@@ -84,7 +85,7 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
     }
 
     /// Appends a `Dismiss` entry, after which a store no longer lists the earlier conflicts.
-    #[cfg(feature = "std")]
+    #[cfg(feature = "tracker")]
     pub(crate) fn dismiss_conflicts(
         &mut self,
         reason: &str,

@@ -5,14 +5,15 @@ use core::{fmt, marker::PhantomData, mem, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Lifecycle, Types, job::decode, own::encode_data};
+use super::{Lifecycle, Types, job::decode, own::encode_data, untyped::EffectAnswer};
 use crate::{
     EffectOutcome, Error, Marker, OwnStates, Schema, State, States,
-    error::error,
-    ledger::{Terms, check_result, lost_result},
+    base::error::error,
     machine::{StateSet, Tag},
-    own::Sequel,
-    untyped::EffectAnswer,
+    rules::{
+        effects::{Terms, check_result, lost_result},
+        own::Sequel,
+    },
 };
 
 type EncodeData<R> = fn(&R) -> Result<Option<Vec<u8>>, Error>;

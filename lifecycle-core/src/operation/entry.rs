@@ -2,10 +2,10 @@
 
 use core::{fmt, marker::PhantomData, time::Duration};
 
-use super::{Types, state_of};
+use super::{Types, state_of, untyped::EntryView};
 use crate::{
     Action, Cause, CheckpointId, EffectState, Overdue, PauseId, PauseReason, Resolution,
-    ResumedFrom, State, States, Timestamp, history::EntryData, untyped::EntryView,
+    ResumedFrom, State, States, Timestamp, engine::history::EntryData,
 };
 
 /// One entry of a history. `S` is the job's state enum.

@@ -2,8 +2,8 @@
 
 use core::{fmt, marker::PhantomData};
 
-use super::{Lifecycle, Types, job::decode, read::decode_job, state_of};
-use crate::{Action, Error, error::error, machine::Tag, untyped::Untyped};
+use super::{Lifecycle, Types, job::decode, read::decode_job, state_of, untyped::Untyped};
+use crate::{Action, Error, base::error::error, machine::Tag};
 
 /// A command that is about to run, as a job's guard sees it. Reports and sweeps pass no guard.
 ///

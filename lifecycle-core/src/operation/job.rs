@@ -4,12 +4,13 @@ use alloc::vec::Vec;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Command, Operation};
+use super::{Command, Operation, untyped::Untyped};
 use crate::{
     BoxError, By, Error, Schema, State, States, Timestamp,
-    descriptor::{Descriptor, Policy},
-    machine::Tag,
-    untyped::Untyped,
+    machine::{
+        Tag,
+        descriptor::{Descriptor, Policy},
+    },
 };
 
 type Guard<J> = fn(&Command<'_, J>) -> Result<(), BoxError>;

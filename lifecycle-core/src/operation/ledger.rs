@@ -2,12 +2,11 @@
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Effect, Lifecycle, Operation, guard::Object};
+use super::{Effect, Lifecycle, Operation, guard::Object, untyped::EffectAnswer};
 use crate::{
     Action, By, Digest, EffectOutcome, EffectRecord, Error, IdempotencyKey, Intent, Outcome,
-    error::error,
-    ledger::{EffectCall, Witness},
-    untyped::EffectAnswer,
+    base::error::error,
+    rules::effects::{EffectCall, Witness},
 };
 
 /// The *ledger* records which [effects](Effect) were begun, and how each went. With a store,
@@ -116,7 +115,7 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
         })
     }
 
-    #[cfg(feature = "std")]
+    #[cfg(feature = "tracker")]
     pub(crate) fn doubt_run(
         &mut self,
         witness: Witness,

@@ -14,6 +14,7 @@ mod read;
 mod report;
 mod serialized;
 mod typed;
+pub(crate) mod untyped;
 mod verbs;
 
 use alloc::boxed::Box;
@@ -26,20 +27,20 @@ pub use guard::Command;
 #[cfg(feature = "__console")]
 pub(crate) use guard::{Object, ask_guard};
 pub use job::{HasOutbox, Lifecycle, Standard};
-#[cfg(feature = "std")]
+#[cfg(feature = "tracker")]
 pub(crate) use job::{create, descriptor, encode};
-#[cfg(feature = "std")]
+#[cfg(feature = "tracker")]
 pub(crate) use read::CONVERSATION;
 pub use report::{MaybeText, Report};
 pub use typed::Typed;
 
+use self::untyped::Untyped;
 use crate::{
     Error, Marker, State, States,
+    base::error::error,
     engine::Engine,
-    error::error,
     machine::{Tag, state_of},
-    standard::{Fence, StandardEditor, StandardView},
-    untyped::Untyped,
+    rules::standard::{Fence, StandardEditor, StandardView},
 };
 
 /// One run of a job of type `J`: its state, its history and its values.
@@ -109,12 +110,12 @@ impl<J, S, H> Operation<J, S, H> {
         &self.untyped
     }
 
-    #[cfg(feature = "std")]
+    #[cfg(feature = "tracker")]
     pub(crate) fn engine_mut(&mut self) -> &mut Engine {
         self.untyped.engine_mut()
     }
 
-    #[cfg(feature = "std")]
+    #[cfg(feature = "tracker")]
     pub(crate) fn into_untyped(self) -> Box<Untyped> {
         self.untyped
     }

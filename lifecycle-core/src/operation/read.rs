@@ -1,9 +1,9 @@
 //! What can be asked of any operation.
 
-use super::{Lifecycle, Operation, Standard, job::decode, state_of};
+use super::{Lifecycle, Operation, Standard, job::decode, state_of, untyped::Untyped};
 use crate::{
     Action, Answer, CancelRequest, Cause, CheckpointInfo, Error, Overdue, PendingPause, Progress,
-    ResumedFrom, State, Timestamp, engine::Slot, error::error, untyped::Untyped,
+    ResumedFrom, State, Timestamp, base::error::error, engine::Slot,
 };
 
 /// The name of the reference that holds a conversation id.

@@ -6,12 +6,10 @@ use core::{borrow::Borrow, fmt, marker::PhantomData};
 use super::{AnyState, Lifecycle, Operation, Standard, Types, job::encode, own::encode_data};
 use crate::{
     By, Cause, Error, Marker, Outcome, OwnStates, Progress, State, States, Timestamp,
-    engine::{Origin, ReportData, Stamp},
-    error::error,
-    history::Substate,
-    limits::fit_text,
+    base::{error::error, limits::fit_text},
+    engine::{Origin, ReportData, Stamp, history::Substate},
     machine::Tag,
-    standard::WorkNews,
+    rules::standard::WorkNews,
 };
 
 /// Says that something happened to a job of type `J`. It may come late, twice or never.
@@ -155,7 +153,7 @@ impl<'a, J: Lifecycle> Report<'a, J> {
         }
     }
 
-    #[cfg(feature = "std")]
+    #[cfg(feature = "tracker")]
     pub(crate) fn by(&self) -> &By<'a> {
         &self.by
     }

@@ -6,7 +6,7 @@ use core::{borrow::Borrow, fmt, time::Duration};
 use super::{AnyState, Operation, Standard};
 use crate::{
     Action, By, Decision, Error, Failure, Finding, Pause, PauseId, State, Timestamp,
-    error::error,
+    base::error::error,
     markers::{
         Accepted, AwaitingApproval, Canceled, Canceling, Completed, Failed, Queued, Running,
         Unknown,

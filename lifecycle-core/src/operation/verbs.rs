@@ -51,7 +51,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     pub(crate) fn complete_with(&mut self, output: Vec<u8>, by: &By<'_>) -> Result<Outcome, Error> {
         let is_same = |one: &[u8], other: &[u8]| {
             one == other
-                || matches!((J::OUTPUT.decode(one), J::OUTPUT.decode(other)), (Ok(one), Ok(other)) if crate::digest::are_equal(&one, &other))
+                || matches!((J::OUTPUT.decode(one), J::OUTPUT.decode(other)), (Ok(one), Ok(other)) if crate::value::are_equal(&one, &other))
         };
         self.command(Action::Complete, by, |op, by| op.complete(output, is_same, by))
     }
@@ -162,7 +162,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     }
 
     /// Fails the running attempt and queues the next, in one move.
-    #[cfg(feature = "std")]
+    #[cfg(feature = "tracker")]
     pub(crate) fn retry_failure(
         &mut self,
         failure: &Failure<Vec<u8>>,
@@ -173,7 +173,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     }
 
     /// Like `release`, when this host cannot go on with the work.
-    #[cfg(feature = "std")]
+    #[cfg(feature = "tracker")]
     pub(crate) fn release_hindered(&mut self, by: &By<'_>) -> Result<Outcome, Error> {
         self.command(Action::Release, by, |op, by| op.release_hindered(by))
     }

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     By, Cause, Digest, Error, Operation, PauseReason, PendingPause, Question, Report, Standard,
-    State, Status, Timestamp, error::error,
+    State, Status, Timestamp, base::error::error,
 };
 
 /// An operation or a snapshot as an A2A 1.0 `Task`, as it stands at `now`.

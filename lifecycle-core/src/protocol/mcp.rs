@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     By, Error, Operation, PauseReason, PendingPause, Report, Standard, State, Timestamp,
-    error::error,
+    base::error::error,
 };
 
 /// An operation or a snapshot as the `DetailedTask` of a tool call, as it stands at `now`.

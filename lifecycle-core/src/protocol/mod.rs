@@ -11,7 +11,10 @@ use alloc::{format, string::String, vec::Vec};
 
 use serde_json::Value;
 
-use crate::{Error, Operation, Report, Standard, State, Timestamp, error::error, named::excerpt};
+use crate::{
+    Error, Operation, Report, Standard, State, Timestamp,
+    base::{error::error, named::excerpt},
+};
 
 /// The output as JSON, unless there is none or it is as empty as `()`.
 fn output<J: Standard, S, H>(op: &Operation<J, S, H>) -> Result<Option<Value>, Error> {

@@ -5,7 +5,7 @@ use alloc::{sync::Arc, vec::Vec};
 
 use crate::{
     Digest, Error,
-    wire::{Reader, Wire},
+    base::wire::{Reader, Wire},
 };
 
 /// No frame starts with a zero, so this tells values with attachments from plain ones.

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use super::Write;
-use crate::wire::{self, Part, Read, Wire, ensure};
+use crate::base::wire::{self, Part, Read, Wire, ensure};
 
 /// An operation's version and its contents. The format is specified in docs/writing-a-store.md.
 pub(super) struct Cell<'a> {

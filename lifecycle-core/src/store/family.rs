@@ -2,7 +2,7 @@
 
 use alloc::string::String;
 
-use crate::family::{ParentLink, Standing};
+use crate::rules::family::{ParentLink, Standing};
 
 /// What a store keeps of a child for its parent. The row's key is the parent's kind and id, and
 /// then the child's.

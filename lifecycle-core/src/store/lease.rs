@@ -5,7 +5,7 @@ use core::{hash::BuildHasher, ops::Range, time::Duration};
 use std::hash::RandomState;
 
 use super::Pending;
-use crate::{Timestamp, named::start_within};
+use crate::{Timestamp, base::named::start_within};
 
 /// The most bytes of an error's text that are kept with a row.
 const MAX_ERROR: usize = 1024;

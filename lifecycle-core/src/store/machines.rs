@@ -2,7 +2,7 @@
 //! other's state tags for its own, and could purge live work as ended.
 
 use super::Commit;
-use crate::{Error, Machine, State, States, error::error, machine::Tag};
+use crate::{Error, Machine, State, States, base::error::error, machine::Tag};
 
 /// Whether a job follows the standard lifecycle or a machine of its own.
 ///

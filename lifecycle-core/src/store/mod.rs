@@ -12,10 +12,13 @@
 //! Every provided method has a default that gives right results, if more slowly, or says that the
 //! store cannot do it. A wrapper round another store should forward them all.
 
+pub(crate) mod blob;
 mod blobs;
 mod cell;
 mod columns;
 mod commit;
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod family;
 mod forward;
 mod key_value;
@@ -50,7 +53,7 @@ pub use search::{Condition, Order};
 pub(crate) use ticker::Countdown;
 pub(crate) use timed::Timed;
 
-pub use crate::family::Standing;
+pub use crate::rules::family::Standing;
 
 use crate::{Digest, Error, StoreFault, Timestamp};
 

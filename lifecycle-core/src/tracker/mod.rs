@@ -1,56 +1,45 @@
 //! Operations in a store: read, decide, commit, and decide again if someone else got there first.
 
-mod batch;
 mod block_on;
 mod clock;
-mod conflicts;
-mod effect;
+mod commit;
+mod cursor;
 mod family;
-mod health;
-mod list;
-#[cfg(feature = "metrics")]
-mod metrics;
-mod outage;
+pub(crate) mod health;
+mod job_type;
 mod outbox;
-mod read;
-mod recover;
 mod registry;
-mod run;
 mod search;
 mod sweep;
-#[cfg(feature = "tracing")]
-mod telemetry;
+mod tally;
 mod timer;
 mod untyped;
-mod upkeep;
-mod wait;
 mod watch;
-mod worker;
-mod write;
-mod written;
+mod work;
 
 use core::{fmt, marker::PhantomData};
 
-pub use batch::Batch;
 pub use block_on::block_on;
 pub use clock::{Clock, ManualClock};
-pub use effect::EffectError;
+pub use commit::Batch;
+pub use commit::Created;
+pub use commit::Written;
 pub use family::Parent;
-pub use list::{Filter, Page};
+pub use outbox::Delivery;
 pub use outbox::SetAside;
 #[cfg(feature = "__console")]
 pub use registry::console;
 pub use registry::{Duties, Registry};
-pub use run::{Reply, Stop, Work};
+pub use search::{Filter, Page};
 pub use search::{Search, StateCounts};
 pub use sweep::{SweepPass, Swept};
-pub use untyped::{Delivery, Tally};
-pub use wait::Waited;
+pub use tally::Tally;
+pub use watch::Waited;
 pub use watch::{Watch, WatchUpdate};
-pub use write::Created;
-pub use written::Written;
+pub use work::EffectError;
+pub use work::{Reply, Stop, Work};
 
-use self::untyped::{Hook, UntypedTracker};
+use self::{commit::Hook, untyped::UntypedTracker};
 use crate::{
     Entry, Lifecycle, Snapshot, Timestamp,
     operation::descriptor,

@@ -3,7 +3,7 @@
 use alloc::string::String;
 use core::fmt::{self, Write};
 
-use crate::{
+use crate::base::{
     error::{Error, ErrorKind, Printable, error},
     limits::{MAX_DEPTH, MAX_VALUE},
     named::start_within,

@@ -11,7 +11,7 @@ use super::{
     nested::Level,
     walk::{Event, Group, Observer, Scalar, Step, walk},
 };
-use crate::limits::MAX_VALUE;
+use crate::base::limits::MAX_VALUE;
 
 /// Appends `value` to `bytes`, and checks that it reads back.
 pub(super) fn write<T: Serialize + DeserializeOwned>(

@@ -4,9 +4,11 @@
 //! type. So one serializer, in [`walk`], turns a value into events, and all that consumes them
 //! (the postcard writer, the shape, the JSON survey, the digest) is compiled once, here.
 
+mod canonical;
 #[cfg(feature = "json")]
 mod census;
-pub(crate) mod fault;
+mod digest;
+mod fault;
 #[cfg(feature = "json")]
 mod json;
 #[cfg(feature = "json")]
@@ -15,9 +17,10 @@ mod reader;
 mod schema;
 mod shape;
 mod stored;
-pub(crate) mod walk;
+mod walk;
 mod writer;
 
+pub(crate) use digest::are_equal;
 pub use schema::{Codec, Outdated, Schema};
 
 /// Refuses a stored value whose codec this build lacks.

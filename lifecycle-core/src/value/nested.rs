@@ -13,7 +13,7 @@ use serde::de::{
     DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, VariantAccess, Visitor,
 };
 
-use crate::limits::MAX_DEPTH;
+use crate::base::limits::MAX_DEPTH;
 
 /// Any of serde's reading parts, with the depth at which it works.
 pub(super) struct Nested<'a, T> {

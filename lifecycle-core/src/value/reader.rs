@@ -6,7 +6,7 @@
 use serde::de::{self, Deserialize, DeserializeSeed, Visitor, value::U32Deserializer};
 
 use super::fault::{Fault, fault};
-use crate::limits::MAX_DEPTH;
+use crate::base::limits::MAX_DEPTH;
 
 /// How many items that take no bytes a value may hold, beyond one for each of its bytes.
 pub(super) const SPARE_EMPTY_ITEMS: usize = 1024;

@@ -9,7 +9,7 @@ use super::{
     fault::Fault,
     stored::{self, Stored},
 };
-use crate::error::{Error, error};
+use crate::base::error::{Error, error};
 
 /// The encoding of a stored value.
 ///

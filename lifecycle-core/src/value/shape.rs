@@ -9,7 +9,7 @@ use super::{
     fault::{Fault, fault},
     walk::{Event, Group, Label, Observer, Scalar, Step},
 };
-use crate::limits::MAX_DEPTH;
+use crate::base::limits::MAX_DEPTH;
 
 /// The bytes that paths are spelled with.
 #[derive(Clone, Copy)]

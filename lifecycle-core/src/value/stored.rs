@@ -12,7 +12,7 @@ use super::{
     walk::walk,
     writer::Writer,
 };
-use crate::{
+use crate::base::{
     error::{Error, error},
     limits::MAX_VALUE,
     wire::Wire,

@@ -5,7 +5,7 @@ use core::fmt::Display;
 use serde::ser::{self, Serialize};
 
 use super::fault::{Fault, display};
-use crate::limits::MAX_DEPTH;
+use crate::base::limits::MAX_DEPTH;
 
 /// One thing that serde visited. Newtypes and the names of types leave no event.
 #[derive(Clone, Copy)]

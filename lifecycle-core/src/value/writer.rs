@@ -10,7 +10,7 @@ use super::{
     shape::Shape,
     walk::{Event, Group, Observer, Scalar, Step},
 };
-use crate::limits::MAX_VALUE;
+use crate::base::limits::MAX_VALUE;
 
 /// No readable value has more items: each takes a byte, or some of the allowance for empty ones.
 const MAX_ITEMS: usize = 2 * MAX_VALUE + SPARE_EMPTY_ITEMS;

@@ -4,8 +4,8 @@ use core::fmt;
 
 use super::text::{Printer, Span};
 use crate::{
-    EffectState, Entry, Overdue, PauseReason, Resolution, ResumedFrom, States, error::Printable,
-    untyped::EntryView,
+    EffectState, Entry, Overdue, PauseReason, Resolution, ResumedFrom, States,
+    base::error::Printable, operation::untyped::EntryView,
 };
 
 impl EntryView<'_> {

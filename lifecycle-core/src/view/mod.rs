@@ -1,12 +1,10 @@
 //! What people and their tools read. Nothing here changes an operation.
 
 mod entry;
-#[cfg(feature = "std")]
-pub mod health;
 mod sentence;
 mod shown;
 mod status;
-mod text;
+pub(crate) mod text;
 mod timeline;
 mod timings;
 
@@ -16,6 +14,6 @@ pub use status::{Blocker, LastEvent, Staleness, Status};
 pub use timings::Timings;
 
 /// Durations serialize as whole microseconds, the resolution of a history, so sums stay exact.
-fn micros(duration: core::time::Duration) -> u64 {
+pub(crate) fn micros(duration: core::time::Duration) -> u64 {
     duration.as_micros().try_into().unwrap_or(u64::MAX)
 }

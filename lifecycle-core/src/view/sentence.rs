@@ -6,8 +6,8 @@ use alloc::{format, string::String};
 use super::{Blocker, Staleness, Status, text::Span};
 use crate::{
     Action, Cause, PauseReason, PendingPause, Resolution, State,
-    standard::StandardView,
-    untyped::{RuleSet, Untyped},
+    operation::untyped::{RuleSet, Untyped},
+    rules::standard::StandardView,
 };
 
 pub(super) fn compose<S>(status: &Status<S>, op: &Untyped) -> String {

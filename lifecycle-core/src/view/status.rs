@@ -7,10 +7,10 @@ use super::{Timings, sentence};
 use crate::{
     Action, CancelRequest, Cause, Children, EffectState, Lifecycle, Operation, Overdue,
     PendingPause, Progress, State, States, Timestamp,
+    base::named::named_enum,
     machine::NamedState,
-    named::named_enum,
-    standard::StandardView,
-    untyped::{RuleSet, Untyped},
+    operation::untyped::{RuleSet, Untyped},
+    rules::standard::StandardView,
 };
 
 named_enum! {

@@ -3,10 +3,10 @@
 use alloc::{string::String, vec::Vec};
 use core::fmt;
 
-pub(super) use crate::timestamp::Span;
+pub(crate) use crate::base::timestamp::Span;
 
 /// Prints with a closure, like `fmt::from_fn`, which is newer than the oldest supported compiler.
-pub(super) struct Printer<F>(pub F);
+pub(crate) struct Printer<F>(pub F);
 
 impl<F: Fn(&mut fmt::Formatter<'_>) -> fmt::Result> fmt::Display for Printer<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -18,7 +18,7 @@ impl<F: Fn(&mut fmt::Formatter<'_>) -> fmt::Result> fmt::Display for Printer<F> 
 const WIDEST_COLUMN: usize = 40;
 
 /// Prints each row on a new line, indented, with the columns lined up.
-pub(super) fn write_table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result {
+pub(crate) fn write_table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result {
     let mut widths = Vec::new();
     for row in rows {
         widths.resize(widths.len().max(row.len()), 0);

@@ -11,9 +11,11 @@ use core::fmt;
 use super::text::{Span, write_table};
 use crate::{
     Lifecycle, Operation, Timestamp,
-    error::Printable,
-    operation::WithoutHistory,
-    untyped::{EntryView, Untyped},
+    base::error::Printable,
+    operation::{
+        WithoutHistory,
+        untyped::{EntryView, Untyped},
+    },
 };
 
 /// A summary, then a line for each entry, with control characters escaped and none of the

@@ -6,11 +6,10 @@ use core::{fmt, time::Duration};
 use super::{micros, text::Span};
 use crate::{
     Lifecycle, Operation, OwnStates, PauseReason, State, States, Timestamp,
-    engine::{Engine, is_ahead},
-    history::Substate,
+    base::named::Coded,
+    engine::{Engine, history::Substate, is_ahead},
     machine::{MAX_STATES, Machine, Tag},
-    named::Coded,
-    standard::standard_state,
+    rules::standard::standard_state,
 };
 
 /// An operation's age, split by where it was spent, across all of its attempts.

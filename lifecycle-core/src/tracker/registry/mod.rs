@@ -12,12 +12,15 @@ use futures_lite::FutureExt;
 
 use self::upkeep::Upkeep;
 use super::{
-    Delivery, Tracker, Written,
-    untyped::{Rounds, Saved, UntypedTracker},
+    Tracker,
+    commit::{Saved, Written},
+    outbox::Delivery,
+    sweep::Rounds,
+    untyped::UntypedTracker,
 };
 use crate::{
-    BoxError, By, Entry, Error, HasOutbox, Lifecycle, error::error, history::EntryData,
-    store::FullStore,
+    BoxError, By, Entry, Error, HasOutbox, Lifecycle, base::error::error,
+    engine::history::EntryData, store::FullStore,
 };
 
 type Handled = Pin<Box<dyn Future<Output = Result<(), BoxError>> + Send>>;

@@ -12,11 +12,8 @@ use core::{
 use super::Member;
 use crate::{
     By, Error, ErrorKind,
-    error::error,
-    tracker::{
-        timer,
-        untyped::{Saved, Shift, SweepCursor},
-    },
+    base::error::error,
+    tracker::{commit::Saved, outbox::Shift, sweep::SweepCursor, timer},
 };
 
 type OnError<'a> = &'a (dyn Fn(Error) + Sync);

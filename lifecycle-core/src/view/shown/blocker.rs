@@ -5,9 +5,11 @@ use core::convert::Infallible;
 
 use crate::{
     Blocker, Digest, Error, PauseId, PauseReason, PendingPause, Question, Resolution, Timestamp,
-    error::error,
-    fields::{fields, shown_as},
-    named::named_enum,
+    base::{
+        error::error,
+        fields::{fields, shown_as},
+        named::named_enum,
+    },
 };
 
 named_enum! {

@@ -6,12 +6,14 @@ use core::convert::Infallible;
 use crate::{
     Action, Cause, CheckpointId, EffectState, Entry, Overdue, PauseId, PauseReason, Resolution,
     ResumedFrom, States, Timestamp,
-    fields::{fields, shown_as},
-    history::{Detail, EntryData, Substate},
+    base::{
+        fields::{fields, shown_as},
+        named::{Coded, named_enum},
+    },
+    engine::history::{Detail, EntryData, Substate},
     machine::NamedState,
-    named::{Coded, named_enum},
-    standard::{AWAITS_CALLBACK, PERMANENT},
-    untyped::EntryView,
+    operation::untyped::EntryView,
+    rules::standard::{AWAITS_CALLBACK, PERMANENT},
     view::micros,
 };
 

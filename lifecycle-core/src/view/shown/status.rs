@@ -6,7 +6,7 @@ use super::timings::ShownTimings;
 use crate::{
     Action, Blocker, CancelRequest, Cause, Children, Error, LastEvent, Overdue, Progress,
     Staleness, States, Status, Timestamp,
-    fields::{fields, shown_as},
+    base::fields::{fields, shown_as},
     machine::NamedState,
 };
 

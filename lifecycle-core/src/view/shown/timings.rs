@@ -7,8 +7,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{
     Error, Machine, PauseReason, State, States, Timings,
-    error::error,
-    fields::{fields, plain_schema, shown_as},
+    base::{
+        error::error,
+        fields::{fields, plain_schema, shown_as},
+    },
     view::{micros, timings::ByState},
 };
 

@@ -5,8 +5,12 @@ use core::marker::PhantomData;
 
 use super::{AnyEntry, AnyJobType, AnyOperation};
 use crate::{
-    Action, By, Decision, Digest, Error, Outcome, State, StateInfo, Timestamp, engine::Origin,
-    error::error, machine::Tag, operation::Object, tracker::untyped::Expect, untyped::Untyped,
+    Action, By, Decision, Digest, Error, Outcome, State, StateInfo, Timestamp,
+    base::error::error,
+    engine::Origin,
+    machine::Tag,
+    operation::{Object, untyped::Untyped},
+    tracker::commit::Expect,
 };
 
 pub(in crate::tracker::registry) type Guard =

@@ -16,12 +16,11 @@ pub use operation::{AnyEntry, AnyOperation};
 use super::Registry;
 use crate::{
     Error, Health, Machine, StateInfo, Timestamp,
-    error::Printable,
+    base::{error::Printable, timestamp::Span},
     machine::Tag,
+    operation::untyped::Untyped,
     store::{Condition, FullStore, Order},
-    timestamp::Span,
-    tracker::untyped::{Criteria, UntypedTracker},
-    untyped::Untyped,
+    tracker::{search::Criteria, untyped::UntypedTracker},
 };
 
 /// How long an operation may be due before it counts as [unswept](Survey::unswept).

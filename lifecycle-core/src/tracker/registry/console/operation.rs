@@ -12,8 +12,8 @@ use super::{Erased, Seen};
 use crate::{
     Action, EffectRecord, Lifecycle, Machine, Snapshot, State, StateInfo, States, Status,
     Timestamp,
-    history::EntryData,
-    untyped::{EntryView, Untyped},
+    engine::history::EntryData,
+    operation::untyped::{EntryView, Untyped},
     view::ShownEntry,
 };
 

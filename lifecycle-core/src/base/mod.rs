@@ -1,0 +1,10 @@
+//! What everything else is built from: errors, times, limits, digests and the library's own bytes.
+
+pub(crate) mod digest;
+pub(crate) mod error;
+pub(crate) mod fields;
+pub mod limits;
+pub(crate) mod named;
+pub(crate) mod timestamp;
+pub mod unix;
+pub(crate) mod wire;

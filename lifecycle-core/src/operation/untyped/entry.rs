@@ -1,0 +1,158 @@
+//! What an entry's codes and numbers mean.
+
+use core::{ops::Deref, time::Duration};
+
+use crate::{
+    Action, Cause, CheckpointId, EffectState, Overdue, PauseId, PauseReason, Resolution,
+    ResumedFrom, State, Timestamp,
+    base::named::Coded,
+    engine::history::EntryData,
+    machine::{Machine, Tag},
+    rules::standard::{AWAITS_CALLBACK, PERMANENT, standard_state},
+};
+
+/// The actions that resolve a pause, or one of its questions.
+const RESOLVING: &[Action] =
+    &[Action::Decide, Action::Expire, Action::Resume, Action::DecideQuestion];
+
+/// An entry beside the machine that gives it meaning. [`Entry`](crate::Entry) documents each answer.
+#[derive(Clone, Copy)]
+pub(crate) struct EntryView<'a> {
+    entry: &'a EntryData,
+    machine: &'static Machine,
+}
+
+impl Deref for EntryView<'_> {
+    type Target = EntryData;
+
+    fn deref(&self) -> &EntryData {
+        self.entry
+    }
+}
+
+impl<'a> EntryView<'a> {
+    pub fn new(entry: &'a EntryData, machine: &'static Machine) -> Self {
+        Self { entry, machine }
+    }
+
+    pub fn machine(self) -> &'static Machine {
+        self.machine
+    }
+
+    pub fn state_name(self) -> &'static str {
+        self.machine.name_of(self.state)
+    }
+
+    pub fn previous_name(self) -> Option<&'static str> {
+        self.previous.map(|state| self.machine.name_of(state))
+    }
+
+    pub fn text(self) -> Option<&'a str> {
+        self.entry.detail.text.as_deref()
+    }
+
+    pub fn cause(self) -> Option<Cause> {
+        Cause::of(self.machine, self.state, self.substate).filter(|_| self.is_move)
+    }
+
+    pub fn conflict(self) -> Option<(Tag, u32)> {
+        let state = Tag(self.detail.code.filter(|_| self.action == Action::Conflict)?);
+        Some((state, self.detail.number?.try_into().ok()?)).filter(|_| self.machine.contains(state))
+    }
+
+    pub fn named_conflict(self) -> Option<(&'static str, u32)> {
+        self.conflict().map(|(state, attempt)| (self.machine.name_of(state), attempt))
+    }
+
+    /// The state whose data it replaced.
+    pub fn data_of(self) -> Option<Tag> {
+        let state = Tag(self.detail.code.filter(|_| self.action == Action::ReplaceData)?);
+        self.machine.contains(state).then_some(state)
+    }
+
+    pub fn data_of_name(self) -> Option<&'static str> {
+        self.data_of().map(|state| self.machine.name_of(state))
+    }
+
+    pub fn timeout_at(self) -> Option<Timestamp> {
+        self.detail
+            .source_time
+            .filter(|_| matches!(self.action, Action::Timeout | Action::SetTimeout))
+    }
+
+    pub fn source_time(self) -> Option<Timestamp> {
+        self.detail.source_time.filter(|_| self.timeout_at().is_none())
+    }
+
+    pub fn segment(self) -> Option<u64> {
+        let is_joining = matches!(self.action, Action::Join | Action::ExpectChildren);
+        (self.is_in(State::Running) && !is_joining).then_some(self.stay)
+    }
+
+    pub fn resumed_from(self) -> Option<ResumedFrom> {
+        self.segment().filter(|first| *first == self.number)?;
+        ResumedFrom::from_parts(self.detail.code?, self.detail.number?)
+    }
+
+    pub fn pause(self) -> Option<PauseId> {
+        let is_about_one = RESOLVING.contains(&self.action) || self.action == Action::Checkpoint;
+        self.detail.number.filter(|_| is_about_one || self.parks()).map(PauseId::from)
+    }
+
+    pub fn pause_reason(self) -> Option<PauseReason> {
+        self.substate.read().filter(|_| self.parks() && self.pause().is_some())
+    }
+
+    pub fn resolution(self) -> Option<Resolution> {
+        self.code_of(RESOLVING)
+    }
+
+    pub fn checkpoint(self) -> Option<CheckpointId> {
+        (self.action == Action::Checkpoint).then(|| self.number.into())
+    }
+
+    pub fn amount(self) -> Option<u64> {
+        self.detail.number.filter(|_| matches!(self.action, Action::Spend | Action::SetBudget))
+    }
+
+    pub fn expected_children(self) -> Option<u64> {
+        self.detail.number.filter(|_| matches!(self.action, Action::Join | Action::ExpectChildren))
+    }
+
+    pub fn effect_state(self) -> Option<EffectState> {
+        self.code_of(&[Action::FinishEffect, Action::ReconcileEffect, Action::RevokeEffect])
+    }
+
+    pub fn overdue(self) -> Option<Overdue> {
+        self.code_of(&[Action::Flag])
+    }
+
+    pub fn awaits_callback(self) -> bool {
+        self.pause_reason().is_some() && self.detail.code == Some(AWAITS_CALLBACK)
+    }
+
+    pub fn delay(self) -> Option<Duration> {
+        let retries = (self.action.counts_as_retry() || self.action == Action::Release)
+            && self.is_in(State::Queued);
+        self.detail.number.filter(|_| retries).map(Duration::from_micros)
+    }
+
+    pub fn is_permanent(self) -> bool {
+        (matches!(self.action, Action::Fail | Action::Reconcile | Action::EndJoin)
+            || self.action.is_news())
+            && self.is_in(State::Failed)
+            && self.detail.code == Some(PERMANENT)
+    }
+
+    fn is_in(self, state: State) -> bool {
+        standard_state(self.machine, self.state) == Some(state)
+    }
+
+    fn parks(self) -> bool {
+        self.is_move && self.is_in(State::AwaitingApproval)
+    }
+
+    fn code_of<T: Coded>(self, actions: &[Action]) -> Option<T> {
+        T::from_code(self.detail.code.filter(|_| actions.contains(&self.action))?)
+    }
+}

@@ -1,0 +1,66 @@
+//! Deadlines that count from a time in the future.
+//!
+//! A host that finds such a time cannot tell whether the writer's clock was fast or its own is slow.
+//! Either way the event has happened by now. So it leaves the times alone and notes a *sighting*: the
+//! time by its own clock. A deadline's full length after that, the deadline has passed by any clock.
+//! A host that does not find the time to be in the future pays the sighting no heed.
+
+use super::Untyped;
+use crate::{
+    Timestamp,
+    engine::{Slot, is_far_ahead},
+};
+
+impl Untyped {
+    pub fn is_far_ahead_of(&self, now: Timestamp) -> bool {
+        self.future_date(now).is_some_and(|date| is_far_ahead(date, now))
+    }
+
+    /// Makes the coming write a sighting if it is one. Any write may be a sign of life, so none
+    /// keeps the sighting before it.
+    pub fn note_sighting(&mut self, now: Timestamp) {
+        let sighting = self.is_far_ahead_of(now).then(|| (self.next_version(), now));
+        self.engine.values_mut().set_note(Slot::SIGHTING, sighting.as_ref());
+    }
+
+    pub fn next_version(&self) -> u64 {
+        self.version().saturating_add(1)
+    }
+
+    /// The sighting that the write of `version` made.
+    pub fn sighting_in(&self, version: u64) -> Option<Timestamp> {
+        let (written_in, time): (u64, _) = self.engine.values().note(Slot::SIGHTING)?;
+        (written_in == version).then_some(time)
+    }
+
+    /// The stored sighting, if a host whose time is `now` is to go by it.
+    pub fn sighting(&self, now: Timestamp) -> Option<Timestamp> {
+        self.sighting_in(self.version()).filter(|_| self.is_far_ahead_of(now))
+    }
+
+    /// A copy whose deadlines count from no later than `time`.
+    pub fn counting_from(&self, time: Timestamp) -> Self {
+        let mut copy = self.clone();
+        copy.count_deadlines_from(time);
+        copy
+    }
+
+    /// When sweeps are to look at it, given this sighting.
+    pub fn due_in_store(&self, sighting: Option<Timestamp>) -> Option<Timestamp> {
+        // A host may die between ending a child and updating its parent, and nothing records that.
+        // So a parent with work outstanding is due in every sweep.
+        if self.needs_tending() {
+            return Some(Timestamp::MIN);
+        }
+        let sighted = sighting.and_then(|time| self.counting_from(time).due_at());
+        self.due_at().into_iter().chain(sighted).min()
+    }
+
+    /// Counts its deadlines from its sighting, once one has passed by that count.
+    pub fn heed_sighting(&mut self, now: Timestamp) {
+        let Some(sighted) = self.sighting(now).map(|time| self.counting_from(time)) else { return };
+        if sighted.due_at().is_some_and(|due| due <= now) {
+            *self = sighted;
+        }
+    }
+}

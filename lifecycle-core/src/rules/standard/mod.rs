@@ -1,0 +1,65 @@
+//! The rules of the eight standard states: pauses, claims, cancel requests and their deadlines.
+//!
+//! They work through two borrowed views of an operation, which exist only for the standard machine:
+//! [`StandardView`] reads and [`StandardEditor`] writes.
+
+mod amend;
+mod backoff;
+mod callback;
+mod cancel;
+mod cause;
+mod checkpoint;
+mod claim;
+mod data;
+mod decision;
+mod effect;
+mod entry_id;
+mod failure;
+mod join;
+#[cfg(feature = "tracker")]
+mod obstacle;
+mod offspring;
+mod pause;
+mod permit;
+mod progress;
+mod question;
+mod reopening;
+mod report;
+mod rerun;
+mod retry;
+mod revise;
+mod skew;
+pub(crate) mod state;
+mod substate;
+mod sweep;
+mod transit;
+mod unknown;
+mod view;
+mod work;
+
+pub(crate) use callback::AWAITS_CALLBACK;
+pub use cancel::{CancelRequest, Cancellation};
+pub use cause::Cause;
+pub use checkpoint::{CheckpointId, CheckpointInfo, ResumedFrom};
+pub use claim::ClaimOutcome;
+pub(crate) use claim::{Fence, Segment, superseded};
+#[cfg(feature = "tracker")]
+pub(crate) use data::PARENTAL_SECTIONS;
+pub(crate) use data::StandardData;
+pub use decision::{Answer, Decision, Resolution};
+pub use failure::Failure;
+pub(crate) use failure::PERMANENT;
+pub use join::Join;
+#[cfg(feature = "tracker")]
+pub(crate) use join::Verdict;
+#[cfg(feature = "tracker")]
+pub use obstacle::Obstacle;
+#[cfg(feature = "tracker")]
+pub(crate) use offspring::Halt;
+pub use pause::{Pause, PauseId, PauseReason, PendingPause};
+pub use progress::Progress;
+pub use question::Question;
+pub(crate) use report::WorkNews;
+pub(crate) use substate::{check_substate, standard_state};
+pub use unknown::Finding;
+pub(crate) use view::{StandardEditor, StandardView};

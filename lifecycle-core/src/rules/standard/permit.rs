@@ -1,0 +1,172 @@
+//! Which commands are allowed now. The verbs and the status view ask the same question.
+
+use alloc::vec::Vec;
+
+use super::StandardView;
+use crate::{Action, Error, State, base::error::error};
+
+/// Why a command is not allowed.
+#[derive(Clone, Copy)]
+enum Refusal {
+    State,
+    Paused,
+    Joining,
+    Unjoined,
+    Canceling,
+    OutOfRetries,
+    Permanent,
+    Answered,
+    UnsettledEffect,
+}
+
+#[inline]
+fn refuse_if(holds: bool, refusal: Refusal) -> Result<(), Refusal> {
+    if holds { Err(refusal) } else { Ok(()) }
+}
+
+impl StandardView<'_> {
+    #[inline]
+    fn check(self, action: Action) -> Result<(), Refusal> {
+        use {Action as A, State::*};
+        let data = self.data;
+        match (action, self.state()) {
+            (
+                A::Fail
+                | A::RequestCancel
+                | A::Cancel
+                | A::SetBudget
+                | A::Amend
+                | A::Annotate
+                | A::Link,
+                Running,
+            ) => Ok(()),
+            (A::ReconcileEffect, _) => {
+                refuse_if(data.ledger.in_doubt().next().is_none(), Refusal::State)
+            }
+            (_, Running) if self.is_joining() => Err(Refusal::Joining),
+            (A::Join, Accepted | Queued | Running) => {
+                refuse_if(data.ledger.unsettled().is_some(), Refusal::UnsettledEffect)
+            }
+            (A::Enqueue, Accepted) | (A::Start, Accepted | Queued) => Ok(()),
+            (A::Enqueue | A::Start, AwaitingApproval) => {
+                refuse_if(data.pause.is_some(), Refusal::Paused)
+            }
+            (A::Complete, Running) => {
+                refuse_if(self.must_join(), Refusal::Unjoined)?;
+                refuse_if(self.data.ledger.unsettled().is_some(), Refusal::UnsettledEffect)
+            }
+            (A::Fail, Accepted | Queued | AwaitingApproval) => Ok(()),
+            (A::Complete, Completed) | (A::Fail, Failed) => {
+                refuse_if(!self.engine.lacks_data(), Refusal::State)
+            }
+            // A running operation that was asked to stop is canceled instead.
+            (A::Retry | A::Restart, Running) if data.cancel.is_some() => Ok(()),
+            (A::Retry | A::Restart, Running | Failed) => {
+                refuse_if(data.cancel.is_some(), Refusal::Canceling)?;
+                refuse_if(self.has_failed_for_good(), Refusal::Permanent)?;
+                refuse_if(!self.engine.may_retry(), Refusal::OutOfRetries)?;
+                refuse_if(self.answered_request().is_some(), Refusal::Answered)
+            }
+            (A::Rerun, Failed | Canceled) => {
+                refuse_if(self.answered_request().is_some(), Refusal::Answered)
+            }
+            (A::Release | A::SetProgress, Running) => Ok(()),
+            (A::Expedite, _) => refuse_if(self.wake_up_time().is_none(), Refusal::State),
+            (A::Reject, Accepted) | (A::Pause, Accepted | Queued | Running) => Ok(()),
+            (A::RequestCancel | A::Cancel | A::SetBudget, _) => {
+                refuse_if(self.is_final(), Refusal::State)
+            }
+            (A::Decide, AwaitingApproval) => {
+                refuse_if(data.pause.is_none() || self.awaits_callback(), Refusal::State)
+            }
+            (A::Expire, AwaitingApproval) => {
+                refuse_if(self.pause_deadline().is_none(), Refusal::State)
+            }
+            (A::Checkpoint, Running | AwaitingApproval) | (A::Heartbeat | A::Spend, Running) => {
+                Ok(())
+            }
+            (A::BeginEffect, Running) => refuse_if(data.cancel.is_some(), Refusal::Canceling),
+            (A::FinishEffect, _) => refuse_if(data.ledger.unsettled().is_none(), Refusal::State),
+
+            (A::MarkUnknown, Accepted | Queued | Running | AwaitingApproval) => Ok(()),
+            (A::Reconcile | A::Assign, Unknown) | (A::Amend | A::Annotate | A::Link, _) => Ok(()),
+            _ => Err(Refusal::State),
+        }
+    }
+
+    /// The commands that the state allows now. A guard, or an argument, may still refuse one.
+    pub fn allowed(self) -> impl Iterator<Item = Action> {
+        // These are left out, so that a job which uses none of them has the same status as under
+        // the first release.
+        let is_listed = |action: &Action| {
+            !matches!(action, Action::Release | Action::SetProgress | Action::Join)
+        };
+        Action::ALL.iter().copied().filter(is_listed).filter(move |it| self.check(*it).is_ok())
+    }
+
+    #[inline]
+    pub(super) fn permit(self, action: Action) -> Result<(), Error> {
+        self.check(action).map_err(|refusal| self.explain(action, refusal))
+    }
+
+    pub(super) fn refuse_unsettled_effect(self, action: Action) -> Result<(), Error> {
+        refuse_if(self.data.ledger.unsettled().is_some(), Refusal::UnsettledEffect)
+            .map_err(|refusal| self.explain(action, refusal))
+    }
+
+    #[cold]
+    fn explain(self, action: Action, refusal: Refusal) -> Error {
+        match refusal {
+            Refusal::State => {
+                let allowed = self.allowed().map(Action::name).collect::<Vec<_>>().join(", ");
+                let state = self.state();
+                error!(
+                    IllegalMove,
+                    "cannot {action} an operation that is {state}; allowed: {allowed}"
+                )
+            }
+            Refusal::Paused if self.awaits_callback() => {
+                error!(
+                    PausePending,
+                    "cannot {action} while it waits for a callback; `Report::resume` ends the wait"
+                )
+            }
+            Refusal::Paused => {
+                error!(PausePending, "cannot {action} while a pause is pending; `decide` it first")
+            }
+            Refusal::Joining => error!(
+                JoinPending,
+                "cannot {action} while it waits for its children; it can be canceled, failed or amended"
+            ),
+            Refusal::Unjoined => error!(
+                JoinPending,
+                "cannot {action} before its children; `join` them, or create them as `detached`"
+            ),
+            Refusal::Canceling => error!(CancelRequested, "cannot {action} after a cancel request"),
+            Refusal::OutOfRetries => self.engine.out_of_retries(),
+            Refusal::Permanent => {
+                let why =
+                    self.broken_join().map(|why| alloc::format!(" ({why})")).unwrap_or_default();
+                error!(
+                    PermanentFailure,
+                    "cannot {action} after a permanent failure{why}; `rerun` gives it another go"
+                )
+            }
+            Refusal::Answered => {
+                let name = self.answered_request().map_or("", |effect| effect.name());
+                error!(
+                    AlreadyAnswered,
+                    "cannot {action}: effect {name:?} would not run again, and its callback has come; \
+                     `revoke_effect` it first to ask again, or `amend` if it was not the request"
+                )
+            }
+            Refusal::UnsettledEffect => {
+                let name = self.data.ledger.unsettled().map_or("", |effect| effect.name());
+                error!(
+                    EffectInDoubt,
+                    "cannot {action} until effect {name:?} is finished or reconciled"
+                )
+            }
+        }
+    }
+}

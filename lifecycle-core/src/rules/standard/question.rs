@@ -1,0 +1,238 @@
+//! Several questions in one pause, each decided separately.
+
+use alloc::{string::String, vec::Vec};
+
+use super::{Answer, PendingPause, Resolution, StandardEditor, StandardView};
+use crate::{
+    Action, Digest, Error, Outcome,
+    base::{
+        error::error,
+        limits::{MAX_NAME, MAX_QUESTIONS, check_name, fit_text},
+        named::{Coded, excerpt},
+        wire::{Reader, Wire, wire_struct},
+    },
+    engine::{APPLIED, Origin, Slot},
+};
+
+/// One of the [questions](crate::Pause::question) of a pending pause.
+///
+/// ```
+/// use lifecycle_core::{Decision, Digest, Lifecycle, Pause, State};
+/// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+/// # #[lifecycle(kind = "agent")]
+/// # struct Agent;
+///
+/// let pause = Pause::approval()
+///     .question("refund", "Refund 25.00?", Digest::of(&2500)?)
+///     .question("email", "Write to the customer?", Digest::of("Sorry!")?);
+/// let mut op = Agent.accept("run-1", "api")?.pause(pause, "agent")?.erase();
+///
+/// let shown = op.pending_pause().cloned().expect("it was just opened");
+/// for question in shown.questions() {
+///     let yes = Decision::approve(shown.id()).question(question.name()).digest(question.digest());
+///     op.decide(yes, "reviewer")?;
+/// }
+/// assert_eq!(op.state(), State::Queued);
+/// # Ok::<(), lifecycle_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Question {
+    name: String,
+    prompt: String,
+    digest: Digest,
+    pub(super) answer: Option<Answer>,
+}
+
+wire_struct!(Question { name, prompt, digest, answer });
+
+impl Question {
+    pub(super) fn new(name: String, prompt: String, digest: Digest) -> Self {
+        Self { name, prompt: fit_text(prompt.into()).into_owned(), digest, answer: None }
+    }
+
+    /// Rebuilds a question from a serialized status. `decided` is its resolution and who gave it.
+    pub(crate) fn as_shown(
+        pause: super::PauseId,
+        (name, prompt, digest): (String, String, Digest),
+        decided: Option<(Resolution, String)>,
+    ) -> Self {
+        let answer = decided.map(|(resolution, actor)| Answer { pause, resolution, actor });
+        Self { name, prompt, digest, answer }
+    }
+
+    /// Its name, which is that of the effect that it asks about.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What to show.
+    pub fn prompt(&self) -> &str {
+        &self.prompt
+    }
+
+    /// The digest of what is being approved.
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    /// Its answer, if it has been decided.
+    pub fn answer(&self) -> Option<&Answer> {
+        self.answer.as_ref()
+    }
+}
+
+pub(super) fn check_questions(questions: &[Question]) -> Result<(), Error> {
+    if questions.len() > MAX_QUESTIONS {
+        return Err(error!(Limit, "a pause has at most {MAX_QUESTIONS} questions"));
+    }
+    for (index, Question { name, .. }) in questions.iter().enumerate() {
+        check_name("question's name", name, MAX_NAME)?;
+        if questions.iter().take(index).any(|earlier| earlier.name == *name) {
+            return Err(error!(InvalidInput, "two questions are named {name:?}"));
+        }
+    }
+    Ok(())
+}
+
+/// The answer to a question, which outlasts its pause.
+#[derive(Clone, Debug)]
+pub(crate) struct QuestionAnswer {
+    pub name: String,
+    pub answer: Answer,
+    /// The arguments that the effect of this name may run with, until it has.
+    pub approves: Option<Digest>,
+}
+
+wire_struct!(QuestionAnswer { name, answer, approves });
+
+fn pack_edits(edits: Vec<(&str, &[u8])>) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    edits.put(&mut bytes);
+    (!edits.is_empty()).then_some(bytes)
+}
+
+impl PendingPause {
+    /// The question that a decision names; `None` if it rightly names none.
+    pub(super) fn open_question(&self, name: Option<&str>) -> Result<Option<&Question>, Error> {
+        let id = self.id;
+        let open = || self.open_questions().map(Question::name).collect::<Vec<_>>();
+        let name = match name {
+            Some(name) => name,
+            None if self.questions.is_empty() => return Ok(None),
+            None => {
+                return Err(error!(
+                    WrongQuestion,
+                    "name one of the questions of pause {id}: {:?}",
+                    open()
+                ));
+            }
+        };
+        match self.questions.iter().find(|question| question.name == name) {
+            None => Err(error!(
+                WrongQuestion,
+                "pause {id} has no question {:?}; its open questions are {:?}",
+                excerpt(name),
+                open()
+            )),
+            Some(Question { answer: Some(answer), .. }) => Err(error!(
+                AlreadyDecided,
+                "question {name:?} was already {}, by {:?}",
+                answer.resolution(),
+                answer.actor()
+            )),
+            open => Ok(open),
+        }
+    }
+}
+
+impl<'a> StandardView<'a> {
+    pub fn answer_to(self, question: &str) -> Option<&'a Answer> {
+        self.data
+            .question_answers
+            .iter()
+            .find(|answered| answered.name == question)
+            .map(|it| &it.answer)
+    }
+
+    /// Each answer's edits, encoded, beside its question's name.
+    pub fn question_edits(self) -> Vec<(&'a str, &'a [u8])> {
+        let stored = self.engine.values().get(Slot::QUESTION_EDITS);
+        let mut all: Vec<(&str, _)> =
+            stored.and_then(|it| Reader(it).read().ok()).unwrap_or_default();
+        all.retain(|(name, _)| self.answer_to(name).is_some());
+        all
+    }
+}
+
+impl StandardEditor<'_> {
+    /// A question that is asked again has no answer, and no edits, until it is decided again.
+    pub(super) fn forget_answers_to(&mut self, questions: &[Question]) {
+        let is_asked = |name: &str| questions.iter().any(|question| question.name == name);
+        self.data_mut().question_answers.remove_all(|answered| is_asked(&answered.name));
+        if !questions.is_empty() {
+            match pack_edits(self.view().question_edits()) {
+                Some(kept) => self.engine.values_mut().set_small(Slot::QUESTION_EDITS, kept),
+                None => self.engine.values_mut().clear(Slot::QUESTION_EDITS),
+            }
+        }
+    }
+
+    pub(super) fn decide_question(
+        &mut self,
+        question: &Question,
+        answer: Answer,
+        edits: Option<(Vec<u8>, Digest)>,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        let (edits, edited) = edits.unzip();
+        if let Some(edits) = &edits {
+            let mut all = self.view().question_edits();
+            all.push((question.name(), edits));
+            let all = pack_edits(all);
+            self.engine.values_mut().replace(Slot::QUESTION_EDITS, all)?;
+        }
+        let change = self.engine.stay(Action::DecideQuestion).with_text(question.name());
+        let change = change.with_code(answer.resolution().code()).with_number(answer.pause().0);
+        self.engine.append(change, origin);
+        let is_approved = answer.resolution() == Resolution::Approved;
+        self.record_answer(
+            question,
+            answer,
+            is_approved.then(|| edited.unwrap_or(question.digest)),
+        );
+        if self.data().pause.iter().flat_map(PendingPause::open_questions).next().is_some() {
+            return Ok(APPLIED);
+        }
+        self.resolve(Action::Decide, Resolution::Decided, None, &origin.bare())
+    }
+
+    /// Answers every question that is still open at the deadline.
+    pub(super) fn expire_questions(&mut self, origin: &Origin<'_>) {
+        let Some(pause) = self.data().pause.clone().filter(|it| !it.questions.is_empty()) else {
+            return;
+        };
+
+        for question in pause.open_questions() {
+            self.record_answer(question, Answer::new(pause.id, Resolution::Expired, origin), None);
+        }
+    }
+
+    fn record_answer(&mut self, question: &Question, answer: Answer, approves: Option<Digest>) {
+        let data = self.data_mut();
+        if approves != Some(question.digest) {
+            // Anything but a plain yes withdraws earlier approvals of these arguments. Another
+            // question's approval stands, even of the same arguments.
+            data.approvals.remove_all(|digest| *digest == question.digest);
+            data.ledger.withdraw_approvals(|effect| effect.name() == question.name);
+        }
+        let questions = data.pause.iter_mut().flat_map(|pause| &mut pause.questions);
+        for asked in questions.filter(|asked| asked.name == question.name) {
+            asked.answer = Some(answer.clone());
+        }
+        data.question_answers.push(QuestionAnswer {
+            name: question.name.clone(),
+            answer,
+            approves,
+        });
+    }
+}

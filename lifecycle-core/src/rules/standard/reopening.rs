@@ -1,0 +1,87 @@
+//! What a parent's `rerun` means for its children.
+//!
+//! The rerun only notes that they are to be reopened. Until a tracker has done that and cleared the
+//! note, the parent is due and its join is not decided.
+
+use alloc::{boxed::Box, string::String, vec::Vec};
+
+use super::{Join, PendingPause, Question, StandardEditor, StandardView, state::State};
+use crate::{
+    Error,
+    base::wire::{wire_box, wire_struct},
+    engine::Origin,
+};
+
+/// A rerun that has still to reach some of the parent's children.
+#[derive(Clone, Debug)]
+pub(crate) struct Reopening {
+    /// The attempt that the rerun began.
+    pub attempt: u32,
+    pub actor: String,
+}
+
+wire_struct!(Reopening { attempt, actor });
+wire_box!(Reopening);
+
+/// The decision that a parent was waiting for when a cancel made it wait for its children instead.
+#[derive(Clone, Debug)]
+pub(super) struct ShelvedPause {
+    pause: PendingPause,
+    /// A pause's own bytes leave them out.
+    questions: Vec<Question>,
+}
+
+wire_struct!(ShelvedPause { pause, questions });
+wire_box!(ShelvedPause);
+
+impl<'a> StandardView<'a> {
+    /// The rerun that has still to reach some of its children, unless it has been overtaken.
+    pub fn reopening(self) -> Option<&'a Reopening> {
+        let goes_on = !self.engine.has_ended() && self.data.cancel.is_none();
+        self.data.reopening.as_deref().filter(|_| goes_on)
+    }
+}
+
+impl StandardEditor<'_> {
+    /// Takes the pending pause away, and keeps it for a rerun if it needs a decision.
+    pub(super) fn shelve_pause(&mut self) {
+        let data = self.data_mut();
+        if let Some(mut pause) = data.pause.take().filter(PendingPause::needs_decision) {
+            let questions = core::mem::take(&mut pause.questions);
+            data.shelved_pause = Some(Box::new(ShelvedPause { pause, questions }));
+        }
+    }
+
+    /// Readies a parent for the attempt that a rerun is about to open.
+    pub(super) fn reopen_family(&mut self, origin: &Origin<'_>) -> Result<(), Error> {
+        if self.view().admitted() == 0 {
+            return Ok(());
+        }
+        let (attempt, actor) = (self.engine.next_attempt()?, origin.actor.into());
+        let shelved = self.data_mut().shelved_pause.take();
+        // A cancel may have made this join, and meeting it would skip the step that was cut short.
+        let stopping = Some(Join::to_stop(self.view().expected_children()));
+        if self.state() == State::Canceled && self.view().join() == stopping {
+            self.leave_join();
+        }
+        let data = self.data_mut();
+        if let Some(ShelvedPause { mut pause, questions }) = shelved.map(|it| *it) {
+            pause.questions = questions;
+            data.pause = Some(pause);
+        }
+        data.reopening = Some(Box::new(Reopening { attempt, actor }));
+        Ok(())
+    }
+
+    /// Notes that the rerun which began `attempt` has reached every child.
+    #[cfg(feature = "tracker")]
+    pub fn note_reopened(&mut self, attempt: u32) {
+        if self.view().halt().is_some() {
+            // The halt may have passed a child that was reopened just afterwards.
+            self.offspring_mut().retell();
+        } else if self.data_mut().reopening.take_if(|it| it.attempt == attempt).is_none() {
+            return;
+        }
+        self.engine.touch();
+    }
+}

@@ -1,0 +1,125 @@
+//! How a tracker fills in the report.
+
+use alloc::{string::ToString, vec::Vec};
+
+use super::{
+    Conflict, EffectInDoubt, Ended, FutureDated, Health, Listing, MissedDeadline, Obstacle, Open,
+    OutboxBacklog, OverdueUnknown, Stranded, UnreadableRow, band_of,
+};
+use crate::{
+    Cause, Error, Overdue, State, Timestamp,
+    machine::{NamedState, descriptor::Descriptor},
+    operation::untyped::{EntryView, Untyped},
+    rules::{deadline::Deadline, standard::StandardView},
+};
+
+impl<S> Health<S> {
+    pub(crate) fn new(Descriptor { kind, machine, .. }: Descriptor, as_of: Timestamp) -> Self {
+        let open = machine
+            .tags()
+            .filter(|state| !machine.is_terminal(*state))
+            .map(|state| NamedState::new(machine, state));
+        Self {
+            kind: kind.into(),
+            as_of,
+            open: open.map(|state| Open { state, oldest: None, by_age: [0; _] }).collect(),
+            ended: Vec::new(),
+            due_for_sweep: 0,
+            backing_off: 0,
+            awaiting_callbacks: 0,
+            open_questions: 0,
+            joining: 0,
+            conflicts: Listing::EMPTY,
+            overdue_unknowns: Listing::EMPTY,
+            missed_deadlines: Listing::EMPTY,
+            effects_in_doubt: Listing::EMPTY,
+            future_dated: Listing::EMPTY,
+            stranded: Listing::EMPTY,
+            unreadable: Listing::EMPTY,
+            outbox: None,
+        }
+    }
+
+    pub(crate) fn set_backlog(&mut self, backlog: Option<OutboxBacklog>) {
+        self.outbox = backlog.filter(|it| it.waiting > 0 || it.set_aside > 0);
+    }
+
+    pub(crate) fn add_ended(&mut self, state: NamedState<S>, cause: Option<Cause>, count: u64) {
+        self.ended.push(Ended { state, cause, count });
+    }
+
+    pub(crate) fn add_unreadable(&mut self, id: &str, error: &Error) {
+        self.unreadable.add(UnreadableRow { id: id.into(), error: error.clone() }, |_| self.as_of);
+    }
+
+    /// `total` counts those that are not added too.
+    pub(crate) fn add_conflicts<'a>(
+        &mut self,
+        total: u64,
+        entries: impl Iterator<Item = (&'a str, EntryView<'a>)>,
+    ) {
+        for (id, entry) in entries {
+            let named = |state| NamedState::new(entry.machine(), state);
+            let claimed = named(entry.conflict().map_or(entry.state, |(state, _)| state));
+            let conflict = Conflict {
+                id: id.into(),
+                entry: entry.number,
+                at: entry.at,
+                state: named(entry.state),
+                claimed,
+            };
+            self.conflicts.add(conflict, Conflict::at);
+        }
+        self.conflicts.set_total(total);
+    }
+
+    pub(crate) fn add(&mut self, op: &Untyped) {
+        let (engine, now) = (op.engine(), self.as_of);
+        let (id, state) = (engine.id(), NamedState::new(engine.machine(), engine.state()));
+        if let Some(open) = self.open.iter_mut().find(|open| open.state == state) {
+            let age = now.since(engine.summary().created_at());
+            open.oldest = open.oldest.max(Some(age));
+            open.by_age[band_of(age)] += 1;
+        }
+        self.due_for_sweep += u64::from(op.due_at().is_some_and(|due| due <= now));
+        op.missed_deadlines(now).for_each(|missed| self.add_overdue(op, state, missed));
+        if let Some(dated) = op.future_date(now) {
+            self.future_dated.add(FutureDated { id: id.into(), state, dated }, FutureDated::dated);
+        }
+        for effect in op.effects_in_doubt(now) {
+            let (effect, begun_at) = (effect.name().to_string(), effect.begun_at());
+            let doubt = EffectInDoubt { id: id.into(), state, effect, begun_at };
+            self.effects_in_doubt.add(doubt, EffectInDoubt::begun_at);
+        }
+        op.standard().into_iter().for_each(|standard| self.add_waits(standard));
+    }
+
+    fn add_waits(&mut self, op: StandardView<'_>) {
+        let now = self.as_of;
+        self.backing_off += u64::from(op.waits_until(now).is_some());
+        self.joining += u64::from(op.is_joining());
+        if let Some(pause) = op.pending_pause().filter(|_| op.state() == State::AwaitingApproval) {
+            self.awaiting_callbacks += u64::from(pause.is_callback());
+            self.open_questions += pause.open_questions().count() as u64;
+        }
+        if let Some((obstacle, since)) = op.obstacle(now) {
+            self.add_stranded(op.engine().id(), obstacle, since);
+        }
+    }
+
+    pub(crate) fn add_stranded(&mut self, id: &str, obstacle: Obstacle, since: Timestamp) {
+        self.stranded.add(Stranded { id: id.into(), obstacle, since }, Stranded::since);
+    }
+
+    fn add_overdue(&mut self, op: &Untyped, state: NamedState<S>, (overdue, deadline): Deadline) {
+        let (id, assignment) =
+            (op.engine().id().into(), op.standard().and_then(StandardView::assignment));
+        if let (Overdue::Reconcile, Some((owner, reconcile_by))) = (overdue, assignment) {
+            let unknown = OverdueUnknown { id, owner: owner.into(), reconcile_by };
+            self.overdue_unknowns.add(unknown, OverdueUnknown::reconcile_by);
+        } else {
+            let missed = MissedDeadline { id, state, overdue, deadline };
+            self.missed_deadlines.add(missed, MissedDeadline::deadline);
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Finding operations by several conditions at once, in order of time.
+
+use alloc::{collections::BTreeMap, string::String, vec::Vec};
+
+use super::page::UntypedPage;
+use crate::{
+    Error, Timestamp,
+    base::{
+        limits::{MAX_NAME, check_name},
+        named::Coded,
+        wire::Wire,
+    },
+    machine::Tag,
+    operation::untyped::Untyped,
+    rules::standard::StandardView,
+    store::{Condition, Order, Query},
+    tracker::{
+        commit::{check_id, check_limit, check_reference},
+        cursor,
+        untyped::{PAGE, UntypedTracker},
+    },
+};
+
+/// A [`Search`](crate::Search) with its states' type left out.
+#[derive(Clone, Debug)]
+pub(in crate::tracker) struct Criteria {
+    pub order: Order,
+    pub conditions: Vec<Condition>,
+    // These two become conditions only when the search runs. They depend on the time, and a cursor
+    // must stay valid as that passes.
+    pub is_ready: bool,
+    pub is_overdue: bool,
+    /// Whether it must have ended badly after an effect succeeded, which only reading it shows.
+    pub has_effects_left: bool,
+}
+
+/// An operation's time and id.
+type Place = (Timestamp, String);
+
+impl Criteria {
+    fn check(&self) -> Result<(), Error> {
+        self.conditions.iter().try_for_each(|condition| match condition {
+            Condition::Reference { name, value } => check_reference(name, value),
+            Condition::Parent { kind, id } => {
+                check_name("parent's kind", kind, MAX_NAME).and(check_id(id))
+            }
+            _ => Ok(()),
+        })
+    }
+
+    /// Bytes that are the same for two searches if they ask the same, in any order.
+    fn scope(&self, kind: &str) -> Vec<u8> {
+        let mut parts: Vec<_> = self.conditions.iter().map(encode).collect();
+        parts.sort_unstable();
+        let mut scope = Vec::new();
+        ((kind, parts), (self.order == Order::Newest, (self.is_ready, self.is_overdue)))
+            .put(&mut scope);
+        scope.extend(self.has_effects_left.then_some(1));
+        scope
+    }
+}
+
+fn encode(condition: &Condition) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let out = &mut bytes;
+    match condition {
+        Condition::States(tags) => (0_u8, tags.as_slice()).put(out),
+        Condition::Cause(cause) => (1_u8, cause.code()).put(out),
+        Condition::PauseReason(reason) => (2_u8, reason.code()).put(out),
+        Condition::Reference { name, value } => (3_u8, (name.as_str(), value.as_str())).put(out),
+        Condition::Parent { kind, id } => (4_u8, (kind.as_str(), id.as_str())).put(out),
+        Condition::Created(range) => (5_u8, (*range.start(), *range.end())).put(out),
+        Condition::Changed(range) => (6_u8, (*range.start(), *range.end())).put(out),
+        Condition::UnsettledEffects => 7_u8.put(out),
+        Condition::Conflicted => 8_u8.put(out),
+        Condition::ReadyBy(time) => (9_u8, *time).put(out),
+    }
+    bytes
+}
+
+/// Whether an operation that an index found still satisfies a condition.
+fn satisfies(operation: &Untyped, condition: &Condition) -> bool {
+    let (engine, standard) = (operation.engine(), operation.standard());
+    match condition {
+        Condition::States(tags) => tags.contains(&engine.state().0),
+        Condition::Cause(cause) => operation.cause() == Some(*cause),
+        Condition::PauseReason(reason) => {
+            standard.and_then(StandardView::pause_reason) == Some(*reason)
+        }
+        Condition::Reference { name, value } => engine.has_reference(name, value),
+        Condition::Parent { kind, id } => {
+            operation.parent().is_some_and(|it| (&it.kind, &it.id) == (kind, id))
+        }
+        Condition::Created(range) => range.contains(&engine.summary().created_at()),
+        Condition::Changed(range) => range.contains(&engine.summary().changed_at()),
+        Condition::UnsettledEffects => operation.ledger().unsettled().is_some(),
+        // The head does not record this, so the store's answer stands.
+        Condition::Conflicted => true,
+        Condition::ReadyBy(time) => {
+            standard.and_then(StandardView::ready_at).is_some_and(|at| at <= *time)
+        }
+    }
+}
+
+impl<S: Query> UntypedTracker<S> {
+    /// What the store is asked at `now`. No column says what is overdue, so that reads all that is
+    /// open.
+    fn conditions(&self, criteria: &Criteria, now: Timestamp) -> Result<Vec<Condition>, Error> {
+        criteria.check()?;
+        let machine = self.job.descriptor.machine;
+        let states = |is_wanted: &dyn Fn(Tag) -> bool| {
+            Condition::States(
+                machine.tags().filter(|tag| is_wanted(*tag)).map(|tag| tag.0).collect(),
+            )
+        };
+        let mut conditions = criteria.conditions.clone();
+        conditions.extend(criteria.is_ready.then_some(Condition::ReadyBy(now)));
+        conditions.extend(criteria.is_overdue.then(|| states(&|tag| !machine.is_terminal(tag))));
+        conditions
+            .extend(criteria.has_effects_left.then(|| states(&|tag| machine.is_bad_ending(tag))));
+        Ok(conditions)
+    }
+
+    pub async fn search(
+        &self,
+        criteria: &Criteria,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<UntypedPage, Error> {
+        check_limit(limit)?;
+        let now = self.now();
+        let conditions = self.conditions(criteria, now)?;
+        let scope = criteria.scope(self.kind());
+        let mut place: Option<Place> =
+            after.map(|text| cursor::open(&scope, text, "search")).transpose()?;
+        let passes = |op: &Untyped| {
+            conditions.iter().all(|it| satisfies(op, it))
+                && (!criteria.is_overdue || op.missed_deadlines(now).next().is_some())
+                && (!criteria.has_effects_left || op.effects_left_standing().next().is_some())
+        };
+        let (mut found, mut asked) = (UntypedPage::default(), limit);
+        loop {
+            let last = place.as_ref().map(|(time, id)| (*time, id.as_str()));
+            let mut places = self
+                .store
+                .search(self.kind(), &conditions, criteria.order, last, asked.saturating_add(1))
+                .await?;
+            let mut has_more = places.len() > asked;
+            places.truncate(asked);
+            let ids: Vec<&str> = places.iter().map(|(_, id)| id.as_str()).collect();
+            let read = if ids.is_empty() {
+                Vec::new()
+            } else {
+                self.job.get_many(&self.store, &ids).await?
+            };
+            for (next, read) in places.into_iter().zip(read) {
+                if found.len() == limit {
+                    has_more = true;
+                    break;
+                }
+                found.add(&next.1, read, passes);
+                place = Some(next);
+            }
+            if !has_more || found.len() == limit {
+                found.next = place.filter(|_| has_more).map(|place| cursor::seal(&scope, &place));
+                return Ok(found);
+            }
+            asked = asked.max(PAGE);
+        }
+    }
+
+    /// How many are in each state.
+    pub async fn count_by_state(&self, criteria: &Criteria) -> Result<Vec<(Tag, u64)>, Error> {
+        let mut counts = BTreeMap::new();
+        if criteria.is_overdue || criteria.has_effects_left {
+            let mut page = self.search(criteria, None, PAGE).await?;
+            loop {
+                page.operations
+                    .iter()
+                    .for_each(|op| *counts.entry(op.engine().state().0).or_default() += 1);
+                let Some(next) = page.next else { break };
+                page = self.search(criteria, Some(&next), PAGE).await?;
+            }
+        } else {
+            counts.extend(
+                self.store
+                    .count_by_state(self.kind(), &self.conditions(criteria, self.now())?)
+                    .await?,
+            );
+        }
+        Ok(counts.into_iter().map(|(tag, count)| (Tag(tag), count)).collect())
+    }
+}

@@ -1,0 +1,139 @@
+//! A worker as one call: claim, keep the claim alive while a function works, and record its result.
+
+mod claiming;
+mod ending;
+mod reply;
+mod signals;
+mod stop;
+mod supervise;
+mod work;
+
+use alloc::sync::Arc;
+use core::{future, pin::pin, task::Poll};
+
+use futures_lite::future::or;
+
+pub use reply::Reply;
+pub(super) use signals::Signals;
+pub use stop::Stop;
+pub use work::Work;
+
+use self::{ending::Ending, supervise::Supervisor};
+use super::outage::unless_shut_down;
+use crate::{By, Error, ErrorKind, Standard, store::Store, tracker::Tracker};
+
+impl<J: Standard, S: Store> Tracker<J, S> {
+    /// Handles one delivery from a queue: claims the operation, sends heartbeats while `function`
+    /// works, records its result in one write, and says what to do with the message.
+    ///
+    /// ```
+    /// use lifecycle_core::{Lifecycle, MemoryStore, State, Tracker, block_on};
+    /// # async fn write_csv(dataset: &str) -> std::io::Result<String> { Ok(format!("{dataset}.csv")) }
+    ///
+    /// #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+    /// #[lifecycle(kind = "export", output = String, max_retries = 3, backoff(initial = 1s, max = 1h))]
+    /// struct Export {
+    ///     dataset: String,
+    /// }
+    ///
+    /// let exports = Tracker::new(MemoryStore::default());
+    /// block_on(exports.create("export-42", &Export { dataset: "orders".into() }, "api"))?;
+    ///
+    /// let reply = block_on(exports.run("export-42", "worker-1", async |work| {
+    ///     Ok(write_csv(&work.job().dataset).await?)
+    /// }));
+    /// assert_eq!((reply.state(), reply.redeliver_after()), (Some(State::Completed), None));
+    /// # Ok::<(), lifecycle_core::Error>(())
+    /// ```
+    ///
+    /// | The function | The operation |
+    /// |---|---|
+    /// | returns `Ok` | completes |
+    /// | passes an error on with `?`, panics, or outlasts the `running` deadline | is queued again after a wait or, with no retry left, fails for good |
+    /// | passes on what no retry can cure: a decline, a spent budget or a limit | fails for good |
+    /// | returns a [`Stop`] | does as that says |
+    /// | passes on a cancel request | is canceled |
+    /// | passes on a shutdown, the store's failure, or an effect's result that this host cannot read | is released, with no retry spent; but for a shutdown, after a wait |
+    /// | leaves an effect in doubt, and does not pause | is unknown, unless a next attempt may repeat the effect |
+    ///
+    /// The function is dropped when it outlasts the `running` deadline or its claim is superseded,
+    /// but never between the start of an effect and the record of how it went.
+    ///
+    /// Heartbeats go out every ten seconds, or four times in each `silence` deadline if that is more
+    /// often. They share the function's task, so move long blocking calls to another thread. If this
+    /// future is dropped they stop, and the operation falls silent as if its worker had died.
+    ///
+    /// A claim whose answer is lost is looked up, and a result is tried again through an outage: for
+    /// an hour while the store is away, locked, full or read-only, and until the `silence` deadline
+    /// after any other fault.
+    ///
+    /// It returns no `Result`, since the message needs an answer whatever goes wrong. Log
+    /// [`Reply::error`].
+    pub async fn run<'t, 'b, Worked>(
+        &'t self,
+        id: &str,
+        by: impl Into<By<'b>>,
+        function: impl FnOnce(Work<'t, J, S>) -> Worked,
+    ) -> Reply
+    where
+        Worked: Future<Output = Result<J::Output, Stop<J>>>,
+    {
+        self.run_until(id, by, future::pending::<()>(), function).await
+    }
+
+    /// Like [`run`](Self::run), for a worker that must stop when `shutdown` is ready, as at a deploy.
+    ///
+    /// From then on nothing is claimed, and the function is [asked to stop](Work::stopping). After
+    /// five seconds it is dropped, as soon as no effect is under way. Unfinished work is released:
+    /// queued again at once, with its checkpoint, and with no retry spent. A write that the store
+    /// does not take within four seconds is given up.
+    pub async fn run_until<'t, 'b, Worked>(
+        &'t self,
+        id: &str,
+        by: impl Into<By<'b>>,
+        shutdown: impl Future,
+        function: impl FnOnce(Work<'t, J, S>) -> Worked,
+    ) -> Reply
+    where
+        Worked: Future<Output = Result<J::Output, Stop<J>>>,
+    {
+        let (by, mut shutdown) = (by.into(), pin!(shutdown));
+        if future::poll_fn(|context| Poll::Ready(shutdown.as_mut().poll(context).is_ready())).await
+        {
+            return Reply::AT_ONCE;
+        }
+        let signals = Arc::new(Signals::default());
+        let relay = async {
+            shutdown.await;
+            signals.shut_down();
+            future::pending().await
+        };
+        let handle = async {
+            let claimed = unless_shut_down(self.claim_to_run(id, &by), &signals).await;
+            let (claim, operation, job) = match claimed.flatten() {
+                Ok((Some((claim, job)), operation)) => (claim, operation, job),
+                Ok((None, operation)) => return Reply::about(&operation, self.now()),
+                Err(error) => return Reply::failed(error),
+            };
+            // A claim that was found late may have had a cancel request meanwhile.
+            signals.learn(Ok(&operation));
+            let work = Work::new(self, claim.clone(), operation, job, signals.clone());
+            let supervisor = Supervisor {
+                tracker: self,
+                claim: &claim,
+                signals: &signals,
+                started_at: self.now(),
+            };
+            let function = async { Ending::of(function(work).await, &signals) };
+            let ending = supervisor.watch(function).await;
+            let record = ending.record(self, &claim, signals.was_refused_a_repeat());
+            unless_shut_down(record, &signals).await.unwrap_or_else(Reply::failed)
+        };
+        or(handle, relay).await
+    }
+}
+
+/// Whether the claim will never work again.
+fn is_loss_of_claim(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Superseded | ErrorKind::Purged | ErrorKind::NotFound)
+}

@@ -1,0 +1,158 @@
+//! What a worker's function is given.
+
+use alloc::sync::Arc;
+use core::fmt;
+
+use futures_lite::future::yield_now;
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::signals::Signals;
+use crate::{
+    Claim, Digest, Effect, EffectError, Error, ErrorKind, IdempotencyKey, Progress, Snapshot,
+    Standard, Tracker, Written, store::Store, tracker::work::effect::Runner,
+};
+
+/// The claimed job that [`Tracker::run`] gives its function, and the ways to write to it.
+///
+/// Pass its errors on with `?`. A cancel request then cancels the operation, and a shutdown or a
+/// failure of the store releases it. None of those spends a retry.
+pub struct Work<'t, J: Standard, S> {
+    tracker: &'t Tracker<J, S>,
+    claim: Claim<J>,
+    operation: Snapshot<J>,
+    job: J,
+    signals: Arc<Signals>,
+}
+
+impl<'t, J: Standard, S: Store> Work<'t, J, S> {
+    pub(super) fn new(
+        tracker: &'t Tracker<J, S>,
+        claim: Claim<J>,
+        operation: Snapshot<J>,
+        job: J,
+        signals: Arc<Signals>,
+    ) -> Self {
+        Self { tracker, claim, operation, job, signals }
+    }
+
+    /// The job.
+    pub fn job(&self) -> &J {
+        &self.job
+    }
+
+    /// The operation as it was claimed, with the [checkpoint](crate::Operation::progress) to resume
+    /// from and any [answer](crate::Operation::human_answer) to a pause.
+    pub fn operation(&self) -> &Snapshot<J> {
+        &self.operation
+    }
+
+    /// The claim, as for [reconciling an effect](Claim::reconcile_effect) or naming the actor.
+    pub fn claim(&self) -> &Claim<J> {
+        &self.claim
+    }
+
+    /// Waits for a cancel request or a shutdown, and gives the error to pass on:
+    /// [`CancelRequested`](ErrorKind::CancelRequested) or [`ShuttingDown`](ErrorKind::ShuttingDown).
+    /// Race a long step against it. A request arrives with the next heartbeat or other write.
+    pub async fn stopping(&self) -> Error {
+        let request = self.signals.next_request_to_stop().await;
+        let _ = self.signals.tell::<()>(Err(request.clone()));
+        request
+    }
+
+    /// Saves the point that a later attempt resumes from. That makes it a good place to stop.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Claim::checkpoint`]. After a cancel request or a shutdown it still saves, and
+    /// then fails with the error that [`stopping`](Self::stopping) gives.
+    pub async fn checkpoint(&self, checkpoint: &J::Checkpoint) -> Result<(), Error> {
+        self.update(|op| op.checkpoint(checkpoint, self.claim.actor())).await?;
+        self.signals.tell(self.signals.request_to_stop().map_or(Ok(()), Err))
+    }
+
+    /// Shows how far the work has come.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`set_progress`](crate::Operation::set_progress) and of [`update`](Self::update).
+    pub async fn set_progress(&self, progress: Progress) -> Result<(), Error> {
+        let progress = progress.fitted();
+        self.update(|op| op.set_progress(progress.clone(), self.claim.actor())).await.map(drop)
+    }
+
+    /// Like [`Claim::update`], for any other verb, such as `spend` or `link`. To end or pause the
+    /// work, return from the function instead.
+    pub async fn update<T>(
+        &self,
+        mut change: impl FnMut(&mut Snapshot<J>) -> Result<T, Error>,
+    ) -> Result<Written<J, T>, Error> {
+        // A store may answer without ever waiting, and a loop of updates would then starve the
+        // heartbeats.
+        yield_now().await;
+        // An error of the closure's own says nothing of the claim: it may be about another operation.
+        let mut is_own_error = false;
+        let change = |op: &mut Snapshot<J>| {
+            let was_held = op.is_held_by(&self.claim);
+            change(op).inspect_err(|_| is_own_error = was_held)
+        };
+        let written = self.claim.update(self.tracker, change).await;
+        if written.is_ok() || !is_own_error {
+            self.signals.learn(written.as_ref().map(Written::operation));
+        }
+        self.signals.tell(written)
+    }
+
+    /// Runs an external action at most once, as [`Claim::effect`] does. Once it has begun, the
+    /// function is not dropped until it is recorded, so give `act` a timeout of its own.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Claim::effect`]. After a cancel request or a shutdown it does not call `act`, and
+    /// fails with the error that [`stopping`](Self::stopping) gives, unless the effect is a
+    /// [clean-up](Effect::clean_up).
+    pub async fn effect<R, Acted>(
+        &self,
+        effect: &Effect<R>,
+        arguments: &(impl Serialize + ?Sized),
+        act: impl FnOnce(IdempotencyKey) -> Acted,
+    ) -> Result<R, Error>
+    where
+        R: Serialize + DeserializeOwned,
+        Acted: Future<Output = Result<R, EffectError>>,
+    {
+        yield_now().await;
+        let _out = match self.signals.admit_effect(effect.terms().cleans_up) {
+            Ok(out) => out,
+            Err(refusal) => return self.signals.tell(Err(refusal)),
+        };
+        let mut was_called = false;
+        let act = |key| {
+            was_called = true;
+            act(key)
+        };
+        let (runner, by) = (Runner::Work(&self.claim, &self.signals), self.claim.actor().into());
+        let result = match Digest::of(arguments) {
+            Ok(digest) => {
+                self.tracker.run_effect(self.claim.id(), runner, effect, digest, act, &by).await
+            }
+            Err(error) => Err(error),
+        };
+        if let Err(error) = &result {
+            if error.kind() == ErrorKind::EffectInDoubt && !was_called {
+                self.signals.refuse_repeat();
+            }
+            self.signals.learn::<J>(Err(error));
+        }
+        if effect.terms().cleans_up {
+            return self.signals.tell_of_clean_up(result);
+        }
+        self.signals.tell(result)
+    }
+}
+
+impl<J: Standard, S> fmt::Debug for Work<'_, J, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Work").field("claim", &self.claim).finish_non_exhaustive()
+    }
+}
