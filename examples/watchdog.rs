@@ -22,7 +22,7 @@ use std::{
 
 use job::Refund;
 use lifecycle_core::{BoxError, Effect, ManualClock, Pause, Timestamp, Tracker, block_on};
-use lifecycle_sqlite::{SqliteOptions, SqliteStore};
+use lifecycle_sqlite::SqliteStore;
 
 #[derive(Clone, Copy)]
 enum Verdict {
@@ -45,8 +45,9 @@ fn main() -> ExitCode {
 }
 
 async fn watch(path: &Path) -> Result<Verdict, BoxError> {
-    // A mistyped path must not become an empty database that looks healthy for ever.
-    let refunds = Tracker::<Refund, _>::new(SqliteOptions::new().create(false).open(path)?);
+    // A mistyped path must not become an empty database that looks healthy for ever, and
+    // migrating is for the application to do.
+    let refunds = Tracker::<Refund, _>::new(SqliteStore::open_existing(path)?);
     let mut out = io::stdout();
 
     let (mut pass, mut failures) = (refunds.sweep_pass("watchdog"), 0);

@@ -23,7 +23,7 @@ use axum::Extension;
 use clap::{Parser, Subcommand};
 use lifecycle_console::{Command, Console, Operator};
 use lifecycle_core::{BoxError, Lifecycle, Registry, Snapshot, Tracker};
-use lifecycle_sqlite::SqliteOptions;
+use lifecycle_sqlite::SqliteStore;
 use serde::{Deserialize, Serialize};
 
 const DEFAULT_PORT: u16 = 3000;
@@ -83,8 +83,9 @@ async fn run(Arguments { db, task, .. }: Arguments) -> Result<ExitCode, BoxError
 }
 
 fn open(path: &Path) -> Result<Console, BoxError> {
-    // A mistyped path must not become an empty database that looks healthy.
-    let store = SqliteOptions::new().create(false).open(path)?;
+    // A mistyped path must not become an empty database that looks healthy, and migrating is for
+    // the application to do.
+    let store = SqliteStore::open_existing(path)?;
     let mut registry = Registry::new();
     registry.add(&Tracker::<Job, _>::new(store))?;
     Ok(Console::new(&registry))

@@ -10,7 +10,6 @@ use crate::{
     column::{bigint, get},
     fault::Access,
     link::Link,
-    server::{self, Reach},
     statement::query,
 };
 
@@ -61,7 +60,6 @@ pub(crate) async fn count(
     parents: &[(&str, u64)],
     cap: u64,
 ) -> Result<Vec<Vec<(Standing, u64)>>, Error> {
-    server::require(&link, Reach::Reading).await?;
     let (ids, rounds): (Vec<&str>, Vec<i64>) =
         parents.iter().map(|(id, round)| (*id, bigint(*round))).unzip();
     let statement = || {
@@ -88,7 +86,6 @@ pub(crate) async fn has_open(
     kind: &str,
     (id, round): (&str, u64),
 ) -> Result<bool, Error> {
-    server::require(&link, Reach::Reading).await?;
     let statement = || query(ANY_OPEN).bind(kind).bind(id).bind(bigint(round));
     Ok(!link.run(Access::Read, statement).await?.is_empty())
 }
@@ -100,7 +97,6 @@ pub(crate) async fn list(
     after: Option<(&str, &str)>,
     limit: usize,
 ) -> Result<Vec<Child>, Error> {
-    server::require(&link, Reach::Reading).await?;
     let (last_kind, last_id) = after.unwrap_or_default();
     let page = || query(LIST).bind(kind).bind(id).bind(last_kind).bind(last_id).bind(bigint(limit));
     let child = |row: &PgRow| {
@@ -115,9 +111,5 @@ pub(crate) async fn list(
 }
 
 pub(crate) async fn abandon<L: Link>(link: L, kind: &str, id: &str) -> Result<(), Error> {
-    // A role that cannot write the table has made no children.
-    if server::reach(&link, Reach::Full).await? == Reach::Full {
-        link.run(L::WRITE, || query(ABANDON).bind(kind).bind(id)).await?;
-    }
-    Ok(())
+    link.run(L::WRITE, || query(ABANDON).bind(kind).bind(id)).await.map(drop)
 }

@@ -10,7 +10,6 @@ use crate::{
     column::{bigint, get},
     fault::Access,
     link::Link,
-    server::Reach,
     statement::query,
 };
 
@@ -70,10 +69,8 @@ pub(crate) async fn admit(link: impl Link, commits: &[Commit]) -> Result<(), Err
     if !purges.is_empty() {
         Box::pin(check_purges(&link, &purges)).await?;
     }
-    if server.reach() == Reach::Full {
-        for (commit, sort) in unknown {
-            Box::pin(check_and_record(&link, commit, sort)).await?;
-        }
+    for (commit, sort) in unknown {
+        Box::pin(check_and_record(&link, commit, sort)).await?;
     }
     Ok(())
 }

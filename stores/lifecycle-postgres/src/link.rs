@@ -1,17 +1,18 @@
 //! The two ways in which a statement reaches the server.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use futures_util::lock::Mutex;
 use lifecycle_core::{Error, ErrorKind, StoreFault, store::Committed};
 use sqlx::{Connection, PgConnection, PgPool, postgres::PgRow};
 
 use crate::{
+    column::{Time, get},
     fault::{Access, failed, gave_way},
     pooled::Pooled,
     savepoint,
     server::Server,
-    statement::Statement,
+    statement::{Statement, query},
 };
 
 /// How often a statement of ours is repeated after giving way to another transaction.
@@ -40,6 +41,22 @@ pub(crate) trait Link: Sync {
         &self,
         work: impl Atomic,
     ) -> impl Future<Output = Result<Committed, Error>> + Send;
+
+    /// Reads the server's clock if that is due. A caller's transaction pays for it only if the time
+    /// is in doubt.
+    fn keep_time(&self) -> impl Future<Output = Result<(), Error>> + Send {
+        async {
+            let server = self.server();
+            if server.doubts_time() || (Self::WRITE == Access::Commit && server.claim_reading()) {
+                let asked_at = Instant::now();
+                let ask = self.run(Access::Read, || query("SELECT clock_timestamp()"));
+                if let Some(row) = Box::pin(ask).await?.first() {
+                    server.note_time(get::<Time>(row, 0)?.0, asked_at);
+                }
+            }
+            Ok(())
+        }
+    }
 }
 
 /// Statements that take effect together.
@@ -168,7 +185,10 @@ impl Link for Inside<'_> {
 
     async fn atomically(&self, work: impl Atomic) -> Result<Committed, Error> {
         let mut connection = self.connection.lock().await;
-        savepoint::run(&mut connection, &self.server, work).await
+        savepoint::begin(&mut connection).await?;
+        let answer = work.run(Inside::new(&mut connection, Arc::clone(&self.server))).await;
+        let ended = savepoint::end(&mut connection, matches!(answer, Ok(Committed::Written))).await;
+        answer.and_then(|answer| ended.map(|()| answer))
     }
 }
 

@@ -8,13 +8,7 @@ use lifecycle_core::{
 };
 use sqlx::postgres::{PgBindIterExt, PgRow};
 
-use crate::{
-    column::get,
-    fault::Access,
-    link::Link,
-    server::{self, Reach, is_migrated},
-    statement::query,
-};
+use crate::{column::get, fault::Access, link::Link, statement::query};
 
 /// The statements that load one id and many. Both give the version, the head and the values.
 struct Loads {
@@ -49,10 +43,6 @@ const WITH_BLOBS: Loads = loads!(
     ", ARRAY(SELECT digest || bytes FROM lifecycle_blobs WHERE kind = $1 AND id = stored.id)"
 );
 
-/// Also asks whether the tables have been migrated, since another host may do that at any moment
-/// and then write blobs.
-const WATCHING: Loads = loads!(concat!(", ", is_migrated!()));
-
 const BLOBS: &str = "
     SELECT (SELECT bytes FROM lifecycle_blobs WHERE kind = $1 AND id = $2 AND digest = asked.key)
     FROM unnest((SELECT $3)) WITH ORDINALITY AS asked (key, place) ORDER BY place";
@@ -77,16 +67,8 @@ pub(crate) async fn load(
     if ids.is_empty() {
         return Ok(Vec::new());
     }
-    server::keep_current(&link).await?;
-    let mut reach = link.server().reach();
-    if reach == Reach::Unmigrated {
-        let rows = select(&link, &WATCHING, kind, ids).await?;
-        if !rows.iter().any(|row| matches!(get(row, 3), Ok(true))) {
-            return answers(&rows, Blobs::Left);
-        }
-        reach = server::reach(&link, Reach::Reading).await?;
-    }
-    if blobs == Blobs::Attached && reach >= Reach::Reading {
+    link.keep_time().await?;
+    if blobs == Blobs::Attached {
         answers(&select(&link, &WITH_BLOBS, kind, ids).await?, Blobs::Attached)
     } else {
         answers(&select(&link, &PLAIN, kind, ids).await?, Blobs::Left)
@@ -99,7 +81,6 @@ pub(crate) async fn blobs(
     id: &str,
     keys: &[Digest],
 ) -> Result<Vec<Option<Arc<[u8]>>>, Error> {
-    server::require(&link, Reach::Reading).await?;
     let keys = || keys.iter().map(Digest::as_bytes).bind_iter();
     let rows = link.run(Access::Read, || query(BLOBS).bind(kind).bind(id).bind(keys())).await?;
     rows.iter().map(|row| Ok(get::<Option<&[u8]>>(row, 0)?.map(Arc::from))).collect()

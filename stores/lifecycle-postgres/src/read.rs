@@ -14,7 +14,6 @@ use crate::{
     column::{Time, bigint, get},
     fault::Access,
     link::Link,
-    server,
     statement::{Statement, query},
 };
 
@@ -109,7 +108,7 @@ pub(crate) async fn due(
     after: Option<(Timestamp, &str)>,
     limit: usize,
 ) -> Result<Vec<(Timestamp, String)>, Error> {
-    server::keep_current(&link).await?;
+    link.keep_time().await?;
     let (time, id) = after.unwrap_or((Timestamp::MIN, ""));
     let page =
         || query(DUE).bind(kind).bind(Time(time)).bind(id).bind(Time(until)).bind(bigint(limit));

@@ -9,16 +9,10 @@
 //! cursor that is held past the transaction is run at `COMMIT`, and this one fails when it is run.
 //! Either way of finishing closes it.
 
-use std::sync::Arc;
-
-use lifecycle_core::{Error, StoreFault, store::Committed};
+use lifecycle_core::{Error, StoreFault};
 use sqlx::PgConnection;
 
-use crate::{
-    fault::{Access, failed},
-    link::{Atomic, Inside},
-    server::Server,
-};
+use crate::fault::{Access, failed};
 
 /// `concat` keeps the planner from making the cast at once.
 const BEGIN: &str = "SAVEPOINT lifecycle; DECLARE lifecycle_unfinished CURSOR WITH HOLD FOR SELECT
@@ -26,17 +20,13 @@ const BEGIN: &str = "SAVEPOINT lifecycle; DECLARE lifecycle_unfinished CURSOR WI
 const KEEP: &str = "CLOSE lifecycle_unfinished; RELEASE lifecycle";
 const UNDO: &str = "ROLLBACK TO lifecycle; RELEASE lifecycle";
 
-/// Runs `work`, and undoes it unless it answers `Written`.
-pub(crate) async fn run(
-    connection: &mut PgConnection,
-    server: &Arc<Server>,
-    work: impl Atomic,
-) -> Result<Committed, Error> {
-    send(connection, BEGIN).await?;
-    let answer = work.run(Inside::new(connection, Arc::clone(server))).await;
-    let ending = if matches!(answer, Ok(Committed::Written)) { KEEP } else { UNDO };
-    let ended = send(connection, ending).await;
-    answer.and_then(|answer| ended.map(|()| answer))
+pub(crate) async fn begin(connection: &mut PgConnection) -> Result<(), Error> {
+    send(connection, BEGIN).await
+}
+
+/// Keeps what was done since [`begin`], or undoes it.
+pub(crate) async fn end(connection: &mut PgConnection, keep: bool) -> Result<(), Error> {
+    send(connection, if keep { KEEP } else { UNDO }).await
 }
 
 async fn send(connection: &mut PgConnection, sql: &'static str) -> Result<(), Error> {

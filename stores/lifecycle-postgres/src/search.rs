@@ -11,7 +11,6 @@ use crate::{
     column::{Time, bigint, get},
     fault::Access,
     link::Link,
-    server::{self, Reach},
     statement::{Statement, query},
 };
 
@@ -249,7 +248,6 @@ pub(crate) async fn search(
     after: Option<(Timestamp, &str)>,
     limit: usize,
 ) -> Result<Vec<(Timestamp, String)>, Error> {
-    server::require(&link, Reach::Reading).await?;
     let mut driver = best_driver(conditions);
     if matches!(driver, Some(Condition::States(_) | Condition::Cause(_))) {
         let all = Selection::new(kind, &[], driver)?;
@@ -296,7 +294,6 @@ pub(crate) async fn count_by_state(
     kind: &str,
     conditions: &[Condition],
 ) -> Result<Vec<(u8, u64)>, Error> {
-    server::require(&link, Reach::Reading).await?;
     // Counting needs no order, so with nothing to narrow it the index of states serves best.
     let every_state = Condition::States((0..=u8::MAX).collect());
     let is_dated = conditions.iter().any(|it| matches!(it, Condition::Created(_)));
@@ -318,9 +315,6 @@ pub(crate) async fn conflicts(
     kind: &str,
     limit: usize,
 ) -> Result<Vec<(String, Vec<u8>)>, Error> {
-    if server::reach(&link, Reach::Reading).await? < Reach::Reading {
-        return Ok(Vec::new());
-    }
     let rows = link.run(Access::Read, || query(CONFLICTS).bind(kind).bind(bigint(limit))).await?;
     rows.iter().map(|row| Ok((get(row, 0)?, get(row, 1)?))).collect()
 }

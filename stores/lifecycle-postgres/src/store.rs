@@ -17,7 +17,7 @@ use crate::{
     load::{self, Blobs},
     outbox::{self, lease, set_aside},
     read, schema, search,
-    server::{self, Reach, Server},
+    server::Server,
     tombstones,
 };
 
@@ -39,8 +39,8 @@ impl PostgresStore {
     /// Finds the tables on the pool's `search_path`, creates them if there are none, and runs the
     /// [`MIGRATIONS`](crate::MIGRATIONS) that they lack. Any number of hosts may do so at once.
     ///
-    /// Where the tables exist it needs no right to change them, and works on a standby. If it cannot
-    /// migrate them it uses them as they are, which [`check_migrated`](Self::check_migrated) reports.
+    /// A migration happens whole or not at all, and holds up other hosts while it runs. Where none is
+    /// due, `open` needs no right to change the tables, and works on a standby.
     ///
     /// ```no_run
     /// use lifecycle_postgres::{PostgresStore, sqlx::PgPool};
@@ -54,33 +54,38 @@ impl PostgresStore {
     /// # Errors
     ///
     /// [`NewerSchema`] if a newer release made the tables, [`Foreign`] if something else has their
-    /// names, [`ReadOnly`] if they are missing and may not be created, [`Disconnected`] if the
-    /// server cannot be reached, and [`Other`] if the database's encoding cannot hold all text.
+    /// names, [`ReadOnly`] if they may not be created or migrated, [`Locked`] if something keeps them
+    /// from being migrated, [`Disconnected`] if the server cannot be reached, and [`Other`] if the
+    /// database's encoding cannot hold all text. The message has the cure.
     ///
     /// [`NewerSchema`]: lifecycle_core::StoreFault::NewerSchema
     /// [`Foreign`]: lifecycle_core::StoreFault::Foreign
     /// [`ReadOnly`]: lifecycle_core::StoreFault::ReadOnly
     /// [`Disconnected`]: lifecycle_core::StoreFault::Disconnected
+    /// [`Locked`]: lifecycle_core::StoreFault::Locked
     /// [`Other`]: lifecycle_core::StoreFault::Other
     pub async fn open(pool: PgPool) -> Result<Self, Error> {
-        schema::prepare(&pool).await?;
-        let store = Self { pool, server: Arc::default(), time_limit: TIME_LIMIT };
-        server::survey(store.link()).await?;
-        Ok(store)
+        schema::migrate(&pool).await?;
+        Self::on(pool).await
     }
 
-    /// Checks that every step of the [`MIGRATIONS`](crate::MIGRATIONS) has run, and that the pool's
-    /// role may use what they add. Call it at start-up if the application relies on that.
-    ///
-    /// Until then the store rewrites large values with every change to them, leases no outbox rows,
-    /// does not record which machine a kind follows, and can neither search nor keep families.
+    /// Opens a store that is already there, and never creates or migrates anything. It is for a tool
+    /// that looks into an application's database.
     ///
     /// # Errors
     ///
-    /// [`ReadOnly`](lifecycle_core::StoreFault::ReadOnly), naming the step to run or the rights to
-    /// grant.
-    pub async fn check_migrated(&self) -> Result<(), Error> {
-        server::require(self.link(), Reach::Full).await
+    /// As for [`open`](Self::open). Tables that are missing or still to be migrated are
+    /// [`Foreign`](lifecycle_core::StoreFault::Foreign).
+    pub async fn open_existing(pool: PgPool) -> Result<Self, Error> {
+        schema::require_all(&pool).await?;
+        Self::on(pool).await
+    }
+
+    async fn on(pool: PgPool) -> Result<Self, Error> {
+        schema::check_grants(&pool).await?;
+        let store = Self { pool, server: Arc::default(), time_limit: TIME_LIMIT };
+        store.link().keep_time().await?;
+        Ok(store)
     }
 
     /// Sets how long the trackers that are then made on it wait for one call, in place of 30 seconds.
@@ -208,7 +213,7 @@ macro_rules! store_methods {
         }
 
         fn keeps_blobs(&$self) -> bool {
-            $link.server().reach() == Reach::Full
+            true
         }
 
         fn server_time(&$self) -> Option<Timestamp> {

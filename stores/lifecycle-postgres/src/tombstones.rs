@@ -5,7 +5,6 @@ use lifecycle_core::{Error, Timestamp};
 use crate::{
     column::{Time, bigint},
     link::Link,
-    server::{self, Reach},
     statement::query,
 };
 
@@ -28,7 +27,6 @@ pub(crate) async fn drop_older<L: Link>(
     before: Timestamp,
     limit: usize,
 ) -> Result<u64, Error> {
-    server::require(&link, Reach::Reading).await?;
     let delete = || query(DROP).bind(kind).bind(Time(before)).bind(bigint(limit));
     Ok(link.run(L::WRITE, delete).await?.len() as u64)
 }

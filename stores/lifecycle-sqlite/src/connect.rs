@@ -13,7 +13,6 @@ use crate::{
     SqliteOptions, Synchronous,
     fault::{fault, is_locked, unwritten},
     schema,
-    tables::Migrated,
 };
 
 const WRITER_CACHE_KIB: i64 = 16 * 1024;
@@ -21,19 +20,11 @@ const WRITER_CACHE_KIB: i64 = 16 * 1024;
 pub(crate) const IDLE_WAL_BYTES: u32 = 32 * 1024 * 1024;
 
 /// Readies the file, and opens the connection that writes. It never waits for a lock.
-pub(crate) fn writer(
-    path: &Path,
-    options: &SqliteOptions,
-) -> Result<(Connection, Migrated), Error> {
+pub(crate) fn writer(path: &Path, options: &SqliteOptions) -> Result<Connection, Error> {
     let connection = open(path, options, Duration::ZERO)?;
     let steps = patiently(options, || prepare(&connection, options))?;
-    match patiently(options, || schema::run_steps_after(&connection, steps)) {
-        Ok(()) => Ok((connection, Migrated::new(true))),
-        // The first release would have opened these tables, and they still serve all that it did.
-        // A call that needs more says which step to run.
-        Err(_) if steps > 0 => Ok((connection, Migrated::new(false))),
-        Err(error) => Err(error),
-    }
+    patiently(options, || schema::run_steps_after(&connection, steps))?;
+    Ok(connection)
 }
 
 /// Repeats `work` while it finds the database locked, up to the busy timeout.
@@ -79,8 +70,8 @@ pub(crate) fn open(
 fn prepare(connection: &Connection, options: &SqliteOptions) -> Result<usize, Error> {
     // This comes first, so that a file which is refused is left as it was.
     let steps = schema::checked_steps(connection)?;
-    if steps == 0 && !options.create {
-        return Err(Error::store(StoreFault::Foreign, "it has none of the store's tables"));
+    if !options.create {
+        schema::require_all(steps)?;
     }
     configure(connection, options).map_err(unwritten)?;
     switch_to_wal(connection)?;

@@ -25,7 +25,6 @@ mod schema;
 mod search;
 mod shared;
 mod store;
-mod tables;
 mod transaction;
 mod wal;
 mod worker;

@@ -8,7 +8,7 @@ use lifecycle_core::{
 };
 use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
 
-use crate::{atomic::snapshot, fault::unwritten, read::integer, tables::Tables};
+use crate::{atomic::snapshot, fault::unwritten, read::integer};
 
 macro_rules! select_operation {
     ($has_blobs:literal) => {
@@ -46,40 +46,39 @@ pub(crate) enum Blobs {
 /// Loads operations. Values that someone deleted come back empty, so that the tracker names that
 /// one operation as unreadable and still has the others.
 pub(crate) fn load(
-    tables: Tables<'_>,
+    connection: &Connection,
     kind: &str,
     ids: &[impl AsRef<str>],
     blobs: Blobs,
 ) -> Result<Vec<Loaded>, Error> {
-    load_up_to(tables, kind, ids, blobs, None).map_err(unwritten)
+    load_up_to(connection, kind, ids, blobs, None).map_err(unwritten)
 }
 
 /// Loads operations, unless that fails, or one has more than `max_bytes` of values or has blobs to
 /// attach.
 pub(crate) fn load_small(
-    tables: Tables<'_>,
+    connection: &Connection,
     kind: &str,
     ids: &[&str],
     blobs: Blobs,
     max_bytes: usize,
 ) -> Option<Vec<Loaded>> {
     let left_out = |one: &Loaded| matches!(one, Loaded::Found { values, .. } if values.is_empty());
-    let all = load_up_to(tables, kind, ids, blobs, Some(max_bytes)).ok()?;
+    let all = load_up_to(connection, kind, ids, blobs, Some(max_bytes)).ok()?;
     (!all.iter().any(left_out)).then_some(all)
 }
 
 /// With `max_bytes`, values that are larger or have blobs to attach come back empty.
 fn load_up_to(
-    tables: Tables<'_>,
+    connection: &Connection,
     kind: &str,
     ids: &[impl AsRef<str>],
     blobs: Blobs,
     max_bytes: Option<usize>,
 ) -> rusqlite::Result<Vec<Loaded>> {
-    let connection = tables.connection;
     // One read transaction takes the file locks once, and not once for each id.
     let _snapshot = (ids.len() > 1).then(|| snapshot(connection)).transpose()?;
-    let attaches = blobs == Blobs::Attach && tables.is_migrated();
+    let attaches = blobs == Blobs::Attach;
     let mut select = connection.prepare_cached(if attaches { NOTING_BLOBS } else { PLAIN })?;
     let mut all = Vec::with_capacity(ids.len());
     for id in ids.iter().map(AsRef::as_ref) {
@@ -121,12 +120,12 @@ fn attach_all(
 }
 
 pub(crate) fn blobs(
-    tables: Tables<'_>,
+    connection: &Connection,
     kind: &str,
     id: &str,
     keys: &[Digest],
 ) -> Result<Vec<Option<Arc<[u8]>>>, Error> {
-    let found = tables.if_migrated(|connection| {
+    let read_all = || -> rusqlite::Result<_> {
         let _snapshot = snapshot(connection)?;
         let mut select = connection.prepare_cached(BLOB)?;
         let read = |key: &Digest| {
@@ -134,8 +133,8 @@ pub(crate) fn blobs(
             select.query_row(params, |row| Ok(row.get_ref(0)?.as_blob()?.into())).optional()
         };
         keys.iter().map(read).collect()
-    });
-    Ok(found?.unwrap_or_else(|| vec![None; keys.len()]))
+    };
+    read_all().map_err(unwritten)
 }
 
 /// Reads up to a thousand in one statement.

@@ -78,13 +78,13 @@ impl SqliteOptions {
         Self { max_size: Some(bytes), ..self }
     }
 
-    /// Sets whether a missing file or missing tables are made, as they are by default. Turn it off in a
-    /// tool that is given a path, where a mistyped one would otherwise look like an empty store.
+    /// Sets whether the file and the tables are created or migrated, as they are by default. With it
+    /// off, the store opens as [`SqliteStore::open_existing`] does.
     pub fn create(self, create: bool) -> Self {
         Self { create, ..self }
     }
 
-    /// Opens the store, creating the file and the tables if they are missing, or migrating them.
+    /// Opens the store with these settings.
     ///
     /// # Errors
     ///

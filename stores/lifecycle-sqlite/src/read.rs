@@ -6,7 +6,7 @@ use lifecycle_core::{
 };
 use rusqlite::{Connection, Row, params_from_iter, types::Value};
 
-use crate::{fault::unwritten, tables::Tables};
+use crate::fault::unwritten;
 
 /// SQLite's integers are signed. No stored count gets near the point where this saturates.
 pub(crate) fn integer(count: impl TryInto<i64>) -> i64 {
@@ -95,11 +95,6 @@ pub(crate) fn set_aside(kind: &str, after: Option<(&str, u64)>, limit: usize) ->
         WHERE kind = ? AND (id, number) > (?, ?) ORDER BY id, number";
     let item = |row: &Row<'_>| Ok(message(row)?.with_failures(row.get(3)?, row.get(4)?));
     Scan { sql: sql.into(), item, ..pending(kind, after, limit) }
-}
-
-/// Runs a scan of a table that a migration adds. Before that it has no rows.
-pub(crate) fn if_migrated<T>(tables: Tables<'_>, scan: &Scan<T>) -> Result<Vec<T>, Error> {
-    if tables.is_migrated() { scan.run(tables.connection) } else { Ok(Vec::new()) }
 }
 
 /// Reads a row that starts with an outbox row's id, number and bytes.

@@ -3,8 +3,8 @@
 //! Two numbers describe a database. Its *version* is 1 for as long as every release can share it.
 //! Its *steps* count the scripts of [`MIGRATIONS`] that it has had, each of which only adds.
 //!
-//! To add a table or an index, put it in the last script if that is unreleased, and otherwise in a
-//! new one. The checks here follow from the scripts.
+//! To add a step, append a script to [`MIGRATIONS`] that ends by inserting its number into
+//! `lifecycle_migrations`. The checks here follow from the scripts.
 
 use lifecycle_core::{Error, ErrorKind, StoreFault};
 use rusqlite::{Connection, OptionalExtension};
@@ -16,9 +16,8 @@ use crate::{
 
 /// The SQL that makes the tables, for a migration tool: one script for each step.
 ///
-/// Apply each in order, in a transaction. A release never changes a script; it only appends. Every
-/// script but the first leaves older releases able to use the database. Run them before a store is
-/// opened, since that runs any that are missing, and none can be run twice.
+/// Apply each in order, in a transaction. A release never changes a script; it only appends. Run them
+/// before a store is opened, since that runs any that are missing, and none can be run twice.
 pub const MIGRATIONS: &[&str] = &[include_str!("schema_1.sql"), include_str!("schema_2.sql")];
 
 const VERSION: i64 = 1;
@@ -28,8 +27,7 @@ const VERSION: i64 = 1;
 ///
 /// Call it once before using a [`SqliteTransaction`](crate::SqliteTransaction);
 /// [`SqliteStore::open`](crate::SqliteStore::open) does it for you. Several processes may call it
-/// at once. It joins the connection's transaction if there is one, and changes no setting. A
-/// read-only connection leaves existing tables as they are, since it can read them at any step.
+/// at once. It joins the connection's transaction if there is one, and changes no setting.
 ///
 /// # Errors
 ///
@@ -37,10 +35,17 @@ const VERSION: i64 = 1;
 /// has one of their names, or whatever kept SQLite from writing. The message then says which step
 /// is still to run.
 pub fn migrate(connection: &Connection) -> Result<(), Error> {
-    let steps = checked_steps(connection)?;
-    match run_steps_after(connection, steps) {
-        Err(error) if steps > 0 && error.kind() == ErrorKind::Store(StoreFault::ReadOnly) => Ok(()),
-        result => result,
+    run_steps_after(connection, checked_steps(connection)?)
+}
+
+/// Refuses a database that has had only `steps`, for a caller that does not migrate.
+pub(crate) fn require_all(steps: usize) -> Result<(), Error> {
+    match steps {
+        0 => Err(foreign("it has none of the store's tables")),
+        _ if steps < MIGRATIONS.len() => {
+            Err(foreign(&format!("its tables are an earlier release's; {}", advice(steps))))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -71,10 +76,10 @@ pub(crate) fn run_steps_after(connection: &Connection, steps: usize) -> Result<(
 }
 
 /// What to do about a database that has had only `steps`.
-pub(crate) fn advice(steps: usize) -> String {
+fn advice(steps: usize) -> String {
     format!(
-        "run lifecycle_sqlite::MIGRATIONS[{steps}] and any later step, or call \
-         lifecycle_sqlite::migrate, on a connection that may change the database"
+        "call SqliteStore::open or lifecycle_sqlite::migrate where the database may be changed, \
+         or run lifecycle_sqlite::MIGRATIONS[{steps}] and any later step"
     )
 }
 

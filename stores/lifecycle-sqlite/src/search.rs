@@ -9,7 +9,7 @@ use lifecycle_core::{
 };
 use rusqlite::{Connection, Row, params_from_iter, types::Value};
 
-use crate::{atomic::snapshot, fault::unwritten, read::Scan, tables::Tables};
+use crate::{atomic::snapshot, fault::unwritten, read::Scan};
 
 /// Up to this many are read from an index that is not in order, and sorted. More are found sooner
 /// by going through all operations in order.
@@ -232,11 +232,11 @@ impl Page {
 
     pub(crate) fn read(
         &self,
-        tables: Tables<'_>,
+        connection: &Connection,
         kind: &str,
     ) -> Result<Vec<(Timestamp, String)>, Error> {
-        let _snapshot = tables.migrated(|_| snapshot(tables.connection))?;
-        self.scan(tables.connection, kind)?.run(tables.connection)
+        let _snapshot = snapshot(connection).map_err(unwritten)?;
+        self.scan(connection, kind)?.run(connection)
     }
 
     pub(crate) fn scan(
@@ -275,11 +275,10 @@ impl Page {
 }
 
 pub(crate) fn count_by_state(
-    tables: Tables<'_>,
+    connection: &Connection,
     kind: &str,
     conditions: &[Condition],
 ) -> Result<Vec<(u8, u64)>, Error> {
-    tables.migrated(|_| Ok(()))?;
     let mut selection = Selection::new(kind, conditions, best_driver(conditions))?;
     if conditions.is_empty() {
         selection.from = operations_by("by_state");
@@ -289,7 +288,7 @@ pub(crate) fn count_by_state(
         selection.rows()
     );
     let item = |row: &Row<'_>| Ok((row.get(0)?, row.get::<_, i64>(1)?.cast_unsigned()));
-    Scan::new(sql, selection.params, usize::MAX, item).run(tables.connection)
+    Scan::new(sql, selection.params, usize::MAX, item).run(connection)
 }
 
 pub(crate) fn conflicts(kind: &str, limit: usize) -> Scan<(String, Vec<u8>)> {

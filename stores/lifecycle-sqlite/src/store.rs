@@ -26,7 +26,6 @@ use crate::{
     read::{self, Scan},
     search,
     shared::SharedConnection,
-    tables::{Migrated, Tables},
     worker::{STOPPED, Worker, reply},
     write,
     writer::{INLINE_BYTES, INLINE_OPERATIONS, Size, Writer},
@@ -75,7 +74,6 @@ struct Inner {
     /// The writer's connection. Loads prefer it, since each commit empties every other connection's
     /// page cache.
     warm: SharedConnection,
-    migrated: Migrated,
     inline: bool,
     time_limit: Duration,
     path: PathBuf,
@@ -86,8 +84,7 @@ impl SqliteStore {
     /// WAL mode. It blocks until that is done. Several processes may do it at once.
     ///
     /// It also runs any step of [`MIGRATIONS`](crate::MIGRATIONS) that existing tables have not
-    /// had. If it cannot, as when the file is read-only, the store still does all that the first
-    /// release did, and a call that needs more says which step to run.
+    /// had. It does so whole or not at all.
     ///
     /// A path that begins with `file:` is a URI, so `file:ops.db?mode=ro` opens for reading only.
     ///
@@ -95,33 +92,34 @@ impl SqliteStore {
     ///
     /// A [`StoreFault`]: `Disconnected` if the path cannot be opened, `Foreign` if the file is no
     /// database or something else has a table's name, `NewerSchema`, `Corrupt` or `Locked`; and
-    /// `ReadOnly` or `Full` if the tables cannot be made.
+    /// `ReadOnly` or `Full` if the tables cannot be made or migrated. The message has the cure.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         SqliteOptions::new().open(path)
     }
 
+    /// Opens a store that is already there, and never creates or migrates anything. It is for a tool
+    /// that looks into an application's file, where a mistyped path must not pass for an empty store.
+    ///
+    /// # Errors
+    ///
+    /// As for [`open`](Self::open). A missing file is `Disconnected`, and tables that are missing or
+    /// still to be migrated are `Foreign`.
+    pub fn open_existing(path: impl AsRef<Path>) -> Result<Self, Error> {
+        SqliteOptions::new().create(false).open(path)
+    }
+
     pub(crate) fn start(path: &Path, options: &SqliteOptions) -> Result<Self, Error> {
-        let (connection, migrated) = connect::writer(path, options)?;
-        let warm = SharedConnection::new(connection);
+        let warm = SharedConnection::new(connect::writer(path, options)?);
         let spare = SharedConnection::new(connect::open(path, options, Duration::ZERO)?);
         let patient = connect::open(path, options, options.busy_timeout)?;
-        let writer = Writer::start(warm.clone(), migrated.clone(), options)?;
+        let writer = Writer::start(warm.clone(), options)?;
         let reader = Worker::<ReadJob>::spawn("lifecycle-read", move |jobs| {
             jobs.into_iter().for_each(|job| job(&patient));
         })?;
         let (inline, path) = (options.inline, path.to_owned());
         // A call that is locked out is to fail as that, which says that nothing was written.
         let time_limit = TIME_LIMIT.max(options.busy_timeout.saturating_mul(3));
-        Ok(Self(Arc::new(Inner {
-            time_limit,
-            writer,
-            reader,
-            spare,
-            warm,
-            migrated,
-            inline,
-            path,
-        })))
+        Ok(Self(Arc::new(Inner { time_limit, writer, reader, spare, warm, inline, path })))
     }
 
     async fn load_with(
@@ -133,30 +131,28 @@ impl SqliteStore {
         if let Some(loaded) = self.load_inline(kind, ids, blobs) {
             return Ok(loaded);
         }
-        let (warm, migrated, kind) =
-            (self.0.warm.clone(), self.0.migrated.clone(), kind.to_owned());
+        let (warm, kind) = (self.0.warm.clone(), kind.to_owned());
         let ids: Vec<String> = ids.iter().map(|&id| id.into()).collect();
         self.on_reader(move |patient| {
-            let load = |connection: &Connection| {
-                migrated.with_tables(connection, |tables| load::load(tables, &kind, &ids, blobs))
-            };
+            let load = |connection: &Connection| load::load(connection, &kind, &ids, blobs);
             warm.try_lock().and_then(|warm| load(&warm).ok()).map_or_else(|| load(patient), Ok)
         })
         .await
     }
 
     fn load_inline(&self, kind: &str, ids: &[&str], blobs: Blobs) -> Option<Vec<Loaded>> {
-        let load = |tables: Tables<'_>| load::load_small(tables, kind, ids, blobs, INLINE_BYTES);
+        let load =
+            |connection: &Connection| load::load_small(connection, kind, ids, blobs, INLINE_BYTES);
         (ids.len() <= INLINE_OPERATIONS).then(|| self.read_inline(load)).flatten()
     }
 
     /// Reads on this thread, unless that would mean waiting.
-    fn read_inline<T>(&self, read: impl FnOnce(Tables<'_>) -> Option<T>) -> Option<T> {
+    fn read_inline<T>(&self, read: impl FnOnce(&Connection) -> Option<T>) -> Option<T> {
         if !self.0.inline {
             return None;
         }
         let connection = self.0.warm.try_lock().or_else(|| self.0.spare.try_lock())?;
-        self.0.migrated.with_tables(&connection, |tables| Ok(read(tables))).ok()?
+        read(&connection)
     }
 
     async fn on_reader<T: Send + 'static>(
@@ -176,22 +172,20 @@ impl SqliteStore {
     fn read<T: Send + 'static>(
         &self,
         kind: &str,
-        read: impl FnOnce(Tables<'_>, &str) -> Result<T, Error> + Send + 'static,
+        read: impl FnOnce(&Connection, &str) -> Result<T, Error> + Send + 'static,
     ) -> StoreFuture<'_, T> {
-        let (migrated, kind) = (self.0.migrated.clone(), kind.to_owned());
-        Box::pin(self.on_reader(move |connection| {
-            migrated.with_tables(connection, |tables| read(tables, &kind))
-        }))
+        let kind = kind.to_owned();
+        Box::pin(self.on_reader(move |connection| read(connection, &kind)))
     }
 
     /// Changes a kind on the writing thread.
     fn write<T: Send + 'static>(
         &self,
         kind: &str,
-        write: impl Fn(Tables<'_>, &str) -> Result<T, Error> + Send + 'static,
+        write: impl Fn(&Connection, &str) -> Result<T, Error> + Send + 'static,
     ) -> StoreFuture<'_, T> {
         let kind = kind.to_owned();
-        Box::pin(self.0.writer.write(Size::Large, move |tables| write(tables, &kind)))
+        Box::pin(self.0.writer.write(Size::Large, move |connection| write(connection, &kind)))
     }
 
     async fn scan<T: Send + 'static>(&self, scan: Scan<T>) -> Result<Vec<T>, Error> {
@@ -209,7 +203,9 @@ impl Store for SqliteStore {
             return Box::pin(std::future::ready(Ok(Vec::new())));
         }
         let size = Size::of(&commits);
-        Box::pin(self.0.writer.write(size, move |tables| write::commit_all(tables, &commits)))
+        Box::pin(
+            self.0.writer.write(size, move |connection| write::commit_all(connection, &commits)),
+        )
     }
 
     fn log<'a>(
@@ -231,7 +227,7 @@ impl Store for SqliteStore {
     }
 
     fn keeps_blobs(&self) -> bool {
-        self.0.migrated.get()
+        true
     }
 
     fn load_without_blobs<'a>(
@@ -249,7 +245,7 @@ impl Store for SqliteStore {
         keys: &'a [Digest],
     ) -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>> {
         let (id, keys) = (id.to_owned(), keys.to_vec());
-        self.read(kind, move |tables, kind| load::blobs(tables, kind, &id, &keys))
+        self.read(kind, move |connection, kind| load::blobs(connection, kind, &id, &keys))
     }
 
     fn versions<'a>(
@@ -258,17 +254,15 @@ impl Store for SqliteStore {
         ids: &'a [&'a str],
     ) -> StoreFuture<'a, Vec<Option<u64>>> {
         let ids: Vec<String> = ids.iter().map(|&id| id.into()).collect();
-        self.read(kind, move |tables, kind| {
-            load::versions(tables.connection, kind, &ids).map_err(unwritten)
+        self.read(kind, move |connection, kind| {
+            load::versions(connection, kind, &ids).map_err(unwritten)
         })
     }
 
     fn commit_together(&self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
-        Box::pin(
-            self.0
-                .writer
-                .write(Size::of(&commits), move |tables| write::commit_together(tables, &commits)),
-        )
+        Box::pin(self.0.writer.write(Size::of(&commits), move |connection| {
+            write::commit_together(connection, &commits)
+        }))
     }
 
     fn count_children<'a>(
@@ -279,15 +273,14 @@ impl Store for SqliteStore {
     ) -> StoreFuture<'a, Vec<Vec<(Standing, u64)>>> {
         Box::pin(async move {
             let is_small = cap.saturating_mul(parents.len() as u64) <= INLINE_OPERATIONS as u64;
-            let count = |tables: Tables<'_>| {
-                tables.migrated(|db| family::count(db, kind, parents, cap)).ok()
-            };
+            let count =
+                |connection: &Connection| family::count(connection, kind, parents, cap).ok();
             if let Some(counts) = is_small.then(|| self.read_inline(count)).flatten() {
                 return Ok(counts);
             }
             let parents = owned(parents);
-            self.read(kind, move |tables, kind| {
-                tables.migrated(|db| family::count(db, kind, &parents, cap))
+            self.read(kind, move |connection, kind| {
+                family::count(connection, kind, &parents, cap).map_err(unwritten)
             })
             .await
         })
@@ -302,15 +295,15 @@ impl Store for SqliteStore {
     ) -> StoreFuture<'a, Vec<Child>> {
         let (id, after) =
             (id.to_owned(), <[_; 2]>::from(after.unwrap_or_default()).map(String::from));
-        self.read(kind, move |tables, kind| {
-            tables.migrated(|db| family::list(db, (kind, &id), (&after[0], &after[1]), limit))
+        self.read(kind, move |connection, kind| {
+            family::list(connection, (kind, &id), (&after[0], &after[1]), limit).map_err(unwritten)
         })
     }
 
     fn abandon_child<'a>(&'a self, kind: &'a str, id: &'a str) -> StoreFuture<'a, ()> {
         let id = id.to_owned();
-        self.write(kind, move |tables, kind| {
-            tables.if_migrated(|db| family::abandon(db, kind, &id)).map(drop)
+        self.write(kind, move |connection, kind| {
+            family::abandon(connection, kind, &id).map_err(unwritten)
         })
     }
 }
@@ -341,7 +334,7 @@ impl Query for SqliteStore {
     }
 
     fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Vec<u8>>> {
-        self.read(kind, |tables, kind| kinds::state_tags(tables.connection, kind))
+        self.read(kind, |connection, kind| kinds::state_tags(connection, kind))
     }
 
     fn drop_tombstones<'a>(
@@ -350,7 +343,9 @@ impl Query for SqliteStore {
         before: Timestamp,
         limit: usize,
     ) -> StoreFuture<'a, u64> {
-        self.write(kind, move |tables, kind| write::drop_tombstones(tables, kind, before, limit))
+        self.write(kind, move |connection, kind| {
+            write::drop_tombstones(connection, kind, before, limit)
+        })
     }
 
     fn search<'a>(
@@ -362,7 +357,7 @@ impl Query for SqliteStore {
         limit: usize,
     ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
         let page = search::Page::new(conditions, order, after, limit);
-        self.read(kind, move |tables, kind| page.read(tables, kind))
+        self.read(kind, move |connection, kind| page.read(connection, kind))
     }
 
     fn count_by_state<'a>(
@@ -371,7 +366,9 @@ impl Query for SqliteStore {
         conditions: &'a [Condition],
     ) -> StoreFuture<'a, Vec<(u8, u64)>> {
         let conditions = conditions.to_vec();
-        self.read(kind, move |tables, kind| search::count_by_state(tables, kind, &conditions))
+        self.read(kind, move |connection, kind| {
+            search::count_by_state(connection, kind, &conditions)
+        })
     }
 
     fn conflicts<'a>(
@@ -379,13 +376,13 @@ impl Query for SqliteStore {
         kind: &'a str,
         limit: usize,
     ) -> StoreFuture<'a, Vec<(String, Vec<u8>)>> {
-        self.read(kind, move |tables, kind| {
-            read::if_migrated(tables, &search::conflicts(kind, limit))
-        })
+        self.read(kind, move |connection, kind| search::conflicts(kind, limit).run(connection))
     }
 
     fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Backlog>> {
-        self.read(kind, |tables, kind| tables.if_migrated(|db| outbox::backlog(db, kind)))
+        self.read(kind, |connection, kind| {
+            outbox::backlog(connection, kind).map(Some).map_err(unwritten)
+        })
     }
 }
 
@@ -401,8 +398,8 @@ impl Outbox for SqliteStore {
 
     fn acknowledge<'a>(&'a self, kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()> {
         let (kind, id) = (kind.to_owned(), id.to_owned());
-        Box::pin(self.0.writer.write(Size::Small, move |tables| {
-            outbox::acknowledge(tables.connection, &kind, &id, number)
+        Box::pin(self.0.writer.write(Size::Small, move |connection| {
+            outbox::acknowledge(connection, &kind, &id, number)
         }))
     }
 
@@ -414,18 +411,14 @@ impl Outbox for SqliteStore {
     ) -> StoreFuture<'a, Option<Leased>> {
         Box::pin(async move {
             // A sender that polls an empty outbox should not wait for the write lock.
-            if sender.places().is_none() {
-                let look = self
-                    .read(kind, |tables, kind| tables.if_migrated(|db| outbox::is_empty(db, kind)));
-                match look.await? {
-                    None => return Ok(None),
-                    Some(true) => return Ok(Some(Leased::new(Vec::new(), 0..0))),
-                    Some(false) => {}
-                }
+            let is_empty =
+                |db: &Connection, kind: &str| outbox::is_empty(db, kind).map_err(unwritten);
+            if sender.places().is_none() && self.read(kind, is_empty).await? {
+                return Ok(Some(Leased::new(Vec::new(), 0..0)));
             }
             let sender = sender.clone();
-            self.write(kind, move |tables, kind| {
-                tables.if_migrated(|db| outbox::lease(db, kind, &sender, limit))
+            self.write(kind, move |connection, kind| {
+                outbox::lease(connection, kind, &sender, limit).map(Some).map_err(unwritten)
             })
             .await
         })
@@ -438,8 +431,8 @@ impl Outbox for SqliteStore {
         settlements: Vec<Settlement>,
     ) -> StoreFuture<'a, Vec<bool>> {
         let sender = sender.clone();
-        self.write(kind, move |tables, kind| {
-            tables.migrated(|db| outbox::settle(db, kind, &sender, &settlements))
+        self.write(kind, move |connection, kind| {
+            outbox::settle(connection, kind, &sender, &settlements).map_err(unwritten)
         })
     }
 
@@ -450,19 +443,21 @@ impl Outbox for SqliteStore {
         limit: usize,
     ) -> StoreFuture<'a, Vec<Pending>> {
         let scan = read::set_aside(kind, after, limit);
-        self.read(kind, move |tables, _| read::if_migrated(tables, &scan))
+        self.read(kind, move |connection, _| scan.run(connection))
     }
 
     fn put_back<'a>(&'a self, kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64> {
         let rows = owned(rows);
-        self.write(kind, move |tables, kind| {
-            tables.migrated(|db| outbox::put_back(db, kind, &rows))
+        self.write(kind, move |connection, kind| {
+            outbox::put_back(connection, kind, &rows).map_err(unwritten)
         })
     }
 
     fn discard<'a>(&'a self, kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64> {
         let rows = owned(rows);
-        self.write(kind, move |tables, kind| tables.migrated(|db| outbox::discard(db, kind, &rows)))
+        self.write(kind, move |connection, kind| {
+            outbox::discard(connection, kind, &rows).map_err(unwritten)
+        })
     }
 }
 

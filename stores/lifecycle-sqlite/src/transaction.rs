@@ -17,9 +17,7 @@ use crate::{
     fault::{fault, unwritten},
     kinds,
     load::{self, Blobs},
-    outbox, read, search,
-    tables::Tables,
-    write,
+    outbox, read, schema, search, write,
 };
 
 /// A store inside your own transaction, so that your rows and a transition commit or roll back
@@ -44,7 +42,6 @@ use crate::{
 #[derive(Clone, Copy, Debug)]
 pub struct SqliteTransaction<'a> {
     connection: &'a Connection,
-    was_migrated: bool,
 }
 
 impl<'a> SqliteTransaction<'a> {
@@ -55,17 +52,15 @@ impl<'a> SqliteTransaction<'a> {
     /// once it has read. If you read first yourself, begin the transaction as
     /// [`Immediate`](rusqlite::TransactionBehavior::Immediate).
     ///
-    /// It never migrates. On tables that have had only the first of the
-    /// [`MIGRATIONS`](crate::MIGRATIONS) it does all that the first release did, and a call that
-    /// needs more says which step to run.
+    /// It never migrates: call [`migrate`](crate::migrate) or open a store first.
     ///
     /// # Errors
     ///
-    /// A [`StoreFault`]: `Foreign` if [`migrate`](crate::migrate) has not made the tables,
+    /// A [`StoreFault`]: `Foreign` if [`migrate`](crate::migrate) is still to run,
     /// `NewerSchema`, `Locked` if another connection keeps the lock, or `Aborted` if one has
     /// committed since this transaction first read.
     pub fn new(transaction: &'a Connection) -> Result<Self, Error> {
-        let store = Self { connection: transaction, was_migrated: false };
+        let store = Self { connection: transaction };
         let connection = store.connection()?;
         if let Err(error) = execute(connection, "DELETE FROM lifecycle_schema WHERE 0", []) {
             match fault(&error) {
@@ -78,7 +73,8 @@ impl<'a> SqliteTransaction<'a> {
                 _ => return Err(unwritten(error)),
             }
         }
-        Ok(Self { was_migrated: Tables::on(connection, false)?.is_migrated(), ..store })
+        schema::require_all(schema::recorded_steps(connection)?)?;
+        Ok(store)
     }
 
     /// Some errors make SQLite roll back by itself. A write after that would commit on its own.
@@ -99,28 +95,21 @@ impl<'a> SqliteTransaction<'a> {
         Box::pin(std::future::ready(self.connection().and_then(work)))
     }
 
-    fn read<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(Tables<'_>) -> Result<T, Error>,
-    ) -> StoreFuture<'static, T> {
-        self.ready(|connection| work(Tables::on(connection, self.was_migrated)?))
-    }
-
     fn write<T: Send + 'static>(
         &self,
-        work: impl FnOnce(Tables<'_>) -> Result<T, Error>,
+        work: impl FnOnce(&Connection) -> Result<T, Error>,
     ) -> StoreFuture<'static, T> {
-        self.read(|tables| in_savepoint(tables.connection, || work(tables)))
+        self.ready(|connection| in_savepoint(connection, || work(connection)))
     }
 }
 
 impl Store for SqliteTransaction<'_> {
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
-        self.read(|tables| load::load(tables, kind, ids, Blobs::Attach))
+        self.ready(|connection| load::load(connection, kind, ids, Blobs::Attach))
     }
 
     fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
-        self.write(|tables| write::commit_all(tables, &commits))
+        self.write(|connection| write::commit_all(connection, &commits))
     }
 
     fn log<'a>(
@@ -142,7 +131,7 @@ impl Store for SqliteTransaction<'_> {
     }
 
     fn keeps_blobs(&self) -> bool {
-        self.was_migrated
+        true
     }
 
     fn load_without_blobs<'a>(
@@ -150,7 +139,7 @@ impl Store for SqliteTransaction<'_> {
         kind: &'a str,
         ids: &'a [&'a str],
     ) -> StoreFuture<'a, Vec<Loaded>> {
-        self.read(|tables| load::load(tables, kind, ids, Blobs::Skip))
+        self.ready(|connection| load::load(connection, kind, ids, Blobs::Skip))
     }
 
     fn blobs<'a>(
@@ -159,11 +148,11 @@ impl Store for SqliteTransaction<'_> {
         id: &'a str,
         keys: &'a [Digest],
     ) -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>> {
-        self.read(|tables| load::blobs(tables, kind, id, keys))
+        self.ready(|connection| load::blobs(connection, kind, id, keys))
     }
 
     fn commit_together(&self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
-        self.write(|tables| write::commit_together(tables, &commits))
+        self.write(|connection| write::commit_together(connection, &commits))
     }
 
     fn count_children<'a>(
@@ -172,7 +161,7 @@ impl Store for SqliteTransaction<'_> {
         parents: &'a [(&'a str, u64)],
         cap: u64,
     ) -> StoreFuture<'a, Vec<Vec<(Standing, u64)>>> {
-        self.read(|tables| tables.migrated(|db| family::count(db, kind, parents, cap)))
+        self.ready(|connection| family::count(connection, kind, parents, cap).map_err(unwritten))
     }
 
     fn children<'a>(
@@ -182,13 +171,14 @@ impl Store for SqliteTransaction<'_> {
         after: Option<(&'a str, &'a str)>,
         limit: usize,
     ) -> StoreFuture<'a, Vec<Child>> {
-        self.read(|tables| {
-            tables.migrated(|db| family::list(db, (kind, id), after.unwrap_or_default(), limit))
+        self.ready(|connection| {
+            family::list(connection, (kind, id), after.unwrap_or_default(), limit)
+                .map_err(unwritten)
         })
     }
 
     fn abandon_child<'a>(&'a self, kind: &'a str, id: &'a str) -> StoreFuture<'a, ()> {
-        self.write(|tables| tables.if_migrated(|db| family::abandon(db, kind, id)).map(drop))
+        self.write(|connection| family::abandon(connection, kind, id).map_err(unwritten))
     }
 }
 
@@ -227,7 +217,7 @@ impl Query for SqliteTransaction<'_> {
         before: Timestamp,
         limit: usize,
     ) -> StoreFuture<'a, u64> {
-        self.write(|tables| write::drop_tombstones(tables, kind, before, limit))
+        self.write(|connection| write::drop_tombstones(connection, kind, before, limit))
     }
 
     fn search<'a>(
@@ -238,7 +228,9 @@ impl Query for SqliteTransaction<'_> {
         after: Option<(Timestamp, &'a str)>,
         limit: usize,
     ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
-        self.read(|tables| search::Page::new(conditions, order, after, limit).read(tables, kind))
+        self.ready(|connection| {
+            search::Page::new(conditions, order, after, limit).read(connection, kind)
+        })
     }
 
     fn count_by_state<'a>(
@@ -246,7 +238,7 @@ impl Query for SqliteTransaction<'_> {
         kind: &'a str,
         conditions: &'a [Condition],
     ) -> StoreFuture<'a, Vec<(u8, u64)>> {
-        self.read(|tables| search::count_by_state(tables, kind, conditions))
+        self.ready(|connection| search::count_by_state(connection, kind, conditions))
     }
 
     fn conflicts<'a>(
@@ -254,11 +246,11 @@ impl Query for SqliteTransaction<'_> {
         kind: &'a str,
         limit: usize,
     ) -> StoreFuture<'a, Vec<(String, Vec<u8>)>> {
-        self.read(|tables| read::if_migrated(tables, &search::conflicts(kind, limit)))
+        self.ready(|connection| search::conflicts(kind, limit).run(connection))
     }
 
     fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Backlog>> {
-        self.read(|tables| tables.if_migrated(|db| outbox::backlog(db, kind)))
+        self.ready(|connection| outbox::backlog(connection, kind).map(Some).map_err(unwritten))
     }
 }
 
@@ -273,7 +265,7 @@ impl Outbox for SqliteTransaction<'_> {
     }
 
     fn acknowledge<'a>(&'a self, kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()> {
-        self.write(|tables| outbox::acknowledge(tables.connection, kind, id, number))
+        self.write(|connection| outbox::acknowledge(connection, kind, id, number))
     }
 
     fn lease<'a>(
@@ -282,7 +274,9 @@ impl Outbox for SqliteTransaction<'_> {
         sender: &'a Sender,
         limit: usize,
     ) -> StoreFuture<'a, Option<Leased>> {
-        self.write(|tables| tables.if_migrated(|db| outbox::lease(db, kind, sender, limit)))
+        self.write(|connection| {
+            outbox::lease(connection, kind, sender, limit).map(Some).map_err(unwritten)
+        })
     }
 
     fn settle<'a>(
@@ -291,7 +285,9 @@ impl Outbox for SqliteTransaction<'_> {
         sender: &'a Sender,
         settlements: Vec<Settlement>,
     ) -> StoreFuture<'a, Vec<bool>> {
-        self.write(|tables| tables.migrated(|db| outbox::settle(db, kind, sender, &settlements)))
+        self.write(|connection| {
+            outbox::settle(connection, kind, sender, &settlements).map_err(unwritten)
+        })
     }
 
     fn list_set_aside<'a>(
@@ -300,14 +296,14 @@ impl Outbox for SqliteTransaction<'_> {
         after: Option<(&'a str, u64)>,
         limit: usize,
     ) -> StoreFuture<'a, Vec<Pending>> {
-        self.read(|tables| read::if_migrated(tables, &read::set_aside(kind, after, limit)))
+        self.ready(|connection| read::set_aside(kind, after, limit).run(connection))
     }
 
     fn put_back<'a>(&'a self, kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64> {
-        self.write(|tables| tables.migrated(|db| outbox::put_back(db, kind, rows)))
+        self.write(|connection| outbox::put_back(connection, kind, rows).map_err(unwritten))
     }
 
     fn discard<'a>(&'a self, kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64> {
-        self.write(|tables| tables.migrated(|db| outbox::discard(db, kind, rows)))
+        self.write(|connection| outbox::discard(connection, kind, rows).map_err(unwritten))
     }
 }

@@ -8,10 +8,7 @@ use lifecycle_core::{
 };
 use rusqlite::{CachedStatement, Connection, OptionalExtension, Row, params, types::ValueRef};
 
-use crate::{
-    atomic::execute, family, fault::unwritten, kinds, load::is_purged, read::integer,
-    tables::Tables,
-};
+use crate::{atomic::execute, family, fault::unwritten, kinds, load::is_purged, read::integer};
 
 /// Values up to this size share the operation's row, where they cost no further page to read.
 const SMALL_VALUES: usize = 512;
@@ -21,33 +18,16 @@ const CURRENT: &str = "\
     SELECT operation, version, state_tag, cause, unsettled_effects, due_at, head \
     FROM lifecycle_operations WHERE kind = ?1 AND id = ?2";
 
-macro_rules! insert {
-    ($more_columns:literal, $more_values:literal) => {
-        concat!(
-            "INSERT INTO lifecycle_operations (state_tag, cause, unsettled_effects, due_at, \
-                small_values, version, state, previous_state, attempt, actor, ended, created_at, \
-                changed_at, updated_at, head, kind, id",
-            $more_columns,
-            ") VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17",
-            $more_values,
-            ")"
-        )
-    };
-}
-
-const INSERT: &str = insert!(", pause_reason, ready_at", ", ?18, ?19");
-const INSERT_UNMIGRATED: &str = insert!("", "");
+const INSERT: &str = "\
+    INSERT INTO lifecycle_operations (state_tag, cause, unsettled_effects, due_at, small_values, \
+        version, state, previous_state, attempt, actor, ended, created_at, changed_at, updated_at, \
+        head, kind, id, pause_reason, ready_at) \
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19)";
 
 /// SQLite rewrites the index entries of every column that an `UPDATE` names, changed or not. So
-/// these columns are named only when they change, and the last only if the tables have them.
-const OPTIONAL_COLUMNS: [&str; 6] = [
-    "state_tag = ?1",
-    "cause = ?2",
-    "unsettled_effects = ?3",
-    "due_at = ?4",
-    "small_values = ?5",
-    "pause_reason = ?18, ready_at = ?19",
-];
+/// these columns are named only when they change.
+const OPTIONAL_COLUMNS: [&str; 5] =
+    ["state_tag = ?1", "cause = ?2", "unsettled_effects = ?3", "due_at = ?4", "small_values = ?5"];
 
 /// The `UPDATE` for each subset of [`OPTIONAL_COLUMNS`], indexed by its bit mask.
 static UPDATES: LazyLock<[String; 1 << OPTIONAL_COLUMNS.len()]> = LazyLock::new(|| {
@@ -57,7 +37,7 @@ static UPDATES: LazyLock<[String; 1 << OPTIONAL_COLUMNS.len()]> = LazyLock::new(
         format!(
             "UPDATE lifecycle_operations SET {optional}version = ?6, state = ?7, \
                 previous_state = ?8, attempt = ?9, actor = ?10, ended = ?11, \
-                changed_at = ?13, updated_at = ?14, head = ?15 \
+                changed_at = ?13, updated_at = ?14, head = ?15, pause_reason = ?18, ready_at = ?19 \
             WHERE operation = ?16"
         )
     })
@@ -93,54 +73,58 @@ struct Current {
 }
 
 /// Applies commits. The connection must be in a transaction, to be undone after an error.
-pub(crate) fn commit_all(tables: Tables<'_>, commits: &[Commit]) -> Result<Vec<Committed>, Error> {
+pub(crate) fn commit_all(
+    connection: &Connection,
+    commits: &[Commit],
+) -> Result<Vec<Committed>, Error> {
     let mut admitted = None;
     let apply = |one: &Commit| {
         let kind = Some((one.kind(), one.machine_sort()));
-        if tables.is_migrated() && mem::replace(&mut admitted, kind) != kind {
-            kinds::admit(tables.connection, one)?;
+        if mem::replace(&mut admitted, kind) != kind {
+            kinds::admit(connection, one)?;
         }
-        commit(tables, one)
+        commit(connection, one)
     };
     commits.iter().map(apply).collect()
 }
 
 /// Applies all of the commits, or none. The connection must be in a transaction.
-pub(crate) fn commit_together(tables: Tables<'_>, commits: &[Commit]) -> Result<Committed, Error> {
+pub(crate) fn commit_together(
+    connection: &Connection,
+    commits: &[Commit],
+) -> Result<Committed, Error> {
     for commit in commits {
-        if !tables.migrated(|db| applies(db, commit, current(db, commit)?.as_ref()))? {
+        let current = current(connection, commit).map_err(unwritten)?;
+        if !applies(connection, commit, current.as_ref()).map_err(unwritten)? {
             return Ok(Committed::Conflict);
         }
     }
-    commit_all(tables, commits).map(|_| Committed::Written)
+    commit_all(connection, commits).map(|_| Committed::Written)
 }
 
 pub(crate) fn drop_tombstones(
-    tables: Tables<'_>,
+    connection: &Connection,
     kind: &str,
     before: Timestamp,
     limit: usize,
 ) -> Result<u64, Error> {
     let params = params![kind, before.unix_micros(), integer(limit)];
-    Ok(tables.migrated(|connection| connection.prepare_cached(DROP_TOMBSTONES)?.execute(params))?
-        as u64)
+    let mut delete = connection.prepare_cached(DROP_TOMBSTONES).map_err(unwritten)?;
+    Ok(delete.execute(params).map_err(unwritten)? as u64)
 }
 
-fn commit(tables: Tables<'_>, commit: &Commit) -> Result<Committed, Error> {
-    let connection = tables.connection;
+fn commit(connection: &Connection, commit: &Commit) -> Result<Committed, Error> {
     let current = current(connection, commit).map_err(unwritten)?;
     if !applies(connection, commit, current.as_ref()).map_err(unwritten)? {
         return Ok(Committed::Conflict);
     }
     if let Some(write) = commit.write() {
-        let operation = put_head(tables, commit, write, current).map_err(unwritten)?;
+        let operation = put_head(connection, commit, write, current).map_err(unwritten)?;
         append(connection, commit, write, operation).map_err(unwritten)?;
         if let Some(row) = write.membership() {
-            tables.migrated(|connection| family::put(connection, commit, row))?;
+            family::put(connection, commit, row).map_err(unwritten)?;
         }
-        if !(write.added_blobs().is_empty() && write.dropped_blobs().is_empty()) {
-            tables.migrated(|connection| put_blobs(connection, write, operation))?;
-        }
+        put_blobs(connection, write, operation).map_err(unwritten)?;
     } else {
         if let Some(current) = &current {
             kinds::admit_purge(connection, commit, current.operation)?;
@@ -186,19 +170,17 @@ fn changed(stored: &Row<'_>, new: &Projection) -> rusqlite::Result<usize> {
 
 /// Writes the operation's row and any new values, and returns the row's key.
 fn put_head(
-    tables: Tables<'_>,
+    connection: &Connection,
     commit: &Commit,
     write: &Write,
     current: Option<Current>,
 ) -> rusqlite::Result<i64> {
-    let (connection, is_migrated) = (tables.connection, tables.is_migrated());
     let large_values = write.values().filter(|values| values.len() > SMALL_VALUES);
     let operation = match current {
         Some(Current { operation, changed, .. }) => {
             let new_values = write.values().is_some();
-            let sql =
-                &UPDATES[changed | usize::from(new_values) << 4 | usize::from(is_migrated) << 5];
-            let mut update = bind_row(tables, sql, commit, write)?;
+            let sql = &UPDATES[changed | usize::from(new_values) << 4];
+            let mut update = bind_row(connection, sql, commit, write)?;
             update.raw_bind_parameter(16, operation)?;
             update.raw_execute()?;
             if new_values && large_values.is_none() {
@@ -207,12 +189,7 @@ fn put_head(
             operation
         }
         None => {
-            let mut insert = bind_row(
-                tables,
-                if is_migrated { INSERT } else { INSERT_UNMIGRATED },
-                commit,
-                write,
-            )?;
+            let mut insert = bind_row(connection, INSERT, commit, write)?;
             insert.raw_bind_parameter(16, commit.kind())?;
             insert.raw_bind_parameter(17, commit.id())?;
             insert.raw_execute()?;
@@ -227,7 +204,7 @@ fn put_head(
 
 /// Binds the parameters that [`INSERT`] and [`UPDATES`] share.
 fn bind_row<'c>(
-    tables: Tables<'c>,
+    connection: &'c Connection,
     sql: &str,
     commit: &Commit,
     write: &Write,
@@ -250,14 +227,12 @@ fn bind_row<'c>(
         row.updated_at().unix_micros(),
         write.head(),
     ];
-    let mut statement = tables.connection.prepare_cached(sql)?;
+    let mut statement = connection.prepare_cached(sql)?;
     for (index, column) in (1_usize..).zip(columns) {
         statement.raw_bind_parameter(index, column)?;
     }
-    if tables.is_migrated() {
-        statement.raw_bind_parameter(18, row.pause_reason().map(PauseReason::name))?;
-        statement.raw_bind_parameter(19, row.ready_at().map(Timestamp::unix_micros))?;
-    }
+    statement.raw_bind_parameter(18, row.pause_reason().map(PauseReason::name))?;
+    statement.raw_bind_parameter(19, row.ready_at().map(Timestamp::unix_micros))?;
     Ok(statement)
 }
 

@@ -23,7 +23,6 @@ use crate::{
     crowd::Crowd,
     fault::is_locked,
     shared::SharedConnection,
-    tables::{Migrated, Tables},
     wal::WalLimit,
     worker::{STOPPED, Worker, reply},
 };
@@ -62,7 +61,6 @@ impl Size {
 pub(crate) struct Writer {
     thread: Worker<Request>,
     connection: SharedConnection,
-    migrated: Migrated,
     inline: bool,
     callers: AtomicUsize,
     lone_writes: AtomicUsize,
@@ -77,7 +75,7 @@ struct Request {
 /// One caller's write, whatever it answers with.
 trait Change: Send {
     /// Makes the change, and keeps its answer. After a rollback it may be made again.
-    fn apply(&mut self, tables: Tables<'_>) -> Result<(), Error>;
+    fn apply(&mut self, connection: &Connection) -> Result<(), Error>;
 
     fn is_abandoned(&self) -> bool;
 
@@ -92,9 +90,9 @@ struct Call<F, T> {
     caller: oneshot::Sender<Result<T, Error>>,
 }
 
-impl<F: Fn(Tables<'_>) -> Result<T, Error> + Send, T: Send> Change for Call<F, T> {
-    fn apply(&mut self, tables: Tables<'_>) -> Result<(), Error> {
-        (self.work)(tables).map(|answer| self.answer = Some(answer))
+impl<F: Fn(&Connection) -> Result<T, Error> + Send, T: Send> Change for Call<F, T> {
+    fn apply(&mut self, connection: &Connection) -> Result<(), Error> {
+        (self.work)(connection).map(|answer| self.answer = Some(answer))
     }
 
     fn is_abandoned(&self) -> bool {
@@ -112,22 +110,20 @@ impl<F: Fn(Tables<'_>) -> Result<T, Error> + Send, T: Send> Change for Call<F, T
 impl Writer {
     pub(crate) fn start(
         connection: SharedConnection,
-        migrated: Migrated,
         options: &SqliteOptions,
     ) -> Result<Self, Error> {
-        let (shared, seen, settings) = (connection.clone(), migrated.clone(), options.clone());
-        let thread = Worker::spawn("lifecycle-write", move |queue| {
-            serve(&shared, &seen, &queue, &settings)
-        })?;
+        let (shared, settings) = (connection.clone(), options.clone());
+        let thread =
+            Worker::spawn("lifecycle-write", move |queue| serve(&shared, &queue, &settings))?;
         let (callers, lone_writes) = Default::default();
-        Ok(Self { thread, connection, migrated, inline: options.inline, callers, lone_writes })
+        Ok(Self { thread, connection, inline: options.inline, callers, lone_writes })
     }
 
     /// Commits what `work` does, whole or not at all. It may run more than once.
     pub(crate) async fn write<T: Send + 'static>(
         &self,
         size: Size,
-        work: impl Fn(Tables<'_>) -> Result<T, Error> + Send + 'static,
+        work: impl Fn(&Connection) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         let caller = Caller::arrive(&self.callers);
         if self.inline && size == Size::Small {
@@ -146,13 +142,13 @@ impl Writer {
     /// Commits here and now, unless that would mean waiting.
     fn write_inline<T>(
         &self,
-        work: impl FnOnce(Tables<'_>) -> Result<T, Error>,
+        work: impl FnOnce(&Connection) -> Result<T, Error>,
     ) -> Option<Result<T, Error>> {
         if self.lone_writes.fetch_add(1, Relaxed).is_multiple_of(CHECKPOINT_TURN) {
             return None;
         }
         let connection = self.connection.try_lock()?;
-        Some(commit(&connection, &self.migrated, work)).filter(|answer| !is_locked(answer))
+        Some(in_transaction(&connection, || work(&connection))).filter(|answer| !is_locked(answer))
     }
 }
 
@@ -189,12 +185,7 @@ fn yield_once() -> impl Future<Output = ()> {
 
 /// The writing thread. It polls for the write lock in place of SQLite's busy handler, so that the
 /// connection is free for reads meanwhile and each request has a timeout of its own.
-fn serve(
-    shared: &SharedConnection,
-    migrated: &Migrated,
-    queue: &Receiver<Request>,
-    options: &SqliteOptions,
-) {
+fn serve(shared: &SharedConnection, queue: &Receiver<Request>, options: &SqliteOptions) {
     let timeout = options.busy_timeout;
     let mut checkpoints = Checkpoints::new(&shared.lock(), options.synchronous);
     let mut wal = WalLimit::new(&shared.lock(), timeout);
@@ -213,9 +204,7 @@ fn serve(
                 let connection = shared.lock();
                 group.extend(queue.try_iter());
                 let callers = group.len();
-                checkpoints.allow(&connection, callers, || {
-                    commit_together(&connection, migrated, &mut group)
-                })
+                checkpoints.allow(&connection, callers, || commit_together(&connection, &mut group))
             };
             // Counted before anyone is answered, so that no caller is counted twice.
             next.extend(queue.try_iter());
@@ -248,14 +237,10 @@ impl Request {
 
 /// Commits a group in one transaction. Savepoints would slow every group for the sake of a rare
 /// failure, so after one each change is tried again alone, and fails only by its own fault.
-fn commit_together(
-    connection: &Connection,
-    migrated: &Migrated,
-    group: &mut [Request],
-) -> Vec<Result<(), Error>> {
+fn commit_together(connection: &Connection, group: &mut [Request]) -> Vec<Result<(), Error>> {
     let commit_all = |requests: &mut [Request]| {
-        commit(connection, migrated, |tables| {
-            requests.iter_mut().try_for_each(|one| one.change.apply(tables))
+        in_transaction(connection, || {
+            requests.iter_mut().try_for_each(|one| one.change.apply(connection))
         })
     };
     let concerns_all = |error: &Error| {
@@ -267,12 +252,4 @@ fn commit_together(
         }
         shared => vec![shared; group.len()],
     }
-}
-
-fn commit<T>(
-    connection: &Connection,
-    migrated: &Migrated,
-    work: impl FnOnce(Tables<'_>) -> Result<T, Error>,
-) -> Result<T, Error> {
-    in_transaction(connection, || migrated.with_tables(connection, work))
 }

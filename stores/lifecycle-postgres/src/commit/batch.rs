@@ -1,39 +1,31 @@
 //! The statement for any number of commits of any shape. It binds one array for each column.
 
-use std::sync::LazyLock;
-
 use lifecycle_core::{
     Cause, PauseReason,
     store::{Commit, Projection, Write},
 };
 use sqlx::postgres::PgBindIterExt;
 
-use super::needs_added_tables;
+use super::changes_blobs_or_children;
 use crate::{
     column::{Time, bigint},
     statement::{Statement, query},
 };
 
 const PLAIN: &str = concat!(include_str!("batch.sql"), "SELECT kind, id FROM written");
-/// It is apart, because the tables of blobs and children may be missing or closed to the role.
-const WITH_ADDED_TABLES: &str = concat!(
+/// Also writes blobs and children. The server opens every table that a statement names, so most
+/// batches are better off without them.
+const WIDE: &str = concat!(
     include_str!("batch.sql"),
     include_str!("blobs.sql"),
     include_str!("children.sql"),
     "SELECT kind, id FROM written"
 );
-static UNMIGRATED: LazyLock<String> = LazyLock::new(|| {
-    PLAIN.split_inclusive('\n').filter(|line| !line.trim_end().ends_with("-- added")).collect()
-});
 
 /// Locks rows in the order given, and returns the kind and id of each commit that it wrote.
-pub(super) fn statement(commits: &[&Commit], is_migrated: bool) -> Statement {
-    let uses_added_tables = commits.iter().copied().any(needs_added_tables);
-    let statement = query(match (uses_added_tables, is_migrated) {
-        (true, _) => WITH_ADDED_TABLES,
-        (false, true) => PLAIN,
-        (false, false) => UNMIGRATED.as_str(),
-    });
+pub(super) fn statement(commits: &[&Commit]) -> Statement {
+    let is_wide = commits.iter().copied().any(changes_blobs_or_children);
+    let statement = query(if is_wide { WIDE } else { PLAIN });
     let columns = || commits.iter().map(|commit| commit.write().map(Write::projection));
     let statement =
         bind_references(bind_log(bind_operations(statement, commits), commits), commits)
@@ -41,11 +33,7 @@ pub(super) fn statement(commits: &[&Commit], is_migrated: bool) -> Statement {
             .bind(commits.iter().map(|commit| commit.purged_at().map(Time)).bind_iter())
             .bind(columns().map(|c| c?.pause_reason().map(PauseReason::name)).bind_iter())
             .bind(columns().map(|c| c?.ready_at().map(Time)).bind_iter());
-    if uses_added_tables {
-        bind_children(bind_blobs(statement, commits), commits)
-    } else {
-        statement
-    }
+    if is_wide { bind_children(bind_blobs(statement, commits), commits) } else { statement }
 }
 
 fn bind_children(statement: Statement, commits: &[&Commit]) -> Statement {

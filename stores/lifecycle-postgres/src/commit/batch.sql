@@ -1,16 +1,14 @@
 -- Each parameter is one column, as an array. (SELECT $n) hides its length from the planner, so
 -- that one plan of index look-ups serves every batch and is not made again for each.
---
--- A line that ends in "added" is left out for tables that have had only the first step.
 WITH written AS (
     -- One pass creates, updates and purges, so that all rows are locked in the order given.
     INSERT INTO lifecycle_operations AS stored (
-        pause_reason, ready_at, -- added
+        pause_reason, ready_at,
         kind, id, version, state, state_tag, previous_state, cause, attempt, actor, ended,
         unsettled_effects, created_at, changed_at, updated_at, due_at, head, value_bytes, purged_at
     )
     SELECT
-        pause_reason, ready_at, -- added
+        pause_reason, ready_at,
         kind, id, version, state, state_tag, previous_state, cause, attempt, actor, ended,
         unsettled_effects, created_at, changed_at, updated_at, due_at, head, value_bytes,
         CASE WHEN head IS NULL THEN coalesce(purged_at, statement_timestamp()) END
@@ -36,7 +34,7 @@ WITH written AS (
     ) END
     ORDER BY place
     ON CONFLICT (kind, id) DO UPDATE SET
-        pause_reason = excluded.pause_reason, ready_at = excluded.ready_at, -- added
+        pause_reason = excluded.pause_reason, ready_at = excluded.ready_at,
         version = excluded.version, state = excluded.state, state_tag = excluded.state_tag,
         previous_state = excluded.previous_state, cause = excluded.cause,
         attempt = excluded.attempt, actor = excluded.actor, ended = excluded.ended,

@@ -14,7 +14,6 @@ use crate::{
     fault::Access,
     kinds,
     link::{Atomic, Inside, Link},
-    server::{self, Reach},
 };
 
 /// A batch is cut into statements of about this many bytes. The server takes no message of a
@@ -28,20 +27,16 @@ pub(crate) async fn commit<L: Link>(
     // A worker that skipped the read has dated its write by a guess. It is to read, and decide again.
     let is_misdated = matches!(&*commits, [commit] if commit.expected_head().is_some() && commit.write().is_some())
         && link.server().doubts_time();
-    server::keep_current(&link).await?;
+    link.keep_time().await?;
     if is_misdated {
         return Ok(vec![Committed::Conflict]);
     }
-    if commits.iter().any(needs_added_tables) {
-        server::require(&link, Reach::Full).await?;
-    }
-    let is_migrated = link.server().reach() > Reach::Unmigrated;
     kinds::admit(&link, &commits).await?;
 
     if let [commit] = &*commits
         && let Some(single) = Single::of(commit)
     {
-        let rows = link.run(L::WRITE, || single.statement(is_migrated)).await?;
+        let rows = link.run(L::WRITE, || single.statement()).await?;
         return Ok(vec![if rows.is_empty() { Committed::Conflict } else { Committed::Written }]);
     }
 
@@ -54,7 +49,7 @@ pub(crate) async fn commit<L: Link>(
     while !rest.is_empty() {
         let part;
         (part, rest) = rest.split_at(fitting(rest));
-        match link.run(L::WRITE, || batch::statement(part, is_migrated)).await {
+        match link.run(L::WRITE, || batch::statement(part)).await {
             Ok(written) => rows.extend(written),
             Err(error) if L::WRITE == Access::Commit && !rows.is_empty() => {
                 return Err(after_commit(error, "only part of the batch was written"));
@@ -82,7 +77,6 @@ pub(crate) async fn commit_together(
     link: impl Link,
     commits: Vec<Commit>,
 ) -> Result<Committed, Error> {
-    server::require(&link, Reach::Full).await?;
     // Record the kinds before the transaction, so that the record can be cached and a conflict does
     // not roll it back.
     kinds::admit(&link, &commits).await?;
@@ -103,7 +97,7 @@ impl Atomic for Together {
     }
 }
 
-fn needs_added_tables(commit: &Commit) -> bool {
+fn changes_blobs_or_children(commit: &Commit) -> bool {
     changes_blobs(commit) || commit.write().is_some_and(|write| write.membership().is_some())
 }
 

@@ -18,10 +18,9 @@ use crate::{
 
 /// What a commit has, as the bits of its statement's index.
 const CREATES: usize = 1;
-const IS_MIGRATED: usize = 2;
-const LOGS: usize = 4;
-const NOTIFIES: usize = 8;
-const CHANGES_STANDING: usize = 16;
+const LOGS: usize = 2;
+const NOTIFIES: usize = 4;
+const CHANGES_STANDING: usize = 8;
 
 /// Each returns a row if it wrote.
 static STATEMENTS: LazyLock<[String; 2 * CHANGES_STANDING]> =
@@ -31,30 +30,26 @@ fn sql(shape: usize) -> String {
     let part = |bit: usize, text: &'static str| if shape & bit == 0 { "" } else { text };
     let head = if shape & CREATES == 0 {
         // `coalesce` hands on the pointer to large values, which are thus neither read nor copied.
-        format!(
-            "UPDATE lifecycle_operations SET
+        "UPDATE lifecycle_operations SET
                 version = $3, state = $4, state_tag = $5, previous_state = $6, cause = $7, attempt = $8,
                 actor = $9, ended = $10, unsettled_effects = $11, created_at = $12, changed_at = $13,
-                updated_at = $14, due_at = $15, head = $16, value_bytes = coalesce($17, value_bytes){}
+                updated_at = $14, due_at = $15, head = $16, value_bytes = coalesce($17, value_bytes),
+                pause_reason = $19, ready_at = $20
             WHERE kind = $1 AND id = $2 AND version = $3 - 1 AND head IS NOT NULL
                 AND ($18 IS NULL OR head = $18)
-            RETURNING true",
-            part(IS_MIGRATED, ", pause_reason = $19, ready_at = $20"),
-        )
+            RETURNING true"
     } else {
-        format!(
-            "INSERT INTO lifecycle_operations (
+        "INSERT INTO lifecycle_operations (
                 kind, id, version, state, state_tag, previous_state, cause, attempt, actor, ended,
-                unsettled_effects, created_at, changed_at, updated_at, due_at, head, value_bytes{}
-            ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17{})
+                unsettled_effects, created_at, changed_at, updated_at, due_at, head, value_bytes,
+                pause_reason, ready_at
+            ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17,
+                $19, $20)
             ON CONFLICT (kind, id) DO NOTHING
-            RETURNING true",
-            part(IS_MIGRATED, ", pause_reason, ready_at"),
-            part(IS_MIGRATED, ", $19, $20"),
-        )
+            RETURNING true"
     };
     if shape & LOGS == 0 {
-        return head;
+        return head.into();
     }
     format!(
         "WITH written AS ({head}){}{} {APPEND}",
@@ -96,11 +91,10 @@ impl<'c> Single<'c> {
         is_usual.then(|| Self { commit, write, entry: write.log().first() })
     }
 
-    pub(super) fn statement(&self, is_migrated: bool) -> Statement {
+    pub(super) fn statement(&self) -> Statement {
         let Self { commit, write, entry } = *self;
         let has = [
             (CREATES, commit.expected_version() == 0),
-            (IS_MIGRATED, is_migrated),
             (LOGS, entry.is_some()),
             (NOTIFIES, entry.is_some_and(LogRow::notifies)),
             (CHANGES_STANDING, write.membership().is_some()),

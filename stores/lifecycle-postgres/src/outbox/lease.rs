@@ -16,7 +16,6 @@ use crate::{
     column::{Time, bigint, get},
     fault::Access,
     link::Link,
-    server::{self, Reach},
     statement::{Statement, query},
 };
 
@@ -81,10 +80,7 @@ pub(crate) async fn lease<L: Link>(
     sender: &Sender,
     limit: usize,
 ) -> Result<Option<Leased>, Error> {
-    server::keep_current(&link).await?;
-    if link.server().reach() < Reach::Full {
-        return Ok(None);
-    }
+    link.keep_time().await?;
     let mut rest = match sender.places() {
         Some(places) => places,
         None => {
@@ -150,7 +146,6 @@ pub(crate) async fn settle<L: Link>(
     sender: &Sender,
     settlements: Vec<Settlement>,
 ) -> Result<Vec<bool>, Error> {
-    server::require(&link, Reach::Full).await?;
     let mut sorted: Vec<_> = settlements.iter().enumerate().collect();
     sorted.sort_unstable_by_key(|(_, settlement)| (settlement.id(), settlement.number()));
     let statement = || {

@@ -16,7 +16,6 @@ use crate::{
     column::{bigint, get},
     fault::Access,
     link::Link,
-    server::{self, Reach},
     statement::query,
 };
 
@@ -61,9 +60,6 @@ pub(crate) async fn acknowledge<L: Link>(
 }
 
 pub(crate) async fn backlog(link: impl Link, kind: &str) -> Result<Option<Backlog>, Error> {
-    if server::reach(&link, Reach::Reading).await? < Reach::Reading {
-        return Ok(None);
-    }
     let rows = link.run(Access::Read, || query(BACKLOG).bind(kind)).await?;
     let mut backlog = Backlog::default();
     if let Some(row) = rows.first() {

@@ -4,13 +4,7 @@ use lifecycle_core::{Error, store::Pending};
 use sqlx::postgres::PgBindIterExt;
 
 use super::with_failures;
-use crate::{
-    column::bigint,
-    fault::Access,
-    link::Link,
-    server::{self, Reach},
-    statement::query,
-};
+use crate::{column::bigint, fault::Access, link::Link, statement::query};
 
 const LIST: &str = "
     SELECT id, number, bytes, tries, last_error FROM lifecycle_set_aside
@@ -55,9 +49,6 @@ pub(crate) async fn list(
     after: Option<(&str, u64)>,
     limit: usize,
 ) -> Result<Vec<Pending>, Error> {
-    if !can_exist(&link, Reach::Reading).await? {
-        return Ok(Vec::new());
-    }
     let (id, number) = after.unwrap_or(("", 0));
     let page = || query(LIST).bind(kind).bind(id).bind(bigint(number)).bind(bigint(limit));
     link.run(Access::Read, page).await?.iter().map(with_failures).collect()
@@ -85,19 +76,8 @@ async fn change<L: Link>(
     kind: &str,
     rows: &[(&str, u64)],
 ) -> Result<u64, Error> {
-    if !can_exist(&link, Reach::Full).await? {
-        return Ok(0);
-    }
     let (ids, numbers): (Vec<_>, Vec<_>) = rows.iter().copied().unzip();
     let numbers = || numbers.iter().copied().map(bigint).bind_iter();
     let statement = || query(sql).bind(kind).bind(&ids).bind(numbers());
     Ok(link.run(L::WRITE, statement).await?.len() as u64)
-}
-
-/// Before the migration there are no such rows. After it, a role that cannot reach them is told.
-async fn can_exist(link: impl Link, wanted: Reach) -> Result<bool, Error> {
-    if server::reach(&link, wanted).await? == Reach::Unmigrated {
-        return Ok(false);
-    }
-    server::require(link, wanted).await.map(|()| true)
 }

@@ -2,6 +2,7 @@
 
 #![allow(clippy::disallowed_methods, reason = "tests ask the server for themselves")]
 
+mod busy_migration;
 mod conformance;
 mod connections;
 mod crashes;

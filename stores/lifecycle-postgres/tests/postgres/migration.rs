@@ -8,7 +8,7 @@ use std::{
 
 use lifecycle_core::{
     Timestamp,
-    store::{Outbox, Sender, Store},
+    store::{Outbox, Sender},
 };
 use lifecycle_postgres::{MIGRATIONS, PostgresStore};
 use sqlx::{PgTransaction, postgres::PgConnectOptions};
@@ -70,8 +70,7 @@ fn start_host(database: &Sandbox) -> Child {
 }
 
 async fn be_host(database: &str) {
-    let store = PostgresStore::open(pool(options(database), 1)).await.unwrap();
-    store.check_migrated().await.unwrap();
+    PostgresStore::open(pool(options(database), 1)).await.unwrap();
 }
 
 async fn pause_at(database: &Sandbox, change: i64) -> PgTransaction<'static> {
@@ -145,7 +144,9 @@ async fn four_processes_migrate_once_and_the_database_carries_on() {
 
     let changes = "SELECT last_value FROM changes";
     let once: i64 = database.value(changes).await;
-    database.execute(MIGRATIONS[1]).await;
+    for step in &MIGRATIONS[1..] {
+        database.execute(step).await;
+    }
     assert_eq!(database.value::<i64>(changes).await, once);
     assert_eq!(database.value::<String>(CONTENTS).await, contents);
 
@@ -162,20 +163,26 @@ async fn four_processes_migrate_once_and_the_database_carries_on() {
     assert_eq!(database.value::<i64>(places).await, 0);
 }
 
-/// A backup holds a lock like this one for as long as it runs.
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run scripts/with-postgres"]
-async fn a_host_starts_on_tables_that_are_too_busy_to_migrate() {
+async fn a_store_that_is_only_looked_into_is_never_created_or_migrated() {
     let sandbox = Sandbox::new().await;
-    sandbox.execute(MIGRATIONS[0]).await;
-    let mut backup = sandbox.admin.begin().await.unwrap();
-    sqlx::query("SELECT FROM lifecycle_outbox").execute(&mut *backup).await.unwrap();
+    let look = async || PostgresStore::open_existing(sandbox.admin.clone()).await;
+    let tables = async || sandbox.count("pg_tables WHERE schemaname = current_schema()").await;
+    let error = look().await.unwrap_err();
+    assert!(error.to_string().contains("none of the store's tables"), "{error}");
+    assert_eq!(tables().await, 0);
 
-    let store = sandbox.store().await;
-    assert!(!store.keeps_blobs());
-    backup.rollback().await.unwrap();
-    assert!(sandbox.store().await.keeps_blobs());
-    store.check_migrated().await.unwrap();
+    sandbox.execute(MIGRATIONS[0]).await;
+    let read_only = sandbox.pool_with(&[("default_transaction_read_only", "on")]);
+    for error in [look().await.unwrap_err(), PostgresStore::open(read_only).await.unwrap_err()] {
+        assert!(error.to_string().contains("MIGRATIONS[1..]"), "{error}");
+    }
+    assert_eq!(tables().await, 5);
+
+    sandbox.store().await;
+    sandbox.execute("UPDATE lifecycle_schema SET steps = 99").await;
+    look().await.unwrap();
 }
 
 #[tokio::test]
@@ -185,7 +192,7 @@ async fn new_tables_join_the_old_ones_wherever_the_search_path_begins() {
     sandbox.execute(MIGRATIONS[0]).await;
     let path = format!("{},{}", front.name, sandbox.name);
     let options = sandbox.options.clone().options([("search_path", path)]);
-    PostgresStore::open(pool(options, 1)).await.unwrap().check_migrated().await.unwrap();
+    PostgresStore::open(pool(options, 1)).await.unwrap();
     assert_eq!(front.count("pg_tables WHERE schemaname = current_schema()").await, 0);
 }
 

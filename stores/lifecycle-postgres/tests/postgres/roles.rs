@@ -1,19 +1,15 @@
-//! A role with only the rights that the first release asked for keeps working.
+//! What a role needs to migrate and to work, and what it is told if it lacks that.
 
-use lifecycle_core::{
-    ErrorKind, StoreFault, Timestamp, Tracker, conformance,
-    store::{Loaded, Query, Store},
-};
+use lifecycle_core::{ErrorKind, StoreFault, Timestamp, Tracker, store::Query};
 use lifecycle_postgres::{MIGRATIONS, PostgresStore};
 
 use crate::{
     conformance::check,
-    support::{Export, Sandbox, kind, running},
+    support::{Export, Sandbox, kind},
 };
 
-const ADD_BLOB: &str = "INSERT INTO lifecycle_blobs VALUES ('export', 'a', sha256('big'), 'big')";
-
-async fn with_first_rights(sandbox: &Sandbox) -> PostgresStore {
+/// Makes a role with the rights that the first release asked for.
+async fn grant_first_rights(sandbox: &Sandbox) {
     let name = &sandbox.name;
     let grants = format!(
         "CREATE ROLE {name};
@@ -24,55 +20,67 @@ async fn with_first_rights(sandbox: &Sandbox) -> PostgresStore {
          TO {name}"
     );
     sandbox.execute(&grants).await;
-    sandbox.store_with(&[("role", name)]).await
 }
 
-async fn check_as_first_release(store: &PostgresStore, cure: &str) {
-    conformance::check_store(store).await.unwrap();
-    conformance::check_query(store).await.unwrap();
-    conformance::check_outbox(store).await.unwrap();
-    assert!(!store.keeps_blobs());
-    let dropped = store.drop_tombstones("export", Timestamp::MAX, 1).await;
-    for error in [store.check_migrated().await.unwrap_err(), dropped.unwrap_err()] {
-        assert_eq!(error.kind(), ErrorKind::Store(StoreFault::ReadOnly));
-        assert!(error.to_string().contains(cure), "{error}");
-    }
+async fn as_role(sandbox: &Sandbox) -> PostgresStore {
+    sandbox.store_with(&[("role", &sandbox.name)]).await
+}
+
+async fn refusal(sandbox: &Sandbox) -> String {
+    let pool = sandbox.pool_with(&[("role", &sandbox.name)]);
+    let error = PostgresStore::open(pool).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Store(StoreFault::ReadOnly), "{error}");
+    error.to_string()
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run scripts/with-postgres"]
-async fn a_role_that_may_not_migrate_works_and_follows_a_host_that_does() {
+async fn a_role_that_may_not_migrate_is_refused_until_the_owner_has() {
     let sandbox = Sandbox::new().await;
     sandbox.execute(MIGRATIONS[0]).await;
-    let store = with_first_rights(&sandbox).await;
-    check_as_first_release(&store, "MIGRATIONS[1]").await;
-    running(&Tracker::new(store.clone()), "a").await;
+    grant_first_rights(&sandbox).await;
+    let message = refusal(&sandbox).await;
+    assert!(message.contains("role postgres") && message.contains("MIGRATIONS[1..]"), "{message}");
 
-    let owner = sandbox.store().await;
-    sandbox.execute(ADD_BLOB).await;
-    let whole: Vec<Loaded> = owner.load("export", &["a"]).await.unwrap();
-    assert_ne!(owner.load_without_blobs("export", &["a"]).await.unwrap(), whole);
-    assert_eq!(store.load("export", &["a"]).await.unwrap(), whole);
-
+    sandbox.store().await;
+    let store = as_role(&sandbox).await;
     // Only dropping tombstones needs a right that the step does not hand on.
     let dropped = store.drop_tombstones("export", Timestamp::MAX, 1).await;
-    assert_eq!(dropped.unwrap_err().kind(), ErrorKind::Store(StoreFault::ReadOnly));
+    assert_eq!(kind(dropped), ErrorKind::Store(StoreFault::ReadOnly));
     sandbox.execute(&format!("GRANT DELETE ON lifecycle_operations TO {}", sandbox.name)).await;
     check(&store).await;
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run scripts/with-postgres"]
-async fn a_role_with_no_right_to_the_new_tables_works_and_its_purge_drops_blobs() {
+async fn an_owner_who_may_not_create_in_the_schema_is_told_the_grant() {
+    let sandbox = Sandbox::new().await;
+    let name = &sandbox.name;
+    let owned = format!(
+        "CREATE ROLE {name}; GRANT ALL ON SCHEMA {name} TO {name}; SET LOCAL ROLE {name}; {};
+         RESET ROLE; REVOKE CREATE ON SCHEMA {name} FROM {name}",
+        MIGRATIONS[0]
+    );
+    sandbox.execute(&owned).await;
+    let (message, grant) =
+        (refusal(&sandbox).await, format!("GRANT CREATE ON SCHEMA {name} TO {name}"));
+    assert!(message.contains(&grant), "{message}");
+    sandbox.execute(&grant).await;
+    as_role(&sandbox).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn a_writer_with_no_right_to_the_new_tables_is_told_the_grants() {
     let sandbox = Sandbox::new().await;
     sandbox.store().await;
-    let store = with_first_rights(&sandbox).await;
-    check_as_first_release(&store, "grant it").await;
+    grant_first_rights(&sandbox).await;
+    let message = refusal(&sandbox).await;
+    sandbox.execute(&message[message.find("GRANT").unwrap()..]).await;
 
-    let exports = Tracker::new(store);
-    running(&exports, "a").await;
+    let exports = Tracker::new(as_role(&sandbox).await);
+    exports.create("a", &Export { rows: vec![7; 1 << 16] }, "api").await.unwrap();
     exports.update("a", |op| op.cancel("api")).await.unwrap();
-    sandbox.execute(ADD_BLOB).await;
     exports.purge("a").await.unwrap();
     assert_eq!(sandbox.count("lifecycle_blobs").await, 0);
 }
@@ -83,12 +91,14 @@ async fn a_role_that_may_not_read_blobs_does_not_take_healthy_work_for_damaged()
     let sandbox = Sandbox::new().await;
     let large = Export { rows: vec![7; 1 << 16] };
     sandbox.exports().await.create("a", &large, "api").await.unwrap();
+    grant_first_rights(&sandbox).await;
+    sandbox.execute(&format!("REVOKE UPDATE ON lifecycle_operations FROM {}", sandbox.name)).await;
 
-    let exports = Tracker::<Export, _>::new(with_first_rights(&sandbox).await);
+    let exports = Tracker::<Export, _>::new(as_role(&sandbox).await);
     let error = exports.get("a").await.unwrap_err();
-    assert!(error.to_string().contains("grant it"), "{error}");
+    assert!(error.to_string().contains("permission denied for table lifecycle_blobs"), "{error}");
     let purged = exports.purge_unreadable("a", ErrorKind::Corrupt).await;
-    assert_eq!(kind(purged), ErrorKind::Store(StoreFault::ReadOnly));
+    assert_eq!(kind(purged), error.kind());
 }
 
 #[tokio::test]

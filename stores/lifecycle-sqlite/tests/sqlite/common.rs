@@ -7,7 +7,7 @@ use std::{
 
 use lifecycle_core::{Claim, Error, ErrorKind, Lifecycle, StoreFault, Tracker, block_on};
 use lifecycle_sqlite::{
-    MIGRATIONS, SqliteOptions, SqliteStore,
+    SqliteOptions, SqliteStore,
     rusqlite::{Connection, types::FromSql},
 };
 use serde::{Deserialize, Serialize};
@@ -39,17 +39,6 @@ impl Db {
     pub fn new() -> Self {
         let dir = tempfile::tempdir().unwrap();
         Self { path: dir.path().join("ops.db"), _dir: dir }
-    }
-
-    /// A database that has had only the first step of migration.
-    pub fn unmigrated() -> Self {
-        let db = Self::new();
-        db.execute(MIGRATIONS[0]);
-        db
-    }
-
-    pub fn read_only(&self) -> SqliteStore {
-        SqliteStore::open(format!("file:{}?mode=ro", self.path.display())).unwrap()
     }
 
     pub fn tracker(&self) -> Exports {

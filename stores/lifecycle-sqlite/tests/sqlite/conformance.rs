@@ -6,14 +6,10 @@ use lifecycle_sqlite::{SqliteOptions, SqliteTransaction, migrate};
 
 use crate::common::Db;
 
-pub fn check_first_release(store: &(impl Query + Outbox)) {
+fn check(store: &(impl Query + Outbox)) {
     block_on(conformance::check_store(store)).unwrap();
     block_on(conformance::check_query(store)).unwrap();
     block_on(conformance::check_outbox(store)).unwrap();
-}
-
-fn check(store: &(impl Query + Outbox)) {
-    check_first_release(store);
     block_on(conformance::check_blobs(store)).unwrap();
     block_on(conformance::check_machines(store)).unwrap();
     block_on(conformance::check_leases(store)).unwrap();

@@ -1,7 +1,7 @@
 //! A standard job and a job on an own machine that share a kind.
 
 use lifecycle_core::{ErrorKind, Lifecycle, State, States, Timestamp, Tracker, block_on};
-use lifecycle_sqlite::{SqliteStore, SqliteTransaction};
+use lifecycle_sqlite::SqliteStore;
 use serde::{Deserialize, Serialize};
 
 use crate::common::*;
@@ -44,18 +44,6 @@ fn the_second_is_refused_and_purges_no_live_work() {
         assert_eq!(block_on(exports.get("a")).unwrap().state(), State::Running);
         create(&exports, "b");
     }
-}
-
-#[test]
-fn tables_that_are_not_migrated_still_keep_live_work_from_a_purge() {
-    let db = Db::unmigrated();
-    let mut connection = db.connect();
-    let transaction = connection.transaction().unwrap();
-    let store = SqliteTransaction::new(&transaction).unwrap();
-    let exports = Tracker::new(store);
-    block_on(exports.create("a", &job(), "api")).unwrap();
-    block_on(exports.claim("a", "worker-1")).unwrap();
-    assert_fails(block_on(Tracker::<Parcel, _>::new(store).purge("a")), ErrorKind::WrongKind);
 }
 
 #[test]

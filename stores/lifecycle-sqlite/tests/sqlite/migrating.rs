@@ -5,11 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use lifecycle_core::{
-    block_on,
-    store::{Query, Store},
-};
-use lifecycle_sqlite::{SqliteStore, rusqlite::types::Value};
+use lifecycle_core::{block_on, store::Query};
+use lifecycle_sqlite::{MIGRATIONS, SqliteStore, rusqlite::types::Value};
 
 use crate::{
     common::*,
@@ -55,7 +52,6 @@ fn migrate_as_child() -> bool {
     let Some(path) = env::var_os("LIFECYCLE_CHILD_DB") else { return false };
     tell("opening");
     let store = SqliteStore::open(path).unwrap();
-    assert!(store.keeps_blobs());
     assert_eq!(block_on(store.backlog("refund")).unwrap().unwrap().waiting, 58);
     tell("opened");
     true
@@ -63,7 +59,7 @@ fn migrate_as_child() -> bool {
 
 #[track_caller]
 fn assert_migrated(db: &Db, before: &[String]) {
-    assert_eq!(db.value::<String>("SELECT group_concat(step) FROM lifecycle_migrations"), "1,2");
+    assert_eq!(db.rows("lifecycle_migrations") as usize, MIGRATIONS.len());
     assert_eq!(db.value::<String>("PRAGMA integrity_check"), "ok");
     assert!(contents(db) == before, "the first release's rows changed");
 }
@@ -118,7 +114,7 @@ fn a_migration_that_is_killed_leaves_all_of_itself_or_nothing() {
         child.wait().unwrap();
 
         assert!([old_objects, objects(&whole)].contains(&objects(&db)), "seed {seed}");
-        assert!(db.tracker().store().keeps_blobs());
+        drop(db.tracker());
         assert_migrated(&db, &before);
     }
 }
