@@ -43,7 +43,7 @@ async fn attempt(work: Work<'_, Job, SqliteStore>, log: &Path) -> Result<(), Sto
         () = sleep(Duration::from_millis(50)) => {}
         request = work.stopping() => return Err(request.into()),
     }
-    let failed = work.operation().progress()?.unwrap_or(0);
+    let failed = work.operation().last_checkpoint()?.unwrap_or(0);
     if failed < work.job().failures {
         work.update(|op| op.checkpoint(&(failed + 1), work.claim().actor())).await?;
         return Err("the provider answered 503".into());

@@ -45,7 +45,7 @@ async fn handle(renders: &Renders, id: &str, worker: &str) -> Result<Reply, Erro
         _ => return Ok(Reply::Later),
     };
 
-    let (job, done) = (op.job()?, op.progress()?.unwrap_or(0));
+    let (job, done) = (op.job()?, op.last_checkpoint()?.unwrap_or(0));
     if claim.attempt() > 1 {
         println!("{worker} takes over {id}, after page {done}");
     }

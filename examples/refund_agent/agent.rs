@@ -78,7 +78,7 @@ impl Agent {
 
     async fn work(&self, claim: &Claim<Refund>, op: &Snapshot<Refund>) -> Result<(), BoxError> {
         let job = op.job()?;
-        let cents = match op.progress()? {
+        let cents = match op.last_checkpoint()? {
             Some(cents) => cents,
             None => self.assess(claim, &job).await?,
         };

@@ -86,12 +86,12 @@ pub fn summary<J: Inspected, H>(op: &Operation<J, AnyState, H>) -> String {
 
 impl Inspected for Export {
     fn details<H>(op: &Operation<Self, AnyState, H>) -> String {
-        let values = (op.job(), op.output(), op.edits(), op.progress(), op.error());
+        let values = (op.job(), op.output(), op.edits(), op.last_checkpoint(), op.error());
         let results = EFFECTS.each_ref().map(|effect| op.effect_result(effect));
         let questions = QUESTIONS.map(|name| (op.answer_to(name), op.edits_to(name)));
         let pauses = (op.pending_pause(), op.answer(), op.human_answer(), questions);
         let ending = (op.cancel_request(), op.reason(), op.cause(), op.winning_attempt());
-        let work = (op.last_checkpoint(), op.segment(), op.resumed_from(), op.last_progress());
+        let work = (op.checkpoint_info(), op.segment(), op.resumed_from(), op.last_progress());
         let waits = (op.not_before(), op.is_joining(), op.joins_met());
         let unknown = (op.confirmed_state(), op.owner(), op.reconcile_by());
         format!("{:?}", (values, results, pauses, ending, work, waits, unknown))

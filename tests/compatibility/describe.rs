@@ -38,8 +38,9 @@ fn any<J: Lifecycle<State: States + Debug> + Debug>(op: &Operation<J>) -> String
 
 pub fn refund(op: &Operation<Refund>) -> Result<String, Error> {
     let mut text = any(op);
-    read!(text, op: output reason cause winning_attempt confirmed_state edits progress segment);
-    read!(text, op: resumed_from spent budget owner reconcile_by due_at);
+    read!(text, op: output reason cause winning_attempt confirmed_state edits);
+    field(&mut text, "progress", op.last_checkpoint());
+    read!(text, op: segment resumed_from spent budget owner reconcile_by due_at);
     if let Some(request) = op.cancel_request() {
         read!(text, request: actor at deadline);
     }
@@ -49,7 +50,7 @@ pub fn refund(op: &Operation<Refund>) -> Result<String, Error> {
     if let Some(answer) = op.answer() {
         read!(text, answer: pause resolution actor);
     }
-    if let Some(checkpoint) = op.last_checkpoint() {
+    if let Some(checkpoint) = op.checkpoint_info() {
         read!(text, checkpoint: id digest);
     }
     for effect in op.effects() {

@@ -74,7 +74,7 @@ fn output_checkpoint_and_edits_have_their_declared_types() {
     op.pause(Pause::approval(), at(2)).unwrap();
     op.decide(Decision::approve(op.pending_pause().unwrap().id()).edits(-5), at(3)).unwrap();
     op.start(at(4)).unwrap();
-    assert_eq!((op.progress().unwrap(), op.edits().unwrap()), (Some([1, 2]), Some(-5)));
+    assert_eq!((op.last_checkpoint().unwrap(), op.edits().unwrap()), (Some([1, 2]), Some(-5)));
     op.complete(Ok("done".into()), at(5)).unwrap();
     assert_eq!(op.output().unwrap(), Some(Ok("done".into())));
 }

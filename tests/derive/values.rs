@@ -82,7 +82,7 @@ fn each_other_value_has_a_version_of_its_own() {
 
     let new = read_as::<New>(&op);
     assert!(new.job().is_ok());
-    assert_eq!(new.progress().unwrap().as_deref(), Some("c"));
+    assert_eq!(new.last_checkpoint().unwrap().as_deref(), Some("c"));
     assert_eq!(new.edits().unwrap(), Some(4.0));
     assert_eq!(read_as::<New>(&completed(&Old, true).unwrap()).output().unwrap(), Some(1));
 }

@@ -100,7 +100,7 @@ fn the_wait_keeps_the_checkpoint_the_answer_and_the_edits(place: &impl Place) {
     place.advance(MINUTE);
     case.claim("worker");
     let op = case.get();
-    assert_eq!((op.progress().unwrap(), op.edits().unwrap()), (Some(7), Some(5)));
+    assert_eq!((op.last_checkpoint().unwrap(), op.edits().unwrap()), (Some(7), Some(5)));
     assert_eq!(op.human_answer().unwrap().pause(), pause);
 }
 
@@ -167,7 +167,7 @@ fn three_deploys_spend_no_retry(place: &impl Place) {
     case.run(|op, by| op.retry(by));
     case.claim("worker");
     case.refuses(ErrorKind::RetriesExhausted, |op, by| op.retry(by));
-    assert_eq!(case.get().progress().unwrap(), Some(3));
+    assert_eq!(case.get().last_checkpoint().unwrap(), Some(3));
     case.run(|op, by| op.complete((), by));
     assert_eq!(case.stands(), (Completed, 5));
 }

@@ -178,7 +178,7 @@ fn a_silent_worker_is_taken_over_while_retries_last(place: &impl Place) {
     place.advance(TICK);
     assert_eq!(case.claim("worker-2").attempt(), 2);
     assert_eq!(case.actions()[3..], [Action::Silence, Action::Retry, Action::Start]);
-    assert_eq!(case.get().progress().unwrap(), Some(7));
+    assert_eq!(case.get().last_checkpoint().unwrap(), Some(7));
     case.refuses(ErrorKind::Superseded, |op, by| op.with_claim(&first, |op| op.complete((), by)));
 
     place.advance(SILENCE);
@@ -227,7 +227,7 @@ fn a_claim_writes_as_its_worker(place: &Stored) {
     let heard = block_on(first.heartbeat(&payouts)).unwrap();
     assert_eq!((heard.operation().updated_at(), heard.changes().count()), (place.now(), 0));
     let paused = block_on(first.pause(&payouts, Pause::approval())).unwrap().into_operation();
-    assert_eq!((paused.state(), paused.progress().unwrap()), (AwaitingApproval, Some(3)));
+    assert_eq!((paused.state(), paused.last_checkpoint().unwrap()), (AwaitingApproval, Some(3)));
     assert_eq!(block_on(first.heartbeat(&payouts)).unwrap_err().kind(), ErrorKind::Superseded);
 
     case.run(|op, by| op.decide(Decision::approve(paused.pending_pause().unwrap().id()), by));

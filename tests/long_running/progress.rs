@@ -30,16 +30,16 @@ fn a_retry_resumes_from_the_last_checkpoint(place: &impl Place) {
     let digest = Digest::of("prompt, second draft").unwrap();
     assert_eq!(case.get().resumed_from(), None);
     assert_eq!(case.run(|op, by| op.checkpoint(&1, by)), APPLIED);
-    assert_eq!(case.get().last_checkpoint().unwrap().digest(), None);
+    assert_eq!(case.get().checkpoint_info().unwrap().digest(), None);
     case.run(|op, by| op.checkpoint_with_digest(&2, digest, by));
-    let saved = case.get().last_checkpoint().unwrap();
+    let saved = case.get().checkpoint_info().unwrap();
     assert_eq!((u64::from(saved.id()), saved.digest()), (4, Some(digest)));
     assert_eq!(case.last_entry().checkpoint(), Some(saved.id()));
 
     case.run(|op, by| op.retry(by));
     case.claim("worker-2");
     let (op, from) = (case.get(), Some(ResumedFrom::Checkpoint(saved.id())));
-    assert_eq!((op.progress().unwrap(), op.resumed_from()), (Some(2), from));
+    assert_eq!((op.last_checkpoint().unwrap(), op.resumed_from()), (Some(2), from));
     assert_eq!(case.last_entry().resumed_from(), from);
 }
 
@@ -53,7 +53,7 @@ fn a_restart_drops_the_checkpoint_and_keeps_the_spend(place: &impl Place) {
     assert_eq!(case.stands(), (Queued, 3));
     case.claim("worker-3");
     let op = case.get();
-    assert_eq!((op.progress().unwrap(), op.last_checkpoint()), (None, None));
+    assert_eq!((op.last_checkpoint().unwrap(), op.checkpoint_info()), (None, None));
     assert_eq!((op.resumed_from(), op.spent()), (None, 3));
 }
 

@@ -106,7 +106,7 @@ on_each_runtime! {
 
         let pause = rig.op().await.pending_pause().unwrap().id();
         rig.jobs.update(ID, |op| op.decide(Decision::approve(pause), "reviewer")).await.unwrap();
-        let reply = rig.run(async |work| Ok(format!("{:?}", work.operation().progress()?)));
+        let reply = rig.run(async |work| Ok(format!("{:?}", work.operation().last_checkpoint()?)));
         assert_acknowledged(&reply.await, State::Completed);
         assert_eq!(rig.op().await.output().unwrap().unwrap(), "Some(7)");
     }

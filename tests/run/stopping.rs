@@ -46,7 +46,7 @@ on_each_runtime! {
             Ok("went on".into())
         });
         assert_acknowledged(&reply.await, State::Canceled);
-        assert_eq!(rig.op().await.progress().unwrap(), Some(1));
+        assert_eq!(rig.op().await.last_checkpoint().unwrap(), Some(1));
     }
 
     async fn work_may_still_complete_after_a_cancel_request() {
@@ -64,13 +64,13 @@ on_each_runtime! {
         for deploy in 1..=5 {
             let reply = rig.jobs.run_until(ID, "worker", rig.after(1), async |work| {
                 rig.pass(1).await;
-                let page = work.operation().progress()?.unwrap_or(0) + 1;
+                let page = work.operation().last_checkpoint()?.unwrap_or(0) + 1;
                 // Even as mere text, the error is known for what it was.
                 work.checkpoint(&page).await.map_err(|error| format!("page {page}: {error}"))?;
                 Ok("went on".into())
             });
             assert_redelivered(&reply.await, State::Queued, 0);
-            assert_eq!(rig.op().await.progress().unwrap(), Some(deploy));
+            assert_eq!(rig.op().await.last_checkpoint().unwrap(), Some(deploy));
         }
         assert!(rig.failures().await.is_empty());
         assert_eq!(rig.run(async |_| Err("503".into())).await.state(), Some(State::Queued));

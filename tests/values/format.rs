@@ -190,7 +190,7 @@ fn damage_behind_a_good_checksum_is_refused_or_kept_whole() {
             let flips = (0..8).map(|bit| edited(&sample, |bytes| bytes[at] ^= 1 << bit));
             for damaged in flips.chain([edited(&sample, |bytes| bytes.truncate(at))]) {
                 let Ok(mut op) = read(&damaged) else { continue };
-                let _ = (op.job(), op.output(), op.progress(), op.edits(), op.due_at());
+                let _ = (op.job(), op.output(), op.last_checkpoint(), op.edits(), op.due_at());
                 let _ = (op.sweep(by("api", 100)), op.cancel(by("api", 101)));
                 let again = read(&op.to_bytes().unwrap()).unwrap();
                 assert_eq!((again.state(), again.entry_count()), (op.state(), op.entry_count()));

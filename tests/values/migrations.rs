@@ -141,11 +141,14 @@ fn output_checkpoint_and_edits_have_versions_of_their_own() -> Result<(), Error>
 
     let new = Operation::<New>::from_bytes(&stored)?;
     new.job()?;
-    assert_eq!([new.edits()?, new.progress()?, new.output()?], [1, 2, 3].map(|n| Some(n.into())));
+    assert_eq!(
+        [new.edits()?, new.last_checkpoint()?, new.output()?],
+        [1, 2, 3].map(|n| Some(n.into()))
+    );
 
     let unmigrated = Operation::<Unmigrated>::from_bytes(&stored)?;
     assert_error(unmigrated.edits(), ErrorKind::TypeChanged, "edits");
-    assert_error(unmigrated.progress(), ErrorKind::TypeChanged, "checkpoint");
+    assert_error(unmigrated.last_checkpoint(), ErrorKind::TypeChanged, "checkpoint");
     assert_error(unmigrated.output(), ErrorKind::TypeChanged, "output");
     Ok(())
 }

@@ -115,7 +115,7 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// Decodes the values that a worker may go on to read. An effect's result has no known type
     /// here, so only its codec is checked.
     fn read_as_worker(&self) -> Result<(), Error> {
-        self.progress()?;
+        self.last_checkpoint()?;
         self.edits()?;
         for (_, edits) in self.standard().question_edits() {
             super::job::decode(&J::EDITS, edits, "edits")?;

@@ -163,7 +163,7 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     }
 
     /// How far this attempt has got, as [`set_progress`](Self::set_progress) or a report last said.
-    /// For the checkpoint, see [`progress`](Self::progress).
+    /// For the checkpoint, see [`last_checkpoint`](Self::last_checkpoint).
     pub fn last_progress(&self) -> Option<&Progress> {
         self.standard().progress()
     }
@@ -238,8 +238,8 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     }
 
     /// The last checkpoint's id and digest.
-    pub fn last_checkpoint(&self) -> Option<CheckpointInfo> {
-        self.standard().last_checkpoint()
+    pub fn checkpoint_info(&self) -> Option<CheckpointInfo> {
+        self.standard().checkpoint_info()
     }
 
     /// Decodes what the last [`checkpoint`](Self::checkpoint) saved. For the count that is shown to
@@ -248,7 +248,7 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     /// # Errors
     ///
     /// As [`job`](Self::job).
-    pub fn progress(&self) -> Result<Option<J::Checkpoint>, Error> {
+    pub fn last_checkpoint(&self) -> Result<Option<J::Checkpoint>, Error> {
         self.value(Slot::CHECKPOINT)
             .map(|bytes| decode(&J::CHECKPOINT, bytes, "checkpoint"))
             .transpose()

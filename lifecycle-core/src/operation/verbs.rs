@@ -336,8 +336,8 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     }
 
     /// Saves what a later segment resumes from, while running or at a pause.
-    /// [`progress`](Self::progress) reads it back. To show people how far the work has got, use
-    /// [`set_progress`](Self::set_progress).
+    /// [`last_checkpoint`](Self::last_checkpoint) reads it back. To show people how far the work
+    /// has got, use [`set_progress`](Self::set_progress).
     pub fn checkpoint<'a>(
         &mut self,
         progress: &J::Checkpoint,

@@ -118,7 +118,7 @@ pub fn render(op: &Operation<Render>) -> Result<String, Error> {
         output = op.output()?,
         reason = op.reason().filter(|_| !is_worded_by_library(&last_move)),
         error = op.error()?,
-        checkpoint = op.progress()?,
+        checkpoint = op.last_checkpoint()?,
         done = op.last_progress().map(|it| (it.count(), it.total(), it.message())),
         not_before = op.not_before(),
         cancel = op.cancel_request().map(|it| (it.actor(), it.at(), it.deadline())),

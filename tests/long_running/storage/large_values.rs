@@ -39,7 +39,7 @@ fn a_small_write_moves_no_large_value(place: &Stored) {
         assert!(reports.store().take_bytes() < 2_000);
         assert_eq!(saved.operation().job().unwrap(), Large(text('j')));
     });
-    assert_eq!(place.read::<Large>().progress().unwrap().unwrap(), "page 1");
+    assert_eq!(place.read::<Large>().last_checkpoint().unwrap().unwrap(), "page 1");
 }
 
 fn effects_cost_in_proportion(place: &Stored) {
@@ -98,14 +98,14 @@ fn a_worker_skips_the_read_and_still_sees_another_hosts_write(place: &Stored) {
         assert_eq!((runs, here.store().take_loads()), (1, 1));
         claim.checkpoint(&here, &text('a')).await.unwrap();
         claim.checkpoint(&there, &text('b')).await.unwrap();
-        let seen = claim.update(&here, |op| op.progress()).await.unwrap();
+        let seen = claim.update(&here, |op| op.last_checkpoint()).await.unwrap();
         assert_eq!(seen.into_value(), Some(text('b')));
 
         claim.checkpoint(&here, &text('c')).await.unwrap();
         there.update(ID, |op| op.cancel("owner")).await.unwrap();
         let late = claim.checkpoint(&here, &text('d')).await;
         assert_eq!(late.unwrap_err().kind(), ErrorKind::Superseded);
-        assert_eq!(there.get(ID).await.unwrap().progress().unwrap(), Some(text('c')));
+        assert_eq!(there.get(ID).await.unwrap().last_checkpoint().unwrap(), Some(text('c')));
     });
 }
 
@@ -139,9 +139,12 @@ fn a_wrapper_with_only_the_first_methods_shares_large_values(place: &Stored) {
         let claim = claimed(&direct, ID, &Large(text('j'))).await;
         for (ours, theirs) in [('a', 'b'), ('c', 'a')] {
             claim.checkpoint(&wrapped, &text(ours)).await.unwrap();
-            assert_eq!(direct.get(ID).await.unwrap().progress().unwrap(), Some(text(ours)));
+            assert_eq!(direct.get(ID).await.unwrap().last_checkpoint().unwrap(), Some(text(ours)));
             claim.checkpoint(&direct, &text(theirs)).await.unwrap();
-            assert_eq!(wrapped.get(ID).await.unwrap().progress().unwrap(), Some(text(theirs)));
+            assert_eq!(
+                wrapped.get(ID).await.unwrap().last_checkpoint().unwrap(),
+                Some(text(theirs))
+            );
         }
         claim.complete(&wrapped, text('o')).await.unwrap();
     });
@@ -169,11 +172,11 @@ fn values_outlast_a_sweep_a_retry_and_a_restart(place: &Stored) {
     place.advance(SILENCE);
     assert!(case.sweep());
     case.through(&claim, |op, by| op.retry(by));
-    assert_eq!(case.get().progress().unwrap(), Some(text('j')));
+    assert_eq!(case.get().last_checkpoint().unwrap(), Some(text('j')));
 
     case.claim("worker-2");
     case.run(|op, by| op.restart(by));
     let op = case.get();
-    assert_eq!((op.state(), op.progress().unwrap()), (State::Queued, None));
+    assert_eq!((op.state(), op.last_checkpoint().unwrap()), (State::Queued, None));
     assert_eq!(op.job().unwrap(), Large(text('j')));
 }

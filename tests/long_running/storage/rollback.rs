@@ -37,12 +37,12 @@ fn a_version_that_comes_round_again_is_not_taken_for_the_cached_one() {
         let inside = here.within(SqliteTransaction::new(&transaction).unwrap());
         claim.checkpoint(&inside, &text('a')).await.unwrap();
         transaction.rollback().unwrap();
-        assert_eq!(here.get(ID).await.unwrap().progress().unwrap(), None);
+        assert_eq!(here.get(ID).await.unwrap().last_checkpoint().unwrap(), None);
 
         claim.checkpoint(&there, &text('b')).await.unwrap();
         let done = claim.complete(&here, "done".into()).await.unwrap();
-        assert!(done.operation().progress().unwrap() == Some(text('b')));
-        assert!(there.get(ID).await.unwrap().progress().unwrap() == Some(text('b')));
+        assert!(done.operation().last_checkpoint().unwrap() == Some(text('b')));
+        assert!(there.get(ID).await.unwrap().last_checkpoint().unwrap() == Some(text('b')));
     });
 }
 
@@ -58,7 +58,9 @@ fn a_value_that_was_rolled_back_is_written_again() {
         transaction.rollback().unwrap();
 
         claim.checkpoint(&here, &text('a')).await.unwrap();
-        assert!(database.host().get(ID).await.unwrap().progress().unwrap() == Some(text('a')));
+        assert!(
+            database.host().get(ID).await.unwrap().last_checkpoint().unwrap() == Some(text('a'))
+        );
     });
 }
 

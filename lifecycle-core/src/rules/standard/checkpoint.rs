@@ -17,7 +17,7 @@ entry_id! {
     CheckpointId
 }
 
-/// The last checkpoint. [`Operation::progress`](crate::Operation::progress) reads what it saved.
+/// Describes a checkpoint. [`last_checkpoint`](crate::Operation::last_checkpoint) is what it saved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CheckpointInfo {
     id: CheckpointId,
@@ -77,7 +77,7 @@ impl StandardView<'_> {
         data.resumable.map(ResumedFrom::Pause).or(checkpoint)
     }
 
-    pub fn last_checkpoint(self) -> Option<CheckpointInfo> {
+    pub fn checkpoint_info(self) -> Option<CheckpointInfo> {
         self.data.checkpoint
     }
 

@@ -100,7 +100,7 @@ fn values_move_to_the_side_table_and_back() {
     for (bytes, rows, blobs) in steps {
         let progress = "p".repeat(bytes);
         block_on(claim.checkpoint(&exports, &progress)).unwrap();
-        assert!(block_on(exports.get("a")).unwrap().progress().unwrap() == Some(progress));
+        assert!(block_on(exports.get("a")).unwrap().last_checkpoint().unwrap() == Some(progress));
         assert_eq!((db.rows("lifecycle_values"), db.rows("lifecycle_blobs")), (rows, blobs));
     }
 }

@@ -40,8 +40,8 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
         &self.job
     }
 
-    /// The operation as it was claimed, with the [checkpoint](crate::Operation::progress) to resume
-    /// from and any [answer](crate::Operation::human_answer) to a pause.
+    /// The operation as it was claimed, with the [checkpoint](crate::Operation::last_checkpoint) to
+    /// resume from and any [answer](crate::Operation::human_answer) to a pause.
     pub fn operation(&self) -> &Snapshot<J> {
         &self.operation
     }
