@@ -8,8 +8,8 @@ use std::sync::{
 use lifecycle_core::{
     Digest, Timestamp,
     store::{
-        Backlog, Child, Commit, Committed, Condition, Loaded, Order, Outbox, Pending, Query,
-        Selector, Standing, Store, StoreFuture,
+        Backlog, Child, Commit, Committed, Loaded, Outbox, Pending, Query,
+        Plan, Standing, Store, StoreFuture,
     },
 };
 
@@ -62,16 +62,13 @@ impl Store for Counted {
 
 impl Query for Counted {
     counted! {
-        fn list(kind: &'a str, selector: Selector<'a>, after: Option<&'a str>, limit: usize) -> Vec<String>;
-        fn count(kind: &'a str, selector: Selector<'a>) -> u64;
         fn due(kind: &'a str, until: Timestamp, after: Option<(Timestamp, &'a str)>, limit: usize)
             -> Vec<(Timestamp, String)>;
         fn state_tags(kind: &'a str) -> Option<Vec<u8>>;
         fn search(
-            kind: &'a str, conditions: &'a [Condition], order: Order,
-            after: Option<(Timestamp, &'a str)>, limit: usize
+            kind: &'a str, plan: &'a Plan, limit: usize
         ) -> Vec<(Timestamp, String)>;
-        fn count_by_state(kind: &'a str, conditions: &'a [Condition]) -> Vec<(u8, u64)>;
+        fn count_by_state(kind: &'a str, plan: &'a Plan) -> Vec<(u8, u64)>;
         fn conflicts(kind: &'a str, limit: usize) -> Vec<(String, Vec<u8>)>;
         fn backlog(kind: &'a str) -> Option<Backlog>;
     }

@@ -111,9 +111,9 @@ pub use tracker::console as __console;
 pub use tracker::health::{Health, report as health};
 #[cfg(feature = "tracker")]
 pub use tracker::{
-    Batch, Clock, Created, Delivery, Duties, EffectError, Filter, ManualClock, Page, Parent,
-    Registry, Reply, Search, SetAside, StateCounts, Stop, SweepPass, Swept, Tally, Tracker, Waited,
-    Watch, WatchUpdate, Work, Written, block_on,
+    Batch, Clock, Created, Delivery, Duties, EffectError, ManualClock, Page, Parent, Registry,
+    Reply, Search, SetAside, StateCounts, Stop, SweepPass, Swept, Tally, Tracker, Waited, Watch,
+    WatchUpdate, Work, Written, block_on,
 };
 pub use value::{Codec, Outdated, Schema};
 pub use view::{Blocker, LastEvent, Staleness, Status, Timings};

@@ -10,7 +10,7 @@ use std::{
 
 use lifecycle_core::{
     MemoryStore, Timestamp,
-    store::{Child, Commit, Committed, Loaded, Query, Selector, Standing, Store, StoreFuture},
+    store::{Child, Commit, Committed, Loaded, Plan, Query, Standing, Store, StoreFuture},
 };
 
 /// Has only the methods that the first release asked for.
@@ -138,18 +138,21 @@ impl Store for Stepping {
 }
 
 impl Query for Stepping {
-    fn list<'a>(
+    fn search<'a>(
         &'a self,
         kind: &'a str,
-        selector: Selector<'a>,
-        after: Option<&'a str>,
+        plan: &'a Plan,
         limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        self.step(move || self.inner.list(kind, selector, after, limit))
+    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
+        self.step(move || self.inner.search(kind, plan, limit))
     }
 
-    fn count<'a>(&'a self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64> {
-        self.step(move || self.inner.count(kind, selector))
+    fn count_by_state<'a>(
+        &'a self,
+        kind: &'a str,
+        plan: &'a Plan,
+    ) -> StoreFuture<'a, Vec<(u8, u64)>> {
+        self.step(move || self.inner.count_by_state(kind, plan))
     }
 
     fn due<'a>(

@@ -13,9 +13,7 @@ use std::{
 
 use lifecycle_core::{
     Error, StoreFault, Timestamp, block_on,
-    store::{
-        Commit, Committed, Condition, FullStore, Loaded, Order, Query, Selector, Store, StoreFuture,
-    },
+    store::{Commit, Committed, FullStore, Loaded, Plan, Query, Store, StoreFuture},
 };
 
 pub async fn yield_now() {
@@ -118,37 +116,21 @@ impl Store for Watched {
 }
 
 impl Query for Watched {
-    fn list<'a>(
-        &'a self,
-        kind: &'a str,
-        selector: Selector<'a>,
-        after: Option<&'a str>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        self.read(self.inner.list(kind, selector, after, limit))
-    }
-
-    fn count<'a>(&'a self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64> {
-        self.inner.count(kind, selector)
-    }
-
     fn search<'a>(
         &'a self,
         kind: &'a str,
-        conditions: &'a [Condition],
-        order: Order,
-        after: Option<(Timestamp, &'a str)>,
+        plan: &'a Plan,
         limit: usize,
     ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
-        self.read(self.inner.search(kind, conditions, order, after, limit))
+        self.read(self.inner.search(kind, plan, limit))
     }
 
     fn count_by_state<'a>(
         &'a self,
         kind: &'a str,
-        conditions: &'a [Condition],
+        plan: &'a Plan,
     ) -> StoreFuture<'a, Vec<(u8, u64)>> {
-        self.inner.count_by_state(kind, conditions)
+        self.inner.count_by_state(kind, plan)
     }
 
     fn due<'a>(

@@ -8,8 +8,8 @@ use std::sync::{
 use lifecycle_core::{
     BoxError, Digest, Error, StoreFault, Timestamp, block_on,
     store::{
-        Backlog, Child, Commit, Committed, Condition, FullStore, Leased, Loaded, Order, Outbox,
-        Pending, Query, Selector, Sender, Settlement, Standing, Store, StoreFuture,
+        Backlog, Child, Commit, Committed, FullStore, Leased, Loaded, Outbox, Pending, Plan, Query,
+        Sender, Settlement, Standing, Store, StoreFuture,
     },
 };
 use tokio::task::yield_now;
@@ -106,14 +106,11 @@ impl Store for Flaky {
 
 impl Query for Flaky {
     pass_on! {
-        read list(kind: &'a str, selector: Selector<'a>, after: Option<&'a str>, limit: usize)
-            -> Vec<String>;
-        read count(kind: &'a str, selector: Selector<'a>) -> u64;
         read due(kind: &'a str, until: Timestamp, after: Option<(Timestamp, &'a str)>, limit: usize)
             -> Vec<(Timestamp, String)>;
+        read count_by_state(kind: &'a str, plan: &'a Plan) -> Vec<(u8, u64)>;
         read search(
-            kind: &'a str, conditions: &'a [Condition], order: Order,
-            after: Option<(Timestamp, &'a str)>, limit: usize
+            kind: &'a str, plan: &'a Plan, limit: usize
         ) -> Vec<(Timestamp, String)>;
         read conflicts(kind: &'a str, limit: usize) -> Vec<(String, Vec<u8>)>;
         read backlog(kind: &'a str) -> Option<Backlog>;

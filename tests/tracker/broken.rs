@@ -2,12 +2,15 @@
 
 mod provided;
 
-use std::{collections::BTreeMap, future::ready, sync::Mutex, thread, time::Duration};
+use std::{
+    cmp::Ordering, collections::BTreeMap, future::ready, sync::Mutex, thread, time::Duration,
+};
 
 use lifecycle_core::{
     Error, StoreFault, Timestamp,
     store::{
-        Commit, Committed, Loaded, Outbox, Pending, Projection, Query, Selector, Store, StoreFuture,
+        Commit, Committed, Condition, Loaded, Order, Outbox, Pending, Plan, Projection, Query,
+        Store, StoreFuture,
     },
 };
 
@@ -176,20 +179,24 @@ impl Naive {
         }
     }
 
-    fn select(&self, kind: &str, selector: Selector<'_>) -> Vec<String> {
+    /// The time, id and state tag of each operation that the plan finds, on any page.
+    fn select(&self, kind: &str, plan: &Plan) -> Vec<((Timestamp, String), u8)> {
+        let times =
+            plan.earliest().unwrap_or(Timestamp::MIN)..=plan.latest().unwrap_or(Timestamp::MAX);
         self.scan(kind, |id, row| {
             let projection = row.projection.as_ref()?;
-            let is_selected = match selector {
-                Selector::All => true,
-                Selector::State(tag) => projection.state_tag() == tag,
-                Selector::Cause(cause) => projection.cause() == Some(cause),
-                Selector::UnsettledEffects => projection.has_unsettled_effects(),
-                Selector::Reference { name, value } => {
-                    row.references.iter().any(|pair| pair.0 == name && pair.1 == value)
+            let holds = |condition: &Condition| match condition {
+                Condition::States(tags) => tags.contains(&projection.state_tag()),
+                Condition::Cause(cause) => projection.cause() == Some(*cause),
+                Condition::UnsettledEffects => projection.has_unsettled_effects(),
+                Condition::Reference { name, value } => {
+                    row.references.contains(&(name.clone(), value.clone()))
                 }
-                _ => unreachable!("the suite asks for {selector:?}"),
+                _ => unreachable!("the suite asks for {condition:?}"),
             };
-            is_selected.then(|| id.into())
+            let is_found = times.contains(&projection.created_at())
+                && plan.lead().into_iter().chain(plan.checks()).all(holds);
+            is_found.then(|| ((projection.created_at(), id.into()), projection.state_tag()))
         })
     }
 }
@@ -246,24 +253,41 @@ impl Store for Naive {
 }
 
 impl Query for Naive {
-    fn list<'a>(
+    fn search<'a>(
         &'a self,
         kind: &'a str,
-        selector: Selector<'a>,
-        after: Option<&'a str>,
+        plan: &'a Plan,
         limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        let mut ids = self.select(kind, selector);
+    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
+        let mut places: Vec<_> =
+            self.select(kind, plan).into_iter().map(|(place, _)| place).collect();
+        places.sort();
         if self.has(ListsIgnoreCase) {
-            ids.sort_by_key(|id| id.to_lowercase());
+            places.sort_by_key(|(time, id)| (*time, id.to_lowercase()));
         }
-        ids.retain(|id| Some(&**id) > after || (self.has(PagesOverlap) && Some(&**id) == after));
-        ids.truncate(limit);
-        done(ids)
+        let mut past = Ordering::Greater;
+        if plan.order() == Order::Newest {
+            places.reverse();
+            past = Ordering::Less;
+        }
+        places.retain(|(time, id)| {
+            let side = plan.after().map_or(past, |after| (*time, &**id).cmp(&after));
+            side == past || (self.has(PagesOverlap) && side.is_eq())
+        });
+        places.truncate(limit);
+        done(places)
     }
 
-    fn count<'a>(&'a self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64> {
-        done(self.select(kind, selector).len() as u64)
+    fn count_by_state<'a>(
+        &'a self,
+        kind: &'a str,
+        plan: &'a Plan,
+    ) -> StoreFuture<'a, Vec<(u8, u64)>> {
+        let mut counts = BTreeMap::new();
+        for (_, tag) in self.select(kind, plan) {
+            *counts.entry(tag).or_default() += 1;
+        }
+        done(counts.into_iter().collect())
     }
 
     fn due<'a>(

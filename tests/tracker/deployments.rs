@@ -5,7 +5,7 @@ use std::{error::Error as _, time::Duration};
 use lifecycle_core::{
     Cancellation, Cause, Effect, Error, ErrorKind, Lifecycle, ManualClock, MemoryStore, Pause,
     PauseReason, Report, State, StoreFault, Timestamp, Tracker, block_on,
-    store::{Commit, Committed, Loaded, Query, Selector, Store, StoreFuture},
+    store::{Commit, Committed, Loaded, Plan, Query, Store, StoreFuture},
 };
 use lifecycle_sqlite::{SqliteStore, SqliteTransaction, rusqlite::Connection};
 use serde::{Deserialize, Serialize};
@@ -173,18 +173,21 @@ impl Store for Flaky<'_> {
 }
 
 impl Query for Flaky<'_> {
-    fn list<'a>(
+    fn search<'a>(
         &'a self,
         kind: &'a str,
-        selector: Selector<'a>,
-        after: Option<&'a str>,
+        plan: &'a Plan,
         limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        self.0.list(kind, selector, after, limit)
+    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
+        self.0.search(kind, plan, limit)
     }
 
-    fn count<'a>(&'a self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64> {
-        self.0.count(kind, selector)
+    fn count_by_state<'a>(
+        &'a self,
+        kind: &'a str,
+        plan: &'a Plan,
+    ) -> StoreFuture<'a, Vec<(u8, u64)>> {
+        self.0.count_by_state(kind, plan)
     }
 
     fn due<'a>(

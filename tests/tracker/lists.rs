@@ -1,12 +1,13 @@
 //! Finding operations.
 
-use lifecycle_core::{Cause, Effect, ErrorKind, Filter, Page, State::*, Timestamp};
+use lifecycle_core::{Cause, Effect, ErrorKind, Page, PauseReason, Search, State::*, Timestamp};
 
 use crate::rig::*;
 
 on_each_store!(
-    each_filter_lists_and_counts_the_same_operations,
+    each_search_finds_and_counts_the_same_operations,
     pages_cover_several_states_in_order_of_id,
+    two_large_indexes_find_the_same_whichever_leads,
     an_unreadable_row_is_named_beside_the_others,
     the_longest_due_comes_first_and_a_sweep_clears_it,
     a_sweep_covers_more_than_one_page,
@@ -16,7 +17,7 @@ fn ids(page: &Page<Export>) -> Vec<&str> {
     page.operations().iter().map(|op| op.id()).collect()
 }
 
-async fn each_filter_lists_and_counts_the_same_operations(rig: Rig) {
+async fn each_search_finds_and_counts_the_same_operations(rig: Rig) {
     const UPLOAD: Effect<()> = Effect::new("upload");
     let exports = &rig.exports;
     for id in ["accepted", "rejected", "stopped"] {
@@ -33,24 +34,31 @@ async fn each_filter_lists_and_counts_the_same_operations(rig: Rig) {
     exports.update("done", |op| op.link_conversation("chat-1", "api")).await.unwrap();
 
     let cases: [(_, &[&str]); _] = [
-        (Filter::all(), &["accepted", "busy", "done", "rejected", "stopped"]),
-        (Filter::open(), &["accepted", "busy"]),
-        (Filter::ended(), &["done", "rejected", "stopped"]),
-        (Filter::state(Canceled), &["rejected", "stopped"]),
-        (Filter::state(Failed), &[]),
-        (Filter::states([Completed, Accepted, Completed]), &["accepted", "done"]),
-        (Filter::states([]), &[]),
-        (Filter::cause(Cause::Rejected), &["rejected"]),
-        (Filter::cause(Cause::Requested), &["stopped"]),
-        (Filter::unsettled_effects(), &["busy"]),
-        (Filter::reference("order", "7"), &["busy", "done"]),
-        (Filter::reference("order", "%"), &[]),
-        (Filter::conversation("chat-1"), &["done"]),
+        (Search::oldest(), &["accepted", "busy", "done", "rejected", "stopped"]),
+        (Search::oldest().open(), &["accepted", "busy"]),
+        (Search::oldest().ended(), &["done", "rejected", "stopped"]),
+        (Search::oldest().state(Canceled), &["rejected", "stopped"]),
+        (Search::oldest().state(Failed), &[]),
+        (Search::oldest().states([Completed, Accepted, Completed]), &["accepted", "done"]),
+        (Search::oldest().states([]), &[]),
+        (Search::oldest().open().ended(), &[]),
+        (Search::oldest().open().states([Running, Completed]), &["busy"]),
+        (Search::ready().paused_for(PauseReason::HumanInput), &[]),
+        (Search::oldest().cause(Cause::Rejected), &["rejected"]),
+        (Search::oldest().cause(Cause::Requested), &["stopped"]),
+        (Search::oldest().unsettled_effects(), &["busy"]),
+        (Search::oldest().reference("order", "7"), &["busy", "done"]),
+        (Search::oldest().reference("order", "%"), &[]),
+        (Search::oldest().conversation("chat-1"), &["done"]),
     ];
-    for (filter, expected) in cases {
-        let page = exports.list(&filter, None, usize::MAX).await.unwrap();
-        assert_eq!((&ids(&page)[..], page.next()), (expected, None), "{filter:?}");
-        assert_eq!(exports.count(&filter).await.unwrap(), expected.len() as u64, "{filter:?}");
+    for (search, expected) in cases {
+        let page = exports.search(&search, None, usize::MAX).await.unwrap();
+        assert_eq!((&ids(&page)[..], page.next()), (expected, None), "{search:?}");
+        assert_eq!(
+            exports.count_by_state(&search).await.unwrap().total(),
+            expected.len() as u64,
+            "{search:?}"
+        );
     }
 }
 
@@ -66,11 +74,54 @@ async fn pages_cover_several_states_in_order_of_id(rig: Rig) {
     for limit in [1, 4, 5, 12, 13] {
         let (mut pages, mut after) = (Vec::new(), None::<String>);
         while pages.is_empty() || after.is_some() {
-            let page = rig.exports.list(&Filter::open(), after.as_deref(), limit).await.unwrap();
+            let page = rig
+                .exports
+                .search(&Search::oldest().open(), after.as_deref(), limit)
+                .await
+                .unwrap();
             after = page.next().map(String::from);
             pages.push(page.into_parts().0.iter().map(|op| op.id().to_owned()).collect::<Vec<_>>());
         }
         assert_eq!(pages, all.chunks(limit).collect::<Vec<_>>());
+    }
+}
+
+/// Each index holds more than is sampled, and which one holds less changes on the way.
+async fn two_large_indexes_find_the_same_whichever_leads(rig: Rig) {
+    let all: Vec<_> = (0..400).map(|n| format!("op-{n:03}")).collect();
+    let is_linked = |n: usize| n < 200 || n.is_multiple_of(3);
+    let is_running = |n: usize| n >= 200 || n.is_multiple_of(2);
+    let spread = rig.exports.update_or_create_many(
+        &all,
+        |_| JOB,
+        |n, op| {
+            op.link("tenant", if is_linked(n) { "acme" } else { "other" }, "api")?;
+            if is_running(n) { op.start("worker-1") } else { op.enqueue("api") }
+        },
+        "api",
+    );
+    assert_eq!(spread.await.written().len(), 400);
+    let both = (0..400).filter(|n| is_linked(*n) && is_running(*n));
+    let mut expected: Vec<_> = both.map(|n| all[n].clone()).collect();
+    for order in [Search::oldest(), Search::newest()] {
+        // A cursor serves both ways of writing the search.
+        let searches = [
+            order.clone().reference("tenant", "acme").state(Running),
+            order.state(Running).reference("tenant", "acme"),
+        ];
+        let (mut found, mut after) = (Vec::new(), None::<String>);
+        for search in searches.iter().cycle() {
+            let page = rig.exports.search(search, after.as_deref(), 30).await.unwrap();
+            found.extend(ids(&page).into_iter().map(String::from));
+            after = page.next().map(String::from);
+            if after.is_none() {
+                break;
+            }
+        }
+        assert_eq!(found, expected);
+        let counts = rig.exports.count_by_state(&searches[0]).await.unwrap();
+        assert_eq!(counts.total(), expected.len() as u64);
+        expected.reverse();
     }
 }
 
@@ -79,12 +130,15 @@ async fn an_unreadable_row_is_named_beside_the_others(rig: Rig) {
         rig.running(id).await;
     }
     rig.store.damage("b");
-    let page = rig.exports.list(&Filter::all(), None, 10).await.unwrap();
+    let page = rig.exports.search(&Search::oldest(), None, 10).await.unwrap();
     assert_eq!(ids(&page), ["a", "c"]);
     assert!(matches!(page.unreadable(), [(id, e)] if id == "b" && e.kind() == ErrorKind::Corrupt));
 
-    let only_damage = rig.exports.list(&Filter::all(), Some("a"), 1).await.unwrap();
-    assert_eq!((only_damage.unreadable().len(), only_damage.next()), (1, Some("b")));
+    let one = async |after| rig.exports.search(&Search::oldest(), after, 1).await.unwrap();
+    let first = one(None).await;
+    let only_damage = one(first.next()).await;
+    assert_eq!((only_damage.unreadable().len(), ids(&only_damage).len()), (1, 0));
+    assert_eq!(ids(&one(only_damage.next()).await), ["c"]);
 
     rig.clock.advance(2 * MINUTE);
     let swept = rig.exports.sweep("sweeper").await.unwrap();
@@ -115,5 +169,8 @@ async fn a_sweep_covers_more_than_one_page(rig: Rig) {
         rig.exports.update_or_create_many(&all, |_| JOB, |_, op| op.start("worker-1"), "api").await;
     rig.clock.advance(2 * MINUTE);
     assert_eq!(rig.exports.sweep("sweeper").await.unwrap().written().len(), 600);
-    assert_eq!(rig.exports.count(&Filter::state(Unknown)).await.unwrap(), 600);
+    assert_eq!(
+        rig.exports.count_by_state(&Search::oldest().state(Unknown)).await.unwrap().total(),
+        600
+    );
 }

@@ -5,8 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use lifecycle_core::{
     Error, StoreFault, Timestamp,
     store::{
-        Commit, Committed, Condition, FullStore, Loaded, Order, Outbox, Pending, Query, Selector,
-        Store, StoreFuture,
+        Commit, Committed, FullStore, Loaded, Outbox, Pending, Plan, Query, Store, StoreFuture,
     },
 };
 
@@ -40,11 +39,11 @@ impl Fault {
 #[derive(Clone)]
 pub struct Meddler {
     inner: Arc<dyn FullStore>,
-    plan: Arc<Mutex<Plan>>,
+    plan: Arc<Mutex<Script>>,
 }
 
 #[derive(Default)]
-struct Plan {
+struct Script {
     calls: Calls,
     faults: Option<Box<dyn Iterator<Item = Option<Fault>> + Send>>,
     damaged: Option<String>,
@@ -76,7 +75,7 @@ impl Meddler {
         self.plan().damaged = Some(id.into());
     }
 
-    fn plan(&self) -> MutexGuard<'_, Plan> {
+    fn plan(&self) -> MutexGuard<'_, Script> {
         self.plan.lock().unwrap()
     }
 
@@ -128,37 +127,21 @@ impl Store for Meddler {
 }
 
 impl Query for Meddler {
-    fn list<'a>(
-        &'a self,
-        kind: &'a str,
-        selector: Selector<'a>,
-        after: Option<&'a str>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        self.inner.list(kind, selector, after, limit)
-    }
-
-    fn count<'a>(&'a self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64> {
-        self.inner.count(kind, selector)
-    }
-
     fn search<'a>(
         &'a self,
         kind: &'a str,
-        conditions: &'a [Condition],
-        order: Order,
-        after: Option<(Timestamp, &'a str)>,
+        plan: &'a Plan,
         limit: usize,
     ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
-        self.inner.search(kind, conditions, order, after, limit)
+        self.inner.search(kind, plan, limit)
     }
 
     fn count_by_state<'a>(
         &'a self,
         kind: &'a str,
-        conditions: &'a [Condition],
+        plan: &'a Plan,
     ) -> StoreFuture<'a, Vec<(u8, u64)>> {
-        self.inner.count_by_state(kind, conditions)
+        self.inner.count_by_state(kind, plan)
     }
 
     fn due<'a>(

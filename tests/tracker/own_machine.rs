@@ -1,6 +1,6 @@
 //! A machine of the application's own, in a store.
 
-use lifecycle_core::{ErrorKind, Filter, Lifecycle, Outcome, Report, States, Tracker};
+use lifecycle_core::{ErrorKind, Lifecycle, Outcome, Report, Search, States, Tracker};
 use serde::{Deserialize, Serialize};
 
 use crate::rig::*;
@@ -48,7 +48,7 @@ async fn it_is_stored_listed_announced_and_purged(rig: Rig) {
     assert_eq!(refusal(skip), ErrorKind::IllegalMove);
     articles.update("a", |op| op.to::<review::Submitted>("editor".into(), "author")).await.unwrap();
 
-    let open = articles.list(&Filter::open(), None, 9).await.unwrap().into_parts().0;
+    let open = articles.search(&Search::oldest().open(), None, 9).await.unwrap().into_parts().0;
     assert_eq!(open[0].data::<review::Submitted>().unwrap().unwrap(), "editor");
     assert_eq!(
         articles.purge("a").await.unwrap_err().kind(),
@@ -58,7 +58,7 @@ async fn it_is_stored_listed_announced_and_purged(rig: Rig) {
     articles.observe("a", Report::new(Review::Published, "cms")).await.unwrap();
     let late = articles.observe("a", Report::new(Review::Draft, "cms")).await.unwrap();
     assert!(matches!(late.value(), Outcome::Stale(_)));
-    assert_eq!(articles.count(&Filter::ended()).await.unwrap(), 1);
+    assert_eq!(articles.count_by_state(&Search::oldest().ended()).await.unwrap().total(), 1);
     assert_eq!(delivered(&articles).await, ["a draft", "a submitted", "a published"]);
 
     articles.purge("a").await.unwrap();
@@ -71,7 +71,10 @@ async fn renamed_states_are_found_by_their_tags(rig: Rig) {
     Tracker::new(rig.store.clone()).observe_or_create("a", &Article, report).await.unwrap();
 
     let stories = Tracker::<Story, _>::new(rig.store.clone());
-    assert_eq!(stories.count(&Filter::state(Editing::WithEditor)).await.unwrap(), 1);
+    assert_eq!(
+        stories.count_by_state(&Search::oldest().state(Editing::WithEditor)).await.unwrap().total(),
+        1
+    );
     stories.update("a", |op| op.move_to(Editing::Live, "editor")).await.unwrap();
     let history = stories.history("a", 0, 9).await.unwrap();
     let states: Vec<_> = history.iter().map(|entry| entry.state()).collect();

@@ -12,7 +12,7 @@ use std::{
 use lifecycle_core::{
     Digest, Lifecycle, Timestamp,
     store::{
-        Child, Commit, Committed, Loaded, Outbox, Pending, Query, Selector, Standing, Store,
+        Child, Commit, Committed, Condition, Loaded, Outbox, Pending, Query, Plan, Standing, Store,
         StoreFuture, attach_blob,
     },
 };
@@ -244,18 +244,17 @@ impl Store for OpenStore {
 
 /// Damaged rows have no columns, so every query finds every row. A tracker checks what it is given.
 impl Query for OpenStore {
-    fn list<'a>(
-        &'a self,
-        kind: &'a str,
-        _: Selector<'a>,
-        after: Option<&'a str>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        answer(self.ids_after(kind, after, limit))
+    fn search<'a>(&'a self, kind: &'a str, plan: &'a Plan, limit: usize) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
+        let ids = self.ids_after(kind, plan.after().map(|(_, id)| id), limit);
+answer(ids.into_iter().map(|id| (Timestamp::MIN, id)).collect())
     }
 
-    fn count<'a>(&'a self, kind: &'a str, _: Selector<'a>) -> StoreFuture<'a, u64> {
-        answer(self.ids_after(kind, None, usize::MAX).len() as u64)
+    fn count_by_state<'a>(&'a self, kind: &'a str, plan: &'a Plan) -> StoreFuture<'a, Vec<(u8, u64)>> {
+        let tag = match plan.lead() {
+    Some(Condition::States(tags)) => tags[0],
+    _ => 0,
+};
+answer(vec![(tag, self.ids_after(kind, None, usize::MAX).len() as u64)])
     }
 
     fn due<'a>(

@@ -7,8 +7,8 @@ use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
 use core::time::Duration;
 
 use super::{
-    Backlog, Child, Commit, Committed, Condition, Leased, Loaded, Order, Outbox, Pending, Query,
-    Selector, Sender, Settlement, Standing, Store, StoreFuture,
+    Backlog, Child, Commit, Committed, Leased, Loaded, Outbox, Pending, Plan, Query, Sender,
+    Settlement, Standing, Store, StoreFuture,
     timed::{Timed, size_of},
 };
 use crate::{Digest, Timestamp};
@@ -72,19 +72,15 @@ forward!(Store {
 });
 
 forward!(Query {
-    fn list(kind: &'a str, selector: Selector<'a>, after: Option<&'a str>, limit: usize)
-        -> StoreFuture<'a, Vec<String>> = read(1);
-    fn count(kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64> = read(1);
     fn due(kind: &'a str, until: Timestamp, after: Option<(Timestamp, &'a str)>, limit: usize)
         -> StoreFuture<'a, Vec<(Timestamp, String)>> = read(1);
     fn state_tags(kind: &'a str) -> StoreFuture<'a, Option<Vec<u8>>> = read(1);
     fn drop_tombstones(kind: &'a str, before: Timestamp, limit: usize) -> StoreFuture<'a, u64>
         = write(1);
     fn search(
-        kind: &'a str, conditions: &'a [Condition], order: Order,
-        after: Option<(Timestamp, &'a str)>, limit: usize
+        kind: &'a str, plan: &'a Plan, limit: usize
     ) -> StoreFuture<'a, Vec<(Timestamp, String)>> = read(1);
-    fn count_by_state(kind: &'a str, conditions: &'a [Condition]) -> StoreFuture<'a, Vec<(u8, u64)>>
+    fn count_by_state(kind: &'a str, plan: &'a Plan) -> StoreFuture<'a, Vec<(u8, u64)>>
         = read(1);
     fn conflicts(kind: &'a str, limit: usize) -> StoreFuture<'a, Vec<(String, Vec<u8>)>> = read(1);
     fn backlog(kind: &'a str) -> StoreFuture<'a, Option<Backlog>> = read(1);

@@ -2,26 +2,31 @@
 
 use alloc::{string::String, vec::Vec};
 
-use super::{Backlog, Condition, Order, Store, StoreFuture, answer, unsupported};
-use crate::{Cause, Timestamp};
+use super::{Backlog, Plan, Store, StoreFuture, answer, unsupported};
+use crate::Timestamp;
 
 /// Finds operations by their [`Projection`](super::Projection). Purged ones are never found.
 pub trait Query: Store {
-    /// Up to `limit` selected ids that sort above `after`, in the order of their bytes.
+    /// Follows a [`Plan`], and gives the time and id of the first `limit` operations that it finds.
+    /// The time of an operation's creation is also that of its first log row.
     ///
-    /// For several conditions, or an order by time, a tracker calls [`search`](Self::search).
-    fn list<'a>(
+    /// A page should cost what it passes over, however much lies outside the plan's range. Only the
+    /// [conflicted](super::Condition::Conflicted) operations, which are few, may be read whole and
+    /// sorted.
+    fn search<'a>(
         &'a self,
         kind: &'a str,
-        selector: Selector<'a>,
-        after: Option<&'a str>,
+        plan: &'a Plan,
         limit: usize,
-    ) -> StoreFuture<'a, Vec<String>>;
+    ) -> StoreFuture<'a, Vec<(Timestamp, String)>>;
 
-    /// How many operations are selected.
-    ///
-    /// For several conditions, a tracker calls [`count_by_state`](Self::count_by_state).
-    fn count<'a>(&'a self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64>;
+    /// How many of the operations that a [`Plan`] finds have each
+    /// [state tag](super::Projection::state_tag), in any order. A tag that none has may be left out.
+    fn count_by_state<'a>(
+        &'a self,
+        kind: &'a str,
+        plan: &'a Plan,
+    ) -> StoreFuture<'a, Vec<(u8, u64)>>;
 
     /// Up to `limit` (due time, id) pairs that are due at or before `until` and sort above `after`,
     /// in order.
@@ -36,7 +41,7 @@ pub trait Query: Store {
     /// The [state tags](super::Projection::state_tag) that at least one operation has, in rising
     /// order, or `None` if the store cannot tell, as by default.
     ///
-    /// It lets a tracker find, with [`Selector::State`], the operations in a state that their
+    /// It lets a tracker find the operations in a state that their
     /// machine no longer has. Take one step along the index for each tag, not for each operation.
     fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Vec<u8>>> {
         let _ = kind;
@@ -63,44 +68,6 @@ pub trait Query: Store {
         unsupported("drop tombstones")
     }
 
-    /// Up to `limit` (time, id) pairs of the operations that satisfy all `conditions`, in `order`,
-    /// starting past `after`. The time is the creation's, which is also the first log row's, unless
-    /// a condition [names another](Condition::ReadyBy).
-    ///
-    /// A page should cost one index range when there is no condition, or one that is a
-    /// [reference](Condition::Reference), a [pause reason](Condition::PauseReason) or
-    /// [`ReadyBy`](Condition::ReadyBy).
-    ///
-    /// # Errors
-    ///
-    /// By default it fails as [`StoreFault::Unsupported`](crate::StoreFault::Unsupported).
-    fn search<'a>(
-        &'a self,
-        kind: &'a str,
-        conditions: &'a [Condition],
-        order: Order,
-        after: Option<(Timestamp, &'a str)>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
-        let _ = (kind, conditions, order, after, limit);
-        unsupported("search")
-    }
-
-    /// How many of the operations that satisfy all `conditions` have each
-    /// [state tag](super::Projection::state_tag), in any order. A tag that none has may be left out.
-    ///
-    /// # Errors
-    ///
-    /// By default it fails as [`StoreFault::Unsupported`](crate::StoreFault::Unsupported).
-    fn count_by_state<'a>(
-        &'a self,
-        kind: &'a str,
-        conditions: &'a [Condition],
-    ) -> StoreFuture<'a, Vec<(u8, u64)>> {
-        let _ = (kind, conditions);
-        unsupported("search")
-    }
-
     /// Up to `limit` conflicts that nobody has dealt with, in order of time and then of id. By
     /// default there are none.
     ///
@@ -122,28 +89,4 @@ pub trait Query: Store {
         let _ = kind;
         answer(None)
     }
-}
-
-/// Which operations of a kind to [list](Query::list) or [count](Query::count). Each variant is one
-/// index range. A search takes [`Condition`]s instead, which combine.
-///
-/// A store answers a variant that it does not know with [`StoreFault::Other`](crate::StoreFault).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Selector<'a> {
-    /// Every one.
-    All,
-    /// Those with this [state tag](super::Projection::state_tag).
-    State(u8),
-    /// Those canceled for this [cause](super::Projection::cause).
-    Cause(Cause),
-    /// Those with an [unsettled effect](super::Projection::has_unsettled_effects).
-    UnsettledEffects,
-    /// Those with this [reference](super::Write::references).
-    Reference {
-        /// The reference's name.
-        name: &'a str,
-        /// The reference's value.
-        value: &'a str,
-    },
 }

@@ -5,7 +5,8 @@ use core::ops::RangeInclusive;
 
 use crate::{Cause, PauseReason, Timestamp};
 
-/// One thing that an operation must satisfy to be [found](super::Query::search).
+/// One thing that an operation must satisfy to be found. A store is given these in a
+/// [`Plan`](super::Plan).
 ///
 /// A store answers a variant that it does not know with [`StoreFault::Other`](crate::StoreFault).
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -30,8 +30,7 @@ pub use outbox::SetAside;
 #[cfg(feature = "__console")]
 pub use registry::console;
 pub use registry::{Duties, Registry};
-pub use search::{Filter, Page};
-pub use search::{Search, StateCounts};
+pub use search::{Page, Search, StateCounts};
 pub use sweep::{SweepPass, Swept};
 pub use tally::Tally;
 pub use watch::Waited;

@@ -5,8 +5,8 @@ use std::{fmt, sync::Arc, time::Duration};
 use lifecycle_core::{
     Digest, Error, Timestamp,
     store::{
-        Backlog, Child, Commit, Committed, Condition, Leased, Loaded, Order, Outbox, Pending,
-        Query, Selector, Sender, Settlement, Standing, Store, StoreFuture, TIME_LIMIT,
+        Backlog, Child, Commit, Committed, Leased, Loaded, Outbox, Pending, Plan, Query, Sender,
+        Settlement, Standing, Store, StoreFuture, TIME_LIMIT,
     },
 };
 use sqlx::{PgPool, Postgres, Transaction};
@@ -239,20 +239,6 @@ macro_rules! store_methods {
 macro_rules! impl_query_and_outbox {
     ($store:ty, $self:ident => $link:expr) => {
         impl Query for $store {
-            fn list<'a>(
-                &'a $self,
-                kind: &'a str,
-                selector: Selector<'a>,
-                after: Option<&'a str>,
-                limit: usize,
-            ) -> StoreFuture<'a, Vec<String>> {
-                Box::pin(read::list($link, kind, selector, after, limit))
-            }
-
-            fn count<'a>(&'a $self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64> {
-                Box::pin(read::count($link, kind, selector))
-            }
-
             fn due<'a>(
                 &'a $self,
                 kind: &'a str,
@@ -279,20 +265,18 @@ macro_rules! impl_query_and_outbox {
             fn search<'a>(
                 &'a $self,
                 kind: &'a str,
-                conditions: &'a [Condition],
-                order: Order,
-                after: Option<(Timestamp, &'a str)>,
+                plan: &'a Plan,
                 limit: usize,
             ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
-                Box::pin(search::search($link, kind, conditions, order, after, limit))
+                Box::pin(search::search($link, kind, plan, limit))
             }
 
             fn count_by_state<'a>(
                 &'a $self,
                 kind: &'a str,
-                conditions: &'a [Condition],
+                plan: &'a Plan,
             ) -> StoreFuture<'a, Vec<(u8, u64)>> {
-                Box::pin(search::count_by_state($link, kind, conditions))
+                Box::pin(search::count_by_state($link, kind, plan))
             }
 
             fn conflicts<'a>(

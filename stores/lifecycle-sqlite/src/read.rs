@@ -1,9 +1,6 @@
-//! The SQL that reads along an index: histories, lists and counts.
+//! The SQL that reads along an index: histories, due times and outbox rows.
 
-use lifecycle_core::{
-    Error, StoreFault, Timestamp,
-    store::{Pending, Selector},
-};
+use lifecycle_core::{Error, Timestamp, store::Pending};
 use rusqlite::{Connection, Row, params_from_iter, types::Value};
 
 use crate::fault::unwritten;
@@ -47,26 +44,6 @@ pub(crate) fn log(kind: &str, id: &str, after: u64, limit: usize) -> Scan<Vec<u8
     Scan { sql: sql.into(), params, limit, item: |row| row.get(0) }
 }
 
-pub(crate) fn list(
-    kind: &str,
-    selector: Selector<'_>,
-    after: Option<&str>,
-    limit: usize,
-) -> Result<Scan<String>, Error> {
-    let (range, mut params) = range(kind, selector)?;
-    // No id is empty, so every id sorts above the empty text.
-    params.push(text(after.unwrap_or_default()));
-    let sql = format!("SELECT id FROM {range} AND id > ? ORDER BY id");
-    Ok(Scan { sql, params, limit, item: |row| row.get(0) })
-}
-
-/// A scan whose one row is the count.
-pub(crate) fn count(kind: &str, selector: Selector<'_>) -> Result<Scan<u64>, Error> {
-    let (range, params) = range(kind, selector)?;
-    let sql = format!("SELECT count(*) FROM {range}");
-    Ok(Scan { sql, params, limit: 1, item: |row| row.get(0).map(i64::cast_unsigned) })
-}
-
 pub(crate) fn due(
     kind: &str,
     until: Timestamp,
@@ -102,32 +79,6 @@ pub(crate) fn message(row: &Row<'_>) -> rusqlite::Result<Pending> {
     Ok(Pending::new(row.get(0)?, row.get::<_, i64>(1)?.cast_unsigned(), row.get(2)?))
 }
 
-/// A selector's table and condition. Naming the index keeps the plan whatever `ANALYZE` finds.
-fn range(kind: &str, selector: Selector<'_>) -> Result<(String, Vec<Value>), Error> {
-    let by = |index: &str, condition: &str| {
-        format!(
-            "lifecycle_operations INDEXED BY lifecycle_operations_{index} WHERE kind = ?{condition}"
-        )
-    };
-    let kind = text(kind);
-    Ok(match selector {
-        Selector::All => (by("by_id", ""), vec![kind]),
-        Selector::State(tag) => (by("by_state", " AND state_tag = ?"), vec![kind, tag.into()]),
-        Selector::Cause(cause) => {
-            (by("by_cause", " AND cause = ?"), vec![kind, text(cause.name())])
-        }
-        Selector::UnsettledEffects => (by("unsettled", " AND unsettled_effects"), vec![kind]),
-        Selector::Reference { name, value } => (
-            "lifecycle_references WHERE kind = ? AND name = ? AND value = ?".into(),
-            vec![kind, text(name), text(value)],
-        ),
-        newer => {
-            let reason = format!("selecting by {newer:?} needs a newer lifecycle-sqlite");
-            return Err(Error::store(StoreFault::Other, reason));
-        }
-    })
-}
-
 fn text(text: &str) -> Value {
     Value::Text(text.into())
 }
@@ -135,9 +86,11 @@ fn text(text: &str) -> Value {
 #[cfg(test)]
 #[allow(clippy::unwrap_used)]
 mod tests {
+    use std::time::Duration;
+
     use lifecycle_core::{
         Cause, PauseReason,
-        store::{Condition, Order},
+        store::{Condition, Order, Plan},
     };
 
     use super::*;
@@ -151,43 +104,49 @@ mod tests {
         let sql = format!("EXPLAIN QUERY PLAN {}", scan.sql);
         let explain = Scan { sql, params: scan.params, limit: 99, item: |row| row.get(3) };
         let plan: Vec<String> = explain.run(&connection).unwrap();
-        let searches = |step: &String| step.starts_with("SEARCH") || step.contains("SUBQUERY");
+        let searches = |step: &String| {
+            ["SEARCH", "MERGE", "LEFT", "RIGHT"].iter().any(|it| step.starts_with(it))
+                || step.contains("SUBQUERY")
+        };
         assert!(plan.iter().all(searches), "{plan:?}");
         assert!(plan.iter().any(|step| step.ends_with(&format!("({key})"))), "{plan:?}");
     }
 
     #[test]
-    fn every_list_and_count_is_one_index_range() {
-        for (selector, key) in [
-            (Selector::All, "kind=?"),
-            (Selector::State(2), "kind=? AND state_tag=?"),
-            (Selector::Cause(Cause::Expired), "kind=? AND cause=?"),
-            (Selector::UnsettledEffects, "kind=?"),
-            (Selector::Reference { name: "n", value: "v" }, "kind=? AND name=? AND value=?"),
+    fn every_page_seeks_to_its_place_in_the_leading_index() {
+        let time = Timestamp::UNIX_EPOCH;
+        let seek = |conditions: &[Condition], order, key: &str| {
+            let plan = &Plan::choices(conditions, order, Some((time, "a")))[0];
+            assert_searches(search::page("k", plan, 1).unwrap(), key);
+        };
+        let tenant = Condition::Reference { name: "n".into(), value: "v".into() };
+        let parent = Condition::Parent { kind: "k".into(), id: "p".into() };
+        let dated =
+            Condition::Created(time - Duration::from_secs(1)..=time + Duration::from_secs(1));
+        for (lead, key) in [
+            (None, "kind=?"),
+            (Some(Condition::States(vec![0, 1, 2, 3, 7])), "kind=? AND state_tag=?"),
+            (Some(Condition::Cause(Cause::Expired)), "kind=? AND cause=?"),
+            (Some(Condition::UnsettledEffects), "kind=?"),
+            (Some(Condition::PauseReason(PauseReason::HumanInput)), "kind=? AND <expr>=?"),
+            (Some(tenant), "kind=? AND name=? AND value=?"),
+            (Some(parent), "parent_kind=? AND parent_id=? AND kind=?"),
         ] {
-            assert_searches(count("k", selector).unwrap(), key);
-            assert_searches(list("k", selector, None, 1).unwrap(), &format!("{key} AND id>?"));
+            seek(lead.as_slice(), Order::Newest, &format!("{key} AND (created_at,id)<(?,?)"));
+            let both: Vec<_> = lead.into_iter().chain([dated.clone()]).collect();
+            seek(
+                &both,
+                Order::Oldest,
+                &format!("{key} AND (created_at,id)>(?,?) AND created_at<?"),
+            );
         }
+        seek(&[Condition::ReadyBy(time)], Order::Oldest, "kind=? AND <expr>>? AND <expr><?");
     }
 
     #[test]
-    fn the_common_searches_are_one_index_range_on_any_page() {
-        let (connection, time) = (Connection::open_in_memory().unwrap(), Timestamp::UNIX_EPOCH);
-        let tenant = Condition::Reference { name: "n".into(), value: "v".into() };
-        let person = Condition::PauseReason(PauseReason::HumanInput);
-        for (conditions, order, key) in [
-            (vec![], Order::Newest, "kind=? AND (created_at,id)<(?,?)"),
-            (
-                vec![tenant],
-                Order::Newest,
-                "kind=? AND name=? AND value=? AND (created_at,id)<(?,?)",
-            ),
-            (vec![person], Order::Oldest, "kind=? AND <expr>=? AND (created_at,id)>(?,?)"),
-            (vec![Condition::ReadyBy(time)], Order::Oldest, "kind=? AND <expr>>? AND <expr><?"),
-        ] {
-            let page = search::Page::new(&conditions, order, Some((time, "a")), 1);
-            assert_searches(page.scan(&connection, "k").unwrap(), key);
-        }
+    fn a_count_of_states_is_one_index_range_for_each() {
+        let plan = &Plan::choices(&[Condition::States(vec![4, 5])], Order::Oldest, None)[0];
+        assert_searches(search::count_by_state("k", plan).unwrap(), "kind=? AND state_tag=?");
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Creates and migrates the tables, and checks those that are already there.
 //!
-//! Two numbers describe a database. Its *version* is 1 for as long as every release can share it.
-//! Its *steps* count the scripts of [`MIGRATIONS`] that it has had, each of which only adds.
+//! Two numbers describe a database. Its *version* rises when earlier releases can no longer use it.
+//! Its *steps* count the scripts of [`MIGRATIONS`] that it has had.
 //!
 //! To add a step, append a script to [`MIGRATIONS`] that ends by inserting its number into
 //! `lifecycle_migrations`. The checks here follow from the scripts.
@@ -18,9 +18,10 @@ use crate::{
 ///
 /// Apply each in order, in a transaction. A release never changes a script; it only appends. Run them
 /// before a store is opened, since that runs any that are missing, and none can be run twice.
-pub const MIGRATIONS: &[&str] = &[include_str!("schema_1.sql"), include_str!("schema_2.sql")];
+pub const MIGRATIONS: &[&str] =
+    &[include_str!("schema_1.sql"), include_str!("schema_2.sql"), include_str!("schema_3.sql")];
 
-const VERSION: i64 = 1;
+const VERSION: i64 = 2;
 
 /// Creates the tables through your own connection, or runs the steps of [`MIGRATIONS`] that they
 /// have not had.
@@ -140,7 +141,7 @@ fn check_version(connection: &Connection) -> Result<(), Error> {
         .and_then(|mut select| select.query_row([], |row| row.get::<_, i64>(0)).optional())
         .map_err(unwritten)?;
     match version {
-        Some(VERSION) => Ok(()),
+        Some(1..=VERSION) => Ok(()),
         Some(newer) if newer > VERSION => Err(Error::store(
             StoreFault::NewerSchema,
             format!("it has version {newer} and this release knows {VERSION}; upgrade the library"),

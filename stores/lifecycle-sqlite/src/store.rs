@@ -11,8 +11,8 @@ use futures_channel::oneshot;
 use lifecycle_core::{
     Digest, Error, StoreFault, Timestamp,
     store::{
-        Backlog, Child, Commit, Committed, Condition, Leased, Loaded, Order, Outbox, Pending,
-        Query, Selector, Sender, Settlement, Standing, Store, StoreFuture, TIME_LIMIT,
+        Backlog, Child, Commit, Committed, Leased, Loaded, Outbox, Pending, Plan, Query, Sender,
+        Settlement, Standing, Store, StoreFuture, TIME_LIMIT,
     },
 };
 use rusqlite::Connection;
@@ -309,20 +309,6 @@ impl Store for SqliteStore {
 }
 
 impl Query for SqliteStore {
-    fn list<'a>(
-        &'a self,
-        kind: &'a str,
-        selector: Selector<'a>,
-        after: Option<&'a str>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        Box::pin(async move { self.scan(read::list(kind, selector, after, limit)?).await })
-    }
-
-    fn count<'a>(&'a self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64> {
-        Box::pin(async move { Ok(self.scan(read::count(kind, selector)?).await?.iter().sum()) })
-    }
-
     fn due<'a>(
         &'a self,
         kind: &'a str,
@@ -351,24 +337,18 @@ impl Query for SqliteStore {
     fn search<'a>(
         &'a self,
         kind: &'a str,
-        conditions: &'a [Condition],
-        order: Order,
-        after: Option<(Timestamp, &'a str)>,
+        plan: &'a Plan,
         limit: usize,
     ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
-        let page = search::Page::new(conditions, order, after, limit);
-        self.read(kind, move |connection, kind| page.read(connection, kind))
+        Box::pin(async move { self.scan(search::page(kind, plan, limit)?).await })
     }
 
     fn count_by_state<'a>(
         &'a self,
         kind: &'a str,
-        conditions: &'a [Condition],
+        plan: &'a Plan,
     ) -> StoreFuture<'a, Vec<(u8, u64)>> {
-        let conditions = conditions.to_vec();
-        self.read(kind, move |connection, kind| {
-            search::count_by_state(connection, kind, &conditions)
-        })
+        Box::pin(async move { self.scan(search::count_by_state(kind, plan)?).await })
     }
 
     fn conflicts<'a>(

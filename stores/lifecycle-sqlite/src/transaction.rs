@@ -5,8 +5,8 @@ use std::sync::Arc;
 use lifecycle_core::{
     Digest, Error, StoreFault, Timestamp,
     store::{
-        Backlog, Child, Commit, Committed, Condition, Leased, Loaded, Order, Outbox, Pending,
-        Query, Selector, Sender, Settlement, Standing, Store, StoreFuture,
+        Backlog, Child, Commit, Committed, Leased, Loaded, Outbox, Pending, Plan, Query, Sender,
+        Settlement, Standing, Store, StoreFuture,
     },
 };
 use rusqlite::Connection;
@@ -183,20 +183,6 @@ impl Store for SqliteTransaction<'_> {
 }
 
 impl Query for SqliteTransaction<'_> {
-    fn list<'a>(
-        &'a self,
-        kind: &'a str,
-        selector: Selector<'a>,
-        after: Option<&'a str>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        self.ready(|connection| read::list(kind, selector, after, limit)?.run(connection))
-    }
-
-    fn count<'a>(&'a self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64> {
-        self.ready(|connection| Ok(read::count(kind, selector)?.run(connection)?.iter().sum()))
-    }
-
     fn due<'a>(
         &'a self,
         kind: &'a str,
@@ -223,22 +209,18 @@ impl Query for SqliteTransaction<'_> {
     fn search<'a>(
         &'a self,
         kind: &'a str,
-        conditions: &'a [Condition],
-        order: Order,
-        after: Option<(Timestamp, &'a str)>,
+        plan: &'a Plan,
         limit: usize,
     ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
-        self.ready(|connection| {
-            search::Page::new(conditions, order, after, limit).read(connection, kind)
-        })
+        self.ready(|connection| search::page(kind, plan, limit)?.run(connection))
     }
 
     fn count_by_state<'a>(
         &'a self,
         kind: &'a str,
-        conditions: &'a [Condition],
+        plan: &'a Plan,
     ) -> StoreFuture<'a, Vec<(u8, u64)>> {
-        self.ready(|connection| search::count_by_state(connection, kind, conditions))
+        self.ready(|connection| search::count_by_state(kind, plan)?.run(connection))
     }
 
     fn conflicts<'a>(

@@ -1,6 +1,6 @@
 //! Job types that share a kind, or whose machine has lost a state.
 
-use lifecycle_core::{ErrorKind, Filter, Lifecycle, States, Tracker, block_on};
+use lifecycle_core::{ErrorKind, Lifecycle, Search, States, Tracker, block_on};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -66,11 +66,11 @@ fn an_operation_in_a_removed_state_is_listed_as_unreadable() {
         with_a_held_ticket(place);
         let tickets = Tracker::<SimplerTicket, _>::new(place.store.clone());
         block_on(async {
-            let page = tickets.list(&Filter::open(), None, 10).await.unwrap();
+            let page = tickets.search(&Search::oldest().open(), None, 10).await.unwrap();
             let [(id, error)] = page.unreadable() else { panic!("{page:?}") };
             assert_eq!((id.as_str(), error.kind()), (ID, ErrorKind::Newer));
             tickets.purge_unreadable(ID, ErrorKind::Newer).await.unwrap();
-            assert_eq!(tickets.count(&Filter::open()).await.unwrap(), 0);
+            assert_eq!(tickets.count_by_state(&Search::oldest().open()).await.unwrap().total(), 0);
         });
     };
     scenario(&Stored::memory());

@@ -10,7 +10,7 @@ use std::{
 use lifecycle_core::{
     Digest, ErrorKind, MemoryStore, Timestamp, block_on, conformance,
     store::{
-        Backlog, Commit, Committed, Leased, Loaded, Outbox, Pending, Query, Selector, Sender,
+        Backlog, Commit, Committed, Leased, Loaded, Outbox, Pending, Plan, Query, Sender,
         Settlement, Store, StoreFuture, Verdict, attach_blob,
     },
 };
@@ -197,18 +197,21 @@ impl Store for Twisted {
 }
 
 impl Query for Twisted {
-    fn list<'a>(
+    fn search<'a>(
         &'a self,
         kind: &'a str,
-        selector: Selector<'a>,
-        after: Option<&'a str>,
+        plan: &'a Plan,
         limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        self.inner.list(kind, selector, after, limit)
+    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
+        self.inner.search(kind, plan, limit)
     }
 
-    fn count<'a>(&'a self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64> {
-        self.inner.count(kind, selector)
+    fn count_by_state<'a>(
+        &'a self,
+        kind: &'a str,
+        plan: &'a Plan,
+    ) -> StoreFuture<'a, Vec<(u8, u64)>> {
+        self.inner.count_by_state(kind, plan)
     }
 
     fn due<'a>(

@@ -93,7 +93,7 @@ pub async fn check_store<S: Store + ?Sized>(store: &S) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Checks [`Query`]: every selector, counts, due times, byte order and paging.
+/// Checks [`Query`]: searches by one column or reference, counts, due times, byte order and paging.
 ///
 /// For the provided methods, see [`check_search`], [`check_machines`] and [`check_tombstones`].
 ///
@@ -104,7 +104,7 @@ pub async fn check_query<S: Query + ?Sized>(store: &S) -> Result<(), Failure> {
     let store: &dyn Query = &store;
     run!(query on Sandbox::new(store) =>
         ids_are_paged_in_byte_order,
-        selectors_follow_the_last_write,
+        indexes_follow_the_last_write,
         references_add_up_and_match_exactly,
         due_times_are_paged_in_order,
         due_times_follow_the_last_write,
@@ -270,6 +270,7 @@ pub async fn check_search<S: Query + ?Sized>(store: &S) -> Result<(), Failure> {
         ready_work_goes_by_when_it_became_ready,
         a_conflict_is_listed_until_it_is_dealt_with,
         purged_operations_are_not_searched,
+        a_purged_child_is_not_searched,
         versions_answer_in_the_order_asked,
     );
     Ok(())

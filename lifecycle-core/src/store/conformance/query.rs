@@ -10,21 +10,30 @@ use super::{
 use crate::{
     Cause, Timestamp,
     base::limits,
-    store::{Query, Selector},
+    store::{Condition, Order, Plan, Query},
 };
 
 type Sandbox<'a> = sandbox::Sandbox<'a, dyn Query + 'a>;
 
 const MICROSECOND: Duration = Duration::from_micros(1);
 
-/// Every selector that finds an operation written with [`mark`].
-const MARKED: [Selector<'_>; 5] = [
-    Selector::All,
-    Selector::State(200),
-    Selector::Cause(Cause::Expired),
-    Selector::UnsettledEffects,
-    Selector::Reference { name: "order", value: "7" },
-];
+fn reference(name: &str, value: &str) -> Condition {
+    Condition::Reference { name: name.into(), value: value.into() }
+}
+
+fn in_state(tag: u8) -> Condition {
+    Condition::States(vec![tag])
+}
+
+/// Each condition that only an operation written with [`mark`] satisfies.
+fn marks() -> [Condition; 4] {
+    [
+        in_state(200),
+        Condition::Cause(Cause::Expired),
+        Condition::UnsettledEffects,
+        reference("order", "7"),
+    ]
+}
 
 fn mark(write: &mut Draft) {
     write.projection.state_tag = 200;
@@ -35,11 +44,9 @@ fn mark(write: &mut Draft) {
 }
 
 impl Sandbox<'_> {
-    async fn expect_selected(&self, selector: Selector<'_>, ids: &[&str]) -> Checked {
-        let listed = self.store.list(self.kind.0, selector, None, usize::MAX).await?;
-        same(&format!("the list of {selector:?}"), listed, ids)?;
-        let count = self.store.count(self.kind.0, selector).await?;
-        same(&format!("the count of {selector:?}"), count, ids.len() as u64)
+    /// Every operation here was created at the same time, so the ids decide the order.
+    async fn expect_selected(&self, conditions: &[Condition], ids: &[&str]) -> Checked {
+        self.expect_found(conditions, ids.iter().map(|id| (NOW, (*id).into())).collect()).await
     }
 
     async fn expect_due(&self, until: Timestamp, ids: &[&str]) -> Checked {
@@ -49,8 +56,9 @@ impl Sandbox<'_> {
     }
 
     async fn expect_marked(&self, ids: &[&str]) -> Checked {
-        for selector in MARKED {
-            self.expect_selected(selector, ids).await?;
+        self.expect_selected(&[], ids).await?;
+        for condition in marks() {
+            self.expect_selected(&[condition], ids).await?;
         }
         self.expect_due(Timestamp::MAX, ids).await
     }
@@ -63,36 +71,47 @@ pub(super) async fn ids_are_paged_in_byte_order(at: Sandbox<'_>) -> Checked {
     ids.sort();
     // The key to go on from need not be an id.
     let keys = ids.iter().map(|id| Some(id.as_str())).chain([None, Some(""), Some("aa")]);
-    for selector in MARKED {
+    for condition in marks().map(Some).into_iter().chain([None]) {
         for after in keys.clone() {
-            let page = ids.iter().map(String::as_str).filter(|id| Some(*id) > after).take(3);
-            let what = format!("up to 3 ids of {selector:?} after {after:?}");
-            same(&what, store.list(kind.0, selector, after, 3).await?, page.collect::<Vec<_>>())?;
+            let page = ids.iter().filter(|id| Some(id.as_str()) > after).take(3);
+            let page: Vec<_> = page.map(|id| (NOW, id.clone())).collect();
+            for plan in
+                Plan::choices(condition.as_slice(), Order::Oldest, after.map(|id| (NOW, id)))
+            {
+                same(
+                    &format!("up to 3 of {plan:?}"),
+                    store.search(kind.0, &plan, 3).await?,
+                    &page[..],
+                )?;
+                same("the ids in a page of none", store.search(kind.0, &plan, 0).await?.len(), 0)?;
+            }
         }
-        same("the ids in a page of none", store.list(kind.0, selector, None, 0).await?.len(), 0)?;
     }
     Ok(())
 }
 
-pub(super) async fn selectors_follow_the_last_write(at: Sandbox<'_>) -> Checked {
+pub(super) async fn indexes_follow_the_last_write(at: Sandbox<'_>) -> Checked {
     let kind = at.kind;
     at.expect_marked(&[]).await?;
     at.write([kind.step("a", 1), kind.step("b", 1), kind.step_with("c", 1, mark)]).await?;
-    at.expect_selected(Selector::State(0), &["a", "b"]).await?;
+    at.expect_selected(&[in_state(0)], &["a", "b"]).await?;
     at.write([kind.step_with("a", 2, mark)]).await?;
     at.write([kind.step("c", 2)]).await?;
-    at.expect_selected(Selector::All, &["a", "b", "c"]).await?;
-    at.expect_selected(Selector::State(0), &["b", "c"]).await?;
-    at.expect_selected(Selector::State(200), &["a"]).await?;
-    at.expect_selected(Selector::UnsettledEffects, &["a"]).await?;
-    at.expect_selected(Selector::Cause(Cause::Expired), &["a"]).await?;
+    at.expect_selected(&[], &["a", "b", "c"]).await?;
+    at.expect_selected(&[in_state(0)], &["b", "c"]).await?;
+    at.expect_selected(&[in_state(200)], &["a"]).await?;
+    at.expect_selected(&[Condition::UnsettledEffects], &["a"]).await?;
+    at.expect_selected(&[Condition::Cause(Cause::Expired)], &["a"]).await?;
 
     for (version, &cause) in (3..).zip(Cause::ALL) {
         let commit = kind.step_with("a", version, |write| write.projection.cause = Some(cause));
         at.write([commit]).await?;
         for &asked in Cause::ALL {
-            at.expect_selected(Selector::Cause(asked), if asked == cause { &["a"] } else { &[] })
-                .await?;
+            at.expect_selected(
+                &[Condition::Cause(asked)],
+                if asked == cause { &["a"] } else { &[] },
+            )
+            .await?;
         }
     }
     Ok(())
@@ -115,7 +134,7 @@ pub(super) async fn references_add_up_and_match_exactly(at: Sandbox<'_>) -> Chec
         ("X", "1", &[]),
     ];
     for (name, value, ids) in expected {
-        at.expect_selected(Selector::Reference { name, value }, ids).await?;
+        at.expect_selected(&[reference(name, value)], ids).await?;
     }
 
     let (name, ids) = (&"n".repeat(limits::MAX_NAME), odd_ids());
@@ -125,7 +144,7 @@ pub(super) async fn references_add_up_and_match_exactly(at: Sandbox<'_>) -> Chec
     };
     odd.write(ids.iter().map(linked).collect::<Vec<_>>()).await?;
     for id in &ids {
-        odd.expect_selected(Selector::Reference { name, value: id }, &[id]).await?;
+        odd.expect_selected(&[reference(name, id)], &[id]).await?;
     }
     Ok(())
 }
@@ -171,9 +190,9 @@ pub(super) async fn a_conflict_changes_no_index(at: Sandbox<'_>) -> Checked {
         at.refuse("a commit at another version", kind.step_with(id, version, mark)).await?;
     }
     at.refuse("a purge at another version", kind.purge("marked", 3)).await?;
-    at.expect_selected(Selector::All, &["marked", "plain"]).await?;
-    for selector in MARKED.into_iter().filter(|selector| *selector != Selector::All) {
-        at.expect_selected(selector, &["marked"]).await?;
+    at.expect_selected(&[], &["marked", "plain"]).await?;
+    for condition in marks() {
+        at.expect_selected(&[condition], &["marked"]).await?;
     }
     at.expect_due(Timestamp::MAX, &["marked"]).await
 }
@@ -184,7 +203,7 @@ pub(super) async fn purged_operations_are_not_found(at: Sandbox<'_>) -> Checked 
     at.write([kind.purge("a", 2)]).await?;
     at.write([kind.purge("b", 2), kind.purge("d", 2)]).await?;
     at.expect_marked(&["c"]).await?;
-    at.expect_selected(Selector::State(0), &[]).await
+    at.expect_selected(&[in_state(0)], &[]).await
 }
 
 pub(super) async fn queries_keep_kinds_apart(at: Sandbox<'_>) -> Checked {

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Action, Cause, PauseReason, State, States, Timestamp,
-    store::{Commit, Condition, Membership, Order, Query, Standing},
+    store::{Commit, Condition, Membership, Order, Plan, Query, Standing},
 };
 
 type Sandbox<'a> = sandbox::Sandbox<'a, dyn Query + 'a>;
@@ -41,8 +41,9 @@ impl Kind {
 }
 
 impl Sandbox<'_> {
-    /// Requires these, in any order, from pages in both directions and from the count.
-    async fn expect_found(
+    /// Requires these, in any order, from pages in both directions and from the count, whichever
+    /// index leads.
+    pub(super) async fn expect_found(
         &self,
         conditions: &[Condition],
         mut expected: Vec<(Timestamp, String)>,
@@ -52,15 +53,21 @@ impl Sandbox<'_> {
         for order in [Order::Oldest, Order::Newest] {
             let mut after = None;
             for page in expected.chunks(PAGE).chain([&[][..]]) {
-                let found = self.store.search(self.kind.0, conditions, order, after, PAGE).await?;
-                same(&format!("the {order:?} of {conditions:?} after {after:?}"), found, page)?;
+                for plan in Plan::choices(conditions, order, after) {
+                    let found = self.store.search(self.kind.0, &plan, PAGE).await?;
+                    same(&format!("the page of {plan:?}"), found, page)?;
+                }
                 after = page.last().map(|(time, id)| (*time, id.as_str()));
             }
             expected.reverse();
         }
-        let counts = self.store.count_by_state(self.kind.0, conditions).await?;
-        let total: u64 = counts.iter().map(|(_, count)| count).sum();
-        same(&format!("the count of {conditions:?}"), total, expected.len() as u64)
+        for plan in Plan::choices(conditions, Order::Oldest, None) {
+            let counts =
+                self.store.count_by_state(self.kind.0, &plan.clone().for_counting()).await?;
+            let total: u64 = counts.iter().map(|(_, count)| count).sum();
+            same(&format!("the count of {plan:?}"), total, expected.len() as u64)?;
+        }
+        Ok(())
     }
 }
 
@@ -91,7 +98,7 @@ pub(super) async fn every_pair_of_conditions_combines(at: Sandbox<'_>) -> Checke
     type Finds = fn(usize) -> bool;
     let conditions: [(Condition, Finds); 10] = [
         (Condition::States(tags), |n| n % 3 < 2),
-        (Condition::States(Vec::new()), |_| false),
+        (Condition::States(vec![State::Canceled.tag()]), |n| n % 3 == 2),
         (Condition::PauseReason(PauseReason::ExternalSystem), |n| n % 6 == 1),
         (Condition::Cause(Cause::Expired), |n| n % 6 == 2),
         (reference(), |n| n % 4 < 3),
@@ -129,10 +136,13 @@ pub(super) async fn every_pair_of_conditions_combines(at: Sandbox<'_>) -> Checke
             at.expect_found(&[first.clone(), second.clone()], expected).await?;
         }
     }
-    let mut counts = at.store.count_by_state(kind.0, &[]).await?;
-    counts.retain(|(_, count)| *count > 0);
-    counts.sort_unstable();
-    same("the counts by state", counts, states.map(|state| (state.tag(), 10)))
+    for plan in Plan::choices(&[], Order::Oldest, None) {
+        let mut counts = at.store.count_by_state(kind.0, &plan.for_counting()).await?;
+        counts.retain(|(_, count)| *count > 0);
+        counts.sort_unstable();
+        same("the counts by state", counts, states.map(|state| (state.tag(), 10)))?;
+    }
+    Ok(())
 }
 
 pub(super) async fn ready_work_goes_by_when_it_became_ready(at: Sandbox<'_>) -> Checked {
@@ -147,8 +157,8 @@ pub(super) async fn ready_work_goes_by_when_it_became_ready(at: Sandbox<'_>) -> 
     at.write([at.kind.step_with("claimed", 2, |write| put_in(write, State::Running))]).await?;
     let expected = vec![(time(1), "b".into()), (time(3), "a".into())];
     at.expect_found(&[Condition::ReadyBy(time(3))], expected.clone()).await?;
-    let paused = Condition::PauseReason(PauseReason::HumanInput);
-    at.expect_found(&[paused, Condition::ReadyBy(time(3))], Vec::new()).await?;
+    let created_later = Condition::Created(time(1)..=Timestamp::MAX);
+    at.expect_found(&[created_later, Condition::ReadyBy(time(3))], Vec::new()).await?;
     at.expect_found(&[reference(), Condition::ReadyBy(time(3))], expected).await
 }
 
@@ -176,6 +186,18 @@ pub(super) async fn purged_operations_are_not_searched(at: Sandbox<'_>) -> Check
         at.expect_found(conditions, Vec::new()).await?;
     }
     Ok(())
+}
+
+pub(super) async fn a_purged_child_is_not_searched(at: Sandbox<'_>) -> Checked {
+    let (kind, parent) = (at.kind, at.neighbour("a").kind);
+    let child = |id| {
+        let membership = Membership::new(parent.link("p", 0), (Standing::Open, false));
+        kind.step_with(id, 1, |write| write.membership = Some(membership))
+    };
+    at.write([parent.step("p", 1), child("a"), child("b")]).await?;
+    at.write([kind.purge("a", 2)]).await?;
+    let of_parent = Condition::Parent { kind: parent.0.into(), id: "p".into() };
+    at.expect_found(&[of_parent], vec![(NOW, "b".into())]).await
 }
 
 pub(super) async fn versions_answer_in_the_order_asked(at: Sandbox<'_>) -> Checked {

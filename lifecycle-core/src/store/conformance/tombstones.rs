@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Timestamp,
-    store::{Selector, Sender, Settlement, Verdict},
+    store::{Condition, Order, Plan, Sender, Settlement, Verdict},
 };
 
 type Sandbox<'a> = sandbox::Sandbox<'a, dyn QueryAndOutbox + 'a>;
@@ -61,8 +61,14 @@ pub(super) async fn a_freed_id_inherits_nothing(at: Sandbox<'_>) -> Checked {
     at.write([kind.step("a", 1)]).await?;
     at.expect_steps("a", 1).await?;
     at.expect_blobs("a", 1, &[]).await?;
-    let linked = store.count(kind.0, Selector::Reference { name: "x", value: "1" }).await?;
-    same("the operations with the old reference", linked, 0)?;
+    let linked = [Condition::Reference { name: "x".into(), value: "1".into() }];
+    for plan in Plan::choices(&linked, Order::Oldest, None) {
+        same(
+            "the operations with the old reference",
+            store.search(kind.0, &plan, 1).await?.len(),
+            0,
+        )?;
+    }
     at.expect_dropped(Timestamp::MAX, 1, 0).await
 }
 

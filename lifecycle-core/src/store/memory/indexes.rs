@@ -4,73 +4,59 @@ use alloc::{collections::BTreeSet, string::String, sync::Arc};
 use std::collections::{HashMap, hash_map::Entry};
 
 use super::{Id, above};
-use crate::{
-    Cause, Timestamp,
-    store::{Projection, Selector},
-};
+use crate::{Cause, PauseReason, Timestamp, store::Projection};
 
-/// Where a row's projection puts it in the indexes. The default is nowhere.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Columns {
-    state: Option<u8>,
-    cause: Option<Cause>,
-    unsettled_effects: bool,
-    due_at: Option<Timestamp>,
-}
+/// Operations in order of a time, and then of id.
+pub(super) type Index = BTreeSet<(Timestamp, Id)>;
 
-/// The ids that one [`Selector`] finds.
+/// Which operations an index holds.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Group {
     All,
     State(u8),
     Cause(Cause),
+    Paused(PauseReason),
+    Ready,
     UnsettledEffects,
+    Conflicted,
+    /// By name and value.
     Reference(Arc<(String, String)>),
+    /// By the parent's kind and id.
+    Children(Arc<(String, String)>),
+}
+
+/// Where a row is in the indexes that its writes move it between. The default is nowhere.
+#[derive(Default)]
+pub(super) struct Places {
+    groups: [Option<(Group, Timestamp)>; 6],
+    due_at: Option<Timestamp>,
 }
 
 /// Every index of one kind.
 #[derive(Default)]
 pub(super) struct Indexes {
-    groups: HashMap<Group, BTreeSet<Id>>,
-    due: BTreeSet<(Timestamp, Id)>,
+    groups: HashMap<Group, Index>,
+    due: Index,
 }
 
-impl Columns {
-    pub fn of(projection: &Projection) -> Self {
-        Self {
-            state: Some(projection.state_tag),
-            cause: projection.cause,
-            unsettled_effects: projection.unsettled_effects,
-            due_at: projection.due_at,
-        }
-    }
-
-    fn groups(self) -> [Option<Group>; 3] {
-        [
-            self.state.map(Group::State),
-            self.cause.map(Group::Cause),
-            self.unsettled_effects.then_some(Group::UnsettledEffects),
-        ]
-    }
-}
-
-impl From<Selector<'_>> for Group {
-    fn from(selector: Selector<'_>) -> Self {
-        match selector {
-            Selector::All => Self::All,
-            Selector::State(tag) => Self::State(tag),
-            Selector::Cause(cause) => Self::Cause(cause),
-            Selector::UnsettledEffects => Self::UnsettledEffects,
-            Selector::Reference { name, value } => {
-                Self::Reference(Arc::new((name.into(), value.into())))
-            }
-        }
+impl Places {
+    pub fn of(columns: &Projection, is_conflicted: bool) -> Self {
+        let by_creation = |group: Option<Group>| group.map(|group| (group, columns.created_at));
+        let groups = [
+            by_creation(Some(Group::State(columns.state_tag))),
+            by_creation(columns.cause.map(Group::Cause)),
+            by_creation(columns.pause_reason.map(Group::Paused)),
+            by_creation(columns.unsettled_effects.then_some(Group::UnsettledEffects)),
+            by_creation(is_conflicted.then_some(Group::Conflicted)),
+            columns.ready_at.map(|time| (Group::Ready, time)),
+        ];
+        Self { groups, due_at: columns.due_at }
     }
 }
 
 impl Indexes {
-    pub fn ids(&self, selector: Selector<'_>) -> Option<&BTreeSet<Id>> {
-        self.groups.get(&selector.into())
+    pub fn of(&self, group: &Group) -> Option<&Index> {
+        self.groups.get(group)
     }
 
     pub fn due_after(
@@ -80,28 +66,27 @@ impl Indexes {
         self.due.range(above(after.map(|(at, id)| (at, Id::from(id)))))
     }
 
-    pub fn insert(&mut self, group: Group, id: &Id) {
-        self.groups.entry(group).or_default().insert(Id::clone(id));
+    pub fn insert(&mut self, (group, time): (Group, Timestamp), id: &Id) {
+        self.groups.entry(group).or_default().insert((time, Id::clone(id)));
     }
 
-    pub fn remove(&mut self, group: Group, id: &str) {
-        if let Entry::Occupied(mut ids) = self.groups.entry(group) {
-            ids.get_mut().remove(id);
-            if ids.get().is_empty() {
-                ids.remove();
+    pub fn remove(&mut self, (group, time): (Group, Timestamp), id: &Id) {
+        if let Entry::Occupied(mut index) = self.groups.entry(group) {
+            index.get_mut().remove(&(time, Id::clone(id)));
+            if index.get().is_empty() {
+                index.remove();
             }
         }
     }
 
     /// Touches only the indexes whose column changed.
-    pub fn relocate(&mut self, id: &Id, from: Columns, to: Columns) {
-        for (old, new) in from.groups().into_iter().zip(to.groups()).filter(|(old, new)| old != new)
-        {
-            if let Some(group) = old {
-                self.remove(group, id);
+    pub fn relocate(&mut self, id: &Id, from: Places, to: Places) {
+        for (old, new) in from.groups.into_iter().zip(to.groups).filter(|(old, new)| old != new) {
+            if let Some(place) = old {
+                self.remove(place, id);
             }
-            if let Some(group) = new {
-                self.insert(group, id);
+            if let Some(place) = new {
+                self.insert(place, id);
             }
         }
         if from.due_at != to.due_at {

@@ -16,8 +16,8 @@ use self::{
     table::{Row, Table},
 };
 use super::{
-    Backlog, Child, Commit, Committed, Condition, Leased, Loaded, Order, Outbox, Pending, Query,
-    Selector, Sender, Settlement, Standing, Store, StoreFuture,
+    Backlog, Child, Commit, Committed, Leased, Loaded, Outbox, Pending, Plan, Query, Sender,
+    Settlement, Standing, Store, StoreFuture,
 };
 use crate::{Digest, Error, Timestamp};
 
@@ -210,25 +210,6 @@ impl Store for MemoryStore {
 }
 
 impl Query for MemoryStore {
-    fn list<'a>(
-        &'a self,
-        kind: &'a str,
-        selector: Selector<'a>,
-        after: Option<&'a str>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<String>> {
-        self.on_table(kind, move |table| {
-            let Some(ids) = table.indexes.ids(selector) else { return Vec::new() };
-            ids.range::<str, _>(above(after)).take(limit).map(|id| String::from(&**id)).collect()
-        })
-    }
-
-    fn count<'a>(&'a self, kind: &'a str, selector: Selector<'a>) -> StoreFuture<'a, u64> {
-        self.on_table(kind, move |table| {
-            table.indexes.ids(selector).map_or(0, |ids| ids.len() as u64)
-        })
-    }
-
     fn due<'a>(
         &'a self,
         kind: &'a str,
@@ -258,25 +239,18 @@ impl Query for MemoryStore {
     fn search<'a>(
         &'a self,
         kind: &'a str,
-        conditions: &'a [Condition],
-        order: Order,
-        after: Option<(Timestamp, &'a str)>,
+        plan: &'a Plan,
         limit: usize,
     ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
-        self.searching(kind, move |all| all.page(conditions, order, after, limit))
+        self.searching(kind, move |all| all.page(plan, limit))
     }
 
     fn count_by_state<'a>(
         &'a self,
         kind: &'a str,
-        conditions: &'a [Condition],
+        plan: &'a Plan,
     ) -> StoreFuture<'a, Vec<(u8, u64)>> {
-        self.searching(kind, |all| {
-            let mut counts = BTreeMap::new();
-            all.found(conditions)
-                .for_each(|(.., columns)| *counts.entry(columns.state_tag).or_default() += 1);
-            counts.into_iter().collect()
-        })
+        self.searching(kind, |all| all.count_by_state(plan))
     }
 
     fn conflicts<'a>(

@@ -2,20 +2,20 @@
 
 use alloc::{
     collections::{BTreeMap, BTreeSet},
+    string::String,
     sync::Arc,
     vec::Vec,
 };
-use core::mem;
 use std::collections::{HashMap, hash_map::Entry};
 
 use super::{
     Id,
-    indexes::{Columns, Group, Indexes},
+    indexes::{Group, Indexes, Places},
     queue::Queue,
 };
 use crate::{
     Action, Digest, Error, Timestamp,
-    store::{Commit, Committed, Loaded, MachineSort, Projection, Selector, attach_blob},
+    store::{Commit, Committed, Loaded, MachineSort, Projection, attach_blob},
 };
 
 /// The operations of one kind.
@@ -38,10 +38,9 @@ pub(super) struct Row {
     values: Vec<u8>,
     blobs: BTreeMap<[u8; 32], Arc<[u8]>>,
     pub log: Vec<Vec<u8>>,
-    /// The state's tag and name, and whether it is terminal.
-    state: (u8, &'static str, bool),
-    columns: Columns,
-    references: Vec<Group>,
+    /// The indexes that it stays in until it is purged: those of all operations, of its parent's
+    /// children and of each reference.
+    lasting: Vec<(Group, Timestamp)>,
     pub projection: Option<Projection>,
     /// The time of the last conflict and its place in the log, unless it has been dealt with.
     pub conflict: Option<(Timestamp, usize)>,
@@ -62,6 +61,21 @@ impl Row {
 
     pub fn blob(&self, key: &Digest) -> Option<Arc<[u8]>> {
         self.blobs.get(key.as_bytes()).cloned()
+    }
+
+    pub fn has_reference(&self, name: &str, value: &str) -> bool {
+        let is_it = |pair: &(String, String)| pair.0 == name && pair.1 == value;
+        self.lasting.iter().any(|(group, _)| matches!(group, Group::Reference(pair) if is_it(pair)))
+    }
+
+    /// The state's tag and name, and whether it is terminal.
+    fn state(&self) -> Option<(u8, &'static str, bool)> {
+        self.projection.as_ref().map(|it| (it.state_tag(), it.state(), it.has_ended()))
+    }
+
+    fn places(&self) -> Places {
+        let places = |columns| Places::of(columns, self.conflict.is_some());
+        self.projection.as_ref().map(places).unwrap_or_default()
     }
 
     fn found(&self, values: Vec<u8>) -> Loaded {
@@ -85,8 +99,8 @@ impl Table {
 
     /// The state of one operation for each tag in use.
     pub fn states(&self) -> impl Iterator<Item = (u8, &'static str, bool)> {
-        let first = |tag| self.row(self.indexes.ids(Selector::State(tag))?.first()?);
-        (0..=u8::MAX).filter_map(first).map(|row| row.state)
+        let first = |tag| self.row(&self.indexes.of(&Group::State(tag))?.first()?.1)?.state();
+        (0..=u8::MAX).filter_map(first)
     }
 
     /// Refuses a commit for the wrong sort of machine.
@@ -97,8 +111,8 @@ impl Table {
         }
         if commit.write().is_none()
             && let Some(row) = self.row(commit.id()).filter(|row| row.is_expected_by(commit))
+            && let Some((tag, name, has_ended)) = row.state()
         {
-            let (tag, name, has_ended) = row.state;
             commit.check_purge(tag, name, has_ended)?;
         }
         Ok(())
@@ -121,7 +135,6 @@ impl Table {
         let mut entry = match self.rows.entry(commit.id().into()) {
             Entry::Occupied(entry) => entry,
             Entry::Vacant(entry) if commit.expected_version == 0 => {
-                self.indexes.insert(Group::All, entry.key());
                 entry.insert_entry(Some(Row::default()))
             }
             Entry::Vacant(_) => return Committed::Conflict,
@@ -132,10 +145,11 @@ impl Table {
             return Committed::Conflict;
         };
 
+        let old_places = row.places();
         let Some(write) = commit.write else {
-            self.indexes.relocate(&id, row.columns, Columns::default());
-            for group in row.references.drain(..).chain([Group::All]) {
-                self.indexes.remove(group, &id);
+            self.indexes.relocate(&id, old_places, Places::default());
+            for place in row.lasting.drain(..) {
+                self.indexes.remove(place, &id);
             }
             *slot = None;
             self.purges.insert((commit.purged_at.unwrap_or_else(Timestamp::now), id));
@@ -151,14 +165,15 @@ impl Table {
             row.blobs.remove(key.as_bytes());
         }
         row.blobs.extend(write.added_blobs.into_iter().map(|(key, blob)| (*key.as_bytes(), blob)));
-        let projection = &write.projection;
-        row.state = (projection.state_tag(), projection.state(), projection.has_ended());
-        let columns = Columns::of(projection);
-        self.indexes.relocate(&id, mem::replace(&mut row.columns, columns), columns);
-        for reference in write.references {
-            let group = Group::Reference(Arc::new(reference));
-            self.indexes.insert(group.clone(), &id);
-            row.references.push(group);
+        let is_new = row.projection.is_none();
+        let parent = write.membership.as_ref().filter(|_| is_new);
+        let parent = parent.map(|it| Arc::new((it.parent_kind().into(), it.parent_id().into())));
+        let references = write.references.into_iter().map(Arc::new).map(Group::Reference);
+        let joined = is_new.then_some(Group::All).into_iter().chain(parent.map(Group::Children));
+        for group in joined.chain(references) {
+            let place = (group, write.projection.created_at);
+            self.indexes.insert(place.clone(), &id);
+            row.lasting.push(place);
         }
         row.projection = Some(write.projection);
         for entry in write.log {
@@ -172,6 +187,7 @@ impl Table {
             }
             row.log.push(entry.bytes);
         }
+        self.indexes.relocate(&id, old_places, row.places());
         Committed::Written
     }
 

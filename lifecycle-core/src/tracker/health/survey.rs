@@ -6,12 +6,19 @@ use crate::{
     Cause, Error, Health, State,
     engine::Slot,
     health::{MAX_LISTED, OutboxBacklog},
-    machine::NamedState,
+    machine::{NamedState, Tag},
     operation::untyped::{EntryView, Untyped},
     rules::standard::standard_state,
-    store::{Condition, Query, Selector},
-    tracker::untyped::{PAGE, UntypedTracker},
+    store::{Condition, Query},
+    tracker::{
+        search::{Criteria, any_of, ended_in, open_in},
+        untyped::{PAGE, UntypedTracker},
+    },
 };
+
+fn count_of(counts: &[(Tag, u64)], state: Tag) -> u64 {
+    counts.iter().find(|(tag, _)| *tag == state).map_or(0, |(_, count)| *count)
+}
 
 impl<S: Query> UntypedTracker<S> {
     /// `T` is the job's state enum.
@@ -27,19 +34,13 @@ impl<S: Query> UntypedTracker<S> {
     /// Counts what is open, for the gauges.
     #[cfg(feature = "metrics")]
     pub async fn gauge_open(&self) -> Result<(), Error> {
-        let (machine, mut counts) =
-            (self.job.descriptor.machine, alloc::collections::BTreeMap::new());
-        for state in machine.tags().filter(|state| !machine.is_terminal(*state)) {
-            counts.insert(state.0, self.count(&[Selector::State(state.0)]).await?);
-        }
-        crate::tracker::commit::set_open(self.job.descriptor, |state| {
-            counts.get(&state.0).copied().unwrap_or(0)
-        });
+        let counts = self.count_where(&[open_in(self.job.descriptor.machine)]).await?;
+        crate::tracker::commit::set_open(self.job.descriptor, |state| count_of(&counts, state));
         Ok(())
     }
 
-    /// A report from reading at most about `most` operations, each of which is also shown to
-    /// `inspect`. The flag is false if it stopped at that limit.
+    /// A report from reading at most about `most` open operations, and as many that ended with an
+    /// effect in doubt. Each is also shown to `inspect`. The flag is false if it stopped at that limit.
     pub async fn health_within<T>(
         &self,
         most: usize,
@@ -47,12 +48,29 @@ impl<S: Query> UntypedTracker<S> {
     ) -> Result<(Health<T>, bool), Error> {
         let (machine, mut health) =
             (self.job.descriptor.machine, Health::new(self.job.descriptor, self.now()));
-        let mut unfinished = self.states(false);
-        unfinished.push(Selector::UnsettledEffects);
-        unfinished.extend(self.removed_states().await?);
+        let in_doubt = Criteria::oldest([ended_in(machine), Condition::UnsettledEffects]);
+        let open = Criteria { takes_removed_states: true, ..Criteria::oldest([open_in(machine)]) };
+        let mut is_whole = true;
+        for criteria in [in_doubt, open] {
+            is_whole &= self.add_found(&criteria, most, &mut inspect, &mut health).await?;
+        }
+        self.add_endings(&mut health).await?;
+        health.set_backlog(self.backlog().await?);
+        self.add_conflicts(&mut health).await?;
+        Ok((health, is_whole))
+    }
+
+    /// Says whether it came to the end of what the search finds.
+    async fn add_found<T>(
+        &self,
+        criteria: &Criteria,
+        most: usize,
+        inspect: &mut impl FnMut(&Untyped),
+        health: &mut Health<T>,
+    ) -> Result<bool, Error> {
         let mut after = None::<String>;
         for _ in 0..most.div_ceil(PAGE) {
-            let page = self.list(&unfinished, after.as_deref(), PAGE).await?;
+            let page = self.search(criteria, after.as_deref(), PAGE).await?;
             for op in &page.operations {
                 inspect(op);
                 health.add(op);
@@ -62,33 +80,40 @@ impl<S: Query> UntypedTracker<S> {
                 }
             }
             let standard = page.operations.iter().filter_map(|op| op.standard());
-            self.add_stalled_joins(standard.collect(), &mut health).await?;
+            self.add_stalled_joins(standard.collect(), health).await?;
             page.unreadable.iter().for_each(|(id, error)| health.add_unreadable(id, error));
             after = page.next;
             if after.is_none() {
                 break;
             }
         }
-        for tag in machine.tags().filter(|tag| machine.is_terminal(*tag)) {
+        Ok(after.is_none())
+    }
+
+    async fn add_endings<T>(&self, health: &mut Health<T>) -> Result<(), Error> {
+        let machine = self.job.descriptor.machine;
+        let endings = || machine.tags().filter(|tag| machine.is_terminal(*tag));
+        let has_causes = |tag| standard_state(machine, tag) == Some(State::Canceled);
+        let counts = self.count_where(&[any_of(endings().filter(|tag| !has_causes(*tag)))]).await?;
+        for tag in endings() {
             let state = NamedState::new(machine, tag);
-            if standard_state(machine, tag) != Some(State::Canceled) {
-                health.add_ended(state, None, self.count(&[Selector::State(tag.0)]).await?);
+            if !has_causes(tag) {
+                health.add_ended(state, None, count_of(&counts, tag));
                 continue;
             }
             for &cause in Cause::ALL {
-                health.add_ended(state, Some(cause), self.count(&[Selector::Cause(cause)]).await?);
+                let counts = self.count_where(&[Condition::Cause(cause)]).await?;
+                health.add_ended(state, Some(cause), count_of(&counts, tag));
             }
         }
-        health.set_backlog(self.backlog().await?);
-        self.add_conflicts(&mut health).await?;
-        Ok((health, after.is_none()))
+        Ok(())
     }
 
     async fn add_conflicts<T>(&self, health: &mut Health<T>) -> Result<(), Error> {
         let rows = self.store.conflicts(self.kind(), MAX_LISTED).await?;
         let mut total = rows.len() as u64;
         if rows.len() == MAX_LISTED {
-            let counts = self.store.count_by_state(self.kind(), &[Condition::Conflicted]).await?;
+            let counts = self.count_where(&[Condition::Conflicted]).await?;
             total = counts.iter().map(|(_, count)| count).sum();
         }
         let mut entries = Vec::new();

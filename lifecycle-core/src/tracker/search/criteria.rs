@@ -1,8 +1,8 @@
 //! Finding operations by several conditions at once, in order of time.
 
-use alloc::{collections::BTreeMap, string::String, vec::Vec};
+use alloc::{collections::BTreeMap, vec::Vec};
 
-use super::page::UntypedPage;
+use super::{choose::Place, page::UntypedPage};
 use crate::{
     Error, Timestamp,
     base::{
@@ -10,7 +10,7 @@ use crate::{
         named::Coded,
         wire::Wire,
     },
-    machine::Tag,
+    machine::{Machine, Tag},
     operation::untyped::Untyped,
     rules::standard::StandardView,
     store::{Condition, Order, Query},
@@ -32,12 +32,43 @@ pub(in crate::tracker) struct Criteria {
     pub is_overdue: bool,
     /// Whether it must have ended badly after an effect succeeded, which only reading it shows.
     pub has_effects_left: bool,
+    /// Whether the open states include those that their machine no longer has. Only the store
+    /// knows which these are.
+    pub takes_removed_states: bool,
 }
 
-/// An operation's time and id.
-type Place = (Timestamp, String);
+/// The condition of being in one of these states.
+pub(in crate::tracker) fn any_of(states: impl IntoIterator<Item = Tag>) -> Condition {
+    let mut tags: Vec<u8> = states.into_iter().map(|tag| tag.0).collect();
+    tags.sort_unstable();
+    tags.dedup();
+    Condition::States(tags)
+}
+
+pub(in crate::tracker) fn open_in(machine: &Machine) -> Condition {
+    any_of(machine.tags().filter(|tag| !machine.is_terminal(*tag)))
+}
+
+pub(in crate::tracker) fn ended_in(machine: &Machine) -> Condition {
+    any_of(machine.tags().filter(|tag| machine.is_terminal(*tag)))
+}
 
 impl Criteria {
+    pub fn new(order: Order, conditions: Vec<Condition>) -> Self {
+        Self {
+            order,
+            conditions,
+            is_ready: false,
+            is_overdue: false,
+            has_effects_left: false,
+            takes_removed_states: false,
+        }
+    }
+
+    pub fn oldest(conditions: impl Into<Vec<Condition>>) -> Self {
+        Self::new(Order::Oldest, conditions.into())
+    }
+
     fn check(&self) -> Result<(), Error> {
         self.conditions.iter().try_for_each(|condition| match condition {
             Condition::Reference { name, value } => check_reference(name, value),
@@ -105,19 +136,24 @@ fn satisfies(operation: &Untyped, condition: &Condition) -> bool {
 impl<S: Query> UntypedTracker<S> {
     /// What the store is asked at `now`. No column says what is overdue, so that reads all that is
     /// open.
-    fn conditions(&self, criteria: &Criteria, now: Timestamp) -> Result<Vec<Condition>, Error> {
-        criteria.check()?;
+    async fn conditions(
+        &self,
+        criteria: &Criteria,
+        now: Timestamp,
+    ) -> Result<Vec<Condition>, Error> {
         let machine = self.job.descriptor.machine;
-        let states = |is_wanted: &dyn Fn(Tag) -> bool| {
-            Condition::States(
-                machine.tags().filter(|tag| is_wanted(*tag)).map(|tag| tag.0).collect(),
-            )
-        };
         let mut conditions = criteria.conditions.clone();
+        if criteria.takes_removed_states && !machine.is_standard() {
+            let stored = self.store.state_tags(self.kind()).await?.unwrap_or_default();
+            let removed = stored.into_iter().map(Tag).filter(|tag| !machine.contains(*tag));
+            let open = machine.tags().filter(|tag| !machine.is_terminal(*tag));
+            let (known, all) = (open_in(machine), any_of(open.chain(removed)));
+            conditions.iter_mut().filter(|it| **it == known).for_each(|it| *it = all.clone());
+        }
+        let bad_endings = || any_of(machine.tags().filter(|tag| machine.is_bad_ending(*tag)));
         conditions.extend(criteria.is_ready.then_some(Condition::ReadyBy(now)));
-        conditions.extend(criteria.is_overdue.then(|| states(&|tag| !machine.is_terminal(tag))));
-        conditions
-            .extend(criteria.has_effects_left.then(|| states(&|tag| machine.is_bad_ending(tag))));
+        conditions.extend(criteria.is_overdue.then(|| open_in(machine)));
+        conditions.extend(criteria.has_effects_left.then(bad_endings));
         Ok(conditions)
     }
 
@@ -128,11 +164,12 @@ impl<S: Query> UntypedTracker<S> {
         limit: usize,
     ) -> Result<UntypedPage, Error> {
         check_limit(limit)?;
-        let now = self.now();
-        let conditions = self.conditions(criteria, now)?;
+        criteria.check()?;
         let scope = criteria.scope(self.kind());
         let mut place: Option<Place> =
             after.map(|text| cursor::open(&scope, text, "search")).transpose()?;
+        let now = self.now();
+        let conditions = self.conditions(criteria, now).await?;
         let passes = |op: &Untyped| {
             conditions.iter().all(|it| satisfies(op, it))
                 && (!criteria.is_overdue || op.missed_deadlines(now).next().is_some())
@@ -141,10 +178,8 @@ impl<S: Query> UntypedTracker<S> {
         let (mut found, mut asked) = (UntypedPage::default(), limit);
         loop {
             let last = place.as_ref().map(|(time, id)| (*time, id.as_str()));
-            let mut places = self
-                .store
-                .search(self.kind(), &conditions, criteria.order, last, asked.saturating_add(1))
-                .await?;
+            let mut places =
+                self.places(&conditions, criteria.order, last, asked.saturating_add(1)).await?;
             let mut has_more = places.len() > asked;
             places.truncate(asked);
             let ids: Vec<&str> = places.iter().map(|(_, id)| id.as_str()).collect();
@@ -171,23 +206,20 @@ impl<S: Query> UntypedTracker<S> {
 
     /// How many are in each state.
     pub async fn count_by_state(&self, criteria: &Criteria) -> Result<Vec<(Tag, u64)>, Error> {
-        let mut counts = BTreeMap::new();
-        if criteria.is_overdue || criteria.has_effects_left {
-            let mut page = self.search(criteria, None, PAGE).await?;
-            loop {
-                page.operations
-                    .iter()
-                    .for_each(|op| *counts.entry(op.engine().state().0).or_default() += 1);
-                let Some(next) = page.next else { break };
-                page = self.search(criteria, Some(&next), PAGE).await?;
-            }
-        } else {
-            counts.extend(
-                self.store
-                    .count_by_state(self.kind(), &self.conditions(criteria, self.now())?)
-                    .await?,
-            );
+        if !criteria.is_overdue && !criteria.has_effects_left {
+            criteria.check()?;
+            return self.count_where(&self.conditions(criteria, self.now()).await?).await;
         }
-        Ok(counts.into_iter().map(|(tag, count)| (Tag(tag), count)).collect())
+        let (mut counts, mut after) = (BTreeMap::new(), None);
+        loop {
+            let page = self.search(criteria, after.as_deref(), PAGE).await?;
+            for operation in &page.operations {
+                *counts.entry(operation.engine().state().0).or_default() += 1;
+            }
+            after = page.next;
+            if after.is_none() {
+                return Ok(counts.into_iter().map(|(tag, count)| (Tag(tag), count)).collect());
+            }
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Finding operations by several conditions, newest or oldest first.
 
+mod choose;
 mod criteria;
-mod list;
 mod page;
 
 use alloc::{string::String, vec::Vec};
@@ -14,13 +14,15 @@ use core::{
 
 use serde::{Serialize, Serializer};
 
-pub(super) use criteria::Criteria;
-pub use list::{Filter, Page};
+pub(super) use criteria::{Criteria, any_of, ended_in, open_in};
+pub use page::Page;
 
 use super::Tracker;
 use crate::{
-    Cause, Error, Lifecycle, PauseReason, Standard, State, States, Timestamp,
+    Cause, Error, Lifecycle, PauseReason, Snapshot, Standard, State, States, Timestamp,
+    base::error::error,
     machine::Tag,
+    operation::CONVERSATION,
     store::{Condition, Order, Query},
 };
 
@@ -51,16 +53,7 @@ impl<S: States> Search<S> {
     }
 
     fn all(order: Order) -> Self {
-        Self {
-            criteria: Criteria {
-                order,
-                conditions: Vec::new(),
-                is_ready: false,
-                is_overdue: false,
-                has_effects_left: false,
-            },
-            states: PhantomData,
-        }
+        Self { criteria: Criteria::new(order, Vec::new()), states: PhantomData }
     }
 
     fn and(mut self, condition: Condition) -> Self {
@@ -75,18 +68,29 @@ impl<S: States> Search<S> {
 
     /// Those in any of these states.
     pub fn states(self, states: impl IntoIterator<Item = S>) -> Self {
-        self.and(Condition::States(distinct_tags(states)))
+        self.and(any_of(states.into_iter().map(|state| Tag(state.tag()))))
     }
 
-    /// Those that have not ended. Unlike [`Filter::open`](crate::Filter::open), it leaves out any
-    /// whose state was removed from its machine.
-    pub fn open(self) -> Self {
-        self.states(S::all().filter(|state| !state.is_terminal()))
+    /// Those that have not ended. One whose state was removed from its machine may not have, so it
+    /// is found too, as [unreadable](Page::unreadable).
+    pub fn open(mut self) -> Self {
+        self.criteria.takes_removed_states = true;
+        self.and(open_in(S::MACHINE))
+    }
+
+    /// Those that have ended.
+    pub fn ended(self) -> Self {
+        self.and(ended_in(S::MACHINE))
     }
 
     /// Those with this [reference](crate::Operation::link).
     pub fn reference(self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.and(Condition::Reference { name: name.into(), value: value.into() })
+    }
+
+    /// Those that were [linked](crate::Operation::link_conversation) to this conversation.
+    pub fn conversation(self, id: impl Into<String>) -> Self {
+        self.reference(CONVERSATION, id)
     }
 
     /// The children of the operation with this id, whose job type is `P`.
@@ -147,13 +151,6 @@ impl Search {
     pub fn paused_for(self, reason: PauseReason) -> Self {
         self.and(Condition::PauseReason(reason))
     }
-}
-
-pub(super) fn distinct_tags(states: impl IntoIterator<Item = impl States>) -> Vec<u8> {
-    let mut tags: Vec<u8> = states.into_iter().map(|state| state.tag()).collect();
-    tags.sort_unstable();
-    tags.dedup();
-    tags
 }
 
 fn inclusive(range: &impl RangeBounds<Timestamp>) -> RangeInclusive<Timestamp> {
@@ -249,7 +246,7 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
     /// # Errors
     ///
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if `limit` is 0, or `after` is damaged or
-    /// comes from another search; [`Store`](crate::ErrorKind::Store) if the store cannot search.
+    /// comes from another search.
     pub async fn search(
         &self,
         search: &Search<J::State>,
@@ -260,10 +257,6 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
     }
 
     /// Counts what a search would find, by state.
-    ///
-    /// # Errors
-    ///
-    /// [`Store`](crate::ErrorKind::Store) if the store cannot search.
     pub async fn count_by_state(
         &self,
         search: &Search<J::State>,
@@ -272,5 +265,37 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
             counts: self.untyped.count_by_state(&search.criteria).await?,
             states: PhantomData,
         })
+    }
+
+    /// Reads the one operation that has this [reference](crate::Operation::link), such as a
+    /// provider's id for the work.
+    ///
+    /// # Errors
+    ///
+    /// [`NotFound`](crate::ErrorKind::NotFound) if there is none, and
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if there are several.
+    pub async fn find(&self, name: &str, value: &str) -> Result<Snapshot<J>, Error> {
+        let page = self.search(&Search::oldest().reference(name, value), None, 1).await?;
+        let (mut operations, mut unreadable, next) = page.into_parts();
+        let kind = J::KIND;
+        if next.is_some() {
+            return Err(error!(
+                InvalidInput,
+                "more than one {kind} has the {name:?} {value:?}; search for them"
+            ));
+        }
+        match unreadable.pop() {
+            Some((_, error)) => Err(error),
+            None => operations
+                .pop()
+                .ok_or_else(|| error!(NotFound, "no {kind} has the {name:?} {value:?}")),
+        }
+    }
+
+    /// Lists the first `limit` operations that a sweep at `time` would have something to do for,
+    /// the longest due first. It has no next page. It reads on past rows that cannot be read, and
+    /// names the first `limit` of them.
+    pub async fn due(&self, time: Timestamp, limit: usize) -> Result<Page<J>, Error> {
+        self.untyped.due(time, limit).await.map(Page::new)
     }
 }

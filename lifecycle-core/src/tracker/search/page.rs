@@ -1,19 +1,63 @@
-//! Finding operations through a store's indexes.
+//! A page of operations, read from the ids that an index gave.
 
 use alloc::{boxed::Box, string::String, vec::Vec};
+use core::fmt;
 
 use crate::{
-    Error, ErrorKind, Timestamp,
-    machine::Tag,
+    Error, ErrorKind, Snapshot, Timestamp,
     operation::untyped::Untyped,
-    store::{Query, Selector},
-    tracker::{
-        commit::{check_id, check_limit},
-        untyped::UntypedTracker,
-    },
+    store::Query,
+    tracker::untyped::{PAGE, UntypedTracker},
 };
 
-/// One page of a list.
+/// One page from [`search`](crate::Tracker::search) or [`due`](crate::Tracker::due).
+#[must_use]
+pub struct Page<J> {
+    operations: Vec<Snapshot<J>>,
+    unreadable: Vec<(String, Error)>,
+    next: Option<String>,
+}
+
+impl<J> Page<J> {
+    pub(in crate::tracker) fn new(
+        UntypedPage { operations, unreadable, next }: UntypedPage,
+    ) -> Self {
+        Self { operations: operations.into_iter().map(Snapshot::new).collect(), unreadable, next }
+    }
+
+    /// The operations. There may be fewer than were asked for even when more follow.
+    pub fn operations(&self) -> &[Snapshot<J>] {
+        &self.operations
+    }
+
+    /// Takes the operations, the rows that could not be read, and [`next`](Self::next).
+    #[expect(clippy::type_complexity, reason = "an alias would be one more public name")]
+    pub fn into_parts(self) -> (Vec<Snapshot<J>>, Vec<(String, Error)>, Option<String>) {
+        (self.operations, self.unreadable, self.next)
+    }
+
+    /// The rows of this page that could not be read, by id.
+    pub fn unreadable(&self) -> &[(String, Error)] {
+        &self.unreadable
+    }
+
+    /// What to pass as `after` for the next page; `None` on the last.
+    pub fn next(&self) -> Option<&str> {
+        self.next.as_deref()
+    }
+}
+
+impl<J> fmt::Debug for Page<J> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Page")
+            .field("operations", &self.operations)
+            .field("unreadable", &self.unreadable)
+            .field("next", &self.next)
+            .finish()
+    }
+}
+
+/// A [`Page`] with its job's type left out.
 #[derive(Default)]
 pub(in crate::tracker) struct UntypedPage {
     #[expect(clippy::vec_box, reason = "each box goes on into a handle")]
@@ -45,77 +89,12 @@ impl UntypedPage {
     }
 }
 
-fn selects(selector: &Selector<'_>, operation: &Untyped) -> bool {
-    match *selector {
-        Selector::All => true,
-        Selector::State(tag) => operation.engine().state().0 == tag,
-        Selector::Cause(cause) => operation.cause() == Some(cause),
-        Selector::UnsettledEffects => operation.ledger().unsettled().is_some(),
-        Selector::Reference { name, value } => operation.engine().has_reference(name, value),
-    }
-}
-
 impl<S: Query> UntypedTracker<S> {
-    /// A selector for each state that has, or has not, ended.
-    pub(in crate::tracker) fn states(&self, have_ended: bool) -> Vec<Selector<'static>> {
-        let states =
-            self.job.descriptor.machine.states().filter(|it| it.is_terminal() == have_ended);
-        states.map(|state| Selector::State(state.tag())).collect()
-    }
-
-    /// A selector for each state that stored operations are in and their machine no longer has.
-    pub async fn removed_states(&self) -> Result<Vec<Selector<'static>>, Error> {
-        let machine = self.job.descriptor.machine;
-        if machine.is_standard() {
-            return Ok(Vec::new());
-        }
-        let tags = self.store.state_tags(self.kind()).await?.unwrap_or_default();
-        Ok(tags
-            .into_iter()
-            .filter(|tag| !machine.contains(Tag(*tag)))
-            .map(Selector::State)
-            .collect())
-    }
-
-    /// Up to `limit` operations that any of `selectors` selects, by id, starting above `after`.
-    pub async fn list(
-        &self,
-        selectors: &[Selector<'_>],
-        after: Option<&str>,
-        limit: usize,
-    ) -> Result<UntypedPage, Error> {
-        check_limit(limit)?;
-        after.map_or(Ok(()), check_id)?;
-        let mut ids = Vec::new();
-        for selector in selectors {
-            ids.extend(
-                self.store.list(self.kind(), *selector, after, limit.saturating_add(1)).await?,
-            );
-        }
-        ids.sort_unstable();
-        ids.dedup();
-        let has_more = ids.len() > limit;
-        ids.truncate(limit);
-        let next = ids.last().filter(|_| has_more).cloned();
-        let page = self.page(ids, |op| selectors.iter().any(|it| selects(it, op))).await?;
-        Ok(UntypedPage { next, ..page })
-    }
-
-    /// Counts by `selectors` that do not overlap.
-    pub async fn count(&self, selectors: &[Selector<'_>]) -> Result<u64, Error> {
-        let mut count = 0;
-        for selector in selectors {
-            count += self.store.count(self.kind(), *selector).await?;
-        }
-        Ok(count)
-    }
-
     pub async fn due(&self, time: Timestamp, limit: usize) -> Result<UntypedPage, Error> {
         let (mut found, mut last) = (UntypedPage::default(), None::<(Timestamp, String)>);
         // An unreadable row or a waiting parent stays due, and must not hide those behind it.
         while let wanted @ 1.. = limit.saturating_sub(found.operations.len()) {
-            let asked =
-                if last.is_none() { wanted } else { wanted.max(crate::tracker::untyped::PAGE) };
+            let asked = if last.is_none() { wanted } else { wanted.max(PAGE) };
             let after = last.as_ref().map(|(time, id)| (*time, id.as_str()));
             let due = self.store.due(self.kind(), time, after, asked).await?;
             let is_last = due.len() < asked;

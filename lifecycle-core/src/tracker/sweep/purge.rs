@@ -6,9 +6,10 @@ use crate::{
     Error, ErrorKind, Timestamp,
     base::error::error,
     operation::untyped::Untyped,
-    store::{Commit, Committed, Loaded, Query, Selector, Store},
+    store::{Commit, Committed, Condition, Loaded, Query, Store},
     tracker::{
         commit::{Draft, Expect, Saved, check_id, one_each},
+        search::{Criteria, ended_in, open_in},
         tally::Tally,
         untyped::{PAGE, UntypedTracker, contended},
     },
@@ -114,7 +115,10 @@ enum Pass {
 impl<S: Query> UntypedTracker<S> {
     pub async fn purge_ended(&self, before: Timestamp) -> Result<Tally, Error> {
         let is_over = |op: &Untyped| ended_at(op) < before && reason_to_keep(op).is_none();
-        self.pass(Pass::Purge, &self.states(true), is_over, |draft| draft.purge()).await
+        self.pass(Pass::Purge, ended_in(self.job.descriptor.machine), is_over, |draft| {
+            draft.purge()
+        })
+        .await
     }
 
     pub async fn drop_tombstones(&self, before: Timestamp) -> Result<u64, Error> {
@@ -133,20 +137,22 @@ impl<S: Query> UntypedTracker<S> {
             let now = draft.now();
             draft.existing().into_iter().for_each(|operation| operation.reschedule(now));
         };
-        self.pass(Pass::Rewrite, &self.states(false), |op| !op.engine().has_ended(), rewrite).await
+        let open = open_in(self.job.descriptor.machine);
+        self.pass(Pass::Rewrite, open, |op| !op.engine().has_ended(), rewrite).await
     }
 
-    /// Makes `change` to each operation that is selected, and is `wanted` when it is written.
+    /// Makes `change` to each operation that is in one of `states`, and is `wanted` when it is written.
     async fn pass(
         &self,
         pass: Pass,
-        selectors: &[Selector<'_>],
+        states: Condition,
         wanted: impl Fn(&Untyped) -> bool,
         change: fn(&mut Draft<'_>),
     ) -> Result<Tally, Error> {
+        let criteria = Criteria::oldest([states]);
         let (mut tally, mut after) = (Tally::default(), None::<String>);
         loop {
-            let page = self.list(selectors, after.as_deref(), PAGE).await?;
+            let page = self.search(&criteria, after.as_deref(), PAGE).await?;
             let mut chosen = Vec::new();
             for operation in page.operations.iter().filter(|op| wanted(op)) {
                 let kept = if pass == Pass::Purge {

@@ -19,6 +19,7 @@ use crate::{
     store::{Query, Store},
     tracker::{
         commit::Expect,
+        search::{Criteria, open_in},
         untyped::{PAGE, UntypedTracker},
     },
 };
@@ -86,9 +87,10 @@ impl<S: Query> UntypedTracker<S> {
         }
         rounds.rest = Some(Span { from: now, length: SHORTEST_REST });
         let stored = self.stored_due_times(&rounds.hasher, is_stopped).await?;
-        let (open, mut after, mut read) = (self.states(false), None::<String>, 0_u32);
+        let open = Criteria::oldest([open_in(self.job.descriptor.machine)]);
+        let (mut after, mut read) = (None::<String>, 0_u32);
         while !is_stopped() {
-            let page = self.list(&open, after.as_deref(), PAGE).await?;
+            let page = self.search(&open, after.as_deref(), PAGE).await?;
             read = read.saturating_add(page.len() as u32);
             let mut wrong = Vec::new();
             for operation in &page.operations {

@@ -20,6 +20,6 @@
         FOR NO KEY UPDATE
     )
     ON CONFLICT (parent_kind, parent_id, kind, id) DO UPDATE SET
-        round = excluded.round, standing = excluded.standing,
+        round = excluded.round, created_at = excluded.created_at, standing = excluded.standing,
         is_detached = excluded.is_detached, is_parent = excluded.is_parent
 )

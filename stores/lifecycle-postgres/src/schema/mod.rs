@@ -26,7 +26,11 @@ use crate::{
 ///
 /// Run each step in order, in a transaction. A step never changes: a release that needs other
 /// tables appends one. Every step but the first is safe to run again.
-pub const MIGRATIONS: &[&str] = &[include_str!("../schema.sql"), include_str!("../schema_2.sql")];
+pub const MIGRATIONS: &[&str] = &[
+    include_str!("../schema.sql"),
+    include_str!("../schema_2.sql"),
+    include_str!("../schema_3.sql"),
+];
 
 /// The advisory lock under which tables are created: "lifecycl" in ASCII. Every release must take
 /// the same one.

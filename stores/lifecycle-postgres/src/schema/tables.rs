@@ -12,7 +12,7 @@ const VERSION_TABLE: Table =
     Table { name: "lifecycle_schema", columns: "library text, version int4" };
 
 /// The columns that each step adds. A step that adds none needs no entry at the end.
-const STEPS: &[&[Table]] = &[FIRST, SECOND];
+const STEPS: &[&[Table]] = &[FIRST, SECOND, THIRD];
 
 const FIRST: &[Table] = &[
     Table {
@@ -58,6 +58,8 @@ const SECOND: &[Table] = &[
         columns: "kind text C, id text C, number int8, tries int8, last_error text, bytes bytea",
     },
 ];
+
+const THIRD: &[Table] = &[Table { name: "lifecycle_children", columns: "created_at timestamptz" }];
 
 /// The second step adds the column `steps`.
 const RECORD: &str = "

@@ -3,7 +3,7 @@
 use lifecycle_core::{
     By,
     ErrorKind::{MaybeCommitted, Store},
-    Filter, State,
+    Search, State,
     StoreFault::{Disconnected, Other},
     Tracker,
 };
@@ -160,7 +160,10 @@ async fn a_pool_of_one_connection_is_enough() {
     running(&exports, "a").await;
     running(&exports, "a").await;
     exports.update("a", |op| op.cancel("api")).await.unwrap();
-    assert_eq!(exports.list(&Filter::ended(), None, 10).await.unwrap().operations().len(), 1);
+    assert_eq!(
+        exports.search(&Search::oldest().ended(), None, 10).await.unwrap().operations().len(),
+        1
+    );
 
     let exports = &exports;
     let reads_back = |id: String, _| async move { Ok(exports.get(&id).await.map(drop)?) };

@@ -1,13 +1,15 @@
 //! No statement reads more because the tables hold more.
 
+use std::ops::Range;
+
 use lifecycle_core::{
-    Cause, State, States, Timestamp,
-    store::{Outbox, Query, Selector, Sender, Settlement, Store, Verdict},
+    Cause, Search, State, Timestamp, Tracker,
+    store::{Condition, Order, Outbox, Plan, Query, Sender, Settlement, Store, Verdict},
 };
 use lifecycle_postgres::PostgresTransaction;
 use sqlx::{AssertSqlSafe, PgTransaction};
 
-use crate::support::{Exports, Sandbox, running};
+use crate::support::{Export, Exports, Sandbox, running};
 
 /// Nearly all rows are alike, which tempts a planner to walk the primary key for the rare ones.
 const FILL: &str = "
@@ -16,8 +18,9 @@ const FILL: &str = "
     ALTER TABLE lifecycle_references SET (autovacuum_enabled = false);
     ALTER TABLE lifecycle_outbox SET (autovacuum_enabled = false);
     INSERT INTO lifecycle_operations
-        (kind, id, version, state_tag, cause, unsettled_effects, due_at, head, value_bytes)
-    SELECT 'export', n, 1, 200, 'expired', n % 100 = 0, now(), '', '' FROM generate_series(1, 20000) n;
+        (kind, id, version, state_tag, cause, unsettled_effects, due_at, head, value_bytes, created_at)
+    SELECT 'export', n, 1, 200, 'expired', n % 100 = 0, now(), '', '',
+        to_timestamp(n) FROM generate_series(1, 20000) n;
     INSERT INTO lifecycle_log
     SELECT 'export', n % 2, n, now(), '', '', NULL, NULL, 1, '', '' FROM generate_series(1, 20000) n;
     INSERT INTO lifecycle_references SELECT kind, id, 'team', 'sales' FROM lifecycle_operations;
@@ -27,26 +30,6 @@ const FILL: &str = "
 async fn use_every_statement(exports: &Exports, transaction: &mut PgTransaction<'_>) {
     let exports = exports.within(PostgresTransaction::new(exports.store(), transaction));
     let (store, kind) = (exports.store(), "export");
-    let rare = [
-        Selector::State(State::Queued.tag()),
-        Selector::Cause(Cause::Refused),
-        Selector::Reference { name: "team", value: "legal" },
-    ];
-    let common = [
-        Selector::All,
-        Selector::State(200),
-        Selector::Cause(Cause::Expired),
-        Selector::UnsettledEffects,
-        Selector::Reference { name: "team", value: "sales" },
-    ];
-    for selector in rare {
-        assert!(store.list(kind, selector, None, 10).await.unwrap().is_empty());
-        assert_eq!(store.count(kind, selector).await.unwrap(), 0);
-    }
-    for selector in common {
-        assert_eq!(store.list(kind, selector, Some("5"), 10).await.unwrap().len(), 10);
-    }
-    assert_eq!(store.count(kind, Selector::UnsettledEffects).await.unwrap(), 200);
     assert_eq!(store.due(kind, Timestamp::MAX, None, 10).await.unwrap().len(), 10);
     assert_eq!(store.log(kind, "1", 5000, 10).await.unwrap().len(), 10);
     assert_eq!(store.pending(kind, Some(("5", 1)), 10).await.unwrap().len(), 10);
@@ -100,7 +83,7 @@ async fn every_statement_is_an_index_range_with_or_without_statistics() {
 
             if mode == "force_generic_plan" {
                 let plans = generic_plans(&mut transaction).await;
-                assert!(plans.len() >= 17, "{plans:#?}");
+                assert!(plans.len() >= 8, "{plans:#?}");
                 for plan in plans {
                     assert!(
                         !plan.contains("Seq Scan") && !plan.contains("Sort"),
@@ -108,10 +91,125 @@ async fn every_statement_is_an_index_range_with_or_without_statistics() {
                     );
                 }
             }
-            assert!((280..600).contains(&rows), "{rows} rows read: {statistics}, {mode}");
+            assert!((30..300).contains(&rows), "{rows} rows read: {statistics}, {mode}");
             transaction.rollback().await.unwrap();
         }
     }
+}
+
+/// Every operation is a child of one parent. One is an order's, and 20 are queued.
+const FILL_FOR_SEARCHES: &str = "
+    ALTER TABLE lifecycle_children SET (autovacuum_enabled = false);
+    INSERT INTO lifecycle_children
+    SELECT kind, 'parent', kind, id, 0, 'open', false, false FROM lifecycle_operations;
+    INSERT INTO lifecycle_log
+    SELECT kind, id, 1, created_at, '', '', NULL, NULL, 1, '', '' FROM lifecycle_operations
+    ON CONFLICT DO NOTHING;
+    INSERT INTO lifecycle_references
+    VALUES ('export', '19000', 'order', '7'), ('export', '19000', 'zone', 'north');
+    UPDATE lifecycle_operations SET state_tag = 1 WHERE id::int4 % 1000 = 0";
+
+/// Runs `work` under each sort of plan, with and without statistics, and bounds the rows that it reads.
+async fn assert_reads(
+    rows: Range<i64>,
+    work: impl AsyncFn(&Tracker<Export, PostgresTransaction<'_>>),
+) {
+    let sandbox = Sandbox::new().await;
+    let exports = sandbox.exports().await;
+    sandbox.execute(FILL).await;
+    sandbox.execute(FILL_FOR_SEARCHES).await;
+    let analyze =
+        "ANALYZE lifecycle_operations, lifecycle_log, lifecycle_references, lifecycle_children";
+    for statistics in ["SELECT 'none'", analyze] {
+        sandbox.execute(statistics).await;
+        for mode in ["force_custom_plan", "force_generic_plan"] {
+            let pool = sandbox.pool_with(&[("plan_cache_mode", mode)]);
+            let mut transaction = pool.begin().await.unwrap();
+            work(&exports.within(PostgresTransaction::new(exports.store(), &mut transaction)))
+                .await;
+            let read = rows_read(&mut transaction).await;
+            if !rows.contains(&read) {
+                let plans = generic_plans(&mut transaction).await.join("\n\n");
+                panic!("{read} rows read: {statistics}, {mode}\n{plans}");
+            }
+            transaction.rollback().await.unwrap();
+        }
+    }
+}
+
+fn team(value: &str) -> Condition {
+    Condition::Reference { name: "team".into(), value: value.into() }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn a_page_reads_as_little_deep_in_an_index_as_at_its_start() {
+    let leads = [
+        None,
+        Some(Condition::States(vec![1, 2, 200])),
+        Some(Condition::Cause(Cause::Expired)),
+        Some(Condition::UnsettledEffects),
+        Some(team("sales")),
+        Some(Condition::Parent { kind: "export".into(), id: "parent".into() }),
+    ];
+    let middle = Some((Timestamp::from_unix_micros(10_000_000_000), "5"));
+    // There are 48 pages of 10, and each row may need a look-up of its operation.
+    assert_reads(480..1200, async |exports| {
+        for (lead, check) in leads.iter().flat_map(|lead| [(lead, false), (lead, true)]) {
+            let since_1970 = Condition::Created(Timestamp::UNIX_EPOCH..=Timestamp::now());
+            let checks = check.then_some([since_1970, team("sales")]).into_iter().flatten();
+            let conditions: Vec<_> = lead.iter().cloned().chain(checks).collect();
+            for order in [Order::Oldest, Order::Newest] {
+                for after in [None, middle] {
+                    let plans = Plan::choices(&conditions, order, after);
+                    let plan =
+                        plans.iter().find(|it| it.lead() == lead.as_ref()).unwrap_or(&plans[0]);
+                    assert_eq!(exports.store().search("export", plan, 10).await.unwrap().len(), 10);
+                }
+            }
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn the_rarest_condition_leads_wherever_it_stands() {
+    let sales = || Search::oldest().reference("team", "sales");
+    // One rare name sorts before the common one, and one after.
+    let searches = [
+        (sales().reference("order", "7"), 1),
+        (sales().reference("zone", "north"), 1),
+        (Search::oldest().reference("zone", "north").reference("team", "sales"), 1),
+        (Search::oldest().open(), 20),
+        (sales().open(), 20),
+        (Search::newest().children_of::<Export>("parent").state(State::Queued), 20),
+    ];
+    assert_reads(60..1000, async |exports| {
+        for (search, count) in &searches {
+            // The rows hold no bytes, so whatever is found is named as unreadable.
+            let page = exports.search(search, None, 50).await.unwrap();
+            assert_eq!(page.unreadable().len(), *count, "{search:?}");
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn a_count_reads_only_what_it_counts() {
+    let counts = [
+        (Search::oldest().open(), 20),
+        (Search::oldest().cause(Cause::Refused), 0),
+        (Search::oldest().reference("team", "legal"), 0),
+        (Search::oldest().unsettled_effects(), 200),
+    ];
+    assert_reads(220..400, async |exports| {
+        for (search, count) in &counts {
+            assert_eq!(exports.count_by_state(search).await.unwrap().total(), *count, "{search:?}");
+        }
+    })
+    .await;
 }
 
 /// Leases, settles and drops a few rows in every way.

@@ -1,6 +1,6 @@
 //! What the rows hold, as an operator sees them.
 
-use lifecycle_core::{By, ErrorKind, Filter, ManualClock, StoreFault, Timestamp, limits};
+use lifecycle_core::{By, ErrorKind, ManualClock, Search, StoreFault, Timestamp, limits};
 
 use crate::support::{Export, Sandbox, running};
 
@@ -107,7 +107,7 @@ async fn odd_text_stays_text() {
         let id = text.repeat(2);
         exports.create(&id, &Export::default(), text).await.unwrap();
         exports.update(&id, |op| op.link(text, &id, text)).await.unwrap();
-        let page = exports.list(&Filter::reference(text, &id), None, 10).await.unwrap();
+        let page = exports.search(&Search::oldest().reference(text, &id), None, 10).await.unwrap();
         assert_eq!(page.operations().iter().map(|op| op.id()).collect::<Vec<_>>(), [&id]);
     }
     assert_eq!(sandbox.count("lifecycle_log WHERE id = actor || actor").await, 16);
@@ -165,7 +165,7 @@ async fn a_batch_too_large_for_one_statement_says_when_part_was_written() {
     for result in complete().await.into_results() {
         assert_eq!(result.unwrap_err().kind(), ErrorKind::MaybeCommitted(StoreFault::Other));
     }
-    assert_eq!(exports.count(&Filter::ended()).await.unwrap(), 3);
+    assert_eq!(exports.count_by_state(&Search::oldest().ended()).await.unwrap().total(), 3);
 }
 
 #[tokio::test]

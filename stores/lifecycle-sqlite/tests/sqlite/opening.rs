@@ -73,10 +73,10 @@ fn tables_that_a_migration_tool_made_are_accepted() {
 fn a_newer_schema_is_refused_everywhere() {
     let db = Db::new();
     drop(db.tracker());
-    db.execute("UPDATE lifecycle_schema SET version = 2; DROP TABLE lifecycle_values");
+    db.execute("UPDATE lifecycle_schema SET version = 3; DROP TABLE lifecycle_values");
 
     let message = assert_fault(SqliteStore::open(&db.path), StoreFault::NewerSchema);
-    assert!(message.contains("version 2"), "{message}");
+    assert!(message.contains("version 3"), "{message}");
     let mut connection = db.connect();
     assert_fault(migrate(&connection), StoreFault::NewerSchema);
     let transaction = connection.transaction().unwrap();

@@ -187,6 +187,6 @@ impl Found {
 impl Asked {
     fn criteria(&self) -> Criteria {
         let Self { order, conditions, is_overdue } = self.clone();
-        Criteria { order, conditions, is_ready: false, is_overdue, has_effects_left: false }
+        Criteria { is_overdue, ..Criteria::new(order, conditions) }
     }
 }

@@ -1,0 +1,35 @@
+-- Step 3 sorts every index that a search reads by the time of creation. An earlier release does not
+-- know these indexes, so the version rises, and it refuses the file.
+
+DROP INDEX lifecycle_operations_by_state;
+CREATE INDEX lifecycle_operations_by_state
+    ON lifecycle_operations (kind, state_tag, created_at, id);
+
+-- With the state in it, a count by cause reads no row.
+DROP INDEX lifecycle_operations_by_cause;
+CREATE INDEX lifecycle_operations_by_cause
+    ON lifecycle_operations (kind, cause, created_at, id, state_tag) WHERE cause IS NOT NULL;
+
+DROP INDEX lifecycle_operations_unsettled;
+CREATE INDEX lifecycle_operations_unsettled
+    ON lifecycle_operations (kind, created_at, id) WHERE unsettled_effects;
+
+-- When the child was created. It is NULL for one that was purged before this step.
+ALTER TABLE lifecycle_children ADD created_at INTEGER;
+
+UPDATE lifecycle_children SET created_at = (
+    SELECT created_at FROM lifecycle_operations
+    WHERE kind = lifecycle_children.kind AND id = lifecycle_children.id
+);
+
+CREATE INDEX lifecycle_children_by_creation
+    ON lifecycle_children (parent_kind, parent_id, kind, created_at, id);
+
+CREATE TRIGGER lifecycle_date_child AFTER INSERT ON lifecycle_children BEGIN
+    UPDATE lifecycle_children
+    SET created_at = (SELECT created_at FROM lifecycle_operations WHERE kind = new.kind AND id = new.id)
+    WHERE parent_kind = new.parent_kind AND parent_id = new.parent_id AND kind = new.kind AND id = new.id;
+END;
+
+UPDATE lifecycle_schema SET version = 2;
+INSERT INTO lifecycle_migrations (step) VALUES (3);
