@@ -21,6 +21,8 @@ mod transition;
 mod watching;
 mod worker;
 mod workload;
+#[path = "../../tests/support/wrapper.rs"]
+mod wrapper;
 
 use std::{env, path::Path, process::ExitCode};
 

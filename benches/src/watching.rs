@@ -10,7 +10,7 @@ use std::{
 
 use lifecycle_core::{
     Tracker,
-    store::{Commit, Committed, Loaded, Store, StoreFuture},
+    store::{FullStore, Commit, Committed, Loaded, Store, StoreFuture},
 };
 use tokio::time::sleep;
 
@@ -19,6 +19,7 @@ use crate::{
     measure::{Result, Row, Target, Unit},
     workload::{Export, WORKER, id, seed, toggle},
 };
+use crate::wrapper::{Access, Wrapper, impl_store};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -56,39 +57,18 @@ struct Counted {
     reads: AtomicU32,
 }
 
-impl Counted {
-    fn read(&self) -> &AnyStore {
-        self.reads.fetch_add(1, Relaxed);
+impl_store!(Counted);
+
+impl Wrapper for Counted {
+    fn inner(&self) -> &dyn FullStore {
         &self.inner
     }
-}
 
-impl Store for Counted {
-    fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
-        self.read().load(kind, ids)
+    fn around<'a, T: Send + 'a>(&'a self, access: Access, call: impl FnOnce() -> StoreFuture<'a, T> + Send + 'a) -> StoreFuture<'a, T> {
+self.reads.fetch_add(u32::from(access == Access::Read), Relaxed);
+call()
     }
 
-    fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
-        self.inner.commit(commits)
-    }
-
-    fn log<'a>(
-        &'a self,
-        kind: &'a str,
-        id: &'a str,
-        after: u64,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Vec<u8>>> {
-        self.read().log(kind, id, after, limit)
-    }
-
-    fn versions<'a>(
-        &'a self,
-        kind: &'a str,
-        ids: &'a [&'a str],
-    ) -> StoreFuture<'a, Vec<Option<u64>>> {
-        self.read().versions(kind, ids)
-    }
 }
 
 /// How many queries this many watchers, each of its own operation, make in three idle seconds.

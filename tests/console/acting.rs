@@ -30,7 +30,7 @@ async fn a_decision_names_the_operator_and_reaches_the_outbox(site: &Site) {
     let client = Client::operator(&office.console, "finance");
     office.asking("yes", "May it?").await;
     office.asking("zero", "And this?").await;
-    let waiting = office.refunds.backlog().await.unwrap().unwrap().waiting();
+    let waiting = office.refunds.backlog().await.unwrap().waiting();
 
     let forms = client.get("inbox").await.forms();
     client.press(&forms[0], "approve", "the parcel\r\nwas lost").await.redirect();
@@ -40,7 +40,7 @@ async fn a_decision_names_the_operator_and_reaches_the_outbox(site: &Site) {
     assert_eq!((entry.state(), entry.actor()), (State::Queued, "finance"));
     assert_eq!(entry.note(), Some("the parcel\nwas lost"));
     assert_eq!(office.refunds.get("zero").await.unwrap().cause(), Some(Cause::Refused));
-    assert_eq!(office.refunds.backlog().await.unwrap().unwrap().waiting(), waiting + 2);
+    assert_eq!(office.refunds.backlog().await.unwrap().waiting(), waiting + 2);
 }
 
 async fn an_old_page_cannot_answer_a_new_question(site: &Site) {

@@ -17,3 +17,5 @@ mod stepping;
 mod transactions;
 mod trees;
 mod watches;
+#[path = "../support/wrapper.rs"]
+mod wrapper;

@@ -1,17 +1,13 @@
 //! What cannot be done to a family is refused with its cause, and changes nothing.
 
-use std::sync::Arc;
-
 use lifecycle_core::{
-    ErrorKind::*, Join, Lifecycle, MemoryStore, Parent, Registry, Search, State, Tracker, Typed,
-    limits::MAX_ANCESTORS,
+    ErrorKind::*, Join, Lifecycle, Parent, Registry, Search, State, Typed, limits::MAX_ANCESTORS,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::{
     kin::{Export, File, Kin, PARENT, parent},
     sites::{Site, assert_refused},
-    stepping::FirstRelease,
 };
 
 on_every_store!(
@@ -103,13 +99,4 @@ async fn a_wrong_number(site: &Site) {
     assert_refused(kin.add(&["c", "d"]).await, WrongCount, "would make 4");
     assert_refused(kin.join(Join::all_end()).await, JoinPending, "other terms");
     assert_eq!((files(&kin).await, kin.state().await), (2, State::Running));
-}
-
-#[tokio::test]
-async fn a_store_that_keeps_no_families_says_so() {
-    let exports = Tracker::new(FirstRelease(Arc::new(MemoryStore::new())));
-    exports.create(PARENT, &Export, "api").await.unwrap();
-    let refusal = exports.create_child(&parent(), "a", &Export, "api").await.unwrap_err();
-    assert!(refusal.to_string().contains("families"), "{refusal}");
-    assert_refused(exports.get("a").await, NotFound, "a");
 }

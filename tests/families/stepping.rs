@@ -9,32 +9,11 @@ use std::{
 };
 
 use lifecycle_core::{
-    MemoryStore, Timestamp,
-    store::{Child, Commit, Committed, Loaded, Plan, Query, Standing, Store, StoreFuture},
+    MemoryStore,
+    store::{Commit, Committed, FullStore, Loaded, Query, Standing, Store, StoreFuture},
 };
 
-/// Has only the methods that the first release asked for.
-pub struct FirstRelease(pub Arc<MemoryStore>);
-
-impl Store for FirstRelease {
-    fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
-        self.0.load(kind, ids)
-    }
-
-    fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
-        self.0.commit(commits)
-    }
-
-    fn log<'a>(
-        &'a self,
-        kind: &'a str,
-        id: &'a str,
-        after: u64,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Vec<u8>>> {
-        self.0.log(kind, id, after, limit)
-    }
-}
+use crate::wrapper::{Access, Wrapper, impl_store};
 
 /// A guard that is taken away, to show that the simulation notices.
 #[derive(Clone, Debug, PartialEq)]
@@ -80,26 +59,26 @@ impl Stepping {
     }
 }
 
-impl Store for Stepping {
+impl_store!(Stepping);
+
+impl Wrapper for Stepping {
+    fn inner(&self) -> &dyn FullStore {
+        &self.inner
+    }
+
+    fn around<'a, T: Send + 'a>(
+        &'a self,
+        _: Access,
+        call: impl FnOnce() -> StoreFuture<'a, T> + Send + 'a,
+    ) -> StoreFuture<'a, T> {
+        self.step(call)
+    }
+
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
         self.step(move || match &self.missing {
             Some(Missing::AncestorCheck(own)) if ids != [own] => self.inner.load("none", ids),
             _ => self.inner.load(kind, ids),
         })
-    }
-
-    fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
-        self.step(|| self.inner.commit(commits))
-    }
-
-    fn log<'a>(
-        &'a self,
-        kind: &'a str,
-        id: &'a str,
-        after: u64,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Vec<u8>>> {
-        self.step(move || self.inner.log(kind, id, after, limit))
     }
 
     fn commit_together(&self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
@@ -124,44 +103,5 @@ impl Store for Stepping {
             }
             Ok(all)
         })
-    }
-
-    fn children<'a>(
-        &'a self,
-        kind: &'a str,
-        id: &'a str,
-        after: Option<(&'a str, &'a str)>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Child>> {
-        self.step(move || self.inner.children(kind, id, after, limit))
-    }
-}
-
-impl Query for Stepping {
-    fn search<'a>(
-        &'a self,
-        kind: &'a str,
-        plan: &'a Plan,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
-        self.step(move || self.inner.search(kind, plan, limit))
-    }
-
-    fn count_by_state<'a>(
-        &'a self,
-        kind: &'a str,
-        plan: &'a Plan,
-    ) -> StoreFuture<'a, Vec<(u8, u64)>> {
-        self.step(move || self.inner.count_by_state(kind, plan))
-    }
-
-    fn due<'a>(
-        &'a self,
-        kind: &'a str,
-        until: Timestamp,
-        after: Option<(Timestamp, &'a str)>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
-        self.step(move || self.inner.due(kind, until, after, limit))
     }
 }

@@ -1,6 +1,9 @@
 //! A family inside the application's own transaction.
 
-use lifecycle_core::{ErrorKind, Join, Report, State, Written, store::Outbox};
+use lifecycle_core::{
+    ErrorKind, Join, Report, State, Written,
+    store::{Outbox, Query},
+};
 use lifecycle_postgres::{PostgresStore, PostgresTransaction};
 use lifecycle_sqlite::SqliteTransaction;
 
@@ -12,7 +15,7 @@ use crate::{
 /// Creates the parent's last child, and ends it.
 async fn end_the_family(
     kin: &Kin,
-    transaction: impl Outbox,
+    transaction: impl Query + Outbox,
 ) -> Written<File, lifecycle_core::Outcome> {
     let files = kin.files.within(transaction);
     files.create_child(&parent(), "b", &File, "planner").await.unwrap();

@@ -30,3 +30,5 @@ mod sweep_cost;
 mod unknown;
 mod waiting;
 mod watched;
+#[path = "../support/wrapper.rs"]
+mod wrapper;

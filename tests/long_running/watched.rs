@@ -16,6 +16,8 @@ use lifecycle_core::{
     store::{Commit, Committed, FullStore, Loaded, Plan, Query, Store, StoreFuture},
 };
 
+use crate::wrapper::{Access, Wrapper, impl_store};
+
 pub async fn yield_now() {
     let mut has_yielded = false;
     poll_fn(|context| {
@@ -76,7 +78,21 @@ impl Watched {
     }
 }
 
-impl Store for Watched {
+impl_store!(Watched);
+
+impl Wrapper for Watched {
+    fn inner(&self) -> &dyn FullStore {
+        &self.inner
+    }
+
+    fn around<'a, T: Send + 'a>(
+        &'a self,
+        _: Access,
+        call: impl FnOnce() -> StoreFuture<'a, T> + Send + 'a,
+    ) -> StoreFuture<'a, T> {
+        Box::pin(ready(block_on(call())))
+    }
+
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
         Box::pin(async move {
             let mut rows = self.read(self.inner.load(kind, ids)).await?;
@@ -113,9 +129,7 @@ impl Store for Watched {
     ) -> StoreFuture<'a, Vec<Vec<u8>>> {
         self.read(self.inner.log(kind, id, after, limit))
     }
-}
 
-impl Query for Watched {
     fn search<'a>(
         &'a self,
         kind: &'a str,
@@ -123,23 +137,5 @@ impl Query for Watched {
         limit: usize,
     ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
         self.read(self.inner.search(kind, plan, limit))
-    }
-
-    fn count_by_state<'a>(
-        &'a self,
-        kind: &'a str,
-        plan: &'a Plan,
-    ) -> StoreFuture<'a, Vec<(u8, u64)>> {
-        self.inner.count_by_state(kind, plan)
-    }
-
-    fn due<'a>(
-        &'a self,
-        kind: &'a str,
-        until: Timestamp,
-        after: Option<(Timestamp, &'a str)>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
-        Box::pin(ready(block_on(self.inner.due(kind, until, after, limit))))
     }
 }

@@ -16,10 +16,11 @@ use futures_util::{FutureExt, future::join};
 use lifecycle_core::{
     By, Clock, Error, ErrorKind, Lifecycle, ManualClock, MemoryStore, State, StoreFault, Timestamp,
     Tracker, block_on,
-    store::{Commit, Committed, Loaded, Store, StoreFuture},
+    store::{Commit, Committed, FullStore, Store, StoreFuture},
 };
 
 use crate::rig::{ID, PAY, assert_acknowledged, secs};
+use crate::wrapper::{Access, Wrapper, impl_store};
 
 #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
 #[lifecycle(kind = "plain")]
@@ -53,12 +54,22 @@ impl Mute {
     }
 }
 
-impl Store for Mute {
-    fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
-        if self.swallows_loads.load(SeqCst) {
+impl_store!(Mute);
+
+impl Wrapper for Mute {
+    fn inner(&self) -> &dyn FullStore {
+        &self.inner
+    }
+
+    fn around<'a, T: Send + 'a>(
+        &'a self,
+        access: Access,
+        call: impl FnOnce() -> StoreFuture<'a, T> + Send + 'a,
+    ) -> StoreFuture<'a, T> {
+        if access == Access::Read && self.swallows_loads.load(SeqCst) {
             Box::pin(pending())
         } else {
-            self.inner.load(kind, ids)
+            call()
         }
     }
 
@@ -79,16 +90,6 @@ impl Store for Mute {
                 _ => Err(Error::maybe_committed(StoreFault::Disconnected, "reset by peer")),
             }
         })
-    }
-
-    fn log<'a>(
-        &'a self,
-        kind: &'a str,
-        id: &'a str,
-        after: u64,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Vec<u8>>> {
-        self.inner.log(kind, id, after, limit)
     }
 
     fn time_limit(&self) -> Duration {
@@ -123,7 +124,7 @@ fn time_in_which_nobody_polls_a_call_is_not_held_against_the_store() {
     jobs.store().swallows_loads.store(true, SeqCst);
     let mut read = pin!(jobs.get(ID));
     assert!(read.as_mut().now_or_never().is_none());
-    thread::sleep(2 * jobs.store().time_limit());
+    thread::sleep(2 * lifecycle_core::store::Store::time_limit(jobs.store()));
     assert!(read.as_mut().now_or_never().is_none());
     assert_eq!(block_on(read).unwrap_err().kind(), ErrorKind::Store(StoreFault::TimedOut));
 }

@@ -9,3 +9,5 @@ mod rig;
 mod run_jobs;
 mod stopping;
 mod time;
+#[path = "../support/wrapper.rs"]
+mod wrapper;

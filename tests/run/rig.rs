@@ -11,9 +11,11 @@ use std::{
 use lifecycle_core::{
     Action, Clock, Effect, Error, Lifecycle, ManualClock, MemoryStore, Reply, Snapshot, Standard,
     State, Stop, StoreFault, Timestamp, Tracker, Work,
-    store::{Commit, Committed, Loaded, Store, StoreFuture},
+    store::{Commit, Committed, FullStore, Store, StoreFuture},
 };
 use serde::{Deserialize, Serialize};
+
+use crate::wrapper::{Wrapper, impl_store};
 
 pub const ID: &str = "job-1";
 pub const PAY: Effect<u32> = Effect::new("pay");
@@ -177,9 +179,11 @@ impl Flaky {
     }
 }
 
-impl Store for Flaky {
-    fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
-        self.inner.load(kind, ids)
+impl_store!(Flaky);
+
+impl Wrapper for Flaky {
+    fn inner(&self) -> &dyn FullStore {
+        &self.inner
     }
 
     fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
@@ -201,15 +205,5 @@ impl Store for Flaky {
 
     fn server_time(&self) -> Option<Timestamp> {
         self.plan().server_lead.map(|lead| Timestamp::now() + lead)
-    }
-
-    fn log<'a>(
-        &'a self,
-        kind: &'a str,
-        id: &'a str,
-        after: u64,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Vec<u8>>> {
-        self.inner.log(kind, id, after, limit)
     }
 }

@@ -6,13 +6,12 @@ use std::sync::{
 };
 
 use lifecycle_core::{
-    BoxError, Digest, Error, StoreFault, Timestamp, block_on,
-    store::{
-        Backlog, Child, Commit, Committed, FullStore, Leased, Loaded, Outbox, Pending, Plan, Query,
-        Sender, Settlement, Standing, Store, StoreFuture,
-    },
+    BoxError, Error, StoreFault, block_on,
+    store::{Commit, Committed, FullStore, Query, Store, StoreFuture},
 };
 use tokio::task::yield_now;
+
+use crate::wrapper::{Access, Wrapper, impl_store};
 
 #[derive(Clone)]
 pub struct Flaky {
@@ -59,15 +58,24 @@ impl Flaky {
     }
 }
 
-macro_rules! pass_on {
-    ($($how:ident $method:ident($($argument:ident: $type:ty),*) -> $answer:ty;)+) => {$(
-        fn $method<'a>(&'a self, $($argument: $type),*) -> StoreFuture<'a, $answer> {
-            Box::pin(self.$how(move || self.inner.$method($($argument),*)))
-        }
-    )+};
-}
+impl_store!(Flaky);
 
-impl Store for Flaky {
+impl Wrapper for Flaky {
+    fn inner(&self) -> &dyn FullStore {
+        &self.inner
+    }
+
+    fn around<'a, T: Send + 'a>(
+        &'a self,
+        access: Access,
+        call: impl FnOnce() -> StoreFuture<'a, T> + Send + 'a,
+    ) -> StoreFuture<'a, T> {
+        match access {
+            Access::Read => Box::pin(self.read(call)),
+            Access::Write => Box::pin(self.write(call)),
+        }
+    }
+
     fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
         Box::pin(async {
             let answers = self.write(|| self.inner.commit(commits)).await?;
@@ -82,46 +90,5 @@ impl Store for Flaky {
             self.has_lost_race.store(answer == Committed::Conflict, Relaxed);
             Ok(answer)
         })
-    }
-
-    fn keeps_outbox(&self) -> bool {
-        true
-    }
-
-    fn keeps_blobs(&self) -> bool {
-        self.inner.keeps_blobs()
-    }
-
-    pass_on! {
-        read load(kind: &'a str, ids: &'a [&'a str]) -> Vec<Loaded>;
-        read log(kind: &'a str, id: &'a str, after: u64, limit: usize) -> Vec<Vec<u8>>;
-        read load_without_blobs(kind: &'a str, ids: &'a [&'a str]) -> Vec<Loaded>;
-        read blobs(kind: &'a str, id: &'a str, keys: &'a [Digest]) -> Vec<Option<Arc<[u8]>>>;
-        read count_children(kind: &'a str, parents: &'a [(&'a str, u64)], cap: u64)
-            -> Vec<Vec<(Standing, u64)>>;
-        read children(kind: &'a str, id: &'a str, after: Option<(&'a str, &'a str)>, limit: usize)
-            -> Vec<Child>;
-    }
-}
-
-impl Query for Flaky {
-    pass_on! {
-        read due(kind: &'a str, until: Timestamp, after: Option<(Timestamp, &'a str)>, limit: usize)
-            -> Vec<(Timestamp, String)>;
-        read count_by_state(kind: &'a str, plan: &'a Plan) -> Vec<(u8, u64)>;
-        read search(
-            kind: &'a str, plan: &'a Plan, limit: usize
-        ) -> Vec<(Timestamp, String)>;
-        read conflicts(kind: &'a str, limit: usize) -> Vec<(String, Vec<u8>)>;
-        read backlog(kind: &'a str) -> Option<Backlog>;
-    }
-}
-
-impl Outbox for Flaky {
-    pass_on! {
-        read pending(kind: &'a str, after: Option<(&'a str, u64)>, limit: usize) -> Vec<Pending>;
-        write acknowledge(kind: &'a str, id: &'a str, number: u64) -> ();
-        write lease(kind: &'a str, sender: &'a Sender, limit: usize) -> Option<Leased>;
-        write settle(kind: &'a str, sender: &'a Sender, settlements: Vec<Settlement>) -> Vec<bool>;
     }
 }

@@ -18,6 +18,8 @@ mod scheduler;
 mod upkeep;
 mod workers;
 mod world;
+#[path = "../support/wrapper.rs"]
+mod wrapper;
 
 use std::{collections::HashSet, ops::Range, sync::Arc};
 

@@ -1,20 +1,26 @@
 //! The conformance suite fails stores that are broken on purpose, and names what is wrong.
 
-mod provided;
+mod twisted;
 
 use std::{
-    cmp::Ordering, collections::BTreeMap, future::ready, sync::Mutex, thread, time::Duration,
+    cmp::Ordering,
+    collections::BTreeMap,
+    future::ready,
+    sync::{Arc, Mutex},
+    thread,
+    time::Duration,
 };
 
 use lifecycle_core::{
-    Error, StoreFault, Timestamp,
+    Digest, Error, MemoryStore, StoreFault, Timestamp, block_on,
+    conformance::{self, Failure},
     store::{
-        Commit, Committed, Condition, Loaded, Order, Outbox, Pending, Plan, Projection, Query,
-        Store, StoreFuture,
+        Commit, Committed, Condition, FullStore, Leased, Loaded, Order, Pending, Plan, Projection,
+        Sender, Settlement, Store, StoreFuture,
     },
 };
 
-use crate::suite::check_everything;
+use crate::suite::on_a_thread;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Defect {
@@ -39,6 +45,22 @@ enum Defect {
 }
 
 use Defect::*;
+
+use crate::wrapper::{Wrapper, impl_store};
+
+/// The store has only the simplest of queries and of outboxes, so those checks stop at the first
+/// that is about something else.
+fn check_everything(store: Naive) -> Result<(), Failure> {
+    let up_to = |check, result: Result<(), Failure>| {
+        result.or_else(|failure| if failure.check() == check { Ok(()) } else { Err(failure) })
+    };
+    block_on(async {
+        conformance::check_store(&store).await?;
+        up_to("tags_in_use_are_listed", conformance::check_query(&store).await)?;
+        up_to("the_oldest_row_goes_first", conformance::check_outbox(&store).await)?;
+        conformance::check_races(store, on_a_thread).await
+    })
+}
 
 #[test]
 fn the_store_passes_without_a_defect() {
@@ -80,6 +102,8 @@ fn each_defect_fails_the_check_that_is_about_it() {
 struct Naive {
     defect: Option<Defect>,
     rows: Mutex<BTreeMap<(String, String), Row>>,
+    /// Takes the calls that no defect here is about.
+    empty: MemoryStore,
 }
 
 #[derive(Default)]
@@ -88,6 +112,7 @@ struct Row {
     purged: bool,
     head: Vec<u8>,
     values: Vec<u8>,
+    blobs: BTreeMap<[u8; 32], Arc<[u8]>>,
     projection: Option<Projection>,
     log: BTreeMap<u64, Vec<u8>>,
     references: Vec<(String, String)>,
@@ -133,7 +158,11 @@ impl Naive {
 
     fn apply(&self, commit: &Commit) -> Committed {
         let (kind, id) = (commit.kind(), commit.id());
-        let is_current = |row: &mut Row| !row.purged && row.version == commit.expected_version();
+        let is_current = |row: &mut Row| {
+            !row.purged
+                && row.version == commit.expected_version()
+                && commit.expected_head().is_none_or(|head| head == row.head)
+        };
         let checked_early = self.has(CheckIsNotAtomic).then(|| self.with_row(kind, id, is_current));
         self.window(CheckIsNotAtomic);
         let wins = self.with_row(kind, id, |row| {
@@ -163,6 +192,11 @@ impl Naive {
             Some(write) => {
                 row.version = commit.version();
                 row.head = write.head().into();
+                row.blobs
+                    .retain(|key, _| !write.dropped_blobs().contains(&Digest::from_bytes(*key)));
+                row.blobs.extend(
+                    write.added_blobs().iter().map(|(key, it)| (*key.as_bytes(), it.clone())),
+                );
                 row.projection = Some(write.projection().clone());
                 if write.values().is_some() || self.has(UnchangedValuesAreErased) {
                     row.values = write.values().unwrap_or_default().into();
@@ -206,9 +240,41 @@ fn log_rows(commit: &Commit, only_marked: bool) -> impl Iterator<Item = (u64, Ve
     rows.filter(move |row| row.notifies() || !only_marked).map(|r| (r.number(), r.bytes().into()))
 }
 
-impl Store for Naive {
-    fn keeps_outbox(&self) -> bool {
-        true
+impl_store!(Naive);
+
+impl Wrapper for Naive {
+    fn inner(&self) -> &dyn FullStore {
+        &self.empty
+    }
+
+    fn blobs<'a>(
+        &'a self,
+        kind: &'a str,
+        id: &'a str,
+        keys: &'a [Digest],
+    ) -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>> {
+        done(self.with_row(kind, id, |row| {
+            keys.iter().map(|key| row.blobs.get(key.as_bytes()).cloned()).collect()
+        }))
+    }
+
+    fn lease<'a>(&'a self, kind: &'a str, _: &'a Sender, _: usize) -> StoreFuture<'a, Leased> {
+        let rows = self.scan(kind, |id, row| {
+            Vec::from_iter(row.outbox.iter().map(|(n, it)| Pending::new(id.into(), *n, it.clone())))
+        });
+        done(Leased::new(rows, 0..0))
+    }
+
+    fn settle<'a>(
+        &'a self,
+        kind: &'a str,
+        _: &'a Sender,
+        settlements: Vec<Settlement>,
+    ) -> StoreFuture<'a, Vec<bool>> {
+        let remove = |it: &Settlement| {
+            self.with_row(kind, it.id(), |row| row.outbox.remove(&it.number()).is_some())
+        };
+        done(settlements.iter().map(remove).collect())
     }
 
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
@@ -250,9 +316,7 @@ impl Store for Naive {
             rest.take(limit).map(|(_, bytes)| bytes.clone()).collect()
         }))
     }
-}
 
-impl Query for Naive {
     fn search<'a>(
         &'a self,
         kind: &'a str,
@@ -306,26 +370,5 @@ impl Query for Naive {
         due.sort();
         due.truncate(limit);
         done(due)
-    }
-}
-
-impl Outbox for Naive {
-    fn pending<'a>(
-        &'a self,
-        kind: &'a str,
-        after: Option<(&'a str, u64)>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Pending>> {
-        let mut rows = self.scan(kind, |id, row| {
-            let rest = row.outbox.iter().filter(|(number, _)| Some((id, **number)) > after);
-            rest.map(|(n, bytes)| Pending::new(id.into(), *n, bytes.clone())).collect::<Vec<_>>()
-        });
-        rows.truncate(limit);
-        done(rows)
-    }
-
-    fn acknowledge<'a>(&'a self, kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()> {
-        self.with_row(kind, id, |row| row.outbox.remove(&number));
-        done(())
     }
 }

@@ -5,10 +5,12 @@ use std::{error::Error as _, time::Duration};
 use lifecycle_core::{
     Cancellation, Cause, Effect, Error, ErrorKind, Lifecycle, ManualClock, MemoryStore, Pause,
     PauseReason, Report, State, StoreFault, Timestamp, Tracker, block_on,
-    store::{Commit, Committed, Loaded, Plan, Query, Store, StoreFuture},
+    store::{Commit, Committed, FullStore, Query, Store, StoreFuture},
 };
 use lifecycle_sqlite::{SqliteStore, SqliteTransaction, rusqlite::Connection};
 use serde::{Deserialize, Serialize};
+
+use crate::wrapper::{Wrapper, impl_store};
 
 #[derive(Lifecycle, Serialize, Deserialize)]
 #[lifecycle(kind = "export")]
@@ -150,44 +152,17 @@ fn lost<'a, T: Send + 'a>() -> StoreFuture<'a, T> {
     Box::pin(std::future::ready(Err(Error::store(StoreFault::Disconnected, "reset"))))
 }
 
-impl Store for Flaky<'_> {
-    fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
-        self.0.load(kind, ids)
+impl_store!(Flaky<'_>);
+
+impl Wrapper for Flaky<'_> {
+    fn inner(&self) -> &dyn FullStore {
+        self.0
     }
 
     fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
         let mut rows = commits.iter().filter_map(Commit::write).flat_map(|write| write.log());
         let finishes = rows.any(|row| row.action() == lifecycle_core::Action::FinishEffect);
         if finishes { lost() } else { self.0.commit(commits) }
-    }
-
-    fn log<'a>(
-        &'a self,
-        kind: &'a str,
-        id: &'a str,
-        after: u64,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Vec<u8>>> {
-        self.0.log(kind, id, after, limit)
-    }
-}
-
-impl Query for Flaky<'_> {
-    fn search<'a>(
-        &'a self,
-        kind: &'a str,
-        plan: &'a Plan,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
-        self.0.search(kind, plan, limit)
-    }
-
-    fn count_by_state<'a>(
-        &'a self,
-        kind: &'a str,
-        plan: &'a Plan,
-    ) -> StoreFuture<'a, Vec<(u8, u64)>> {
-        self.0.count_by_state(kind, plan)
     }
 
     fn due<'a>(
@@ -215,9 +190,11 @@ fn a_sweep_that_fails_has_queued_nothing_that_it_does_not_report() {
         );
         assert_eq!(paused.await.written().len(), 300);
 
-        let error = tracker::<Before, _>(Flaky(store), 1).sweep("sweeper").await.unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Store(StoreFault::Disconnected));
-        assert_eq!(exports.sweep("sweeper").await?.written().len(), 300);
+        let swept = tracker::<Before, _>(Flaky(store), 1).sweep("sweeper").await?;
+        let [(id, error)] = swept.failures() else { panic!("{:?}", swept.failures()) };
+        assert_eq!((id.as_str(), error.kind()), ("", ErrorKind::Store(StoreFault::Disconnected)));
+        assert_eq!(swept.written().len(), 256);
+        assert_eq!(exports.sweep("sweeper").await?.written().len(), 300 - 256);
         Ok(())
     });
 }

@@ -153,8 +153,13 @@ async fn seeded_faults_lose_and_double_nothing(rig: Rig) {
             received.push((id, entry.number()));
             async { Ok(()) }
         };
-        while rig.exports.deliver(&mut receive).await.is_err() {}
-        received.dedup();
+        while rig.exports.deliver(&mut receive).await.is_err() {
+            rig.clock.advance(std::time::Duration::from_secs(60));
+        }
+        // What was sent and not settled is sent again.
+        let mut seen = BTreeSet::new();
+        received.retain(|message| seen.insert(message.clone()));
+        received.sort_by(|(one, _), (other, _)| one.cmp(other));
         let moves = ids.iter().flat_map(|id| [1, 2, 3, 5, 6, 7, 9].map(|n| (id.clone(), n)));
         assert_eq!(received, moves.collect::<Vec<_>>());
 

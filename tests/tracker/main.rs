@@ -16,4 +16,6 @@ mod reading;
 mod rig;
 mod suite;
 mod transactions;
+#[path = "../support/wrapper.rs"]
+mod wrapper;
 mod writing;

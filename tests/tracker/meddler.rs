@@ -3,11 +3,11 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use lifecycle_core::{
-    Error, StoreFault, Timestamp,
-    store::{
-        Commit, Committed, FullStore, Loaded, Outbox, Pending, Plan, Query, Store, StoreFuture,
-    },
+    Error, StoreFault,
+    store::{Commit, Committed, FullStore, Loaded, Outbox, Sender, Settlement, Store, StoreFuture},
 };
+
+use crate::wrapper::{Wrapper, impl_store};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
@@ -65,7 +65,7 @@ impl Meddler {
         std::mem::take(&mut self.plan().calls)
     }
 
-    /// Says what befalls each of the next commits and acknowledgements.
+    /// Says what befalls each of the next commits and settlements.
     pub fn fail(&self, faults: impl IntoIterator<Item = Option<Fault>, IntoIter: Send + 'static>) {
         self.plan().faults = Some(Box::new(faults.into_iter()));
     }
@@ -88,9 +88,21 @@ impl Meddler {
     }
 }
 
-impl Store for Meddler {
-    fn keeps_outbox(&self) -> bool {
-        true
+impl_store!(Meddler);
+
+impl Wrapper for Meddler {
+    fn inner(&self) -> &dyn FullStore {
+        &self.inner
+    }
+
+    fn settle<'a>(
+        &'a self,
+        kind: &'a str,
+        sender: &'a Sender,
+        settlements: Vec<Settlement>,
+    ) -> StoreFuture<'a, Vec<bool>> {
+        let write = async move { self.inner.settle(kind, sender, settlements).await };
+        Box::pin(Fault::strike(self.next_fault(), write))
     }
 
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
@@ -123,50 +135,5 @@ impl Store for Meddler {
             rows.iter_mut().for_each(|row| self.read(id, row));
             Ok(rows)
         })
-    }
-}
-
-impl Query for Meddler {
-    fn search<'a>(
-        &'a self,
-        kind: &'a str,
-        plan: &'a Plan,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
-        self.inner.search(kind, plan, limit)
-    }
-
-    fn count_by_state<'a>(
-        &'a self,
-        kind: &'a str,
-        plan: &'a Plan,
-    ) -> StoreFuture<'a, Vec<(u8, u64)>> {
-        self.inner.count_by_state(kind, plan)
-    }
-
-    fn due<'a>(
-        &'a self,
-        kind: &'a str,
-        until: Timestamp,
-        after: Option<(Timestamp, &'a str)>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
-        self.inner.due(kind, until, after, limit)
-    }
-}
-
-impl Outbox for Meddler {
-    fn pending<'a>(
-        &'a self,
-        kind: &'a str,
-        after: Option<(&'a str, u64)>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Pending>> {
-        self.inner.pending(kind, after, limit)
-    }
-
-    fn acknowledge<'a>(&'a self, kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()> {
-        let write = async move { self.inner.acknowledge(kind, id, number).await };
-        Box::pin(Fault::strike(self.next_fault(), write))
     }
 }

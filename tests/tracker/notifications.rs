@@ -68,11 +68,13 @@ async fn a_failing_receiver_holds_up_only_its_own_operation(rig: Rig) {
         async move { if entry.number() == 2 { Err("503".into()) } else { Ok(()) } }
     });
     let tally = tally.await.unwrap();
+    offered.sort();
     assert_eq!(offered, ["a 1", "b 1", "b 2", "c 1"]);
     let [(id, error)] = tally.failures() else { panic!("{tally:?}") };
     assert_eq!((tally.done(), id.as_str(), error.kind()), (3, "b", ErrorKind::Undelivered));
     assert!(error.to_string().contains("503"));
 
+    rig.clock.advance(std::time::Duration::from_secs(1));
     let mut numbers = Vec::new();
     let rest = rig.exports.deliver(|_, entry| {
         numbers.push(entry.number());
@@ -103,7 +105,9 @@ async fn a_lost_acknowledgement_means_a_repeat(rig: Rig) {
         async { Ok(()) }
     });
     assert_eq!(refusal(cut_short.await), ErrorKind::Store(StoreFault::Full));
-    assert_eq!(sent, 1);
+    assert_eq!(sent, 2);
+    // Its lease has to run out.
+    rig.clock.advance(std::time::Duration::from_secs(60));
     assert_eq!(delivered(&rig.exports).await, ["a accepted", "a running"]);
 }
 

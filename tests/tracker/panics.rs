@@ -9,9 +9,10 @@ use std::{
 
 use lifecycle_core::{
     ErrorKind, MemoryStore, StoreFault, Tracker, Waited, block_on,
-    store::{Commit, Committed, Loaded, Store, StoreFuture},
+    store::{Commit, Committed, FullStore, Loaded, StoreFuture},
 };
 
+use crate::wrapper::{Wrapper, impl_store};
 use crate::{
     key_value::Unannounced,
     rig::{JOB, refusal},
@@ -55,8 +56,14 @@ fn a_waker_that_panics_stops_no_other_wait() {
 
 #[test]
 fn a_read_with_too_few_answers_is_not_a_write_in_doubt() {
-    struct Mute;
-    impl Store for Mute {
+    struct Mute(MemoryStore);
+    impl_store!(Mute);
+
+    impl Wrapper for Mute {
+        fn inner(&self) -> &dyn FullStore {
+            &self.0
+        }
+
         fn load<'a>(&'a self, _: &'a str, _: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
             Box::pin(async { Ok(Vec::new()) })
         }
@@ -64,19 +71,10 @@ fn a_read_with_too_few_answers_is_not_a_write_in_doubt() {
         fn commit(&self, _: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
             Box::pin(async { Ok(Vec::new()) })
         }
-
-        fn log<'a>(
-            &'a self,
-            _: &'a str,
-            _: &'a str,
-            _: u64,
-            _: usize,
-        ) -> StoreFuture<'a, Vec<Vec<u8>>> {
-            Box::pin(async { Ok(Vec::new()) })
-        }
     }
 
-    let (exports, fault) = (Tracker::<Unannounced, _>::new(Mute), StoreFault::Other);
+    let (exports, fault) =
+        (Tracker::<Unannounced, _>::new(Mute(MemoryStore::new())), StoreFault::Other);
     assert_eq!(refusal(block_on(exports.get("a"))), ErrorKind::Store(fault));
     assert_eq!(refusal(block_on(exports.update("a", |op| op.start("w")))), ErrorKind::Store(fault));
     assert_eq!(

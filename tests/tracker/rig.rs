@@ -93,10 +93,11 @@ pub async fn delivered<J: HasOutbox<State: ToString>>(
     tracker: &Tracker<J, impl Outbox>,
 ) -> Vec<String> {
     let mut moves = Vec::new();
-    let tally = tracker.deliver(|id, entry| {
-        moves.push([id, entry.state().to_string()].join(" "));
-        async { Ok(()) }
-    });
+    let tally =
+        tracker.deliver_with(lifecycle_core::Delivery::new().concurrency(1), |id, entry| {
+            moves.push([id, entry.state().to_string()].join(" "));
+            async { Ok(()) }
+        });
     assert_eq!(tally.await.unwrap().done(), moves.len() as u64);
     moves
 }

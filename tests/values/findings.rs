@@ -1,12 +1,15 @@
 //! What the fuzz targets have found, one test for each.
 
+use std::sync::Arc;
+
 use lifecycle_core::{
     By, Digest, ErrorKind, Lifecycle, MemoryStore, Report, State, Timestamp, Tracker, block_on,
-    store::{Commit, Committed, Loaded, Store, StoreFuture, attach_blob},
+    store::{FullStore, Loaded, Store, StoreFuture},
 };
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
+use crate::wrapper::{Wrapper, impl_store};
 use crate::{
     other_log::OtherLog,
     support::{assert_error, sealed},
@@ -47,20 +50,22 @@ fn dismissing_a_conflict_ends_though_the_log_repeats_an_entry() {
     assert_eq!(refusal.kind(), ErrorKind::Contended);
 }
 
-/// Serves one row, with no log.
-struct OneRow(Loaded);
+/// Serves one row, and one blob under any key.
+struct OneRow(Loaded, Arc<[u8]>, MemoryStore);
 
-impl Store for OneRow {
+impl_store!(OneRow);
+
+impl Wrapper for OneRow {
+    fn inner(&self) -> &dyn FullStore {
+        &self.2
+    }
+
+    fn blobs(&self, _: &str, _: &str, keys: &[Digest]) -> StoreFuture<'_, Vec<Option<Arc<[u8]>>>> {
+        Box::pin(std::future::ready(Ok(vec![Some(self.1.clone()); keys.len()])))
+    }
+
     fn load(&self, _: &str, _: &[&str]) -> StoreFuture<'_, Vec<Loaded>> {
         Box::pin(std::future::ready(Ok(vec![self.0.clone()])))
-    }
-
-    fn commit(&self, _: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
-        unreachable!("it is only read")
-    }
-
-    fn log(&self, _: &str, _: &str, _: u64, _: usize) -> StoreFuture<'_, Vec<Vec<u8>>> {
-        Box::pin(std::future::ready(Ok(Vec::new())))
     }
 }
 
@@ -69,16 +74,19 @@ fn a_head_that_takes_a_large_blob_for_its_pages_is_corrupt() {
     let store = MemoryStore::new();
     block_on(Tracker::new(&store).create("job-1", &Job, "api")).unwrap();
     let loaded = block_on(store.load("job", &["job-1"])).unwrap().pop();
-    let Some(Loaded::Found { version, head, mut values }) = loaded else { panic!("{loaded:?}") };
+    let Some(Loaded::Found { version, head, values }) = loaded else { panic!("{loaded:?}") };
 
     let blob = [0; 40_000];
     let key: [u8; 32] = Sha256::digest(blob).into();
-    attach_blob(&mut values, &Digest::from_bytes(key), &blob);
     let effects = postcard::to_allocvec(&(43_u8, "", vec![key; 40], "")).unwrap();
     let paged = postcard::to_allocvec(&(31_u8, effects)).unwrap();
     let head = sealed(&[&head[..head.len() - 4], &paged].concat());
 
-    let jobs = Tracker::<Job, _>::new(OneRow(Loaded::Found { version, head, values }));
+    let jobs = Tracker::<Job, _>::new(OneRow(
+        Loaded::Found { version, head, values },
+        blob.into(),
+        MemoryStore::new(),
+    ));
     assert_error(block_on(jobs.get("job-1")), ErrorKind::Corrupt, "wrong length");
 }
 
@@ -95,9 +103,12 @@ fn values_that_name_one_large_blob_in_every_slot_are_corrupt() {
     let list: Vec<u8> = (0..4000).flat_map(item).collect();
     let (version_1, values_frame, no_values, section) = (1_u8, 2_u8, 0_u8, 1_u8);
     let frame = (version_1, values_frame, no_values, section, list);
-    let mut values = sealed(&postcard::to_allocvec(&frame).unwrap());
-    attach_blob(&mut values, &Digest::from_bytes(key), &blob);
+    let values = sealed(&postcard::to_allocvec(&frame).unwrap());
 
-    let jobs = Tracker::<Job, _>::new(OneRow(Loaded::Found { version, head, values }));
+    let jobs = Tracker::<Job, _>::new(OneRow(
+        Loaded::Found { version, head, values },
+        blob.into(),
+        MemoryStore::new(),
+    ));
     assert_error(block_on(jobs.get("job-1")), ErrorKind::Corrupt, "past their limit");
 }

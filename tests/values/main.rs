@@ -12,3 +12,5 @@ mod refusals;
 mod support;
 mod times;
 mod value_bytes;
+#[path = "../support/wrapper.rs"]
+mod wrapper;

@@ -2,8 +2,10 @@
 
 use lifecycle_core::{
     MemoryStore,
-    store::{Commit, Committed, Loaded, Store, StoreFuture},
+    store::{FullStore, StoreFuture},
 };
+
+use crate::wrapper::{Wrapper, impl_store};
 
 /// Serves `rows` as every operation's log, like tables restored from two backups.
 pub struct OtherLog {
@@ -11,13 +13,11 @@ pub struct OtherLog {
     pub rows: Vec<Vec<u8>>,
 }
 
-impl Store for OtherLog {
-    fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
-        self.heads.load(kind, ids)
-    }
+impl_store!(OtherLog);
 
-    fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
-        self.heads.commit(commits)
+impl Wrapper for OtherLog {
+    fn inner(&self) -> &dyn FullStore {
+        &self.heads
     }
 
     fn log(&self, _: &str, _: &str, after: u64, limit: usize) -> StoreFuture<'_, Vec<Vec<u8>>> {

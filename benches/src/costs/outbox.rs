@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use lifecycle_core::{Entry, Lifecycle, Snapshot, Tracker};
+use lifecycle_core::{Timestamp, store::{Sender, Settlement, Verdict}, Entry, Lifecycle, Snapshot, Tracker};
 
 use super::{AnyStore, Database};
 use crate::{
@@ -88,8 +88,15 @@ impl Database<'_> {
             self.with_moves(store.clone(), ROWS)?;
             per_second(ROWS / 10, || {
                 self.runtime.block_on(async {
-                    for row in store.pending(Announced::KIND, None, ROWS / 10).await? {
-                        store.acknowledge(Announced::KIND, row.id(), row.number()).await?;
+                    let mut sender = Sender::new(Timestamp::now(), Timestamp::MAX);
+                    let mut left = ROWS / 10;
+                    while left > 0 {
+                        let leased = store.lease(Announced::KIND, &sender, left).await?;
+for row in sender.advance(leased) {
+                            let sent = vec![Settlement::new(&row, Verdict::Sent)];
+                            store.settle(Announced::KIND, &sender, sent).await?;
+                            left -= 1;
+                        }
                     }
                     Ok(())
                 })

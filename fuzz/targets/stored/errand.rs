@@ -23,7 +23,6 @@ pub type Errand = [u8; 4];
 pub enum Task {
     Step,
     /// A step by a host that keeps nothing apart, and so must join what another has split.
-    StepWithWholeValues,
     Create,
     CreateChild,
     Sweep,
@@ -39,7 +38,7 @@ pub enum Task {
 
 const TASKS: [Task; 11] = [
     Task::Step,
-    Task::StepWithWholeValues,
+    Task::Step,
     Task::Create,
     Task::CreateChild,
     Task::Sweep,
@@ -132,9 +131,6 @@ impl<J: Growing> Desk<J> {
         let job = J::holding(Tree::Leaf);
         match Task::from_byte(label) {
             Task::Step => update(tracker, id, &mut step),
-            Task::StepWithWholeValues => {
-                update(&tracker.clone().with_whole_values(), id, &mut step)
-            }
             Task::Create => block_on(tracker.create(id, &job, "api")).map(drop),
             Task::CreateChild => {
                 let parent =

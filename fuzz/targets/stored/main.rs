@@ -9,6 +9,8 @@ mod dump;
 mod errand;
 mod seeds;
 mod store;
+#[path = "../../../tests/support/wrapper.rs"]
+mod wrapper;
 
 use std::hint::black_box;
 

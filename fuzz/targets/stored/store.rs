@@ -11,12 +11,14 @@ use std::{
 
 use lifecycle_core::{
     Digest, Lifecycle, Timestamp,
-    store::{
+    store::{FullStore, 
         Child, Commit, Committed, Condition, Loaded, Outbox, Pending, Query, Plan, Standing, Store,
-        StoreFuture, attach_blob,
+        StoreFuture,
     },
 };
 use lifecycle_fuzz::jobs::{Export, Order};
+
+use crate::wrapper::{Wrapper, impl_store};
 
 /// No input justifies more. It shows an endless loop at once, where a timeout would take minutes.
 const MOST_CALLS: u32 = 20_000;
@@ -149,15 +151,16 @@ fn answer<'a, T: Send + 'a>(value: T) -> StoreFuture<'a, T> {
     Box::pin(ready(Ok(value)))
 }
 
-impl Store for OpenStore {
+impl_store!(OpenStore);
+
+impl Wrapper for OpenStore {
+    fn inner(&self) -> &dyn FullStore {
+        static EMPTY: std::sync::LazyLock<lifecycle_core::MemoryStore> = std::sync::LazyLock::new(Default::default);
+&*EMPTY
+    }
+
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
-        answer(self.load_each(kind, ids, |row| {
-            let mut values = row.values.clone();
-            for (key, bytes) in &row.blobs {
-                attach_blob(&mut values, &Digest::from_bytes(*key), bytes);
-            }
-            values
-        }))
+        answer(self.load_each(kind, ids, |row| row.values.clone()))
     }
 
     fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
@@ -173,22 +176,6 @@ impl Store for OpenStore {
     ) -> StoreFuture<'a, Vec<Vec<u8>>> {
         let page = |row: &Row| row.log.iter().skip(after as usize).take(limit).cloned().collect();
         answer(self.read(kind, id, page).unwrap_or_default())
-    }
-
-    fn keeps_outbox(&self) -> bool {
-        true
-    }
-
-    fn keeps_blobs(&self) -> bool {
-        true
-    }
-
-    fn load_without_blobs<'a>(
-        &'a self,
-        kind: &'a str,
-        ids: &'a [&'a str],
-    ) -> StoreFuture<'a, Vec<Loaded>> {
-        answer(self.load_each(kind, ids, |row| row.values.clone()))
     }
 
     fn blobs<'a>(
@@ -240,10 +227,8 @@ impl Store for OpenStore {
         };
         answer(page.map(child).collect())
     }
-}
 
-/// Damaged rows have no columns, so every query finds every row. A tracker checks what it is given.
-impl Query for OpenStore {
+    /// Damaged rows have no columns, so every query finds every row. A tracker checks what it is given.
     fn search<'a>(&'a self, kind: &'a str, plan: &'a Plan, limit: usize) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
         let ids = self.ids_after(kind, plan.after().map(|(_, id)| id), limit);
 answer(ids.into_iter().map(|id| (Timestamp::MIN, id)).collect())
@@ -266,21 +251,5 @@ answer(vec![(tag, self.ids_after(kind, None, usize::MAX).len() as u64)])
     ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
         let ids = self.ids_after(kind, after.map(|(_, id)| id), limit);
         answer(ids.into_iter().map(|id| (Timestamp::MIN, id)).collect())
-    }
-}
-
-/// A `Registry` asks for one, though nothing is sent.
-impl Outbox for OpenStore {
-    fn pending<'a>(
-        &'a self,
-        _: &'a str,
-        _: Option<(&'a str, u64)>,
-        _: usize,
-    ) -> StoreFuture<'a, Vec<Pending>> {
-        answer(Vec::new())
-    }
-
-    fn acknowledge<'a>(&'a self, _: &'a str, _: &'a str, _: u64) -> StoreFuture<'a, ()> {
-        answer(())
     }
 }

@@ -170,9 +170,6 @@ pub enum StoreFault {
     /// The store did not answer within its time limit.
     #[error("the store did not answer in time")]
     TimedOut,
-    /// The store lacks a feature, so trying again cannot help.
-    #[error("the store lacks a feature")]
-    Unsupported,
     /// Anything else; the message says what.
     #[error("the store failed")]
     Other,

@@ -3,9 +3,13 @@
 use alloc::vec::Vec;
 
 use super::Write;
+use crate::Digest;
 use crate::base::wire::{self, Part, Read, Wire, ensure};
 
-/// An operation's version and its contents. The format is specified in docs/writing-a-store.md.
+/// The section that holds the blobs, if there are any.
+const BLOBS: u8 = 1;
+
+/// An operation's version and its contents. The format is specified in docs/format.md.
 pub(super) struct Cell<'a> {
     pub version: u64,
     /// `None` is a tombstone.
@@ -18,6 +22,7 @@ pub(super) struct Contents<'a> {
     pub head: &'a [u8],
     pub values: &'a [u8],
     pub log: Vec<&'a [u8]>,
+    pub blobs: Vec<(Digest, &'a [u8])>,
 }
 
 impl<'a> Cell<'a> {
@@ -49,7 +54,14 @@ impl<'a> Contents<'a> {
         self.head = &write.head;
         self.values = write.values().unwrap_or(self.values);
         self.log.extend(write.log.iter().map(|row| row.bytes()));
+        let is_added = |key: &Digest| write.added_blobs.iter().any(|(added, _)| added == key);
+        self.blobs.retain(|(key, _)| !write.dropped_blobs.contains(key) && !is_added(key));
+        self.blobs.extend(write.added_blobs.iter().map(|(key, bytes)| (*key, &**bytes)));
         self
+    }
+
+    pub fn blob(&self, key: &Digest) -> Option<&'a [u8]> {
+        self.blobs.iter().find_map(|(own, bytes)| (own == key).then_some(*bytes))
     }
 
     fn size(&self) -> usize {
@@ -62,9 +74,22 @@ impl<'a> Wire<'a> for Contents<'a> {
         self.head.put(out);
         self.values.put(out);
         self.log.put(out);
+        if !self.blobs.is_empty() {
+            let mut list = Vec::new();
+            self.blobs.put(&mut list);
+            (BLOBS, list.as_slice()).put(out);
+        }
     }
 
     fn take(input: &mut wire::Reader<'a>) -> Read<Self> {
-        Ok(Self { head: input.read()?, values: input.read()?, log: input.read()? })
+        let (head, values, log) = (input.read()?, input.read()?, input.read()?);
+        let mut blobs = Vec::new();
+        if let Some(rest) = input.0.strip_prefix(&[BLOBS]) {
+            *input = wire::Reader(rest);
+            let mut list = wire::Reader(input.read()?);
+            blobs = list.read()?;
+            list.finish()?;
+        }
+        Ok(Self { head, values, log, blobs })
     }
 }

@@ -5,6 +5,9 @@ use alloc::{string::String, sync::Arc, vec::Vec};
 use super::{LogRow, Membership, Projection};
 use crate::{Digest, Machine, Timestamp};
 
+/// The version that a purge expects of what has none. No operation reaches it.
+const UNREADABLE: u64 = u64::MAX;
+
 /// One conditional change to one operation. No text in it holds a NUL.
 #[derive(Clone, Debug)]
 pub struct Commit {
@@ -29,11 +32,14 @@ impl Commit {
         Self { kind, id, expected_version, expected_head, machine, purged_at, write }
     }
 
+    pub(crate) fn purge_of_unreadable(kind: &'static str, id: String) -> Self {
+        Self::new(kind, id, UNREADABLE, None)
+    }
+
     pub(crate) fn on_machine(self, machine: &'static Machine) -> Self {
         Self { machine: Some(machine), ..self }
     }
 
-    /// Only a store that [keeps blobs](super::Store::keeps_blobs) is known to compare the head.
     pub(crate) fn expecting_head(self, head: Vec<u8>) -> Self {
         Self { expected_head: Some(head), ..self }
     }
@@ -62,10 +68,18 @@ impl Commit {
     /// conflict. A creation has none.
     ///
     /// A writer that skips the read gives it, because a version alone can come round again after
-    /// a rollback, or when an id is used again. It does so only for a store that
-    /// [keeps blobs](super::Store::keeps_blobs).
+    /// a rollback, or when an id is used again.
     pub fn expected_head(&self) -> Option<&[u8]> {
         self.expected_head.as_deref()
+    }
+
+    /// Whether it purges an operation that loaded as [unreadable](super::Loaded::Unreadable), and so
+    /// has no version to expect. It applies only if the operation still loads so.
+    ///
+    /// An operation that is [found](super::Loaded::Found) is purged by an ordinary commit, which must
+    /// work whatever its bytes are.
+    pub fn purges_unreadable(&self) -> bool {
+        self.write.is_none() && self.expected_version == UNREADABLE
     }
 
     /// The version to store.
@@ -170,7 +184,7 @@ impl Write {
         self.membership.as_ref()
     }
 
-    /// The [blobs](super::Store::keeps_blobs) to add to this operation, each with its key, and no
+    /// The [blobs](super::Store::blobs) to add to this operation, each with its key, and no
     /// key twice. It is no error if the operation has a key already: the bytes are the same.
     pub fn added_blobs(&self) -> &[(Digest, Arc<[u8]>)] {
         &self.added_blobs

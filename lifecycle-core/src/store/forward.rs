@@ -24,6 +24,7 @@ macro_rules! forward {
         $(fn $method:ident($($argument:ident: $type:ty),*) -> $answer:ty = $how:ident($($size:expr)?);)+
     }) => {
         #[allow(clippy::needless_lifetimes, reason = "one pattern serves every method")]
+        #[diagnostic::do_not_recommend]
         impl<S: $trait> $trait for Timed<S> {$(
             fn $method<'a>(&'a self, $($argument: $type),*) -> $answer {
                 self.$how($($size,)? self.store.$method($($argument),*))
@@ -34,6 +35,7 @@ macro_rules! forward {
         $(fn $method:ident($($argument:ident: $type:ty),*) -> $answer:ty = $how:ident($($size:expr)?);)+
     }) => {
         #[allow(clippy::needless_lifetimes, reason = "one pattern serves every method")]
+        #[diagnostic::do_not_recommend]
         impl<S: $trait + ?Sized> $trait for $pointer {$(
             fn $method<'a>(&'a self, $($argument: $type),*) -> $answer {
                 (**self).$method($($argument),*)
@@ -51,17 +53,10 @@ forward!(Store {
     fn in_transaction() -> bool = plain();
     fn time_limit() -> Duration = plain();
     fn keeps_outbox() -> bool = plain();
-    fn keeps_blobs() -> bool = plain();
-    fn load_without_blobs(kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>>
-        = read(ids.len());
     fn blobs(kind: &'a str, id: &'a str, keys: &'a [Digest])
         -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>> = read(1);
-    fn purge_unreadable(kind: &'static str, id: &'a str, now: Timestamp)
-        -> StoreFuture<'a, Committed> = write(1);
     fn versions(kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Option<u64>>>
         = read(ids.len());
-    fn commit_together(commits: Vec<Commit>) -> StoreFuture<'a, Committed>
-        = write(size_of(&commits));
     fn count_children(kind: &'a str, parents: &'a [(&'a str, u64)], cap: u64)
         -> StoreFuture<'a, Vec<Vec<(Standing, u64)>>> = read(parents.len());
     fn has_open_child(kind: &'a str, parent: &'a (&'a str, u64)) -> StoreFuture<'a, bool> = read(1);
@@ -74,7 +69,7 @@ forward!(Store {
 forward!(Query {
     fn due(kind: &'a str, until: Timestamp, after: Option<(Timestamp, &'a str)>, limit: usize)
         -> StoreFuture<'a, Vec<(Timestamp, String)>> = read(1);
-    fn state_tags(kind: &'a str) -> StoreFuture<'a, Option<Vec<u8>>> = read(1);
+    fn state_tags(kind: &'a str) -> StoreFuture<'a, Vec<u8>> = read(1);
     fn drop_tombstones(kind: &'a str, before: Timestamp, limit: usize) -> StoreFuture<'a, u64>
         = write(1);
     fn search(
@@ -83,14 +78,13 @@ forward!(Query {
     fn count_by_state(kind: &'a str, plan: &'a Plan) -> StoreFuture<'a, Vec<(u8, u64)>>
         = read(1);
     fn conflicts(kind: &'a str, limit: usize) -> StoreFuture<'a, Vec<(String, Vec<u8>)>> = read(1);
-    fn backlog(kind: &'a str) -> StoreFuture<'a, Option<Backlog>> = read(1);
+    fn backlog(kind: &'a str) -> StoreFuture<'a, Backlog> = read(1);
+    fn commit_together(commits: Vec<Commit>) -> StoreFuture<'a, Committed>
+        = write(size_of(&commits));
 });
 
 forward!(Outbox {
-    fn pending(kind: &'a str, after: Option<(&'a str, u64)>, limit: usize)
-        -> StoreFuture<'a, Vec<Pending>> = read(1);
-    fn acknowledge(kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()> = write(1);
-    fn lease(kind: &'a str, sender: &'a Sender, limit: usize) -> StoreFuture<'a, Option<Leased>>
+    fn lease(kind: &'a str, sender: &'a Sender, limit: usize) -> StoreFuture<'a, Leased>
         = write(1);
     fn settle(kind: &'a str, sender: &'a Sender, settlements: Vec<Settlement>)
         -> StoreFuture<'a, Vec<bool>> = write(settlements.len());

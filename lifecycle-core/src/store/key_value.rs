@@ -1,19 +1,24 @@
 //! The adapter for databases that offer only get and compare-and-set.
 
-use alloc::{boxed::Box, string::String, vec::Vec};
+use alloc::{boxed::Box, string::String, sync::Arc, vec, vec::Vec};
+use core::future::ready;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{
-    Commit, Committed, Loaded, Projection, Store, StoreFuture, Write,
+    Child, Commit, Committed, Loaded, Projection, Standing, Store, StoreFuture, Write,
     cell::{Cell, Contents},
 };
-use crate::{Error, ErrorKind, StoreFault, Timestamp};
+use crate::{Digest, Error, ErrorKind, StoreFault};
 
 /// A database that keeps one value under each (kind, id): Redis, S3, DynamoDB, or one column of
 /// your own table. [`KeyValueStore`] makes a [`Store`] of it.
 ///
 /// Fail with [`Error::store`] when nothing was written, and with [`Error::maybe_committed`] when
 /// the value may have been set.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a key-value database",
+    note = "implement `store::KeyValue`, which has `get` and `compare_and_set`"
+)]
 pub trait KeyValue {
     /// Reads the bytes last set, or `None` if there have been none.
     fn get<'a>(&'a self, kind: &'a str, id: &'a str) -> StoreFuture<'a, Option<Vec<u8>>>;
@@ -79,7 +84,7 @@ impl<'a> Swap<'a> {
 /// A [`Store`] on any [`KeyValue`].
 ///
 /// An operation and its whole history are one value, so each write costs in proportion to the
-/// history. There are no queries and no outbox.
+/// history. There are no searches, sweeps, families or outbox.
 #[derive(Clone, Debug, Default)]
 pub struct KeyValueStore<K>(K);
 
@@ -95,7 +100,51 @@ impl<K> KeyValueStore<K> {
     }
 }
 
+/// Messages and children get into a store only through [`Outbox`](super::Outbox) and
+/// [`Query`](super::Query), so this one never has any.
+macro_rules! has_only_operations {
+    () => {
+        fn keeps_outbox(&self) -> bool {
+            false
+        }
+
+        fn count_children<'a>(
+            &'a self,
+            _: &'a str,
+            parents: &'a [(&'a str, u64)],
+            _: u64,
+        ) -> StoreFuture<'a, Vec<Vec<(Standing, u64)>>> {
+            Box::pin(ready(Ok(vec![Vec::new(); parents.len()])))
+        }
+
+        fn children<'a>(
+            &'a self,
+            _: &'a str,
+            _: &'a str,
+            _: Option<(&'a str, &'a str)>,
+            _: usize,
+        ) -> StoreFuture<'a, Vec<Child>> {
+            Box::pin(ready(Ok(Vec::new())))
+        }
+
+        fn abandon_child<'a>(&'a self, _: &'a str, _: &'a str) -> StoreFuture<'a, ()> {
+            Box::pin(ready(Ok(())))
+        }
+    };
+}
+
 impl<K: KeyValue + Sync> Store for KeyValueStore<K> {
+    has_only_operations!();
+
+    fn blobs<'a>(
+        &'a self,
+        kind: &'a str,
+        id: &'a str,
+        keys: &'a [Digest],
+    ) -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>> {
+        Box::pin(async move { Session::on(&self.0).blobs(kind, id, keys).await })
+    }
+
     fn in_transaction(&self) -> bool {
         self.0.in_transaction()
     }
@@ -118,17 +167,6 @@ impl<K: KeyValue + Sync> Store for KeyValueStore<K> {
         Box::pin(async move { Session::on(&self.0).log(kind, id, after, limit).await })
     }
 
-    /// A database that compares versions is asked for the one that the damaged bytes seem to hold.
-    /// If the damage reaches that too, the answer is a conflict.
-    fn purge_unreadable<'a>(
-        &'a self,
-        kind: &'static str,
-        id: &'a str,
-        now: Timestamp,
-    ) -> StoreFuture<'a, Committed> {
-        Box::pin(async move { Session::on(&self.0).purge_unreadable(kind, id, now).await })
-    }
-
     fn session(&self) -> Option<Box<dyn Store + Send + Sync + '_>> {
         Some(Box::new(Session::on(&self.0)))
     }
@@ -145,6 +183,12 @@ struct Remembered {
     id: String,
     version: u64,
     bytes: Vec<u8>,
+}
+
+impl Remembered {
+    fn is_of(&self, kind: &str, id: &str) -> bool {
+        self.id == id && self.kind == kind
+    }
 }
 
 impl<'a> Session<'a> {
@@ -171,10 +215,13 @@ impl<'a> Session<'a> {
     }
 
     async fn commit_one(&self, commit: &Commit) -> Result<Committed, Error> {
+        if commit.purges_unreadable() {
+            return self.purge_unreadable(commit).await;
+        }
         let Commit { kind, id, expected_version, .. } = commit;
-        let remembered = self.last_loaded().take_if(|last| {
-            last.version == *expected_version && last.id == *id && last.kind == *kind
-        });
+        let remembered = self
+            .last_loaded()
+            .take_if(|last| last.version == *expected_version && last.is_of(kind, id));
         let stored = match remembered {
             Some(last) => Some(last.bytes),
             None if *expected_version == 0 => None,
@@ -183,7 +230,8 @@ impl<'a> Session<'a> {
         let contents = match stored.as_deref().map(Cell::decode) {
             None if *expected_version == 0 => Contents::default(),
             Some(Ok(Cell { version, contents: Some(contents) }))
-                if version == *expected_version =>
+                if version == *expected_version
+                    && commit.expected_head().is_none_or(|head| head == contents.head) =>
             {
                 contents
             }
@@ -195,9 +243,42 @@ impl<'a> Session<'a> {
         let swap = Swap { commit, expected_bytes: stored.as_deref(), bytes: &bytes };
         self.database.compare_and_set(swap).await
     }
+
+    /// A database that compares versions is asked for the one that the damaged bytes seem to hold.
+    /// If the damage reaches that too, the answer is a conflict.
+    async fn purge_unreadable(&self, purge: &Commit) -> Result<Committed, Error> {
+        let stored = self.database.get(purge.kind, &purge.id).await?;
+        let Some(damaged) = stored.filter(|bytes| Cell::decode(bytes).is_err()) else {
+            return Ok(Committed::Conflict);
+        };
+        let commit =
+            &Commit { expected_version: Cell::apparent_version(&damaged), ..purge.clone() };
+        let bytes = &Cell { version: commit.version(), contents: None }.encode();
+        self.database.compare_and_set(Swap { commit, expected_bytes: Some(&damaged), bytes }).await
+    }
 }
 
 impl Store for Session<'_> {
+    has_only_operations!();
+
+    fn blobs<'a>(
+        &'a self,
+        kind: &'a str,
+        id: &'a str,
+        keys: &'a [Digest],
+    ) -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>> {
+        let pick = |cell: &[u8]| {
+            let contents = Cell::decode(cell).ok().and_then(|it| it.contents).unwrap_or_default();
+            keys.iter().map(|key| contents.blob(key).map(Arc::from)).collect()
+        };
+        Box::pin(async move {
+            if let Some(last) = self.last_loaded().as_ref().filter(|it| it.is_of(kind, id)) {
+                return Ok(pick(&last.bytes));
+            }
+            Ok(pick(&self.database.get(kind, id).await?.unwrap_or_default()))
+        })
+    }
+
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
         Box::pin(async move {
             let mut loaded = Vec::with_capacity(ids.len());
@@ -236,25 +317,6 @@ impl Store for Session<'_> {
             let log = Cell::decode(&bytes)?.contents.unwrap_or_default().log;
             let after = usize::try_from(after).unwrap_or(usize::MAX);
             Ok(log.into_iter().skip(after).take(limit).map(Vec::from).collect())
-        })
-    }
-
-    fn purge_unreadable<'a>(
-        &'a self,
-        kind: &'static str,
-        id: &'a str,
-        now: Timestamp,
-    ) -> StoreFuture<'a, Committed> {
-        Box::pin(async move {
-            let stored = self.database.get(kind, id).await?;
-            let Some(damaged) = stored.filter(|bytes| Cell::decode(bytes).is_err()) else {
-                return Ok(Committed::Conflict);
-            };
-            let version = Cell::apparent_version(&damaged);
-            let commit = &Commit::new(kind, id.into(), version, None).purging_at(now);
-            let bytes = &Cell { version: commit.version(), contents: None }.encode();
-            let swap = Swap { commit, expected_bytes: Some(&damaged), bytes };
-            self.database.compare_and_set(swap).await
         })
     }
 }

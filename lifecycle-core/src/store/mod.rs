@@ -1,19 +1,14 @@
 //! What a database must offer to hold operations. Applications use a `Tracker`; this module is
 //! for those who write a store.
 //!
-//! A store keeps opaque bytes and decides nothing. [`Store`] is all that is required; [`Query`] and
-//! [`Outbox`] add lists and notifications. A database with only get and compare-and-set needs just
-//! [`KeyValue`].
+//! A store keeps opaque bytes and decides nothing. [`Store`] keeps operations by id, [`Query`] finds
+//! them, and [`Outbox`] keeps their notifications. A database with only get and compare-and-set needs
+//! just [`KeyValue`].
 //!
-//! An operation's bytes are its [head](Write::head), its [values](Write::values) and its
-//! [log](Write::log). "The first release" in these pages is 0.1.0, whose hosts may share a store
-//! with newer ones.
-//!
-//! Every provided method has a default that gives right results, if more slowly, or says that the
-//! store cannot do it. A wrapper round another store should forward them all.
+//! An operation's bytes are its [head](Write::head), its [values](Write::values), its
+//! [blobs](Store::blobs) and its [log](Write::log).
 
 pub(crate) mod blob;
-mod blobs;
 mod cell;
 mod columns;
 mod commit;
@@ -32,15 +27,9 @@ mod search;
 mod ticker;
 mod timed;
 
-use alloc::{boxed::Box, format, sync::Arc, vec, vec::Vec};
-use core::{
-    future::{Future, ready},
-    pin::Pin,
-    time::Duration,
-};
+use alloc::{boxed::Box, sync::Arc, vec::Vec};
+use core::{future::Future, pin::Pin, time::Duration};
 
-pub use blobs::attach_blob;
-pub(crate) use blobs::{Detached, detach_blobs};
 pub use columns::{LogRow, Projection};
 pub use commit::{Commit, Write};
 pub use family::{Child, Membership};
@@ -57,7 +46,7 @@ pub(crate) use timed::Timed;
 
 pub use crate::rules::family::Standing;
 
-use crate::{Digest, Error, StoreFault, Timestamp};
+use crate::{Digest, Error, Timestamp};
 
 /// What a store's methods return. Write `Box::pin(async move { .. })`, or
 /// `Box::pin(std::future::ready(result))` in a store that is not `Sync`.
@@ -70,18 +59,17 @@ pub const TIME_LIMIT: Duration = Duration::from_secs(30);
 ///
 /// Fail with [`Error::store`] when nothing was written, and with [`Error::maybe_committed`] when
 /// anything may have been.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a store",
+    label = "it does not implement `store::Store`",
+    note = "use `MemoryStore` or a store crate; for a database of your own, implement `store::KeyValue` and wrap it in `KeyValueStore`"
+)]
 pub trait Store {
-    /// Reads what is stored under each id, in the order asked.
-    ///
-    /// A store that [keeps blobs](Self::keeps_blobs) [attaches](attach_blob) all of an operation's
-    /// blobs to its values, and reads head, values and blobs as they were at one moment.
-    ///
-    /// A tracker calls [`load_without_blobs`](Self::load_without_blobs) first, and this only when
-    /// it needs blobs that it has not cached.
+    /// Reads what is stored under each id, in the order asked. It reads no [blobs](Self::blobs).
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>>;
 
-    /// Applies each commit whose [expected version](Commit::expected_version) is still the stored
-    /// one, and answers for each in order. No two are for the same operation.
+    /// Applies each commit whose [expected version](Commit::expected_version) and
+    /// [head](Commit::expected_head) are still the stored ones, and answers for each in order. No two are for the same operation.
     ///
     /// One commit's head, values, blobs, log rows, references and outbox rows are written together
     /// or not at all. A conflict on one commit does not stop the others. A store may also refuse
@@ -114,7 +102,7 @@ pub trait Store {
     /// How long a tracker waits for one call, in real time. It asks once, when it is made. A call
     /// gets as long again for each 256 operations that it names, or 32 MiB that it writes.
     ///
-    /// After that the call's future is dropped, and the caller gets [`StoreFault::TimedOut`]: as
+    /// After that the call's future is dropped, and the caller gets [`TimedOut`](crate::StoreFault::TimedOut): as
     /// [`MaybeCommitted`](crate::ErrorKind::MaybeCommitted) if the call writes. Close a connection
     /// whose future is dropped while an answer is owed on it.
     fn time_limit(&self) -> Duration {
@@ -123,84 +111,31 @@ pub trait Store {
 
     /// Whether commits fill an [`Outbox`]. Say `true` if you implement that trait: on any other
     /// store, a tracker refuses to write a job that has `#[lifecycle(outbox)]`.
-    fn keeps_outbox(&self) -> bool {
-        false
-    }
+    fn keeps_outbox(&self) -> bool;
 
-    /// Whether the store keeps blobs. By default it does not, and a tracker writes values whole.
+    /// Reads one operation's blobs with these keys, in the order asked. The answer is `None` for one
+    /// that the operation does not have, as when a commit has dropped it since the last load.
     ///
     /// A *blob* is a large value that is kept apart, so that a write which does not change it need
     /// not read or rewrite it. It belongs to one operation, and never changes. Its key is the
-    /// SHA-256 of its bytes, which the tracker computes and checks.
-    ///
-    /// Saying `true` promises to:
-    ///
-    /// - apply [`Write::added_blobs`] and [`Write::dropped_blobs`], whoever hands them over;
-    /// - drop an operation's blobs when it is purged, even by a host of the first release;
-    /// - attach them in [`load`](Self::load), and serve
-    ///   [`load_without_blobs`](Self::load_without_blobs) and [`blobs`](Self::blobs);
-    /// - compare [`Commit::expected_head`].
-    ///
-    /// An operation with no blobs should cost no further statement or round trip. The answer may
-    /// turn from `false` to `true`, as when another host migrates the tables, but never back.
-    fn keeps_blobs(&self) -> bool {
-        false
-    }
-
-    /// As [`load`](Self::load), which is the default, but with no blob read or attached.
-    fn load_without_blobs<'a>(
-        &'a self,
-        kind: &'a str,
-        ids: &'a [&'a str],
-    ) -> StoreFuture<'a, Vec<Loaded>> {
-        self.load(kind, ids)
-    }
-
-    /// Reads one operation's blobs with these keys, in the order asked. The answer is `None` for
-    /// one that the operation does not have, and by default for all.
-    ///
-    /// `None` need not mean damage: a commit may have dropped the blob since the head that names it
-    /// was read. The caller then asks [`load`](Self::load), which reads head and blobs at one
-    /// moment.
+    /// SHA-256 of its bytes, which the tracker computes and checks. Commits
+    /// [add](Write::added_blobs) and [drop](Write::dropped_blobs) blobs.
     fn blobs<'a>(
         &'a self,
         kind: &'a str,
         id: &'a str,
         keys: &'a [Digest],
-    ) -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>> {
-        let _ = (kind, id);
-        answer(vec![None; keys.len()])
-    }
-
-    /// Purges an operation at `now` if it still loads as [`Loaded::Unreadable`], and otherwise
-    /// answers [`Committed::Conflict`]. A commit cannot do this, since such an operation has no
-    /// version to expect.
-    ///
-    /// Only a store that ever loads something as `Unreadable` needs this. An operation that is
-    /// [found](Loaded::Found) is purged by a commit, which must work whatever its bytes are.
-    ///
-    /// # Errors
-    ///
-    /// By default it fails as [`StoreFault::Unsupported`].
-    fn purge_unreadable<'a>(
-        &'a self,
-        kind: &'static str,
-        id: &'a str,
-        now: Timestamp,
-    ) -> StoreFuture<'a, Committed> {
-        let _ = (kind, id, now);
-        unsupported("purge what it cannot read")
-    }
+    ) -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>>;
 
     /// The [version](Commit::version) of each operation, in the order asked, or `None` for one that is
     /// missing, purged or unreadable. Watchers poll with it, so it should be one statement. By default
-    /// it [loads](Self::load_without_blobs) them.
+    /// it [loads](Self::load) them.
     fn versions<'a>(
         &'a self,
         kind: &'a str,
         ids: &'a [&'a str],
     ) -> StoreFuture<'a, Vec<Option<u64>>> {
-        let loaded = self.load_without_blobs(kind, ids);
+        let loaded = self.load(kind, ids);
         let version = |loaded| match loaded {
             Loaded::Found { version, .. } => Some(version),
             _ => None,
@@ -208,38 +143,16 @@ pub trait Store {
         Box::pin(async move { Ok(loaded.await?.into_iter().map(version).collect()) })
     }
 
-    /// Like [`commit`](Self::commit), but all of the commits apply or none does. A tracker uses it
-    /// to create children together with the write that counts them in their parent.
-    ///
-    /// To keep families, implement this, [`count_children`](Self::count_children),
-    /// [`children`](Self::children) and [`abandon_child`](Self::abandon_child), and apply
-    /// [`Write::membership`].
-    ///
-    /// # Errors
-    ///
-    /// By default it fails as [`StoreFault::Unsupported`].
-    fn commit_together(&self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
-        let _ = commits;
-        unsupported(KEEP_FAMILIES)
-    }
-
     /// For each parent's (id, [round](Membership::round)), in the order asked, how many of its children
     /// have each standing, as of one moment. A standing that none has may be left out.
     ///
     /// Stop counting a standing at `cap`, so that with a low one the cost does not grow with the family.
-    ///
-    /// # Errors
-    ///
-    /// By default it fails as [`StoreFault::Unsupported`].
     fn count_children<'a>(
         &'a self,
         kind: &'a str,
         parents: &'a [(&'a str, u64)],
         cap: u64,
-    ) -> StoreFuture<'a, Vec<Vec<(Standing, u64)>>> {
-        let _ = (kind, parents, cap);
-        unsupported(KEEP_FAMILIES)
-    }
+    ) -> StoreFuture<'a, Vec<Vec<(Standing, u64)>>>;
 
     /// Whether a parent's (id, round) has a child that is [open](Standing::Open). It is asked each time
     /// that a child succeeds. By default it goes by [`count_children`](Self::count_children).
@@ -254,31 +167,21 @@ pub trait Store {
 
     /// Up to `limit` of a parent's children, of every round, whose (kind, id) sorts above `after`, in
     /// the order of their bytes. A child's row outlasts the child, and goes when the parent is purged.
-    ///
-    /// # Errors
-    ///
-    /// By default it fails as [`StoreFault::Unsupported`].
     fn children<'a>(
         &'a self,
         kind: &'a str,
         id: &'a str,
         after: Option<(&'a str, &'a str)>,
         limit: usize,
-    ) -> StoreFuture<'a, Vec<Child>> {
-        let _ = (kind, id, after, limit);
-        unsupported(KEEP_FAMILIES)
-    }
+    ) -> StoreFuture<'a, Vec<Child>>;
 
     /// Sets a child's standing to [canceled](Standing::Canceled), if it has a row that has not
-    /// [ended](Standing::has_ended). By default it does nothing.
+    /// [ended](Standing::has_ended).
     ///
     /// It is called after the child was purged as unreadable, so that its parent does not wait for
     /// ever. The parent is not known then, so find the row by the child's kind and id. This is
     /// rare, and may be slow.
-    fn abandon_child<'a>(&'a self, kind: &'a str, id: &'a str) -> StoreFuture<'a, ()> {
-        let _ = (kind, id);
-        answer(())
-    }
+    fn abandon_child<'a>(&'a self, kind: &'a str, id: &'a str) -> StoreFuture<'a, ()>;
 
     /// What the database server's clock says now, or `None`, as by default, if the store has no
     /// server or does not know. Hosts whose own clocks are wrong can agree on it.
@@ -291,17 +194,11 @@ pub trait Store {
     }
 }
 
-const KEEP_FAMILIES: &str = "keep families; use the memory, SQLite or PostgreSQL store";
-
-fn answer<'a, T: Send + 'a>(value: T) -> StoreFuture<'a, T> {
-    Box::pin(ready(Ok(value)))
-}
-
-fn unsupported<'a, T: Send + 'a>(action: &str) -> StoreFuture<'a, T> {
-    Box::pin(ready(Err(Error::store(StoreFault::Unsupported, format!("it cannot {action}")))))
-}
-
 /// A store with everything, for choosing one at run time as an `Arc<dyn FullStore>`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a store with everything",
+    note = "implement `store::Query` and `store::Outbox`, and make it `Send` and `Sync`"
+)]
 pub trait FullStore: Query + Outbox + Send + Sync {}
 
 impl<S: Query + Outbox + Send + Sync + ?Sized> FullStore for S {}
@@ -320,11 +217,12 @@ pub enum Loaded {
         version: u64,
         /// The last [head](Write::head) written.
         head: Vec<u8>,
-        /// The last [values](Write::values) written, with any blobs [attached](attach_blob).
+        /// The last [values](Write::values) written.
         values: Vec<u8>,
     },
     /// Something that cannot be taken apart into those. The error is this operation's alone, and
-    /// the others of a batch or a list go on.
+    /// the others of a batch or a list go on. A store that answers so must heed
+    /// [`Commit::purges_unreadable`].
     Unreadable(Error),
 }
 

@@ -2,44 +2,24 @@
 
 use alloc::{string::String, vec::Vec};
 
-use super::{Leased, Sender, Settlement, Store, StoreFuture, answer, unsupported};
+use super::{Leased, Sender, Settlement, Store, StoreFuture};
 
 /// Keeps a copy of each log row that is marked [`notifies`](super::LogRow::notifies), until it is
-/// acknowledged. Purging an operation leaves its copies. Such a store says so in
+/// sent. Purging an operation leaves its copies. Such a store says so in
 /// [`Store::keeps_outbox`].
-///
-/// [`pending`](Self::pending) and [`acknowledge`](Self::acknowledge) are enough to deliver them.
-/// The provided methods let many senders share the work: implement all of them or none, and
-/// [`Query::backlog`](super::Query::backlog) with them.
 ///
 /// # Places
 ///
 /// Each waiting row has a *place*, a number that the store gives it and no clock affects. A row's
 /// place is above that of every row that was waiting when its commit began, and one operation's
 /// places rise with its numbers. Places may have gaps, and one that no row holds may be used again.
-/// Rows that a host of the first release writes have places too.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` keeps no outbox",
+    label = "this needs a store that implements `store::Outbox`",
+    note = "`MemoryStore` and the store crates do, and `KeyValueStore` does not"
+)]
 pub trait Outbox: Store {
-    /// Up to `limit` waiting rows whose (id, number) sorts above `after`, in order. Leases and
-    /// delays hide none of them, and failures are not reported. A row set aside is not waiting.
-    ///
-    /// It reserves nothing, so two senders would both send each row. A tracker uses it only if the
-    /// store has no [`lease`](Self::lease).
-    fn pending<'a>(
-        &'a self,
-        kind: &'a str,
-        after: Option<(&'a str, u64)>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Pending>>;
-
-    /// Removes one waiting row, with its lease and its failures. It is no error if the row is
-    /// already gone.
-    ///
-    /// For rows that were [leased](Self::lease), a tracker calls [`settle`](Self::settle) instead,
-    /// which removes many in one call.
-    fn acknowledge<'a>(&'a self, kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()>;
-
-    /// Leases up to `limit` waiting rows to `sender`, oldest first. The default answers `None`:
-    /// the store has no leases, and the caller uses [`pending`](Self::pending).
+    /// Leases up to `limit` waiting rows to `sender`, oldest first.
     ///
     /// Walk the rows in [`Sender::places`] in order of [place](Self#places). On a sender's first
     /// call there is no such range: take one that covers all the rows waiting now, and no higher
@@ -68,10 +48,7 @@ pub trait Outbox: Store {
         kind: &'a str,
         sender: &'a Sender,
         limit: usize,
-    ) -> StoreFuture<'a, Option<Leased>> {
-        let _ = (kind, sender, limit);
-        answer(None)
-    }
+    ) -> StoreFuture<'a, Leased>;
 
     /// Applies each [`Verdict`](super::Verdict) to its row if `sender` holds that row, and answers
     /// for each in order whether it did. All take effect together. No two are for the same row.
@@ -80,52 +57,35 @@ pub trait Outbox: Store {
     /// another sender leases it. The lease's time running out does not by itself end that. The
     /// caller settles an operation's rows in order, and releases all that it has left of them in
     /// one call.
-    ///
-    /// # Errors
-    ///
-    /// By default it fails as [`StoreFault::Other`](crate::StoreFault::Other).
     fn settle<'a>(
         &'a self,
         kind: &'a str,
         sender: &'a Sender,
         settlements: Vec<Settlement>,
-    ) -> StoreFuture<'a, Vec<bool>> {
-        let _ = (kind, sender, settlements);
-        unsupported("lease outbox rows")
-    }
+    ) -> StoreFuture<'a, Vec<bool>>;
 
     /// Up to `limit` rows that were [set aside](super::Verdict::SetAside) and whose (id, number)
-    /// sorts above `after`, in order, with their failures. By default there are none.
+    /// sorts above `after`, in order, with their failures.
     fn list_set_aside<'a>(
         &'a self,
         kind: &'a str,
         after: Option<(&'a str, u64)>,
         limit: usize,
-    ) -> StoreFuture<'a, Vec<Pending>> {
-        let _ = (kind, after, limit);
-        answer(Vec::new())
-    }
+    ) -> StoreFuture<'a, Vec<Pending>>;
 
     /// Makes those of these (id, number) rows that are set aside wait again, with no failures, and
-    /// says how many that was. By default there are none.
+    /// says how many that was.
     ///
     /// They take new places at the back, and their operations' other waiting rows move with them,
     /// so that places still rise with numbers. If a sender holds some of those, the rows put back
     /// take on its lease, so that the operation still has one sender.
-    fn put_back<'a>(&'a self, kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64> {
-        let _ = (kind, rows);
-        answer(0)
-    }
+    fn put_back<'a>(&'a self, kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64>;
 
-    /// Removes those of these (id, number) rows that are set aside, and says how many that was. By
-    /// default there are none.
-    fn discard<'a>(&'a self, kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64> {
-        let _ = (kind, rows);
-        answer(0)
-    }
+    /// Removes those of these (id, number) rows that are set aside, and says how many that was.
+    fn discard<'a>(&'a self, kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64>;
 }
 
-/// An outbox row that has not been acknowledged.
+/// An outbox row that has not been sent.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pending {
     pub(crate) id: String,

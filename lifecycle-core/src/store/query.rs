@@ -2,10 +2,15 @@
 
 use alloc::{string::String, vec::Vec};
 
-use super::{Backlog, Plan, Store, StoreFuture, answer, unsupported};
+use super::{Backlog, Commit, Committed, Plan, Store, StoreFuture};
 use crate::Timestamp;
 
 /// Finds operations by their [`Projection`](super::Projection). Purged ones are never found.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot search, sweep or keep families",
+    label = "this needs a store that implements `store::Query`",
+    note = "`MemoryStore` and the store crates do, and `KeyValueStore` does not"
+)]
 pub trait Query: Store {
     /// Follows a [`Plan`], and gives the time and id of the first `limit` operations that it finds.
     /// The time of an operation's creation is also that of its first log row.
@@ -39,14 +44,11 @@ pub trait Query: Store {
     ) -> StoreFuture<'a, Vec<(Timestamp, String)>>;
 
     /// The [state tags](super::Projection::state_tag) that at least one operation has, in rising
-    /// order, or `None` if the store cannot tell, as by default.
+    /// order.
     ///
     /// It lets a tracker find the operations in a state that their
     /// machine no longer has. Take one step along the index for each tag, not for each operation.
-    fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Vec<u8>>> {
-        let _ = kind;
-        answer(None)
-    }
+    fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Vec<u8>>;
 
     /// Removes up to `limit` tombstones that were [purged](super::Commit::purged_at) before
     /// `before`, and says how many. Fewer than `limit` means that no more can go now. Their ids
@@ -54,22 +56,14 @@ pub trait Query: Store {
     ///
     /// A tombstone stays while its id has [`Outbox`](super::Outbox) rows, waiting or set aside: a
     /// new operation would number its rows from 1 again, and the two would be confused.
-    ///
-    /// # Errors
-    ///
-    /// By default it fails as [`StoreFault::Unsupported`](crate::StoreFault::Unsupported).
     fn drop_tombstones<'a>(
         &'a self,
         kind: &'a str,
         before: Timestamp,
         limit: usize,
-    ) -> StoreFuture<'a, u64> {
-        let _ = (kind, before, limit);
-        unsupported("drop tombstones")
-    }
+    ) -> StoreFuture<'a, u64>;
 
-    /// Up to `limit` conflicts that nobody has dealt with, in order of time and then of id. By
-    /// default there are none.
+    /// Up to `limit` conflicts that nobody has dealt with, in order of time and then of id.
     ///
     /// Such a conflict is a log row whose [action](super::LogRow::action) is `conflict`, and whose
     /// operation has no later row with `conflict`, `amend` or `dismiss`. Give the operation's id
@@ -78,15 +72,16 @@ pub trait Query: Store {
         &'a self,
         kind: &'a str,
         limit: usize,
-    ) -> StoreFuture<'a, Vec<(String, Vec<u8>)>> {
-        let _ = (kind, limit);
-        answer(Vec::new())
-    }
+    ) -> StoreFuture<'a, Vec<(String, Vec<u8>)>>;
 
-    /// Sums up the kind's [`Outbox`](super::Outbox), or gives `None` if the store cannot, as by
-    /// default. It is on this trait because a health report needs only this trait.
-    fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Backlog>> {
-        let _ = kind;
-        answer(None)
-    }
+    /// Sums up the kind's [`Outbox`](super::Outbox). It is on this trait because a health
+    /// report needs only this trait.
+    fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Backlog>;
+
+    /// Like [`commit`](Store::commit), but all of the commits apply or none does.
+    ///
+    /// It is the only way in which children are created: together with the write that counts them in
+    /// their parent. It is on this trait because a family needs sweeps, which finish what a dead host
+    /// began. So a store without this trait has no [children](Store::children).
+    fn commit_together(&self, commits: Vec<Commit>) -> StoreFuture<'_, Committed>;
 }

@@ -38,7 +38,6 @@ pub(super) struct JobType {
 pub(super) struct Settings {
     pub clock: Option<Arc<dyn Clock>>,
     pub hook: Option<Hook>,
-    pub keeps_values_whole: bool,
     pub max_tries: u32,
     #[cfg(feature = "tracing")]
     pub emits_agent_events: bool,
@@ -49,7 +48,6 @@ impl JobType {
         let settings = Settings {
             clock: None,
             hook: None,
-            keeps_values_whole: false,
             max_tries: DEFAULT_MAX_TRIES,
             #[cfg(feature = "tracing")]
             emits_agent_events: false,
@@ -103,9 +101,8 @@ impl JobType {
         &self,
         operation: &mut Untyped,
         stored: &Blobs,
-        keeps_blobs: bool,
     ) -> Option<(Commit, Blobs)> {
-        let splitter = Splitter::new(stored, keeps_blobs && !self.settings.keeps_values_whole);
+        let splitter = Splitter::new(stored);
         let policy = self.descriptor.policy;
         let outbox = Notifying { moves: policy.outbox, conflicts: policy.announce_conflicts };
         let (write, blobs) = operation.changes()?.to_write(splitter, outbox);

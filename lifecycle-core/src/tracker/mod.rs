@@ -135,17 +135,6 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         self
     }
 
-    /// Keeps each operation's job, output and other values in one row however large they are. By
-    /// default large values are stored apart, so that a write need not rewrite them.
-    ///
-    /// Use it while hosts of release 0.1.0 share the store: they cannot read values that are stored
-    /// apart.
-    #[must_use]
-    pub fn with_whole_values(mut self) -> Self {
-        self.untyped.job.settings.keeps_values_whole = true;
-        self
-    }
-
     /// The same tracker on another store, typically one inside the caller's transaction. Pass what
     /// it wrote to [`publish`](Self::publish) once that transaction has committed.
     ///

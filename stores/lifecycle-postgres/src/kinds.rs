@@ -75,9 +75,9 @@ pub(crate) async fn admit(link: impl Link, commits: &[Commit]) -> Result<(), Err
     Ok(())
 }
 
-pub(crate) async fn state_tags(link: impl Link, kind: &str) -> Result<Option<Vec<u8>>, Error> {
+pub(crate) async fn state_tags(link: impl Link, kind: &str) -> Result<Vec<u8>, Error> {
     let rows = link.run(Access::Read, || query(SAMPLES).bind(kind)).await?;
-    rows.iter().filter_map(|row| tag(row).transpose()).collect::<Result<_, _>>().map(Some)
+    rows.iter().filter_map(|row| tag(row).transpose()).collect()
 }
 
 async fn check_and_record<L: Link>(

@@ -14,7 +14,7 @@ use sqlx::{PgPool, Postgres, Transaction};
 use crate::{
     commit, family, kinds,
     link::{Inside, Link, Session},
-    load::{self, Blobs},
+    load,
     outbox::{self, lease, set_aside},
     read, schema, search,
     server::Server,
@@ -145,15 +145,7 @@ impl fmt::Debug for PostgresTransaction<'_> {
 macro_rules! store_methods {
     ($self:ident => $link:expr) => {
         fn load<'a>(&'a $self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
-            Box::pin(load::load($link, kind, ids, Blobs::Attached))
-        }
-
-        fn load_without_blobs<'a>(
-            &'a $self,
-            kind: &'a str,
-            ids: &'a [&'a str],
-        ) -> StoreFuture<'a, Vec<Loaded>> {
-            Box::pin(load::load($link, kind, ids, Blobs::Left))
+            Box::pin(load::load($link, kind, ids))
         }
 
         fn blobs<'a>(
@@ -171,10 +163,6 @@ macro_rules! store_methods {
             ids: &'a [&'a str],
         ) -> StoreFuture<'a, Vec<Option<u64>>> {
             Box::pin(load::versions($link, kind, ids))
-        }
-
-        fn commit_together(&$self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
-            Box::pin(commit::commit_together($link, commits))
         }
 
         fn count_children<'a>(
@@ -212,10 +200,6 @@ macro_rules! store_methods {
             true
         }
 
-        fn keeps_blobs(&$self) -> bool {
-            true
-        }
-
         fn server_time(&$self) -> Option<Timestamp> {
             $link.server().time()
         }
@@ -239,6 +223,10 @@ macro_rules! store_methods {
 macro_rules! impl_query_and_outbox {
     ($store:ty, $self:ident => $link:expr) => {
         impl Query for $store {
+            fn commit_together(&$self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
+                Box::pin(commit::commit_together($link, commits))
+            }
+
             fn due<'a>(
                 &'a $self,
                 kind: &'a str,
@@ -249,7 +237,7 @@ macro_rules! impl_query_and_outbox {
                 Box::pin(read::due($link, kind, until, after, limit))
             }
 
-            fn state_tags<'a>(&'a $self, kind: &'a str) -> StoreFuture<'a, Option<Vec<u8>>> {
+            fn state_tags<'a>(&'a $self, kind: &'a str) -> StoreFuture<'a, Vec<u8>> {
                 Box::pin(kinds::state_tags($link, kind))
             }
 
@@ -287,36 +275,18 @@ macro_rules! impl_query_and_outbox {
                 Box::pin(search::conflicts($link, kind, limit))
             }
 
-            fn backlog<'a>(&'a $self, kind: &'a str) -> StoreFuture<'a, Option<Backlog>> {
+            fn backlog<'a>(&'a $self, kind: &'a str) -> StoreFuture<'a, Backlog> {
                 Box::pin(outbox::backlog($link, kind))
             }
         }
 
         impl Outbox for $store {
-            fn pending<'a>(
-                &'a $self,
-                kind: &'a str,
-                after: Option<(&'a str, u64)>,
-                limit: usize,
-            ) -> StoreFuture<'a, Vec<Pending>> {
-                Box::pin(outbox::pending($link, kind, after, limit))
-            }
-
-            fn acknowledge<'a>(
-                &'a $self,
-                kind: &'a str,
-                id: &'a str,
-                number: u64,
-            ) -> StoreFuture<'a, ()> {
-                Box::pin(outbox::acknowledge($link, kind, id, number))
-            }
-
             fn lease<'a>(
                 &'a $self,
                 kind: &'a str,
                 sender: &'a Sender,
                 limit: usize,
-            ) -> StoreFuture<'a, Option<Leased>> {
+            ) -> StoreFuture<'a, Leased> {
                 Box::pin(lease::lease($link, kind, sender, limit))
             }
 

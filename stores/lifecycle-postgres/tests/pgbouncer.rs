@@ -85,12 +85,6 @@ async fn check(store: &impl FullStore) {
     conformance::check_store(store).await.unwrap();
     conformance::check_query(store).await.unwrap();
     conformance::check_outbox(store).await.unwrap();
-    conformance::check_blobs(store).await.unwrap();
-    conformance::check_machines(store).await.unwrap();
-    conformance::check_leases(store).await.unwrap();
-    conformance::check_tombstones(store).await.unwrap();
-    conformance::check_families(store).await.unwrap();
-    conformance::check_search(store).await.unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
@@ -107,7 +101,6 @@ async fn through_pgbouncer_the_store_conforms() {
         tokio::join!(check(&store), in_transaction);
         let spawn = |task| drop(tokio::spawn(task));
         conformance::check_races(store.clone(), spawn).await.unwrap();
-        conformance::check_blob_races(store.clone(), spawn).await.unwrap();
         conformance::check_lease_races(store, spawn).await.unwrap();
     }
 }

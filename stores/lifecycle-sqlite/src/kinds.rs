@@ -23,9 +23,9 @@ const RECORD: &str = "REPLACE INTO lifecycle_kinds (kind, machine) VALUES (?, ?)
 /// A state's tag and name, and whether it is terminal.
 type StateColumns = (u8, String, bool);
 
-pub(crate) fn state_tags(connection: &Connection, kind: &str) -> Result<Option<Vec<u8>>, Error> {
+pub(crate) fn state_tags(connection: &Connection, kind: &str) -> Result<Vec<u8>, Error> {
     let states = one_in_each_state(connection, kind).map_err(unwritten)?;
-    Ok(Some(states.into_iter().map(|(tag, ..)| tag).collect()))
+    Ok(states.into_iter().map(|(tag, ..)| tag).collect())
 }
 
 /// Records the commit's sort of machine for its kind, unless the kind belongs to the other sort.

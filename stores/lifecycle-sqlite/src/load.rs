@@ -2,33 +2,17 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use lifecycle_core::{
-    Digest, Error,
-    store::{Loaded, attach_blob},
-};
+use lifecycle_core::{Digest, Error, store::Loaded};
 use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
 
 use crate::{atomic::snapshot, fault::unwritten, read::integer};
 
-macro_rules! select_operation {
-    ($has_blobs:literal) => {
-        // `length` reads a value's size without its contents.
-        concat!(
-            "SELECT version, head, coalesce(small_values, ( \
-                SELECT bytes FROM lifecycle_values AS v \
-                WHERE v.operation = o.operation AND length(bytes) <= ?3)), operation, ",
-            $has_blobs,
-            " FROM lifecycle_operations AS o WHERE kind = ?1 AND id = ?2"
-        )
-    };
-}
-
-pub(crate) const PLAIN: &str = select_operation!("0");
-pub(crate) const NOTING_BLOBS: &str = select_operation!(
-    "EXISTS (SELECT 1 FROM lifecycle_blobs AS b WHERE b.operation = o.operation)"
-);
-
-const ALL_BLOBS: &str = "SELECT digest, bytes FROM lifecycle_blobs WHERE operation = ?";
+/// `length` reads a value's size without its contents.
+pub(crate) const OPERATION: &str = "\
+    SELECT version, head, coalesce(small_values, ( \
+        SELECT bytes FROM lifecycle_values AS v \
+        WHERE v.operation = o.operation AND length(bytes) <= ?3)) \
+    FROM lifecycle_operations AS o WHERE kind = ?1 AND id = ?2";
 
 pub(crate) const BLOB: &str = "\
     SELECT bytes FROM lifecycle_blobs WHERE digest = ?3 \
@@ -36,64 +20,45 @@ pub(crate) const BLOB: &str = "\
 
 pub(crate) const TOMBSTONE: &str = "SELECT 1 FROM lifecycle_tombstones WHERE kind = ?1 AND id = ?2";
 
-/// What a load does with an operation's blobs.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Blobs {
-    Attach,
-    Skip,
-}
-
 /// Loads operations. Values that someone deleted come back empty, so that the tracker names that
 /// one operation as unreadable and still has the others.
 pub(crate) fn load(
     connection: &Connection,
     kind: &str,
     ids: &[impl AsRef<str>],
-    blobs: Blobs,
 ) -> Result<Vec<Loaded>, Error> {
-    load_up_to(connection, kind, ids, blobs, None).map_err(unwritten)
+    load_up_to(connection, kind, ids, usize::MAX).map_err(unwritten)
 }
 
-/// Loads operations, unless that fails, or one has more than `max_bytes` of values or has blobs to
-/// attach.
+/// Loads operations, unless that fails, or one has more than `max_bytes` of values.
 pub(crate) fn load_small(
     connection: &Connection,
     kind: &str,
     ids: &[&str],
-    blobs: Blobs,
     max_bytes: usize,
 ) -> Option<Vec<Loaded>> {
     let left_out = |one: &Loaded| matches!(one, Loaded::Found { values, .. } if values.is_empty());
-    let all = load_up_to(connection, kind, ids, blobs, Some(max_bytes)).ok()?;
+    let all = load_up_to(connection, kind, ids, max_bytes).ok()?;
     (!all.iter().any(left_out)).then_some(all)
 }
 
-/// With `max_bytes`, values that are larger or have blobs to attach come back empty.
+/// Values that are larger than `max_bytes` come back empty.
 fn load_up_to(
     connection: &Connection,
     kind: &str,
     ids: &[impl AsRef<str>],
-    blobs: Blobs,
-    max_bytes: Option<usize>,
+    max_bytes: usize,
 ) -> rusqlite::Result<Vec<Loaded>> {
     // One read transaction takes the file locks once, and not once for each id.
     let _snapshot = (ids.len() > 1).then(|| snapshot(connection)).transpose()?;
-    let attaches = blobs == Blobs::Attach;
-    let mut select = connection.prepare_cached(if attaches { NOTING_BLOBS } else { PLAIN })?;
+    let mut select = connection.prepare_cached(OPERATION)?;
     let mut all = Vec::with_capacity(ids.len());
     for id in ids.iter().map(AsRef::as_ref) {
-        let found =
-            select.query_row(params![kind, id, max_bytes.map_or(i64::MAX, integer)], |row| {
-                let mut values = row.get::<_, Option<Vec<u8>>>(2)?.unwrap_or_default();
-                match (row.get(4)?, max_bytes) {
-                    (false, _) => {}
-                    (true, Some(_)) => values.clear(),
-                    // The outer statement is still running, so this reads the same moment.
-                    (true, None) => attach_all(connection, row.get(3)?, &mut values)?,
-                }
-                let version = row.get::<_, i64>(0)?.cast_unsigned();
-                Ok(Loaded::Found { version, head: row.get(1)?, values })
-            });
+        let found = select.query_row(params![kind, id, integer(max_bytes)], |row| {
+            let values = row.get::<_, Option<Vec<u8>>>(2)?.unwrap_or_default();
+            let version = row.get::<_, i64>(0)?.cast_unsigned();
+            Ok(Loaded::Found { version, head: row.get(1)?, values })
+        });
         all.push(match found.optional()? {
             Some(found) => found,
             None if is_purged(connection, kind, id)? => Loaded::Purged,
@@ -101,22 +66,6 @@ fn load_up_to(
         });
     }
     Ok(all)
-}
-
-fn attach_all(
-    connection: &Connection,
-    operation: i64,
-    values: &mut Vec<u8>,
-) -> rusqlite::Result<()> {
-    let mut select = connection.prepare_cached(ALL_BLOBS)?;
-    let mut rows = select.query([operation])?;
-    while let Some(row) = rows.next()? {
-        // A blob with a damaged key is left out, so that only its own operation is unreadable.
-        if let Ok(key) = row.get(0).map(Digest::from_bytes) {
-            attach_blob(values, &key, row.get_ref(1)?.as_blob()?);
-        }
-    }
-    Ok(())
 }
 
 pub(crate) fn blobs(

@@ -5,15 +5,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use lifecycle_core::{
-    Error,
-    store::{Backlog, Leased, Pending, Sender, Settlement, Verdict},
-};
+use lifecycle_core::store::{Backlog, Leased, Pending, Sender, Settlement, Verdict};
 use rusqlite::{Connection, OptionalExtension, params};
 
 use crate::{
     atomic::{execute, snapshot},
-    fault::unwritten,
     read::{integer, message},
 };
 
@@ -86,15 +82,6 @@ const BACKLOG: &str = "\
         (SELECT count(*) FROM lifecycle_leases WHERE kind = ?1 AND tries > 0), \
         (SELECT count(*) FROM lifecycle_set_aside WHERE kind = ?1), min(rowid) \
     FROM lifecycle_outbox INDEXED BY lifecycle_outbox_by_id WHERE kind = ?1";
-
-pub(crate) fn acknowledge(
-    connection: &Connection,
-    kind: &str,
-    id: &str,
-    number: u64,
-) -> Result<(), Error> {
-    execute(connection, REMOVE, params![kind, id, integer(number)]).map_err(unwritten)
-}
 
 pub(crate) fn is_empty(connection: &Connection, kind: &str) -> rusqlite::Result<bool> {
     Ok(!connection

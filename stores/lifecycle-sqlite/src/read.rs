@@ -58,20 +58,14 @@ pub(crate) fn due(
     Scan { sql: sql.into(), params, limit, item }
 }
 
-pub(crate) fn pending(kind: &str, after: Option<(&str, u64)>, limit: usize) -> Scan<Pending> {
-    let sql = "SELECT id, number, bytes FROM lifecycle_outbox INDEXED BY lifecycle_outbox_by_id \
-        WHERE kind = ? AND (id, number) > (?, ?) ORDER BY id, number";
-    let (id, number) = after.unwrap_or_default();
-    let params = vec![text(kind), text(id), integer(number).into()];
-    Scan { sql: sql.into(), params, limit, item: message }
-}
-
 pub(crate) fn set_aside(kind: &str, after: Option<(&str, u64)>, limit: usize) -> Scan<Pending> {
     let sql = "SELECT id, number, bytes, tries, last_error \
         FROM lifecycle_set_aside INDEXED BY lifecycle_set_aside_by_id \
         WHERE kind = ? AND (id, number) > (?, ?) ORDER BY id, number";
     let item = |row: &Row<'_>| Ok(message(row)?.with_failures(row.get(3)?, row.get(4)?));
-    Scan { sql: sql.into(), item, ..pending(kind, after, limit) }
+    let (id, number) = after.unwrap_or_default();
+    let params = vec![text(kind), text(id), integer(number).into()];
+    Scan { sql: sql.into(), params, limit, item }
 }
 
 /// Reads a row that starts with an outbox row's id, number and bytes.
@@ -153,12 +147,10 @@ mod tests {
     fn every_other_read_is_one_index_range() {
         let by_due = "kind=? AND (due_at,id)>(?,?) AND due_at<?";
         assert_searches(due("k", Timestamp::MAX, None, 1), by_due);
-        assert_searches(pending("k", None, 1), "kind=? AND (id,number)>(?,?)");
         assert_searches(log("k", "a", 0, 1), "operation=? AND number>?");
         assert_searches(set_aside("k", None, 1), "kind=? AND (id,number)>(?,?)");
         for (sql, count, key) in [
-            (load::PLAIN, 3, "kind=? AND id=?"),
-            (load::NOTING_BLOBS, 3, "operation=?"),
+            (load::OPERATION, 3, "kind=? AND id=?"),
             (load::BLOB, 3, "operation=? AND digest=?"),
             (family::LIST, 4, "parent_kind=? AND parent_id=? AND (kind,id)>(?,?)"),
             (load::TOMBSTONE, 2, "kind=? AND id=?"),

@@ -20,9 +20,7 @@ use rusqlite::Connection;
 use crate::{
     SqliteOptions, connect, family,
     fault::unwritten,
-    kinds,
-    load::{self, Blobs},
-    outbox,
+    kinds, load, outbox,
     read::{self, Scan},
     search,
     shared::SharedConnection,
@@ -48,9 +46,9 @@ use crate::{
 /// The store has one thread that writes and one that reads. Handing work over costs more than a
 /// small call does, so two things run on the thread that polls them, if they need not wait:
 ///
-/// - a load of up to 8 operations, each with up to 64 KiB of values and no blobs to read, or a look
+/// - a load of up to 8 operations, each with up to 64 KiB of values, or a look
 ///   at whether a child's siblings have ended;
-/// - while no other caller is writing, an acknowledgement or a commit of up to 8 operations and
+/// - while no other caller is writing, a commit of up to 8 operations and
 ///   64 KiB, with its one disk sync.
 ///
 /// Waits for a lock, shared and larger commits, purges, leases, checkpoints, histories, lists and
@@ -122,27 +120,21 @@ impl SqliteStore {
         Ok(Self(Arc::new(Inner { time_limit, writer, reader, spare, warm, inline, path })))
     }
 
-    async fn load_with(
-        &self,
-        kind: &str,
-        ids: &[&str],
-        blobs: Blobs,
-    ) -> Result<Vec<Loaded>, Error> {
-        if let Some(loaded) = self.load_inline(kind, ids, blobs) {
+    async fn load_anywhere(&self, kind: &str, ids: &[&str]) -> Result<Vec<Loaded>, Error> {
+        if let Some(loaded) = self.load_inline(kind, ids) {
             return Ok(loaded);
         }
         let (warm, kind) = (self.0.warm.clone(), kind.to_owned());
         let ids: Vec<String> = ids.iter().map(|&id| id.into()).collect();
         self.on_reader(move |patient| {
-            let load = |connection: &Connection| load::load(connection, &kind, &ids, blobs);
+            let load = |connection: &Connection| load::load(connection, &kind, &ids);
             warm.try_lock().and_then(|warm| load(&warm).ok()).map_or_else(|| load(patient), Ok)
         })
         .await
     }
 
-    fn load_inline(&self, kind: &str, ids: &[&str], blobs: Blobs) -> Option<Vec<Loaded>> {
-        let load =
-            |connection: &Connection| load::load_small(connection, kind, ids, blobs, INLINE_BYTES);
+    fn load_inline(&self, kind: &str, ids: &[&str]) -> Option<Vec<Loaded>> {
+        let load = |connection: &Connection| load::load_small(connection, kind, ids, INLINE_BYTES);
         (ids.len() <= INLINE_OPERATIONS).then(|| self.read_inline(load)).flatten()
     }
 
@@ -195,7 +187,7 @@ impl SqliteStore {
 
 impl Store for SqliteStore {
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
-        Box::pin(self.load_with(kind, ids, Blobs::Attach))
+        Box::pin(self.load_anywhere(kind, ids))
     }
 
     fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
@@ -226,18 +218,6 @@ impl Store for SqliteStore {
         self.0.time_limit
     }
 
-    fn keeps_blobs(&self) -> bool {
-        true
-    }
-
-    fn load_without_blobs<'a>(
-        &'a self,
-        kind: &'a str,
-        ids: &'a [&'a str],
-    ) -> StoreFuture<'a, Vec<Loaded>> {
-        Box::pin(self.load_with(kind, ids, Blobs::Skip))
-    }
-
     fn blobs<'a>(
         &'a self,
         kind: &'a str,
@@ -257,12 +237,6 @@ impl Store for SqliteStore {
         self.read(kind, move |connection, kind| {
             load::versions(connection, kind, &ids).map_err(unwritten)
         })
-    }
-
-    fn commit_together(&self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
-        Box::pin(self.0.writer.write(Size::of(&commits), move |connection| {
-            write::commit_together(connection, &commits)
-        }))
     }
 
     fn count_children<'a>(
@@ -309,6 +283,12 @@ impl Store for SqliteStore {
 }
 
 impl Query for SqliteStore {
+    fn commit_together(&self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
+        Box::pin(self.0.writer.write(Size::of(&commits), move |connection| {
+            write::commit_together(connection, &commits)
+        }))
+    }
+
     fn due<'a>(
         &'a self,
         kind: &'a str,
@@ -319,7 +299,7 @@ impl Query for SqliteStore {
         Box::pin(self.scan(read::due(kind, until, after, limit)))
     }
 
-    fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Vec<u8>>> {
+    fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Vec<u8>> {
         self.read(kind, |connection, kind| kinds::state_tags(connection, kind))
     }
 
@@ -359,46 +339,28 @@ impl Query for SqliteStore {
         self.read(kind, move |connection, kind| search::conflicts(kind, limit).run(connection))
     }
 
-    fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Backlog>> {
-        self.read(kind, |connection, kind| {
-            outbox::backlog(connection, kind).map(Some).map_err(unwritten)
-        })
+    fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Backlog> {
+        self.read(kind, |connection, kind| outbox::backlog(connection, kind).map_err(unwritten))
     }
 }
 
 impl Outbox for SqliteStore {
-    fn pending<'a>(
-        &'a self,
-        kind: &'a str,
-        after: Option<(&'a str, u64)>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Pending>> {
-        Box::pin(self.scan(read::pending(kind, after, limit)))
-    }
-
-    fn acknowledge<'a>(&'a self, kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()> {
-        let (kind, id) = (kind.to_owned(), id.to_owned());
-        Box::pin(self.0.writer.write(Size::Small, move |connection| {
-            outbox::acknowledge(connection, &kind, &id, number)
-        }))
-    }
-
     fn lease<'a>(
         &'a self,
         kind: &'a str,
         sender: &'a Sender,
         limit: usize,
-    ) -> StoreFuture<'a, Option<Leased>> {
+    ) -> StoreFuture<'a, Leased> {
         Box::pin(async move {
             // A sender that polls an empty outbox should not wait for the write lock.
             let is_empty =
                 |db: &Connection, kind: &str| outbox::is_empty(db, kind).map_err(unwritten);
             if sender.places().is_none() && self.read(kind, is_empty).await? {
-                return Ok(Some(Leased::new(Vec::new(), 0..0)));
+                return Ok(Leased::new(Vec::new(), 0..0));
             }
             let sender = sender.clone();
             self.write(kind, move |connection, kind| {
-                outbox::lease(connection, kind, &sender, limit).map(Some).map_err(unwritten)
+                outbox::lease(connection, kind, &sender, limit).map_err(unwritten)
             })
             .await
         })

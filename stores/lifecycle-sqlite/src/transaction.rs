@@ -15,9 +15,7 @@ use crate::{
     atomic::{execute, in_savepoint},
     family,
     fault::{fault, unwritten},
-    kinds,
-    load::{self, Blobs},
-    outbox, read, schema, search, write,
+    kinds, load, outbox, read, schema, search, write,
 };
 
 /// A store inside your own transaction, so that your rows and a transition commit or roll back
@@ -105,7 +103,7 @@ impl<'a> SqliteTransaction<'a> {
 
 impl Store for SqliteTransaction<'_> {
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
-        self.ready(|connection| load::load(connection, kind, ids, Blobs::Attach))
+        self.ready(|connection| load::load(connection, kind, ids))
     }
 
     fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
@@ -130,18 +128,6 @@ impl Store for SqliteTransaction<'_> {
         true
     }
 
-    fn keeps_blobs(&self) -> bool {
-        true
-    }
-
-    fn load_without_blobs<'a>(
-        &'a self,
-        kind: &'a str,
-        ids: &'a [&'a str],
-    ) -> StoreFuture<'a, Vec<Loaded>> {
-        self.ready(|connection| load::load(connection, kind, ids, Blobs::Skip))
-    }
-
     fn blobs<'a>(
         &'a self,
         kind: &'a str,
@@ -149,10 +135,6 @@ impl Store for SqliteTransaction<'_> {
         keys: &'a [Digest],
     ) -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>> {
         self.ready(|connection| load::blobs(connection, kind, id, keys))
-    }
-
-    fn commit_together(&self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
-        self.write(|connection| write::commit_together(connection, &commits))
     }
 
     fn count_children<'a>(
@@ -183,6 +165,10 @@ impl Store for SqliteTransaction<'_> {
 }
 
 impl Query for SqliteTransaction<'_> {
+    fn commit_together(&self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
+        self.write(|connection| write::commit_together(connection, &commits))
+    }
+
     fn due<'a>(
         &'a self,
         kind: &'a str,
@@ -193,7 +179,7 @@ impl Query for SqliteTransaction<'_> {
         self.ready(|connection| read::due(kind, until, after, limit).run(connection))
     }
 
-    fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Vec<u8>>> {
+    fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Vec<u8>> {
         self.ready(|connection| kinds::state_tags(connection, kind))
     }
 
@@ -231,34 +217,19 @@ impl Query for SqliteTransaction<'_> {
         self.ready(|connection| search::conflicts(kind, limit).run(connection))
     }
 
-    fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Backlog>> {
-        self.ready(|connection| outbox::backlog(connection, kind).map(Some).map_err(unwritten))
+    fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Backlog> {
+        self.ready(|connection| outbox::backlog(connection, kind).map_err(unwritten))
     }
 }
 
 impl Outbox for SqliteTransaction<'_> {
-    fn pending<'a>(
-        &'a self,
-        kind: &'a str,
-        after: Option<(&'a str, u64)>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Pending>> {
-        self.ready(|connection| read::pending(kind, after, limit).run(connection))
-    }
-
-    fn acknowledge<'a>(&'a self, kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()> {
-        self.write(|connection| outbox::acknowledge(connection, kind, id, number))
-    }
-
     fn lease<'a>(
         &'a self,
         kind: &'a str,
         sender: &'a Sender,
         limit: usize,
-    ) -> StoreFuture<'a, Option<Leased>> {
-        self.write(|connection| {
-            outbox::lease(connection, kind, sender, limit).map(Some).map_err(unwritten)
-        })
+    ) -> StoreFuture<'a, Leased> {
+        self.write(|connection| outbox::lease(connection, kind, sender, limit).map_err(unwritten))
     }
 
     fn settle<'a>(

@@ -110,7 +110,7 @@ fn a_failure_is_told_while_other_sends_hang(place: &Stored) {
     block_on(mails.create("refused", &Mail, "api")).unwrap();
     beside_a_registry(&mails, Delivery::new(), async |seen| {
         assert_eq!(after_the_hangs(seen).await.0, Seen::Error(ErrorKind::Undelivered));
-        let backlog = mails.backlog().await.unwrap().unwrap();
+        let backlog = mails.backlog().await.unwrap();
         assert!(backlog.failing() <= 1, "it was told only once the others had timed out");
     });
 }

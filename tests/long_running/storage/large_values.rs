@@ -1,15 +1,11 @@
 //! Values that are kept apart, and the cache that saves reading them.
 
-use lifecycle_core::{
-    Effect, ErrorKind, State, Tracker, block_on,
-    store::{Query, Store},
-};
+use lifecycle_core::{Effect, ErrorKind, State, Tracker, block_on, store::Query};
 
 use super::{Large, claimed, metered::Metered, text};
 use crate::{
     jobs::{SECOND, SILENCE},
     place::{ID, Place, Stored},
-    watched::Watched,
 };
 
 scenarios!(stored: [
@@ -18,8 +14,7 @@ scenarios!(stored: [
     the_cache_holds_no_more_than_its_size,
     a_worker_skips_the_read_and_still_sees_another_hosts_write,
     a_purged_operation_does_not_come_back_from_the_cache,
-    a_wrapper_with_only_the_first_methods_shares_large_values,
-    a_tracker_with_whole_values_puts_them_back_together,
+    a_read_that_loses_its_blob_to_a_writer_reads_again,
     values_outlast_a_sweep_a_retry_and_a_restart,
 ]);
 
@@ -132,37 +127,18 @@ fn reuse_an_id<S: Query>(id: &str, here: &Tracker<Large, S>, there: &Tracker<Lar
     });
 }
 
-fn a_wrapper_with_only_the_first_methods_shares_large_values(place: &Stored) {
-    let wrapped = Tracker::new(Watched::new(place.store.clone())).with_clock(place.clock().clone());
-    let direct = place.tracker();
-    block_on(async {
-        let claim = claimed(&direct, ID, &Large(text('j'))).await;
-        for (ours, theirs) in [('a', 'b'), ('c', 'a')] {
-            claim.checkpoint(&wrapped, &text(ours)).await.unwrap();
-            assert_eq!(direct.get(ID).await.unwrap().last_checkpoint().unwrap(), Some(text(ours)));
-            claim.checkpoint(&direct, &text(theirs)).await.unwrap();
-            assert_eq!(
-                wrapped.get(ID).await.unwrap().last_checkpoint().unwrap(),
-                Some(text(theirs))
-            );
-        }
-        claim.complete(&wrapped, text('o')).await.unwrap();
-    });
-    let op = place.read::<Large>();
-    assert_eq!((op.job().unwrap().0, op.output().unwrap()), (text('j'), Some(text('o'))));
-}
-
-fn a_tracker_with_whole_values_puts_them_back_together(place: &Stored) {
-    let row = || {
-        let reports = metered(place);
-        block_on(reports.store().load_without_blobs("report", &[ID])).unwrap();
-        reports.store().take_bytes()
-    };
-    let claim = block_on(claimed(&place.tracker(), ID, &Large(text('j'))));
-    assert!(row() < 1_000);
-    block_on(claim.checkpoint(&place.tracker().with_whole_values(), &"page 1".into())).unwrap();
-    assert!(row() > 100_000);
-    assert_eq!(place.read::<Large>().job().unwrap(), Large(text('j')));
+fn a_read_that_loses_its_blob_to_a_writer_reads_again(place: &Stored) {
+    let (reader, writer) = (metered(place), place.tracker());
+    let claim = block_on(claimed(&writer, ID, &Large(text('j'))));
+    block_on(claim.checkpoint(&writer, &text('a'))).unwrap();
+    // A metered store yields after each load, and so before the blobs are fetched.
+    let mut read = Box::pin(reader.get(ID));
+    while reader.store().take_bytes() == 0 {
+        assert!(futures_util::FutureExt::now_or_never(&mut read).is_none());
+    }
+    block_on(claim.checkpoint(&writer, &text('b'))).unwrap();
+    assert!(block_on(read).unwrap().last_checkpoint().unwrap() == Some(text('b')));
+    assert_eq!(reader.store().take_loads(), 2);
 }
 
 fn values_outlast_a_sweep_a_retry_and_a_restart(place: &Stored) {

@@ -11,6 +11,7 @@ use lifecycle_core::{
 };
 
 use crate::watched::yield_now;
+use crate::wrapper::{Wrapper, impl_store};
 
 pub struct Metered {
     inner: Arc<dyn FullStore>,
@@ -60,7 +61,13 @@ impl Metered {
     }
 }
 
-impl Store for Metered {
+impl_store!(Metered);
+
+impl Wrapper for Metered {
+    fn inner(&self) -> &dyn FullStore {
+        &self.inner
+    }
+
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
         self.read(self.inner.load(kind, ids))
     }
@@ -73,28 +80,6 @@ impl Store for Metered {
             self.bytes.fetch_add(frames + blobs, Relaxed);
         }
         self.inner.commit(commits)
-    }
-
-    fn log<'a>(
-        &'a self,
-        kind: &'a str,
-        id: &'a str,
-        after: u64,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Vec<u8>>> {
-        self.inner.log(kind, id, after, limit)
-    }
-
-    fn keeps_blobs(&self) -> bool {
-        self.inner.keeps_blobs()
-    }
-
-    fn load_without_blobs<'a>(
-        &'a self,
-        kind: &'a str,
-        ids: &'a [&'a str],
-    ) -> StoreFuture<'a, Vec<Loaded>> {
-        self.read(self.inner.load_without_blobs(kind, ids))
     }
 
     fn blobs<'a>(

@@ -95,7 +95,8 @@ fn the_oldest_goes_first_and_a_call_ends_though_writes_keep_coming(place: &Store
             sent.borrow_mut().push((id, entry.number()));
             Ok(())
         };
-        assert_eq!(host.deliver(send).await.unwrap().done(), 6);
+        let one_at_a_time = Delivery::new().concurrency(1);
+        assert_eq!(host.deliver_with(one_at_a_time, send).await.unwrap().done(), 6);
     });
     assert_eq!(sent.take(), [moves_of("z"), moves_of("a")].concat());
 }
@@ -126,7 +127,7 @@ fn a_call_that_is_dropped_keeps_what_it_had_sent(place: &Stored) {
         let send =
             async |_, entry: Entry| if entry.number() < 3 { Ok(()) } else { pending().await };
         let two_are_acknowledged = async {
-            while host.backlog().await.unwrap().unwrap().waiting() > 1 {
+            while host.backlog().await.unwrap().waiting() > 1 {
                 yield_now().await;
             }
         };

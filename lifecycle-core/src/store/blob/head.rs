@@ -37,7 +37,7 @@ impl Splitter<'_> {
     /// Cuts up the machine's sections, which are `head[start..]`. Call it after the values are split.
     pub fn split_sections(&mut self, head: &mut Vec<u8>, start: usize) {
         let longest_whole = if self.next.values.is_some() { SHORTEST_PAGED } else { LARGEST_WHOLE };
-        if !self.may_split || head.len() - start <= longest_whole {
+        if head.len() - start <= longest_whole {
             return;
         }
         let Ok(sections) = sections(Reader(&head[start..])) else { return };

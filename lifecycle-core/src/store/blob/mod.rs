@@ -11,8 +11,7 @@ use alloc::{collections::BTreeMap, sync::Arc, vec::Vec};
 
 use crate::{Digest, base::wire::Unreadable, engine::Slot};
 
-/// Values that take no more than this together stay in their operation's row, where a host of the
-/// first release can read them.
+/// Values that take no more than this together stay in their operation's row.
 const LARGEST_WHOLE: usize = 32 * 1024;
 
 const INCOMPLETE: Unreadable =
@@ -77,8 +76,6 @@ impl Blobs {
 /// Takes an operation apart for a write, and works out which blobs that adds and drops.
 pub(crate) struct Splitter<'a> {
     stored: &'a Blobs,
-    /// Whether the store keeps blobs. If not, everything is written whole.
-    may_split: bool,
     next: Blobs,
     added: Vec<(Digest, Arc<[u8]>)>,
     /// The keys of the blobs that were replaced. Equal bytes share a key, so `finish` drops only
@@ -95,15 +92,9 @@ pub(crate) struct BlobChanges {
 }
 
 impl<'a> Splitter<'a> {
-    pub fn new(stored: &'a Blobs, may_split: bool) -> Self {
+    pub fn new(stored: &'a Blobs) -> Self {
         let next = Blobs { values: stored.values.clone(), head_pages: Vec::new() };
-        Self { stored, may_split, next, added: Vec::new(), displaced: Vec::new() }
-    }
-
-    /// Whether values that are stored as blobs must be written whole, changed or not, since
-    /// splitting is off.
-    pub fn must_rejoin(&self) -> bool {
-        !self.may_split && self.stored.values.is_some()
+        Self { stored, next, added: Vec::new(), displaced: Vec::new() }
     }
 
     /// The blob for these bytes: `stored` if it holds them, and otherwise one to add.
@@ -154,11 +145,18 @@ impl Joiner {
         Self { known, ..Self::default() }
     }
 
-    /// Takes a blob from the store, unless it is damaged.
-    pub fn supply(&mut self, key: Digest, bytes: Arc<[u8]>) {
-        if Digest::of_bytes(&bytes) == key {
+    /// Takes a blob from the store, unless it is damaged. Says whether it did.
+    pub fn supply(&mut self, key: Digest, bytes: Arc<[u8]>) -> bool {
+        let is_sound = Digest::of_bytes(&bytes) == key;
+        if is_sound {
             self.fetched.insert(*key.as_bytes(), bytes);
         }
+        is_sound
+    }
+
+    /// Readies it for another version of the operation, which may name the blobs fetched so far.
+    pub fn start_again(&mut self) {
+        self.found = Blobs::default();
     }
 
     /// The keys to ask the store for, before trying again. Empty if the failure had another cause.

@@ -56,7 +56,7 @@ impl Splitter<'_> {
     pub fn put_values(&mut self, values: &Values, out: &mut Vec<u8>) {
         let (stored, mut next, mut list) =
             (self.stored.values.as_deref(), ValueBlobs::default(), Vec::new());
-        if self.may_split && values.size() > LARGEST_WHOLE {
+        if values.size() > LARGEST_WHOLE {
             let run_of = |(slot, _): &(Slot, Value)| slot.run_of_effects(EFFECTS_IN_A_PAGE);
             let last_run = values.slots().last().and_then(run_of);
             for run in values.slots().chunk_by(|a, b| run_of(a) == run_of(b)) {

@@ -13,7 +13,7 @@ use crate::{
     store::{
         Commit,
         Committed::{Conflict, Written},
-        Detached, Loaded, Store, detach_blobs,
+        Loaded, Store,
     },
 };
 
@@ -42,15 +42,9 @@ impl Kind {
 }
 
 impl<S: Store + ?Sized> sandbox::Sandbox<'_, S> {
-    /// Requires, of every way to read them, that an operation has exactly these blobs.
+    /// Requires that an operation has exactly these blobs.
     pub(super) async fn expect_blobs(&self, id: &str, version: u64, numbers: &[u64]) -> Checked {
-        let (plain, ids) = (self.kind.found(id, version), [id, "absent"]);
-        let loaded = self.store.load_without_blobs(self.kind.0, &ids).await?;
-        same(&format!("{id:?} without its blobs"), loaded, [plain.clone(), Loaded::Missing])?;
-        let mut expected: Vec<_> = numbers.iter().copied().map(blob).collect();
-        expected.sort_by_key(|(key, _)| *key.as_bytes());
-        let whole = take_apart(self.load(id).await?)?;
-        same(&format!("{id:?} and the blobs attached"), whole, (plain, expected))?;
+        same(&format!("{id:?}"), self.load(id).await?, self.kind.found(id, version))?;
         self.expect_chosen(id, numbers).await
     }
 
@@ -61,20 +55,6 @@ impl<S: Store + ?Sized> sandbox::Sandbox<'_, S> {
         let chosen = self.store.blobs(self.kind.0, id, &keys).await?;
         same(&format!("the blobs of {id:?} by key"), chosen, expected)
     }
-}
-
-/// A load without its blobs, and those in order of key.
-type Apart = (Loaded, Vec<(Digest, Arc<[u8]>)>);
-
-fn take_apart(loaded: Loaded) -> Checked<Apart> {
-    let Loaded::Found { version, head, values } = loaded else { return Ok((loaded, Vec::new())) };
-    let Detached { values, mut blobs } = detach_blobs(&values)?;
-    blobs.sort_by_key(|(key, _)| *key.as_bytes());
-    Ok((Loaded::Found { version, head, values: values.into() }, blobs))
-}
-
-pub(super) async fn the_store_says_that_it_keeps_blobs(at: Sandbox<'_>) -> Checked {
-    same("the answer of `keeps_blobs`", at.store.keeps_blobs(), true)
 }
 
 pub(super) async fn blobs_stay_until_they_are_dropped(at: Sandbox<'_>) -> Checked {
@@ -122,8 +102,7 @@ pub(super) async fn any_blob_comes_back(at: Sandbox<'_>) -> Checked {
     let blobs: Vec<_> = keys.iter().copied().zip(contents.map(Arc::from)).collect();
     at.write([at.kind.step_with("a", 1, |write| write.added_blobs = blobs.clone())]).await?;
     let expected: Vec<_> = blobs.iter().map(|(_, bytes)| Some(Arc::clone(bytes))).collect();
-    same("the blobs by key", at.store.blobs(at.kind.0, "a", &keys).await?, expected)?;
-    same("the blobs attached", take_apart(at.load("a").await?)?.1, blobs)
+    same("the blobs by key", at.store.blobs(at.kind.0, "a", &keys).await?, expected)
 }
 
 pub(super) async fn a_conflict_changes_no_blob(at: Sandbox<'_>) -> Checked {
@@ -146,8 +125,6 @@ pub(super) async fn a_purge_drops_every_blob(at: Sandbox<'_>) -> Checked {
     at.write([kind.purge("b", 2), kind.step("next", 1)]).await?;
     for id in ["a", "b"] {
         at.expect_purged(id).await?;
-        let loaded = at.store.load_without_blobs(kind.0, &[id]).await?;
-        same("a purged operation without its blobs", loaded, [Loaded::Purged])?;
         at.expect_chosen(id, &[]).await?;
     }
     at.expect_blobs("next", 1, &[]).await?;
@@ -177,24 +154,26 @@ pub(super) async fn a_session_keeps_blobs_too(at: Sandbox<'_>) -> Checked {
     let Sandbox { store, kind } = at;
     let session = store.session();
     let inside = Sandbox { store: session.as_deref().map_or(store, |session| session), kind };
-    same("a session's answer of `keeps_blobs`", inside.store.keeps_blobs(), true)?;
     inside.write([kind.with_blobs("a", 1, &[1], &[])]).await?;
     inside.refuse("an update of another head", kind.step("a", 2).expecting_head(vec![0])).await?;
     inside.expect_blobs("a", 1, &[1]).await
 }
 
 /// Each version has one blob, with the version's number.
-pub(super) async fn head_and_blobs_are_read_together(crowd: &Crowd<'_>) -> Checked {
+pub(super) async fn head_and_blobs_are_written_together(crowd: &Crowd<'_>) -> Checked {
     let at = crowd.sandbox();
     let kind = at.kind;
     at.write([kind.with_blobs("a", 1, &[1], &[])]).await?;
     let race = crowd.race(|store, _| async move {
         let at = sandbox::Sandbox { store: &*store, kind };
         for _ in 0..ROUNDS {
-            let (Loaded::Found { version, .. }, blobs) = take_apart(at.load("a").await?)? else {
+            let Loaded::Found { version, .. } = at.load("a").await? else {
                 return Err(Flaw::Wrong("an operation was written, but is not found".into()));
             };
-            same(&format!("the blobs attached to version {version}"), blobs, [blob(version)])?;
+            let blobs = store.blobs(kind.0, "a", &[key(version)]).await?;
+            if at.load("a").await? == kind.found("a", version) {
+                same(&format!("the blob of version {version}"), blobs, [Some(blob(version).1)])?;
+            }
             let next = version.saturating_add(1);
             store.commit(vec![kind.with_blobs("a", next, &[next], &[version])]).await?;
         }

@@ -8,10 +8,10 @@ use super::{
 };
 use crate::{
     rules::family::ParentLink,
-    store::{Child, Commit, Committed, Membership, Standing, Store},
+    store::{Child, Commit, Committed, Membership, Query, Standing},
 };
 
-type Sandbox<'a> = sandbox::Sandbox<'a, dyn Store + 'a>;
+type Sandbox<'a> = sandbox::Sandbox<'a, dyn Query + 'a>;
 
 impl Kind {
     /// The link that a child has to the operation `parent` of this kind.

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use super::{
     QueryAndOutbox,
     crowd::Crowd,
-    failure::{Checked, Flaw, same},
+    failure::{Checked, same},
     races::ROUNDS,
     sandbox::{self, NOW},
 };
@@ -55,7 +55,7 @@ impl<S: Outbox + ?Sized> sandbox::Sandbox<'_, S> {
         while rows.is_empty() && !sender.is_done() {
             let before = sender.places();
             let leased = self.store.lease(self.kind.0, sender, limit).await?;
-            rows = sender.advance(leased.ok_or(Flaw::Wrong("the store has no leases".into()))?);
+            rows = sender.advance(leased);
             same("whether a call left the walk where it was", sender.places() == before, false)?;
         }
         same("whether a call gave more rows than asked", rows.len() > limit, false)?;
@@ -120,9 +120,8 @@ impl Sandbox<'_> {
         self.expect_held(sender, verdicts, &vec![true; verdicts.len()]).await
     }
 
-    async fn expect_pending(&self, rows: &[Key<'_>]) -> Checked {
-        let pending = self.store.pending(self.kind.0, None, usize::MAX).await?;
-        same("the waiting rows", keys(&pending), rows)
+    async fn expect_backlog(&self, waiting: u64) -> Checked {
+        same("how many rows wait", self.store.backlog(self.kind.0).await?.waiting, waiting)
     }
 }
 
@@ -142,7 +141,7 @@ pub(super) async fn the_oldest_row_goes_first(at: Sandbox<'_>) -> Checked {
         at.write([late]).await?;
         rows.extend((1..=11).map(|number| ("b", number)));
         at.expect_drained(sender_at(0), limit, &rows).await?;
-        at.expect_pending(&[]).await?;
+        at.expect_backlog(0).await?;
     }
     same("the row leased", other.next_rows(&mut sender_at(0), 5).await?, [other.message(("z", 1))])
 }
@@ -162,7 +161,7 @@ pub(super) async fn an_operation_has_one_sender(at: Sandbox<'_>) -> Checked {
     let mut first = sender_at(0);
     at.expect_leased(&mut first, 1, &[("a", 1)]).await?;
     at.expect_drained(sender_at(0), 9, &[("b", 1), ("b", 2)]).await?;
-    at.expect_pending(&[("a", 1), ("a", 2)]).await?;
+    at.expect_backlog(2).await?;
     at.settle(&first, &[(("a", 1), Verdict::Released)]).await?;
     // Its walk has passed the first row, so it must not send the second.
     at.expect_drained(first, 9, &[]).await?;
@@ -231,21 +230,6 @@ pub(super) async fn a_failure_delays_its_operation(at: Sandbox<'_>) -> Checked {
     same("the rows after the delay", rows, [twice, at.message(("a", 2))])
 }
 
-/// A host of the first release delivers by acknowledging, and knows of neither leases nor delays.
-pub(super) async fn an_acknowledgement_ends_a_lease_and_a_delay(at: Sandbox<'_>) -> Checked {
-    at.add(&[("a", 1), ("b", 1), ("a", 2), ("b", 2)]).await?;
-    let mut sender = sender_at(0);
-    at.expect_leased(&mut sender, 2, &[("a", 1), ("b", 1)]).await?;
-    at.settle(&sender, &[(("a", 1), failed("down", 999))]).await?;
-    at.expect_pending(&[("a", 1), ("a", 2), ("b", 1), ("b", 2)]).await?;
-    for id in ["a", "b"] {
-        at.store.acknowledge(at.kind.0, id, 1).await?;
-    }
-    at.expect_held(&sender, &[(("b", 1), failed("down", 999))], &[false]).await?;
-    let rows = at.next_rows(&mut sender_at(0), 9).await?;
-    same("the rows behind them", rows, [("a", 2), ("b", 2)].map(|key| at.message(key)))
-}
-
 pub(super) async fn a_row_set_aside_holds_nothing_up(at: Sandbox<'_>) -> Checked {
     let Sandbox { store, kind } = at;
     at.add(&[("b", 1), ("B", 1), ("b", 2), ("b", 3)]).await?;
@@ -255,7 +239,7 @@ pub(super) async fn a_row_set_aside_holds_nothing_up(at: Sandbox<'_>) -> Checked
     let (mut sender, rows) = (sender_at(0), [("b", 1), ("B", 1), ("b", 2)]);
     at.expect_leased(&mut sender, 3, &rows).await?;
     at.settle(&sender, &rows.map(|key| (key, set_aside("last")))).await?;
-    at.expect_pending(&[("b", 3)]).await?;
+    at.expect_backlog(1).await?;
 
     let all = [(("B", 1), 1), (("b", 1), 2), (("b", 2), 1)]
         .map(|(key, tries)| at.message(key).with_failures(tries, Some("last".into())));
@@ -289,16 +273,15 @@ pub(super) async fn a_row_put_back_goes_first_in_its_operation(at: Sandbox<'_>) 
 pub(super) async fn the_backlog_is_summed_up(at: Sandbox<'_>) -> Checked {
     let Sandbox { store, kind } = at;
     at.neighbour("a").add(&[("a", 1)]).await?;
-    same("an empty backlog", store.backlog(kind.0).await?, Some(Backlog::default()))?;
+    same("an empty backlog", store.backlog(kind.0).await?, Backlog::default())?;
     at.add(&[("y", 1), ("z", 1), ("b", 1), ("c", 1), ("a", 1), ("z", 2)]).await?;
     let mut sender = sender_at(0);
     at.expect_leased(&mut sender, 4, &[("y", 1), ("z", 1), ("b", 1), ("c", 1)]).await?;
-    let verdicts = [("y", set_aside("no")), ("z", failed("no", 9)), ("b", failed("no", 9))];
+    let verdicts = [("y", set_aside("no")), ("z", failed("no", 9)), ("b", Verdict::Sent)];
     at.settle(&sender, &verdicts.map(|(id, verdict)| ((id, 1), verdict))).await?;
-    store.acknowledge(kind.0, "b", 1).await?;
     let oldest = Some(at.message(("z", 1)));
     let expected = Backlog { waiting: 4, failing: 1, set_aside: 1, oldest };
-    same("the backlog", store.backlog(kind.0).await?, Some(expected))
+    same("the backlog", store.backlog(kind.0).await?, expected)
 }
 
 pub(super) async fn racing_senders_send_each_row_once_in_order(

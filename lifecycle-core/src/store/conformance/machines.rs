@@ -49,7 +49,7 @@ impl Sandbox<'_> {
     }
 
     async fn expect_tags(&self, tags: &[u8]) -> Checked {
-        same("the tags in use", self.store.state_tags(self.kind.0).await?, Some(tags.to_vec()))
+        same("the tags in use", self.store.state_tags(self.kind.0).await?, tags)
     }
 }
 

@@ -3,9 +3,6 @@
 //! Call [`check_store`] and [`check_races`] on any store, and [`check_query`] and [`check_outbox`]
 //! if it has those. They run on any runtime, and each returns the first [`Failure`].
 //!
-//! The other functions check the traits' provided methods, and fail on a store that leaves those
-//! at their defaults. Call the ones for what your store implements.
-//!
 //! ```
 //! use lifecycle_core::{MemoryStore, block_on, conformance};
 //!
@@ -61,10 +58,7 @@ macro_rules! run {
     };
 }
 
-/// Checks [`Store`]: versions, batches, logs, tombstones, large values and odd text.
-///
-/// It covers the required methods. For the provided ones, see [`check_blobs`] and
-/// [`check_families`].
+/// Checks [`Store`]: versions, heads, batches, logs, tombstones, blobs and odd text.
 ///
 /// The store may be one that is not `Sync`, or one inside a transaction. The largest value written
 /// is 1 MiB, and the longest log has 300 rows.
@@ -89,13 +83,21 @@ pub async fn check_store<S: Store + ?Sized>(store: &S) -> Result<(), Failure> {
         extreme_columns_are_accepted,
         a_session_is_the_same_store,
     );
+    run!(blobs on Sandbox::new(store) =>
+        blobs_stay_until_they_are_dropped,
+        blobs_belong_to_one_operation,
+        any_blob_comes_back,
+        a_conflict_changes_no_blob,
+        a_purge_drops_every_blob,
+        only_the_expected_head_is_replaced,
+        a_session_keeps_blobs_too,
+    );
     run!(tracked on store => an_operation_comes_back_whole, nul_is_refused);
     Ok(())
 }
 
-/// Checks [`Query`]: searches by one column or reference, counts, due times, byte order and paging.
-///
-/// For the provided methods, see [`check_search`], [`check_machines`] and [`check_tombstones`].
+/// Checks [`Query`]: searches, counts, due times, conflicts, families, and that a kind is kept to one
+/// [sort of machine](crate::store::Commit::machine_sort).
 ///
 /// # Errors
 ///
@@ -112,24 +114,62 @@ pub async fn check_query<S: Query + ?Sized>(store: &S) -> Result<(), Failure> {
         purged_operations_are_not_found,
         queries_keep_kinds_apart,
     );
+    run!(machines on Sandbox::new(store) =>
+        tags_in_use_are_listed,
+        the_second_sort_of_machine_is_refused,
+        rows_of_the_first_release_show_their_sort,
+        open_work_of_the_other_sort_is_not_purged,
+    );
+    run!(families on Sandbox::new(store) =>
+        all_commits_apply_or_none,
+        counts_follow_the_last_write,
+        counts_keep_parents_and_rounds_apart,
+        children_are_paged_in_byte_order,
+        a_row_outlasts_its_child_and_goes_with_its_parent,
+        an_abandoned_child_counts_as_canceled,
+    );
+    run!(search on Sandbox::new(store) =>
+        pages_go_by_time_and_then_id,
+        every_pair_of_conditions_combines,
+        ready_work_goes_by_when_it_became_ready,
+        a_conflict_is_listed_until_it_is_dealt_with,
+        purged_operations_are_not_searched,
+        a_purged_child_is_not_searched,
+        versions_answer_in_the_order_asked,
+    );
     Ok(())
 }
 
-/// Checks [`Outbox`]: what is copied, order, paging and acknowledgement.
-///
-/// For the provided methods, see [`check_leases`].
+/// Checks [`Outbox`]: what is copied, order, leases, failures, setting aside and the backlog.
+/// It also checks [`Query::drop_tombstones`], which must heed the outbox.
 ///
 /// # Errors
 ///
 /// The first check that fails.
-pub async fn check_outbox<S: Outbox + ?Sized>(store: &S) -> Result<(), Failure> {
-    let store: &dyn Outbox = &store;
+pub async fn check_outbox<S: Query + Outbox + ?Sized>(store: &S) -> Result<(), Failure> {
+    let store: &dyn QueryAndOutbox = &store;
     run!(outbox on Sandbox::new(store) =>
         only_marked_rows_wait,
-        waiting_rows_are_paged_in_order,
-        acknowledging_removes_one_row,
+        any_text_names_a_row,
+        sending_removes_one_row,
         a_conflict_notifies_nobody,
         waiting_rows_outlive_a_purge,
+    );
+    run!(leases on Sandbox::new(store) =>
+        the_oldest_row_goes_first,
+        a_walk_ends_with_what_was_waiting,
+        an_operation_has_one_sender,
+        a_lease_ends_unless_it_is_renewed,
+        only_the_holder_settles_a_row,
+        a_failure_delays_its_operation,
+        a_row_set_aside_holds_nothing_up,
+        a_row_put_back_goes_first_in_its_operation,
+        the_backlog_is_summed_up,
+    );
+    run!(tombstones on Sandbox::new(store) =>
+        old_tombstones_go_in_batches,
+        a_freed_id_inherits_nothing,
+        undelivered_rows_keep_a_tombstone,
     );
     Ok(())
 }
@@ -140,7 +180,7 @@ pub async fn check_outbox<S: Outbox + ?Sized>(store: &S) -> Result<(), Failure> 
 /// `|task| { tokio::spawn(task); }`, or `|task| { std::thread::spawn(|| block_on(task)); }` for a
 /// store that needs no runtime. Four tasks run at a time.
 ///
-/// A store with blobs or leases should also pass [`check_blob_races`] or [`check_lease_races`].
+/// A store with an outbox should also pass [`check_lease_races`].
 ///
 /// # Errors
 ///
@@ -157,136 +197,8 @@ where
         crossing_batches_finish,
         a_purge_or_an_update_wins,
     );
+    run!(blobs on crowd => head_and_blobs_are_written_together);
     run!(tracked on crowd => one_claim_wins);
-    Ok(())
-}
-
-/// Checks all that [`Store::keeps_blobs`] promises: adding, dropping and reading blobs, and
-/// comparing heads. The largest blob written is 1 MiB.
-///
-/// # Errors
-///
-/// The first check that fails.
-pub async fn check_blobs<S: Store + ?Sized>(store: &S) -> Result<(), Failure> {
-    let store: &dyn Store = &store;
-    run!(blobs on Sandbox::new(store) =>
-        the_store_says_that_it_keeps_blobs,
-        blobs_stay_until_they_are_dropped,
-        blobs_belong_to_one_operation,
-        any_blob_comes_back,
-        a_conflict_changes_no_blob,
-        a_purge_drops_every_blob,
-        only_the_expected_head_is_replaced,
-        a_session_keeps_blobs_too,
-    );
-    Ok(())
-}
-
-/// Checks [`Query::state_tags`], and that a kind is kept to one
-/// [sort of machine](crate::store::Commit::machine_sort).
-///
-/// # Errors
-///
-/// The first check that fails.
-pub async fn check_machines<S: Query + ?Sized>(store: &S) -> Result<(), Failure> {
-    let store: &dyn Query = &store;
-    run!(machines on Sandbox::new(store) =>
-        tags_in_use_are_listed,
-        the_second_sort_of_machine_is_refused,
-        rows_of_the_first_release_show_their_sort,
-        open_work_of_the_other_sort_is_not_purged,
-    );
-    Ok(())
-}
-
-/// Checks [`Outbox::lease`], the methods that go with it, and [`Query::backlog`].
-///
-/// # Errors
-///
-/// The first check that fails.
-pub async fn check_leases<S: Query + Outbox + ?Sized>(store: &S) -> Result<(), Failure> {
-    let store: &dyn QueryAndOutbox = &store;
-    run!(leases on Sandbox::new(store) =>
-        the_oldest_row_goes_first,
-        a_walk_ends_with_what_was_waiting,
-        an_operation_has_one_sender,
-        a_lease_ends_unless_it_is_renewed,
-        only_the_holder_settles_a_row,
-        a_failure_delays_its_operation,
-        an_acknowledgement_ends_a_lease_and_a_delay,
-        a_row_set_aside_holds_nothing_up,
-        a_row_put_back_goes_first_in_its_operation,
-        the_backlog_is_summed_up,
-    );
-    Ok(())
-}
-
-/// Checks [`Query::drop_tombstones`], and that an id is free afterwards. If the store has leases or
-/// blobs, it checks what becomes of those too.
-///
-/// # Errors
-///
-/// The first check that fails.
-pub async fn check_tombstones<S: Query + Outbox + ?Sized>(store: &S) -> Result<(), Failure> {
-    let store: &dyn QueryAndOutbox = &store;
-    run!(tombstones on Sandbox::new(store) =>
-        old_tombstones_go_in_batches,
-        a_freed_id_inherits_nothing,
-        undelivered_rows_keep_a_tombstone,
-    );
-    Ok(())
-}
-
-/// Checks what families need: [`Store::commit_together`], [`Store::count_children`],
-/// [`Store::has_open_child`], [`Store::children`] and [`Store::abandon_child`].
-///
-/// # Errors
-///
-/// The first check that fails.
-pub async fn check_families<S: Store + ?Sized>(store: &S) -> Result<(), Failure> {
-    let store: &dyn Store = &store;
-    run!(families on Sandbox::new(store) =>
-        all_commits_apply_or_none,
-        counts_follow_the_last_write,
-        counts_keep_parents_and_rounds_apart,
-        children_are_paged_in_byte_order,
-        a_row_outlasts_its_child_and_goes_with_its_parent,
-        an_abandoned_child_counts_as_canceled,
-    );
-    Ok(())
-}
-
-/// Checks [`Query::search`], [`Query::count_by_state`] and [`Query::conflicts`], and the
-/// [versions](Store::versions) that watchers poll. The store must [keep families](check_families).
-///
-/// # Errors
-///
-/// The first check that fails.
-pub async fn check_search<S: Query + ?Sized>(store: &S) -> Result<(), Failure> {
-    let store: &dyn Query = &store;
-    run!(search on Sandbox::new(store) =>
-        pages_go_by_time_and_then_id,
-        every_pair_of_conditions_combines,
-        ready_work_goes_by_when_it_became_ready,
-        a_conflict_is_listed_until_it_is_dealt_with,
-        purged_operations_are_not_searched,
-        a_purged_child_is_not_searched,
-        versions_answer_in_the_order_asked,
-    );
-    Ok(())
-}
-
-/// Races readers against writers that replace blobs. `spawn` is as for [`check_races`].
-///
-/// # Errors
-///
-/// The first check that fails.
-pub async fn check_blob_races<S>(store: S, spawn: impl Fn(Task) + Sync) -> Result<(), Failure>
-where
-    S: Store + Send + Sync + 'static,
-{
-    let crowd: &Crowd<'_> = &Crowd::new(Arc::new(store), &spawn);
-    run!(blobs on crowd => head_and_blobs_are_read_together);
     Ok(())
 }
 

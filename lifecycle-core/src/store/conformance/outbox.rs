@@ -1,14 +1,15 @@
 //! The checks of `Outbox`.
 
-use alloc::{format, vec::Vec};
+use alloc::{vec, vec::Vec};
 
 use super::{
+    QueryAndOutbox,
     failure::{Checked, same},
-    sandbox::{self, odd_ids},
+    sandbox::{self, NOW, odd_ids},
 };
-use crate::store::{Commit, LogRow, Outbox, Pending};
+use crate::store::{Commit, LogRow, Pending, Sender, Settlement, Verdict};
 
-type Sandbox<'a> = sandbox::Sandbox<'a, dyn Outbox + 'a>;
+type Sandbox<'a> = sandbox::Sandbox<'a, dyn QueryAndOutbox + 'a>;
 
 impl Sandbox<'_> {
     /// The commit that writes `version` with these log rows, all marked.
@@ -22,7 +23,30 @@ impl Sandbox<'_> {
 
     async fn expect_waiting(&self, rows: &[(&str, u64)]) -> Checked {
         let expected: Vec<_> = rows.iter().map(|row| self.pending(row)).collect();
-        same("the waiting rows", self.store.pending(self.kind.0, None, usize::MAX).await?, expected)
+        let (_, mut waiting) = self.waiting().await?;
+        waiting.sort_by(|a, b| (a.id(), a.number()).cmp(&(b.id(), b.number())));
+        same("the waiting rows", waiting, expected)
+    }
+
+    /// Takes every row, under a lease that ends at once.
+    async fn waiting(&self) -> Checked<(Sender, Vec<Pending>)> {
+        let (mut sender, mut all) = (Sender::new(NOW, NOW), Vec::new());
+        loop {
+            let rows = self.next_rows(&mut sender, 1000).await?;
+            if rows.is_empty() {
+                return Ok((sender, all));
+            }
+            all.extend(rows);
+        }
+    }
+
+    /// Gives a verdict on an operation's first waiting row.
+    pub(super) async fn settle_first(&self, id: &str, verdict: Verdict) -> Checked {
+        let (sender, rows) = self.waiting().await?;
+        let first = rows.iter().filter(|row| row.id() == id).min_by_key(|row| row.number());
+        let settlements = Vec::from_iter(first.map(|row| Settlement::new(row, verdict)));
+        let held = self.store.settle(self.kind.0, &sender, settlements).await?;
+        same("whether a row that was just leased is held", held, vec![true])
     }
 }
 
@@ -37,39 +61,28 @@ pub(super) async fn only_marked_rows_wait(at: Sandbox<'_>) -> Checked {
     at.write([mixed]).await?;
     at.write([kind.step("b", 1), at.notifying("c", 1, [1])]).await?;
     at.expect_waiting(&[("a", 3), ("c", 1)]).await?;
-    // Reading takes nothing away.
+    // A lease takes nothing away.
     at.expect_waiting(&[("a", 3), ("c", 1)]).await
 }
 
-pub(super) async fn waiting_rows_are_paged_in_order(at: Sandbox<'_>) -> Checked {
-    let Sandbox { store, kind } = at;
+pub(super) async fn any_text_names_a_row(at: Sandbox<'_>) -> Checked {
     let ids = odd_ids();
     at.write(ids.iter().map(|id| at.notifying(id, 1, [1])).collect::<Vec<_>>()).await?;
     at.write([at.notifying("a", 2, 2..=12)]).await?;
     let firsts = ids.iter().map(|id| (id.as_str(), 1));
     let mut all: Vec<_> = firsts.chain((2..=12).map(|number| ("a", number))).collect();
     all.sort_unstable();
-    at.expect_waiting(&all).await?;
-    for after in all.iter().copied().chain([("a", 0), ("a", u64::MAX), ("aa", 1)]) {
-        let page = all.iter().filter(|row| **row > after).take(3);
-        let expected: Vec<_> = page.map(|row| at.pending(row)).collect();
-        let what = format!("up to 3 waiting rows after {after:?}");
-        same(&what, store.pending(kind.0, Some(after), 3).await?, expected)?;
-    }
-    same("the rows in a page of none", store.pending(kind.0, None, 0).await?.len(), 0)
+    at.expect_waiting(&all).await
 }
 
-pub(super) async fn acknowledging_removes_one_row(at: Sandbox<'_>) -> Checked {
-    let Sandbox { store, kind } = at;
+pub(super) async fn sending_removes_one_row(at: Sandbox<'_>) -> Checked {
     let other = at.neighbour("a");
     at.write([at.notifying("%", 1, 1..=3), at.notifying("b", 1, 1..=2)]).await?;
     at.write([other.notifying("%", 1, 1..=2)]).await?;
-    for (id, number) in [("%", 2), ("%", 2), ("%", 9), ("missing", 1)] {
-        store.acknowledge(kind.0, id, number).await?;
-    }
-    at.expect_waiting(&[("%", 1), ("%", 3), ("b", 1), ("b", 2)]).await?;
+    at.settle_first("%", Verdict::Sent).await?;
+    at.expect_waiting(&[("%", 2), ("%", 3), ("b", 1), ("b", 2)]).await?;
     other.expect_waiting(&[("%", 1), ("%", 2)]).await?;
-    same("the log rows after an acknowledgement", at.log("%").await?.len(), 3)
+    same("the log rows after a send", at.log("%").await?.len(), 3)
 }
 
 pub(super) async fn a_conflict_notifies_nobody(at: Sandbox<'_>) -> Checked {
@@ -85,6 +98,6 @@ pub(super) async fn waiting_rows_outlive_a_purge(at: Sandbox<'_>) -> Checked {
     at.write([at.notifying("a", 1, 1..=2)]).await?;
     at.write([at.kind.purge("a", 2)]).await?;
     at.expect_waiting(&[("a", 1), ("a", 2)]).await?;
-    at.store.acknowledge(at.kind.0, "a", 1).await?;
+    at.settle_first("a", Verdict::Sent).await?;
     at.expect_waiting(&[("a", 2)]).await
 }

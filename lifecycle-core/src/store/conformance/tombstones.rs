@@ -1,6 +1,6 @@
 //! The checks of dropping tombstones.
 
-use alloc::{format, vec};
+use alloc::format;
 use core::time::Duration;
 
 use super::{
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Timestamp,
-    store::{Condition, Order, Plan, Sender, Settlement, Verdict},
+    store::{Condition, Order, Plan, Verdict},
 };
 
 type Sandbox<'a> = sandbox::Sandbox<'a, dyn QueryAndOutbox + 'a>;
@@ -52,8 +52,7 @@ pub(super) async fn a_freed_id_inherits_nothing(at: Sandbox<'_>) -> Checked {
     let Sandbox { store, kind } = at;
     let linked = kind.step_with("a", 1, |write| write.references.push(("x".into(), "1".into())));
     at.write([linked]).await?;
-    let blobs: &[u64] = if store.keeps_blobs() { &[1] } else { &[] };
-    at.write([kind.with_blobs("a", 2, blobs, &[])]).await?;
+    at.write([kind.with_blobs("a", 2, &[1], &[])]).await?;
     at.write([kind.purge("a", 3).purging_at(NOW)]).await?;
     at.expect_dropped(Timestamp::MAX, 1, 1).await?;
 
@@ -80,20 +79,11 @@ pub(super) async fn undelivered_rows_keep_a_tombstone(at: Sandbox<'_>) -> Checke
     // The one that must stay is older, and must not use up the batch.
     at.expect_dropped(Timestamp::MAX, 1, 1).await?;
     at.expect_purged("a").await?;
-    store.acknowledge(kind.0, "a", 1).await?;
+    at.settle_first("a", Verdict::Sent).await?;
     at.expect_dropped(Timestamp::MAX, 1, 0).await?;
-
-    let mut sender = Sender::new(NOW, Timestamp::MAX);
-    if store.lease(kind.0, &sender, 0).await?.is_some() {
-        let verdict = Verdict::SetAside { error: "refused".into() };
-        for row in at.next_rows(&mut sender, 1).await? {
-            store.settle(kind.0, &sender, vec![Settlement::new(&row, verdict.clone())]).await?;
-        }
-        at.expect_dropped(Timestamp::MAX, 1, 0).await?;
-        store.discard(kind.0, &[("a", 2)]).await?;
-    } else {
-        store.acknowledge(kind.0, "a", 2).await?;
-    }
+    at.settle_first("a", Verdict::SetAside { error: "refused".into() }).await?;
+    at.expect_dropped(Timestamp::MAX, 1, 0).await?;
+    store.discard(kind.0, &[("a", 2)]).await?;
     at.expect_dropped(Timestamp::MAX, 1, 1).await?;
     at.write([kind.notifying("a", 1, 1..=2)]).await
 }

@@ -10,11 +10,7 @@ use alloc::{boxed::Box, collections::BTreeMap, string::String, sync::Arc, vec::V
 use core::{fmt, ops::Bound};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use self::{
-    families::Families,
-    search::Searchable,
-    table::{Row, Table},
-};
+use self::{families::Families, search::Searchable, table::Table};
 use super::{
     Backlog, Child, Commit, Committed, Leased, Loaded, Outbox, Pending, Plan, Query, Sender,
     Settlement, Standing, Store, StoreFuture,
@@ -112,7 +108,7 @@ impl fmt::Debug for MemoryStore {
 
 impl Store for MemoryStore {
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
-        self.on_table(kind, |table| ids.iter().map(|id| table.load(id, Row::with_blobs)).collect())
+        self.on_table(kind, |table| ids.iter().map(|id| table.load(id)).collect())
     }
 
     fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
@@ -120,18 +116,6 @@ impl Store for MemoryStore {
             let mut tables = self.lock();
             tables.admit(&commits)?;
             Ok(commits.into_iter().map(|commit| tables.apply(commit)).collect())
-        })
-    }
-
-    fn commit_together(&self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
-        Box::pin(async move {
-            let mut tables = self.lock();
-            tables.admit(&commits)?;
-            if !commits.iter().all(|commit| tables.would_apply(commit)) {
-                return Ok(Committed::Conflict);
-            }
-            commits.into_iter().for_each(|commit| _ = tables.apply(commit));
-            Ok(Committed::Written)
         })
     }
 
@@ -185,20 +169,6 @@ impl Store for MemoryStore {
         true
     }
 
-    fn keeps_blobs(&self) -> bool {
-        true
-    }
-
-    fn load_without_blobs<'a>(
-        &'a self,
-        kind: &'a str,
-        ids: &'a [&'a str],
-    ) -> StoreFuture<'a, Vec<Loaded>> {
-        self.on_table(kind, |table| {
-            ids.iter().map(|id| table.load(id, Row::without_blobs)).collect()
-        })
-    }
-
     fn blobs<'a>(
         &'a self,
         kind: &'a str,
@@ -210,6 +180,18 @@ impl Store for MemoryStore {
 }
 
 impl Query for MemoryStore {
+    fn commit_together(&self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
+        Box::pin(async move {
+            let mut tables = self.lock();
+            tables.admit(&commits)?;
+            if !commits.iter().all(|commit| tables.would_apply(commit)) {
+                return Ok(Committed::Conflict);
+            }
+            commits.into_iter().for_each(|commit| _ = tables.apply(commit));
+            Ok(Committed::Written)
+        })
+    }
+
     fn due<'a>(
         &'a self,
         kind: &'a str,
@@ -223,8 +205,8 @@ impl Query for MemoryStore {
         })
     }
 
-    fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Vec<u8>>> {
-        self.on_table(kind, |table| Some(table.states().map(|(tag, ..)| tag).collect()))
+    fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Vec<u8>> {
+        self.on_table(kind, |table| table.states().map(|(tag, ..)| tag).collect())
     }
 
     fn drop_tombstones<'a>(
@@ -261,32 +243,19 @@ impl Query for MemoryStore {
         self.searching(kind, move |all| all.conflicts(limit))
     }
 
-    fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Backlog>> {
-        self.on_table(kind, |table| Some(table.outbox.backlog()))
+    fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Backlog> {
+        self.on_table(kind, |table| table.outbox.backlog())
     }
 }
 
 impl Outbox for MemoryStore {
-    fn pending<'a>(
-        &'a self,
-        kind: &'a str,
-        after: Option<(&'a str, u64)>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Pending>> {
-        self.on_table(kind, move |table| table.outbox.pending(after, limit))
-    }
-
-    fn acknowledge<'a>(&'a self, kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()> {
-        self.on_table(kind, move |table| table.outbox.acknowledge(id, number))
-    }
-
     fn lease<'a>(
         &'a self,
         kind: &'a str,
         sender: &'a Sender,
         limit: usize,
-    ) -> StoreFuture<'a, Option<Leased>> {
-        self.on_table(kind, move |table| Some(table.outbox.lease(sender, limit)))
+    ) -> StoreFuture<'a, Leased> {
+        self.on_table(kind, move |table| table.outbox.lease(sender, limit))
     }
 
     fn settle<'a>(

@@ -77,15 +77,6 @@ impl Queue {
         self.waiting.range(rows_of(id)).chain(self.set_aside.range(rows_of(id))).next().is_some()
     }
 
-    pub fn pending(&self, after: Option<(&str, u64)>, limit: usize) -> Vec<Pending> {
-        let rest = self.waiting.range(above(after.map(key)));
-        rest.take(limit).map(|(key, message)| message.plain(key)).collect()
-    }
-
-    pub fn acknowledge(&mut self, id: &str, number: u64) {
-        self.take(&key((id, number)));
-    }
-
     pub fn lease(&mut self, sender: &Sender, limit: usize) -> Leased {
         let mut rest = sender.places().unwrap_or(0..self.next_place);
         let (mut rows, mut last_given) = (Vec::new(), HashMap::new());

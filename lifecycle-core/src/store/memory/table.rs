@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Action, Digest, Error, Timestamp,
-    store::{Commit, Committed, Loaded, MachineSort, Projection, attach_blob},
+    store::{Commit, Committed, Loaded, MachineSort, Projection},
 };
 
 /// The operations of one kind.
@@ -47,18 +47,6 @@ pub(super) struct Row {
 }
 
 impl Row {
-    pub fn without_blobs(&self) -> Loaded {
-        self.found(self.values.clone())
-    }
-
-    pub fn with_blobs(&self) -> Loaded {
-        let mut values = self.values.clone();
-        for (key, bytes) in &self.blobs {
-            attach_blob(&mut values, &Digest::from_bytes(*key), bytes);
-        }
-        self.found(values)
-    }
-
     pub fn blob(&self, key: &Digest) -> Option<Arc<[u8]>> {
         self.blobs.get(key.as_bytes()).cloned()
     }
@@ -78,8 +66,12 @@ impl Row {
         self.projection.as_ref().map(places).unwrap_or_default()
     }
 
-    fn found(&self, values: Vec<u8>) -> Loaded {
-        Loaded::Found { version: self.version, head: self.head.clone(), values }
+    fn found(&self) -> Loaded {
+        Loaded::Found {
+            version: self.version,
+            head: self.head.clone(),
+            values: self.values.clone(),
+        }
     }
 
     fn is_expected_by(&self, commit: &Commit) -> bool {
@@ -93,8 +85,10 @@ impl Table {
         self.rows.get(id)?.as_ref()
     }
 
-    pub fn load(&self, id: &str, read: fn(&Row) -> Loaded) -> Loaded {
-        self.rows.get(id).map_or(Loaded::Missing, |row| row.as_ref().map_or(Loaded::Purged, read))
+    pub fn load(&self, id: &str) -> Loaded {
+        self.rows
+            .get(id)
+            .map_or(Loaded::Missing, |row| row.as_ref().map_or(Loaded::Purged, Row::found))
     }
 
     /// The state of one operation for each tag in use.

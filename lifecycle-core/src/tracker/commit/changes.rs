@@ -77,8 +77,7 @@ impl ChangeSet<'_> {
     /// What a store is to write, and the blobs that it then has.
     pub fn to_write(self, mut blobs: Splitter<'_>, outbox: Notifying) -> (Write, Blobs) {
         let (engine, baseline) = (self.0.engine(), self.0.baseline());
-        let writes_values =
-            engine.values().is_changed() || baseline.version == 0 || blobs.must_rejoin();
+        let writes_values = engine.values().is_changed() || baseline.version == 0;
         let values = writes_values
             .then(|| seal(Part::Values, 64, |out| blobs.put_values(engine.values(), out)));
         let head = seal(Part::Head, 192, |out| {

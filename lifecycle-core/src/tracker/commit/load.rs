@@ -7,11 +7,10 @@ use crate::{
     base::error::error,
     operation::untyped::Untyped,
     store::{
-        Detached, Loaded, Store,
+        Loaded, Store,
         blob::{Blobs, Joiner},
-        detach_blobs,
     },
-    tracker::job_type::JobType,
+    tracker::{job_type::JobType, untyped::contended},
 };
 
 /// An operation as its store has it.
@@ -23,9 +22,9 @@ pub(in crate::tracker) struct Found {
 /// What is stored under one id: `None` if nothing is.
 pub(in crate::tracker) type Lookup = Result<Option<Found>, Error>;
 
-/// The most fetches of blobs that one operation needs. A fetched blob may name further blobs, and
-/// those that the head names are found only after the values'.
-const MOST_FETCHES: usize = 3;
+/// How often one load fetches an operation's blobs. Three fetches are enough, unless writers keep
+/// replacing the blobs in between.
+const MOST_ROUNDS: usize = 256;
 
 impl JobType {
     /// Reads the operations with these ids through `store`, which may be a session of its own store.
@@ -35,60 +34,47 @@ impl JobType {
         ids: &[&str],
     ) -> Result<Vec<Lookup>, Error> {
         let kind = self.kind();
-        let loaded = one_each(store.load_without_blobs(kind, ids).await?, ids.len(), Error::store)?;
-        let (mut lookups, mut incomplete) = (Vec::with_capacity(ids.len()), Vec::new());
-        for (id, loaded) in ids.iter().zip(&loaded) {
-            let lookup = match self.decode(id, loaded, Joiner::default()) {
-                Err(Undecoded::Lacks(..)) => {
-                    Box::pin(self.complete_from_cache(store, id, loaded)).await?
-                }
-                settled => Some(settled.map_err(Undecoded::into_error)),
-            };
-            incomplete.extend(lookup.is_none().then_some(lookups.len()));
-            lookups.push(lookup.unwrap_or(Ok(None)));
-        }
-        // Fall back to a load with every blob. It reads them at one moment, so a blob that is still
-        // missing is damage, and not a race with a writer.
-        if !incomplete.is_empty() {
-            let asked: Vec<&str> = incomplete.iter().map(|index| ids[*index]).collect();
-            let loaded = one_each(store.load(kind, &asked).await?, asked.len(), Error::store)?;
-            for (index, loaded) in incomplete.into_iter().zip(loaded) {
-                lookups[index] = match self.decode(ids[index], &loaded, Joiner::default()) {
-                    // A store that may not read its blobs leaves them out. Let it say so, or healthy
-                    // work would pass for damaged.
-                    Err(Undecoded::Lacks(_, keys, damage)) if !store.keeps_blobs() => {
-                        Err(store.blobs(kind, ids[index], &keys).await.err().unwrap_or(damage))
-                    }
-                    decoded => decoded.map_err(Undecoded::into_error),
-                };
-            }
+        let loaded = one_each(store.load(kind, ids).await?, ids.len(), Error::store)?;
+        let mut lookups = Vec::with_capacity(ids.len());
+        for (id, loaded) in ids.iter().zip(loaded) {
+            lookups.push(match self.decode(id, &loaded, Joiner::default()) {
+                Err(Undecoded::Lacks(..)) => Box::pin(self.complete(store, id, loaded)).await?,
+                settled => settled.map_err(Undecoded::into_error),
+            });
         }
         Ok(lookups)
     }
 
-    /// Decodes with the cached blobs, and fetches only those that the cache lacks. `None` if the
-    /// cache has nothing of the operation, or the store lacks a blob that was asked for.
-    async fn complete_from_cache<H: Store + ?Sized>(
+    /// Decodes an operation that has blobs, and fetches only those that the cache lacks.
+    async fn complete<H: Store + ?Sized>(
         &self,
         store: &H,
         id: &str,
-        loaded: &Loaded,
-    ) -> Result<Option<Lookup>, Error> {
-        let Some(mut joiner) = self.cache.blobs(id).map(Joiner::knowing) else { return Ok(None) };
-        for _ in 0..=MOST_FETCHES {
-            let keys;
-            (joiner, keys) = match self.decode(id, loaded, joiner) {
-                Err(Undecoded::Lacks(joiner, keys, _)) => (*joiner, keys),
-                settled => return Ok(Some(settled.map_err(Undecoded::into_error))),
+        mut loaded: Loaded,
+    ) -> Result<Lookup, Error> {
+        let kind = self.kind();
+        let mut joiner = self.cache.blobs(id).map(Joiner::knowing).unwrap_or_default();
+        for _ in 0..MOST_ROUNDS {
+            let (keys, damage);
+            (joiner, keys, damage) = match self.decode(id, &loaded, joiner) {
+                Err(Undecoded::Lacks(joiner, keys, damage)) => (*joiner, keys, damage),
+                settled => return Ok(settled.map_err(Undecoded::into_error)),
             };
-            let fetched =
-                one_each(store.blobs(self.kind(), id, &keys).await?, keys.len(), Error::store)?;
+            let fetched = one_each(store.blobs(kind, id, &keys).await?, keys.len(), Error::store)?;
+            let mut has_all = true;
             for (key, bytes) in keys.into_iter().zip(fetched) {
-                let Some(bytes) = bytes else { return Ok(None) };
-                joiner.supply(key, bytes);
+                has_all &= bytes.is_some_and(|bytes| joiner.supply(key, bytes));
+            }
+            if !has_all {
+                // Either a writer has dropped the blob since the load, or it is damaged.
+                match one_each(store.load(kind, &[id]).await?, 1, Error::store)?.pop() {
+                    Some(newer) if newer != loaded => loaded = newer,
+                    _ => return Ok(Err(damage)),
+                }
+                joiner.start_again();
             }
         }
-        Ok(None)
+        Ok(Err(contended(kind, id)))
     }
 
     fn decode(
@@ -105,10 +91,7 @@ impl JobType {
             }
             Loaded::Unreadable(error) => Err(error.clone()),
             Loaded::Found { version, head, values } => {
-                detach_blobs(values).and_then(|Detached { values, blobs }| {
-                    blobs.into_iter().for_each(|(key, bytes)| joiner.supply(key, bytes));
-                    Untyped::load(self.descriptor, id, *version, (head, values), &mut joiner)
-                })
+                Untyped::load(self.descriptor, id, *version, (head, values), &mut joiner)
             }
         };
         match operation.map_err(|error| error.about(format_args!("{kind} {id:?}"))) {

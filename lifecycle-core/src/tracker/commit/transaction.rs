@@ -202,14 +202,9 @@ impl<'a, S: Store> Transaction<'a, S> {
         self.loaded.push((index, Ok(guess)));
     }
 
-    fn keeps_blobs(&self) -> bool {
-        self.session.as_ref().map_or_else(|| self.store.keeps_blobs(), |it| it.keeps_blobs())
-    }
-
-    /// Only a store that keeps blobs compares heads, and a write in the caller's transaction may
-    /// yet be rolled back.
+    /// A write in the caller's transaction may yet be rolled back.
     fn may_hold(&self) -> bool {
-        self.keeps_blobs() && !self.store.in_transaction()
+        !self.store.in_transaction()
     }
 
     async fn load(&mut self) -> Result<(), Error> {
@@ -292,7 +287,7 @@ impl<'a, S: Store> Transaction<'a, S> {
         let news = operation.changes().map(|changes| changes.family_news()).unwrap_or_default();
         let prepared = match draft.purges() {
             true => Some((operation.commit(None).purging_at(now), Blobs::default())),
-            false => self.job.prepare(&mut operation, &stored, self.keeps_blobs()),
+            false => self.job.prepare(&mut operation, &stored),
         };
         let Some((commit, blobs)) = prepared else {
             let saved = Saved::unchanged(operation);

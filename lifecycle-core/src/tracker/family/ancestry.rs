@@ -23,8 +23,7 @@ pub(super) async fn parent<H: Store + ?Sized>(
     policy: Option<&'static Policy>,
 ) -> Result<Answer<Option<Box<Untyped>>>, Error> {
     let ParentLink { kind, id, born_at, .. } = link;
-    let found = match one_each(store.load_without_blobs(kind, &[id]).await?, 1, Error::store)?.pop()
-    {
+    let found = match one_each(store.load(kind, &[id]).await?, 1, Error::store)?.pop() {
         Some(Loaded::Found { head, .. }) => Untyped::ancestor(id, &head, policy).map(Some),
         Some(Loaded::Unreadable(error)) => Err(error),
         _ => Ok(None),

@@ -7,7 +7,7 @@ use super::Adoption;
 use crate::{
     By, Error, Lifecycle, Snapshot, Standard,
     operation::create,
-    store::Store,
+    store::Query,
     tracker::{
         Tracker,
         commit::{Created, Written},
@@ -40,7 +40,7 @@ impl Parent {
     }
 }
 
-impl<J: Lifecycle, S: Store> Tracker<J, S> {
+impl<J: Lifecycle, S: Query> Tracker<J, S> {
     /// Like [`create`](Self::create), for a child of `parent`.
     ///
     /// # Errors
@@ -72,8 +72,8 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     /// [`Purged`](crate::ErrorKind::Purged) for the parent;
     /// [`WrongCount`](crate::ErrorKind::WrongCount) past its number of children;
     /// [`Limit`](crate::ErrorKind::Limit) past [`MAX_ANCESTORS`](crate::limits::MAX_ANCESTORS);
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for an id that exists with another parent or
-    /// none, as an ancestor's does; and [`Store`](crate::ErrorKind::Store) if the store keeps no families.
+    /// and [`InvalidInput`](crate::ErrorKind::InvalidInput) for an id that exists with another parent or
+    /// none, as an ancestor's does.
     pub async fn create_children<'a>(
         &self,
         parent: &Parent,

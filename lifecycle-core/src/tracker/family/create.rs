@@ -11,7 +11,7 @@ use crate::{
     base::{error::error, limits::MAX_ANCESTORS},
     operation::untyped::Untyped,
     rules::family::ParentLink,
-    store::{Commit, Committed, Store, blob::Blobs},
+    store::{Commit, Committed, Query, Store, blob::Blobs},
     tracker::{
         commit::{Found, Receipt, Saved, check_id, each_despite_panics, turns},
         job_type::JobType,
@@ -30,7 +30,7 @@ pub(in crate::tracker) struct Adoption {
 /// A child as it is stored, and whether this call created it.
 type Adopted = (Saved, Created);
 
-impl<S: Store> UntypedTracker<S> {
+impl<S: Query> UntypedTracker<S> {
     /// Creates all of `children` that do not exist, or none.
     pub async fn create_children(
         &self,
@@ -103,19 +103,13 @@ impl<S: Store> UntypedTracker<S> {
                 operation.call_off(&By::new(actor).resolve(Some(self.now()))?)?;
             }
             let news = operation.changes().map(|changes| changes.family_news()).unwrap_or_default();
-            commits.extend(
-                self.job
-                    .prepare(&mut operation, &Blobs::default(), self.store.keeps_blobs())
-                    .map(|it| it.0),
-            );
+            commits.extend(self.job.prepare(&mut operation, &Blobs::default()).map(|it| it.0));
             outcomes
                 .push((Saved { operation, receipt: Receipt::unpublished(0), news }, Created::New));
         }
         if !commits.is_empty() {
             parent.admit_children(commits.len() as u64, link.is_detached).map_err(about_parent)?;
-            commits.extend(
-                parents.prepare(&mut parent, &blobs, self.store.keeps_blobs()).map(|it| it.0),
-            );
+            commits.extend(parents.prepare(&mut parent, &blobs).map(|it| it.0));
         }
         Ok((outcomes, commits))
     }

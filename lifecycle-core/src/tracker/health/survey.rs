@@ -131,10 +131,10 @@ impl<S: Query> UntypedTracker<S> {
         Ok(())
     }
 
-    pub async fn backlog(&self) -> Result<Option<OutboxBacklog>, Error> {
-        let Some(backlog) = self.store.backlog(self.kind()).await? else { return Ok(None) };
+    pub async fn backlog(&self) -> Result<OutboxBacklog, Error> {
+        let backlog = self.store.backlog(self.kind()).await?;
         let oldest = backlog.oldest.as_ref().map(|row| self.job.decode_row(row.id(), row.bytes()));
         let age = oldest.and_then(Result::ok).map(|entry| self.now().since(entry.at));
-        Ok(Some(OutboxBacklog::new(&backlog, age)))
+        Ok(OutboxBacklog::new(&backlog, age))
     }
 }

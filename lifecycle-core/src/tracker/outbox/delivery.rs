@@ -16,10 +16,9 @@ pub struct Delivery {
     /// How many sends may be on their way, not counting the slow ones.
     pub(super) concurrency: usize,
     pub(super) most_at_once: usize,
-    /// `None` waits for a send however long it takes.
-    pub(in crate::tracker) timeout: Option<Duration>,
-    /// The first delay and the longest. With none, a message is tried on every call.
-    pub(super) backoff: Option<(Duration, Duration)>,
+    pub(in crate::tracker) timeout: Duration,
+    /// The first delay and the longest.
+    backoff: (Duration, Duration),
     pub(in crate::tracker) max_tries: Option<u32>,
 }
 
@@ -28,19 +27,15 @@ const LONGEST_DEFAULT_DELAY: Duration = Duration::from_secs(60 * 60);
 const LONGEST_LEASE: Duration = Duration::from_secs(60 * 60);
 
 impl Delivery {
-    /// What `deliver` does.
-    pub(in crate::tracker) const ONE_AT_A_TIME: Self =
-        Self { concurrency: 1, most_at_once: 1, timeout: None, backoff: None, max_tries: None };
-
     /// Sends 8 messages at once, gives each 30 seconds, waits from a second up to an hour after a
     /// failure, and sets nothing aside. A send that takes over a second makes room for another, up
     /// to 64 in all.
     pub const fn new() -> Self {
-        let backoff = Some((Duration::from_secs(1), LONGEST_DEFAULT_DELAY));
+        let backoff = (Duration::from_secs(1), LONGEST_DEFAULT_DELAY);
         Self {
             concurrency: 8,
             most_at_once: 64,
-            timeout: Some(DEFAULT_TIMEOUT),
+            timeout: DEFAULT_TIMEOUT,
             backoff,
             max_tries: None,
         }
@@ -55,12 +50,12 @@ impl Delivery {
     /// Sets how long a send may take before it is dropped and counts as failed. A sender that dies
     /// holds up its messages for at most twice as long.
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout: Some(timeout), ..self }
+        Self { timeout, ..self }
     }
 
     /// Sets the wait after a message's first failure, which doubles with each up to `max`.
     pub fn backoff(self, initial: Duration, max: Duration) -> Self {
-        Self { backoff: Some((initial, max)), ..self }
+        Self { backoff: (initial, max), ..self }
     }
 
     /// Stops trying a message once it has failed this often, so that its operation's later ones go
@@ -71,7 +66,7 @@ impl Delivery {
 
     /// A longer send has its lease renewed on the way.
     pub(super) fn lease(&self) -> Duration {
-        self.timeout.unwrap_or(DEFAULT_TIMEOUT).saturating_mul(2).min(LONGEST_LEASE)
+        self.timeout.saturating_mul(2).min(LONGEST_LEASE)
     }
 
     /// A lease or a delay that ends later than this is ignored, since a wrong clock may have set it.
@@ -82,9 +77,8 @@ impl Delivery {
 
     /// The wait after a failure, given how many came before it.
     pub(in crate::tracker) fn delay(&self, earlier_failures: u32) -> Duration {
-        let factor = 2_u32.saturating_pow(earlier_failures);
-        self.backoff
-            .map_or(Duration::ZERO, |(initial, max)| initial.saturating_mul(factor).min(max))
+        let (initial, max) = self.backoff;
+        initial.saturating_mul(2_u32.saturating_pow(earlier_failures)).min(max)
     }
 }
 

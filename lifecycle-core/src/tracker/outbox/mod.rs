@@ -4,7 +4,6 @@ mod delivery;
 mod leased;
 mod pass;
 mod sends;
-mod unleased;
 
 use alloc::{string::String, vec::Vec};
 
@@ -55,9 +54,9 @@ impl<S: States> SetAside<S> {
 }
 
 impl<J: Lifecycle, S: Query> Tracker<J, S> {
-    /// How many messages wait in the outbox, and for how long, or `None` if the store cannot say.
+    /// How many messages wait in the outbox, and for how long.
     /// It is cheaper than a whole [health report](Self::health), which includes it.
-    pub async fn backlog(&self) -> Result<Option<OutboxBacklog>, Error> {
+    pub async fn backlog(&self) -> Result<OutboxBacklog, Error> {
         self.untyped.backlog().await
     }
 }
@@ -67,18 +66,19 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
     /// and acknowledges those that it takes. Call it again from time to time, from any number of
     /// hosts.
     ///
-    /// It sends one message at a time, waits however long a send takes, and tries a failed message
-    /// again on every call. For concurrency, a timeout and backoff, use
-    /// [`deliver_with`](Self::deliver_with), or have a [`Registry`](crate::Registry) call that for
-    /// you.
+    /// It is [`deliver_with`](Self::deliver_with) and the [default settings](Delivery::new). A
+    /// [`Registry`](crate::Registry) can call that for you.
     ///
     /// Delivery is at least once, so a receiver should know a repeat by its id and
     /// [number](Entry::number). It is in order for each operation: after a failure, that
-    /// operation's later moves wait for the next call, and the others go on.
+    /// operation's later moves wait until it has been sent, and the others go on.
     ///
-    /// On a store with [leases](Outbox::lease), an operation has one sender at a time. If that
-    /// sender dies, hangs or is dropped, its moves wait for up to a minute before another takes
-    /// them, and what it sent in its last tenth of a second is sent again.
+    /// An operation has one sender at a time. If that sender dies or is dropped, its moves wait for
+    /// up to a minute before another takes them, and what it sent in its last tenth of a second is
+    /// sent again.
+    ///
+    /// A send that fails is no error of the call. It is among the tally's
+    /// [failures](Tally::failures).
     pub async fn deliver<Sent>(
         &self,
         send: impl FnMut(String, Entry<J::State>) -> Sent,
@@ -87,16 +87,10 @@ impl<J: Lifecycle, S: Outbox> Tracker<J, S> {
         J: HasOutbox,
         Sent: Future<Output = Result<(), BoxError>>,
     {
-        self.deliver_with(Delivery::ONE_AT_A_TIME, send).await
+        self.deliver_with(Delivery::new(), send).await
     }
 
-    /// Like [`deliver`](Self::deliver), but it sends several operations' moves at once, gives up on
-    /// a send that hangs, backs off after a failure, and can set a message aside.
-    ///
-    /// On a store that has no [leases](Outbox::lease), only the timeout applies.
-    ///
-    /// A send that fails is no error of the call. It is among the tally's
-    /// [failures](Tally::failures).
+    /// As [`deliver`](Self::deliver), with settings of your own.
     pub async fn deliver_with<Sent>(
         &self,
         delivery: Delivery,

@@ -30,7 +30,7 @@ use crate::{
 /// A sender does not look ahead while it holds this many messages that wait for their first try.
 const MOST_HELD: usize = 4 * PAGE;
 
-pub(super) fn undelivered(number: u64, cause: BoxError) -> Error {
+fn undelivered(number: u64, cause: BoxError) -> Error {
     error!(Undelivered, "entry {number} was not taken").caused_by(cause)
 }
 
@@ -79,8 +79,8 @@ impl<S: Outbox> UntypedTracker<S> {
         let mut pass = Pass::new(self, delivery, shift);
         loop {
             pass.drop_finished().await?;
-            if !pass.is_stopped() && !pass.lease_more().await? {
-                return self.deliver_unleased(&|| is_stopped(shift), send).await;
+            if !pass.is_stopped() {
+                pass.lease_more().await?;
             }
             if pass.leases.is_empty() {
                 if pass.walk.is_done() || pass.is_stopped() {
@@ -97,14 +97,8 @@ impl<S: Outbox> UntypedTracker<S> {
 
     fn sender(&self, delivery: Delivery) -> Sender {
         let now = self.now();
-        let sender = Sender::new(now, now + delivery.lease());
-        let sender = sender.waiting_at_most(delivery.longest_wait());
-        if delivery.backoff.is_some() { sender } else { sender.ignoring_delays() }
+        Sender::new(now, now + delivery.lease()).waiting_at_most(delivery.longest_wait())
     }
-}
-
-fn is_stopped(shift: Option<Shift<'_>>) -> bool {
-    shift.is_some_and(|shift| (shift.is_stopped)())
 }
 
 fn next_look(shift: Option<Shift<'_>>) -> Option<Instant> {
@@ -130,16 +124,15 @@ impl<'a, S: Outbox, F: Future<Output = Answer>> Pass<'a, S, F> {
     }
 
     fn is_stopped(&self) -> bool {
-        is_stopped(self.shift)
+        self.shift.is_some_and(|shift| (shift.is_stopped)())
     }
 
     fn count_ready(&self, which: Try) -> usize {
         self.leases.values().map(|leased| leased.ready(which).len()).sum()
     }
 
-    /// Leases the walk's next page, or new messages, if it is time to. Says `false` if the store has
-    /// no leases.
-    async fn lease_more(&mut self) -> Result<bool, Error> {
+    /// Leases the walk's next page, or new messages, if it is time to.
+    async fn lease_more(&mut self) -> Result<(), Error> {
         let is_time_to_look = self.next_look.is_some_and(|time| time <= Instant::now());
         if is_time_to_look {
             self.next_look = next_look(self.shift);
@@ -149,15 +142,13 @@ impl<'a, S: Outbox, F: Future<Output = Answer>> Pass<'a, S, F> {
                 self.walk = self.tracker.sender(self.delivery);
             }
             if !self.walk.is_done() {
-                let Some((walk, _)) = self.lease(self.walk.clone()).await? else {
-                    return Ok(false);
-                };
+                let (walk, _) = self.lease(self.walk.clone()).await?;
                 (self.walk, self.walk_lease) = (walk, self.leases_taken);
             }
         } else if is_time_to_look || (self.has_more_ahead && self.count_ready(Try::First) == 0) {
             self.look_ahead().await?;
         }
-        Ok(true)
+        Ok(())
     }
 
     /// Leases a page of messages that nobody has tried, if the walk is being held up.
@@ -169,9 +160,8 @@ impl<'a, S: Outbox, F: Future<Output = Answer>> Pass<'a, S, F> {
             return Ok(());
         }
         let mut look = self.tracker.sender(self.delivery).taking_only_untried();
-        while !look.is_done()
-            && let Some((rest, count)) = self.lease(look).await?
-        {
+        while !look.is_done() {
+            let (rest, count) = self.lease(look).await?;
             if count > 0 {
                 self.has_more_ahead = count == PAGE;
                 break;
@@ -182,17 +172,17 @@ impl<'a, S: Outbox, F: Future<Output = Answer>> Pass<'a, S, F> {
     }
 
     /// Takes a sender's next page. Gives the sender as it then is, and how many rows it took.
-    async fn lease(&mut self, mut sender: Sender) -> Result<Option<(Sender, usize)>, Error> {
+    async fn lease(&mut self, mut sender: Sender) -> Result<(Sender, usize), Error> {
         let (tracker, now) = (self.tracker, self.tracker.now());
         sender.set_times(now, now + self.delivery.lease());
         let leased = self.sends.during(tracker.store.lease(tracker.kind(), &sender, PAGE)).await?;
-        let Some(rows) = leased.map(|leased| sender.advance(leased)) else { return Ok(None) };
+        let rows = sender.advance(leased);
         let count = rows.len();
         self.leases_taken += 1;
         if count > 0 {
             self.leases.insert(self.leases_taken, LeasedRows::new(sender.clone(), rows));
         }
-        Ok(Some((sender, count)))
+        Ok((sender, count))
     }
 
     async fn drop_finished(&mut self) -> Result<(), Error> {
@@ -276,10 +266,9 @@ impl<'a, S: Outbox, F: Future<Output = Answer>> Pass<'a, S, F> {
             return;
         }
         let settling = self.leases.values().filter_map(|leased| leased.settle_by);
-        // With no timeout a send may hang for ever, and then its lease must run out.
-        let renewal = self.delivery.timeout.map(|_| Instant::now() + self.delivery.lease() / 4);
+        let renewal = Instant::now() + self.delivery.lease() / 4;
         let look = self.next_look.filter(|_| !self.is_stopped());
-        let alarm = settling.chain(renewal).chain(look).chain(self.sends.next_slow()).min();
+        let alarm = settling.chain([renewal]).chain(look).chain(self.sends.next_slow()).min();
         if let Some((row, sent)) = self.sends.next(alarm).await {
             self.record(row, |number| sent.map_err(|cause| undelivered(number, cause)));
         }

@@ -120,10 +120,9 @@ impl<F: Future<Output = Answer>> Sends<F> {
 
 /// Fails a send that takes longer than `timeout`.
 pub(in crate::tracker) async fn within(
-    timeout: Option<Duration>,
+    timeout: Duration,
     sent: impl Future<Output = Answer>,
 ) -> Answer {
-    let Some(timeout) = timeout else { return sent.await };
     or(sent, async {
         timer::sleep(timeout).await;
         Err(format!("no answer came in {timeout:?}").into())

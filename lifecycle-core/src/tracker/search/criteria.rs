@@ -144,7 +144,7 @@ impl<S: Query> UntypedTracker<S> {
         let machine = self.job.descriptor.machine;
         let mut conditions = criteria.conditions.clone();
         if criteria.takes_removed_states && !machine.is_standard() {
-            let stored = self.store.state_tags(self.kind()).await?.unwrap_or_default();
+            let stored = self.store.state_tags(self.kind()).await?;
             let removed = stored.into_iter().map(Tag).filter(|tag| !machine.contains(*tag));
             let open = machine.tags().filter(|tag| !machine.is_terminal(*tag));
             let (known, all) = (open_in(machine), any_of(open.chain(removed)));

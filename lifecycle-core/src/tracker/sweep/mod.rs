@@ -38,7 +38,8 @@ impl<J> Swept<J> {
         (self.written, self.failures)
     }
 
-    /// The operations that were due and could not be swept, by id.
+    /// The operations that were due and could not be swept, by id. If [`Tracker::sweep`] lost its
+    /// store after it had changed something, the last failure says so, with an empty id.
     pub fn failures(&self) -> &[(String, Error)] {
         &self.failures
     }
@@ -79,7 +80,22 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
     /// # Ok::<(), lifecycle_core::Error>(()) }).unwrap();
     /// ```
     pub async fn sweep<'a>(&self, by: impl Into<By<'a>>) -> Result<Swept<J>, Error> {
-        self.untyped.sweep(&by.into()).await.map(Swept::new)
+        let (mut pass, mut all) = (self.sweep_pass(by.into()), Swept::new(SweptPage::default()));
+        loop {
+            match pass.next_page().await {
+                Ok(Some(page)) => {
+                    all.written.extend(page.written);
+                    all.failures.extend(page.failures);
+                }
+                Ok(None) => return Ok(all),
+                Err(error) if all.written.is_empty() => return Err(error),
+                // The caller must still hear of the work that was queued.
+                Err(error) => {
+                    all.failures.push((String::new(), error));
+                    return Ok(all);
+                }
+            }
+        }
     }
 
     /// As [`sweep`](Self::sweep), but a page at a time, so that memory stays flat however much is

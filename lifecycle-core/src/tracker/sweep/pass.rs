@@ -29,21 +29,6 @@ pub(in crate::tracker) struct SweptPage {
 }
 
 impl<S: Query> UntypedTracker<S> {
-    /// Sweeps everything that is due.
-    pub async fn sweep(&self, by: &By<'_>) -> Result<SweptPage, Error> {
-        // Read all of the index before writing. An error midway would otherwise lose the list of
-        // what had been swept.
-        let (mut cursor, mut pages) = (SweepCursor::default(), Vec::new());
-        while let Some(ids) = self.next_due(&mut cursor, PAGE, by).await? {
-            pages.push(ids);
-        }
-        let mut swept = SweptPage::default();
-        for ids in pages {
-            self.sweep_ids(&ids, by, &mut swept).await;
-        }
-        Ok(swept)
-    }
-
     /// Sweeps up to `limit` operations, and at most a page. `None` if nothing is left.
     pub async fn sweep_page(
         &self,

@@ -75,8 +75,7 @@ impl<S: Store> UntypedTracker<S> {
             ));
         }
         // Read first, so that a row which is restored while it is being judged has another version.
-        let stored =
-            one_each(self.store.load_without_blobs(kind, &[id]).await?, 1, Error::store)?.pop();
+        let stored = one_each(self.store.load(kind, &[id]).await?, 1, Error::store)?.pop();
         match self.job.get(&self.store, id).await {
             Ok(_) => {
                 return Err(error!(
@@ -90,15 +89,16 @@ impl<S: Store> UntypedTracker<S> {
             Err(error) if error.kind() != fails_as => return Err(error),
             Err(_) => {}
         }
-        let purged = match stored {
+        let purge = match stored {
             Some(Loaded::Found { version, head, .. }) => {
-                let commit = Commit::new(kind, id.into(), version, None)
-                    .on_machine(self.job.descriptor.machine);
-                self.store.commit(vec![commit.expecting_head(head).purging_at(now)]).await?.pop()
+                Commit::new(kind, id.into(), version, None)
+                    .on_machine(self.job.descriptor.machine)
+                    .expecting_head(head)
             }
-            _ => Some(self.store.purge_unreadable(kind, id, now).await?),
+            Some(Loaded::Unreadable(_)) => Commit::purge_of_unreadable(kind, id.into()),
+            _ => return Err(contended(kind, id)),
         };
-        if purged != Some(Committed::Written) {
+        if self.store.commit(vec![purge.purging_at(now)]).await? != [Committed::Written] {
             return Err(contended(kind, id));
         }
         self.store.abandon_child(kind, id).await

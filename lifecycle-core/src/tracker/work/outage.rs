@@ -134,8 +134,8 @@ pub(super) fn after_doubt(was_in_doubt: bool, last: Error) -> Error {
 
 /// Whether the store is at fault, so that the same call may work later.
 pub(super) fn is_outage(error: &Error) -> bool {
-    match error.kind() {
-        ErrorKind::Store(fault) => fault != StoreFault::Unsupported,
-        kind => matches!(kind, ErrorKind::MaybeCommitted(_) | ErrorKind::Contended),
-    }
+    matches!(
+        error.kind(),
+        ErrorKind::Store(_) | ErrorKind::MaybeCommitted(_) | ErrorKind::Contended
+    )
 }

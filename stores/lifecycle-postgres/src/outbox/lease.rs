@@ -79,7 +79,7 @@ pub(crate) async fn lease<L: Link>(
     kind: &str,
     sender: &Sender,
     limit: usize,
-) -> Result<Option<Leased>, Error> {
+) -> Result<Leased, Error> {
     link.keep_time().await?;
     let mut rest = match sender.places() {
         Some(places) => places,
@@ -90,7 +90,7 @@ pub(crate) async fn lease<L: Link>(
     };
     let mut chosen = choose(&link, kind, sender, limit, &mut rest).await?;
     if chosen.is_empty() {
-        return Ok(Some(Leased::new(Vec::new(), rest)));
+        return Ok(Leased::new(Vec::new(), rest));
     }
 
     chosen.sort_unstable();
@@ -102,7 +102,7 @@ pub(crate) async fn lease<L: Link>(
             .bind(chosen.iter().map(|row| row.place).bind_iter())
     };
     let rows = link.run(L::WRITE, take).await?;
-    Ok(Some(Leased::new(rows.iter().map(with_failures).collect::<Result<_, _>>()?, rest)))
+    Ok(Leased::new(rows.iter().map(with_failures).collect::<Result<_, _>>()?, rest))
 }
 
 /// Picks up to `limit` rows from the front of `rest`, and takes what it looked at off that range.

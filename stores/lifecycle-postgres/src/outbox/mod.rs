@@ -1,4 +1,4 @@
-//! Reads and acknowledges notifications.
+//! Leases, settles and sums up notifications.
 //!
 //! A row may draw its place in the queue early and commit late, so nothing remembers how far the
 //! queue has been read. Each walk starts at the front.
@@ -12,19 +12,7 @@ use lifecycle_core::{
 };
 use sqlx::postgres::PgRow;
 
-use crate::{
-    column::{bigint, get},
-    fault::Access,
-    link::Link,
-    statement::query,
-};
-
-const PENDING: &str = "
-    SELECT id, number, bytes FROM lifecycle_outbox WHERE kind = $1 AND (id, number) > ($2, $3)
-    ORDER BY id, number LIMIT (SELECT $4)";
-
-const ACKNOWLEDGE: &str =
-    "DELETE FROM lifecycle_outbox WHERE kind = $1 AND id = $2 AND number = $3";
+use crate::{column::get, fault::Access, link::Link, statement::query};
 
 /// The first columns are the oldest row's, or NULL if none waits.
 const BACKLOG: &str = "
@@ -38,28 +26,7 @@ const BACKLOG: &str = "
         ORDER BY place LIMIT 1
     ) AS oldest ON true";
 
-pub(crate) async fn pending(
-    link: impl Link,
-    kind: &str,
-    after: Option<(&str, u64)>,
-    limit: usize,
-) -> Result<Vec<Pending>, Error> {
-    let (id, number) = after.unwrap_or(("", 0));
-    let page = || query(PENDING).bind(kind).bind(id).bind(bigint(number)).bind(bigint(limit));
-    link.run(Access::Read, page).await?.iter().map(plain).collect()
-}
-
-pub(crate) async fn acknowledge<L: Link>(
-    link: L,
-    kind: &str,
-    id: &str,
-    number: u64,
-) -> Result<(), Error> {
-    let delete = || query(ACKNOWLEDGE).bind(kind).bind(id).bind(bigint(number));
-    link.run(L::WRITE, delete).await.map(drop)
-}
-
-pub(crate) async fn backlog(link: impl Link, kind: &str) -> Result<Option<Backlog>, Error> {
+pub(crate) async fn backlog(link: impl Link, kind: &str) -> Result<Backlog, Error> {
     let rows = link.run(Access::Read, || query(BACKLOG).bind(kind)).await?;
     let mut backlog = Backlog::default();
     if let Some(row) = rows.first() {
@@ -67,7 +34,7 @@ pub(crate) async fn backlog(link: impl Link, kind: &str) -> Result<Option<Backlo
         (backlog.waiting, backlog.failing, backlog.set_aside) = (count(3)?, count(4)?, count(5)?);
         backlog.oldest = (backlog.waiting > 0).then(|| plain(row)).transpose()?;
     }
-    Ok(Some(backlog))
+    Ok(backlog)
 }
 
 /// Reads the columns id, number and bytes.

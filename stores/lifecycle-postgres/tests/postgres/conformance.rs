@@ -9,12 +9,6 @@ pub async fn check(store: &impl FullStore) {
     conformance::check_store(store).await.unwrap();
     conformance::check_query(store).await.unwrap();
     conformance::check_outbox(store).await.unwrap();
-    conformance::check_blobs(store).await.unwrap();
-    conformance::check_machines(store).await.unwrap();
-    conformance::check_leases(store).await.unwrap();
-    conformance::check_tombstones(store).await.unwrap();
-    conformance::check_families(store).await.unwrap();
-    conformance::check_search(store).await.unwrap();
 }
 
 #[tokio::test]
@@ -47,7 +41,6 @@ async fn races_end_alike_at_every_isolation_level() {
         println!("{level}");
         let spawn = |task| drop(tokio::spawn(task));
         conformance::check_races(store.clone(), spawn).await.unwrap();
-        conformance::check_blob_races(store.clone(), spawn).await.unwrap();
         conformance::check_lease_races(store, spawn).await.unwrap();
     }
 }

@@ -152,12 +152,15 @@ async fn four_processes_migrate_once_and_the_database_carries_on() {
 
     // The rows that were waiting can be leased, which needs each operation's to be in order.
     let store = database.store().await;
-    let waiting = store.pending("refund", None, 1000).await.unwrap();
+    let waiting = "SELECT id, number FROM lifecycle_outbox WHERE kind = 'refund' ORDER BY 1, 2";
+    let waiting: Vec<(String, i64)> =
+        sqlx::query_as(waiting).fetch_all(store.pool()).await.unwrap();
     let mut sender = Sender::new(Timestamp::MIN, Timestamp::MAX);
-    let mut leased = sender.advance(store.lease("refund", &sender, 1000).await.unwrap().unwrap());
+    let mut leased = sender.advance(store.lease("refund", &sender, 1000).await.unwrap());
     leased.sort_by(|a, b| a.id().cmp(b.id()));
     assert!(!waiting.is_empty());
-    assert_eq!(leased, waiting);
+    let leased = leased.iter().map(|row| (row.id().to_owned(), row.number() as i64));
+    assert_eq!(Vec::from_iter(leased), waiting);
     check(&store).await;
     let places = "SELECT count(*) - count(DISTINCT place) FROM lifecycle_outbox";
     assert_eq!(database.value::<i64>(places).await, 0);

@@ -32,8 +32,6 @@ async fn use_every_statement(exports: &Exports, transaction: &mut PgTransaction<
     let (store, kind) = (exports.store(), "export");
     assert_eq!(store.due(kind, Timestamp::MAX, None, 10).await.unwrap().len(), 10);
     assert_eq!(store.log(kind, "1", 5000, 10).await.unwrap().len(), 10);
-    assert_eq!(store.pending(kind, Some(("5", 1)), 10).await.unwrap().len(), 10);
-    store.acknowledge(kind, "5", 1).await.unwrap();
 
     exports.update("a", |op| op.spend(1, "worker-1")).await.unwrap();
     let batch = exports.update_many(&["a", "b"], |_, op| op.cancel("api")).await;
@@ -216,7 +214,7 @@ async fn a_count_reads_only_what_it_counts() {
 async fn use_the_queue_and_the_tombstones(store: &PostgresTransaction<'_>) {
     let (kind, now) = ("export", Timestamp::now());
     let mut sender = Sender::new(now, Timestamp::MAX);
-    let rows = sender.advance(store.lease(kind, &sender, 10).await.unwrap().unwrap());
+    let rows = sender.advance(store.lease(kind, &sender, 10).await.unwrap());
     let set_aside = Verdict::SetAside { error: "refused".into() };
     let verdicts = [set_aside.clone(), set_aside, Verdict::Sent, Verdict::Released];
     let settlements = rows.iter().zip(verdicts).map(|(row, it)| Settlement::new(row, it));
@@ -224,7 +222,7 @@ async fn use_the_queue_and_the_tombstones(store: &PostgresTransaction<'_>) {
     assert_eq!(store.put_back(kind, &[(rows[0].id(), 1)]).await.unwrap(), 1);
     assert_eq!(store.discard(kind, &[(rows[1].id(), 1)]).await.unwrap(), 1);
     assert_eq!(store.drop_tombstones(kind, Timestamp::MAX, 10).await.unwrap(), 10);
-    assert_eq!(store.state_tags(kind).await.unwrap(), Some(vec![200]));
+    assert_eq!(store.state_tags(kind).await.unwrap(), [200]);
     store.load(kind, &["5", "6"]).await.unwrap();
 }
 

@@ -1,26 +1,17 @@
 //! Blobs, as other hosts and damage leave them.
 
-use lifecycle_core::{
-    Digest, block_on,
-    store::{Loaded, Store, attach_blob},
-};
+use lifecycle_core::{Digest, ErrorKind, block_on, store::Store};
 
 use crate::common::*;
 
-pub const KEY: Digest = Digest::from_bytes([7; 32]);
+const KEY: Digest = Digest::from_bytes([7; 32]);
 
 /// Gives every operation the blob `large`, as another host might.
-pub fn add_blob(db: &Db) {
+fn add_blob(db: &Db) {
     db.execute(&format!(
         "INSERT INTO lifecycle_blobs
          SELECT operation, x'{KEY}', CAST('large' AS BLOB) FROM lifecycle_operations"
     ));
-}
-
-pub fn with_blob(mut loaded: Vec<Loaded>) -> Vec<Loaded> {
-    let [Loaded::Found { values, .. }] = &mut loaded[..] else { panic!("{loaded:?}") };
-    attach_blob(values, &KEY, b"large");
-    loaded
 }
 
 #[test]
@@ -38,16 +29,17 @@ fn a_purge_by_the_first_release_leaves_no_blob_for_the_next_row() {
 }
 
 #[test]
-fn a_blob_with_a_damaged_key_is_absent_and_fails_no_load() {
-    let db = Db::new();
-    let exports = db.tracker();
-    create(&exports, "a");
-    let load = || block_on(exports.store().load("export", &["a"])).unwrap();
-    let plain = load();
-    add_blob(&db);
-    assert_eq!(load(), with_blob(plain.clone()));
-    db.execute("UPDATE lifecycle_blobs SET digest = x'07'");
-    assert_eq!(load(), plain);
+fn a_damaged_blob_makes_only_its_own_operation_unreadable() {
+    for damage in ["digest = x'07'", "bytes = x'07'"] {
+        let db = Db::new();
+        block_on(db.tracker().create("a", &job_of(40_000), "api")).unwrap();
+        db.execute(&format!("UPDATE lifecycle_blobs SET {damage}"));
+        let exports = db.tracker();
+        create(&exports, "b");
+        let cancels = block_on(exports.update_many(&["a", "b"], |_, op| op.cancel("api")));
+        let kinds = cancels.into_results().into_iter().map(|it| it.err().map(|it| it.kind()));
+        assert_eq!(Vec::from_iter(kinds), [Some(ErrorKind::Corrupt), None]);
+    }
 }
 
 #[test]
@@ -57,6 +49,6 @@ fn a_load_that_skips_blobs_runs_inline() {
     create(&exports, "a");
     let plain = block_on(exports.store().load("export", &["a"])).unwrap();
     add_blob(&db);
-    let mut load = Box::pin(exports.store().load_without_blobs("export", &["a"]));
+    let mut load = Box::pin(exports.store().load("export", &["a"]));
     assert_eq!(poll(&mut load, 1).unwrap().unwrap(), plain);
 }

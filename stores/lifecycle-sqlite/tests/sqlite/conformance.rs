@@ -10,12 +10,6 @@ fn check(store: &(impl Query + Outbox)) {
     block_on(conformance::check_store(store)).unwrap();
     block_on(conformance::check_query(store)).unwrap();
     block_on(conformance::check_outbox(store)).unwrap();
-    block_on(conformance::check_blobs(store)).unwrap();
-    block_on(conformance::check_machines(store)).unwrap();
-    block_on(conformance::check_leases(store)).unwrap();
-    block_on(conformance::check_tombstones(store)).unwrap();
-    block_on(conformance::check_families(store)).unwrap();
-    block_on(conformance::check_search(store)).unwrap();
 }
 
 #[test]
@@ -25,7 +19,6 @@ fn the_store_conforms_with_inline_work_and_without() {
         let store = SqliteOptions::new().inline(inline).open(&db.path).unwrap();
         check(&store);
         let spawn = |task| drop(std::thread::spawn(|| block_on(task)));
-        block_on(conformance::check_blob_races(store.clone(), spawn)).unwrap();
         block_on(conformance::check_lease_races(store.clone(), spawn)).unwrap();
         block_on(conformance::check_races(store, spawn)).unwrap();
     }

@@ -52,7 +52,7 @@ fn migrate_as_child() -> bool {
     let Some(path) = env::var_os("LIFECYCLE_CHILD_DB") else { return false };
     tell("opening");
     let store = SqliteStore::open(path).unwrap();
-    assert_eq!(block_on(store.backlog("refund")).unwrap().unwrap().waiting, 58);
+    assert_eq!(block_on(store.backlog("refund")).unwrap().waiting, 58);
     tell("opened");
     true
 }

@@ -30,7 +30,7 @@ fn add(db: &Db, kind: &str, prefix: &str, operations: u32, rounds: u32) {
 fn walk(store: &SqliteStore, kind: &str, mut on_try: impl FnMut(&Pending)) -> usize {
     let (mut sender, mut calls) = (Sender::new(NOW, Timestamp::MAX), 0);
     while !sender.is_done() {
-        let leased = block_on(store.lease(kind, &sender, 100)).unwrap().unwrap();
+        let leased = block_on(store.lease(kind, &sender, 100)).unwrap();
         let mut judge = |row: &Pending| match (row.id().starts_with("bad"), row.number()) {
             (true, 2..) => Verdict::Released,
             (is_bad, _) => {
@@ -68,7 +68,7 @@ fn six_hosts_send_each_row_once_and_in_order_behind_failing_operations() {
     for (id, numbers) in tried {
         assert_eq!(numbers, Vec::from_iter(1..=if id.starts_with("bad") { 1 } else { 20 }), "{id}");
     }
-    let backlog = block_on(hosts[0].backlog("export")).unwrap().unwrap();
+    let backlog = block_on(hosts[0].backlog("export")).unwrap();
     assert_eq!((backlog.waiting, backlog.failing), (1200, 600));
     assert_eq!(backlog.oldest.unwrap().id(), "bad99999");
     assert_eq!(db.rows("lifecycle_leases WHERE id LIKE 'good%'"), 0);
@@ -111,6 +111,6 @@ fn polling_an_empty_outbox_waits_for_no_lock() {
     let store = SqliteOptions::new().busy_timeout(Duration::ZERO).open(&db.path).unwrap();
     let _lock = db.lock();
     let mut sender = Sender::new(NOW, Timestamp::MAX);
-    let leased = block_on(store.lease("export", &sender, 9)).unwrap().unwrap();
+    let leased = block_on(store.lease("export", &sender, 9)).unwrap();
     assert!(sender.advance(leased).is_empty() && sender.is_done());
 }

@@ -217,12 +217,16 @@ fn a_waker_that_panics_stops_neither_thread() {
 
 /// Writes about 160 MiB to the write-ahead log, and gives the greatest length that it reached.
 fn longest_wal(db: &Db, exports: &Exports) -> u64 {
-    // Hashing this much takes a minute in a debug build.
-    let exports = &exports.clone().with_whole_values();
+    // A trigger makes the bulk, since hashing this much takes a minute in a debug build.
+    db.execute(
+        "CREATE TABLE bulk (bytes); INSERT INTO bulk VALUES (NULL);
+         CREATE TRIGGER bulk AFTER UPDATE ON lifecycle_operations
+         BEGIN UPDATE bulk SET bytes = randomblob(512 * 1024); END",
+    );
     create(exports, "a");
     let claim = claim(exports, "a", "worker-1");
     let write = |n: usize| {
-        block_on(claim.checkpoint(exports, &(n % 10).to_string().repeat(512 * 1024 + n))).unwrap();
+        block_on(claim.checkpoint(exports, &n.to_string())).unwrap();
         fs::metadata(db.path.with_extension("db-wal")).unwrap().len()
     };
     (0..320).map(write).max().unwrap()

@@ -40,8 +40,8 @@ impl<S> Health<S> {
         }
     }
 
-    pub(crate) fn set_backlog(&mut self, backlog: Option<OutboxBacklog>) {
-        self.outbox = backlog.filter(|it| it.waiting > 0 || it.set_aside > 0);
+    pub(crate) fn set_backlog(&mut self, backlog: OutboxBacklog) {
+        self.outbox = Some(backlog).filter(|it| it.waiting > 0 || it.set_aside > 0);
     }
 
     pub(crate) fn add_ended(&mut self, state: NamedState<S>, cause: Option<Cause>, count: u64) {

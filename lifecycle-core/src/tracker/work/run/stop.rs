@@ -4,8 +4,7 @@ use alloc::string::{String, ToString};
 use core::{fmt, iter, time::Duration};
 
 use crate::{
-    BoxError, Error, ErrorKind, Failure, Join, Pause, Standard, StoreFault,
-    tracker::work::outage::is_outage,
+    BoxError, Error, ErrorKind, Failure, Join, Pause, Standard, tracker::work::outage::is_outage,
 };
 
 /// How far down an error's chain of sources its reason goes.
@@ -115,14 +114,6 @@ impl<J: Standard> fmt::Debug for Stop<J> {
 
 /// Whether the next attempt would meet the same error.
 pub(super) fn is_incurable(error: &Error) -> bool {
-    use ErrorKind::{EffectDeclined, Limit, NotApproved, OverBudget, Store, Unencodable};
-    matches!(
-        error.kind(),
-        EffectDeclined
-            | NotApproved
-            | OverBudget
-            | Limit
-            | Unencodable
-            | Store(StoreFault::Unsupported)
-    )
+    use ErrorKind::{EffectDeclined, Limit, NotApproved, OverBudget, Unencodable};
+    matches!(error.kind(), EffectDeclined | NotApproved | OverBudget | Limit | Unencodable)
 }

@@ -1,29 +1,22 @@
-//! The checks of the provided methods fail a memory store whose answers are twisted.
+//! The conformance suite fails a memory store whose answers are twisted.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-    thread,
-    time::Duration,
-};
+use std::{sync::Arc, thread, time::Duration};
 
 use lifecycle_core::{
-    Digest, ErrorKind, MemoryStore, Timestamp, block_on, conformance,
+    Digest, ErrorKind, MemoryStore, Timestamp,
     store::{
-        Backlog, Commit, Committed, Leased, Loaded, Outbox, Pending, Plan, Query, Sender,
-        Settlement, Store, StoreFuture, Verdict, attach_blob,
+        Backlog, Commit, Committed, FullStore, Leased, Outbox, Pending, Query, Sender, Settlement,
+        Store, StoreFuture, Verdict,
     },
 };
 
-use super::{Naive, is_racing};
-use crate::suite::{check_provided, on_a_thread};
+use super::is_racing;
+use crate::suite::check_everything;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Defect {
-    LoadOmitsBlobs,
-    EveryLoadAttachesBlobs,
     BlobsOfAnotherOperation,
-    BlobsAreReadLater,
+    BlobsAreLostUnderLoad,
     WrongHeadIsWritten,
     WrongKindIsAConflict,
     TagsAreSigned,
@@ -43,18 +36,18 @@ enum Defect {
 
 use Defect::*;
 
+use crate::wrapper::{Wrapper, impl_store};
+
 #[test]
 fn the_store_passes_without_a_defect() {
-    check_provided(Twisted::default()).unwrap();
+    check_everything(Twisted::default()).unwrap();
 }
 
 #[test]
 fn each_defect_fails_the_check_that_is_about_it() {
     for (defect, check) in [
-        (LoadOmitsBlobs, "blobs_stay_until_they_are_dropped"),
-        (EveryLoadAttachesBlobs, "blobs_stay_until_they_are_dropped"),
         (BlobsOfAnotherOperation, "blobs_belong_to_one_operation"),
-        (BlobsAreReadLater, "head_and_blobs_are_read_together"),
+        (BlobsAreLostUnderLoad, "head_and_blobs_are_written_together"),
         (WrongHeadIsWritten, "only_the_expected_head_is_replaced"),
         (WrongKindIsAConflict, "the_second_sort_of_machine_is_refused"),
         (TagsAreSigned, "tags_in_use_are_listed"),
@@ -72,30 +65,15 @@ fn each_defect_fails_the_check_that_is_about_it() {
         (TombstonesAllGoAtOnce, "old_tombstones_go_in_batches"),
     ] {
         let store = Twisted { defect: Some(defect), ..Twisted::default() };
-        let Err(failure) = check_provided(store) else { panic!("{defect:?} went unnoticed") };
+        let Err(failure) = check_everything(store) else { panic!("{defect:?} went unnoticed") };
         assert_eq!(failure.check(), check, "{defect:?}: {failure}");
     }
-}
-
-#[test]
-fn a_store_that_leaves_the_defaults_passes_none_of_their_checks() {
-    let store = Arc::new(Naive::default());
-    block_on(conformance::check_blobs(&store)).unwrap_err();
-    block_on(conformance::check_machines(&store)).unwrap_err();
-    block_on(conformance::check_leases(&store)).unwrap_err();
-    block_on(conformance::check_tombstones(&store)).unwrap_err();
-    block_on(conformance::check_families(&store)).unwrap_err();
-    block_on(conformance::check_search(&store)).unwrap_err();
-    block_on(conformance::check_blob_races(store.clone(), on_a_thread)).unwrap_err();
-    block_on(conformance::check_lease_races(store, on_a_thread)).unwrap_err();
 }
 
 #[derive(Default)]
 struct Twisted {
     defect: Option<Defect>,
     inner: MemoryStore,
-    /// The key of every blob that was offered, by kind.
-    keys: Mutex<HashMap<&'static str, Vec<Digest>>>,
 }
 
 impl Twisted {
@@ -113,32 +91,14 @@ impl Twisted {
     }
 }
 
-impl Store for Twisted {
-    fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
-        Box::pin(async move {
-            let mut loaded = self.inner.load_without_blobs(kind, ids).await?;
-            if self.dawdles(BlobsAreReadLater)
-                && let [Loaded::Found { values, .. }] = &mut loaded[..]
-            {
-                let keys = self.keys.lock().unwrap()[kind].clone();
-                for (key, blob) in keys.iter().zip(self.inner.blobs(kind, ids[0], &keys).await?) {
-                    blob.inspect(|bytes| attach_blob(values, key, bytes));
-                }
-            } else if !self.has(LoadOmitsBlobs) {
-                loaded = self.inner.load(kind, ids).await?;
-            }
-            Ok(loaded)
-        })
+impl_store!(Twisted);
+
+impl Wrapper for Twisted {
+    fn inner(&self) -> &dyn FullStore {
+        &self.inner
     }
 
     fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
-        for commit in &commits {
-            let mut keys = self.keys.lock().unwrap();
-            let keys = keys.entry(commit.kind()).or_default();
-            for (key, _) in commit.write().iter().flat_map(|write| write.added_blobs()) {
-                keys.extend((!keys.contains(key)).then_some(key));
-            }
-        }
         let (count, expects_head) =
             (commits.len(), commits.iter().any(|it| it.expected_head().is_some()));
         Box::pin(async move {
@@ -156,79 +116,22 @@ impl Store for Twisted {
         })
     }
 
-    fn log<'a>(
-        &'a self,
-        kind: &'a str,
-        id: &'a str,
-        after: u64,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Vec<u8>>> {
-        self.inner.log(kind, id, after, limit)
-    }
-
-    fn keeps_outbox(&self) -> bool {
-        true
-    }
-
-    fn keeps_blobs(&self) -> bool {
-        true
-    }
-
-    fn load_without_blobs<'a>(
-        &'a self,
-        kind: &'a str,
-        ids: &'a [&'a str],
-    ) -> StoreFuture<'a, Vec<Loaded>> {
-        if self.has(EveryLoadAttachesBlobs) {
-            self.inner.load(kind, ids)
-        } else {
-            self.inner.load_without_blobs(kind, ids)
-        }
-    }
-
     fn blobs<'a>(
         &'a self,
         kind: &'a str,
         id: &'a str,
         keys: &'a [Digest],
     ) -> StoreFuture<'a, Vec<Option<Arc<[u8]>>>> {
-        self.inner.blobs(kind, if self.has(BlobsOfAnotherOperation) { "a" } else { id }, keys)
-    }
-}
-
-impl Query for Twisted {
-    fn search<'a>(
-        &'a self,
-        kind: &'a str,
-        plan: &'a Plan,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
-        self.inner.search(kind, plan, limit)
+        let id = if self.has(BlobsOfAnotherOperation) { "a" } else { id };
+        let id = if self.has(BlobsAreLostUnderLoad) && is_racing() { "none" } else { id };
+        self.inner.blobs(kind, id, keys)
     }
 
-    fn count_by_state<'a>(
-        &'a self,
-        kind: &'a str,
-        plan: &'a Plan,
-    ) -> StoreFuture<'a, Vec<(u8, u64)>> {
-        self.inner.count_by_state(kind, plan)
-    }
-
-    fn due<'a>(
-        &'a self,
-        kind: &'a str,
-        until: Timestamp,
-        after: Option<(Timestamp, &'a str)>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
-        self.inner.due(kind, until, after, limit)
-    }
-
-    fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Vec<u8>>> {
+    fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Vec<u8>> {
         Box::pin(async move {
-            let mut tags = self.inner.state_tags(kind).await?.unwrap();
+            let mut tags = self.inner.state_tags(kind).await?;
             tags.retain(|tag| *tag < 128 || !self.has(TagsAreSigned));
-            Ok(Some(tags))
+            Ok(tags)
         })
     }
 
@@ -243,29 +146,14 @@ impl Query for Twisted {
         self.inner.drop_tombstones(kind, before, limit)
     }
 
-    fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Option<Backlog>> {
+    fn backlog<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Backlog> {
         Box::pin(async move {
-            let mut backlog = self.inner.backlog(kind).await?.unwrap();
+            let mut backlog = self.inner.backlog(kind).await?;
             if self.has(BacklogOmitsFailures) {
                 backlog.failing = 0;
             }
-            Ok(Some(backlog))
+            Ok(backlog)
         })
-    }
-}
-
-impl Outbox for Twisted {
-    fn pending<'a>(
-        &'a self,
-        kind: &'a str,
-        after: Option<(&'a str, u64)>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Pending>> {
-        self.inner.pending(kind, after, limit)
-    }
-
-    fn acknowledge<'a>(&'a self, kind: &'a str, id: &'a str, number: u64) -> StoreFuture<'a, ()> {
-        self.inner.acknowledge(kind, id, number)
     }
 
     fn lease<'a>(
@@ -273,7 +161,7 @@ impl Outbox for Twisted {
         kind: &'a str,
         sender: &'a Sender,
         limit: usize,
-    ) -> StoreFuture<'a, Option<Leased>> {
+    ) -> StoreFuture<'a, Leased> {
         Box::pin(async move {
             let mut sender = sender.clone();
             if self.has(LeasesEndAtOnce) || (self.has(LeasesFailUnderLoad) && is_racing()) {
@@ -282,7 +170,7 @@ impl Outbox for Twisted {
             if self.has(DelaysAreIgnored) {
                 sender = sender.ignoring_delays();
             }
-            let mut rows = sender.advance(self.inner.lease(kind, &sender, limit).await?.unwrap());
+            let mut rows = sender.advance(self.inner.lease(kind, &sender, limit).await?);
             let mut rest = sender.places().unwrap();
             self.dawdles(LeasesFailUnderLoad);
             if self.has(NewestGoesFirst) {
@@ -291,7 +179,7 @@ impl Outbox for Twisted {
             if self.has(WalkTakesNewRows) && !rest.is_empty() {
                 rest.end = u64::MAX;
             }
-            Ok(Some(Leased::new(rows, rest)))
+            Ok(Leased::new(rows, rest))
         })
     }
 
@@ -322,24 +210,11 @@ impl Outbox for Twisted {
         })
     }
 
-    fn list_set_aside<'a>(
-        &'a self,
-        kind: &'a str,
-        after: Option<(&'a str, u64)>,
-        limit: usize,
-    ) -> StoreFuture<'a, Vec<Pending>> {
-        self.inner.list_set_aside(kind, after, limit)
-    }
-
     fn put_back<'a>(&'a self, kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64> {
         if self.has(PutBackDiscards) {
             self.inner.discard(kind, rows)
         } else {
             self.inner.put_back(kind, rows)
         }
-    }
-
-    fn discard<'a>(&'a self, kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64> {
-        self.inner.discard(kind, rows)
     }
 }
