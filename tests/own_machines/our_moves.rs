@@ -17,6 +17,8 @@ use crate::{
 
 on_every_store!(
     news_from_after_a_timeout_undoes_it,
+    late_news_that_would_have_prevented_a_timeout_is_listed,
+    late_news_that_the_state_was_left_starts_its_time_again,
     a_timeout_counts_from_when_it_fell_due_and_not_from_the_sweep,
     news_from_after_a_command_takes_a_back_edge,
     news_from_before_a_command_is_stale,
@@ -406,4 +408,27 @@ async fn a_bare_running_is_a_sign_of_life_during_a_callback_wait(site: &Site) {
     sweep(&jobs).await;
     assert!(hear(&jobs, State::Running, None).await.is_applied());
     assert_eq!(jobs.get(ID).await.unwrap().state(), State::AwaitingApproval);
+}
+
+async fn late_news_that_would_have_prevented_a_timeout_is_listed(site: &Site) {
+    let billing = Billing::new(site).await;
+    billing.hear(PastDue, billing.now()).await;
+    site.clock.advance(7 * DAY + HOUR);
+    sweep(&billing.0).await;
+    billing.hear(PastDue, billing.now() - DAY).await;
+    assert_eq!(billing.stands().await, (Suspended, false));
+    billing.hear(Active, billing.now() - 2 * HOUR).await;
+    assert_eq!(billing.stands().await, (Suspended, true));
+}
+
+async fn late_news_that_the_state_was_left_starts_its_time_again(site: &Site) {
+    let billing = Billing::new(site).await;
+    let first = billing.now();
+    billing.hear(PastDue, first).await;
+    site.clock.advance(6 * DAY);
+    billing.hear(PastDue, billing.now()).await;
+    for outcome in [Outcome::Confirmed(Reason::FreshEvidence), Outcome::Stale(Reason::OldStamp)] {
+        assert_eq!(billing.hear(Active, first + DAY).await, outcome);
+    }
+    assert_eq!(billing.0.get(ID).await.unwrap().due_at(), Some(first + 13 * DAY));
 }

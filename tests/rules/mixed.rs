@@ -111,7 +111,9 @@ fn check<J: Lifecycle + Default>(
         let mut rng = Rng::with_seed(seed);
         let mut op = accepted::<J>();
         let (mut packed, mut capped) = (op.clone(), op.clone());
-        let tracker = Tracker::new(MemoryStore::default());
+        // Nothing is in its future, or it would note that in the stored operation.
+        let tracker = Tracker::new(MemoryStore::default())
+            .with_clock(lifecycle_core::ManualClock::new(lifecycle_core::Timestamp::MAX));
         block_on(tracker.insert(op.clone())).unwrap();
 
         for step in 0..STEPS {

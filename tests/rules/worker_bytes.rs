@@ -34,7 +34,7 @@ fn each_feature_has_a_section_of_its_own() {
     writes(&[&[47, 6, 3, 1, 9, 1, 1, b'm']], |op, by| {
         op.set_progress(Progress::new(3).with_total(9).with_message("m"), by)
     });
-    writes(&[&[48, 1, 1]], |op, by| op.mark_unknown(by));
+    writes(&[&[48, 1, 1], &[58, 1, 2]], |op, by| op.mark_unknown(by));
     writes(&[&[49, 1, 2]], |op, by| op.observe(Report::resume(by)));
     writes(&[&[96, 3, 1, 5, 0]], |op, by| op.pause(Pause::callback().timeout(five), by));
 

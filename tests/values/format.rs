@@ -116,13 +116,14 @@ fn edited(sample: &[u8], edit: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
     sealed(&bytes)
 }
 
-/// The sample, with the note in slot 272 that releases before 0.2 did not write.
-fn eventful_with_its_question() -> Vec<u8> {
+/// The sample, with the notes in slots 11 and 272 that releases before 0.2 did not write.
+fn eventful_with_its_notes() -> Vec<u8> {
     let question = format!("9002 27 0d 00 00 01 {} 00 00 00\n8004 07", "dd".repeat(32));
     let listing = include_str!("samples/eventful.txt").replace("8004 07", &question);
+    let listing = listing.replace("15 04 \"disk", "0b 09 0f c0c3c3b1f4e8c171 15 04 \"disk");
     let listing = listing.replace(
         "05                                                               # 5 values",
-        "06",
+        "07",
     );
     edited(&bytes_of(&listing), |_| ())
 }
@@ -130,7 +131,7 @@ fn eventful_with_its_question() -> Vec<u8> {
 #[test]
 fn the_samples_are_written_and_read_to_the_byte() -> Result<(), Error> {
     let [first, _, last] = samples();
-    let written = [first, eventful_with_its_question(), last];
+    let written = [first, eventful_with_its_notes(), last];
     let ops = [plain()?, eventful()?, won_and_capped()?];
     for ((op, sample), written) in ops.iter().zip(samples()).zip(written) {
         assert_eq!(op.to_bytes()?, written, "{}", op.id());

@@ -1,12 +1,7 @@
 //! Telling an operation from an earlier one under the same id, for a job with `recurring_ids`.
 
-use core::time::Duration;
-
-use super::{Engine, Origin, Outcome, Reason, ReportData};
+use super::{Engine, Origin, Outcome, Reason, ReportData, timing::is_clearly_after};
 use crate::{Error, Timestamp, base::error::error};
-
-/// How far a provider's clock may be behind ours.
-const CLOCK_GAP: Duration = Duration::from_secs(60);
 
 impl Engine {
     /// What is added to an entry's number to name it outside the operation, as in a pause's id, so
@@ -42,7 +37,7 @@ impl Engine {
             None => return Ok(None),
         };
         // An operation that late news created is older than its record.
-        let is_early = |time: Timestamp| time + CLOCK_GAP < born_at;
+        let is_early = |time: Timestamp| is_clearly_after(born_at, time);
         let began_earlier = self.memory.marks.iter().any(|it| it.stamp.time.is_some_and(is_early));
         Ok((is_early(dated) && !began_earlier).then_some(Outcome::Stale(Reason::EarlierAttempt)))
     }

@@ -171,6 +171,11 @@ impl Engine {
         times.any(|time| is_clearly_after(time, period.until))
     }
 
+    /// The time of the newest report that was taken from a source.
+    pub fn newest_news_from(&self, source: &str) -> Option<Timestamp> {
+        self.memory.mark(Fingerprint::of_source(source))?.stamp.time
+    }
+
     pub(super) fn our_data(&self, state: Tag) -> Option<OurData> {
         self.dates().data.into_iter().find(|ours| ours.state == state)
     }

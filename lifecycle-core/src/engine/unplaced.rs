@@ -16,6 +16,7 @@ pub(super) enum Why {
     NearOurMove,
     Tied,
     Unproven,
+    BeforeTimeout,
     NearOurData,
     TiedData,
 }
@@ -30,6 +31,9 @@ impl Why {
             Self::NearOurMove => "order in doubt: it is dated too near a move of ours",
             Self::Tied => "order in doubt: its source reported another state with the same stamp",
             Self::Unproven => "order in doubt: it goes back, and nothing proves it newer",
+            Self::BeforeTimeout => {
+                "order in doubt: had it come in time, there would have been no timeout"
+            }
             Self::NearOurData => "order in doubt: its data is dated too near other data of ours",
             Self::TiedData => "order in doubt: its source reported other data with the same stamp",
         }
@@ -64,6 +68,11 @@ impl Engine {
             }
             // With an equal stamp, it repeats what its source said before the state last changed.
             Stale(Reason::Unproven) => (!is_equal).then_some(Why::Unproven),
+            // A timeout says only that we had heard nothing, so it is no evidence against late news.
+            Stale(Reason::Superseded) => (self.has_timed_out()
+                && report.order().is_none_or(Ordering::is_gt)
+                && ![Some(here), self.summary().previous()].contains(&Some(report.state)))
+            .then_some(Why::BeforeTimeout),
             Stale(Reason::Amended) => {
                 (report.against_mark.is_none() && is_near_opening()).then_some(Why::NearOurMove)
             }

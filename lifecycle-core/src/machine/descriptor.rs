@@ -61,6 +61,9 @@ impl Policy {
         backoff: None,
     };
 
+    /// How long work with no deadline of its own may go without news before health lists it.
+    pub(crate) const PATIENCE: Duration = Duration::from_secs(24 * 60 * 60);
+
     /// How long a worker may be silent before its work is unknown.
     pub(crate) fn silence_of_worker(&self) -> Duration {
         self.silence.unwrap_or(Duration::from_secs(5 * 60))

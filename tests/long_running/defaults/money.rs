@@ -21,7 +21,10 @@ scenarios!(stored: [
     a_cancel_during_a_charge_says_that_it_stopped_and_had_charged,
     a_result_that_only_json_can_carry_is_kept,
     a_failed_callback_is_not_retried_until_its_request_can_be_made_again,
-    a_failure_that_overtakes_its_callback_wait_is_not_retried_either,
+    a_failure_that_overtakes_its_callback_wait_refuses_the_next_wait,
+    a_callback_that_a_cancel_request_met_is_not_waited_for_again,
+    a_payment_that_is_found_after_another_attempt_spends_no_retry,
+    a_shutdown_after_the_clean_up_does_not_send_what_was_declined,
 ]);
 
 const CHARGE: Effect<u32> = Effect::new("charge");
@@ -144,12 +147,55 @@ fn a_failed_callback_is_not_retried_until_its_request_can_be_made_again(place: &
     assert_eq!(requests, 2);
 }
 
-fn a_failure_that_overtakes_its_callback_wait_is_not_retried_either(place: &Stored) {
-    let (case, jobs) = (place.accepted(Plain), place.tracker::<Plain>());
+async fn submit(work: Given<'_, Plain>) -> Result<(), Stop<Plain>> {
+    work.effect(&CHARGE, &(), async |_| Ok(1)).await?;
+    Err(Stop::pause(Pause::callback()))
+}
+
+fn a_failure_that_overtakes_its_callback_wait_refuses_the_next_wait(place: &Stored) {
+    let case = place.accepted(Plain);
     let _ = deliver::<Plain>(place, async |work| {
         work.effect(&CHARGE, &(), async |_| Ok(1)).await?;
-        jobs.observe(ID, case.report(State::Failed)).await?;
-        Err(Stop::pause(Pause::callback()))
+        Err(Stop::release())
     });
-    case.refuses(ErrorKind::AlreadyAnswered, |op, by| op.retry(by));
+    case.observe(case.report(State::Failed));
+    case.run(|op, by| op.retry(by));
+    let _ = deliver(place, submit);
+    let op = case.get();
+    assert!(op.is_final() && op.reason().unwrap().contains("`revoke_effect`"), "{op}");
+}
+
+fn a_callback_that_a_cancel_request_met_is_not_waited_for_again(place: &Stored) {
+    let case = place.accepted(Plain);
+    let _ = deliver(place, submit);
+    case.run(|op, by| op.request_cancel(by));
+    case.observe(case.report(State::Failed));
+    case.refuses(ErrorKind::AlreadyAnswered, |op, by| op.rerun(by));
+}
+
+fn a_payment_that_is_found_after_another_attempt_spends_no_retry(place: &Stored) {
+    #[derive(Lifecycle, Serialize, Deserialize)]
+    #[lifecycle(kind = "twice", max_retries = 1)]
+    struct Twice;
+
+    let case = place.accepted(Twice);
+    let _ = deliver::<Twice>(place, time_out);
+    case.run(|op, by| op.reconcile(Finding::Interrupted, by).and(op.expedite(by)));
+    assert_eq!(deliver::<Twice>(place, time_out).state(), Some(State::Unknown));
+    case.run(|op, by| op.reconcile_effect(&CHARGE, &EffectOutcome::Succeeded(7), by));
+    case.run(|op, by| op.reconcile(Finding::Interrupted, by));
+    assert_eq!(case.stands().0, State::Queued);
+}
+
+fn a_shutdown_after_the_clean_up_does_not_send_what_was_declined(place: &Stored) {
+    let case = place.accepted(Plain);
+    for is_first in [true, false] {
+        let _ = deliver::<Plain>(place, async |work| {
+            let ship = async |_| if is_first { Err(EffectError::declined("no")) } else { Ok(()) };
+            let shipped = work.effect(&Effect::new("ship"), &(), ship).await;
+            work.effect(&Effect::new("refund").clean_up(), &(), async |_| Ok(())).await?;
+            if is_first { Err(Stop::release()) } else { Ok(shipped?) }
+        });
+    }
+    assert_eq!((case.stands().0, case.get().is_final()), (State::Failed, true));
 }

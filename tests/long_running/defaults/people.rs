@@ -1,8 +1,8 @@
 //! What a person approved, and what may not be taken for it.
 
 use lifecycle_core::{
-    Claim, Decision, Digest, Effect, ErrorKind, Lifecycle, Outcome, Pause, Reply, Report, State,
-    Stop, block_on,
+    Claim, Decision, Digest, Effect, EffectError, ErrorKind, Lifecycle, Outcome, Pause, Reply,
+    Report, State, Stop, block_on,
 };
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,8 @@ scenarios!(stored: [
     a_revision_voids_earlier_answers,
     a_refusal_that_is_undone_asks_the_same_question_again,
     rerun_asks_again_what_was_left_to_expire,
+    rerun_asks_again_after_a_decline_or_someones_cancel,
+    a_job_that_is_revised_after_a_failed_call_is_begun_afresh_and_paid,
     nothing_of_last_years_operation_fits_this_years,
 ]);
 
@@ -24,9 +26,10 @@ scenarios!(stored: [
 #[lifecycle(kind = "refund", output = u64)]
 struct Refund(u64);
 
+const PAY: Effect<u64> = Effect::new("pay").needs_approval();
+
 /// The tutorial's function.
 fn refund(place: &Stored) -> Reply {
-    const PAY: Effect<u64> = Effect::new("pay").needs_approval();
     deliver::<Refund>(place, async |work| {
         let cents = work.job().0;
         if work.operation().human_answer().is_none() {
@@ -119,4 +122,39 @@ fn nothing_of_last_years_operation_fits_this_years(place: &Stored) {
     assert!(matches!(new.observe(callback().source_time(then)), Outcome::Stale(_)));
     new.refuses(ErrorKind::InvalidInput, |op, _| op.observe(callback()));
     assert!(new.observe(callback().source_time(place.now() - SECOND)).is_applied());
+}
+
+/// Delivers an approved refund whose call fails in this way.
+fn fail_to_pay(place: &Stored, error: EffectError) {
+    let _ = deliver::<Refund>(place, async |work| {
+        work.checkpoint(&()).await?;
+        Ok(work.effect(&PAY, &work.job().0, async |_| Err(error)).await?)
+    });
+}
+
+fn rerun_asks_again_after_a_decline_or_someones_cancel(place: &Stored) {
+    let case = place.accepted(Refund(2500));
+    let _ = refund(place);
+    approve(&case, "Refund 2500?");
+    case.run(|op, by| op.cancel(by).and(op.rerun(by)));
+    approve(&case, "Refund 2500?");
+    fail_to_pay(place, EffectError::declined("the account is closed"));
+    case.run(|op, by| op.rerun(by));
+    approve(&case, "Refund 2500?");
+    assert_eq!(refund(place).state(), Some(State::Completed));
+}
+
+fn a_job_that_is_revised_after_a_failed_call_is_begun_afresh_and_paid(place: &Stored) {
+    let case = place.accepted(Refund(2500));
+    let _ = refund(place);
+    approve(&case, "Refund 2500?");
+    fail_to_pay(place, EffectError::did_not_happen("503"));
+    let old_key = case.get().idempotency_key("pay");
+    case.run(|op, by| op.revise(&Refund(4000), by).and(op.expedite(by)));
+    assert_eq!(case.get().checkpoint_info(), None);
+    let _ = refund(place);
+    approve(&case, "Refund 4000?");
+    let _ = refund(place);
+    assert_eq!(case.get().output().unwrap(), Some(4000));
+    assert_ne!(case.get().idempotency_key("pay"), old_key);
 }

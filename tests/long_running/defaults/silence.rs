@@ -1,7 +1,8 @@
 //! Work that nobody would otherwise notice has stopped.
 
 use lifecycle_core::{
-    ClaimOutcome, ErrorKind, Lifecycle, Pause, Staleness, State, block_on, health::Obstacle,
+    ClaimOutcome, ErrorKind, Finding, Lifecycle, Pause, Staleness, State, block_on,
+    health::Obstacle,
 };
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,7 @@ scenarios!(
     anywhere: [
         a_dead_workers_job_is_unknown_after_five_minutes,
         a_claim_notices_the_silence_without_a_sweep,
+        a_worker_that_was_found_running_can_fall_silent_again,
         work_that_was_started_by_hand_and_sends_no_heartbeats_keeps_its_result,
     ],
     stored: [
@@ -99,4 +101,12 @@ fn jobs_that_no_longer_fit_their_type_are_listed(place: &Stored) {
     let health = block_on(place.tracker::<Changed>().health()).unwrap();
     assert_eq!((health.unreadable().total(), health.count(State::Accepted)), (19, 19));
     assert_eq!(health.unreadable().items()[0].error().kind(), ErrorKind::TypeChanged);
+}
+
+fn a_worker_that_was_found_running_can_fall_silent_again(place: &impl Place) {
+    let (case, _) = place.claimed(Plain);
+    case.falls_due_in(5 * MINUTE);
+    case.run(|op, by| op.reconcile(Finding::Running, by));
+    case.falls_due_in(5 * MINUTE);
+    assert_eq!(case.stands().0, State::Unknown);
 }

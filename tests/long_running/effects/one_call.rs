@@ -146,23 +146,27 @@ fn a_superseded_worker_does_not_call(place: &Stored) {
 }
 
 /// Pays through a store that loses its answer to one commit.
-fn pay_uncertainly(place: &Stored, claim: &Claim<Payout>, commit: usize, call: fn() -> Reply) {
+fn pay_uncertainly(
+    place: &Stored,
+    claim: &Claim<Payout>,
+    commit: usize,
+    call: fn() -> Reply,
+) -> Result<String, ErrorKind> {
     let store = Watched::new(place.store.clone()).uncertain_of(commit);
     let payouts = Tracker::new(store).with_clock(place.clock().clone());
-    let error = block_on(claim.effect(&payouts, &PAY, &10, async |_| call())).unwrap_err();
-    let before_acting = ErrorKind::MaybeCommitted(StoreFault::Disconnected);
-    assert_eq!(error.kind(), if commit == 0 { before_acting } else { ErrorKind::EffectInDoubt });
+    block_on(claim.effect(&payouts, &PAY, &10, async |_| call())).map_err(|error| error.kind())
 }
 
 fn an_uncertain_intent_is_not_acted_on(place: &Stored) {
     let (_, claim) = place.claimed(Payout);
-    pay_uncertainly(place, &claim, 0, never);
+    let lost = ErrorKind::MaybeCommitted(StoreFault::Disconnected);
+    assert_eq!(pay_uncertainly(place, &claim, 0, never), Err(lost));
     assert_eq!(pay(place, &claim, never).unwrap_err().kind(), ErrorKind::EffectInDoubt);
 }
 
 fn an_uncertain_result_is_not_acted_on_again(place: &Stored) {
     let (_, claim) = place.claimed(Payout);
-    pay_uncertainly(place, &claim, 1, receipt);
+    assert_eq!(pay_uncertainly(place, &claim, 1, receipt).unwrap(), "receipt");
     assert_eq!(pay(place, &claim, never).unwrap(), "receipt");
 }
 

@@ -174,7 +174,7 @@ impl EffectRecord {
     }
 
     /// Whether nothing stands, or can yet happen, under its key, so that the next run starts afresh.
-    pub(super) fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         matches!(self.state, EffectState::Declined | EffectState::Revoked)
     }
 

@@ -41,6 +41,14 @@ impl Ledger {
         }
     }
 
+    /// Has the next run of a failed effect, which must be begun at once, start afresh under a new key.
+    pub fn close(&mut self, name: &str) {
+        self.effects
+            .iter_mut()
+            .filter(|it| it.name == name)
+            .for_each(|it| it.state = EffectState::Declined);
+    }
+
     /// Records that a success was taken back, and forgets its result and its approval.
     pub fn revoke(
         &mut self,

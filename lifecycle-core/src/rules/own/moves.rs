@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use super::{OwnEditor, OwnView};
 use crate::{
-    Action, Error, Outcome, Timestamp,
+    Action, Error, Outcome, Reason, Timestamp,
     base::error::error,
     engine::{APPLIED, Change, Fingerprint, Origin, Period, ReportData, history::Detail},
     machine::Tag,
@@ -108,6 +108,10 @@ impl OwnEditor<'_> {
         let outcome = self.engine.observe(action, report, origin)?;
         if self.engine.summary().stay() != stay {
             self.begin_stay();
+        } else if outcome == Outcome::Stale(Reason::OldStamp)
+            && self.restart_broken_stay(report, origin.now)
+        {
+            return Ok(Outcome::Confirmed(Reason::FreshEvidence));
         }
         Ok(outcome)
     }

@@ -4,7 +4,7 @@ use super::{OwnEditor, OwnView};
 use crate::{
     Action, Error, Outcome, Overdue, Reason, Timestamp,
     base::error::error,
-    engine::{APPLIED, Origin, is_ahead},
+    engine::{APPLIED, Origin, ReportData, is_ahead},
     machine::Tag,
     rules::deadline::Deadline,
 };
@@ -91,6 +91,27 @@ impl OwnEditor<'_> {
         self.engine.append(change, origin);
         self.split().1.times_out_at = Some(time);
         Ok(APPLIED)
+    }
+
+    /// Takes a late report which shows that the state was left during this stay, and come back to.
+    /// The stay then counts from the news that it was back, as it would have in the right order.
+    pub(super) fn restart_broken_stay(&mut self, late: &ReportData<'_>, now: Timestamp) -> bool {
+        let (view, machine, here) = (self.view(), self.engine.machine(), self.engine.state());
+        let is_timed =
+            machine.rules(here).timeout.is_some() || machine.rules(here).overdue.is_some();
+        let was_left = late.state != here
+            && machine.follows(here, late.state)
+            && machine.follows(late.state, here)
+            && late.stamp.time.is_some_and(|time| time > view.stay_began_at());
+        let back_at = self.engine.newest_news_from(&late.source).map(|time| time.min(now));
+        let back_at = back_at.filter(|time| is_timed && was_left && *time > view.stay_began_at());
+        if back_at.is_some() {
+            let (engine, data) = self.split();
+            data.stay_began_at = back_at;
+            data.flags.lower(|_| true);
+            engine.touch();
+        }
+        back_at.is_some()
     }
 
     /// Does all that is due, and says whether there was anything.

@@ -38,24 +38,30 @@ impl<'a> StandardView<'a> {
         self.engine.has_ended() && self.engine.summary().action().is_news()
     }
 
-    /// The effect that made a request whose callback reported a failure, while it still stands. It
-    /// would return its recorded result, so another attempt would wait without asking again.
+    /// The last effect, if the other system has since said that the work failed. It would return its
+    /// recorded result, so another wait would be for an answer that nobody had asked for again.
     pub(super) fn answered_request(self) -> Option<&'a EffectRecord> {
         let run = self.data.answered_request?;
-        let request = self.data.ledger.effects().iter().find(|it| it.latest_run() == run)?;
-        Some(request).filter(|it| it.state() == EffectState::Succeeded || !it.is_settled())
+        let last = self.data.ledger.effects().iter().max_by_key(|it| it.latest_run())?;
+        let stands = last.state() == EffectState::Succeeded || !last.is_settled();
+        (stands && last.latest_run() == run).then_some(last)
+    }
+
+    /// Whether another attempt is known to lead to such a wait, since the last ended at one.
+    pub(super) fn would_wait_in_vain(self) -> bool {
+        let was_waiting = [State::AwaitingApproval, State::Unknown].map(|state| Some(state.id()));
+        was_waiting.contains(&self.engine.summary().previous()) && self.answered_request().is_some()
     }
 
     /// The entry that began the last effect, if the last move is the other system's word that the
-    /// work it asked for has failed. That word may come before the worker has opened its wait.
+    /// work came to nothing. That word may come before the worker has opened its wait.
     fn request_that_failed(self) -> Option<u64> {
-        let summary = self.engine.summary();
-        let run = self.data.ledger.effects().iter().map(EffectRecord::latest_run).max()?;
-        let is_its_answer = match summary.action() {
-            Action::Reconcile => self.awaits_callback(),
-            action => action.is_news() && (self.awaits_callback() || run > summary.previous_stay()),
-        };
-        (is_its_answer && self.state() == State::Failed).then_some(run)
+        let action = self.engine.summary().action();
+        let is_its_word =
+            action.is_news() || (action == Action::Reconcile && self.awaits_callback());
+        let runs = self.data.ledger.effects().iter().map(EffectRecord::latest_run);
+        runs.max()
+            .filter(|_| is_its_word && matches!(self.state(), State::Failed | State::Canceled))
     }
 
     pub(super) fn new_callback(self, deadline: Option<Timestamp>, now: Timestamp) -> Callback {
@@ -152,7 +158,11 @@ impl StandardEditor<'_> {
             || matches!(self.state(), State::Completed | State::Canceled)
             || matches!(self.engine.summary().action(), Action::Amend | Action::Restart);
         let state = self.state();
-        self.data_mut().answered_request = self.view().request_that_failed();
+        let earlier = self
+            .data()
+            .answered_request
+            .filter(|_| self.engine.summary().action() != Action::Amend);
+        self.data_mut().answered_request = self.view().request_that_failed().or(earlier);
         let is_back = self.engine.summary().previous() == Some(State::Unknown.id());
         let data = self.data_mut();
         data.resumed_early_in.take_if(|_| is_spent);

@@ -78,10 +78,13 @@ impl StandardView<'_> {
             .then_some(Segment { number: summary.stay(), attempt: summary.attempt() })
     }
 
-    /// Whether a worker of ours began the segment, and not a provider's news or a correction.
+    /// Whether a worker of ours began the segment, and no provider has since said that it has the
+    /// work. It may be unknown meanwhile.
     pub fn has_worker(self) -> bool {
+        let summary = self.engine.summary();
         self.segment().is_some()
-            && matches!(self.engine.summary().action(), Action::Start | Action::Heartbeat)
+            && (matches!(summary.action(), Action::Start | Action::Heartbeat)
+                || self.data.workers_stay == Some(summary.stay()))
     }
 
     /// Whether it is unknown only because the default `silence` passed. Work that was started by

@@ -66,6 +66,14 @@ pub(crate) struct StandardData {
     pub(super) stopped_in: Option<u64>,
     /// The entry that began the effect whose callback reported a failure.
     pub(super) answered_request: Option<u64>,
+    /// The entry that last began a clean-up while an effect stood declined.
+    pub(super) cleaned_up_in: Option<u64>,
+    /// A pause that stands in for a question which an earlier release did not keep.
+    pub(super) stand_in: Option<PauseId>,
+    /// The segment that a worker had when it became unknown.
+    pub(super) workers_stay: Option<u64>,
+    /// The entry of the last revision that found an effect failed.
+    pub(super) revised_in: Option<u64>,
     pub(super) reopening: Option<Box<Reopening>>,
     /// The entry in which its family canceled it, if no work was known to have begun.
     pub(super) called_off_in: Option<u64>,
@@ -133,6 +141,10 @@ sections! {
     option excused_stay = 53,
     option stopped_in = 54,
     option answered_request = 55,
+    option cleaned_up_in = 56,
+    option stand_in = 57,
+    option workers_stay = 58,
+    option revised_in = 59,
     option reopening = 60,
     option called_off_in = 61,
     option shelved_pause = 62,
@@ -195,6 +207,10 @@ impl StandardData {
         excused_stay: None,
         stopped_in: None,
         answered_request: None,
+        cleaned_up_in: None,
+        stand_in: None,
+        workers_stay: None,
+        revised_in: None,
         reopening: None,
         called_off_in: None,
         shelved_pause: None,

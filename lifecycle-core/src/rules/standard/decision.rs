@@ -232,7 +232,11 @@ impl StandardEditor<'_> {
         let Some(&PendingPause { id, reason, .. }) = self.view().pending_pause() else {
             return Ok(());
         };
-        let displaced = if reason == PauseReason::HumanInput || edits.is_some() {
+        // Whoever lets a stand-in go on has seen no question, so the worker must ask its own.
+        let displaced = if self.data().stand_in == Some(id) {
+            self.engine.values_mut().clear(Slot::EDITS);
+            Some((id, None))
+        } else if reason == PauseReason::HumanInput || edits.is_some() {
             self.engine.values_mut().replace(Slot::EDITS, edits)?;
             None
         } else {

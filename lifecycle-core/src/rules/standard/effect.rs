@@ -27,6 +27,15 @@ impl StandardData {
         }
     }
 
+    /// Whether the call is the revised job's, in place of one of the old job's that never happened.
+    fn is_revised(&self, call: EffectCall<'_>) -> bool {
+        self.ledger.get(call.name).zip(self.revised_in).is_some_and(|(effect, revision)| {
+            effect.state() == EffectState::Failed
+                && effect.digest() != call.arguments
+                && effect.latest_run() < revision
+        })
+    }
+
     /// The ledger has the time of an effect's first run only.
     fn note_run(&mut self, name: &str, now: Timestamp) {
         self.repeats.retain(|(known, _)| known != name);
@@ -73,9 +82,11 @@ impl StandardEditor<'_> {
         call: EffectCall<'_>,
         origin: &Origin<'_>,
     ) -> Result<Intent<Vec<u8>>, Error> {
-        if let Some(result) = self.data().ledger.recall(call, self.engine)? {
+        let is_revised = self.data().is_revised(call);
+        if !is_revised && let Some(result) = self.data().ledger.recall(call, self.engine)? {
             return Ok(Intent::Done(result.into()));
         }
+        self.refuse_what_was_cleaned_up_after(call)?;
         let is_running = self.state() == State::Running;
         if !(call.terms.cleans_up && (is_running || self.engine.has_ended())) {
             self.permit(Action::BeginEffect)?;
@@ -87,6 +98,14 @@ impl StandardEditor<'_> {
         // doubt if its worker died.
         let state = if is_running { EffectState::Begun } else { EffectState::InDoubt };
         let (engine, data) = self.split();
+        if is_revised {
+            data.ledger.close(call.name);
+        }
+        if call.terms.cleans_up
+            && data.ledger.effects().iter().any(|it| it.state() == EffectState::Declined)
+        {
+            data.cleaned_up_in = Some(engine.next_number());
+        }
         let key = data.ledger.begin(call, state, engine, origin);
         data.note_run(call.name, origin.now);
         // Use up a matching approval even if the effect already has one, or another effect could
@@ -95,6 +114,25 @@ impl StandardEditor<'_> {
             data.ledger.approve(call.name);
         }
         Ok(Intent::Run(key))
+    }
+
+    /// A segment that was declined and tidied up may be cut short before it says so. The next one
+    /// must get the same answer, or it would ship what has been refunded.
+    fn refuse_what_was_cleaned_up_after(&self, call: EffectCall<'_>) -> Result<(), Error> {
+        let (data, name) = (self.data(), call.name);
+        let earlier = data.cleaned_up_in.filter(|entry| *entry < self.engine.summary().stay());
+        match data.ledger.get(name).zip(earlier) {
+            Some((effect, clean_up))
+                if (effect.state(), effect.digest()) == (EffectState::Declined, call.arguments)
+                    && effect.latest_run() < clean_up =>
+            {
+                Err(error!(
+                    EffectDeclined,
+                    "effect {name:?} was declined, and a clean-up has followed"
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn check_approval(&self, call: EffectCall<'_>) -> Result<(), Error> {
@@ -171,6 +209,7 @@ impl StandardEditor<'_> {
                 "effect {name:?} may be on its way until {until}; ask again then"
             ));
         }
+        let is_unknown = self.state() == State::Unknown;
         let is_found = witness.action() == Action::ReconcileEffect;
         // Only the claim's holder knows that it is no longer waiting for the call.
         let is_holder = witness == Witness::Probe && self.fence == Fence::Live;
@@ -181,7 +220,10 @@ impl StandardEditor<'_> {
         let (stay, settled) =
             (engine.summary().stay(), data.ledger.get(name).filter(|it| it.is_settled()));
         if let Some(effect) = settled.filter(|_| outcome.is_applied()) {
-            if is_found && effect.state() == EffectState::Succeeded && effect.latest_run() > stay {
+            if is_found
+                && effect.state() == EffectState::Succeeded
+                && (is_unknown || effect.latest_run() > stay)
+            {
                 data.excused_stay = Some(stay);
             }
             data.repeats.retain(|(known, _)| known != name);

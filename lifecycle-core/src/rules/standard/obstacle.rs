@@ -1,12 +1,8 @@
 //! Why open work will not go on by itself.
 
-use core::time::Duration;
-
 use super::{PauseReason, StandardView, state::State};
-use crate::{Timestamp, base::named::named_enum};
+use crate::{Timestamp, base::named::named_enum, machine::descriptor::Policy};
 
-/// How long work with no deadline of its own may go without news before it is listed.
-const PATIENCE: Duration = Duration::from_secs(24 * 60 * 60);
 /// Fewer releases in a row than this are taken for a passing outage or a deploy.
 const RELEASES_TO_LIST: u32 = 3;
 
@@ -72,7 +68,7 @@ impl StandardView<'_> {
             }
             _ => return None,
         };
-        (since + PATIENCE <= now).then_some((obstacle, since))
+        (since + Policy::PATIENCE <= now).then_some((obstacle, since))
     }
 
     /// Whether its pause waits for no person, and no deadline would draw attention to it.

@@ -219,11 +219,6 @@ impl PendingPause {
         Self { reason, deadline, digest, prompt, callback, questions, ..Self::approval(id) }
     }
 
-    /// Whether it says anything beyond that a person must decide.
-    pub(super) fn has_terms(&self) -> bool {
-        *self != Self { deadline: self.deadline, ..Self::approval(self.id) }
-    }
-
     /// Whether it waits for a decision, and not for a time or a callback.
     pub(super) fn needs_decision(&self) -> bool {
         !self.reason.is_timed() && !self.is_callback()
@@ -332,6 +327,9 @@ impl StandardEditor<'_> {
         self.refuse_closed_claim()?;
 
         self.permit(Action::Pause)?;
+        if is_callback {
+            self.view().refuse_wait_in_vain()?;
+        }
         // Work that has been handed to another system has not stopped, whatever was requested.
         if self.data().cancel.is_some() && !is_callback {
             return self.honor_cancel_request(Action::Pause, None, origin);

@@ -65,10 +65,10 @@ impl StandardView<'_> {
                 refuse_if(data.cancel.is_some(), Refusal::Canceling)?;
                 refuse_if(self.has_failed_for_good(), Refusal::Permanent)?;
                 refuse_if(!self.engine.may_retry(), Refusal::OutOfRetries)?;
-                refuse_if(self.answered_request().is_some(), Refusal::Answered)
+                refuse_if(self.would_wait_in_vain(), Refusal::Answered)
             }
             (A::Rerun, Failed | Canceled) => {
-                refuse_if(self.answered_request().is_some(), Refusal::Answered)
+                refuse_if(self.would_wait_in_vain(), Refusal::Answered)
             }
             (A::Release | A::SetProgress, Running) => Ok(()),
             (A::Expedite, _) => refuse_if(self.wake_up_time().is_none(), Refusal::State),
@@ -112,6 +112,11 @@ impl StandardView<'_> {
     pub(super) fn refuse_unsettled_effect(self, action: Action) -> Result<(), Error> {
         refuse_if(self.data.ledger.unsettled().is_some(), Refusal::UnsettledEffect)
             .map_err(|refusal| self.explain(action, refusal))
+    }
+
+    pub(super) fn refuse_wait_in_vain(self) -> Result<(), Error> {
+        refuse_if(self.answered_request().is_some(), Refusal::Answered)
+            .map_err(|refusal| self.explain(Action::Pause, refusal))
     }
 
     #[cold]

@@ -1,7 +1,6 @@
 //! Reports, with what a pending pause and a cancel request add to the ordering rules.
 
 use alloc::vec::Vec;
-use core::time::Duration;
 
 use super::{
     Cause, PERMANENT, Progress, StandardEditor, StandardView, standard_state, state::State,
@@ -9,6 +8,7 @@ use super::{
 use crate::{
     Action, Error, Outcome, Reason, Timestamp,
     engine::{Change, Finality, Origin, PlacedReport, ReportData, history::Substate, is_far_ahead},
+    machine::descriptor::Policy,
 };
 
 /// What a report can say of standard work besides its state.
@@ -22,14 +22,11 @@ pub(crate) struct WorkNews {
     pub resumes: bool,
 }
 
-/// How long a provider may send no news of its work, if the job has no `silence`.
-const SILENCE_OF_PROVIDER: Duration = Duration::from_secs(24 * 60 * 60);
-
 impl StandardView<'_> {
     /// A bare repeat may be a redelivery, and each sign of life costs a write. So one counts only when
     /// a quarter of the allowed silence has passed.
     pub(super) fn needs_sign_of_life(self, now: Timestamp) -> bool {
-        let allowed = self.engine.policy().silence.unwrap_or(SILENCE_OF_PROVIDER);
+        let allowed = self.allowed_silence().unwrap_or(Policy::PATIENCE);
         let heard_at = self.engine.updated_at();
         // After a fast clock's news, silence counts from the last write.
         now.since(heard_at) >= allowed / 4 || is_far_ahead(heard_at, now)

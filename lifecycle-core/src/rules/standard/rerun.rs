@@ -4,7 +4,8 @@ use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::{
-    Cause, PendingPause, Question, StandardEditor, StandardView, retry::Setbacks, state::State,
+    Answer, Cause, PendingPause, Question, StandardEditor, StandardView, retry::Setbacks,
+    state::State,
 };
 use crate::{
     Action, Error, Outcome, Timestamp,
@@ -22,21 +23,38 @@ impl StandardView<'_> {
         let is_last = answers.any(|answer| answer.pause() == pause.id);
         is_last.then(|| pause.with_questions(questions))
     }
+
+    /// Whether a person was asked, and what they said cannot carry another go: it was no, or a yes
+    /// that a decline has used up or that someone's cancel has overruled.
+    fn lacks_standing_approval(self) -> bool {
+        let is_overruled = self.cause() == Some(Cause::Requested)
+            && self.data.called_off_in.is_none()
+            && (!self.data.approvals.is_empty()
+                || self.data.question_answers.iter().any(|it| it.approves.is_some()));
+        let is_used_up = |answer: &Answer| {
+            let mut closed = self.data.ledger.effects().iter().filter(|it| it.is_closed());
+            closed.any(|effect| effect.latest_run() > self.entry_of(answer.pause()))
+        };
+        matches!(self.cause(), Some(Cause::Refused | Cause::Expired))
+            || is_overruled
+            || self.human_answer().is_some_and(is_used_up)
+    }
 }
 
 impl StandardEditor<'_> {
     /// Queues a failed or canceled operation with fresh retries. It gets past no pause.
     pub fn rerun(&mut self, origin: &Origin<'_>) -> Result<Outcome, Error> {
         self.permit(Action::Rerun)?;
-        let was_refused = matches!(self.view().cause(), Some(Cause::Refused | Cause::Expired));
+        let must_ask = self.view().lacks_standing_approval();
         self.reopen_family(origin)?;
         if let Some(data) = self.data {
             (data.cancel, data.setbacks) = (None, Setbacks::NONE);
+            data.cleaned_up_in = None;
             data.flags.lower(|_| true);
             data.pause.iter_mut().for_each(|pause| pause.drop_passed_deadline(origin.now));
         }
         let outcome = self.open_attempt(Action::Rerun, Duration::ZERO, None, origin)?;
-        if was_refused && self.state() == State::Queued {
+        if must_ask && self.state() == State::Queued {
             self.ask_again(origin.now);
             self.go(Action::Pause, State::AwaitingApproval, &origin.bare())?;
         }
@@ -48,7 +66,8 @@ impl StandardEditor<'_> {
         let Some(pause) = self.data().pause.clone().filter(PendingPause::needs_decision) else {
             return;
         };
-        let note = pause.has_terms().then(|| (pause.clone(), pause.questions));
+        let note =
+            (self.data().stand_in != Some(pause.id)).then(|| (pause.clone(), pause.questions));
         self.engine.values_mut().set_note(Slot::LAST_QUESTION, note.as_ref());
     }
 
@@ -56,7 +75,9 @@ impl StandardEditor<'_> {
     /// next entry must park the operation, at the same question under a new id.
     pub(super) fn ask_again(&mut self, now: Timestamp) {
         let id = self.view().next_pause_id();
-        let mut pause = self.view().last_question().unwrap_or(PendingPause::approval(id));
+        let question = self.view().last_question();
+        self.data_mut().stand_in = question.is_none().then_some(id);
+        let mut pause = question.unwrap_or(PendingPause::approval(id));
         pause.id = id;
         pause.drop_passed_deadline(now);
         self.withdraw_approvals(|_| true);

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use super::{Fence, PendingPause, StandardEditor};
 use crate::{
-    Action, Error, Outcome,
+    EffectState, Error, Outcome,
     base::error::error,
     engine::{Origin, Slot, Window},
 };
@@ -16,16 +16,15 @@ impl StandardEditor<'_> {
         {
             return Err(error!(
                 PausePending,
-                "cannot revise the job while pause {id} asks about it; decide that first, with `edits` for a change"
+                "cannot revise the job while pause {id} asks about it; to change it, approve and \
+                 revise in one update, which voids that answer"
             ));
         }
         // The worker itself knows what it changes, as when it writes approved edits into the job.
         if self.fence == Fence::Live {
             return self.engine.revise(job, origin);
         }
-        let may_be_alive =
-            view.segment().is_some() && view.engine.summary().action() == Action::Silence;
-        if view.has_worker() || may_be_alive {
+        if view.has_worker() {
             return Err(error!(
                 Busy,
                 "cannot revise the job while a worker has it; `release` or `restart` it first, in the same update"
@@ -33,17 +32,28 @@ impl StandardEditor<'_> {
         }
         let outcome = self.engine.revise(job, origin)?;
         if outcome.is_applied() {
-            self.void_answers();
+            self.forget_old_job();
         }
         Ok(outcome)
     }
 
-    /// Forgets what people said of the old job, so that they are asked about the new one.
-    fn void_answers(&mut self) {
+    /// Forgets what people said of the old job and how far it had got, so that the new one is asked
+    /// about and begun afresh.
+    fn forget_old_job(&mut self) {
         let Some(data) = self.data else { return };
+        (data.checkpoint, data.resumable) = (None, None);
+        let has_failed_effect =
+            data.ledger.effects().iter().any(|it| it.state() == EffectState::Failed);
+        data.revised_in = has_failed_effect.then_some(self.engine.summary().last_entry());
         (data.answer, data.displaced_answer, data.question_answers) = (None, None, Window::EMPTY);
         self.withdraw_approvals(|_| true);
-        for slot in [Slot::EDITS, Slot::QUESTION_EDITS, Slot::HUMAN_ANSWER, Slot::LAST_QUESTION] {
+        for slot in [
+            Slot::CHECKPOINT,
+            Slot::EDITS,
+            Slot::QUESTION_EDITS,
+            Slot::HUMAN_ANSWER,
+            Slot::LAST_QUESTION,
+        ] {
             self.engine.values_mut().clear(slot);
         }
     }

@@ -79,9 +79,13 @@ impl StandardView<'_> {
         if self.state() != State::Running || self.is_joining() {
             return None;
         }
+        Some(self.engine.updated_at() + self.allowed_silence()?)
+    }
+
+    /// How long running work may be silent before it is unknown, if that has a limit.
+    pub fn allowed_silence(self) -> Option<Duration> {
         let policy = self.engine.policy();
-        let silence = if self.has_worker() { policy.silence_of_worker() } else { policy.silence? };
-        Some(self.engine.updated_at() + silence)
+        if self.has_worker() { Some(policy.silence_of_worker()) } else { policy.silence }
     }
 
     /// When a sweep next has something to do.

@@ -18,7 +18,9 @@ impl StandardEditor<'_> {
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         match self.data {
-            None if self.engine.policy().running.is_none() => {
+            None if self.engine.policy().running.is_none()
+                && change.state != State::Unknown.id() =>
+            {
                 self.engine.make_move(change, state_data, origin)?
             }
             _ => self.transit_long_running(change, state_data, origin)?,
@@ -51,6 +53,7 @@ impl StandardEditor<'_> {
         }
         let (attempt, segment) = (self.engine.attempt(), self.view().segment());
         let segment_began_at = self.view().segment_began_at();
+        let had_worker = self.view().has_worker();
         let pause_opening = self.view().opening_to_keep();
         self.engine.make_move(change, state_data, origin)?;
         self.engine.values_mut().set_note(Slot::PAUSE_OPENED, pause_opening.as_ref());
@@ -59,6 +62,9 @@ impl StandardEditor<'_> {
         let (engine, data) = self.split();
         data.segment_began_at =
             engine.policy().running.filter(|_| keeps_segment).map(|_| segment_began_at);
+        let is_with_provider = change.action.is_news() && runs;
+        data.workers_stay =
+            (had_worker && keeps_segment && !is_with_provider).then_some(engine.summary().stay());
         if change.attempt != attempt {
             (data.wait, data.progress) = (None, None);
             data.offspring.iter_mut().for_each(|offspring| offspring.follow_attempt());

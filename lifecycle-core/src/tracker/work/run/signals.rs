@@ -40,8 +40,7 @@ struct News {
     excuse: Option<Error>,
     /// Whether the function asked to run an effect that is in doubt, and was refused.
     was_refused_a_repeat: bool,
-    /// Whether the function's last call, clean-ups aside, was an effect that was declined or not
-    /// approved.
+    /// Whether the function's last call, clean-ups aside, was an effect that was declined.
     was_declined: bool,
     /// The last error that the function was given and no retry can cure.
     incurable: Option<Error>,
@@ -150,9 +149,8 @@ impl Signals {
     /// The next result replaces that excuse, since the function has gone on. Only a request to stop
     /// is kept, because the function may make more calls to tidy up before it returns.
     pub fn tell<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
-        self.news().was_declined = result.as_ref().is_err_and(|it| {
-            matches!(it.kind(), ErrorKind::EffectDeclined | ErrorKind::NotApproved)
-        });
+        self.news().was_declined =
+            result.as_ref().is_err_and(|it| it.kind() == ErrorKind::EffectDeclined);
         self.tell_of_clean_up(result)
     }
 

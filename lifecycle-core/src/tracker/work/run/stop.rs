@@ -14,8 +14,8 @@ const MOST_CAUSES: usize = 8;
 /// an output: to pause, fail, wait for children, release or cancel.
 ///
 /// Any error converts to it with `?`, and is then a failure that may be retried. A store's failure
-/// releases the work instead. What no retry can cure fails it for good: an effect that was declined
-/// or not approved, a spent budget, a limit, or a value that cannot be stored.
+/// releases the work instead. What no retry can cure fails it for good: an effect that was declined,
+/// not approved or begun with other arguments, a spent budget, a limit, or a value that cannot be stored.
 #[must_use]
 pub struct Stop<J: Standard>(pub(super) Why<J>);
 
@@ -114,6 +114,17 @@ impl<J: Standard> fmt::Debug for Stop<J> {
 
 /// Whether the next attempt would meet the same error.
 pub(super) fn is_incurable(error: &Error) -> bool {
-    use ErrorKind::{EffectDeclined, Limit, NotApproved, OverBudget, Unencodable};
-    matches!(error.kind(), EffectDeclined | NotApproved | OverBudget | Limit | Unencodable)
+    use ErrorKind::{
+        AlreadyAnswered, EffectChanged, EffectDeclined, Limit, NotApproved, OverBudget, Unencodable,
+    };
+    matches!(
+        error.kind(),
+        AlreadyAnswered
+            | EffectChanged
+            | EffectDeclined
+            | NotApproved
+            | OverBudget
+            | Limit
+            | Unencodable
+    )
 }
