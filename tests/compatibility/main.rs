@@ -7,6 +7,7 @@
 mod describe;
 mod fixtures;
 mod release_0_1_1;
+mod searches;
 mod story;
 
 use std::sync::Mutex;
@@ -48,6 +49,7 @@ async fn describe_all<S: FullStore + Clone>(trackers: &Trackers<S>) -> Result<St
 async fn check_and_carry_on<S: FullStore + Clone>(trackers: &Trackers<S>) -> Result<(), Error> {
     assert_eq!(describe_all(trackers).await?, FIXTURES.text("contents.txt"));
     let Trackers { refunds, articles, .. } = trackers;
+    searches::find_each(refunds).await?;
     assert_eq!(refunds.find("order", "7").await?.id(), "paused");
     assert_eq!(refunds.count_by_state(&Search::oldest().cause(Cause::Expired)).await?.total(), 1);
     assert_eq!(refunds.count_by_state(&Search::oldest().unsettled_effects()).await?.total(), 2);

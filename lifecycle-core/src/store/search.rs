@@ -16,8 +16,8 @@ pub enum Condition {
     States(Vec<u8>),
     /// It was canceled for this [cause](super::Projection::cause).
     Cause(Cause),
-    /// It has this [pause reason](super::Projection::pause_reason). One that a host of the first
-    /// release parked has none on record, and counts as waiting for a person.
+    /// It has this [pause reason](super::Projection::pause_reason). One that release 0.1.0 parked
+    /// may have none on record, and then counts as waiting for a person.
     PauseReason(PauseReason),
     /// It has this [reference](super::Write::references).
     Reference {
@@ -42,7 +42,7 @@ pub enum Condition {
     /// It has a [conflict that nobody has dealt with](super::Query::conflicts).
     Conflicted,
     /// It is [ready](super::Projection::ready_at) at or before this time, and is ordered by when it
-    /// became so. One that a host of the first release queued is ready from its last move.
+    /// became so. One that release 0.1.0 queued is ready from its last move.
     ReadyBy(Timestamp),
 }
 

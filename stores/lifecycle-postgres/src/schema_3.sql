@@ -21,8 +21,8 @@ BEGIN
     LOCK lifecycle_operations, lifecycle_children IN ACCESS EXCLUSIVE MODE;
     PERFORM set_config('lock_timeout', callers_timeout, true);
 
-    -- Every index that a search reads is sorted by the time of creation. That never changes, so a
-    -- heartbeat still touches no index.
+    -- Every index that a search reads is sorted by the time of creation. That never changes, so no
+    -- write touches more indexes than it did.
     DROP INDEX IF EXISTS
         lifecycle_operations_by_state, lifecycle_operations_by_cause, lifecycle_operations_unsettled;
     CREATE INDEX lifecycle_operations_by_state
@@ -33,6 +33,14 @@ BEGIN
         WHERE cause IS NOT NULL;
     CREATE INDEX lifecycle_operations_unsettled
         ON lifecycle_operations (kind, created_at, id) WHERE unsettled_effects;
+
+    -- Release 0.1.0 recorded a pause's reason only in the head. Nine fields come before it there, and
+    -- each ends with its only byte below 128, so the reason is the tenth such byte.
+    UPDATE lifecycle_operations SET pause_reason = CASE (
+        SELECT get_byte(head, n) FROM generate_series(0, least(length(head), 64) - 1) AS n
+        WHERE get_byte(head, n) < 128 ORDER BY n LIMIT 1 OFFSET 9
+    ) WHEN 1 THEN 'external_system' WHEN 2 THEN 'rate_limit' WHEN 3 THEN 'scheduled_delay' END
+    WHERE state = 'awaiting_approval' AND state_tag = 3 AND pause_reason IS NULL;
 
     -- When the child was created. It is NULL for one that was purged before this step.
     ALTER TABLE lifecycle_children ADD created_at timestamptz;

@@ -14,6 +14,15 @@ DROP INDEX lifecycle_operations_unsettled;
 CREATE INDEX lifecycle_operations_unsettled
     ON lifecycle_operations (kind, created_at, id) WHERE unsettled_effects;
 
+-- Release 0.1.0 recorded a pause's reason only in the head. Nine fields come before it there, and
+-- each ends with its only byte below 128, so the reason is the tenth such byte.
+UPDATE lifecycle_operations SET pause_reason = CASE (
+    WITH RECURSIVE places (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM places LIMIT 64)
+    SELECT hex(substr(head, n, 1)) FROM places WHERE substr(head, n, 1) < x'80'
+    ORDER BY n LIMIT 1 OFFSET 9
+) WHEN '01' THEN 'external_system' WHEN '02' THEN 'rate_limit' WHEN '03' THEN 'scheduled_delay' END
+WHERE state = 'awaiting_approval' AND state_tag = 3 AND pause_reason IS NULL;
+
 -- When the child was created. It is NULL for one that was purged before this step.
 ALTER TABLE lifecycle_children ADD created_at INTEGER;
 

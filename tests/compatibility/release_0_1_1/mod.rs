@@ -76,6 +76,7 @@ async fn check_the_rest(
 ) -> Result<(), Error> {
     check_stored(&trackers.orders, describe::order).await?;
     check_stored(&trackers.mails, describe::mail).await?;
+    crate::searches::find_each(&trackers.renders).await?;
     trackers.resume_from(&cursors).await?;
     trackers.finish_renders().await?;
     trackers.finish_orders().await?;

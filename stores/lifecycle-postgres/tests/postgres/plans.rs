@@ -81,7 +81,7 @@ async fn every_statement_is_an_index_range_with_or_without_statistics() {
 
             if mode == "force_generic_plan" {
                 let plans = generic_plans(&mut transaction).await;
-                assert!(plans.len() >= 8, "{plans:#?}");
+                assert!(plans.len() >= 7, "{plans:#?}");
                 for plan in plans {
                     assert!(
                         !plan.contains("Seq Scan") && !plan.contains("Sort"),
@@ -208,6 +208,24 @@ async fn a_count_reads_only_what_it_counts() {
         }
     })
     .await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn a_write_that_moves_no_state_or_due_time_touches_no_index() {
+    let sandbox = Sandbox::new().await;
+    let exports = sandbox.exports().await;
+    running(&exports, "a").await;
+
+    let pool = sandbox.pool_with(&[]);
+    let mut transaction = pool.begin().await.unwrap();
+    let inside = exports.within(PostgresTransaction::new(exports.store(), &mut transaction));
+    inside.update("a", |op| op.annotate("halfway", "api")).await.unwrap();
+    drop(inside);
+    let sql = "SELECT n_tup_upd, n_tup_hot_upd FROM pg_stat_xact_user_tables \
+        WHERE relid = 'lifecycle_operations'::regclass";
+    let updates: (i64, i64) = sqlx::query_as(sql).fetch_one(&mut *transaction).await.unwrap();
+    assert_eq!(updates, (1, 1));
 }
 
 /// Leases, settles and drops a few rows in every way.

@@ -30,7 +30,7 @@ fn first_release() -> Db {
 fn contents(db: &Db) -> Vec<String> {
     let (connection, mut all) = (db.connect(), Vec::new());
     let is_migrated = connection.prepare("SELECT step FROM lifecycle_migrations").is_ok();
-    for table in ["schema", "operations", "values", "log", "references", "outbox", "tombstones"] {
+    for table in ["operations", "values", "log", "references", "outbox", "tombstones"] {
         let mut select = connection.prepare(&format!("SELECT * FROM lifecycle_{table}")).unwrap();
         let added = if table == "operations" { 2 } else { 0 };
         let columns = select.column_count() - if is_migrated { added } else { 0 };
@@ -61,6 +61,7 @@ fn migrate_as_child() -> bool {
 fn assert_migrated(db: &Db, before: &[String]) {
     assert_eq!(db.rows("lifecycle_migrations") as usize, MIGRATIONS.len());
     assert_eq!(db.value::<String>("PRAGMA integrity_check"), "ok");
+    assert_eq!(db.rows("lifecycle_schema WHERE version = 2"), 1);
     assert!(contents(db) == before, "the first release's rows changed");
 }
 
