@@ -11,6 +11,7 @@ mod families;
 mod indexes;
 mod legality;
 mod measure;
+mod paging;
 mod postgres;
 mod queue;
 mod report;
@@ -44,13 +45,14 @@ const GROUPS: &[Group] = &[
     ("families", families::run),
     ("watching", watching::run),
     ("indexes", indexes::run),
+    ("paging", paging::run),
     ("console", console::run),
     ("build", build_time::run),
 ];
 
 const NEED_POSTGRES: &[&str] = &[
     "postgres", "worker", "scale", "costs", "timeouts", "families", "watching", "indexes",
-    "console",
+    "paging", "console",
 ];
 
 const USAGE: &str = "usage: lifecycle-benches [--check] [--write-docs] [GROUP...]";
