@@ -5,6 +5,7 @@
 mod sites;
 
 mod cancels;
+mod costs;
 mod failures;
 mod joins;
 mod kin;

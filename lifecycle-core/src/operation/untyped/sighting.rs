@@ -5,6 +5,8 @@
 //! time by its own clock. A deadline's full length after that, the deadline has passed by any clock.
 //! A host that does not find the time to be in the future pays the sighting no heed.
 
+use core::time::Duration;
+
 use super::Untyped;
 use crate::{
     Timestamp,
@@ -53,7 +55,17 @@ impl Untyped {
             return Some(Timestamp::MIN);
         }
         let sighted = sighting.and_then(|time| self.counting_from(time).due_at());
-        self.due_at().into_iter().chain(sighted).min()
+        [self.due_at(), sighted, self.early_silence_deadline()].into_iter().flatten().min()
+    }
+
+    /// A worker's silence deadline, rounded down so that it moves in steps of half the silence.
+    /// Most heartbeats then leave the index of due times alone, and a live worker is still never due.
+    fn early_silence_deadline(&self) -> Option<Timestamp> {
+        let deadline = self.standard().filter(|it| it.has_worker())?.silence_deadline()?;
+        let (began, heard) = (self.engine.moved_at(), self.engine.updated_at());
+        let step = deadline.micros_since(heard) / 2;
+        let past_step = u64::try_from(heard.since(began).as_micros()).ok()?.checked_rem(step)?;
+        Some(deadline - Duration::from_micros(past_step))
     }
 
     /// Counts its deadlines from its sighting, once one has passed by that count.

@@ -98,7 +98,7 @@ impl<'a, S: Store> Follower<'a, S> {
         (SweptPage { written, failures: follower.failures }, others)
     }
 
-    /// Queues the errands that these writes call for, and wakes the watchers of each parent whose
+    /// Queues the errands that these writes call for, and tells the watchers of each parent whose
     /// counts have changed.
     fn note<'s>(
         &mut self,
@@ -118,7 +118,7 @@ impl<'a, S: Store> Follower<'a, S> {
                 self.tracker
                     .job_of(&link.kind)
                     .into_iter()
-                    .for_each(|parent| parent.watchers.wake(&link.id));
+                    .for_each(|parent| parent.watchers.note_child(&link.id));
                 woken = Some(link);
             }
         }

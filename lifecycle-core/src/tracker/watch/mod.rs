@@ -43,6 +43,7 @@ impl<J: Lifecycle, S: Store + Clone + Send + Sync + 'static> Tracker<J, S> {
     ///
     /// A write through this tracker or a clone arrives at once. Any other is found by polling, up
     /// to ten times a second. One poll serves all the watchers of this tracker and its clones.
+    /// So are a parent's counts, while its children change more often than once a second.
     ///
     /// ```
     /// # use lifecycle_core::{Lifecycle, MemoryStore, Tracker, block_on};

@@ -67,8 +67,11 @@ impl Watcher {
         &mut self,
         tracker: &UntypedTracker<impl Store>,
     ) -> Result<Box<Untyped>, Error> {
-        self.subscription.begin_read();
-        let operation = tracker.get(&self.id).await?;
+        let polled = self.subscription.begin_read();
+        let mut operation = tracker.job.get(&tracker.store, &self.id).await?;
+        if !polled.is_some_and(|polled| polled.lend_counts(&mut operation)) {
+            tracker.count_children([&mut *operation].into_iter()).await?;
+        }
         self.subscription.end_read(Sighting::of(&operation));
         Ok(operation)
     }

@@ -2,6 +2,8 @@
 //!
 //! There is no task to do the polling. One of the watchers that are waiting *leads*: it polls for
 //! all, and hands over when it has something of its own to report.
+//!
+//! Counting a large family is slow, so a poll's count of children also serves every watcher.
 
 use alloc::{string::String, sync::Arc, vec::Vec};
 use core::{
@@ -18,7 +20,7 @@ use event_listener::Event;
 use futures_lite::future::or;
 
 use crate::{
-    Error,
+    Children, Error,
     operation::untyped::Untyped,
     rules::family::Census,
     store::Store,
@@ -31,6 +33,10 @@ const REST_PER_POLL: u32 = 9;
 const LONGEST_REST: Duration = Duration::from_secs(5);
 /// A leader that is this late to poll, as when nobody polls its future, is replaced.
 const LEADER_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// A child's change wakes its parent's watchers at once only if the last was this long ago.
+/// Otherwise they would count the family once for every child that ends.
+const QUIET_FAMILY: Duration = Duration::from_secs(1);
 
 /// What a poll sees of an operation. If two differ, it has changed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,6 +53,19 @@ impl Sighting {
         let children = round.zip(operation.children()).map(|((round, _), it)| (round, it.census()));
         Self { version: Some(operation.version()), children }
     }
+
+    /// Gives a parent these counts if they are of its version and round, and says whether it did.
+    pub fn lend_counts(self, parent: &mut Untyped) -> bool {
+        let shown = parent.standard().and_then(|it| it.round_to_show());
+        let Some(((round, total), (counted, census))) = shown.zip(self.children) else {
+            return false;
+        };
+        let fits = self.version == Some(parent.version()) && round == counted;
+        if fits {
+            parent.set_children(Some(Children::new(total, census)));
+        }
+        fits
+    }
 }
 
 /// What the watchers of one operation share.
@@ -56,16 +75,28 @@ struct Audience {
     /// How often they have been woken by a local write or a failed poll, neither of which updates
     /// `seen`.
     wakings: u64,
+    /// What the last poll or read saw.
     seen: Option<Sighting>,
+    /// The number of the poll that saw it, unless a watcher has since read something else.
+    seen_by_poll: Option<u64>,
+    child_changed_at: Option<Instant>,
     changed: Arc<Event>,
 }
 
 impl Audience {
-    fn see(&mut self, sighting: Sighting) -> Option<Arc<Event>> {
-        self.seen
-            .replace(sighting)
-            .filter(|before| *before != sighting)
-            .map(|_| self.changed.clone())
+    /// Takes in what a watcher has read. Only a new version wakes the others: while children keep
+    /// ending, each would find other counts again, and they would wake one another without end.
+    fn see_read(&mut self, sighting: Sighting) -> Option<Arc<Event>> {
+        let before = self.seen.replace(sighting).filter(|before| *before != sighting)?;
+        self.seen_by_poll = None;
+        (before.version != sighting.version).then(|| self.changed.clone())
+    }
+
+    fn see_polled(&mut self, sighting: Sighting, poll: u64) -> Option<Arc<Event>> {
+        let has_changed = self.seen.replace(sighting) != Some(sighting);
+        self.seen_by_poll = Some(poll);
+        // A parent's watchers may each have read other counts, so each compares for itself.
+        (has_changed || sighting.children.is_some()).then(|| self.changed.clone())
     }
 
     fn wake(&mut self) -> Arc<Event> {
@@ -81,6 +112,7 @@ struct Hub {
     term: u64,
     is_led: bool,
     next_poll: Option<Instant>,
+    polls_begun: u64,
 }
 
 #[derive(Default)]
@@ -113,6 +145,18 @@ impl Watchers {
         }
     }
 
+    /// Takes note that a parent's counts have changed. Unless its family has been quiet, its
+    /// watchers learn that from the next poll.
+    pub fn note_child(&self, parent: &str) {
+        if self.count.load(Relaxed) > 0 {
+            self.announce(|hub| {
+                let (audience, now) = (hub.audiences.get_mut(parent)?, Instant::now());
+                let last = audience.child_changed_at.replace(now);
+                last.is_none_or(|last| last + QUIET_FAMILY <= now).then(|| audience.wake())
+            });
+        }
+    }
+
     pub(super) fn subscribe(self: &Arc<Self>, id: &str) -> Subscription {
         self.count.fetch_add(1, Relaxed);
         let mut hub = self.hub();
@@ -124,6 +168,7 @@ impl Watchers {
             changed: audience.changed.clone(),
             wakings: audience.wakings,
             seen: None,
+            polls_outdated: 0,
         }
     }
 
@@ -139,12 +184,12 @@ impl Watchers {
 
     async fn poll(&self, store: &impl Store, kind: &str) {
         let began = Instant::now();
-        let watched: Vec<_> = self
-            .hub()
-            .audiences
-            .iter()
-            .filter_map(|(id, audience)| Some((id.clone(), audience.seen?)))
-            .collect();
+        let (number, watched): (_, Vec<_>) = {
+            let mut hub = self.hub();
+            hub.polls_begun += 1;
+            let seen = |(id, audience): (&String, &Audience)| Some((id.clone(), audience.seen?));
+            (hub.polls_begun, hub.audiences.iter().filter_map(seen).collect())
+        };
         let polled = look(store, kind, &watched).await;
         let rest = (began.elapsed() * REST_PER_POLL).clamp(SHORTEST_REST, LONGEST_REST);
         self.announce(|hub| -> Vec<_> {
@@ -154,8 +199,12 @@ impl Watchers {
             let Ok(polled) = polled else {
                 return hub.audiences.values_mut().map(Audience::wake).collect();
             };
-            let changes = watched.iter().zip(polled).filter(|((_, before), now)| before != now);
-            changes.filter_map(|((id, _), now)| hub.audiences.get_mut(id)?.see(now)).collect()
+            let has_news =
+                |before: &Sighting, now: &Sighting| before != now || now.children.is_some();
+            let news =
+                watched.iter().zip(polled).filter(|((_, before), now)| has_news(before, now));
+            news.filter_map(|((id, _), now)| hub.audiences.get_mut(id)?.see_polled(now, number))
+                .collect()
         });
     }
 }
@@ -209,26 +258,40 @@ pub(super) struct Subscription {
     changed: Arc<Event>,
     wakings: u64,
     seen: Option<Sighting>,
+    /// The polls up to this number may have counted before `seen` was.
+    polls_outdated: u64,
 }
 
 impl Subscription {
-    /// Call it before each read, so that a change during the read is not missed.
-    pub fn begin_read(&mut self) {
-        self.wakings =
-            self.watchers.hub().audiences.get(&self.id).map_or(0, |audience| audience.wakings);
+    /// Call it before each read, so that a change during the read is not missed. If only a poll
+    /// calls for the read, it gives what that poll saw, whose counts the read can use.
+    pub fn begin_read(&mut self) -> Option<Sighting> {
+        let hub = self.watchers.hub();
+        let audience = hub.audiences.get(&self.id)?;
+        let was_woken = core::mem::replace(&mut self.wakings, audience.wakings) != audience.wakings;
+        self.news_from_poll(audience).filter(|_| !was_woken)
     }
 
     pub fn end_read(&mut self, sighting: Sighting) {
         self.seen = Some(sighting);
-        self.watchers.announce(|hub| hub.audiences.get_mut(&self.id)?.see(sighting));
+        self.watchers.announce(|hub| {
+            self.polls_outdated = hub.polls_begun;
+            hub.audiences.get_mut(&self.id)?.see_read(sighting)
+        });
+    }
+
+    /// What a poll that began after the last read saw, if that differs.
+    fn news_from_poll(&self, audience: &Audience) -> Option<Sighting> {
+        let (read, poll) = self.seen.zip(audience.seen_by_poll)?;
+        audience.seen.filter(|polled| poll > self.polls_outdated && *polled != read)
     }
 
     fn is_behind(&self) -> bool {
-        self.watchers
-            .hub()
-            .audiences
-            .get(&self.id)
-            .is_none_or(|audience| (audience.wakings, audience.seen) != (self.wakings, self.seen))
+        let version = |seen: Option<Sighting>| seen.map(|it| it.version);
+        self.watchers.hub().audiences.get(&self.id).is_none_or(|audience| {
+            (audience.wakings, version(audience.seen)) != (self.wakings, version(self.seen))
+                || self.news_from_poll(audience).is_some()
+        })
     }
 
     /// Waits until the operation may differ from what was last read.

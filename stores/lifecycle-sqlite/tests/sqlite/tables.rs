@@ -77,7 +77,7 @@ fn odd_text_is_stored_as_text_or_refused() {
 #[test]
 fn a_heartbeat_writes_one_page_however_large_the_job() {
     let db = Db::new();
-    let clock = ManualClock::new(Timestamp::now());
+    let clock = ManualClock::new("2020-03-01T09:59:59.5Z".parse::<Timestamp>().unwrap());
     let exports = db.tracker().with_clock(clock.clone());
     block_on(exports.create("a", &job_of(2 << 20), "api")).unwrap();
     let claim = claim(&exports, "a", "worker-1");
