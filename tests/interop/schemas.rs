@@ -261,3 +261,45 @@ fn a_client_passes_over_a_new_field_and_names_a_missing_one() {
     json.as_object_mut().unwrap().remove("state");
     assert!(from_value::<Status<State>>(json).unwrap_err().to_string().contains("`state`"));
 }
+
+/// Clients depend on these bytes: the order of the fields, and which are left out. Add lines to the
+/// file, and never change one.
+#[test]
+fn the_views_are_written_as_they_always_were() {
+    fn again<T: Serialize + DeserializeOwned>(json: &str) -> String {
+        serde_json::to_string(&serde_json::from_str::<T>(json).unwrap()).unwrap()
+    }
+    for line in include_str!("views.txt").lines() {
+        let (view, json) = line.split_once(' ').unwrap();
+        let written = match view {
+            "Status" => again::<Status>(json),
+            "Entry" => again::<Entry<State>>(json),
+            "Health" => again::<Health>(json),
+            "PaymentStatus" => again::<Status<Payment>>(json),
+            "PaymentEntry" => again::<Entry<Payment>>(json),
+            "PaymentHealth" => again::<Health<Payment>>(json),
+            other => panic!("{other} is no view"),
+        };
+        assert_eq!(written, json);
+    }
+}
+
+#[test]
+fn a_schema_is_named_after_its_machine() {
+    assert_eq!(
+        [
+            Status::<State>::schema_name(),
+            Entry::<State>::schema_name(),
+            Health::<State>::schema_name()
+        ],
+        ["Status", "Entry", "Health"]
+    );
+    assert_eq!(
+        [
+            Status::<Payment>::schema_name(),
+            Entry::<Payment>::schema_name(),
+            Health::<Payment>::schema_name()
+        ],
+        ["PaymentStatus", "PaymentEntry", "PaymentHealth"]
+    );
+}

@@ -111,7 +111,7 @@ impl<'de> Deserialize<'de> for Digest {
     }
 }
 
-crate::base::fields::plain_schema!(Digest, { "type": "string", "pattern": "^[0-9a-fA-F]{64}$" });
+crate::base::schema::plain_schema!(Digest, { "type": "string", "pattern": "^[0-9a-fA-F]{64}$" });
 
 struct DigestVisitor;
 

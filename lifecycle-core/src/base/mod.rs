@@ -2,9 +2,9 @@
 
 pub(crate) mod digest;
 pub(crate) mod error;
-pub(crate) mod fields;
 pub mod limits;
 pub(crate) mod named;
+pub(crate) mod schema;
 pub(crate) mod timestamp;
 pub mod unix;
 pub(crate) mod wire;

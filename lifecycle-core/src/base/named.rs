@@ -71,7 +71,7 @@ macro_rules! named_enum {
             }
         }
 
-        $crate::base::fields::plain_schema!($enum, { "type": "string", "enum": [$($name),+] });
+        $crate::base::schema::plain_schema!($enum, { "type": "string", "enum": [$($name),+] });
     };
 }
 pub(crate) use named_enum;

@@ -1,10 +1,10 @@
-//! The JSON schemas of states, times and operations. Each view's comes from its list of fields.
+//! The JSON schemas of states, times and operations. The views derive theirs.
 
 use alloc::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-use crate::{Operation, State, Timestamp, base::fields::plain_schema};
+use crate::{Operation, State, Timestamp, base::schema::plain_schema};
 
 /// What `#[lifecycle(schemars)]` adds to a state enum.
 #[doc(hidden)]

@@ -1,15 +1,15 @@
 //! What people and their tools read. Nothing here changes an operation.
 
 mod entry;
+mod entry_fields;
 mod sentence;
-mod shown;
 mod status;
 pub(crate) mod text;
 mod timeline;
 mod timings;
 
 #[cfg(feature = "__console")]
-pub(crate) use shown::ShownEntry;
+pub(crate) use entry_fields::Entry as EntryFields;
 pub use status::{Blocker, LastEvent, Staleness, Status};
 pub use timings::Timings;
 

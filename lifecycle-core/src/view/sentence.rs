@@ -58,7 +58,7 @@ fn describe_own_state<S>(status: &Status<S>, op: &Untyped) -> String {
         return format!("Ended as {state}.");
     }
     let stay = Span(now.since(op.engine().moved_at()));
-    let timeout = match status.timeout {
+    let timeout = match status.timeout_to.zip(status.timeout_at) {
         None => String::new(),
         Some(_) if op.ledger().unsettled().is_some() => {
             " Its timeout waits for an external action.".into()

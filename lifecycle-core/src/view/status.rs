@@ -7,7 +7,7 @@ use super::{Timings, sentence};
 use crate::{
     Action, CancelRequest, Cause, Children, EffectState, Lifecycle, Operation, Overdue,
     PendingPause, Progress, State, States, Timestamp,
-    base::named::named_enum,
+    base::{named::named_enum, schema::view_of_states},
     machine::NamedState,
     operation::untyped::{RuleSet, Untyped},
     rules::standard::StandardView,
@@ -29,8 +29,11 @@ named_enum! {
     }
 }
 
-/// What keeps an operation from going on by itself.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What keeps an operation from going on by itself. It serializes as an object whose `kind` is
+/// the variant's name in snake case.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = crate::base::schema::as_written))]
+#[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Blocker {
     /// This pause waits for a decision, or for its deadline.
@@ -51,13 +54,16 @@ pub enum Blocker {
     Children,
 }
 
-/// The last change of state or attempt, or else the creation.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LastEvent<S = State> {
-    pub(super) at: Timestamp,
-    pub(super) action: Action,
-    pub(super) actor: String,
-    pub(super) previous_state: Option<NamedState<S>>,
+view_of_states! {
+    /// The last change of state or attempt, or else the creation.
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct LastEvent<S = State> {
+        at: Timestamp,
+        action: Action,
+        actor: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        previous_state: Option<NamedState<S>>,
+    }
 }
 
 impl<S> LastEvent<S> {
@@ -85,58 +91,76 @@ impl<S> LastEvent<S> {
     }
 }
 
-/// How an operation stands at one moment: what to send to a UI, or to give an agent. `S` is the
-/// job's state enum.
-///
-/// It prints as a sentence that claims no more than is confirmed, and quotes nobody's text. It
-/// holds no job, output, checkpoint, failure reason or note. When it is serialized, each field is
-/// named after its accessor, and one that is `None` is left out. A client can read it back from a
-/// self-describing format such as JSON.
-///
-/// ```
-/// use lifecycle_core::{Action, Blocker, Lifecycle, Pause};
-/// use std::time::Duration;
-/// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
-/// # #[lifecycle(kind = "refund")]
-/// # struct Refund;
-///
-/// let op = Refund.accept("refund-7", "api")?.pause(Pause::approval(), "agent")?;
-///
-/// let status = op.status(op.changed_at() + Duration::from_secs(3 * 60 * 60));
-/// assert_eq!(status.to_string(), "Paused for 3h, waiting for a person's decision.");
-/// assert!(matches!(status.blocker(), Some(Blocker::Pause(_))));
-/// assert!(status.allowed().contains(&Action::Decide));
-/// # Ok::<(), lifecycle_core::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-pub struct Status<S = State> {
-    pub(super) kind: Cow<'static, str>,
-    pub(super) id: String,
-    pub(super) as_of: Timestamp,
-    pub(super) state: NamedState<S>,
-    pub(super) cause: Option<Cause>,
-    pub(super) attempt: u32,
-    pub(super) is_final: bool,
-    pub(super) sentence: String,
-    pub(super) last_event: LastEvent<S>,
-    pub(super) blocker: Option<Blocker>,
-    pub(super) cancel_request: Option<CancelRequest>,
-    pub(super) effects_in_doubt: Vec<String>,
-    pub(super) staleness: Option<Staleness>,
-    pub(super) overdue: Vec<Overdue>,
-    pub(super) timings: Timings,
-    pub(super) spent: u64,
-    pub(super) budget: Option<u64>,
-    pub(super) allowed: Vec<Action>,
-    pub(super) not_before: Option<Timestamp>,
-    pub(super) progress: Option<Progress>,
-    pub(super) effects_declined: Vec<String>,
-    pub(super) effects_revoked: Vec<String>,
-    pub(super) effects_succeeded: Vec<String>,
-    pub(super) children: Option<Children>,
-    pub(super) timeout: Option<(NamedState<S>, Timestamp)>,
-    /// Only an own machine has them.
-    pub(super) moves: Option<Vec<NamedState<S>>>,
+view_of_states! {
+    /// How an operation stands at one moment: what to send to a UI, or to give an agent. `S` is the
+    /// job's state enum.
+    ///
+    /// It prints as a sentence that claims no more than is confirmed, and quotes nobody's text. It
+    /// holds no job, output, checkpoint, failure reason or note. When it is serialized, each field is
+    /// named after its accessor, and one that is `None` is left out. A client can read it back from a
+    /// self-describing format such as JSON.
+    ///
+    /// ```
+    /// use lifecycle_core::{Action, Blocker, Lifecycle, Pause};
+    /// use std::time::Duration;
+    /// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+    /// # #[lifecycle(kind = "refund")]
+    /// # struct Refund;
+    ///
+    /// let op = Refund.accept("refund-7", "api")?.pause(Pause::approval(), "agent")?;
+    ///
+    /// let status = op.status(op.changed_at() + Duration::from_secs(3 * 60 * 60));
+    /// assert_eq!(status.to_string(), "Paused for 3h, waiting for a person's decision.");
+    /// assert!(matches!(status.blocker(), Some(Blocker::Pause(_))));
+    /// assert!(status.allowed().contains(&Action::Decide));
+    /// # Ok::<(), lifecycle_core::Error>(())
+    /// ```
+    #[derive(Clone, Debug)]
+    pub struct Status<S = State> {
+        kind: Cow<'static, str>,
+        id: String,
+        as_of: Timestamp,
+        pub(super) state: NamedState<S>,
+        attempt: u32,
+        is_final: bool,
+        sentence: String,
+        last_event: LastEvent<S>,
+        effects_in_doubt: Vec<String>,
+        overdue: Vec<Overdue>,
+        #[serde(deserialize_with = "Timings::read_on::<S, _>")]
+        timings: Timings,
+        spent: u64,
+        allowed: Vec<Action>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cause: Option<Cause>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        blocker: Option<Blocker>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cancel_request: Option<CancelRequest>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        staleness: Option<Staleness>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        budget: Option<u64>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        not_before: Option<Timestamp>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        progress: Option<Progress>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        children: Option<Children>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub(super) timeout_to: Option<NamedState<S>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub(super) timeout_at: Option<Timestamp>,
+        // Only an own machine has them.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        allowed_moves: Option<Vec<NamedState<S>>>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        effects_declined: Vec<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        effects_revoked: Vec<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        effects_succeeded: Vec<String>,
+    }
 }
 
 impl<J: Lifecycle, S, H> Operation<J, S, H> {
@@ -157,6 +181,7 @@ impl<S> Status<S> {
         let effects_in_doubt: Vec<_> =
             op.effects_in_doubt(now).iter().map(|it| it.name().into()).collect();
         let doubt = (!effects_in_doubt.is_empty()).then_some(Blocker::EffectInDoubt);
+        let (timeout_to, timeout_at) = own.and_then(|it| it.timeout()).unzip();
         let mut status = Self {
             kind: engine.kind().into(),
             id: engine.id().into(),
@@ -187,8 +212,10 @@ impl<S> Status<S> {
             effects_revoked: effects(EffectState::Revoked),
             effects_succeeded: op.effects_left_standing().map(|it| it.name().into()).collect(),
             children: op.children().copied(),
-            timeout: own.and_then(|it| it.timeout()).map(|(to, due)| (named(to), due)),
-            moves: own.map(|it| it.moves().filter(|_| !it.has_timed_out(now)).map(named).collect()),
+            timeout_to: timeout_to.map(named),
+            timeout_at,
+            allowed_moves: own
+                .map(|it| it.moves().filter(|_| !it.has_timed_out(now)).map(named).collect()),
         };
         status.sentence = sentence::compose(&status, op);
         status
@@ -293,7 +320,7 @@ impl<S> Status<S> {
     where
         S: States,
     {
-        self.timeout.map(|(to, due)| (to.get(), due))
+        self.timeout_to.map(NamedState::get).zip(self.timeout_at)
     }
 
     /// On an own machine, the states that a command can move it to now. A guard may still refuse one.
@@ -301,7 +328,7 @@ impl<S> Status<S> {
     where
         S: States,
     {
-        self.moves.iter().flatten().map(|state| state.get())
+        self.allowed_moves.iter().flatten().map(|state| state.get())
     }
 
     /// A warning that the state may no longer be true.

@@ -1,11 +1,8 @@
 //! How a parent's children stand.
 
-use core::{convert::Infallible, fmt};
+use core::fmt;
 
-use crate::base::{
-    fields::{fields, shown_as},
-    named::{Coded, named_enum},
-};
+use crate::base::named::{Coded, named_enum};
 
 named_enum! {
     /// How a child counts for its parent.
@@ -70,16 +67,36 @@ impl FromIterator<(Standing, u64)> for Census {
 /// How the children of one join stand, counted from their own rows.
 ///
 /// It prints as "312 of 500 done, 3 failed, 1 unknown".
-#[derive(Clone, Copy, Debug, Eq)]
+#[derive(Clone, Copy, Debug, Eq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = crate::base::schema::as_written))]
 pub struct Children {
+    created: u64,
+    open: u64,
+    unknown: u64,
+    succeeded: u64,
+    failed: u64,
+    canceled: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
     total: Option<u64>,
+    /// It also tells which failures are final. A copy that was read back lacks it.
+    #[cfg(feature = "tracker")]
+    #[serde(skip)]
     census: Census,
 }
 
 impl Children {
     #[cfg(feature = "tracker")]
     pub(crate) fn new(total: Option<u64>, census: Census) -> Self {
-        Self { total, census }
+        Self {
+            created: census.sum(Standing::ALL),
+            open: census.of(Standing::Open),
+            unknown: census.of(Standing::Unknown),
+            succeeded: census.of(Standing::Succeeded),
+            failed: census.sum(&[Standing::Failed, Standing::FailedForGood]),
+            canceled: census.of(Standing::Canceled),
+            total,
+            census,
+        }
     }
 
     #[cfg(feature = "tracker")]
@@ -94,85 +111,41 @@ impl Children {
 
     /// How many have been created.
     pub fn created(&self) -> u64 {
-        self.census.sum(Standing::ALL)
+        self.created
     }
 
     /// How many have not ended, apart from the unknown.
     pub fn open(&self) -> u64 {
-        self.census.of(Standing::Open)
+        self.open
     }
 
     /// How many are unknown.
     pub fn unknown(&self) -> u64 {
-        self.census.of(Standing::Unknown)
+        self.unknown
     }
 
     /// How many have succeeded.
     pub fn succeeded(&self) -> u64 {
-        self.census.of(Standing::Succeeded)
+        self.succeeded
     }
 
     /// How many have failed, for good or not.
     pub fn failed(&self) -> u64 {
-        self.census.sum(&[Standing::Failed, Standing::FailedForGood])
+        self.failed
     }
 
     /// How many were canceled.
     pub fn canceled(&self) -> u64 {
-        self.census.of(Standing::Canceled)
+        self.canceled
     }
 }
 
 /// Compares the public counts only, so that a copy read back from JSON equals its original.
 impl PartialEq for Children {
     fn eq(&self, other: &Self) -> bool {
-        let counts = |it: &Self| {
-            (it.total, [it.open(), it.unknown(), it.succeeded(), it.failed(), it.canceled()])
-        };
+        let counts =
+            |it: &Self| (it.total, [it.open, it.unknown, it.succeeded, it.failed, it.canceled]);
         counts(self) == counts(other)
-    }
-}
-
-fields! {
-    struct ShownChildren as "Children" {
-        created: u64,
-        open: u64,
-        unknown: u64,
-        succeeded: u64,
-        failed: u64,
-        canceled: u64,
-    } if present {
-        total: u64,
-    }
-}
-
-shown_as! {
-    /// An object with each count, and the `total` once that is known.
-    Children => ShownChildren
-}
-
-impl ShownChildren {
-    fn of(children: &Children) -> Self {
-        Self {
-            created: children.created(),
-            open: children.open(),
-            unknown: children.unknown(),
-            succeeded: children.succeeded(),
-            failed: children.failed(),
-            canceled: children.canceled(),
-            total: children.total,
-        }
-    }
-
-    fn read_back(self) -> Result<Children, Infallible> {
-        let counts = [
-            (Standing::Open, self.open),
-            (Standing::Unknown, self.unknown),
-            (Standing::Succeeded, self.succeeded),
-            (Standing::Failed, self.failed),
-            (Standing::Canceled, self.canceled),
-        ];
-        Ok(Children { total: self.total, census: counts.into_iter().collect() })
     }
 }
 

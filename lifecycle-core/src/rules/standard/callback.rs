@@ -27,6 +27,21 @@ pub(crate) struct Callback {
 
 wire_struct!(Callback { patience, has_arrived });
 
+/// A status says only whether a pause waits for a callback.
+pub(super) mod as_flag {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::Callback;
+
+    pub fn serialize<W: Serializer>(terms: &Option<Callback>, out: W) -> Result<W::Ok, W::Error> {
+        out.serialize_bool(terms.is_some())
+    }
+
+    pub fn deserialize<'de, R: Deserializer<'de>>(input: R) -> Result<Option<Callback>, R::Error> {
+        Ok(bool::deserialize(input)?.then_some(Callback { patience: None, has_arrived: false }))
+    }
+}
+
 impl<'a> StandardView<'a> {
     #[inline]
     pub fn awaits_callback(self) -> bool {

@@ -19,7 +19,8 @@ pub enum Cancellation {
 }
 
 /// A durable request that an operation stop.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = crate::base::schema::as_written))]
 pub struct CancelRequest {
     actor: String,
     at: Timestamp,
@@ -27,9 +28,6 @@ pub struct CancelRequest {
 }
 
 wire_struct!(CancelRequest { actor, at, deadline });
-crate::base::fields::fields! {
-    CancelRequest as "CancelRequest" { actor: String, at: Timestamp, deadline: Timestamp, }
-}
 
 impl CancelRequest {
     /// Who asked.

@@ -38,8 +38,10 @@ impl CheckpointInfo {
     }
 }
 
-/// Where a segment took up the work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Where a segment took up the work. It serializes as `{"kind": "pause", "id": 3}`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = crate::base::schema::as_written))]
+#[serde(tag = "kind", content = "id", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ResumedFrom {
     /// A pause that was resolved since the last segment.

@@ -103,7 +103,8 @@ impl<E> Decision<E> {
 }
 
 /// How a pause was resolved.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = crate::base::schema::as_written))]
 pub struct Answer {
     pub(super) pause: PauseId,
     pub(super) resolution: Resolution,

@@ -7,6 +7,8 @@ macro_rules! entry_id {
         ///
         /// It prints, parses and serializes as a number.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        #[serde(transparent)]
         pub struct $name(pub(crate) u64);
 
         $crate::base::wire::wire_as!($name, u64, |id| id.0, |number| Ok($name(number)));
@@ -40,19 +42,7 @@ macro_rules! entry_id {
             }
         }
 
-        $crate::base::fields::plain_schema!($name, { "type": "integer", "minimum": 0 });
-
-        impl serde::Serialize for $name {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.serialize_u64(self.0)
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $name {
-            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                u64::deserialize(input).map(Self)
-            }
-        }
+        $crate::base::schema::plain_schema!($name, { "type": "integer", "minimum": 0 });
     };
 }
 pub(super) use entry_id;

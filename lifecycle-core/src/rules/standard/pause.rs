@@ -165,16 +165,26 @@ impl Pause {
 
 /// A pause that is open. Nothing but a decision, its deadline or an amendment gets past it, unless
 /// it waits for a [callback](Pause::callback).
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(inline, transform = crate::base::schema::as_written))]
 pub struct PendingPause {
+    #[serde(rename = "pause")]
     pub(super) id: PauseId,
     pub(super) reason: PauseReason,
-    pub(super) deadline: Option<Timestamp>,
-    digest: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     prompt: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    digest: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) deadline: Option<Timestamp>,
+    #[serde(skip)]
     always_resumes: bool,
     // Each of these is stored in a section of its own, so that a plain pause keeps its bytes.
+    #[serde(rename = "is_callback", default, skip_serializing_if = "Option::is_none")]
+    #[serde(with = "super::callback::as_flag")]
+    #[cfg_attr(feature = "schemars", schemars(with = "bool"))]
     pub(super) callback: Option<Callback>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) questions: Vec<Question>,
 }
 
@@ -206,17 +216,6 @@ impl PendingPause {
             callback: None,
             questions: Vec::new(),
         }
-    }
-
-    /// Rebuilds a pause from a serialized status, which has all that the public accessors return.
-    pub(crate) fn as_shown(
-        (id, reason): (PauseId, PauseReason),
-        (prompt, digest, deadline): (Option<String>, Option<Digest>, Option<Timestamp>),
-        is_callback: bool,
-        questions: Vec<Question>,
-    ) -> Self {
-        let callback = is_callback.then_some(Callback { patience: None, has_arrived: false });
-        Self { reason, deadline, digest, prompt, callback, questions, ..Self::approval(id) }
     }
 
     /// Whether it waits for a decision, and not for a time or a callback.

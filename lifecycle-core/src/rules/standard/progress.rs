@@ -27,18 +27,18 @@ use crate::{
 /// assert_eq!(op.last_progress().map(Progress::count), Some(300));
 /// # Ok::<(), lifecycle_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = crate::base::schema::as_written))]
 #[must_use]
 pub struct Progress {
     count: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
     total: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     message: Option<String>,
 }
 
 wire_struct!(Progress { count, total, message });
-crate::base::fields::fields! {
-    Progress as "Progress" { count: u64, } if present { total: u64, message: String, }
-}
 
 impl Progress {
     /// This many are done, in the application's own unit.

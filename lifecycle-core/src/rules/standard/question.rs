@@ -2,7 +2,9 @@
 
 use alloc::{string::String, vec::Vec};
 
-use super::{Answer, PendingPause, Resolution, StandardEditor, StandardView};
+use serde::{Deserialize, Deserializer};
+
+use super::{Answer, PauseId, PendingPause, Resolution, StandardEditor, StandardView};
 use crate::{
     Action, Digest, Error, Outcome,
     base::{
@@ -14,7 +16,8 @@ use crate::{
     engine::{APPLIED, Origin, Slot},
 };
 
-/// One of the [questions](crate::Pause::question) of a pending pause.
+/// One of the [questions](crate::Pause::question) of a pending pause. Once it is decided, it
+/// serializes with its answer's `pause`, `resolution` and `actor`.
 ///
 /// ```
 /// use lifecycle_core::{Decision, Digest, Lifecycle, Pause, State};
@@ -35,29 +38,34 @@ use crate::{
 /// assert_eq!(op.state(), State::Queued);
 /// # Ok::<(), lifecycle_core::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = crate::base::schema::as_written))]
 pub struct Question {
     name: String,
     prompt: String,
     digest: Digest,
+    #[serde(flatten, deserialize_with = "read_answer")]
     pub(super) answer: Option<Answer>,
 }
 
 wire_struct!(Question { name, prompt, digest, answer });
 
+/// Left to itself, serde would take an answer that it cannot read for none.
+fn read_answer<'de, R: Deserializer<'de>>(input: R) -> Result<Option<Answer>, R::Error> {
+    #[derive(Deserialize)]
+    struct Parts {
+        pause: Option<PauseId>,
+        resolution: Option<Resolution>,
+        actor: Option<String>,
+    }
+    let Parts { pause, resolution, actor } = Parts::deserialize(input)?;
+    let pause = pause.unwrap_or(PauseId(0));
+    Ok(resolution.zip(actor).map(|(resolution, actor)| Answer { pause, resolution, actor }))
+}
+
 impl Question {
     pub(super) fn new(name: String, prompt: String, digest: Digest) -> Self {
         Self { name, prompt: fit_text(prompt.into()).into_owned(), digest, answer: None }
-    }
-
-    /// Rebuilds a question from a serialized status. `decided` is its resolution and who gave it.
-    pub(crate) fn as_shown(
-        pause: super::PauseId,
-        (name, prompt, digest): (String, String, Digest),
-        decided: Option<(Resolution, String)>,
-    ) -> Self {
-        let answer = decided.map(|(resolution, actor)| Answer { pause, resolution, actor });
-        Self { name, prompt, digest, answer }
     }
 
     /// Its name, which is that of the effect that it asks about.

@@ -1,23 +1,35 @@
 //! What needs a person.
 
-use alloc::{string::String, vec::Vec};
+use alloc::{
+    borrow::Cow,
+    string::{String, ToString},
+    vec::Vec,
+};
 
 use crate::{
-    Error, Overdue, State, States, Timestamp, machine::NamedState, rules::standard::Obstacle,
+    Error, ErrorKind, Overdue, State, States, Timestamp,
+    base::{named::named_enum, schema::view_of_states},
+    machine::NamedState,
+    rules::standard::Obstacle,
 };
 
 pub(crate) const MAX_LISTED: usize = 100;
 
 /// The first 100 items of a list, and the length of the whole list.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(rename = "{T}Listing", transform = crate::base::schema::as_written))]
 pub struct Listing<T> {
     total: u64,
     items: Vec<T>,
 }
 
-impl<T> Listing<T> {
-    pub(super) const EMPTY: Self = Self { total: 0, items: Vec::new() };
+impl<T> Default for Listing<T> {
+    fn default() -> Self {
+        Self { total: 0, items: Vec::new() }
+    }
+}
 
+impl<T> Listing<T> {
     /// How many there are, listed or not.
     pub fn total(&self) -> u64 {
         self.total
@@ -38,10 +50,6 @@ impl<T> Listing<T> {
         (!self.is_empty()).then_some(self)
     }
 
-    pub(super) fn map<U>(&self, change: impl FnMut(&T) -> U) -> Listing<U> {
-        Listing { total: self.total, items: self.items.iter().map(change).collect() }
-    }
-
     /// Says how many there are, when only the first were added.
     pub(super) fn set_total(&mut self, total: u64) {
         self.total = self.total.max(total);
@@ -57,7 +65,8 @@ impl<T> Listing<T> {
 }
 
 /// An operation that is still unknown after its reconcile-by time.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = crate::base::schema::as_written))]
 pub struct OverdueUnknown {
     pub(super) id: String,
     pub(super) owner: String,
@@ -81,13 +90,15 @@ impl OverdueUnknown {
     }
 }
 
-/// An operation that has been queued, running, parked, canceling, open or in one state for too long.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct MissedDeadline<S = State> {
-    pub(super) id: String,
-    pub(super) state: NamedState<S>,
-    pub(super) overdue: Overdue,
-    pub(super) deadline: Timestamp,
+view_of_states! {
+    /// An operation that has been queued, running, parked, canceling, open or in one state for too long.
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct MissedDeadline<S = State> {
+        pub(super) id: String,
+        pub(super) state: NamedState<S>,
+        pub(super) overdue: Overdue,
+        pub(super) deadline: Timestamp,
+    }
 }
 
 impl<S> MissedDeadline<S> {
@@ -115,13 +126,15 @@ impl<S> MissedDeadline<S> {
     }
 }
 
-/// An external action that may or may not have happened.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct EffectInDoubt<S = State> {
-    pub(super) id: String,
-    pub(super) state: NamedState<S>,
-    pub(super) effect: String,
-    pub(super) begun_at: Timestamp,
+view_of_states! {
+    /// An external action that may or may not have happened.
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct EffectInDoubt<S = State> {
+        pub(super) id: String,
+        pub(super) state: NamedState<S>,
+        pub(super) effect: String,
+        pub(super) begun_at: Timestamp,
+    }
 }
 
 impl<S> EffectInDoubt<S> {
@@ -149,12 +162,14 @@ impl<S> EffectInDoubt<S> {
     }
 }
 
-/// An open operation whose last news is dated in the future, so that its deadlines will be late.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct FutureDated<S = State> {
-    pub(super) id: String,
-    pub(super) state: NamedState<S>,
-    pub(super) dated: Timestamp,
+view_of_states! {
+    /// An open operation whose last news is dated in the future, so that its deadlines will be late.
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct FutureDated<S = State> {
+        pub(super) id: String,
+        pub(super) state: NamedState<S>,
+        pub(super) dated: Timestamp,
+    }
 }
 
 impl<S> FutureDated<S> {
@@ -178,11 +193,13 @@ impl<S> FutureDated<S> {
 }
 
 /// An open operation that will not go on by itself, though it has missed no deadline of its own.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = crate::base::schema::as_written))]
 pub struct Stranded {
     pub(super) id: String,
     pub(super) obstacle: Obstacle,
     pub(super) since: Timestamp,
+    pub(super) way_out: Cow<'static, str>,
 }
 
 impl Stranded {
@@ -203,19 +220,21 @@ impl Stranded {
 
     /// What to do about it, in English.
     pub fn way_out(&self) -> &str {
-        self.obstacle.way_out()
+        &self.way_out
     }
 }
 
-/// News that contradicts the record, and that nobody has dealt with. An amendment deals with it, and
-/// so does [`dismiss_conflicts`](crate::Tracker::dismiss_conflicts).
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Conflict<S = State> {
-    pub(super) id: String,
-    pub(super) entry: u64,
-    pub(super) at: Timestamp,
-    pub(super) state: NamedState<S>,
-    pub(super) claimed: NamedState<S>,
+view_of_states! {
+    /// News that contradicts the record, and that nobody has dealt with. An amendment deals with it, and
+    /// so does [`dismiss_conflicts`](crate::Tracker::dismiss_conflicts).
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Conflict<S = State> {
+        pub(super) id: String,
+        pub(super) entry: u64,
+        pub(super) at: Timestamp,
+        pub(super) state: NamedState<S>,
+        pub(super) claimed: NamedState<S>,
+    }
 }
 
 impl<S> Conflict<S> {
@@ -258,7 +277,9 @@ impl<S> Conflict<S> {
 }
 
 /// A stored operation that could not be read.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = crate::base::schema::as_written))]
+#[serde(from = "UnreadableText", into = "UnreadableText")]
 pub struct UnreadableRow {
     pub(super) id: String,
     pub(super) error: Error,
@@ -273,5 +294,48 @@ impl UnreadableRow {
     /// Why not. It serializes as its message.
     pub fn error(&self) -> &Error {
         &self.error
+    }
+}
+
+/// An [`UnreadableRow`] whose error is reduced to its message and its kind.
+#[derive(serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(inline))]
+struct UnreadableText {
+    id: String,
+    error: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mismatch: Option<Mismatch>,
+}
+
+named_enum! {
+    /// Why a row that is not corrupt cannot be read.
+    pub enum Mismatch {
+        Newer = 0 "newer",
+        WrongKind = 1 "wrong_kind",
+        TypeChanged = 2 "type_changed",
+    }
+}
+
+impl Mismatch {
+    fn kind(self) -> ErrorKind {
+        match self {
+            Self::Newer => ErrorKind::Newer,
+            Self::WrongKind => ErrorKind::WrongKind,
+            Self::TypeChanged => ErrorKind::TypeChanged,
+        }
+    }
+}
+
+impl From<UnreadableRow> for UnreadableText {
+    fn from(UnreadableRow { id, error }: UnreadableRow) -> Self {
+        let mismatch = Mismatch::ALL.iter().copied().find(|it| it.kind() == error.kind());
+        Self { id, error: error.to_string(), mismatch }
+    }
+}
+
+impl From<UnreadableText> for UnreadableRow {
+    fn from(UnreadableText { id, error, mismatch }: UnreadableText) -> Self {
+        let kind = mismatch.map_or(ErrorKind::Corrupt, Mismatch::kind);
+        Self { id, error: Error::new(kind, format_args!("{error}")) }
     }
 }

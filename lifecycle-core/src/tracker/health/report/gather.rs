@@ -3,14 +3,15 @@
 use alloc::{string::ToString, vec::Vec};
 
 use super::{
-    Conflict, EffectInDoubt, Ended, FutureDated, Health, Listing, MissedDeadline, Obstacle, Open,
-    OutboxBacklog, OverdueUnknown, Stranded, UnreadableRow, band_of,
+    BANDS, Band, Conflict, EffectInDoubt, Ended, FutureDated, Health, Listing, MissedDeadline,
+    Obstacle, Open, OutboxBacklog, OverdueUnknown, Stranded, UnreadableRow,
 };
 use crate::{
     Cause, Error, Overdue, State, Timestamp,
     machine::{NamedState, descriptor::Descriptor},
     operation::untyped::{EntryView, Untyped},
     rules::{deadline::Deadline, standard::StandardView},
+    view::micros,
 };
 
 impl<S> Health<S> {
@@ -19,23 +20,25 @@ impl<S> Health<S> {
             .tags()
             .filter(|state| !machine.is_terminal(*state))
             .map(|state| NamedState::new(machine, state));
+        let ages = BANDS.map(|from| Band { from_micros: micros(from), count: 0 });
+        let empty = |state| Open { state, count: 0, ages: ages.to_vec(), oldest_micros: None };
         Self {
             kind: kind.into(),
             as_of,
-            open: open.map(|state| Open { state, oldest: None, by_age: [0; _] }).collect(),
+            open: open.map(empty).collect(),
             ended: Vec::new(),
             due_for_sweep: 0,
             backing_off: 0,
             awaiting_callbacks: 0,
             open_questions: 0,
             joining: 0,
-            conflicts: Listing::EMPTY,
-            overdue_unknowns: Listing::EMPTY,
-            missed_deadlines: Listing::EMPTY,
-            effects_in_doubt: Listing::EMPTY,
-            future_dated: Listing::EMPTY,
-            stranded: Listing::EMPTY,
-            unreadable: Listing::EMPTY,
+            conflicts: Listing::default(),
+            overdue_unknowns: Listing::default(),
+            missed_deadlines: Listing::default(),
+            effects_in_doubt: Listing::default(),
+            future_dated: Listing::default(),
+            stranded: Listing::default(),
+            unreadable: Listing::default(),
             outbox: None,
         }
     }
@@ -77,9 +80,12 @@ impl<S> Health<S> {
         let (engine, now) = (op.engine(), self.as_of);
         let (id, state) = (engine.id(), NamedState::new(engine.machine(), engine.state()));
         if let Some(open) = self.open.iter_mut().find(|open| open.state == state) {
-            let age = now.since(engine.summary().created_at());
-            open.oldest = open.oldest.max(Some(age));
-            open.by_age[band_of(age)] += 1;
+            let age = now.micros_since(engine.summary().created_at());
+            open.count += 1;
+            open.oldest_micros = open.oldest_micros.max(Some(age));
+            if let Some(band) = open.ages.iter_mut().rfind(|band| band.from_micros <= age) {
+                band.count += 1;
+            }
         }
         self.due_for_sweep += u64::from(op.due_at().is_some_and(|due| due <= now));
         op.missed_deadlines(now).for_each(|missed| self.add_overdue(op, state, missed));
@@ -108,7 +114,8 @@ impl<S> Health<S> {
     }
 
     pub(crate) fn add_stranded(&mut self, id: &str, obstacle: Obstacle, since: Timestamp) {
-        self.stranded.add(Stranded { id: id.into(), obstacle, since }, Stranded::since);
+        let way_out = obstacle.way_out().into();
+        self.stranded.add(Stranded { id: id.into(), obstacle, since, way_out }, Stranded::since);
     }
 
     fn add_overdue(&mut self, op: &Untyped, state: NamedState<S>, (overdue, deadline): Deadline) {

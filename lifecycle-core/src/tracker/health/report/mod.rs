@@ -3,7 +3,6 @@
 mod backlog;
 mod concern;
 mod gather;
-mod shown;
 mod table;
 
 use alloc::{borrow::Cow, vec::Vec};
@@ -19,6 +18,7 @@ pub use concern::{
 pub use crate::rules::standard::Obstacle;
 use crate::{
     Cause, State, States, Timestamp,
+    base::schema::view_of_states,
     machine::{NamedState, Tag},
 };
 
@@ -32,55 +32,80 @@ const BANDS: [Duration; 6] = [
     Duration::from_secs(7 * 24 * 60 * 60),
 ];
 
-fn band_of(age: Duration) -> usize {
-    BANDS.iter().rposition(|least| *least <= age).unwrap_or(0)
-}
-
-/// How all the operations of one job type stand: how many there are, how old the open ones are,
-/// and which need a person.
-///
-/// It serializes for a dashboard, and prints as a table. `S` is the job's state enum.
-#[derive(Clone, Debug)]
-pub struct Health<S = State> {
-    kind: Cow<'static, str>,
-    as_of: Timestamp,
-    open: Vec<Open<S>>,
-    ended: Vec<Ended<S>>,
-    due_for_sweep: u64,
-    backing_off: u64,
-    awaiting_callbacks: u64,
-    open_questions: u64,
-    joining: u64,
-    conflicts: Listing<Conflict<S>>,
-    overdue_unknowns: Listing<OverdueUnknown>,
-    missed_deadlines: Listing<MissedDeadline<S>>,
-    effects_in_doubt: Listing<EffectInDoubt<S>>,
-    future_dated: Listing<FutureDated<S>>,
-    stranded: Listing<Stranded>,
-    unreadable: Listing<UnreadableRow>,
-    outbox: Option<OutboxBacklog>,
-}
-
-/// The operations in one open state.
-#[derive(Clone, Debug)]
-struct Open<S> {
-    state: NamedState<S>,
-    oldest: Option<Duration>,
-    by_age: [u64; BANDS.len()],
-}
-
-impl<S> Open<S> {
-    fn count(&self) -> u64 {
-        self.by_age.into_iter().fold(0, u64::saturating_add)
+view_of_states! {
+    /// How all the operations of one job type stand: how many there are, how old the open ones are,
+    /// and which need a person.
+    ///
+    /// It serializes for a dashboard, and prints as a table. `S` is the job's state enum.
+    #[derive(Clone, Debug)]
+    pub struct Health<S = State> {
+        kind: Cow<'static, str>,
+        as_of: Timestamp,
+        open: Vec<Open<S>>,
+        ended: Vec<Ended<S>>,
+        due_for_sweep: u64,
+        overdue_unknowns: Listing<OverdueUnknown>,
+        missed_deadlines: Listing<MissedDeadline<S>>,
+        effects_in_doubt: Listing<EffectInDoubt<S>>,
+        unreadable: Listing<UnreadableRow>,
+        #[serde(default, skip_serializing_if = "Listing::is_empty")]
+        future_dated: Listing<FutureDated<S>>,
+        #[serde(default, skip_serializing_if = "Listing::is_empty")]
+        stranded: Listing<Stranded>,
+        #[serde(default, skip_serializing_if = "Listing::is_empty")]
+        conflicts: Listing<Conflict<S>>,
+        #[serde(default, skip_serializing_if = "is_zero")]
+        joining: u64,
+        #[serde(default, skip_serializing_if = "is_zero")]
+        backing_off: u64,
+        #[serde(default, skip_serializing_if = "is_zero")]
+        awaiting_callbacks: u64,
+        #[serde(default, skip_serializing_if = "is_zero")]
+        open_questions: u64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        outbox: Option<OutboxBacklog>,
     }
 }
 
-/// The operations with one ending.
-#[derive(Clone, Debug)]
-struct Ended<S> {
-    state: NamedState<S>,
-    cause: Option<Cause>,
+view_of_states! {
+    /// The operations in one open state.
+    #[derive(Clone, Debug)]
+    struct Open<S> {
+        state: NamedState<S>,
+        count: u64,
+        ages: Vec<Band>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        oldest_micros: Option<u64>,
+    }
+}
+
+impl<S> Open<S> {
+    fn oldest(&self) -> Option<Duration> {
+        self.oldest_micros.map(Duration::from_micros)
+    }
+}
+
+/// The open operations of at least one age, and below the next band's.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = crate::base::schema::as_written))]
+struct Band {
+    from_micros: u64,
     count: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+view_of_states! {
+    /// The operations with one ending.
+    #[derive(Clone, Debug)]
+    struct Ended<S> {
+        state: NamedState<S>,
+        count: u64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cause: Option<Cause>,
+    }
 }
 
 impl<S> Health<S> {
@@ -106,7 +131,7 @@ impl<S> Health<S> {
     pub(crate) fn count_and_oldest(&self, state: Tag) -> (u64, Option<Duration>) {
         let ended = self.ended.iter().filter(|ended| ended.state.tag() == state);
         match self.open.iter().find(|open| open.state.tag() == state) {
-            Some(open) => (open.count(), open.oldest),
+            Some(open) => (open.count, open.oldest()),
             None => (ended.map(|ended| ended.count).fold(0, u64::saturating_add), None),
         }
     }
@@ -123,7 +148,8 @@ impl<S> Health<S> {
     where
         S: States,
     {
-        self.open_in(&state).into_iter().flat_map(|open| BANDS.into_iter().zip(open.by_age))
+        let bands = self.open_in(&state).into_iter().flat_map(|open| &open.ages);
+        bands.map(|band| (Duration::from_micros(band.from_micros), band.count))
     }
 
     /// The age of the oldest operation in an open state, if there is one.
@@ -131,7 +157,7 @@ impl<S> Health<S> {
     where
         S: States,
     {
-        self.open_in(&state)?.oldest
+        self.open_in(&state)?.oldest()
     }
 
     /// How many operations a sweep has something to do for. It stays high if nothing is sweeping.

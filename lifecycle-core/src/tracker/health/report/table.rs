@@ -33,12 +33,15 @@ impl<S> fmt::Display for Health<S> {
         for (title, count) in waits.into_iter().filter(|(_, count)| *count > 0) {
             write!(f, "\n{title}: {count}")?;
         }
-        if let Some(super::OutboxBacklog { waiting, failing, set_aside, oldest }) = self.outbox {
+        if let Some(backlog) = self.outbox {
+            let super::OutboxBacklog { waiting, failing, set_aside, .. } = backlog;
             write!(
                 f,
                 "\nOutbox: {waiting} waiting, {failing} of them failing, {set_aside} set aside"
             )?;
-            oldest.map_or(Ok(()), |age| write!(f, "; the oldest has waited {}", Span(age)))?;
+            backlog
+                .oldest()
+                .map_or(Ok(()), |age| write!(f, "; the oldest has waited {}", Span(age)))?;
         }
 
         let ago = |time: Timestamp| Span(self.as_of.since(time));
@@ -81,9 +84,14 @@ impl<S> Health<S> {
         headings.extend(["older".into(), "oldest".into()]);
         let mut rows = vec![headings];
         for open in &self.open {
-            let mut row = vec![open.state.to_string(), open.count().to_string()];
-            row.extend(open.by_age.map(|n| if n == 0 { "-".into() } else { n.to_string() }));
-            row.push(open.oldest.map_or_else(|| "-".into(), |age| Span(age).to_string()));
+            let mut row = vec![open.state.to_string(), open.count.to_string()];
+            row.extend(
+                open.ages
+                    .iter()
+                    .map(|band| band.count)
+                    .map(|n| if n == 0 { "-".into() } else { n.to_string() }),
+            );
+            row.push(open.oldest().map_or_else(|| "-".into(), |age| Span(age).to_string()));
             rows.push(row);
         }
         rows

@@ -14,7 +14,7 @@ use crate::{
     Timestamp,
     engine::history::EntryData,
     operation::untyped::{EntryView, Untyped},
-    view::ShownEntry,
+    view::EntryFields,
 };
 
 /// As [`Snapshot`].
@@ -138,6 +138,6 @@ impl fmt::Display for AnyEntry {
 
 impl Serialize for AnyEntry {
     fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
-        ShownEntry::<Erased>::of_view(self.view()).serialize(serializer)
+        EntryFields::<Erased>::of_view(self.view()).serialize(serializer)
     }
 }
