@@ -159,15 +159,3 @@ on_each_runtime! {
         assert_eq!(rig.deliver_in_vain().await.redeliver_after(), None);
     }
 }
-
-#[tokio::test]
-async fn a_store_that_lacks_a_feature_fails_the_job_for_good_and_says_so() {
-    let rig = Rig::new().await;
-    let reply = rig.run(async |_| {
-        let parent = lifecycle_core::Parent::new::<Job>(ID);
-        rig.jobs.create_child(&parent, "child", &Job, "worker").await?;
-        Ok(String::new())
-    });
-    assert_acknowledged(&reply.await, State::Failed);
-    assert!(rig.op().await.reason().unwrap().contains("cannot keep families"));
-}

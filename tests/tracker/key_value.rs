@@ -221,6 +221,32 @@ fn a_cell_from_a_newer_release_says_so() {
     });
 }
 
+#[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+#[lifecycle(kind = "export", checkpoint = String)]
+struct Large(String);
+
+#[test]
+fn large_values_share_the_cell_and_leave_it_when_they_are_replaced() {
+    let store = KeyValueStore::new(Cells::new(Compare::Bytes));
+    let (host, text) = (|| Tracker::<Large, _>::new(&store), |letter: &str| letter.repeat(40_000));
+    block_on(async {
+        host().create("a", &Large(text("j")), "api").await.unwrap();
+        let claim = host().claim("a", "worker-1").await.unwrap().into_value().claimed().unwrap();
+        for letter in ["a", "b", "c"] {
+            store.database().state().calls.clear();
+            claim.checkpoint(&host(), &text(letter)).await.unwrap();
+            assert_eq!(store.database().state().calls, ["get", "set"]);
+        }
+        let read = host().get("a").await.unwrap();
+        assert!(
+            (read.job().unwrap().0, read.last_checkpoint().unwrap())
+                == (text("j"), Some(text("c")))
+        );
+    });
+    let size: usize = store.database().state().rows.values().map(|row| row.bytes.len()).sum();
+    assert!((80_000..82_000).contains(&size), "{size}");
+}
+
 #[test]
 fn a_failure_after_part_of_a_batch_was_written_may_have_committed() {
     with_three(async |exports, cells| {

@@ -30,7 +30,7 @@ fn no_family(exports: Exports) {
 }
 
 fn no_search(exports: Exports) {
-    exports.count_by_state(&Search::new());
+    exports.count_by_state(&Search::oldest());
 }
 
 fn no_sweep(exports: Exports) {
