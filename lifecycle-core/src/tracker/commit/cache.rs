@@ -4,11 +4,10 @@
 //! operation is used only for a commit, which the store refuses unless its version and head are
 //! unchanged.
 
-use alloc::{boxed::Box, collections::BTreeMap, string::String, vec::Vec};
-use std::{
-    collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use alloc::{boxed::Box, string::String, vec::Vec};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use lru::LruCache;
 
 use crate::{operation::untyped::Untyped, store::blob::Blobs};
 
@@ -28,16 +27,11 @@ struct Item {
     blobs: Blobs,
     held: Option<Held>,
     size: usize,
-    /// Its key in `by_age`.
-    age: u64,
 }
 
-#[derive(Default)]
 struct Items {
-    by_id: HashMap<String, Item>,
-    by_age: BTreeMap<u64, String>,
+    by_id: LruCache<String, Item>,
     size: usize,
-    next_age: u64,
 }
 
 /// Forgets the least recently used operation whenever it would pass its size.
@@ -48,7 +42,7 @@ pub(in crate::tracker) struct Cache {
 
 impl Cache {
     pub fn new(limit: usize) -> Self {
-        Self { limit, items: Mutex::default() }
+        Self { limit, items: Mutex::new(Items { by_id: LruCache::unbounded(), size: 0 }) }
     }
 
     fn items(&self) -> MutexGuard<'_, Items> {
@@ -80,27 +74,16 @@ impl Cache {
             .map_or(0, |it| it.operation.engine().values().size() + HEAD_FACTOR * it.head.len());
         let size = OVERHEAD + blobs.size().max(values);
         let mut items = self.items();
-        items.forget(id);
+        items.size -= items.by_id.pop(id).map_or(0, |old| old.size);
         if size > self.limit || (blobs.is_empty() && held.is_none()) {
             return;
         }
         while items.size + size > self.limit
-            && let Some((_, oldest)) = items.by_age.pop_first()
+            && let Some((_, oldest)) = items.by_id.pop_lru()
         {
-            items.forget(&oldest);
+            items.size -= oldest.size;
         }
-        let age = items.next_age;
-        (items.next_age, items.size) = (age + 1, items.size + size);
-        items.by_age.insert(age, id.into());
-        items.by_id.insert(id.into(), Item { blobs, held, size, age });
-    }
-}
-
-impl Items {
-    fn forget(&mut self, id: &str) {
-        if let Some(item) = self.by_id.remove(id) {
-            self.by_age.remove(&item.age);
-            self.size -= item.size;
-        }
+        items.size += size;
+        items.by_id.put(id.into(), Item { blobs, held, size });
     }
 }

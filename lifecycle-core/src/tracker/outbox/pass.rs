@@ -46,7 +46,7 @@ pub(in crate::tracker) struct Shift<'a> {
 }
 
 /// One call that sends a kind's outbox.
-struct Pass<'a, S, F> {
+struct Pass<'a, S, F: Future> {
     tracker: &'a UntypedTracker<S>,
     delivery: Delivery,
     shift: Option<Shift<'a>>,

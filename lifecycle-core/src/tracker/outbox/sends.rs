@@ -1,15 +1,19 @@
 //! The sends that are on their way.
 
-use alloc::{boxed::Box, collections::VecDeque, format, vec::Vec};
+use alloc::{collections::VecDeque, format, vec::Vec};
 use core::{
-    future::poll_fn,
-    pin::{Pin, pin},
+    future::{Ready, poll_fn, ready},
+    pin::pin,
     task::{Context, Poll},
     time::Duration,
 };
 use std::time::Instant;
 
-use futures_lite::future::or;
+use futures_buffered::FuturesUnordered;
+use futures_lite::{
+    StreamExt,
+    future::{Zip, or, zip},
+};
 
 use super::leased::Try;
 use crate::{BoxError, tracker::timer};
@@ -21,30 +25,36 @@ pub(in crate::tracker) type Answer = Result<(), BoxError>;
 const SLOW: Duration = Duration::from_secs(1);
 
 /// A leased row: its lease's number, and its index there.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Row {
     pub lease: u64,
     pub index: usize,
 }
 
-struct Running<F> {
+struct Running {
     row: Row,
     which: Try,
     /// When it will be slow; `None` once it is.
     slow_at: Option<Instant>,
-    send: Pin<Box<F>>,
 }
 
 /// Futures that run side by side.
-pub(super) struct Sends<F> {
-    running: Vec<Running<F>>,
+pub(super) struct Sends<F: Future> {
+    futures: FuturesUnordered<Zip<Ready<Row>, F>>,
+    /// In the order in which they began.
+    running: Vec<Running>,
     answers: VecDeque<(Row, Answer)>,
     have_been_slow: bool,
 }
 
 impl<F: Future<Output = Answer>> Sends<F> {
     pub fn new() -> Self {
-        Self { running: Vec::new(), answers: VecDeque::new(), have_been_slow: false }
+        Self {
+            futures: FuturesUnordered::new(),
+            running: Vec::new(),
+            answers: VecDeque::new(),
+            have_been_slow: false,
+        }
     }
 
     /// How many have been begun, and not yet handed over by `next`.
@@ -71,19 +81,19 @@ impl<F: Future<Output = Answer>> Sends<F> {
 
     pub fn begin(&mut self, row: Row, which: Try, send: F) {
         let slow_at = Some(Instant::now() + SLOW);
-        self.running.push(Running { row, which, slow_at, send: Box::pin(send) });
+        self.running.push(Running { row, which, slow_at });
+        self.futures.push(zip(ready(row), send));
     }
 
     fn poll(&mut self, context: &mut Context<'_>) {
         let now = Instant::now();
-        self.running.retain_mut(|Running { row, slow_at, send, .. }| {
-            if let Poll::Ready(answer) = send.as_mut().poll(context) {
-                self.answers.push_back((*row, answer));
-                return false;
-            }
+        while let Poll::Ready(Some((row, answer))) = self.futures.poll_next(context) {
+            self.running.retain(|it| it.row != row);
+            self.answers.push_back((row, answer));
+        }
+        for Running { slow_at, .. } in &mut self.running {
             self.have_been_slow |= slow_at.take_if(|time| *time <= now).is_some();
-            true
-        });
+        }
     }
 
     /// The next answer, or `None` if `deadline` comes first.

@@ -1,12 +1,16 @@
 //! The loops that repair and sweep a registry's job types and send their outboxes.
 
-use alloc::{boxed::Box, string::String, vec::Vec};
+use alloc::string::String;
 use core::{
-    future::poll_fn,
-    pin::{Pin, pin},
+    future::ready,
     sync::atomic::{AtomicBool, Ordering},
-    task::Poll,
     time::Duration,
+};
+
+use event_listener::Event;
+use futures_lite::{
+    FutureExt,
+    future::{or, yield_now, zip},
 };
 
 use super::Member;
@@ -24,51 +28,47 @@ pub(super) struct Upkeep<'a> {
     /// The pause between passes; `None` for a single pass.
     interval: Option<Duration>,
     is_stopped: AtomicBool,
+    stopped: Event,
     on_error: OnError<'a>,
 }
 
 impl<'a> Upkeep<'a> {
     pub fn new(by: By<'a>, interval: Option<Duration>, on_error: OnError<'a>) -> Self {
-        Self { by, interval, is_stopped: false.into(), on_error }
+        Self { by, interval, is_stopped: false.into(), stopped: Event::new(), on_error }
     }
 
     pub async fn run(&self, members: &[Member], stop: impl Future) {
-        let mut duties = Vec::<Pin<Box<dyn Future<Output = ()> + Send + '_>>>::new();
-        for member in members {
-            duties.push(Box::pin(self.repair(member)));
-            duties.push(Box::pin(self.sweep(member)));
-            duties.push(Box::pin(self.deliver(member)));
+        let stop = async {
+            stop.await;
+            self.is_stopped.store(true, Ordering::SeqCst);
+            self.stopped.notify(usize::MAX);
+        };
+        let duties = members.iter().fold(ready(()).boxed(), |others, member| {
+            let duties = zip(self.repair(member), zip(self.sweep(member), self.deliver(member)));
             #[cfg(feature = "metrics")]
-            duties.extend(member.has_gauges.then(|| Box::pin(self.gauge(member)) as _));
-        }
-        let mut stop = pin!(stop);
-        poll_fn(|context| {
-            if !self.is_stopped() && stop.as_mut().poll(context).is_ready() {
-                self.is_stopped.store(true, Ordering::Relaxed);
-            }
-            duties.retain_mut(|duty| duty.as_mut().poll(context).is_pending());
-            if duties.is_empty() && self.is_stopped() { Poll::Ready(()) } else { Poll::Pending }
-        })
-        .await;
+            let duties = zip(duties, async {
+                if member.has_gauges {
+                    self.gauge(member).await;
+                }
+            });
+            async { _ = zip(others, duties).await }.boxed()
+        });
+        // `zip` polls `stop` first, and does so each time that a duty yields.
+        zip(stop, duties).await;
     }
 
     fn is_stopped(&self) -> bool {
-        self.is_stopped.load(Ordering::Relaxed)
+        self.is_stopped.load(Ordering::SeqCst)
     }
 
-    /// Waits for the next pass, and says whether there is to be one. It needs no waker for the stop,
-    /// because `run` polls every duty whenever it is woken.
+    /// Waits for the next pass, and says whether there is to be one.
     async fn rest_at_least(&self, least: Duration) -> bool {
         let Some(interval) = self.interval else { return false };
-        let mut pause = pin!(timer::sleep(interval.max(least)));
-        poll_fn(|context| {
-            if self.is_stopped() {
-                Poll::Ready(false)
-            } else {
-                pause.as_mut().poll(context).map(|()| true)
-            }
-        })
-        .await
+        let stopped = self.stopped.listen();
+        if !self.is_stopped() {
+            or(stopped, timer::sleep(interval.max(least))).await;
+        }
+        !self.is_stopped()
     }
 
     fn report(
@@ -123,7 +123,7 @@ impl<'a> Upkeep<'a> {
             let mut cursor = SweepCursor::default();
             while !self.is_stopped() && self.sweep_page(member, &mut cursor).await {
                 // A store that never makes it wait would otherwise keep the stop from being seen.
-                futures_lite::future::yield_now().await;
+                yield_now().await;
             }
             if !self.rest_at_least(Duration::ZERO).await {
                 return;
