@@ -3,7 +3,7 @@
 //! ```text
 //! cargo run --example console                            # the demonstration, in which writes work
 //!
-//! cargo run --example replay -- --db jobs.db
+//! cargo run --example replay -- --store sqlite:jobs.db
 //! cargo run --example console -- --db jobs.db health
 //! cargo run --example console -- --db jobs.db list --state failed --json
 //! cargo run --example console -- --db jobs.db serve --port 3000    # read-only

@@ -1,12 +1,11 @@
-//! What an operator can narrow a list by, on a page or on the command line.
+//! Reads a `Search` from a command's flags, or from a page's address.
 
 use std::{fmt, str::FromStr};
 
 use clap::{Args, ValueEnum};
 use lifecycle_core::{
-    __console::{AnyJobType, Asked},
-    PauseReason, Timestamp,
-    store::{Condition, Order},
+    __console::{AnyJobType, children_of},
+    PauseReason, Search, Timestamp,
 };
 
 use crate::{Console, console::the_one, problem::Problem};
@@ -78,17 +77,27 @@ impl Filter {
     }
 
     /// The search of one job type, newest first.
-    pub fn ask(&self, job_type: &AnyJobType) -> Result<Asked, Problem> {
-        let mut conditions = Vec::new();
-        if let Some(name) = &self.state {
-            conditions.push(Condition::States(tags_named(name.trim(), job_type)?));
+    pub fn search(&self, job_type: &AnyJobType) -> Result<Search, Problem> {
+        let mut search = match self.needs {
+            None => Search::newest(),
+            Some(Need::Person) => Search::newest().paused_for(PauseReason::HumanInput),
+            Some(Need::Overdue) => Search::newest().overdue(),
+            Some(Need::Conflict) => Search::newest().conflicted(),
+            Some(Need::Effect) => Search::newest().unsettled_effects(),
+        };
+        if let Some(name) = self.state.as_deref().map(str::trim) {
+            search = if name.eq_ignore_ascii_case(OPEN) && job_type.state(name).is_err() {
+                job_type.open(search)
+            } else {
+                job_type.in_state(search, name)?
+            };
         }
-        if let Some(Reference { name, value }) = self.reference.clone() {
-            conditions.push(Condition::Reference { name, value });
+        if let Some(Reference { name, value }) = &self.reference {
+            search = search.reference(name, value);
         }
-        if let Some(id) = self.parent.clone() {
-            let kind = self.parent_kind.as_deref().unwrap_or(job_type.kind()).into();
-            conditions.push(Condition::Parent { kind, id });
+        if let Some(id) = &self.parent {
+            search =
+                children_of(search, self.parent_kind.as_deref().unwrap_or(job_type.kind()), id);
         }
         if self.since.is_some() || self.until.is_some() {
             let first = self.since.map_or(Timestamp::MIN, |it| it.first);
@@ -98,42 +107,19 @@ impl Filter {
                     "since {first} is later than until {last}"
                 )));
             }
-            conditions.push(Condition::Created(first..=last));
+            search = search.created(first..=last);
         }
-        conditions.extend(self.needs.and_then(|need| match need {
-            Need::Person => Some(Condition::PauseReason(PauseReason::HumanInput)),
-            Need::Conflict => Some(Condition::Conflicted),
-            Need::Effect => Some(Condition::UnsettledEffects),
-            Need::Overdue => None,
-        }));
-        Ok(Asked {
-            order: Order::Newest,
-            conditions,
-            is_overdue: self.needs == Some(Need::Overdue),
-        })
+        Ok(search)
     }
 
     /// The search of each job type that has the state. It is an error if none has.
-    pub fn ask_each<'a>(
+    pub fn search_each<'a>(
         &self,
         job_types: &'a [AnyJobType],
-    ) -> Result<Vec<(&'a AnyJobType, Asked)>, Problem> {
-        let asked = || job_types.iter().map(|job_type| Ok((job_type, self.ask(job_type)?)));
-        let possible: Vec<_> = asked().filter_map(Result::ok).collect();
-        if possible.is_empty() { asked().collect() } else { Ok(possible) }
-    }
-}
-
-fn tags_named(name: &str, job_type: &AnyJobType) -> Result<Vec<u8>, Problem> {
-    match job_type.state(name) {
-        Ok(state) => Ok(vec![state.tag()]),
-        Err(_) if name.eq_ignore_ascii_case(OPEN) => Ok(job_type
-            .machine()
-            .states()
-            .filter(|it| !it.is_terminal())
-            .map(|it| it.tag())
-            .collect()),
-        Err(error) => Err(error.into()),
+    ) -> Result<Vec<(&'a AnyJobType, Search)>, Problem> {
+        let searches = || job_types.iter().map(|job_type| Ok((job_type, self.search(job_type)?)));
+        let possible: Vec<_> = searches().filter_map(Result::ok).collect();
+        if possible.is_empty() { searches().collect() } else { Ok(possible) }
     }
 }
 

@@ -1,9 +1,8 @@
 //! What an operator may do to an operation now.
 
 use lifecycle_core::{
-    __console::{AnyEntry, AnyJobType, AnyOperation, Asked, Change, Erased},
-    Action, Blocker, Decision, Digest, PauseId, PendingPause, Question, Status,
-    store::{Condition, Order},
+    __console::{AnyEntry, AnyJobType, AnyOperation, Change, Erased},
+    Action, Blocker, Decision, Digest, PauseId, PendingPause, Question, Search, Status,
 };
 
 use crate::problem::Problem;
@@ -58,16 +57,6 @@ pub fn requests(status: &Status<Erased>) -> Vec<Request<'_>> {
     open.map(|question| Request { pause, question: Some(question) }).collect()
 }
 
-/// Whether the change would do something. A guard may still refuse it.
-pub fn is_offered(change: &Change, operation: &AnyOperation, status: &Status<Erased>) -> bool {
-    match change {
-        Change::Amend(_) | Change::DismissConflicts => true,
-        Change::RequestCancel | Change::Retry if status.cancel_request().is_some() => false,
-        Change::Retry if !operation.has_failed() => false,
-        _ => status.allowed().contains(&change.action()),
-    }
-}
-
 /// Whether it has a conflict that nobody has dealt with. `newest` is the end of its history.
 pub async fn has_open_conflict(
     job_type: &AnyJobType,
@@ -83,9 +72,7 @@ pub async fn has_open_conflict(
     }
     // It may be further back, which the store can tell without reading the history.
     let created = operation.seen().created_at;
-    let conditions = vec![Condition::Conflicted, Condition::Created(created..=created)];
-    let found = job_type
-        .search(&Asked { order: Order::Newest, conditions, is_overdue: false }, None, MOST_TWINS)
-        .await?;
+    let search = Search::newest().conflicted().created(created..=created);
+    let found = job_type.search(&search, None, MOST_TWINS).await?;
     Ok(found.next.is_some() || found.operations.iter().any(|it| it.id() == operation.id()))
 }

@@ -15,6 +15,7 @@ on_every_store!(
     a_decision_names_the_operator_and_reaches_the_outbox,
     an_old_page_cannot_answer_a_new_question,
     a_cancel_reaches_the_family,
+    a_rerun_is_the_second_chance_of_a_final_failure_and_of_a_family,
     a_conflict_on_an_own_machine_is_dismissed_or_amended,
 );
 
@@ -71,6 +72,27 @@ async fn a_cancel_reaches_the_family(site: &Site) {
         .await
         .redirect();
     office.assert_family_is(State::Canceled, "e", 3).await;
+}
+
+async fn a_rerun_is_the_second_chance_of_a_final_failure_and_of_a_family(site: &Site) {
+    let office = Office::new(site);
+    let client = Client::operator(&office.console, "operator");
+    office.failed_for_good("r").await;
+    let page = client.get(&operation("refund", "r")).await;
+    let form = page.says("Rerun").lacks("value=\"retry\"").form();
+    client.press(&form, "rerun", "the card was replaced").await.redirect();
+    let entry = office.last_entry("r").await;
+    assert_eq!((entry.action(), entry.state()), (Action::Rerun, State::Queued));
+    assert_eq!((entry.actor(), entry.note()), ("operator", Some("the card was replaced")));
+    let form = client.get(&operation("refund", "r")).await.lacks("Rerun").form();
+    client.press(&form, "rerun", "again").await.fails(StatusCode::CONFLICT, "cannot rerun");
+
+    office.family("e", 2).await;
+    office.exports.update("e", |op| op.request_cancel("api")).await.unwrap();
+    office.assert_family_is(State::Canceled, "e", 2).await;
+    let form = client.get(&operation("export", "e")).await.form();
+    client.press(&form, "rerun", "it was the right month").await.redirect();
+    assert_eq!(office.files.get("e/2").await.unwrap().state(), State::Queued);
 }
 
 async fn a_conflict_on_an_own_machine_is_dismissed_or_amended(site: &Site) {

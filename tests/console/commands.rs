@@ -270,3 +270,18 @@ async fn nobodys_text_steers_the_terminal() {
     assert_eq!(office.run("list --json").await.lines::<Value>()[0]["id"], NASTY);
     assert_eq!(office.last_entry(NASTY).await.actor(), NASTY);
 }
+
+#[tokio::test]
+async fn a_rerun_takes_what_a_retry_cannot_and_parents_before_their_children() {
+    let office = Office::new(&Site::memory());
+    office.failed_for_good("r").await;
+    office.run(&format!("retry r {SIGNED}")).await.fails("`rerun`");
+    office.run(&format!("rerun --state failed --yes {SIGNED}")).await.prints("refund r");
+    assert_eq!(office.last_entry("r").await.action(), Action::Rerun);
+
+    office.family("e", 3).await;
+    office.run(&format!("cancel e --yes {SIGNED}")).await.prints("export e");
+    office.run(&format!("rerun e {SIGNED}")).await.fails("reopens the descendants");
+    office.run(&format!("rerun --state canceled --yes {SIGNED}")).await.prints("e/3");
+    assert_eq!(office.files.get("e/3").await.unwrap().state(), State::Queued);
+}

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use lifecycle_console::Console;
 use lifecycle_core::{
-    Action, BoxError, Command, Digest, Entry, Join, Lifecycle, Parent, Pause, Registry, State,
-    States, Tracker,
+    Action, BoxError, Command, Digest, Entry, Failure, Join, Lifecycle, Parent, Pause, Registry,
+    State, States, Tracker,
 };
 use serde::{Deserialize, Serialize};
 
@@ -84,6 +84,12 @@ impl Office {
     pub async fn failed(&self, id: &str) {
         self.running(id).await;
         self.refunds.update(id, |op| op.fail("the bank is closed", "agent")).await.unwrap();
+    }
+
+    pub async fn failed_for_good(&self, id: &str) {
+        self.running(id).await;
+        let failure = Failure::new("no such card").permanent();
+        self.refunds.update(id, |op| op.fail_with(&failure, "agent")).await.unwrap();
     }
 
     pub async fn asking(&self, id: &str, prompt: &str) {

@@ -7,8 +7,8 @@ use lifecycle_core::{Digest, PauseId};
 
 use crate::filter::Filter;
 
-/// One of `health`, `list`, `show`, `approve`, `refuse`, `cancel`, `retry` and `amend`, for
-/// [`Console::run`](crate::Console::run).
+/// One of `health`, `list`, `show`, `approve`, `refuse`, `cancel`, `retry`, `rerun` and `amend`,
+/// for [`Console::run`](crate::Console::run).
 ///
 /// It is a [`clap::Subcommand`], so it can be all of a program's commands, or be flattened among them.
 ///
@@ -40,8 +40,10 @@ pub enum Verb {
     Refuse(Decide),
     /// Cancel operations, with their children
     Cancel(Selection),
-    /// Queue failed operations again
+    /// Queue failed operations again, if they have a retry left
     Retry(Selection),
+    /// Give failed or canceled operations another go, with fresh retries
+    Rerun(Selection),
     /// Correct the state on record, whatever the machine's edges say
     Amend {
         /// The state that is true
@@ -139,9 +141,10 @@ impl Verb {
             | Self::List(List { common, .. })
             | Self::Show(Show { common, .. }) => common,
             Self::Approve(decide) | Self::Refuse(decide) => &decide.common,
-            Self::Cancel(selection) | Self::Retry(selection) | Self::Amend { selection, .. } => {
-                &selection.common
-            }
+            Self::Cancel(selection)
+            | Self::Retry(selection)
+            | Self::Rerun(selection)
+            | Self::Amend { selection, .. } => &selection.common,
         }
     }
 

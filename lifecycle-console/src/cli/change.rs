@@ -1,4 +1,4 @@
-//! `cancel`, `retry` and `amend`, of one operation or of many.
+//! `cancel`, `retry`, `rerun` and `amend`, of one operation or of many.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,7 +14,6 @@ use crate::{
     act::Act,
     console::the_one,
     filter::Filter,
-    offers::is_offered,
     problem::{Fault, Problem},
 };
 
@@ -22,51 +21,39 @@ use crate::{
 /// confirms.
 const MOST_AT_ONCE: usize = 100_000;
 
-/// A change before its job type is known.
-#[derive(Clone, Copy)]
-pub enum Wish<'a> {
-    Cancel,
-    Retry,
-    Amend(&'a str),
-}
-
-impl Wish<'_> {
-    fn on(self, job_type: &AnyJobType) -> Result<Change, Problem> {
-        Ok(match self {
-            Self::Cancel => Change::RequestCancel,
-            Self::Retry => Change::Retry,
-            Self::Amend(to) => Change::Amend(job_type.state(to)?),
-        })
-    }
+struct Target<'a> {
+    job_type: &'a AnyJobType,
+    id: String,
+    seen: Seen,
+    is_child: bool,
+    is_parent: bool,
 }
 
 /// The operations that will be changed, as they were when the operator was asked.
 struct Plan<'a> {
-    wish: Wish<'a>,
-    targets: Vec<(&'a AnyJobType, String, Seen)>,
+    change: &'a Change,
+    targets: Vec<Target<'a>>,
     by_kind_and_state: BTreeMap<(&'static str, &'static str), u64>,
-    /// How many of them have children, which a cancel or an amendment can reach at any depth.
+    /// How many of them have children, which any change but a retry can reach at any depth.
     parents: u64,
 }
 
 pub async fn run(
     console: &Console,
     job_types: &[AnyJobType],
-    wish: Wish<'_>,
+    change: &Change,
     selection: &Selection,
     terminal: &mut Terminal<'_>,
 ) -> Result<(), Problem> {
     let Selection { ids, signature, filter, .. } = selection;
     let mut plan =
-        Plan { wish, targets: Vec::new(), by_kind_and_state: BTreeMap::new(), parents: 0 };
+        Plan { change, targets: Vec::new(), by_kind_and_state: BTreeMap::new(), parents: 0 };
     if ids.is_empty() {
         plan.add_matching(job_types, &filter.clone().with_parent_kind(console).await?, terminal)
             .await?;
     }
     for id in ids.iter().collect::<BTreeSet<_>>() {
         let (job_type, operation) = the_one(job_types, id, "--kind").await?;
-        // A state that the job type lacks is refused before anything changes.
-        wish.on(job_type)?;
         plan.add(job_type, &operation)?;
     }
     if plan.targets.is_empty() {
@@ -76,10 +63,13 @@ pub async fn run(
         plan.announce(signature.yes, terminal)?;
     }
 
-    for (done, (job_type, id, seen)) in plan.targets.iter().enumerate() {
-        let act =
-            Act { change: &wish.on(job_type)?, actor: &signature.actor, reason: &signature.reason };
-        act.check()?;
+    let act = Act { change, actor: &signature.actor, reason: &signature.reason };
+    act.check()?;
+    if matches!(change, Change::Rerun) {
+        // Parents go first, since a child cannot be rerun under one that was canceled.
+        plan.targets.sort_by_key(|it| (it.seen.created_at, it.is_child, !it.is_parent));
+    }
+    for (done, Target { job_type, id, seen, .. }) in plan.targets.iter().enumerate() {
         match act.on(job_type, id, *seen).await {
             // Read a parent again, since a write's result lacks the counts of its children.
             Ok((changed, _)) if changed.is_parent() => {
@@ -115,17 +105,27 @@ pub fn report(
 }
 
 impl<'a> Plan<'a> {
+    /// Refuses a state that the job type lacks, before anything changes.
+    fn check(&self, job_type: &AnyJobType) -> Result<(), Problem> {
+        if let Change::Amend(to) = self.change {
+            job_type.state(to)?;
+        }
+        Ok(())
+    }
+
     fn add(&mut self, job_type: &'a AnyJobType, operation: &AnyOperation) -> Result<(), Problem> {
         if self.targets.len() == MOST_AT_ONCE {
             return Err(Problem::bad_input(format!(
                 "more than {MOST_AT_ONCE} match; narrow the filter"
             )));
         }
-        self.parents +=
-            u64::from(operation.is_parent() && !matches!(self.wish.on(job_type)?, Change::Retry));
+        self.check(job_type)?;
+        let (is_child, is_parent) = (operation.parent().is_some(), operation.is_parent());
+        self.parents += u64::from(is_parent && !matches!(self.change, Change::Retry));
         *self.by_kind_and_state.entry((job_type.kind(), operation.state().name())).or_default() +=
             1;
-        self.targets.push((job_type, operation.id().into(), operation.seen()));
+        let (id, seen) = (operation.id().into(), operation.seen());
+        self.targets.push(Target { job_type, id, seen, is_child, is_parent });
         Ok(())
     }
 
@@ -140,10 +140,11 @@ impl<'a> Plan<'a> {
                 "name the operations by id, or with a filter such as --state",
             ));
         }
-        for (job_type, asked) in filter.ask_each(job_types)? {
-            let (change, mut cursor) = (self.wish.on(job_type)?, None);
+        for (job_type, search) in filter.search_each(job_types)? {
+            self.check(job_type)?;
+            let mut cursor = None;
             loop {
-                let found = job_type.search(&asked, cursor.as_deref(), PAGE).await?;
+                let found = job_type.search(&search, cursor.as_deref(), PAGE).await?;
                 for (id, error) in &found.unreadable {
                     terminal.complain(format_args!(
                         "{} {id:?} cannot be read: {error}",
@@ -151,7 +152,7 @@ impl<'a> Plan<'a> {
                     ));
                 }
                 for operation in &found.operations {
-                    if is_offered(&change, operation, &operation.status(job_type.now())) {
+                    if operation.offers(self.change, job_type.now()) {
                         self.add(job_type, operation)?;
                     }
                 }
@@ -171,16 +172,18 @@ impl<'a> Plan<'a> {
         let count = self.targets.len();
         let operations =
             if count == 1 { "1 operation".into() } else { format!("{count} operations") };
-        let question = match self.wish {
-            Wish::Cancel => format!("Cancel {operations}?"),
-            Wish::Retry => format!("Retry {operations}?"),
-            Wish::Amend(to) => format!("Amend {operations} to {to}?"),
+        const ENDING: &str = "Ending one cancels all its descendants";
+        let (question, reach) = match self.change {
+            Change::RequestCancel => (format!("Cancel {operations}?"), ENDING),
+            Change::Amend(to) => (format!("Amend {operations} to {to}?"), ENDING),
+            Change::Rerun => (
+                format!("Rerun {operations}?"),
+                "A rerun reopens the descendants that stand in its way",
+            ),
+            _ => (format!("Retry {operations}?"), ""),
         };
         if self.parents > 0 {
-            terminal.remark(format_args!(
-                "Parents among them: {}. Ending one cancels all its descendants.",
-                self.parents
-            ))?;
+            terminal.remark(format_args!("Parents among them: {}. {reach}.", self.parents))?;
         }
         if is_agreed {
             Ok(terminal.remark(format_args!("{question} yes"))?)
@@ -189,7 +192,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// The child, if its cancel was refused only because canceling its parent, earlier in the plan,
+    /// The child, if its cancel or rerun was refused only because its parent's, earlier in the plan,
     /// had already reached it. That is no failure.
     async fn reached_through_parent(
         &self,
@@ -197,11 +200,16 @@ impl<'a> Plan<'a> {
         id: &str,
         problem: &Problem,
     ) -> Option<AnyOperation> {
-        if !matches!((self.wish, problem.fault), (Wish::Cancel, Fault::Changed)) {
+        if problem.fault != Fault::Changed {
             return None;
         }
         let child = job_type.get(id).await.ok().filter(|it| it.parent().is_some())?;
         let status = child.status(job_type.now());
-        (status.cause().is_some() || status.cancel_request().is_some()).then_some(child)
+        let was_reached = match self.change {
+            Change::RequestCancel => status.cause().is_some() || status.cancel_request().is_some(),
+            Change::Rerun => !child.state().is_terminal(),
+            _ => false,
+        };
+        was_reached.then_some(child)
     }
 }

@@ -22,12 +22,12 @@ pub async fn run(
     }
     let (mut table, mut remarks, mut is_empty) = (Table::default(), Vec::new(), true);
     table.row(&[&"KIND", &"ID", &"STATE", &"AGE", &"STATUS"]);
-    for (job_type, asked) in
-        list.filter.clone().with_parent_kind(console).await?.ask_each(job_types)?
+    for (job_type, search) in
+        list.filter.clone().with_parent_kind(console).await?.search_each(job_types)?
     {
         let (kind, mut cursor, mut room) = (job_type.kind(), list.after.clone(), list.limit.get());
         while room > 0 {
-            let found = job_type.search(&asked, cursor.as_deref(), room.min(PAGE)).await?;
+            let found = job_type.search(&search, cursor.as_deref(), room.min(PAGE)).await?;
             for operation in &found.operations {
                 let status = operation.status(job_type.now());
                 if terminal.wants_json {

@@ -15,7 +15,7 @@ use std::{
 
 pub use arguments::Command;
 use arguments::{Common, Verb};
-
+use lifecycle_core::__console::Change;
 use terminal::Terminal;
 
 use crate::{
@@ -63,25 +63,21 @@ impl Console {
         terminal: &mut Terminal<'_>,
     ) -> Result<(), Problem> {
         let job_types = self.job_types_of(kind)?;
-        match verb {
-            Verb::Health(_) => health::run(job_types, terminal).await,
-            Verb::List(asked) => list::run(self, job_types, asked, terminal).await,
-            Verb::Show(asked) => show::run(self, job_types, asked, terminal).await,
+        let (change, selection) = match verb {
+            Verb::Health(_) => return health::run(job_types, terminal).await,
+            Verb::List(asked) => return list::run(self, job_types, asked, terminal).await,
+            Verb::Show(asked) => return show::run(self, job_types, asked, terminal).await,
             Verb::Approve(asked) => {
-                decide::run(self, job_types, Verdict::Approve, asked, terminal).await
+                return decide::run(self, job_types, Verdict::Approve, asked, terminal).await;
             }
             Verb::Refuse(asked) => {
-                decide::run(self, job_types, Verdict::Refuse, asked, terminal).await
+                return decide::run(self, job_types, Verdict::Refuse, asked, terminal).await;
             }
-            Verb::Cancel(asked) => {
-                change::run(self, job_types, change::Wish::Cancel, asked, terminal).await
-            }
-            Verb::Retry(asked) => {
-                change::run(self, job_types, change::Wish::Retry, asked, terminal).await
-            }
-            Verb::Amend { to, selection } => {
-                change::run(self, job_types, change::Wish::Amend(to), selection, terminal).await
-            }
-        }
+            Verb::Cancel(selection) => (Change::RequestCancel, selection),
+            Verb::Retry(selection) => (Change::Retry, selection),
+            Verb::Rerun(selection) => (Change::Rerun, selection),
+            Verb::Amend { to, selection } => (Change::Amend(to.clone()), selection),
+        };
+        change::run(self, job_types, &change, selection, terminal).await
     }
 }

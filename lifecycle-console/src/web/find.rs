@@ -1,7 +1,10 @@
 //! The search box: an id or a reference, in every job type.
 
 use axum::response::{IntoResponse, Redirect, Response};
-use lifecycle_core::__console::{AnyJobType, Found};
+use lifecycle_core::{
+    __console::{AnyJobType, Found},
+    Search,
+};
 use maud::html;
 
 use super::{
@@ -12,7 +15,7 @@ use super::{
 };
 use crate::{
     console::look_up,
-    filter::Filter,
+    filter::Reference,
     problem::{Fault, Problem},
 };
 
@@ -57,13 +60,10 @@ async fn by_id<'a>(job_types: &'a [AnyJobType], id: &str) -> Matches<'a> {
 }
 
 async fn by_reference<'a>(job_types: &'a [AnyJobType], sought: &str) -> Matches<'a> {
-    let Ok(reference) = sought.parse() else { return Vec::new() };
-    let (filter, mut matches) =
-        (Filter { reference: Some(reference), ..Filter::default() }, Vec::new());
+    let Ok(Reference { name, value }) = sought.parse() else { return Vec::new() };
+    let (search, mut matches) = (Search::newest().reference(name, value), Vec::new());
     for job_type in job_types {
-        let search =
-            async { Ok::<_, Problem>(job_type.search(&filter.ask(job_type)?, None, SHOWN).await?) };
-        match search.await {
+        match job_type.search(&search, None, SHOWN).await.map_err(Problem::from) {
             Ok(found) if found.is_empty() => {}
             // Text such as `YQ==` can be an id, though it is no reference.
             Err(problem) if problem.fault == Fault::BadInput => {}

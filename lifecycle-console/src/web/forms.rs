@@ -14,7 +14,7 @@ use super::{
     parts::{lines, text, when},
     visit::Visit,
 };
-use crate::offers::{Request, is_offered, requests};
+use crate::offers::{Request, requests};
 
 pub struct Forms<'a> {
     pub visit: &'a Visit,
@@ -64,9 +64,10 @@ impl Forms<'_> {
     pub fn changes(&self, has_conflict: bool) -> Markup {
         let is_parent = self.operation.is_parent();
         let cancel = if is_parent { "Cancel it and its descendants" } else { "Cancel it" };
-        let allows = |change| is_offered(&change, self.operation, self.status);
+        let allows = |change| self.operation.offers(&change, self.status.as_of());
         let buttons = [
             (allows(Change::Retry), Button::Retry, "Retry"),
+            (allows(Change::Rerun), Button::Rerun, "Rerun with fresh retries"),
             (allows(Change::Expedite), Button::Expedite, "Run now"),
             (has_conflict, Button::Dismiss, "Dismiss the conflict"),
             (allows(Change::RequestCancel), Button::Cancel, cancel),

@@ -1,9 +1,8 @@
 //! What waits for a person, oldest first.
 
 use lifecycle_core::{
-    __console::{AnyJobType, AnyOperation, Asked, Found},
-    PauseReason,
-    store::{Condition, Order},
+    __console::{AnyJobType, AnyOperation, Found},
+    PauseReason, Search,
 };
 use maud::{Markup, html};
 
@@ -20,14 +19,10 @@ const PAGE: usize = 25;
 
 pub async fn page(visit: &Visit) -> Result<Page, Problem> {
     let job_types = visit.console.job_types_of(visit.query.text(Field::Kind))?;
-    let asked = Asked {
-        order: Order::Oldest,
-        conditions: vec![Condition::PauseReason(PauseReason::HumanInput)],
-        is_overdue: false,
-    };
+    let search = Search::oldest().paused_for(PauseReason::HumanInput);
     let mut waiting = Vec::new();
     for job_type in job_types.iter().filter(|it| it.is_standard()) {
-        let found = job_type.search(&asked, visit.query.text(Field::After), PAGE).await;
+        let found = job_type.search(&search, visit.query.text(Field::After), PAGE).await;
         waiting.push((job_type, found.map_err(Problem::from)));
     }
     waiting.retain(|(_, found)| !found.as_ref().is_ok_and(Found::is_empty));

@@ -10,7 +10,6 @@ use maud::{DOCTYPE, Markup, display, html};
 use super::{
     link::{Field, Link, Route},
     parts::text,
-    visit::Visit,
 };
 use crate::problem::{Fault, Problem};
 
@@ -97,7 +96,16 @@ fn status_and_heading(fault: Fault) -> (StatusCode, &'static str) {
     }
 }
 
-pub fn respond(job_types: &[AnyJobType], visit: Option<&Visit>, page: Page) -> Response {
+/// What the top of a page shows of whoever asked for it.
+#[derive(Clone, Copy)]
+pub struct Visitor<'a> {
+    /// `None` if they may only read.
+    pub actor: Option<&'a str>,
+    /// What they typed into the box that finds operations.
+    pub sought: Option<&'a str>,
+}
+
+pub fn respond(job_types: &[AnyJobType], visitor: Option<Visitor<'_>>, page: Page) -> Response {
     let document = html! {
         (DOCTYPE)
         html lang="en" {
@@ -112,7 +120,7 @@ pub fn respond(job_types: &[AnyJobType], visit: Option<&Visit>, page: Page) -> R
             }
             body data-source=[&page.source] {
                 a.skip href="#main" { "Skip to the content" }
-                (masthead(job_types, visit, page.section))
+                (masthead(job_types, visitor, page.section))
                 #stale .notice.warn role="status" hidden {}
                 main #main { (page.body) }
             }
@@ -126,7 +134,7 @@ pub fn respond(job_types: &[AnyJobType], visit: Option<&Visit>, page: Page) -> R
     (page.status, headers, Html(document.into_string())).into_response()
 }
 
-fn masthead(job_types: &[AnyJobType], visit: Option<&Visit>, current: Section) -> Markup {
+fn masthead(job_types: &[AnyJobType], visitor: Option<Visitor<'_>>, current: Section) -> Markup {
     let entry = |section, link: Link, name: &str| {
         html! { a href=(link) aria-current=[(section == current).then_some("page")] { (text(name)) } }
     };
@@ -140,12 +148,12 @@ fn masthead(job_types: &[AnyJobType], visit: Option<&Visit>, current: Section) -
                     (entry(Section::JobType(kind), Link::list(kind), kind))
                 }
             }
-            @if let Some(visit) = visit {
+            @if let Some(Visitor { actor, sought }) = visitor {
                 form role="search" action=(Route::Find) {
-                    input #find type="search" name=(Field::Text) value=[visit.query.text(Field::Text)] required
+                    input #find type="search" name=(Field::Text) value=[sought] required
                         placeholder="Find an id or name=value" aria-label="Find by id or reference" aria-keyshortcuts="/";
                 }
-                .who { @if let Some(operator) = &visit.operator { (text(operator.actor())) } @else { "Read-only" } }
+                .who { @if let Some(actor) = actor { (text(actor)) } @else { "Read-only" } }
             }
         }
     }

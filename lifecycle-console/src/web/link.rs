@@ -59,8 +59,8 @@ named! {
 
 named! {
     pub enum Button {
-        Approve "approve", Refuse "refuse", Cancel "cancel", Retry "retry", Expedite "expedite",
-        Amend "amend", Dismiss "dismiss",
+        Approve "approve", Refuse "refuse", Cancel "cancel", Retry "retry", Rerun "rerun",
+        Expedite "expedite", Amend "amend", Dismiss "dismiss",
     }
 }
 

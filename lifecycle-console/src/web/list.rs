@@ -68,7 +68,7 @@ async fn search(visit: &Visit, job_type: &AnyJobType) -> Result<(Filter, Found),
         until: query.parsed(Field::Until)?,
     };
     let filter = filter.with_parent_kind(&visit.console).await?;
-    let found = job_type.search(&filter.ask(job_type)?, query.text(Field::After), PAGE).await?;
+    let found = job_type.search(&filter.search(job_type)?, query.text(Field::After), PAGE).await?;
     Ok((filter, found))
 }
 

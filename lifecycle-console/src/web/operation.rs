@@ -1,8 +1,8 @@
 //! One operation: how it stands, what can be done, its family and its history.
 
 use lifecycle_core::{
-    __console::{AnyEntry, AnyJobType, AnyOperation, Erased, Found},
-    Blocker, EffectRecord, EffectState, Status,
+    __console::{AnyEntry, AnyJobType, AnyOperation, Erased, Found, children_of},
+    Blocker, EffectRecord, EffectState, Search, Status,
 };
 use maud::{Markup, display, html};
 
@@ -15,7 +15,6 @@ use super::{
     visit::Visit,
 };
 use crate::{
-    filter::Filter,
     offers::{has_open_conflict, requests},
     problem::Problem,
 };
@@ -89,15 +88,10 @@ async fn children<'a>(
     kind: &str,
     parent: &AnyOperation,
 ) -> Result<Vec<(&'a AnyJobType, Found)>, Problem> {
-    let filter = Filter {
-        parent: Some(parent.id().into()),
-        parent_kind: Some(kind.into()),
-        ..Filter::default()
-    };
+    let search = children_of(Search::newest(), kind, parent.id());
     let mut children = Vec::new();
     for job_type in visit.console.job_types().iter().filter(|_| parent.is_parent()) {
-        children
-            .push((job_type, job_type.search(&filter.ask(job_type)?, None, CHILDREN_SHOWN).await?));
+        children.push((job_type, job_type.search(&search, None, CHILDREN_SHOWN).await?));
     }
     children.retain(|(_, found)| !found.is_empty());
     Ok(children)

@@ -4,7 +4,7 @@ use axum::{
     body::{Body, to_bytes},
     response::{IntoResponse, Redirect, Response},
 };
-use lifecycle_core::__console::{AnyJobType, Change, Seen};
+use lifecycle_core::__console::{Change, Seen};
 use maud::html;
 
 use super::{
@@ -57,12 +57,12 @@ async fn make_change(visit: &Visit, actor: &str, form: &Fields) -> Result<Link, 
         entries: query.required(Field::Entries)?,
     };
     let reason = form.text(Field::Reason).unwrap_or_default().replace("\r\n", "\n");
-    let act = Act { change: &change(job_type, query, form)?, actor, reason: &reason };
+    let act = Act { change: &change(query, form)?, actor, reason: &reason };
     let (_, entry) = act.on(job_type, id, seen).await?;
     Ok(Link::operation(job_type.kind(), id).with(Field::Recorded, entry.number()))
 }
 
-fn change(job_type: &AnyJobType, query: &Fields, form: &Fields) -> Result<Change, Problem> {
+fn change(query: &Fields, form: &Fields) -> Result<Change, Problem> {
     let decide = |verdict: Verdict| -> Result<Change, Problem> {
         Ok(verdict.on(
             query.required(Field::Pause)?,
@@ -75,9 +75,10 @@ fn change(job_type: &AnyJobType, query: &Fields, form: &Fields) -> Result<Change
         Button::Refuse => decide(Verdict::Refuse)?,
         Button::Cancel => Change::RequestCancel,
         Button::Retry => Change::Retry,
+        Button::Rerun => Change::Rerun,
         Button::Expedite => Change::Expedite,
         Button::Dismiss => Change::DismissConflicts,
-        Button::Amend => Change::Amend(job_type.state(form.required_text(Field::To)?)?),
+        Button::Amend => Change::Amend(form.required(Field::To)?),
     })
 }
 

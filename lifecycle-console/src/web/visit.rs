@@ -6,7 +6,7 @@ use axum::{extract::FromRequestParts, http::request::Parts, response::Response};
 use lifecycle_core::__console::AnyJobType;
 
 use super::{
-    layout::{self, Page},
+    layout::{self, Page, Visitor},
     link::{Field, Fields},
 };
 use crate::{Console, problem::Problem};
@@ -57,7 +57,9 @@ impl Visit {
     }
 
     pub fn answer(&self, page: Result<Page, Problem>) -> Response {
-        layout::respond(self.console.job_types(), Some(self), page.unwrap_or_else(Page::from))
+        let actor = self.operator.as_ref().map(Operator::actor);
+        let visitor = Visitor { actor, sought: self.query.text(Field::Text) };
+        layout::respond(self.console.job_types(), Some(visitor), page.unwrap_or_else(Page::from))
     }
 }
 

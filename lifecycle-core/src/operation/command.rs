@@ -16,6 +16,26 @@ use crate::{
 
 const DUPLICATE: Outcome = Outcome::Duplicate(Reason::KnownEvent);
 
+impl Untyped {
+    /// Runs a command past `guard`, for a handle or for the console. `None` means that it was a
+    /// duplicate.
+    #[inline]
+    pub fn run_guarded<T>(
+        &mut self,
+        guard: impl FnOnce(&Self, Action, Object<'_>, &str) -> Result<(), Error>,
+        action: Action,
+        object: Object<'_>,
+        by: &By<'_>,
+        verb: impl FnOnce(&mut Self, &Origin<'_>) -> Result<T, Error>,
+    ) -> Result<Option<T>, Error> {
+        let origin = self.origin(by)?;
+        self.run_command(action, &origin, |untyped| {
+            guard(untyped, action, object, origin.actor)?;
+            verb(untyped, &origin)
+        })
+    }
+}
+
 impl<J: Standard, S, H> Operation<J, S, H> {
     /// Runs a command of the standard lifecycle.
     #[inline]
@@ -41,11 +61,7 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
         by: &By<'_>,
         verb: impl FnOnce(&mut Untyped, &Origin<'_>) -> Result<T, Error>,
     ) -> Result<Option<T>, Error> {
-        let origin = self.untyped.origin(by)?;
-        self.untyped.run_command(action, &origin, |untyped| {
-            ask_guard::<J>(untyped, action, object, origin.actor)?;
-            verb(untyped, &origin)
-        })
+        self.untyped.run_guarded(ask_guard::<J>, action, object, by, verb)
     }
 
     /// Runs a command that any machine has.

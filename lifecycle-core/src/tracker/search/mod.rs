@@ -21,7 +21,7 @@ use super::Tracker;
 use crate::{
     Cause, Error, Lifecycle, PauseReason, Snapshot, Standard, State, States, Timestamp,
     base::error::error,
-    machine::Tag,
+    machine::{Machine, Tag},
     operation::CONVERSATION,
     store::{Condition, Order, Query},
 };
@@ -37,7 +37,7 @@ use crate::{
 /// ```
 #[must_use]
 pub struct Search<S = State> {
-    criteria: Criteria,
+    pub(super) criteria: Criteria,
     states: PhantomData<fn() -> S>,
 }
 
@@ -56,7 +56,7 @@ impl<S: States> Search<S> {
         Self { criteria: Criteria::new(order, Vec::new()), states: PhantomData }
     }
 
-    fn and(mut self, condition: Condition) -> Self {
+    pub(super) fn and(mut self, condition: Condition) -> Self {
         self.criteria.conditions.push(condition);
         self
     }
@@ -73,9 +73,13 @@ impl<S: States> Search<S> {
 
     /// Those that have not ended. One whose state was removed from its machine may not have, so it
     /// is found too, as [unreadable](Page::unreadable).
-    pub fn open(mut self) -> Self {
+    pub fn open(self) -> Self {
+        self.open_on(S::MACHINE)
+    }
+
+    pub(super) fn open_on(mut self, machine: &Machine) -> Self {
         self.criteria.takes_removed_states = true;
-        self.and(open_in(S::MACHINE))
+        self.and(open_in(machine))
     }
 
     /// Those that have ended.

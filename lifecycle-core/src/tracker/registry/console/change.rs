@@ -1,14 +1,13 @@
 //! An operator's commands, through the job type's guard, hook and outbox.
 
-use alloc::vec::Vec;
+use alloc::{string::String, vec::Vec};
 use core::marker::PhantomData;
 
 use super::{AnyEntry, AnyJobType, AnyOperation};
 use crate::{
-    Action, By, Decision, Digest, Error, Outcome, State, StateInfo, Timestamp,
+    Action, By, Decision, Digest, Error, Outcome, State, Timestamp,
     base::error::error,
     engine::Origin,
-    machine::Tag,
     operation::{Object, untyped::Untyped},
     tracker::commit::Expect,
 };
@@ -31,74 +30,80 @@ impl Seen {
     }
 }
 
-/// What an operator can do.
+/// What an operator can do, on a page or on the command line.
 #[derive(Clone, Debug)]
 pub enum Change {
     Decide(Decision),
     RequestCancel,
     Retry,
+    Rerun,
     Expedite,
-    Amend(StateInfo),
+    /// To the state with this name.
+    Amend(String),
     DismissConflicts,
 }
 
 impl Change {
-    pub fn action(&self) -> Action {
+    fn action(&self) -> Action {
         match self {
             Self::Decide(_) => Action::Decide,
             Self::RequestCancel => Action::RequestCancel,
             Self::Retry => Action::Retry,
+            Self::Rerun => Action::Rerun,
             Self::Expedite => Action::Expedite,
             Self::Amend(_) => Action::Amend,
             Self::DismissConflicts => Action::Dismiss,
         }
     }
 
-    fn make(
-        &self,
-        operation: &mut Untyped,
-        reason: &str,
-        origin: &Origin<'_>,
-    ) -> Result<Outcome, Error> {
-        let action = self.action();
-        // These two record the reason as their own text.
-        match self {
-            Self::Amend(to) => return operation.amend(Tag(to.tag()), reason, &origin.bare()),
-            Self::DismissConflicts => {
-                return operation.engine_mut().dismiss_conflicts(reason, &origin.bare());
-            }
-            _ if operation.standard().is_none() => {
-                return Err(error!(
-                    IllegalMove,
-                    "only the standard lifecycle has {action}; amend it instead"
-                ));
-            }
-            _ => {}
-        }
-        // A retry of running work would start a second worker beside the first.
-        let is_running = operation.standard().is_some_and(|it| it.state() == State::Running);
-        if is_running && matches!(self, Self::Retry) {
-            return Err(error!(
-                IllegalMove,
+    /// Refuses what a program may do and an operator may not.
+    fn check(&self, operation: &Untyped) -> Result<(), Error> {
+        let why = match (self, operation.standard().map(|it| it.state())) {
+            (Self::Amend(_) | Self::DismissConflicts, _) => return Ok(()),
+            (_, None) => "only the standard lifecycle has that; amend it instead",
+            // It would start a second worker beside the first.
+            (Self::Retry, Some(State::Running)) => {
                 "it is running, and only what has failed is retried from here"
-            ));
-        }
-        // On a parent that has ended for good, a cancel would reach its children but write no entry
-        // that names the operator.
-        if operation.is_final() && matches!(self, Self::RequestCancel) {
-            return Err(error!(
-                IllegalMove,
+            }
+            // It would reach a parent's children, but write no entry that names the operator.
+            (Self::RequestCancel, _) if operation.is_final() => {
                 "it has ended for good; cancel any children by themselves"
-            ));
-        }
-        let mut standard = operation.as_standard_mut(PhantomData);
+            }
+            _ => return Ok(()),
+        };
+        Err(error!(IllegalMove, "cannot {}: {why}", self.action()))
+    }
+
+    fn make(&self, op: &mut Untyped, reason: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        self.check(op)?;
+        let action = self.action();
         match self {
             Self::Decide(decision) => {
-                standard.decide(decision.encode(|()| Ok((Vec::new(), Digest::of(&())?)))?, origin)
+                let decision = decision.encode(|()| Ok((Vec::new(), Digest::of(&())?)))?;
+                op.as_standard_mut(PhantomData).decide(decision, origin)
             }
-            Self::Retry => standard.retry(action, None, origin),
-            Self::Expedite => standard.expedite(origin),
-            _ => standard.cancel(action, origin),
+            Self::RequestCancel => op.as_standard_mut(PhantomData).cancel(action, origin),
+            Self::Retry => op.as_standard_mut(PhantomData).retry(action, None, origin),
+            Self::Rerun => op.as_standard_mut(PhantomData).rerun(origin),
+            Self::Expedite => op.as_standard_mut(PhantomData).expedite(origin),
+            // These two record the reason as their own text.
+            Self::Amend(to) => op.amend(op.engine().machine().parse(to)?, reason, &origin.bare()),
+            Self::DismissConflicts => op.engine_mut().dismiss_conflicts(reason, &origin.bare()),
+        }
+    }
+}
+
+impl AnyOperation {
+    /// Whether the change would do something at `now`. A guard may still refuse it.
+    pub fn offers(&self, change: &Change, now: Timestamp) -> bool {
+        let is_stopping = self.0.standard().is_some_and(|it| it.cancel_request().is_some());
+        match change {
+            Change::Amend(_) | Change::DismissConflicts => true,
+            Change::RequestCancel if is_stopping => false,
+            _ => {
+                change.check(&self.0).is_ok()
+                    && self.status(now).allowed().contains(&change.action())
+            }
         }
     }
 }
@@ -116,7 +121,7 @@ impl AnyJobType {
     ) -> Result<Option<(AnyOperation, Vec<AnyEntry>)>, Error> {
         let (by, action) = (By::new(actor).note(reason), change.action());
         let object = match change {
-            Change::Amend(to) => Object::State(Tag(to.tag())),
+            Change::Amend(to) => Object::State(self.machine().parse(to)?),
             _ => Object::None,
         };
         let written = self.tracker.transact_one(id, Expect::Anything, |draft| {
@@ -124,10 +129,8 @@ impl AnyJobType {
             if Seen::of(operation) != seen {
                 return Ok(None);
             }
-            let origin = operation.origin(&by)?;
-            operation.run_command(action, &origin, |operation| {
-                (self.guard)(operation, action, object, actor)?;
-                change.make(operation, reason, &origin)
+            operation.run_guarded(self.guard, action, object, &by, |operation, origin| {
+                change.make(operation, reason, origin)
             })
         });
         let (Some(_), saved) = written.await? else { return Ok(None) };

@@ -15,12 +15,12 @@ pub use operation::{AnyEntry, AnyOperation};
 
 use super::Registry;
 use crate::{
-    Error, Health, Machine, StateInfo, Timestamp,
+    Error, Health, Machine, Search, State, StateInfo, Timestamp,
     base::{error::Printable, timestamp::Span},
     machine::Tag,
     operation::untyped::Untyped,
-    store::{Condition, FullStore, Order},
-    tracker::{search::Criteria, untyped::UntypedTracker},
+    store::{Condition, FullStore},
+    tracker::{search::any_of, untyped::UntypedTracker},
 };
 
 /// How long an operation may be due before it counts as [unswept](Survey::unswept).
@@ -35,14 +35,6 @@ pub enum Erased {}
 pub struct AnyJobType {
     tracker: UntypedTracker<Arc<dyn FullStore>>,
     guard: Guard,
-}
-
-/// What a search asks.
-#[derive(Clone, Debug)]
-pub struct Asked {
-    pub order: Order,
-    pub conditions: Vec<Condition>,
-    pub is_overdue: bool,
 }
 
 /// One page of a search.
@@ -82,6 +74,11 @@ pub fn job_types(registry: &Registry) -> Vec<AnyJobType> {
         .iter()
         .map(|it| AnyJobType { tracker: it.tracker.clone(), guard: it.guard })
         .collect()
+}
+
+/// As [`Search::children_of`], with the parent's kind as text.
+pub fn children_of(search: Search, kind: &str, id: &str) -> Search {
+    search.and(Condition::Parent { kind: kind.into(), id: id.into() })
 }
 
 /// Text with each character escaped that could steer a terminal or reorder a line.
@@ -134,21 +131,32 @@ impl AnyJobType {
         Ok(entries.into_iter().map(|data| AnyEntry { data, machine: self.machine() }).collect())
     }
 
+    /// As [`Search::state`], with the state's name.
+    pub fn in_state(&self, search: Search, name: &str) -> Result<Search, Error> {
+        Ok(search.and(any_of([self.machine().parse(name)?])))
+    }
+
+    /// As [`Search::open`], on this job type's machine.
+    pub fn open(&self, search: Search) -> Search {
+        search.open_on(self.machine())
+    }
+
+    /// Whatever the machine, the search is typed as one of the standard lifecycle. So name its
+    /// states only through [`in_state`](Self::in_state) and [`open`](Self::open).
     pub async fn search(
         &self,
-        asked: &Asked,
+        search: &Search,
         after: Option<&str>,
         limit: usize,
     ) -> Result<Found, Error> {
-        let page = self.tracker.search(&asked.criteria(), after, limit).await?;
+        let page = self.tracker.search(&search.criteria, after, limit).await?;
         let operations = page.operations.into_iter().map(AnyOperation).collect();
         Ok(Found { operations, unreadable: page.unreadable, next: page.next })
     }
 
     /// Counts every state, without reading an operation.
     pub async fn census(&self) -> Result<Vec<Census>, Error> {
-        let all = Asked { order: Order::Newest, conditions: Vec::new(), is_overdue: false };
-        let counts = self.tracker.count_by_state(&all.criteria()).await?;
+        let counts = self.tracker.count_by_state(&Search::<State>::newest().criteria).await?;
         let count = |state: StateInfo| {
             counts.iter().find(|(tag, _)| tag.0 == state.tag()).map_or(0, |it| it.1)
         };
@@ -181,12 +189,5 @@ impl AnyJobType {
 impl Found {
     pub fn is_empty(&self) -> bool {
         self.operations.is_empty() && self.unreadable.is_empty()
-    }
-}
-
-impl Asked {
-    fn criteria(&self) -> Criteria {
-        let Self { order, conditions, is_overdue } = self.clone();
-        Criteria { is_overdue, ..Criteria::new(order, conditions) }
     }
 }

@@ -10,8 +10,7 @@ use serde::{Serialize, Serializer};
 
 use super::{Erased, Seen};
 use crate::{
-    Action, EffectRecord, Lifecycle, Machine, Snapshot, State, StateInfo, States, Status,
-    Timestamp,
+    Action, EffectRecord, Lifecycle, Machine, Snapshot, StateInfo, States, Status, Timestamp,
     engine::history::EntryData,
     operation::untyped::{EntryView, Untyped},
     view::EntryFields,
@@ -32,10 +31,6 @@ impl AnyOperation {
 
     pub fn status(&self, now: Timestamp) -> Status<Erased> {
         Status::of(&self.0, now)
-    }
-
-    pub fn has_failed(&self) -> bool {
-        self.0.standard().is_some_and(|it| it.state() == State::Failed)
     }
 
     /// Why it failed, or was canceled.
