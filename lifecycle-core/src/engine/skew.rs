@@ -26,7 +26,7 @@ pub(crate) fn is_far_ahead(time: Timestamp, now: Timestamp) -> bool {
 /// The times that deadlines count from, each by the clock of the host that wrote it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct WriterTimes {
-    /// The last entry that they account for. The first release appends without updating them.
+    /// The last entry that they account for. Release 0.1.0 appended without updating them.
     last_entry: u64,
     moved_at: Timestamp,
     active_at: Timestamp,

@@ -23,7 +23,7 @@ impl Slot {
     pub const JOB: Self = Self(0);
     pub const CHECKPOINT: Self = Self(1);
     pub const EDITS: Self = Self(2);
-    // These hold notes of the library's own. In a head section they would make the first release
+    // These hold notes of the library's own. In a head section they would make release 0.1.0
     // refuse the operation, whereas it passes an unknown slot on untouched.
     pub const HUMAN_ANSWER: Self = Self(3);
     pub const WRITER_TIMES: Self = Self(4);

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use crate::{Error, ErrorKind, base::error::error};
 
-// The first byte is no codec's, so the first release calls these `Newer`. With no value at all it
+// The first byte is no codec's, so release 0.1.0 calls these `Newer`. With no value at all it
 // would run the effect again.
 pub(super) const TOO_LARGE: &[u8] = &[0xff, 0];
 const UNENCODABLE: &[u8] = &[0xff, 1];

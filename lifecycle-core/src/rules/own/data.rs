@@ -26,7 +26,7 @@ pub(crate) struct OwnData {
     pub(super) held_until: Option<Timestamp>,
 }
 
-// These tags must stay below 32. The first release then says `Newer`, where it would take a higher
+// These tags must stay below 32. Release 0.1.0 then says `Newer`, where it would take a higher
 // tag for one of the standard lifecycle's and say `Corrupt`.
 const STAY_BEGAN_AT: u8 = 16;
 const TIMES_OUT_AT: u8 = 17;

@@ -65,7 +65,7 @@ impl<E> Failure<E> {
 }
 
 /// What is known of the current failure besides its reason. It is stored even when there is only a
-/// typed error. Its section makes the first release refuse the operation, where it would otherwise
+/// typed error. Its section makes release 0.1.0 refuse the operation, where it would otherwise
 /// retry and leave the error in its slot.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct FailureRecord {

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     Action, Error, Outcome, Reason, Timestamp,
     engine::{Change, Finality, Origin, PlacedReport, ReportData, history::Substate, is_far_ahead},
-    machine::descriptor::Policy,
+    machine::{Tag, descriptor::Policy},
 };
 
 /// What a report can say of standard work besides its state.
@@ -21,6 +21,10 @@ pub(crate) struct WorkNews {
     /// Whether it is the call that a callback wait is waiting for.
     pub resumes: bool,
 }
+
+/// Stored among an attempt's conflicts, to say that a reported failure is what canceled it, so that a
+/// repeat may still give the reason. No real conflict of a canceled attempt has this state.
+const CANCELED_BY_FAILURE: Tag = State::Canceled.id();
 
 impl StandardView<'_> {
     /// A bare repeat may be a redelivery, and each sign of life costs a write. So one counts only when
@@ -71,7 +75,7 @@ impl StandardView<'_> {
         report.state() == State::Failed.id()
             && self.failure_state() == State::Canceled
             && report.attempt() == self.engine.attempt()
-            && self.engine.knows_conflict(State::Canceled.id(), report.attempt())
+            && self.engine.knows_conflict(CANCELED_BY_FAILURE, report.attempt())
             && self.engine.lacks_data()
     }
 }
@@ -216,9 +220,7 @@ impl StandardEditor<'_> {
         // Its redelivery is then a duplicate, not a contradiction of the ending that it caused.
         self.engine.remember_conflict(report.state(), report.attempt());
         if report.state() == State::Failed.id() {
-            // No report can conflict with the state that stands, so this pair is free to serve as
-            // a flag: the failure caused the cancellation, and a repeat may still give its reason.
-            self.engine.remember_conflict(State::Canceled.id(), report.attempt());
+            self.engine.remember_conflict(CANCELED_BY_FAILURE, report.attempt());
         }
         Ok(Outcome::Applied(Reason::CancelRequested))
     }
