@@ -8,6 +8,7 @@ mod costs;
 mod counted;
 mod database;
 mod families;
+mod idle;
 mod indexes;
 mod legality;
 mod measure;
@@ -44,6 +45,7 @@ const GROUPS: &[Group] = &[
     ("timeouts", timeouts::run),
     ("families", families::run),
     ("watching", watching::run),
+    ("idle", idle::run),
     ("indexes", indexes::run),
     ("paging", paging::run),
     ("console", console::run),
@@ -51,7 +53,7 @@ const GROUPS: &[Group] = &[
 ];
 
 const NEED_POSTGRES: &[&str] = &[
-    "postgres", "worker", "scale", "costs", "timeouts", "families", "watching", "indexes",
+    "postgres", "worker", "scale", "costs", "timeouts", "families", "watching", "idle", "indexes",
     "paging", "console",
 ];
 

@@ -32,15 +32,20 @@ pub struct Stepping {
     inner: Arc<MemoryStore>,
     missing: Option<Missing>,
     calls: Arc<AtomicU64>,
+    children_counted: Arc<AtomicU64>,
 }
 
 impl Stepping {
     pub fn new(inner: Arc<MemoryStore>, missing: Option<Missing>) -> Self {
-        Self { inner, missing, calls: Arc::default() }
+        Self { inner, missing, calls: Arc::default(), children_counted: Arc::default() }
     }
 
     pub fn calls(&self) -> u64 {
         self.calls.load(Relaxed)
+    }
+
+    pub fn children_counted(&self) -> u64 {
+        self.children_counted.load(Relaxed)
     }
 
     fn step<'a, T: 'a>(
@@ -98,6 +103,7 @@ impl Wrapper for Stepping {
     ) -> StoreFuture<'a, Vec<Vec<(Standing, u64)>>> {
         Box::pin(async move {
             let mut all = self.step(move || self.inner.count_children(kind, parents, cap)).await?;
+            self.children_counted.fetch_add(all.iter().flatten().map(|it| it.1).sum(), Relaxed);
             if self.missing == Some(Missing::OpenChildren) {
                 all.iter_mut().for_each(|counts| counts.retain(|it| it.0 != Standing::Open));
             }

@@ -37,6 +37,9 @@ macro_rules! with_calls {
         Query {
             Read due(kind: &'a str, until: Timestamp, after: Option<(Timestamp, &'a str)>, limit: usize)
                 -> Vec<(Timestamp, String)>;
+            Read recounts(kind: &'a str, after: Option<(&'a str, u64)>, limit: usize)
+                -> Vec<(String, u64)>;
+            Write clear_recounts(kind: &'a str, recounts: &'a [(&'a str, u64)]) -> ();
             Read state_tags(kind: &'a str) -> Vec<u8>;
             Write drop_tombstones(kind: &'a str, before: Timestamp, limit: usize) -> u64;
             Read search(kind: &'a str, plan: &'a Plan, limit: usize) -> Vec<(Timestamp, String)>;

@@ -79,8 +79,8 @@ impl Projection {
         self.updated_at
     }
 
-    /// When a sweep next has something to do, if ever. A parent that is waiting for its children, or
-    /// stopping them, is due from [`Timestamp::MIN`], so that every sweep looks at it.
+    /// When a sweep is next to look at it, if ever. That may be before there is anything to do, but
+    /// never after. A parent that is passing on a cancel or a rerun is due from [`Timestamp::MIN`].
     pub fn due_at(&self) -> Option<Timestamp> {
         self.due_at
     }

@@ -88,7 +88,8 @@ impl Commit {
     }
 
     /// What to write. `None` purges: the head, values, blobs, log and references give way to a
-    /// tombstone, and the rows of its [children](super::Store::children) go too.
+    /// tombstone, and the rows of its [children](super::Store::children) and its
+    /// [recounts](super::Query::recounts) go too.
     pub fn write(&self) -> Option<&Write> {
         self.write.as_ref()
     }
@@ -111,6 +112,7 @@ pub struct Write {
     pub(super) added_blobs: Vec<(Digest, Arc<[u8]>)>,
     pub(super) dropped_blobs: Vec<Digest>,
     pub(super) membership: Option<Membership>,
+    pub(super) recount: Option<(String, String)>,
 }
 
 impl Write {
@@ -126,11 +128,16 @@ impl Write {
             added_blobs,
             dropped_blobs,
             membership: None,
+            recount: None,
         }
     }
 
     pub(crate) fn with_membership(self, membership: Option<Membership>) -> Self {
         Self { membership, ..self }
+    }
+
+    pub(crate) fn with_recount(self, parent: Option<(&str, &str)>) -> Self {
+        Self { recount: parent.map(|(kind, id)| (kind.into(), id.into())), ..self }
     }
 
     pub(crate) fn with_values(self, values: Option<Vec<u8>>) -> Self {
@@ -182,6 +189,12 @@ impl Write {
     /// and does nothing if it is missing, since the parent may have been purged.
     pub fn membership(&self) -> Option<&Membership> {
         self.membership.as_ref()
+    }
+
+    /// The kind and id of a parent whose join this write may decide. Add a
+    /// [recount](super::Query::recounts) for it, even if it has some already.
+    pub fn recount(&self) -> Option<(&str, &str)> {
+        self.recount.as_ref().map(|(kind, id)| (kind.as_str(), id.as_str()))
     }
 
     /// The [blobs](super::Store::blobs) to add to this operation, each with its key, and no

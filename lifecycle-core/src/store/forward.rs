@@ -69,6 +69,10 @@ forward!(Store {
 forward!(Query {
     fn due(kind: &'a str, until: Timestamp, after: Option<(Timestamp, &'a str)>, limit: usize)
         -> StoreFuture<'a, Vec<(Timestamp, String)>> = read(1);
+    fn recounts(kind: &'a str, after: Option<(&'a str, u64)>, limit: usize)
+        -> StoreFuture<'a, Vec<(String, u64)>> = read(1);
+    fn clear_recounts(kind: &'a str, recounts: &'a [(&'a str, u64)]) -> StoreFuture<'a, ()>
+        = write(recounts.len());
     fn state_tags(kind: &'a str) -> StoreFuture<'a, Vec<u8>> = read(1);
     fn drop_tombstones(kind: &'a str, before: Timestamp, limit: usize) -> StoreFuture<'a, u64>
         = write(1);

@@ -1,7 +1,11 @@
 //! What a sender and a store tell each other about leased outbox rows.
 
-use alloc::{string::String, vec::Vec};
-use core::{hash::BuildHasher, ops::Range, time::Duration};
+use alloc::{string::String, vec, vec::Vec};
+use core::{
+    hash::BuildHasher,
+    ops::{Range, RangeInclusive},
+    time::Duration,
+};
 use std::hash::RandomState;
 
 use super::Pending;
@@ -23,7 +27,7 @@ pub struct Sender {
     now: Timestamp,
     until: Timestamp,
     heeds_delays: bool,
-    takes_only_untried: bool,
+    pub(super) takes_only_untried: bool,
     longest_wait: Duration,
     places: Option<Range<u64>>,
 }
@@ -43,8 +47,8 @@ impl Sender {
         }
     }
 
-    /// Treats a lease or a delay that has more than `longest_wait` to run as over. See
-    /// [`horizon`](Self::horizon).
+    /// Treats a lease or a delay that has more than `longest_wait` to run as over, since a wrong
+    /// clock must have set it.
     #[must_use]
     pub fn waiting_at_most(self, longest_wait: Duration) -> Self {
         Self { longest_wait, ..self }
@@ -56,13 +60,12 @@ impl Sender {
         Self { heeds_delays: false, ..self }
     }
 
-    /// Takes only rows that have never failed and that nobody holds. It judges by the earliest time
-    /// there is, at which every lease and every delay has still to end.
+    /// Takes only rows that have never failed and that nobody holds.
     pub(crate) fn taking_only_untried(self) -> Self {
         Self { takes_only_untried: true, heeds_delays: true, ..self }
     }
 
-    /// Sets [`now`](Self::now) and [`until`](Self::until), as time passes during a long walk.
+    /// Sets the time and the [end of leases](Self::until), as time passes during a long walk.
     pub fn set_times(&mut self, now: Timestamp, until: Timestamp) {
         (self.now, self.until) = (now, until);
     }
@@ -83,24 +86,42 @@ impl Sender {
         self.holder
     }
 
-    /// The time by which leases and delays are judged. It need not be the present.
+    /// The time by which leases and delays are judged.
     pub fn now(&self) -> Timestamp {
-        if self.takes_only_untried { Timestamp::MIN } else { self.now }
+        self.now
     }
 
-    /// A lease or a delay that ends after this time was set by a wrong clock, and counts as over.
-    pub fn horizon(&self) -> Timestamp {
-        self.now + self.longest_wait
+    /// Whether a lease or a delay that ends then has still to end.
+    fn lasts(&self, end: Timestamp) -> bool {
+        (self.takes_only_untried || self.now < end) && end <= self.now + self.longest_wait
+    }
+
+    pub(super) fn is_kept_off_by(&self, (holder, until): (u64, Timestamp)) -> bool {
+        holder != self.holder && self.lasts(until)
+    }
+
+    pub(super) fn waits_for(&self, retry_at: Timestamp) -> bool {
+        self.heeds_delays && self.lasts(retry_at)
+    }
+
+    /// The rows that are asleep until a time in any of these ranges are to be woken, before the
+    /// store looks at any. There are none after a walk's first call.
+    pub fn wakes(&self) -> Vec<RangeInclusive<Timestamp>> {
+        if self.places.is_some() || self.takes_only_untried {
+            return Vec::new();
+        }
+        if !self.heeds_delays {
+            return vec![Timestamp::MIN..=Timestamp::MAX];
+        }
+        let horizon = self.now + self.longest_wait;
+        let too_far =
+            (horizon < Timestamp::MAX).then(|| horizon + Duration::from_micros(1)..=Timestamp::MAX);
+        [Timestamp::MIN..=self.now].into_iter().chain(too_far).collect()
     }
 
     /// When a lease that is taken or renewed now ends.
     pub fn until(&self) -> Timestamp {
         self.until
-    }
-
-    /// Whether a row that failed is left alone until its time to be tried again.
-    pub fn heeds_delays(&self) -> bool {
-        self.heeds_delays
     }
 
     /// The [places](super::Outbox#places) still to look at, as the store last [gave](Leased::new)

@@ -26,6 +26,7 @@ mod query;
 mod search;
 mod ticker;
 mod timed;
+mod walk;
 
 use alloc::{boxed::Box, sync::Arc, vec::Vec};
 use core::{future::Future, pin::Pin, time::Duration};
@@ -43,6 +44,7 @@ pub use query::Query;
 pub use search::{Condition, Order};
 pub(crate) use ticker::Countdown;
 pub(crate) use timed::Timed;
+pub use walk::{Candidate, Choice, Walk};
 
 pub use crate::rules::family::Standing;
 
@@ -176,7 +178,7 @@ pub trait Store {
     ) -> StoreFuture<'a, Vec<Child>>;
 
     /// Sets a child's standing to [canceled](Standing::Canceled), if it has a row that has not
-    /// [ended](Standing::has_ended).
+    /// [ended](Standing::has_ended), and with that adds a [recount](Query::recounts) for its parent.
     ///
     /// It is called after the child was purged as unreadable, so that its parent does not wait for
     /// ever. The parent is not known then, so find the row by the child's kind and id. This is

@@ -21,25 +21,18 @@ use super::{Leased, Sender, Settlement, Store, StoreFuture};
 pub trait Outbox: Store {
     /// Leases up to `limit` waiting rows to `sender`, oldest first.
     ///
-    /// Walk the rows in [`Sender::places`] in order of [place](Self#places). On a sender's first
-    /// call there is no such range: take one that covers all the rows waiting now, and no higher
-    /// place. Give a row, with its [failures](Pending::with_failures), if all of these hold:
+    /// A [`Walk`](super::Walk) chooses them. So that it need not read the rows that are backing off,
+    /// a waiting row can be *asleep* until a given time. That means nothing to any other method.
     ///
-    /// 1. Every waiting row of its operation with a lower number is in this same answer.
-    /// 2. It has no lease, or one that ends at or before [`Sender::now`], or this sender's.
-    /// 3. It has no [`retry_at`](super::Verdict::Failed) after `Sender::now`, or the sender does
-    ///    not [heed delays](Sender::heeds_delays).
+    /// 1. Wake the rows that [`Sender::wakes`] names.
+    /// 2. Begin a `Walk` over [`Sender::places`]. On a sender's first call there is no such range:
+    ///    take one that covers all the rows that are awake now, and no higher place.
+    /// 3. Show it the rows that it asks for, and put to sleep those that it says.
+    /// 4. Lease those that it chose to [`Sender::holder`] until [`Sender::until`], and give them with
+    ///    their [failures](Pending::with_failures).
     ///
-    /// A lease or a delay that ends after [`Sender::horizon`] counts as none.
-    ///
-    /// Each row given is leased to [`Sender::holder`] until [`Sender::until`]. Testing and leasing
-    /// are one atomic step, so that two senders never hold the same row, and so by the first rule
-    /// never work on the same operation.
-    ///
-    /// Stop after giving `limit` rows or, to keep the call short, after looking at a thousand or
-    /// more. Answer with the [rest](Leased::new) of the range: what lies above the last row looked
-    /// at. This sender never looks at a row twice, so a whole walk is linear. Unless `limit` is 0,
-    /// each call must shorten the range.
+    /// Two senders must never hold the same row. Either do all of this atomically, or leave out each
+    /// chosen row that has changed since it was read, and its operation's later rows.
     ///
     /// The caller [settles](Self::settle) an answer's rows before it asks for more. Whoever sends
     /// a row therefore goes on to meet that operation's next one.

@@ -43,6 +43,27 @@ pub trait Query: Store {
         limit: usize,
     ) -> StoreFuture<'a, Vec<(Timestamp, String)>>;
 
+    /// Up to `limit` recounts of this kind's parents that sort above `after`, in order, each as the
+    /// parent's id and a number.
+    ///
+    /// A *recount* asks the next sweep to count a parent's children, in case the host that ended one
+    /// dies before it has decided the join. [`Write::recount`](super::Write::recount) adds one, and
+    /// so does [abandoning](Store::abandon_child) a child. Give each a number that is never used
+    /// again for that parent, so that clearing an old one cannot remove a new one.
+    fn recounts<'a>(
+        &'a self,
+        kind: &'a str,
+        after: Option<(&'a str, u64)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(String, u64)>>;
+
+    /// Removes exactly these [recounts](Self::recounts). It is no error if one has gone.
+    fn clear_recounts<'a>(
+        &'a self,
+        kind: &'a str,
+        recounts: &'a [(&'a str, u64)],
+    ) -> StoreFuture<'a, ()>;
+
     /// The [state tags](super::Projection::state_tag) that at least one operation has, in rising
     /// order.
     ///

@@ -7,6 +7,7 @@ use super::commit::Notifying;
 use super::{
     clock::{Clock, SystemClock},
     commit::{Cache, Hook, Turns, cache},
+    family::Leeway,
     watch::Watchers,
 };
 use crate::{
@@ -31,6 +32,7 @@ pub(super) struct JobType {
     pub(super) turns: Arc<Turns>,
     pub(super) cache: Arc<Cache>,
     pub(super) watchers: Arc<Watchers>,
+    pub(super) leeway: Arc<Leeway>,
 }
 
 /// What the application can choose about a tracker.
@@ -53,7 +55,14 @@ impl JobType {
             emits_agent_events: false,
         };
         let cache = Arc::new(Cache::new(cache::DEFAULT_SIZE));
-        Self { descriptor, settings, turns: Arc::default(), cache, watchers: Arc::default() }
+        Self {
+            descriptor,
+            settings,
+            turns: Arc::default(),
+            cache,
+            watchers: Arc::default(),
+            leeway: Arc::default(),
+        }
     }
 
     pub fn kind(&self) -> &'static str {

@@ -51,8 +51,21 @@ const LIST: &str = "
     ORDER BY kind, id LIMIT (SELECT $5)";
 
 const ABANDON: &str = "
-    UPDATE lifecycle_children SET standing = 'canceled'
-    WHERE kind = $1 AND id = $2 AND standing IN ('open', 'unknown')";
+    WITH abandoned AS (
+        UPDATE lifecycle_children SET standing = 'canceled'
+        WHERE kind = $1 AND id = $2 AND standing IN ('open', 'unknown')
+        RETURNING parent_kind, parent_id
+    )
+    INSERT INTO lifecycle_recounts (kind, id) SELECT * FROM abandoned";
+
+const RECOUNTS: &str = "
+    SELECT id, number FROM lifecycle_recounts WHERE kind = $1 AND (id, number) > ($2, $3)
+    ORDER BY id, number LIMIT (SELECT $4)";
+
+const CLEAR_RECOUNTS: &str = "
+    DELETE FROM lifecycle_recounts AS kept
+    USING unnest((SELECT $2), (SELECT $3)) AS asked (id, number)
+    WHERE kind = $1 AND kept.id = asked.id AND kept.number = asked.number";
 
 pub(crate) async fn count(
     link: impl Link,
@@ -112,4 +125,27 @@ pub(crate) async fn list(
 
 pub(crate) async fn abandon<L: Link>(link: L, kind: &str, id: &str) -> Result<(), Error> {
     link.run(L::WRITE, || query(ABANDON).bind(kind).bind(id)).await.map(drop)
+}
+
+pub(crate) async fn recounts(
+    link: impl Link,
+    kind: &str,
+    after: Option<(&str, u64)>,
+    limit: usize,
+) -> Result<Vec<(String, u64)>, Error> {
+    let (id, number) = after.unwrap_or_default();
+    let page = || query(RECOUNTS).bind(kind).bind(id).bind(bigint(number)).bind(bigint(limit));
+    let recount = |row: &PgRow| Ok((get(row, 0)?, get::<i64>(row, 1)?.cast_unsigned()));
+    link.run(Access::Read, page).await?.iter().map(recount).collect()
+}
+
+pub(crate) async fn clear_recounts<L: Link>(
+    link: L,
+    kind: &str,
+    recounts: &[(&str, u64)],
+) -> Result<(), Error> {
+    let (ids, numbers): (Vec<&str>, Vec<i64>) =
+        recounts.iter().map(|(id, number)| (*id, bigint(*number))).unzip();
+    let delete = || query(CLEAR_RECOUNTS).bind(kind).bind(&ids).bind(&numbers);
+    link.run(L::WRITE, delete).await.map(drop)
 }

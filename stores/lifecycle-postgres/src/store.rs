@@ -237,6 +237,23 @@ macro_rules! impl_query_and_outbox {
                 Box::pin(read::due($link, kind, until, after, limit))
             }
 
+            fn recounts<'a>(
+                &'a $self,
+                kind: &'a str,
+                after: Option<(&'a str, u64)>,
+                limit: usize,
+            ) -> StoreFuture<'a, Vec<(String, u64)>> {
+                Box::pin(family::recounts($link, kind, after, limit))
+            }
+
+            fn clear_recounts<'a>(
+                &'a $self,
+                kind: &'a str,
+                recounts: &'a [(&'a str, u64)],
+            ) -> StoreFuture<'a, ()> {
+                Box::pin(family::clear_recounts($link, kind, recounts))
+            }
+
             fn state_tags<'a>(&'a $self, kind: &'a str) -> StoreFuture<'a, Vec<u8>> {
                 Box::pin(kinds::state_tags($link, kind))
             }

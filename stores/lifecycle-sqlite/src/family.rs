@@ -22,7 +22,16 @@ pub(crate) const LIST: &str = "\
     WHERE parent_kind = ? AND parent_id = ? AND (kind, id) > (?, ?) ORDER BY kind, id";
 const ABANDON: &str = "\
     UPDATE lifecycle_children SET standing = 'canceled' \
-    WHERE kind = ? AND id = ? AND standing IN ('open', 'unknown')";
+    WHERE kind = ? AND id = ? AND standing IN ('open', 'unknown') \
+    RETURNING parent_kind, parent_id";
+
+const ADD_RECOUNT: &str = "INSERT INTO lifecycle_recounts (kind, id) VALUES (?, ?)";
+const RECOUNTS: &str = "\
+    SELECT id, number FROM lifecycle_recounts WHERE kind = ?1 AND id = ?2 AND number > ?3 \
+    UNION ALL SELECT id, number FROM lifecycle_recounts WHERE kind = ?1 AND id > ?2 \
+    ORDER BY id, number";
+const CLEAR_RECOUNT: &str =
+    "DELETE FROM lifecycle_recounts WHERE kind = ? AND id = ? AND number = ?";
 
 /// A column for each standing, each counted along the index only as far as the cap.
 static COUNT: LazyLock<String> = LazyLock::new(|| {
@@ -103,5 +112,33 @@ pub(crate) fn list(
 }
 
 pub(crate) fn abandon(connection: &Connection, kind: &str, id: &str) -> rusqlite::Result<()> {
-    execute(connection, ABANDON, [kind, id])
+    let mut update = connection.prepare_cached(ABANDON)?;
+    let parents = update.query_map([kind, id], |row| <(String, String)>::try_from(row))?;
+    let parents = parents.collect::<Result<Vec<_>, _>>()?;
+    parents.iter().try_for_each(|(kind, id)| add_recount(connection, kind, id))
+}
+
+pub(crate) fn add_recount(connection: &Connection, kind: &str, id: &str) -> rusqlite::Result<()> {
+    execute(connection, ADD_RECOUNT, [kind, id])
+}
+
+pub(crate) fn recounts(
+    connection: &Connection,
+    kind: &str,
+    (id, number): (&str, u64),
+    limit: usize,
+) -> rusqlite::Result<Vec<(String, u64)>> {
+    let recount = |row: &Row<'_>| Ok((row.get(0)?, row.get::<_, i64>(1)?.cast_unsigned()));
+    let mut select = connection.prepare_cached(RECOUNTS)?;
+    select.query_map(params![kind, id, integer(number)], recount)?.take(limit).collect()
+}
+
+pub(crate) fn clear_recounts(
+    connection: &Connection,
+    kind: &str,
+    recounts: &[(impl AsRef<str>, u64)],
+) -> rusqlite::Result<()> {
+    recounts.iter().try_for_each(|(id, number)| {
+        execute(connection, CLEAR_RECOUNT, params![kind, id.as_ref(), integer(*number)])
+    })
 }

@@ -1,37 +1,38 @@
 //! The SQL that leases, settles and sums up outbox rows.
 //!
-//! A row's place is its `rowid`. SQLite gives a new row one more than the highest, whichever
-//! release writes it, so the order of arrival needs no column and no index.
+//! A row's place is its `rowid`, since SQLite gives a new row one more than the highest.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use lifecycle_core::store::{Backlog, Leased, Pending, Sender, Settlement, Verdict};
-use rusqlite::{Connection, OptionalExtension, params};
+use lifecycle_core::{
+    Timestamp,
+    store::{Backlog, Candidate, Leased, Pending, Sender, Settlement, Verdict, Walk},
+};
+use rusqlite::{Connection, OptionalExtension, Row, params};
 
 use crate::{
     atomic::{execute, snapshot},
     read::{integer, message},
 };
 
-/// The most rows that one call looks at, so that it holds the write lock briefly.
-const LOOKS: usize = 4096;
+pub(crate) const AWAKE: &str = "\
+    SELECT rowid, id, number FROM lifecycle_outbox INDEXED BY lifecycle_outbox_by_sleep \
+    WHERE kind = ?1 AND asleep_until IS NULL AND rowid >= ?2 AND rowid < ?3 ORDER BY rowid";
 
-/// Whether a kind has so few rows that sorting them beats walking over other kinds' rows.
-const HAS_FEW: &str =
-    "SELECT count(*) < 256 FROM (SELECT 1 FROM lifecycle_outbox WHERE kind = ? LIMIT 256)";
+const ANY_AWAKE: &str = "SELECT 1 FROM lifecycle_outbox WHERE kind = ? AND asleep_until IS NULL";
 
-const OF_ONE_KIND: &str = "\
-    SELECT rowid, id, number FROM lifecycle_outbox INDEXED BY lifecycle_outbox_by_id \
-    WHERE kind = ?1 AND rowid >= ?2 AND rowid < ?3 ORDER BY rowid";
+const ANY_TO_WAKE: &str =
+    "SELECT 1 FROM lifecycle_outbox WHERE kind = ?1 AND asleep_until BETWEEN ?2 AND ?3";
 
-/// Other kinds' rows come with no id, so that they count as looked at.
-pub(crate) const OF_ALL_KINDS: &str = "\
-    SELECT rowid, iif(kind = ?1, id, NULL), number FROM lifecycle_outbox NOT INDEXED \
-    WHERE rowid >= ?2 AND rowid < ?3 ORDER BY rowid";
+pub(crate) const WAKE: &str = "\
+    UPDATE lifecycle_outbox SET asleep_until = NULL WHERE kind = ?1 AND asleep_until BETWEEN ?2 AND ?3";
 
-/// The number of the operation's waiting row before this one.
-pub(crate) const PREVIOUS: &str =
-    "SELECT max(number) FROM lifecycle_outbox WHERE kind = ?1 AND id = ?2 AND number < ?3";
+const SLEEP: &str = "UPDATE lifecycle_outbox SET asleep_until = ?2 WHERE rowid = ?1";
+
+/// The operation's waiting row before this one.
+pub(crate) const PREVIOUS: &str = "\
+    SELECT number, asleep_until FROM lifecycle_outbox WHERE kind = ?1 AND id = ?2 AND number < ?3 \
+    ORDER BY number DESC";
 
 const MESSAGE: &str = "SELECT id, number, bytes FROM lifecycle_outbox WHERE rowid = ?";
 
@@ -46,8 +47,8 @@ macro_rules! one_row {
     };
 }
 
-const STANDING: &str =
-    one_row!("SELECT holder, held_until, retry_at, tries, last_error FROM lifecycle_leases");
+const LEASE: &str = one_row!("SELECT holder, held_until, retry_at FROM lifecycle_leases");
+const FAILURES: &str = one_row!("SELECT tries, last_error FROM lifecycle_leases");
 const HOLDER: &str = one_row!("SELECT holder FROM lifecycle_leases");
 const RELEASE: &str = one_row!("UPDATE lifecycle_leases SET holder = NULL, held_until = NULL");
 const FAIL: &str = one_row!(
@@ -83,10 +84,19 @@ const BACKLOG: &str = "\
         (SELECT count(*) FROM lifecycle_set_aside WHERE kind = ?1), min(rowid) \
     FROM lifecycle_outbox INDEXED BY lifecycle_outbox_by_id WHERE kind = ?1";
 
-pub(crate) fn is_empty(connection: &Connection, kind: &str) -> rusqlite::Result<bool> {
-    Ok(!connection
-        .prepare_cached("SELECT 1 FROM lifecycle_outbox WHERE kind = ?")?
-        .exists([kind])?)
+/// Whether a walk that begins now would find no row to wake or to look at.
+pub(crate) fn is_idle(
+    connection: &Connection,
+    kind: &str,
+    sender: &Sender,
+) -> rusqlite::Result<bool> {
+    for times in sender.wakes() {
+        let range = params![kind, times.start().unix_micros(), times.end().unix_micros()];
+        if connection.prepare_cached(ANY_TO_WAKE)?.exists(range)? {
+            return Ok(false);
+        }
+    }
+    Ok(!connection.prepare_cached(ANY_AWAKE)?.exists([kind])?)
 }
 
 pub(crate) fn lease(
@@ -95,63 +105,49 @@ pub(crate) fn lease(
     sender: &Sender,
     limit: usize,
 ) -> rusqlite::Result<Leased> {
+    for times in sender.wakes() {
+        let range = params![kind, times.start().unix_micros(), times.end().unix_micros()];
+        execute(connection, WAKE, range)?;
+    }
     let places = sender.places().map_or_else(|| end(connection).map(|end| 0..end), Ok)?;
-    let has_few = connection.prepare_cached(HAS_FEW)?.query_row([kind], |row| row.get(0))?;
-    let mut select = connection.prepare_cached(if has_few { OF_ONE_KIND } else { OF_ALL_KINDS })?;
-    let mut candidates = select.query(params![kind, integer(places.start), integer(places.end)])?;
-    let (mut rows, mut last_given, mut looks) = (Vec::new(), HashMap::new(), 0);
-    while let Some(candidate) = candidates.next()? {
-        let place: i64 = candidate.get(0)?;
-        if rows.len() == limit || looks == LOOKS {
-            return Ok(Leased::new(rows, place.cast_unsigned()..places.end));
-        }
-        looks += 1;
-        let Some(id) = candidate.get::<_, Option<String>>(1)? else { continue };
-        let number: i64 = candidate.get(2)?;
-        let key = params![kind, id, number];
-        let previous: Option<i64> =
-            connection.prepare_cached(PREVIOUS)?.query_row(key, |row| row.get(0))?;
-        if previous != last_given.get(&id).copied() {
-            continue;
-        }
-        let standing = Standing::of(connection, key)?;
-        if standing.is_free_for(sender) {
-            hold(connection, sender, kind, &id, number)?;
-            rows.push(
-                at_place(connection, place)?.with_failures(standing.tries, standing.last_error),
-            );
-            last_given.insert(id, number);
-        }
+    let (mut walk, mut select) =
+        (Walk::new(sender, places, limit), connection.prepare_cached(AWAKE)?);
+    while let Some((places, count)) = walk.next_look() {
+        let range = params![kind, integer(places.start), integer(places.end)];
+        let rows = select.query_map(range, |row| candidate(connection, kind, row))?;
+        walk.see(rows.take(count).collect::<Result<_, _>>()?);
     }
-    Ok(Leased::new(rows, 0..0))
+    let choice = walk.finish();
+    for (row, until) in choice.to_sleep {
+        execute(connection, SLEEP, [integer(row.place), until.unix_micros()])?;
+    }
+    let take = |row: &Candidate| {
+        let number = integer(row.number);
+        hold(connection, sender, kind, &row.id, number)?;
+        let mut select = connection.prepare_cached(FAILURES)?;
+        let (tries, error) = select.query_row(params![kind, row.id, number], |it| it.try_into())?;
+        Ok(at_place(connection, integer(row.place))?.with_failures(tries, error))
+    };
+    let rows = choice.to_lease.iter().map(take).collect::<rusqlite::Result<_>>()?;
+    Ok(Leased::new(rows, choice.rest))
 }
 
-/// What decides whether a waiting row can be leased. Times are in microseconds.
-#[derive(Default)]
-struct Standing {
-    holder: Option<i64>,
-    held_until: Option<i64>,
-    retry_at: Option<i64>,
-    tries: u32,
-    last_error: Option<String>,
-}
-
-impl Standing {
-    fn of(connection: &Connection, key: impl rusqlite::Params) -> rusqlite::Result<Self> {
-        let found = connection.prepare_cached(STANDING)?.query_row(key, |row| {
-            let (holder, held_until, retry_at, tries, last_error) = row.try_into()?;
-            Ok(Self { holder, held_until, retry_at, tries, last_error })
-        });
-        Ok(found.optional()?.unwrap_or_default())
-    }
-
-    fn is_free_for(&self, sender: &Sender) -> bool {
-        let (now, horizon) = (sender.now().unix_micros(), sender.horizon().unix_micros());
-        let lasts = |end: Option<i64>| end.is_some_and(|end| now < end && end <= horizon);
-        let is_held = self.holder != Some(token(sender)) && lasts(self.held_until);
-        let is_delayed = sender.heeds_delays() && lasts(self.retry_at);
-        !is_held && !is_delayed
-    }
+fn candidate(connection: &Connection, kind: &str, row: &Row<'_>) -> rusqlite::Result<Candidate> {
+    let (place, id, number): (i64, String, i64) = row.try_into()?;
+    let key = params![kind, id, number];
+    let time = |micros: Option<i64>| micros.map(Timestamp::from_unix_micros);
+    let lease = connection.prepare_cached(LEASE)?.query_row(key, |it| it.try_into()).optional()?;
+    let (holder, held_until, retry_at): (Option<i64>, _, _) = lease.unwrap_or_default();
+    let previous: Option<(i64, _)> =
+        connection.prepare_cached(PREVIOUS)?.query_row(key, |it| it.try_into()).optional()?;
+    Ok(Candidate {
+        place: place.cast_unsigned(),
+        id,
+        number: number.cast_unsigned(),
+        lease: holder.map(i64::cast_unsigned).zip(time(held_until)),
+        retry_at: time(retry_at),
+        previous: previous.map(|(number, until)| (number.cast_unsigned(), time(until))),
+    })
 }
 
 pub(crate) fn settle(

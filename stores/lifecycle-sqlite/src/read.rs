@@ -156,7 +156,8 @@ mod tests {
             (load::TOMBSTONE, 2, "kind=? AND id=?"),
             (kinds::NEXT_STATE, 2, "kind=? AND state_tag>? AND state_tag<?"),
             (outbox::PREVIOUS, 3, "kind=? AND id=? AND number<?"),
-            (outbox::OF_ALL_KINDS, 3, "rowid>? AND rowid<?"),
+            (outbox::AWAKE, 3, "kind=? AND asleep_until=? AND rowid>? AND rowid<?"),
+            (outbox::WAKE, 3, "kind=? AND asleep_until>? AND asleep_until<?"),
             (write::DROP_TOMBSTONES, 3, "kind=? AND purged_at<?"),
         ] {
             let params = vec![Value::Null; count];

@@ -40,5 +40,23 @@ CREATE TRIGGER lifecycle_date_child AFTER INSERT ON lifecycle_children BEGIN
     WHERE parent_kind = new.parent_kind AND parent_id = new.parent_id AND kind = new.kind AND id = new.id;
 END;
 
+-- The parents whose children a sweep is to count. AUTOINCREMENT never uses a number again.
+CREATE TABLE lifecycle_recounts (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind   TEXT NOT NULL,
+    id     TEXT NOT NULL
+) STRICT;
+
+CREATE INDEX lifecycle_recounts_by_parent ON lifecycle_recounts (kind, id, number);
+
+CREATE TRIGGER lifecycle_purge_recounts AFTER DELETE ON lifecycle_operations BEGIN
+    DELETE FROM lifecycle_recounts WHERE kind = old.kind AND id = old.id;
+END;
+
+-- Senders do not read a row that is asleep. Those that are awake lie together, in order of rowid.
+ALTER TABLE lifecycle_outbox ADD asleep_until INTEGER;
+
+CREATE INDEX lifecycle_outbox_by_sleep ON lifecycle_outbox (kind, asleep_until);
+
 UPDATE lifecycle_schema SET version = 2;
 INSERT INTO lifecycle_migrations (step) VALUES (3);

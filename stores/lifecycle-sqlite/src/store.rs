@@ -299,6 +299,29 @@ impl Query for SqliteStore {
         Box::pin(self.scan(read::due(kind, until, after, limit)))
     }
 
+    fn recounts<'a>(
+        &'a self,
+        kind: &'a str,
+        after: Option<(&'a str, u64)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(String, u64)>> {
+        let (id, number) = after.map(|(id, number)| (id.to_owned(), number)).unwrap_or_default();
+        self.read(kind, move |connection, kind| {
+            family::recounts(connection, kind, (&id, number), limit).map_err(unwritten)
+        })
+    }
+
+    fn clear_recounts<'a>(
+        &'a self,
+        kind: &'a str,
+        recounts: &'a [(&'a str, u64)],
+    ) -> StoreFuture<'a, ()> {
+        let recounts = owned(recounts);
+        self.write(kind, move |connection, kind| {
+            family::clear_recounts(connection, kind, &recounts).map_err(unwritten)
+        })
+    }
+
     fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Vec<u8>> {
         self.read(kind, |connection, kind| kinds::state_tags(connection, kind))
     }
@@ -352,10 +375,12 @@ impl Outbox for SqliteStore {
         limit: usize,
     ) -> StoreFuture<'a, Leased> {
         Box::pin(async move {
-            // A sender that polls an empty outbox should not wait for the write lock.
-            let is_empty =
-                |db: &Connection, kind: &str| outbox::is_empty(db, kind).map_err(unwritten);
-            if sender.places().is_none() && self.read(kind, is_empty).await? {
+            // A sender with nothing to do should not wait for the write lock.
+            let asker = sender.clone();
+            let is_idle = move |db: &Connection, kind: &str| {
+                outbox::is_idle(db, kind, &asker).map_err(unwritten)
+            };
+            if sender.places().is_none() && self.read(kind, is_idle).await? {
                 return Ok(Leased::new(Vec::new(), 0..0));
             }
             let sender = sender.clone();

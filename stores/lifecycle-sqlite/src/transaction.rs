@@ -179,6 +179,27 @@ impl Query for SqliteTransaction<'_> {
         self.ready(|connection| read::due(kind, until, after, limit).run(connection))
     }
 
+    fn recounts<'a>(
+        &'a self,
+        kind: &'a str,
+        after: Option<(&'a str, u64)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(String, u64)>> {
+        self.ready(|connection| {
+            family::recounts(connection, kind, after.unwrap_or_default(), limit).map_err(unwritten)
+        })
+    }
+
+    fn clear_recounts<'a>(
+        &'a self,
+        kind: &'a str,
+        recounts: &'a [(&'a str, u64)],
+    ) -> StoreFuture<'a, ()> {
+        self.write(|connection| {
+            family::clear_recounts(connection, kind, recounts).map_err(unwritten)
+        })
+    }
+
     fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Vec<u8>> {
         self.ready(|connection| kinds::state_tags(connection, kind))
     }

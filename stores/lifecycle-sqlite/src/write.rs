@@ -124,6 +124,9 @@ fn commit(connection: &Connection, commit: &Commit) -> Result<Committed, Error> 
         if let Some(row) = write.membership() {
             family::put(connection, commit, row).map_err(unwritten)?;
         }
+        if let Some((kind, id)) = write.recount() {
+            family::add_recount(connection, kind, id).map_err(unwritten)?;
+        }
         put_blobs(connection, write, operation).map_err(unwritten)?;
     } else {
         if let Some(current) = &current {

@@ -49,9 +49,9 @@ impl Untyped {
 
     /// When sweeps are to look at it, given this sighting.
     pub fn due_in_store(&self, sighting: Option<Timestamp>) -> Option<Timestamp> {
-        // A host may die between ending a child and updating its parent, and nothing records that.
-        // So a parent with work outstanding is due in every sweep.
-        if self.needs_tending() {
+        // The host that is passing on a halt or a rerun may die, so every sweep takes that up.
+        if self.standard().is_some_and(|it| it.untold_halt().is_some() || it.reopening().is_some())
+        {
             return Some(Timestamp::MIN);
         }
         let sighted = sighting.and_then(|time| self.counting_from(time).due_at());

@@ -160,3 +160,36 @@ pub(super) async fn an_abandoned_child_counts_as_canceled(at: Sandbox<'_>) -> Ch
     at.expect_counts(&[(Standing::Canceled, 1), (Standing::Open, 1), (Standing::Succeeded, 1)])
         .await
 }
+
+pub(super) async fn a_recount_stays_until_it_is_cleared(at: Sandbox<'_>) -> Checked {
+    let (link, kind, other) = (at.parent().await?, at.kind, at.neighbour("a").kind);
+    let asking = |id, version, parent| {
+        other.step_with(id, version, |write| write.recount = Some((kind.0, parent)))
+    };
+    let all = async || at.store.recounts(kind.0, None, usize::MAX).await;
+    at.write([asking("a", 1, "p")]).await?;
+    at.write([asking("a", 2, "p"), asking("b", 1, "Q")]).await?;
+    at.refuse("a stale write", asking("a", 2, "p")).await?;
+    let found = all().await?;
+    let found: Vec<_> = found.iter().map(|(id, number)| (id.as_str(), *number)).collect();
+    same(
+        "the parents to recount",
+        found.iter().map(|it| it.0).collect::<Vec<_>>(),
+        ["Q", "p", "p"],
+    )?;
+    same("the recounts of another kind", at.store.recounts(other.0, None, 9).await?.len(), 0)?;
+    for pair in found.windows(2) {
+        let next = at.store.recounts(kind.0, Some(pair[0]), 1).await?;
+        same("the next recount", next, [(pair[1].0.into(), pair[1].1)])?;
+    }
+
+    at.store.clear_recounts(kind.0, &found).await?;
+    at.write([asking("a", 3, "p")]).await?;
+    at.store.clear_recounts(kind.0, &found).await?;
+    same("the recounts after old ones were cleared again", all().await?.len(), 1)?;
+    at.write([kind.child("c", 1, &link, Standing::Open)]).await?;
+    at.store.abandon_child(kind.0, "c").await?;
+    same("the recounts after a child was abandoned", all().await?.len(), 2)?;
+    at.write([kind.purge("p", 2)]).await?;
+    same("the recounts of a purged parent", all().await?.len(), 0)
+}

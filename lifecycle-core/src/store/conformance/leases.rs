@@ -230,6 +230,24 @@ pub(super) async fn a_failure_delays_its_operation(at: Sandbox<'_>) -> Checked {
     same("the rows after the delay", rows, [twice, at.message(("a", 2))])
 }
 
+pub(super) async fn rows_asleep_are_woken_in_their_order(at: Sandbox<'_>) -> Checked {
+    at.add(&[("a", 1), ("b", 1), ("c", 1), ("a", 2)]).await?;
+    let (mut sender, rows) = (sender_at(0), [("a", 1), ("b", 1), ("c", 1)]);
+    at.expect_leased(&mut sender, 3, &rows).await?;
+    let delays = [("a", 20), ("b", 10), ("c", 999)];
+    at.settle(&sender, &delays.map(|(id, time)| ((id, 1), failed("down", time)))).await?;
+    at.expect_drained(sender_at(1), 9, &[]).await?;
+    at.add(&[("a", 3), ("d", 1)]).await?;
+    at.expect_drained(sender_at(2), 9, &[("d", 1)]).await?;
+    let backlog = at.store.backlog(at.kind.0).await?;
+    same("the backlog", (backlog.waiting, backlog.oldest), (5, Some(at.message(("a", 1)))))?;
+    at.expect_drained(sender_at(20), 2, &[("a", 1), ("b", 1), ("a", 2), ("a", 3)]).await?;
+
+    let waiting = |micros| sender_at(20).waiting_at_most(Duration::from_micros(micros));
+    at.expect_drained(waiting(979), 9, &[]).await?;
+    at.expect_drained(waiting(978), 9, &[("c", 1)]).await
+}
+
 pub(super) async fn a_row_set_aside_holds_nothing_up(at: Sandbox<'_>) -> Checked {
     let Sandbox { store, kind } = at;
     at.add(&[("b", 1), ("B", 1), ("b", 2), ("b", 3)]).await?;

@@ -127,6 +127,7 @@ pub async fn check_query<S: Query + ?Sized>(store: &S) -> Result<(), Failure> {
         children_are_paged_in_byte_order,
         a_row_outlasts_its_child_and_goes_with_its_parent,
         an_abandoned_child_counts_as_canceled,
+        a_recount_stays_until_it_is_cleared,
     );
     run!(search on Sandbox::new(store) =>
         pages_go_by_time_and_then_id,
@@ -162,6 +163,7 @@ pub async fn check_outbox<S: Query + Outbox + ?Sized>(store: &S) -> Result<(), F
         a_lease_ends_unless_it_is_renewed,
         only_the_holder_settles_a_row,
         a_failure_delays_its_operation,
+        rows_asleep_are_woken_in_their_order,
         a_row_set_aside_holds_nothing_up,
         a_row_put_back_goes_first_in_its_operation,
         the_backlog_is_summed_up,

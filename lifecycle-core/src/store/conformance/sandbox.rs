@@ -75,6 +75,7 @@ pub(super) struct Draft {
     pub added_blobs: Vec<(Digest, Arc<[u8]>)>,
     pub dropped_blobs: Vec<Digest>,
     pub membership: Option<Membership>,
+    pub recount: Option<(&'static str, &'static str)>,
 }
 
 /// Builds commits whose every part names its kind, id and version, so that a mix-up shows.
@@ -102,12 +103,14 @@ impl Kind {
             added_blobs: Vec::new(),
             dropped_blobs: Vec::new(),
             membership: None,
+            recount: None,
         };
         edit(&mut draft);
         let write = Write::new(draft.head, draft.projection)
             .with_values(draft.values)
             .with_log(draft.log)
             .with_membership(draft.membership)
+            .with_recount(draft.recount)
             .with_references(draft.references)
             .with_blobs(draft.added_blobs, draft.dropped_blobs);
         Commit::new(self.0, id.into(), version - 1, Some(write))

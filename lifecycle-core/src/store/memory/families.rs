@@ -7,7 +7,7 @@ use alloc::{
 };
 use std::collections::HashMap;
 
-use super::above;
+use super::{above, recounts::Recounts};
 use crate::store::{Child, Commit, Standing};
 
 /// A kind and an id.
@@ -17,9 +17,11 @@ fn key(kind: &str, id: &str) -> Key {
     (kind.into(), id.into())
 }
 
-/// Each parent's family, by the parent's key.
 #[derive(Default)]
-pub(super) struct Families(HashMap<Key, Family>);
+pub(super) struct Families {
+    by_parent: HashMap<Key, Family>,
+    pub recounts: Recounts,
+}
 
 #[derive(Default)]
 struct Family {
@@ -43,13 +45,17 @@ impl Families {
     /// operation's whole family of rows.
     pub fn apply(&mut self, commit: &Commit) {
         let Some(write) = commit.write() else {
-            return drop(self.0.remove(&key(commit.kind(), commit.id())));
+            self.recounts.clear_parent(commit.kind(), commit.id());
+            return drop(self.by_parent.remove(&key(commit.kind(), commit.id())));
         };
+        if let Some((kind, id)) = write.recount() {
+            self.recounts.add(kind, id);
+        }
         let Some(row) = write.membership() else { return };
         let parent = key(row.parent_kind(), row.parent_id());
         if commit.expected_version() == 0 || self.has_child(&parent, commit.kind(), commit.id()) {
             let child = Child::new(commit.kind().into(), commit.id().into(), row.standing());
-            self.0
+            self.by_parent
                 .entry(parent)
                 .or_default()
                 .put(row.round(), child.detached(row.is_detached()).with_children(row.is_parent()));
@@ -57,11 +63,13 @@ impl Families {
     }
 
     pub fn has_child(&self, parent: &Key, kind: &str, id: &str) -> bool {
-        self.0.get(parent).is_some_and(|family| family.children.contains_key(&key(kind, id)))
+        self.by_parent
+            .get(parent)
+            .is_some_and(|family| family.children.contains_key(&key(kind, id)))
     }
 
     pub fn count(&self, kind: &str, (id, round): (&str, u64), cap: u64) -> Vec<(Standing, u64)> {
-        let family = self.0.get(&key(kind, id));
+        let family = self.by_parent.get(&key(kind, id));
         let count = |standing: &Standing| {
             let children = family?.by_standing.get(&(round, *standing))?;
             Some((*standing, cap.min(children.len() as u64)))
@@ -76,17 +84,18 @@ impl Families {
         after: Option<(&str, &str)>,
         limit: usize,
     ) -> Vec<Child> {
-        let Some(family) = self.0.get(&key(kind, id)) else { return Vec::new() };
+        let Some(family) = self.by_parent.get(&key(kind, id)) else { return Vec::new() };
         let rest = family.children.range(above(after.map(|(kind, id)| key(kind, id))));
         rest.take(limit).map(|(_, (_, child))| child.clone()).collect()
     }
 
     pub fn abandon(&mut self, kind: &str, id: &str) {
-        for family in self.0.values_mut() {
+        for (parent, family) in &mut self.by_parent {
             if let Some((round, child)) = family.children.get(&key(kind, id)).cloned()
                 && !child.standing.has_ended()
             {
                 family.put(round, Child { standing: Standing::Canceled, ..child });
+                self.recounts.add(&parent.0, &parent.1);
             }
         }
     }

@@ -3,6 +3,7 @@
 mod families;
 mod indexes;
 mod queue;
+mod recounts;
 mod search;
 mod table;
 
@@ -44,7 +45,8 @@ impl Tables {
     }
 
     fn apply(&mut self, commit: Commit) -> Committed {
-        let concerns_family = commit.write().is_none_or(|write| write.membership().is_some());
+        let concerns_family =
+            commit.write().is_none_or(|it| it.membership().is_some() || it.recount().is_some());
         if concerns_family && self.would_apply(&commit) {
             self.families.apply(&commit);
         }
@@ -203,6 +205,23 @@ impl Query for MemoryStore {
             let due = table.indexes.due_after(after).take_while(|(at, _)| *at <= until);
             due.take(limit).map(|(at, id)| (*at, String::from(&**id))).collect()
         })
+    }
+
+    fn recounts<'a>(
+        &'a self,
+        kind: &'a str,
+        after: Option<(&'a str, u64)>,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(String, u64)>> {
+        self.on_families(move |all| all.recounts.list(kind, after, limit))
+    }
+
+    fn clear_recounts<'a>(
+        &'a self,
+        kind: &'a str,
+        recounts: &'a [(&'a str, u64)],
+    ) -> StoreFuture<'a, ()> {
+        self.on_families(move |all| all.recounts.clear(kind, recounts))
     }
 
     fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Vec<u8>> {

@@ -6,12 +6,11 @@ use alloc::{
     vec::Vec,
 };
 use core::ops::RangeInclusive;
-use std::collections::HashMap;
 
 use super::{Id, above};
 use crate::{
     Timestamp,
-    store::{Backlog, Leased, Pending, Sender, Settlement, Verdict},
+    store::{Backlog, Candidate, Leased, Pending, Sender, Settlement, Verdict, Walk},
 };
 
 /// An operation's id and a row's number.
@@ -21,7 +20,10 @@ type Key = (Id, u64);
 #[derive(Default)]
 pub(super) struct Queue {
     waiting: BTreeMap<Key, Message>,
-    places: BTreeMap<u64, Key>,
+    /// The waiting rows that are awake, by place.
+    awake: BTreeMap<u64, Key>,
+    /// The others, by their time to be woken and their place.
+    asleep: BTreeMap<(Timestamp, u64), Key>,
     next_place: u64,
     set_aside: BTreeMap<Key, Message>,
 }
@@ -36,16 +38,10 @@ struct Message {
     tries: u32,
     last_error: Option<String>,
     retry_at: Option<Timestamp>,
+    asleep_until: Option<Timestamp>,
 }
 
 impl Message {
-    fn is_free_for(&self, sender: &Sender) -> bool {
-        let lasts = |end| sender.now() < end && end <= sender.horizon();
-        let is_held = |(holder, until)| holder != sender.holder() && lasts(until);
-        let is_delayed = |at| sender.heeds_delays() && lasts(at);
-        !self.lease.is_some_and(is_held) && !self.retry_at.is_some_and(is_delayed)
-    }
-
     fn fail(&mut self, error: &str) {
         (self.lease, self.last_error) = (None, Some(error.into()));
         self.tries = self.tries.saturating_add(1);
@@ -78,29 +74,48 @@ impl Queue {
     }
 
     pub fn lease(&mut self, sender: &Sender, limit: usize) -> Leased {
-        let mut rest = sender.places().unwrap_or(0..self.next_place);
-        let (mut rows, mut last_given) = (Vec::new(), HashMap::new());
-        for (place, key) in self.places.range(rest.start..) {
-            if *place >= rest.end {
-                break;
-            }
-            if rows.len() == limit {
-                rest.start = *place;
-                return Leased::new(rows, rest);
-            }
-            let (id, number) = key;
-            let previous = self.waiting.range((Id::clone(id), 0)..key.clone()).next_back();
-            let is_next = previous.map(|((_, number), _)| number) == last_given.get(id);
-            if let Some(message) = self.waiting.get_mut(key)
-                && is_next
-                && message.is_free_for(sender)
-            {
-                message.lease = Some((sender.holder(), sender.until()));
-                rows.push(message.with_failures(key));
-                last_given.insert(id, *number);
+        for times in sender.wakes() {
+            let over = self.asleep.range((*times.start(), 0)..=(*times.end(), u64::MAX));
+            for key in over.map(|(_, key)| key.clone()).collect::<Vec<_>>() {
+                self.set_sleep(key, None);
             }
         }
-        Leased::new(rows, 0..0)
+        let mut walk = Walk::new(sender, sender.places().unwrap_or(0..self.next_place), limit);
+        while let Some((places, count)) = walk.next_look() {
+            let keys = self.awake.range(places).take(count);
+            walk.see(keys.filter_map(|(_, key)| self.candidate(key)).collect());
+        }
+        let choice = walk.finish();
+        for (row, until) in choice.to_sleep {
+            self.set_sleep(key((&row.id, row.number)), Some(until));
+        }
+        let lease = |row: &Candidate| {
+            let key = self.awake.get(&row.place)?;
+            let message = self.waiting.get_mut(key)?;
+            message.lease = Some((sender.holder(), sender.until()));
+            Some(message.with_failures(key))
+        };
+        Leased::new(choice.to_lease.iter().filter_map(lease).collect(), choice.rest)
+    }
+
+    fn candidate(&self, key: &Key) -> Option<Candidate> {
+        let (&Message { place, lease, retry_at, .. }, (id, number)) = (self.waiting.get(key)?, key);
+        let previous = self.waiting.range((Id::clone(id), 0)..key.clone()).next_back();
+        let previous = previous.map(|((_, number), message)| (*number, message.asleep_until));
+        Some(Candidate {
+            place,
+            id: String::from(&**id),
+            number: *number,
+            lease,
+            retry_at,
+            previous,
+        })
+    }
+
+    fn set_sleep(&mut self, key: Key, asleep_until: Option<Timestamp>) {
+        if let Some(message) = self.take(&key) {
+            self.insert(key, Message { asleep_until, ..message });
+        }
     }
 
     pub fn settle(&mut self, sender: &Sender, settlement: &Settlement) -> bool {
@@ -152,25 +167,35 @@ impl Queue {
     }
 
     pub fn backlog(&self) -> Backlog {
-        let oldest = self.places.values().next();
+        let oldest = self.waiting.iter().min_by_key(|(_, message)| message.place);
         Backlog {
             waiting: self.waiting.len() as u64,
             failing: self.waiting.values().filter(|message| message.tries > 0).count() as u64,
             set_aside: self.set_aside.len() as u64,
-            oldest: oldest.and_then(|key| Some(self.waiting.get(key)?.plain(key))),
+            oldest: oldest.map(|(key, message)| message.plain(key)),
         }
     }
 
     fn place_last(&mut self, key: Key, message: Message) {
         let place = self.next_place;
         self.next_place += 1;
-        self.places.insert(place, key.clone());
-        self.waiting.insert(key, Message { place, ..message });
+        self.insert(key, Message { place, ..message });
+    }
+
+    fn insert(&mut self, key: Key, message: Message) {
+        match message.asleep_until {
+            Some(until) => self.asleep.insert((until, message.place), key.clone()),
+            None => self.awake.insert(message.place, key.clone()),
+        };
+        self.waiting.insert(key, message);
     }
 
     fn take(&mut self, key: &Key) -> Option<Message> {
         let message = self.waiting.remove(key)?;
-        self.places.remove(&message.place);
+        match message.asleep_until {
+            Some(until) => self.asleep.remove(&(until, message.place)),
+            None => self.awake.remove(&message.place),
+        };
         Some(message)
     }
 }

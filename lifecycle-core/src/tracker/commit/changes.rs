@@ -73,7 +73,7 @@ impl Untyped {
 #[derive(Clone, Copy)]
 pub(crate) struct ChangeSet<'a>(&'a Untyped);
 
-impl ChangeSet<'_> {
+impl<'a> ChangeSet<'a> {
     /// What a store is to write, and the blobs that it then has.
     pub fn to_write(self, mut blobs: Splitter<'_>, outbox: Notifying) -> (Write, Blobs) {
         let (engine, baseline) = (self.0.engine(), self.0.baseline());
@@ -93,6 +93,7 @@ impl ChangeSet<'_> {
             .with_blobs(added_blobs, dropped)
             .with_log(added.map(|entry| self.row(entry, outbox)).collect())
             .with_membership(self.membership())
+            .with_recount(self.recount())
             .with_references(
                 engine.references().iter().skip(baseline.references).cloned().collect(),
             );
@@ -110,6 +111,16 @@ impl ChangeSet<'_> {
                     && operation.has_done(Action::Rerun, before)),
             joins: operation.standard().is_some_and(|it| it.is_joining() && it.admitted() > 0),
         }
+    }
+
+    /// The parent whose join this write may decide: the operation itself, or the one above it.
+    fn recount(self) -> Option<(&'a str, &'a str)> {
+        let (news, engine) = (self.family_news(), self.0.engine());
+        if news.joins {
+            return Some((engine.kind(), engine.id()));
+        }
+        let link = self.0.parent().filter(|_| news.standing.is_some_and(Standing::has_ended))?;
+        Some((&link.kind, &link.id))
     }
 
     fn membership(self) -> Option<Membership> {

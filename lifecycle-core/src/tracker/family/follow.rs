@@ -8,7 +8,7 @@ use crate::{
     Action, By, Error, ErrorKind, StoreFault,
     operation::untyped::Untyped,
     rules::{
-        family::{Census, ParentLink, Standing},
+        family::{Census, Standing},
         standard::StandardView,
     },
     store::Store,
@@ -26,14 +26,16 @@ const CHILDREN: &str = "children";
 /// What is to be done for a parent.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Errand {
+    /// Decide its join, unless it has [leeway](super::Leeway) for this many more failed children.
+    WeighFailures(u64),
     DecideJoin,
     /// Pass its halt or its rerun on to its children, and then decide its join. Only a sweep and the
     /// write that began either ask for this, or every child's ending would walk all its siblings.
     TellAndDecide,
 }
 
-/// A parent that waits for its children, and its link to its own parent.
-type Joining<'a> = (StandardView<'a>, Option<&'a ParentLink>);
+/// A parent that waits for its children, and the whole of its operation.
+type Joining<'a> = (StandardView<'a>, &'a Untyped);
 
 /// Makes the writes to relatives that follow from one call.
 pub(in crate::tracker) struct Follower<'a, S> {
@@ -88,8 +90,10 @@ impl<'a, S: Store> Follower<'a, S> {
     ) -> (SweptPage, Vec<(JobType, Saved)>) {
         let (mut follower, job) = (Self::new(tracker), &tracker.job);
         follower.note(job, results.iter().flatten(), parents);
-        let untended =
-            results.iter().flatten().map(|saved| &*saved.operation).filter(|it| it.needs_tending());
+        let untended = results.iter().flatten().map(|saved| &*saved.operation).filter(|it| {
+            it.needs_tending()
+                || it.standard().is_some_and(|it| it.is_parent() && it.awaits_verdict())
+        });
         follower.tend(job, &untended.collect::<Vec<_>>(), Errand::TellAndDecide).await;
         follower.run().await;
         let (own, others): (Vec<_>, _) =
@@ -122,7 +126,12 @@ impl<'a, S: Store> Follower<'a, S> {
                 woken = Some(link);
             }
         }
-        parents.into_keys().for_each(|parent| self.take_on(parent, Errand::DecideJoin));
+        for (parent, failures) in parents.into_failures() {
+            let may_skip = failures > 0 && !self.errands.contains_key(&parent);
+            let errand =
+                if may_skip { Errand::WeighFailures(failures) } else { Errand::DecideJoin };
+            self.take_on(parent, errand);
+        }
     }
 
     fn take_on(&mut self, parent: (String, String), errand: Errand) {
@@ -163,16 +172,30 @@ impl<'a, S: Store> Follower<'a, S> {
             // A host that does not know the parent's job type leaves it to one that sweeps it.
             let Ok(job) = self.tracker.job_of(&kind) else { continue };
             match job.get(&self.tracker.store, &id).await {
-                Ok(parent) => self.tend(&job, &[&parent], errand).await,
+                Ok(parent) => {
+                    if !self.can_go_uncounted(&job, &parent, errand).await {
+                        self.tend(&job, &[&parent], errand).await;
+                    }
+                }
                 Err(error) => self.fail(&id, error),
             }
         }
     }
 
+    /// Whether these failures are far from breaking the join, and an open child keeps it from being met.
+    async fn can_go_uncounted(&self, job: &JobType, parent: &Untyped, errand: Errand) -> bool {
+        let (Errand::WeighFailures(failures), Some(view)) = (errand, parent.standard()) else {
+            return false;
+        };
+        let (store, join) = (&self.tracker.store, (parent.engine().id(), view.round()));
+        job.leeway.spend(parent, failures, job.now(store))
+            && store.has_open_child(job.kind(), &join).await.unwrap_or(false)
+    }
+
     async fn tend(&mut self, job: &JobType, parents: &[&Untyped], errand: Errand) {
         let mut joining = Vec::new();
-        for parent in parents {
-            let (Some(parent), link) = (parent.standard(), parent.parent()) else { continue };
+        for &operation in parents {
+            let Some(parent) = operation.standard() else { continue };
             if errand == Errand::TellAndDecide {
                 let told = match parent.reopening() {
                     Some(_) => self.pass_on_rerun(job, parent).await,
@@ -180,7 +203,7 @@ impl<'a, S: Store> Follower<'a, S> {
                 };
                 told.unwrap_or_else(|error| self.fail(parent.engine().id(), error));
             }
-            joining.extend(parent.awaits_verdict().then_some((parent, link)));
+            joining.extend(parent.awaits_verdict().then_some((parent, operation)));
         }
         let asked: Vec<_> =
             joining.iter().map(|(parent, _)| (parent.engine().id(), parent.round())).collect();
@@ -195,12 +218,14 @@ impl<'a, S: Store> Follower<'a, S> {
     /// that it counts every child that the parent had admitted by then.
     async fn end_joins(&mut self, job: &JobType, joins: Vec<(Joining<'_>, Census)>) {
         let (mut counted, mut ancestry) = (Vec::new(), Ancestry::default());
-        for ((parent, link), census) in
+        let now = job.now(&self.tracker.store);
+        joins.iter().for_each(|((_, parent), census)| job.leeway.renew(parent, *census, now));
+        for ((parent, operation), census) in
             joins.into_iter().filter(|(it, n)| it.0.verdict(*n).is_some())
         {
             let looked_up = async {
                 // Its children may have stopped for an ancestor's cancel that has not reached it yet.
-                let canceler = ancestry.canceler(&self.tracker.store, link).await??;
+                let canceler = ancestry.canceler(&self.tracker.store, operation.parent()).await??;
                 Ok((parent, census, canceler, self.tracker.family().culprit(parent, census).await?))
             };
             match looked_up.await {

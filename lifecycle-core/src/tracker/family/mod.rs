@@ -1,8 +1,9 @@
 //! Keeping a family right: creating children, deciding joins, and passing a cancel or a rerun
 //! down.
 //!
-//! Each step is an ordinary write, made after the one that calls for it has committed. A parent with
-//! a step outstanding is due, so a sweep makes any that a dead host did not.
+//! Each step is an ordinary write, made after the one that calls for it has committed. A sweep makes
+//! any that a dead host did not: a write that may decide a join stores a *recount* for the parent, and
+//! a parent with something to pass down is due.
 
 mod ancestry;
 mod children;
@@ -10,6 +11,7 @@ mod consent;
 mod create;
 mod follow;
 mod halt;
+mod leeway;
 mod parents;
 mod purge;
 mod reader;
@@ -23,6 +25,7 @@ pub use children::Parent;
 pub(super) use consent::{Consent, Venture};
 pub(super) use create::Adoption;
 pub(super) use follow::Follower;
+pub(super) use leeway::Leeway;
 pub(super) use parents::Parents;
 
 use self::reader::ChildPages;

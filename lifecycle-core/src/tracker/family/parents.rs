@@ -4,9 +4,9 @@ use alloc::{collections::BTreeMap, string::String};
 
 use crate::{rules::family::Standing, store::Store, tracker::commit::Saved};
 
-/// The joins in which a write ended children, each with whether those children all succeeded.
+/// The joins in which a write ended children, each with how many of those did not succeed.
 #[derive(Default)]
-pub(in crate::tracker) struct Parents(BTreeMap<JoinKey, bool>);
+pub(in crate::tracker) struct Parents(BTreeMap<JoinKey, u64>);
 
 /// One round of one parent.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -26,7 +26,7 @@ impl Parents {
             {
                 let key =
                     JoinKey { kind: link.kind.clone(), id: link.id.clone(), round: link.round };
-                *parents.0.entry(key).or_insert(true) &= standing == Standing::Succeeded;
+                *parents.0.entry(key).or_default() += u64::from(standing != Standing::Succeeded);
             }
         }
         parents
@@ -39,18 +39,18 @@ impl Parents {
     /// Leaves out those that need not even be read: a success decides nothing while a sibling is
     /// open.
     pub async fn keep_decidable<H: Store + ?Sized>(&mut self, store: &H) {
-        for (key, has_only_successes) in core::mem::take(&mut self.0) {
+        for (key, failures) in core::mem::take(&mut self.0) {
             // After an error the parent is kept, and reading it tells the caller.
-            let goes_on = has_only_successes
+            let goes_on = failures == 0
                 && store.has_open_child(&key.kind, &(&key.id, key.round)).await.unwrap_or(false);
             if !goes_on {
-                self.0.insert(key, has_only_successes);
+                self.0.insert(key, failures);
             }
         }
     }
 
-    /// Their kinds and ids.
-    pub(super) fn into_keys(self) -> impl Iterator<Item = (String, String)> {
-        self.0.into_keys().map(|key| (key.kind, key.id))
+    /// The kind and id of each, and how many of the children did not succeed.
+    pub(super) fn into_failures(self) -> impl Iterator<Item = ((String, String), u64)> {
+        self.0.into_iter().map(|(key, failures)| ((key.kind, key.id), failures))
     }
 }

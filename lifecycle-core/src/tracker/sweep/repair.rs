@@ -92,12 +92,17 @@ impl<S: Query> UntypedTracker<S> {
         while !is_stopped() {
             let page = self.search(&open, after.as_deref(), PAGE).await?;
             read = read.saturating_add(page.len() as u32);
+            // A child that an earlier release ended has left no recount. Writing its parent makes one.
+            let views = page.operations.iter().filter_map(|it| it.standard()).collect();
+            let overlooked = self.overlooked_joins(views).await?;
             let mut wrong = Vec::new();
             for operation in &page.operations {
                 let key = rounds.hasher.hash_one(operation.engine().id());
                 let repair = self.repair_for(operation, stored.get(&key).copied()).await?;
                 let repair =
                     repair.filter(|it| *it != Repair::Sight || !rounds.sighted.contains(&key));
+                let repair = repair
+                    .or(overlooked.contains(&operation.engine().id()).then_some(Repair::Rewrite));
                 wrong.extend(repair.map(|repair| (&**operation, repair)));
             }
             self.make_repairs(&wrong, rounds, on_failure).await;

@@ -33,7 +33,18 @@ pub(super) fn statement(commits: &[&Commit]) -> Statement {
             .bind(commits.iter().map(|commit| commit.purged_at().map(Time)).bind_iter())
             .bind(columns().map(|c| c?.pause_reason().map(PauseReason::name)).bind_iter())
             .bind(columns().map(|c| c?.ready_at().map(Time)).bind_iter());
-    if is_wide { bind_children(bind_blobs(statement, commits), commits) } else { statement }
+    if !is_wide {
+        return statement;
+    }
+    bind_recounts(bind_children(bind_blobs(statement, commits), commits), commits)
+}
+
+fn bind_recounts(statement: Statement, commits: &[&Commit]) -> Statement {
+    let keyed: Vec<_> =
+        commits.iter().filter_map(|commit| Some((*commit, commit.write()?.recount()?))).collect();
+    bind_keys(statement, &keyed)
+        .bind(keyed.iter().map(|(_, (kind, _))| *kind).bind_iter())
+        .bind(keyed.iter().map(|(_, (_, id))| *id).bind_iter())
 }
 
 fn bind_children(statement: Statement, commits: &[&Commit]) -> Statement {

@@ -22,4 +22,10 @@
     ON CONFLICT (parent_kind, parent_id, kind, id) DO UPDATE SET
         round = excluded.round, created_at = excluded.created_at, standing = excluded.standing,
         is_detached = excluded.is_detached, is_parent = excluded.is_parent
+), recounted AS (
+    INSERT INTO lifecycle_recounts (kind, id)
+    SELECT parent_kind, parent_id
+    FROM unnest((SELECT $54), (SELECT $55), (SELECT $56), (SELECT $57))
+        AS given (kind, id, parent_kind, parent_id)
+    WHERE ((kind, id) IN (SELECT kind, id FROM written)) IS TRUE
 )

@@ -98,7 +98,8 @@ impl Atomic for Together {
 }
 
 fn changes_blobs_or_children(commit: &Commit) -> bool {
-    changes_blobs(commit) || commit.write().is_some_and(|write| write.membership().is_some())
+    changes_blobs(commit)
+        || commit.write().is_some_and(|it| it.membership().is_some() || it.recount().is_some())
 }
 
 fn changes_blobs(commit: &Commit) -> bool {

@@ -21,9 +21,10 @@ const CREATES: usize = 1;
 const LOGS: usize = 2;
 const NOTIFIES: usize = 4;
 const CHANGES_STANDING: usize = 8;
+const RECOUNTS_PARENT: usize = 16;
 
 /// Each returns a row if it wrote.
-static STATEMENTS: LazyLock<[String; 2 * CHANGES_STANDING]> =
+static STATEMENTS: LazyLock<[String; 2 * RECOUNTS_PARENT]> =
     LazyLock::new(|| std::array::from_fn(sql));
 
 fn sql(shape: usize) -> String {
@@ -52,9 +53,10 @@ fn sql(shape: usize) -> String {
         return head.into();
     }
     format!(
-        "WITH written AS ({head}){}{} {APPEND}",
+        "WITH written AS ({head}){}{}{} {APPEND}",
         part(NOTIFIES, NOTIFY),
-        part(CHANGES_STANDING, STAND)
+        part(CHANGES_STANDING, STAND),
+        part(RECOUNTS_PARENT, RECOUNT)
     )
 }
 
@@ -73,6 +75,10 @@ const STAND: &str = ", stood AS (
     WHERE parent_kind = $30 AND parent_id = $31 AND kind = $1 AND id = $2
 )";
 
+const RECOUNT: &str = ", recounted AS (
+    INSERT INTO lifecycle_recounts (kind, id) SELECT $30, $31 FROM written
+)";
+
 pub(super) struct Single<'c> {
     commit: &'c Commit,
     write: &'c Write,
@@ -84,7 +90,9 @@ impl<'c> Single<'c> {
         let write = commit.write()?;
         let fits_family = write.membership().is_none()
             || (commit.expected_version() > 0 && write.log().len() == 1);
+        let parent = write.membership().map(|row| (row.parent_kind(), row.parent_id()));
         let is_usual = fits_family
+            && write.recount().is_none_or(|recounted| Some(recounted) == parent)
             && write.log().len() <= 1
             && write.references().is_empty()
             && !changes_blobs(commit);
@@ -98,6 +106,7 @@ impl<'c> Single<'c> {
             (LOGS, entry.is_some()),
             (NOTIFIES, entry.is_some_and(LogRow::notifies)),
             (CHANGES_STANDING, write.membership().is_some()),
+            (RECOUNTS_PARENT, write.recount().is_some()),
         ];
         let shape: usize = has.into_iter().map(|(bit, is_set)| bit * usize::from(is_set)).sum();
         let columns = write.projection();

@@ -1,13 +1,14 @@
 //! Gives each operation's rows to one sender at a time.
 //!
-//! A sender first looks along the queue without locking it, and then takes what it chose if that is
-//! still free. Every statement locks rows in order of id and number, so senders do not deadlock.
+//! A sender first looks along the queue without locking it, and then takes what it chose if that has
+//! not changed. Every statement that waits for locks takes them in order of id and number, so senders
+//! do not deadlock.
 
-use std::{collections::HashMap, ops::Range};
+use std::ops::Range;
 
 use lifecycle_core::{
-    Error,
-    store::{Leased, Sender, Settlement, Verdict},
+    Error, Timestamp,
+    store::{Candidate, Leased, Sender, Settlement, Verdict, Walk},
 };
 use sqlx::postgres::{PgBindIterExt, PgRow};
 
@@ -16,63 +17,77 @@ use crate::{
     column::{Time, bigint, get},
     fault::Access,
     link::Link,
-    statement::{Statement, query},
+    statement::query,
 };
 
-/// A call stops once it has looked at this many rows.
-const LONGEST_LOOK: usize = 1000;
+/// How many rows one statement wakes.
+const WOKEN_AT_ONCE: usize = 1000;
 
-/// SQL for whether a row may go to the sender that [`for_sender`] binds.
-macro_rules! is_free {
-    () => {
-        "(holder IS NULL OR holder = $2 OR held_until <= $3 OR held_until > $5)
-        AND (retry_at IS NULL OR retry_at <= $3 OR retry_at > $5 OR NOT $4)"
-    };
-}
+/// The last place that is awake, and the first and the last time at which a row is to be woken.
+const BOUNDS: &str = "
+    SELECT (
+        SELECT place FROM lifecycle_outbox WHERE kind = $1 AND place > 0 AND asleep_until IS NULL
+        ORDER BY place DESC LIMIT 1
+    ), (
+        SELECT asleep_until FROM lifecycle_outbox WHERE kind = $1 AND asleep_until IS NOT NULL
+        ORDER BY asleep_until LIMIT 1
+    ), (
+        SELECT asleep_until FROM lifecycle_outbox WHERE kind = $1 AND asleep_until IS NOT NULL
+        ORDER BY asleep_until DESC LIMIT 1
+    )";
 
-const LAST_PLACE: &str = "
-    SELECT place FROM lifecycle_outbox WHERE kind = $1 AND place > 0 ORDER BY place DESC LIMIT 1";
-
-/// The last column is the number of the operation's waiting row before this one.
-const LOOK: &str = concat!(
-    "SELECT id, number, place, ",
-    is_free!(),
-    ", (
-        SELECT number FROM lifecycle_outbox
-        WHERE kind = $1 AND id = waiting.id AND number < waiting.number ORDER BY number DESC LIMIT 1
+/// A row that is locked is being woken, or sent, by another sender.
+const WAKE: &str = "
+    WITH woken AS MATERIALIZED (
+        SELECT id, number FROM lifecycle_outbox WHERE kind = $1 AND asleep_until BETWEEN $2 AND $3
+        ORDER BY asleep_until LIMIT (SELECT $4) FOR UPDATE SKIP LOCKED
     )
-    FROM lifecycle_outbox AS waiting WHERE kind = $1 AND place > 0 AND place >= $6 AND place < $7
-    ORDER BY place LIMIT (SELECT $8)"
-);
+    UPDATE lifecycle_outbox AS waiting SET asleep_until = NULL
+    FROM unnest(ARRAY(SELECT id FROM woken), ARRAY(SELECT number FROM woken)) AS chosen (id, number)
+    WHERE kind = $1 AND waiting.id = chosen.id AND waiting.number = chosen.number
+    RETURNING true";
 
-/// A row that was taken or moved since the look is left, and so are its operation's later rows.
-const TAKE: &str = concat!(
-    "WITH tested AS MATERIALIZED (
+const SLEEP: &str = "
+    WITH locked AS MATERIALIZED (
+        SELECT * FROM unnest((SELECT $2), (SELECT $3), (SELECT $4)) AS chosen (id, number, until)
+        WHERE (
+            SELECT true FROM lifecycle_outbox
+            WHERE kind = $1 AND id = chosen.id AND number = chosen.number FOR UPDATE SKIP LOCKED
+        )
+    )
+    UPDATE lifecycle_outbox AS waiting SET asleep_until = until FROM locked
+    WHERE kind = $1 AND waiting.id = locked.id AND waiting.number = locked.number";
+
+const LOOK: &str = "
+    SELECT place, id, waiting.number, holder, held_until, retry_at,
+        previous.number, previous.asleep_until
+    FROM lifecycle_outbox AS waiting LEFT JOIN LATERAL (
+        SELECT number, asleep_until FROM lifecycle_outbox
+        WHERE kind = $1 AND id = waiting.id AND number < waiting.number ORDER BY number DESC LIMIT 1
+    ) AS previous ON true
+    WHERE kind = $1 AND place > 0 AND waiting.asleep_until IS NULL AND place >= $2 AND place < $3
+    ORDER BY place LIMIT (SELECT $4)";
+
+/// A row that was taken, tried or moved since the look is left, and so are its operation's later rows.
+const TAKE: &str = "
+    WITH tested AS MATERIALIZED (
         SELECT id, number, (
-            SELECT place = chosen.place AND ",
-    is_free!(),
-    " FROM lifecycle_outbox
+            SELECT place = chosen.place AND retry_at IS NOT DISTINCT FROM chosen.retry_at
+                AND (holder IS NULL OR (holder, held_until) = (chosen.holder, chosen.held_until))
+            FROM lifecycle_outbox
             WHERE kind = $1 AND id = chosen.id AND number = chosen.number FOR UPDATE
         ) IS TRUE AS is_free
-        FROM unnest((SELECT $7), (SELECT $8), (SELECT $9)) AS chosen (id, number, place)
+        FROM unnest((SELECT $4), (SELECT $5), (SELECT $6), (SELECT $7), (SELECT $8), (SELECT $9))
+            AS chosen (id, number, place, holder, held_until, retry_at)
     ), judged AS (
         SELECT id, number, bool_and(is_free) OVER (PARTITION BY id ORDER BY number) AS is_won
         FROM tested
     ), taken AS (
-        UPDATE lifecycle_outbox AS waiting SET holder = $2, held_until = $6 FROM judged
+        UPDATE lifecycle_outbox AS waiting SET holder = $2, held_until = $3 FROM judged
         WHERE is_won AND kind = $1 AND waiting.id = judged.id AND waiting.number = judged.number
         RETURNING waiting.*
     )
-    SELECT id, number, bytes, tries, last_error FROM taken ORDER BY place"
-);
-
-/// A waiting row that a sender means to take. The order of the fields is that of locking.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Chosen {
-    id: String,
-    number: i64,
-    place: i64,
-}
+    SELECT id, number, bytes, tries, last_error FROM taken ORDER BY place";
 
 pub(crate) async fn lease<L: Link>(
     link: L,
@@ -81,63 +96,89 @@ pub(crate) async fn lease<L: Link>(
     limit: usize,
 ) -> Result<Leased, Error> {
     link.keep_time().await?;
-    let mut rest = match sender.places() {
+    let places = match sender.places() {
         Some(places) => places,
-        None => {
-            let rows = link.run(Access::Read, || query(LAST_PLACE).bind(kind)).await?;
-            0..rows.first().map_or(Ok(0), |row| after(row, 0))?
-        }
+        None => begin(&link, kind, sender).await?,
     };
-    let mut chosen = choose(&link, kind, sender, limit, &mut rest).await?;
+    let mut walk = Walk::new(sender, places, limit);
+    while let Some((Range { start, end }, count)) = walk.next_look() {
+        let look =
+            || query(LOOK).bind(kind).bind(bigint(start)).bind(bigint(end)).bind(bigint(count));
+        let rows = link.run(Access::Read, look).await?;
+        walk.see(rows.iter().map(candidate).collect::<Result<_, _>>()?);
+    }
+    let choice = walk.finish();
+    if !choice.to_sleep.is_empty() {
+        let each = || choice.to_sleep.iter();
+        let sleep = || {
+            query(SLEEP)
+                .bind(kind)
+                .bind(each().map(|(row, _)| row.id.as_str()).bind_iter())
+                .bind(each().map(|(row, _)| bigint(row.number)).bind_iter())
+                .bind(each().map(|(_, until)| Time(*until)).bind_iter())
+        };
+        link.run(L::WRITE, sleep).await?;
+    }
+    let mut chosen = choice.to_lease;
     if chosen.is_empty() {
-        return Ok(Leased::new(Vec::new(), rest));
+        return Ok(Leased::new(Vec::new(), choice.rest));
     }
 
-    chosen.sort_unstable();
+    chosen.sort_unstable_by(|a, b| (&a.id, a.number).cmp(&(&b.id, b.number)));
     let take = || {
-        for_sender(TAKE, kind, sender)
+        query(TAKE)
+            .bind(kind)
+            .bind(sender.holder().cast_signed())
             .bind(Time(sender.until()))
             .bind(chosen.iter().map(|row| row.id.as_str()).bind_iter())
-            .bind(chosen.iter().map(|row| row.number).bind_iter())
-            .bind(chosen.iter().map(|row| row.place).bind_iter())
+            .bind(chosen.iter().map(|row| bigint(row.number)).bind_iter())
+            .bind(chosen.iter().map(|row| bigint(row.place)).bind_iter())
+            .bind(chosen.iter().map(|row| Some(row.lease?.0.cast_signed())).bind_iter())
+            .bind(chosen.iter().map(|row| Some(Time(row.lease?.1))).bind_iter())
+            .bind(chosen.iter().map(|row| row.retry_at.map(Time)).bind_iter())
     };
     let rows = link.run(L::WRITE, take).await?;
-    Ok(Leased::new(rows.iter().map(with_failures).collect::<Result<_, _>>()?, rest))
+    Ok(Leased::new(rows.iter().map(with_failures).collect::<Result<_, _>>()?, choice.rest))
 }
 
-/// Picks up to `limit` rows from the front of `rest`, and takes what it looked at off that range.
-async fn choose(
-    link: impl Link,
-    kind: &str,
-    sender: &Sender,
-    limit: usize,
-    rest: &mut Range<u64>,
-) -> Result<Vec<Chosen>, Error> {
-    let (mut chosen, mut last_chosen) = (Vec::new(), HashMap::new());
-    // Usually every row is free, and the first page is all that is needed.
-    let (mut page, mut looked_at) = (limit.min(LONGEST_LOOK), 0);
-    while chosen.len() < limit && looked_at < LONGEST_LOOK && !rest.is_empty() {
-        let (start, end) = (bigint(rest.start), bigint(rest.end));
-        let look = || for_sender(LOOK, kind, sender).bind(start).bind(end).bind(bigint(page));
-        let rows = link.run(Access::Read, look).await?;
-        for row in &rows {
-            if chosen.len() == limit {
-                return Ok(chosen);
-            }
-            let (id, number): (String, i64) = (get(row, 0)?, get(row, 1)?);
-            if get(row, 3)? && get::<Option<i64>>(row, 4)? == last_chosen.get(&id).copied() {
-                last_chosen.insert(id.clone(), number);
-                chosen.push(Chosen { id, number, place: get(row, 2)? });
-            }
-            rest.start = after(row, 2)?;
+/// Wakes the rows whose time has come, and gives the places of a new walk. With nothing to wake,
+/// that takes one read.
+async fn begin<L: Link>(link: &L, kind: &str, sender: &Sender) -> Result<Range<u64>, Error> {
+    let mut wakes = sender.wakes();
+    loop {
+        let rows = link.run(Access::Read, || query(BOUNDS).bind(kind)).await?;
+        let Some(row) = rows.first() else { return Ok(0..0) };
+        let asleep = time(row, 1)?.zip(time(row, 2)?);
+        wakes.retain(|times| {
+            asleep.is_some_and(|(first, last)| *times.start() <= last && first <= *times.end())
+        });
+        if wakes.is_empty() {
+            let last: Option<i64> = get(row, 0)?;
+            return Ok(0..last.map_or(0, |place| place.cast_unsigned().saturating_add(1)));
         }
-        if rows.len() < page {
-            rest.start = rest.end;
+        for times in std::mem::take(&mut wakes) {
+            let (start, end) = (Time(*times.start()), Time(*times.end()));
+            let wake = || query(WAKE).bind(kind).bind(start).bind(end).bind(bigint(WOKEN_AT_ONCE));
+            while link.run(L::WRITE, wake).await?.len() == WOKEN_AT_ONCE {}
         }
-        looked_at += rows.len();
-        page = LONGEST_LOOK;
     }
-    Ok(chosen)
+}
+
+fn candidate(row: &PgRow) -> Result<Candidate, Error> {
+    let unsigned =
+        |column| Ok::<_, Error>(get::<Option<i64>>(row, column)?.map(i64::cast_unsigned));
+    Ok(Candidate {
+        place: get::<i64>(row, 0)?.cast_unsigned(),
+        id: get(row, 1)?,
+        number: get::<i64>(row, 2)?.cast_unsigned(),
+        lease: unsigned(3)?.zip(time(row, 4)?),
+        retry_at: time(row, 5)?,
+        previous: unsigned(6)?.zip(Some(time(row, 7)?)),
+    })
+}
+
+fn time(row: &PgRow, column: usize) -> Result<Option<Timestamp>, Error> {
+    Ok(get::<Option<Time>>(row, column)?.map(|Time(time)| time))
 }
 
 pub(crate) async fn settle<L: Link>(
@@ -174,18 +215,4 @@ fn columns(verdict: &Verdict) -> (&'static str, Option<&str>, Option<Time>) {
         Verdict::Failed { error, retry_at } => ("failed", Some(error), Some(Time(*retry_at))),
         Verdict::SetAside { error } => ("set_aside", Some(error), None),
     }
-}
-
-fn for_sender(sql: &'static str, kind: &str, sender: &Sender) -> Statement {
-    query(sql)
-        .bind(kind)
-        .bind(sender.holder().cast_signed())
-        .bind(Time(sender.now()))
-        .bind(sender.heeds_delays())
-        .bind(Time(sender.horizon()))
-}
-
-/// The place that follows the one in this column.
-fn after(row: &PgRow, column: usize) -> Result<u64, Error> {
-    Ok(get::<i64>(row, column)?.cast_unsigned().saturating_add(1))
 }

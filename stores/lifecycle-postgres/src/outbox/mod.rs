@@ -22,8 +22,7 @@ const BACKLOG: &str = "
         SELECT count(*) AS waiting, count(*) FILTER (WHERE tries > 0) AS failing
         FROM lifecycle_outbox WHERE kind = $1
     ) AS counts LEFT JOIN (
-        SELECT id, number, bytes FROM lifecycle_outbox WHERE kind = $1 AND place > 0
-        ORDER BY place LIMIT 1
+        SELECT id, number, bytes FROM lifecycle_outbox WHERE kind = $1 ORDER BY place LIMIT 1
     ) AS oldest ON true";
 
 pub(crate) async fn backlog(link: impl Link, kind: &str) -> Result<Backlog, Error> {

@@ -26,7 +26,8 @@ const MISSING_GRANTS: &str = "
     FROM (VALUES
         ('lifecycle_blobs', '{SELECT,INSERT,DELETE}'::text[]),
         ('lifecycle_children', '{SELECT,INSERT,UPDATE}'),
-        ('lifecycle_kinds', '{SELECT,INSERT}')
+        ('lifecycle_kinds', '{SELECT,INSERT}'),
+        ('lifecycle_recounts', '{SELECT,INSERT,DELETE}')
     ) AS needed (name, privileges), LATERAL (
         SELECT string_agg(privilege, ', ') AS missing FROM unnest(privileges) AS privilege
         WHERE NOT has_table_privilege(name, privilege)

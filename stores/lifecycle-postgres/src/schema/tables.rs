@@ -59,7 +59,11 @@ const SECOND: &[Table] = &[
     },
 ];
 
-const THIRD: &[Table] = &[Table { name: "lifecycle_children", columns: "created_at timestamptz" }];
+const THIRD: &[Table] = &[
+    Table { name: "lifecycle_children", columns: "created_at timestamptz" },
+    Table { name: "lifecycle_recounts", columns: "kind text C, id text C, number int8" },
+    Table { name: "lifecycle_outbox", columns: "asleep_until timestamptz" },
+];
 
 /// The second step adds the column `steps`.
 const RECORD: &str = "

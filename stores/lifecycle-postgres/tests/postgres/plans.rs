@@ -272,3 +272,38 @@ async fn leases_blobs_and_tombstones_are_found_by_index() {
         }
     }
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn rows_asleep_and_other_recounts_are_not_read() {
+    let sandbox = Sandbox::new().await;
+    let store = sandbox.store().await;
+    sandbox.execute(FILL).await;
+    let fill = "
+        ALTER TABLE lifecycle_recounts SET (autovacuum_enabled = false);
+        INSERT INTO lifecycle_recounts (kind, id) SELECT kind, 'parent' FROM lifecycle_operations;
+        TRUNCATE lifecycle_outbox;
+        INSERT INTO lifecycle_outbox (kind, id, number, bytes, retry_at, asleep_until)
+        SELECT 'export', n, 1, '', until, CASE WHEN n % 4000 <> 1 THEN until END
+        FROM generate_series(1, 20000) n,
+            LATERAL (SELECT now() + (n % 4000 <> 0)::int4 * interval '1 hour') AS delay (until)";
+    sandbox.execute(fill).await;
+
+    for statistics in ["SELECT 'none'", "ANALYZE lifecycle_outbox, lifecycle_recounts"] {
+        sandbox.execute(statistics).await;
+        for mode in ["force_custom_plan", "force_generic_plan"] {
+            let pool = sandbox.pool_with(&[("plan_cache_mode", mode)]);
+            let mut transaction = pool.begin().await.unwrap();
+            let inside = PostgresTransaction::new(&store, &mut transaction);
+            let mut sender = Sender::new(Timestamp::now(), Timestamp::MAX);
+            assert_eq!(sender.advance(inside.lease("export", &sender, 99).await.unwrap()).len(), 5);
+            let page = inside.recounts("export", Some(("parent", 9000)), 10).await.unwrap();
+            let page: Vec<_> = page.iter().map(|(id, number)| (id.as_str(), *number)).collect();
+            inside.clear_recounts("export", &page).await.unwrap();
+            drop(inside);
+            let rows = rows_read(&mut transaction).await;
+            assert!((30..200).contains(&rows), "{rows} rows read: {statistics}, {mode}");
+            transaction.rollback().await.unwrap();
+        }
+    }
+}

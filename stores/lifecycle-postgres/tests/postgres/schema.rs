@@ -42,6 +42,7 @@ async fn a_role_that_cannot_create_tables_uses_migrated_ones() {
          GRANT SELECT, INSERT, UPDATE ON lifecycle_operations TO {name};
          GRANT SELECT, INSERT ON lifecycle_kinds TO {name};
          GRANT SELECT, INSERT, UPDATE ON lifecycle_children TO {name};
+         GRANT SELECT, INSERT, DELETE ON lifecycle_recounts TO {name};
          GRANT SELECT, INSERT, UPDATE, DELETE ON lifecycle_outbox TO {name};
          GRANT SELECT, INSERT, DELETE
          ON lifecycle_log, lifecycle_references, lifecycle_blobs, lifecycle_set_aside TO {name}"

@@ -32,7 +32,11 @@ fn contents(db: &Db) -> Vec<String> {
     let is_migrated = connection.prepare("SELECT step FROM lifecycle_migrations").is_ok();
     for table in ["operations", "values", "log", "references", "outbox", "tombstones"] {
         let mut select = connection.prepare(&format!("SELECT * FROM lifecycle_{table}")).unwrap();
-        let added = if table == "operations" { 2 } else { 0 };
+        let added = match table {
+            "operations" => 2,
+            "outbox" => 1,
+            _ => 0,
+        };
         let columns = select.column_count() - if is_migrated { added } else { 0 };
         let rows = select.query_map([], |row| (0..columns).map(|n| row.get(n)).collect());
         all.extend(
