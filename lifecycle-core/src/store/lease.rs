@@ -1,6 +1,6 @@
 //! What a sender and a store tell each other about leased outbox rows.
 
-use alloc::{string::String, vec, vec::Vec};
+use alloc::{string::String, vec::Vec};
 use core::{
     hash::BuildHasher,
     ops::{Range, RangeInclusive},
@@ -26,7 +26,6 @@ pub struct Sender {
     holder: u64,
     now: Timestamp,
     until: Timestamp,
-    heeds_delays: bool,
     pub(super) takes_only_untried: bool,
     longest_wait: Duration,
     places: Option<Range<u64>>,
@@ -40,7 +39,6 @@ impl Sender {
             holder,
             now,
             until,
-            heeds_delays: true,
             takes_only_untried: false,
             longest_wait: Duration::MAX,
             places: None,
@@ -54,15 +52,9 @@ impl Sender {
         Self { longest_wait, ..self }
     }
 
-    /// Also takes rows whose time to be tried again has not come.
-    #[must_use]
-    pub fn ignoring_delays(self) -> Self {
-        Self { heeds_delays: false, ..self }
-    }
-
     /// Takes only rows that have never failed and that nobody holds.
     pub(crate) fn taking_only_untried(self) -> Self {
-        Self { takes_only_untried: true, heeds_delays: true, ..self }
+        Self { takes_only_untried: true, ..self }
     }
 
     /// Sets the time and the [end of leases](Self::until), as time passes during a long walk.
@@ -101,7 +93,7 @@ impl Sender {
     }
 
     pub(super) fn waits_for(&self, retry_at: Timestamp) -> bool {
-        self.heeds_delays && self.lasts(retry_at)
+        self.lasts(retry_at)
     }
 
     /// The rows that are asleep until a time in any of these ranges are to be woken, before the
@@ -109,9 +101,6 @@ impl Sender {
     pub fn wakes(&self) -> Vec<RangeInclusive<Timestamp>> {
         if self.places.is_some() || self.takes_only_untried {
             return Vec::new();
-        }
-        if !self.heeds_delays {
-            return vec![Timestamp::MIN..=Timestamp::MAX];
         }
         let horizon = self.now + self.longest_wait;
         let too_far =

@@ -167,9 +167,6 @@ impl Wrapper for Twisted {
             if self.has(LeasesEndAtOnce) || (self.has(LeasesFailUnderLoad) && is_racing()) {
                 sender.set_times(sender.now(), sender.now());
             }
-            if self.has(DelaysAreIgnored) {
-                sender = sender.ignoring_delays();
-            }
             let mut rows = sender.advance(self.inner.lease(kind, &sender, limit).await?);
             let mut rest = sender.places().unwrap();
             self.dawdles(LeasesFailUnderLoad);
@@ -195,6 +192,10 @@ impl Wrapper for Twisted {
                 Verdict::SetAside { .. } if self.has(SetAsideIsLost) => {
                     Settlement::new(&row, Verdict::Sent)
                 }
+                Verdict::Failed { error, .. } if self.has(DelaysAreIgnored) => Settlement::new(
+                    &row,
+                    Verdict::Failed { error: error.clone(), retry_at: Timestamp::MIN },
+                ),
                 _ => settlement,
             }
         };

@@ -215,15 +215,15 @@ pub(super) async fn a_failure_delays_its_operation(at: Sandbox<'_>) -> Checked {
     at.settle(&sender, &[(("a", 1), failed("first", 10)), (("a", 2), Verdict::Released)]).await?;
     at.expect_drained(sender_at(9), 9, &[("b", 1)]).await?;
 
-    let mut eager = sender_at(0).ignoring_delays();
+    let mut sender = sender_at(10);
     let once = at.message(("a", 1)).with_failures(1, Some("first".into()));
-    same("the row that failed", at.next_rows(&mut eager, 1).await?, [once])?;
-    at.settle(&eager, &[(("a", 1), failed("it's\0注文", 20))]).await?;
-    at.expect_drained(eager, 9, &[]).await?;
+    same("the row that failed", at.next_rows(&mut sender, 1).await?, [once])?;
+    at.settle(&sender, &[(("a", 1), failed("it's\0注文", 20))]).await?;
+    at.expect_drained(sender, 9, &[]).await?;
 
-    let mut eager = sender_at(0).ignoring_delays();
-    at.expect_leased(&mut eager, 1, &[("a", 1)]).await?;
-    at.settle(&eager, &[(("a", 1), Verdict::Released)]).await?;
+    let mut sender = sender_at(20);
+    at.expect_leased(&mut sender, 1, &[("a", 1)]).await?;
+    at.settle(&sender, &[(("a", 1), Verdict::Released)]).await?;
     at.expect_drained(sender_at(19), 9, &[]).await?;
     let twice = at.message(("a", 1)).with_failures(2, Some("it's 注文".into()));
     let rows = at.next_rows(&mut sender_at(20), 9).await?;

@@ -32,6 +32,7 @@ async fn use_every_statement(exports: &Exports, transaction: &mut PgTransaction<
     let (store, kind) = (exports.store(), "export");
     assert_eq!(store.due(kind, Timestamp::MAX, None, 10).await.unwrap().len(), 10);
     assert_eq!(store.log(kind, "1", 5000, 10).await.unwrap().len(), 10);
+    assert_eq!(store.versions(kind, &["1", "2", "3"]).await.unwrap(), [Some(1); 3]);
 
     exports.update("a", |op| op.spend(1, "worker-1")).await.unwrap();
     let batch = exports.update_many(&["a", "b"], |_, op| op.cancel("api")).await;
