@@ -1,6 +1,7 @@
 //! What commands and reports do to an operation, and the replay example that shows it.
 
 mod additions;
+mod allowed;
 mod cancel;
 mod corrections;
 mod generated;

@@ -109,13 +109,12 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
         self.untyped.due_at()
     }
 
-    /// The commands that its state allows. A guard, an argument or the time may still refuse one;
-    /// [`status`](Self::status) knows the time.
+    /// Each of its verbs that would be taken now. A guard, an argument or the time may still refuse
+    /// one; [`status`](Self::status) knows the time.
     ///
-    /// Some commands are never listed. In the standard lifecycle those are `release` and
-    /// `set_progress`, which are allowed whenever `heartbeat` is, and `revise`, `join` and
-    /// `expect_children`. No machine lists `revoke_effect`, which depends on the effect and not on
-    /// the state.
+    /// A verb that would only repeat an ending, such as `cancel` once it is final, is not listed.
+    /// `begin_effect` stands for an ordinary effect: a [clean-up](crate::Effect::clean_up) may also
+    /// begin after an ending or a cancel request.
     pub fn allowed(&self) -> impl Iterator<Item = Action> {
         self.untyped.allowed()
     }

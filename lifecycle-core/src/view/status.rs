@@ -363,14 +363,14 @@ impl<S> Status<S> {
 }
 
 fn allowed(op: &Untyped, now: Timestamp) -> Vec<Action> {
-    let op = match op.rules() {
+    let standard = match op.rules() {
         RuleSet::Standard(standard) => standard,
         RuleSet::Own(own) => return own.allowed_at(now).collect(),
     };
-    let is_due = passed_deadline(op, now) == Some(Staleness::PauseDue);
+    let is_due = passed_deadline(standard, now) == Some(Staleness::PauseDue);
     let untimely = [
         if is_due { Action::Decide } else { Action::Expire },
-        if op.waits_until(now).is_some() { Action::Start } else { Action::Expedite },
+        if standard.waits_until(now).is_some() { Action::Start } else { Action::Expedite },
     ];
     op.allowed().filter(|action| !untimely.contains(action)).collect()
 }

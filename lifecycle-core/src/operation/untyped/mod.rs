@@ -251,7 +251,7 @@ impl Untyped {
 
     /// The commands that its state allows, whatever the time.
     pub fn allowed(&self) -> impl Iterator<Item = Action> {
-        let standard = self.standard().into_iter().flat_map(StandardView::allowed);
+        let standard = self.standard().into_iter().flat_map(|it| it.allowed(self.fence));
         standard.chain(self.own().into_iter().flat_map(OwnView::allowed))
     }
 }

@@ -22,7 +22,7 @@ impl Untyped {
     /// Whether it has ended, and a parent's rerun could reopen it.
     pub fn can_be_reopened(&self) -> bool {
         match self.rules() {
-            RuleSet::Standard(standard) => standard.allowed().any(|it| it == Action::Rerun),
+            RuleSet::Standard(standard) => standard.allows(Action::Rerun, self.fence),
             RuleSet::Own(own) => own.way_back().is_some(),
         }
     }

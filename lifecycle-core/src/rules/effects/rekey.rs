@@ -49,6 +49,11 @@ impl Ledger {
             .for_each(|it| it.state = EffectState::Declined);
     }
 
+    /// Whether there is anything to revoke.
+    pub fn has_success(&self) -> bool {
+        self.effects().iter().any(|it| it.state == EffectState::Succeeded)
+    }
+
     /// Records that a success was taken back, and forgets its result and its approval.
     pub fn revoke(
         &mut self,

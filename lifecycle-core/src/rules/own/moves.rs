@@ -17,17 +17,24 @@ impl OwnView<'_> {
         self.engine.machine().tags().filter(move |to| !is_held && self.engine.may_follow_edge(*to))
     }
 
+    /// Whether a move to the current state would replace its `latest` data.
+    fn takes_data(self) -> bool {
+        let here = self.engine.state();
+        self.engine.keeps_latest(here) && self.engine.machine().edge(here, here).is_none()
+    }
+
     /// The commands that it allows, unless its time has run out.
     pub fn allowed(self) -> impl Iterator<Item = Action> {
         let is_held = self.ledger().unsettled().is_some();
         let commands = [
-            (Action::Move, self.moves().next().is_some()),
+            (Action::Move, self.moves().next().is_some() || self.takes_data()),
             (Action::Amend, !is_held),
             (Action::Annotate, true),
             (Action::Link, true),
             (Action::BeginEffect, !is_held && self.data.called_off_at.is_none()),
             (Action::FinishEffect, is_held),
             (Action::ReconcileEffect, is_held),
+            (Action::RevokeEffect, self.ledger().has_success()),
             (Action::SetTimeout, self.timeout().is_some()),
             (Action::Revise, !is_held && !self.engine.has_ended()),
         ];

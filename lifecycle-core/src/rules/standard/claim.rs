@@ -93,6 +93,18 @@ impl StandardView<'_> {
         self.engine.summary().action() == Action::Silence && self.engine.policy().silence.is_none()
     }
 
+    /// Whether the command is its worker's, and so ends a spell of `unknown`.
+    pub(super) fn regains_contact(self, action: Action, fence: Fence) -> bool {
+        let is_workers = match fence {
+            Fence::None => action.is_work() && self.is_merely_quiet(),
+            _ => {
+                action.is_work()
+                    || matches!(action, Action::Restart | Action::Retry | Action::Release)
+            }
+        };
+        is_workers && self.state() == State::Unknown && self.segment().is_some()
+    }
+
     /// What the claim on `segment` allows.
     pub fn fence_of(self, segment: Segment) -> Fence {
         let closed_it = self.engine.has_ended()
@@ -183,12 +195,11 @@ impl StandardEditor<'_> {
     /// Refuses a command whose claim is over, and says whether it ends a spell of `unknown`, as
     /// any work by the segment's own worker does.
     pub fn admit_claimant(&self, action: Action) -> Result<bool, Error> {
-        use Action::{Complete, Fail, Pause, Release, Restart, Retry};
+        use Action::{Complete, Fail, Pause};
         if !(self.fence == Fence::Closed && matches!(action, Complete | Fail | Pause)) {
             self.refuse_closed_claim()?;
         }
-        let is_work = action.is_work() || matches!(action, Restart | Retry | Release);
-        Ok(is_work && self.state() == State::Unknown && self.view().segment().is_some())
+        Ok(self.view().regains_contact(action, self.fence))
     }
 
     /// Goes back from `unknown` to the segment whose worker has been heard from.

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use super::StandardView;
+use super::{Fence, PendingPause, StandardView};
 use crate::{Action, Error, State, base::error::error};
 
 /// Why a command is not allowed.
@@ -17,6 +17,8 @@ enum Refusal {
     Permanent,
     Answered,
     UnsettledEffect,
+    Asked,
+    Worked,
 }
 
 #[inline]
@@ -27,9 +29,14 @@ fn refuse_if(holds: bool, refusal: Refusal) -> Result<(), Refusal> {
 impl StandardView<'_> {
     #[inline]
     fn check(self, action: Action) -> Result<(), Refusal> {
+        self.check_in(self.state(), action)
+    }
+
+    #[inline]
+    fn check_in(self, state: State, action: Action) -> Result<(), Refusal> {
         use {Action as A, State::*};
         let data = self.data;
-        match (action, self.state()) {
+        match (action, state) {
             (
                 A::Fail
                 | A::RequestCancel
@@ -42,6 +49,11 @@ impl StandardView<'_> {
             ) => Ok(()),
             (A::ReconcileEffect, _) => {
                 refuse_if(data.ledger.in_doubt().next().is_none(), Refusal::State)
+            }
+            (A::RevokeEffect, _) => refuse_if(!data.ledger.has_success(), Refusal::State),
+            (A::Revise, _) => self.check_revision(Fence::None),
+            (A::ExpectChildren, _) => {
+                refuse_if(self.join().is_none_or(|join| join.total.is_some()), Refusal::State)
             }
             (_, Running) if self.is_joining() => Err(Refusal::Joining),
             (A::Join, Accepted | Queued | Running) => {
@@ -94,14 +106,31 @@ impl StandardView<'_> {
         }
     }
 
-    /// The commands that the state allows now. A guard, or an argument, may still refuse one.
-    pub fn allowed(self) -> impl Iterator<Item = Action> {
-        // These are left out, so that a job which uses none of them has the same status as under
-        // the first release.
-        let is_listed = |action: &Action| {
-            !matches!(action, Action::Release | Action::SetProgress | Action::Join)
-        };
-        Action::ALL.iter().copied().filter(is_listed).filter(move |it| self.check(*it).is_ok())
+    /// The worker itself knows what it changes, as when it writes approved edits into the job.
+    fn check_revision(self, fence: Fence) -> Result<(), Refusal> {
+        refuse_if(self.engine.has_ended(), Refusal::State)?;
+        refuse_if(self.data.ledger.unsettled().is_some(), Refusal::UnsettledEffect)?;
+        refuse_if(self.pending_pause().is_some_and(PendingPause::needs_decision), Refusal::Asked)?;
+        refuse_if(self.has_worker() && fence != Fence::Live, Refusal::Worked)
+    }
+
+    /// Whether a command that comes with `fence` is allowed. A guard, or an argument, may still
+    /// refuse it.
+    pub fn allows(self, action: Action, fence: Fence) -> bool {
+        match action {
+            Action::Revise => self.check_revision(fence),
+            _ if self.regains_contact(action, fence) => self.check_in(State::Running, action),
+            _ => self.check(action),
+        }
+        .is_ok()
+    }
+
+    pub fn allowed(self, fence: Fence) -> impl Iterator<Item = Action> {
+        Action::ALL.iter().copied().filter(move |it| self.allows(*it, fence))
+    }
+
+    pub(super) fn permit_revision(self, fence: Fence) -> Result<(), Error> {
+        self.check_revision(fence).map_err(|refusal| self.explain(Action::Revise, refusal))
     }
 
     #[inline]
@@ -123,7 +152,8 @@ impl StandardView<'_> {
     fn explain(self, action: Action, refusal: Refusal) -> Error {
         match refusal {
             Refusal::State => {
-                let allowed = self.allowed().map(Action::name).collect::<Vec<_>>().join(", ");
+                let allowed =
+                    self.allowed(Fence::None).map(Action::name).collect::<Vec<_>>().join(", ");
                 let state = self.state();
                 error!(
                     IllegalMove,
@@ -165,6 +195,18 @@ impl StandardView<'_> {
                      `revoke_effect` it first to ask again, or `amend` if it was not the request"
                 )
             }
+            Refusal::Asked => {
+                let id = self.pending_pause().map_or(0, |pause| pause.id.0);
+                error!(
+                    PausePending,
+                    "cannot revise the job while pause {id} asks about it; to change it, approve and \
+                     revise in one update, which voids that answer"
+                )
+            }
+            Refusal::Worked => error!(
+                Busy,
+                "cannot revise the job while a worker has it; `release` or `restart` it first, in the same update"
+            ),
             Refusal::UnsettledEffect => {
                 let name = self.data.ledger.unsettled().map_or("", |effect| effect.name());
                 error!(

@@ -2,33 +2,17 @@
 
 use alloc::vec::Vec;
 
-use super::{Fence, PendingPause, StandardEditor};
+use super::{Fence, StandardEditor};
 use crate::{
     EffectState, Error, Outcome,
-    base::error::error,
     engine::{Origin, Slot, Window},
 };
 
 impl StandardEditor<'_> {
     pub fn revise(&mut self, job: Vec<u8>, origin: &Origin<'_>) -> Result<Outcome, Error> {
-        let view = self.view();
-        if let Some(PendingPause { id, .. }) = view.pending_pause().filter(|it| it.needs_decision())
-        {
-            return Err(error!(
-                PausePending,
-                "cannot revise the job while pause {id} asks about it; to change it, approve and \
-                 revise in one update, which voids that answer"
-            ));
-        }
-        // The worker itself knows what it changes, as when it writes approved edits into the job.
+        self.view().permit_revision(self.fence)?;
         if self.fence == Fence::Live {
             return self.engine.revise(job, origin);
-        }
-        if view.has_worker() {
-            return Err(error!(
-                Busy,
-                "cannot revise the job while a worker has it; `release` or `restart` it first, in the same update"
-            ));
         }
         let outcome = self.engine.revise(job, origin)?;
         if outcome.is_applied() {
