@@ -21,7 +21,7 @@ fn a_lock_that_outlasts_the_timeout_fails_the_write_and_not_the_store() {
 #[test]
 fn a_full_database_keeps_what_it_acknowledged() {
     let db = Db::new();
-    let exports = db.tracker_with(SqliteOptions::new().max_size(256 * 1024));
+    let exports = db.tracker_with(SqliteOptions::new().max_size(320 * 1024));
     let write = |n: u32| block_on(exports.create(&n.to_string(), &job_of(10_000), "api"));
     let refused = (0..100).find(|n| write(*n).is_err()).unwrap();
 
