@@ -75,7 +75,7 @@ async fn waiting(store: AnyStore, parents: usize, messages: usize) -> Result<Reg
 }
 
 fn an_idle_pass(database: &Database<'_>) -> Result<Row> {
-    const PASSES: usize = 20;
+    const PASSES: usize = 100;
     let runtime = database.runtime;
     let full = runtime.block_on(waiting(database.empty()?, 20_000, 50_000))?;
     let empty = runtime.block_on(waiting(database.empty()?, 0, 0))?;
