@@ -11,9 +11,8 @@ use std::{
 
 use lifecycle_core::{
     Digest, Lifecycle, Timestamp,
-    store::{FullStore, 
-        Child, Commit, Committed, Condition, Loaded, Outbox, Pending, Query, Plan, Standing, Store,
-        StoreFuture,
+    store::{
+        Child, Commit, Committed, Condition, FullStore, Loaded, Plan, Standing, Store, StoreFuture,
     },
 };
 use lifecycle_fuzz::jobs::{Export, Order};
@@ -155,8 +154,9 @@ impl_store!(OpenStore);
 
 impl Wrapper for OpenStore {
     fn inner(&self) -> &dyn FullStore {
-        static EMPTY: std::sync::LazyLock<lifecycle_core::MemoryStore> = std::sync::LazyLock::new(Default::default);
-&*EMPTY
+        static EMPTY: std::sync::LazyLock<lifecycle_core::MemoryStore> =
+            std::sync::LazyLock::new(Default::default);
+        &*EMPTY
     }
 
     fn load<'a>(&'a self, kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> {
@@ -229,17 +229,26 @@ impl Wrapper for OpenStore {
     }
 
     /// Damaged rows have no columns, so every query finds every row. A tracker checks what it is given.
-    fn search<'a>(&'a self, kind: &'a str, plan: &'a Plan, limit: usize) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
+    fn search<'a>(
+        &'a self,
+        kind: &'a str,
+        plan: &'a Plan,
+        limit: usize,
+    ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
         let ids = self.ids_after(kind, plan.after().map(|(_, id)| id), limit);
-answer(ids.into_iter().map(|id| (Timestamp::MIN, id)).collect())
+        answer(ids.into_iter().map(|id| (Timestamp::MIN, id)).collect())
     }
 
-    fn count_by_state<'a>(&'a self, kind: &'a str, plan: &'a Plan) -> StoreFuture<'a, Vec<(u8, u64)>> {
+    fn count_by_state<'a>(
+        &'a self,
+        kind: &'a str,
+        plan: &'a Plan,
+    ) -> StoreFuture<'a, Vec<(u8, u64)>> {
         let tag = match plan.lead() {
-    Some(Condition::States(tags)) => tags[0],
-    _ => 0,
-};
-answer(vec![(tag, self.ids_after(kind, None, usize::MAX).len() as u64)])
+            Some(Condition::States(tags)) => tags[0],
+            _ => 0,
+        };
+        answer(vec![(tag, self.ids_after(kind, None, usize::MAX).len() as u64)])
     }
 
     fn due<'a>(

@@ -323,7 +323,7 @@ impl Query for SqliteStore {
     }
 
     fn state_tags<'a>(&'a self, kind: &'a str) -> StoreFuture<'a, Vec<u8>> {
-        self.read(kind, |connection, kind| kinds::state_tags(connection, kind))
+        self.read(kind, kinds::state_tags)
     }
 
     fn drop_tombstones<'a>(
