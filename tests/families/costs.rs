@@ -18,6 +18,7 @@ on_every_store!(
     heartbeats_seldom_move_the_due_time_and_silence_is_still_on_time,
     a_sweep_looks_at_a_parent_only_after_news,
     upkeep_decides_a_join_that_has_no_recount,
+    so_does_a_sweep_after_rescheduling,
     a_walk_passes_over_what_is_backing_off,
 );
 
@@ -117,12 +118,24 @@ async fn a_sweep_looks_at_a_parent_only_after_news(site: &Site) {
 }
 
 /// That is how a host of an earlier release leaves it.
-async fn upkeep_decides_a_join_that_has_no_recount(site: &Site) {
+async fn met_with_no_recount(site: &Site) -> Kin {
     let kin = Kin::joined(site, Join::all_succeed().of(1), &["a"]).await;
     complete_alone(site, "a").await;
     for (id, number) in site.store.recounts("export", None, 9).await.unwrap() {
         site.store.clear_recounts("export", &[(&id, number)]).await.unwrap();
     }
+    kin
+}
+
+async fn so_does_a_sweep_after_rescheduling(site: &Site) {
+    let kin = met_with_no_recount(site).await;
+    kin.exports.reschedule().await.unwrap();
+    kin.sweep().await;
+    assert_eq!(kin.state().await, Completed);
+}
+
+async fn upkeep_decides_a_join_that_has_no_recount(site: &Site) {
+    let kin = met_with_no_recount(site).await;
     let mut registry = Registry::new();
     registry.add(&kin.exports).unwrap();
     registry.run_once("upkeep", |error| panic!("{error}")).await;
@@ -209,4 +222,19 @@ async fn a_walk_passes_over_what_is_backing_off(site: &Site) {
     site.clock.advance(2 * SECOND);
     let tally = announced.deliver_with(Delivery::new(), async |_, _| Ok(())).await.unwrap();
     assert_eq!(tally.done(), 2 * OPERATIONS + 1);
+}
+
+#[tokio::test]
+async fn a_sweep_counts_a_family_no_more_often_for_thousands_of_endings() {
+    const SIZE: u64 = 2500;
+    let store = Stepping::new(Arc::new(MemoryStore::new()), None);
+    let exports = family(&store, Join::at_most_failing(SIZE - 1), SIZE).await;
+    let mut counts = Vec::new();
+    for children in [0..1, 1..2100] {
+        end(&exports, children, Failed).await;
+        let before = store.children_counted();
+        exports.sweep("sweeper").await.unwrap();
+        counts.push((store.children_counted() - before).div_ceil(SIZE));
+    }
+    assert!(counts[0] > 0 && counts[1] == counts[0], "{counts:?}");
 }

@@ -18,6 +18,7 @@ on_every_store!(
     ready_work_waits_for_its_time,
     a_cursor_keeps_its_place_and_belongs_to_its_search,
     children_are_found_and_counted,
+    a_stranger_with_a_purged_childs_id_is_no_child,
 );
 
 async fn found(kin: &Kin, search: Search) -> Vec<String> {
@@ -114,4 +115,18 @@ async fn children_are_found_and_counted(site: &Site) {
     let read = kin.files.get_many(&["b", "none", "stranger"]).await.unwrap();
     let parents: Vec<_> = read.iter().map(|it| it.as_ref().ok().map(|op| op.parent())).collect();
     assert_eq!(parents, [Some(Some(("export", PARENT))), None, Some(None)]);
+}
+
+async fn a_stranger_with_a_purged_childs_id_is_no_child(site: &Site) {
+    let kin = Kin::joined(site, Join::all_succeed().of(3), &["a", "b", "c"]).await;
+    for file in ["a", "b", "c"] {
+        kin.report(file, Completed).await;
+    }
+    kin.files.purge("a").await.unwrap();
+    site.clock.advance(MINUTE);
+    assert_eq!(kin.files.drop_tombstones(kin.files.now()).await.unwrap(), 1);
+    kin.files.create("a", &File, "api").await.unwrap();
+    let children = || Search::oldest().children_of::<Export>(PARENT);
+    assert_eq!(found(&kin, children()).await, ["b", "c"]);
+    assert_eq!(found(&kin, children().state(Accepted)).await, [""; 0]);
 }

@@ -5,7 +5,7 @@ DECLARE
     callers_role text := current_setting('role');
     callers_timeout text := current_setting('lock_timeout');
     operations pg_class := (SELECT c FROM pg_class c WHERE oid = 'lifecycle_operations'::regclass);
-    writer text;
+    mirrored text;
 BEGIN
     -- "lifecycl" in ASCII: the lock under which every release changes the tables.
     PERFORM pg_advisory_xact_lock(x'6c6966656379636c'::bigint);
@@ -75,14 +75,19 @@ BEGIN
         RETURN NULL;
     END $purge$;
 
-    -- Whoever may write children needs recounts too. Where row security limits that right, a plain
-    -- grant would widen it, so none is made.
-    FOR writer IN
-        SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+    -- Whoever may read or write children may do the same with recounts. Where row security limits
+    -- that right, a plain grant would widen it, so none is made.
+    FOR mirrored IN
+        SELECT format(
+            'GRANT %s ON lifecycle_recounts TO %s',
+            CASE privilege_type WHEN 'SELECT' THEN 'SELECT' ELSE 'SELECT, INSERT, DELETE' END,
+            CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+        )
         FROM pg_class, aclexplode(relacl)
-        WHERE oid = 'lifecycle_children'::regclass AND NOT relrowsecurity AND privilege_type = 'UPDATE'
+        WHERE oid = 'lifecycle_children'::regclass AND NOT relrowsecurity
+            AND privilege_type IN ('SELECT', 'UPDATE')
     LOOP
-        EXECUTE 'GRANT SELECT, INSERT, DELETE ON lifecycle_recounts TO ' || writer;
+        EXECUTE mirrored;
     END LOOP;
 
     -- Senders do not read a row that is asleep.

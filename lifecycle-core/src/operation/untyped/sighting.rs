@@ -59,7 +59,8 @@ impl Untyped {
     }
 
     /// A worker's silence deadline, rounded down so that it moves in steps of half the silence.
-    /// Most heartbeats then leave the index of due times alone, and a live worker is still never due.
+    /// Most heartbeats then leave the index of due times alone, and a sweep that comes early
+    /// finds nothing to do.
     fn early_silence_deadline(&self) -> Option<Timestamp> {
         let deadline = self.standard().filter(|it| it.has_worker())?.silence_deadline()?;
         let (began, heard) = (self.engine.moved_at(), self.engine.updated_at());

@@ -20,7 +20,7 @@ const PAGE: usize = 1024;
 /// At least this many of a section's last bytes stay in the head.
 const SHORTEST_TAIL: usize = 128;
 /// If the values already use blobs, a section longer than this is cut up. Otherwise it stays whole
-/// up to [`LARGEST_WHOLE`], so that the first release can read the operation.
+/// up to [`LARGEST_WHOLE`], so that a small operation needs no blobs.
 const SHORTEST_PAGED: usize = 2 * PAGE;
 /// No head that this library writes comes near this, and damage must not make it allocate more.
 const LONGEST_SECTION: usize = 16 << 20;

@@ -83,7 +83,11 @@ impl<'a> Searchable<'a> {
             Condition::PauseReason(reason) => columns.pause_reason == Some(*reason),
             Condition::Reference { name, value } => row.has_reference(name, value),
             Condition::Parent { kind, id: parent } => {
-                self.families.has_child(&(kind.clone(), parent.clone()), self.kind, id)
+                let parent = Arc::new((kind.clone(), parent.clone()));
+                // A family remembers a purged child, whose id another operation may have taken.
+                let children = self.table.indexes.of(&Group::Children(parent.clone()));
+                children.is_some_and(|all| all.contains(&(columns.created_at, Id::from(id))))
+                    && self.families.has_child(&parent, self.kind, id)
             }
             Condition::Created(range) => range.contains(&columns.created_at),
             Condition::Changed(range) => range.contains(&columns.changed_at),

@@ -92,7 +92,7 @@ impl UntypedPage {
 impl<S: Query> UntypedTracker<S> {
     pub async fn due(&self, time: Timestamp, limit: usize) -> Result<UntypedPage, Error> {
         let (mut found, mut last) = (UntypedPage::default(), None::<(Timestamp, String)>);
-        // An unreadable row or a waiting parent stays due, and must not hide those behind it.
+        // An unreadable row stays due, and must not hide those behind it.
         while let wanted @ 1.. = limit.saturating_sub(found.operations.len()) {
             let asked = if last.is_none() { wanted } else { wanted.max(PAGE) };
             let after = last.as_ref().map(|(time, id)| (*time, id.as_str()));

@@ -68,10 +68,16 @@ impl<S: Query> UntypedTracker<S> {
             return Ok(None);
         }
         let after = cursor.last_recount.as_ref().map(|(id, number)| (id.as_str(), *number));
-        let page = self.store.recounts(self.kind(), after, RECOUNTS_PER_PAGE).await?;
+        let mut asked = RECOUNTS_PER_PAGE;
+        let mut page = self.store.recounts(self.kind(), after, asked).await?;
+        // A parent that fills the page would be counted again for every further page.
+        while page.len() == asked && page[0].0 == page[asked - 1].0 {
+            asked *= 4;
+            page = self.store.recounts(self.kind(), after, asked).await?;
+        }
         let parents: Vec<_> = page.chunk_by(|a, b| a.0 == b.0).take(limit).collect();
         let taken = &page[..parents.iter().map(|recounts| recounts.len()).sum()];
-        cursor.has_recounted = taken.len() == page.len() && page.len() < RECOUNTS_PER_PAGE;
+        cursor.has_recounted = taken.len() == page.len() && page.len() < asked;
         let Some(last) = taken.last() else { return Ok(None) };
 
         let ids = parents.iter().map(|recounts| recounts[0].0.clone());
