@@ -18,6 +18,7 @@ on_every_store!(
     ready_work_waits_for_its_time,
     a_cursor_keeps_its_place_and_belongs_to_its_search,
     children_are_found_and_counted,
+    paging_through_ready_work_finds_each_once,
     a_stranger_with_a_purged_childs_id_is_no_child,
 );
 
@@ -129,4 +130,19 @@ async fn a_stranger_with_a_purged_childs_id_is_no_child(site: &Site) {
     let children = || Search::oldest().children_of::<Export>(PARENT);
     assert_eq!(found(&kin, children()).await, ["b", "c"]);
     assert_eq!(found(&kin, children().state(Accepted)).await, [""; 0]);
+}
+
+async fn paging_through_ready_work_finds_each_once(site: &Site) {
+    let untouched: Step = |_| Ok(());
+    let kin = create(site, &[("a", untouched), ("b", untouched), ("c", untouched)]).await;
+    let (mut seen, mut after) = (Vec::new(), None::<String>);
+    while seen.is_empty() || after.is_some() {
+        let page = kin.files.search(&Search::ready(), after.as_deref(), 1).await.unwrap();
+        site.clock.advance(MINUTE);
+        let id = page.operations()[0].id();
+        kin.files.update(id, |op| op.enqueue("dispatcher")).await.unwrap();
+        seen.push(id.to_owned());
+        after = page.next().map(Into::into);
+    }
+    assert_eq!(seen, ["a", "b", "c"]);
 }

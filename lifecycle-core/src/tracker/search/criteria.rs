@@ -166,9 +166,15 @@ impl<S: Query> UntypedTracker<S> {
         check_limit(limit)?;
         criteria.check()?;
         let scope = criteria.scope(self.kind());
-        let mut place: Option<Place> =
-            after.map(|text| cursor::open(&scope, text, "search")).transpose()?;
-        let now = self.now();
+        // Work that is enqueued or released goes to the back of the ready, where a later page would
+        // find it again. So that search keeps to the time of its first page.
+        let (mut place, now): (Option<Place>, _) = match after {
+            None => (None, self.now()),
+            Some(text) if criteria.is_ready => {
+                cursor::open(&scope, text, "search").map(|(place, began)| (Some(place), began))?
+            }
+            Some(text) => (Some(cursor::open(&scope, text, "search")?), self.now()),
+        };
         let conditions = self.conditions(criteria, now).await?;
         let passes = |op: &Untyped| {
             conditions.iter().all(|it| satisfies(op, it))
@@ -197,7 +203,10 @@ impl<S: Query> UntypedTracker<S> {
                 place = Some(next);
             }
             if !has_more || found.len() == limit {
-                found.next = place.filter(|_| has_more).map(|place| cursor::seal(&scope, &place));
+                found.next = place.filter(|_| has_more).map(|place| match criteria.is_ready {
+                    true => cursor::seal(&scope, &(place, now)),
+                    false => cursor::seal(&scope, &place),
+                });
                 return Ok(found);
             }
             asked = asked.max(PAGE);
