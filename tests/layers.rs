@@ -49,7 +49,7 @@ fn homes(root: &Path) -> BTreeMap<String, String> {
         ("markers".into(), "operation".into()),
         ("__private".into(), "private".into()),
     ]);
-    for export in source.split("\npub use ").skip(1) {
+    for export in source.replace("crate::", "").split("pub use ").skip(1) {
         let export = export.split(';').next().unwrap();
         let mut words = export.split(|c: char| !c.is_alphanumeric() && c != '_');
         let module = words.next().unwrap();
@@ -68,10 +68,7 @@ fn no_module_imports_a_later_one() {
 
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("lifecycle-core/src");
     let (homes, mut checked) = (homes(&root), 0);
-    let is_exempt = |file: &PathBuf| {
-        file.ends_with("lib.rs") || file.starts_with(root.join("store/conformance"))
-    };
-    for file in files(root.clone()).into_iter().filter(|file| !is_exempt(file)) {
+    for file in files(root.clone()).into_iter().filter(|file| !file.ends_with("lib.rs")) {
         let top = Path::new(file.strip_prefix(&root).unwrap().iter().next().unwrap());
         let module = top.file_stem().unwrap().to_str().unwrap();
         let own = rank(module).unwrap_or_else(|| panic!("the table lacks {module}"));

@@ -4,7 +4,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use lifecycle_core::store::{FullStore, StoreFuture};
 
-use crate::{database::AnyStore, wrapper::{Access, Wrapper, impl_store}};
+use crate::{
+    database::AnyStore,
+    wrapper::{Access, Wrapper, impl_store},
+};
 
 pub struct Counted {
     inner: AnyStore,
@@ -29,9 +32,12 @@ impl Wrapper for Counted {
         &self.inner
     }
 
-    fn around<'a, T: Send + 'a>(&'a self, _: Access, call: impl FnOnce() -> StoreFuture<'a, T> + Send + 'a) -> StoreFuture<'a, T> {
-self.calls.fetch_add(1, Relaxed);
-call()
+    fn around<'a, T: Send + 'a>(
+        &'a self,
+        _: Access,
+        call: impl FnOnce() -> StoreFuture<'a, T> + Send + 'a,
+    ) -> StoreFuture<'a, T> {
+        self.calls.fetch_add(1, Relaxed);
+        call()
     }
-
 }

@@ -10,16 +10,16 @@ use std::{
 
 use lifecycle_core::{
     Tracker,
-    store::{FullStore, Commit, Committed, Loaded, Store, StoreFuture},
+    store::{Commit, Committed, FullStore, Loaded, Store, StoreFuture},
 };
 use tokio::time::sleep;
 
+use crate::wrapper::{Access, Wrapper, impl_store};
 use crate::{
     database::{AnyStore, Database, on_both},
     measure::{Result, Row, Target, Unit},
     workload::{Export, WORKER, id, seed, toggle},
 };
-use crate::wrapper::{Access, Wrapper, impl_store};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -64,11 +64,14 @@ impl Wrapper for Counted {
         &self.inner
     }
 
-    fn around<'a, T: Send + 'a>(&'a self, access: Access, call: impl FnOnce() -> StoreFuture<'a, T> + Send + 'a) -> StoreFuture<'a, T> {
-self.reads.fetch_add(u32::from(access == Access::Read), Relaxed);
-call()
+    fn around<'a, T: Send + 'a>(
+        &'a self,
+        access: Access,
+        call: impl FnOnce() -> StoreFuture<'a, T> + Send + 'a,
+    ) -> StoreFuture<'a, T> {
+        self.reads.fetch_add(u32::from(access == Access::Read), Relaxed);
+        call()
     }
-
 }
 
 /// How many queries this many watchers, each of its own operation, make in three idle seconds.

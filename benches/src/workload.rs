@@ -4,8 +4,8 @@ use std::{ops::Range, time::Duration};
 
 use futures_util::{StreamExt, stream};
 use lifecycle_core::{
-    Batch, By, Error, Lifecycle, Operation, Outcome, State, Timestamp, Tracker, markers::AnyState,
-    store::Store,
+    By, Error, Lifecycle, Operation, Outcome, State, Timestamp, Tracker, markers::AnyState,
+    store::Store, types::Batch,
 };
 use serde::{Deserialize, Serialize};
 

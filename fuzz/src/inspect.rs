@@ -3,8 +3,8 @@
 use std::{fmt, hint::black_box};
 
 use lifecycle_core::{
-    EffectRecord, Entry, Error, ErrorKind, Lifecycle, Operation, States, Timestamp,
-    markers::AnyState,
+    Entry, Error, ErrorKind, Lifecycle, Operation, States, Timestamp, markers::AnyState,
+    types::EffectRecord,
 };
 use serde::Serialize;
 

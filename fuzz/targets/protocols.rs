@@ -9,8 +9,8 @@ use std::{
 use fastrand::Rng;
 use libfuzzer_sys::fuzz_target;
 use lifecycle_core::{
-    By, CheckpointId, Claim, Digest, Error, Lifecycle, Operation, PauseId, Report, State, States,
-    Timestamp, a2a, mcp,
+    By, Claim, Digest, Error, Lifecycle, Operation, PauseId, Report, State, States, Timestamp, a2a,
+    mcp, types::CheckpointId,
 };
 use lifecycle_fuzz::{
     inspect::{self, check_refusal},

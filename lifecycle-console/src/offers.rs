@@ -2,7 +2,8 @@
 
 use lifecycle_core::{
     __console::{AnyEntry, AnyJobType, AnyOperation, Change, Erased},
-    Action, Blocker, Decision, Digest, PauseId, PendingPause, Question, Search, Status,
+    Action, Blocker, Decision, Digest, PauseId, Search, Status,
+    types::{PendingPause, Question},
 };
 
 use crate::problem::Problem;

@@ -59,6 +59,8 @@ extern crate std;
 #[path = "private.rs"]
 pub mod __private;
 mod base;
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod derives;
 mod engine;
 mod interop;
@@ -82,28 +84,24 @@ pub use derives::{Lifecycle, States};
 pub use engine::action::Action;
 pub use engine::by::By;
 pub use engine::{Outcome, Reason};
-pub use machine::{Edge, EdgeKind, Machine, Marker, MovesTo, OwnStates, StateInfo, States};
+pub use machine::{EdgeKind, States};
 pub use operation::{
-    Claim, Command, Effect, Entry, HasOutbox, Lifecycle, MaybeText, Operation, Report, Snapshot,
-    Standard, Typed,
+    Claim, Command, Effect, Entry, HasOutbox, Lifecycle, Operation, Report, Snapshot, Standard,
+    Typed,
 };
 #[cfg(feature = "a2a")]
 pub use protocol::a2a;
 #[cfg(feature = "mcp")]
 pub use protocol::mcp;
 pub use rules::deadline::Overdue;
-pub use rules::effects::{EffectOutcome, EffectRecord, EffectState, IdempotencyKey, Intent};
-pub use rules::family::Children;
+pub use rules::effects::{EffectOutcome, EffectState, IdempotencyKey, Intent};
 pub use rules::standard::state::State;
 pub use rules::standard::{
-    Answer, CancelRequest, Cancellation, Cause, CheckpointId, CheckpointInfo, ClaimOutcome,
-    Decision, Failure, Finding, Join, Pause, PauseId, PauseReason, PendingPause, Progress,
-    Question, Resolution, ResumedFrom,
+    Cancellation, Cause, ClaimOutcome, Decision, Failure, Finding, Join, Pause, PauseId,
+    PauseReason, Progress, Resolution,
 };
 #[cfg(feature = "tracker")]
 pub use store::MemoryStore;
-#[cfg(feature = "conformance")]
-pub use store::conformance;
 #[cfg(feature = "__console")]
 #[doc(hidden)]
 pub use tracker::console as __console;
@@ -111,12 +109,11 @@ pub use tracker::console as __console;
 pub use tracker::health::{Health, report as health};
 #[cfg(feature = "tracker")]
 pub use tracker::{
-    Batch, Clock, Created, Delivery, Duties, EffectError, ManualClock, Page, Parent, Registry,
-    Reply, Search, SetAside, StateCounts, Stop, SweepPass, Swept, Tally, Tracker, Waited, Watch,
-    WatchUpdate, Work, Written, block_on,
+    Clock, Created, Delivery, EffectError, ManualClock, Page, Parent, Registry, Reply, Search,
+    Stop, Tracker, Waited, Work, Written, block_on,
 };
-pub use value::{Codec, Outdated, Schema};
-pub use view::{Blocker, LastEvent, Staleness, Status, Timings};
+pub use value::{Codec, Schema};
+pub use view::{Blocker, Staleness, Status, Timings};
 
 /// The types that say what is known of an [`Operation`] at compile time, as in
 /// `Operation<Export, Running>`.
@@ -124,3 +121,23 @@ pub mod markers {
     pub use crate::operation::{AnyState, WithHistory, WithoutHistory};
     pub use crate::rules::standard::state::markers::*;
 }
+
+/// What methods return and derives implement. A program seldom has to name these.
+pub mod types {
+    pub use crate::machine::{Edge, Machine, Marker, MovesTo, OwnStates, StateInfo};
+    pub use crate::operation::MaybeText;
+    pub use crate::rules::effects::EffectRecord;
+    pub use crate::rules::family::Children;
+    pub use crate::rules::standard::{
+        Answer, CancelRequest, CheckpointId, CheckpointInfo, PendingPause, Question, ResumedFrom,
+    };
+    #[cfg(feature = "tracker")]
+    pub use crate::tracker::{
+        Batch, Duties, SetAside, StateCounts, SweepPass, Swept, Tally, Watch, WatchUpdate,
+    };
+    pub use crate::value::Outdated;
+    pub use crate::view::LastEvent;
+}
+
+// The crate itself imports every public name from its root.
+use types::*;

@@ -3,7 +3,10 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use lifecycle_core::{BoxError, Command, Lifecycle, Marker, MovesTo, Operation, States};
+use lifecycle_core::{
+    BoxError, Command, Lifecycle, Operation, States,
+    types::{Marker, MovesTo},
+};
 use serde::{Deserialize, Serialize};
 
 fn edge<From: MovesTo<To>, To: Marker>() -> (u8, u8) {

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use futures_util::future::{join, join_all};
 use lifecycle_core::{
     Delivery, Join, Lifecycle, ManualClock, MemoryStore, Registry, Report, State, State::*,
-    Timestamp, Tracker, Watch, store::Sender,
+    Timestamp, Tracker, store::Sender, types::Watch,
 };
 
 use crate::{
@@ -129,7 +129,7 @@ async fn met_with_no_recount(site: &Site) -> Kin {
 
 async fn so_does_a_sweep_after_rescheduling(site: &Site) {
     let kin = met_with_no_recount(site).await;
-    kin.exports.reschedule().await.unwrap();
+    assert!(kin.exports.reschedule().await.unwrap().failures().is_empty());
     kin.sweep().await;
     assert_eq!(kin.state().await, Completed);
 }
@@ -233,7 +233,7 @@ async fn a_sweep_counts_a_family_no_more_often_for_thousands_of_endings() {
     for children in [0..1, 1..2100] {
         end(&exports, children, Failed).await;
         let before = store.children_counted();
-        exports.sweep("sweeper").await.unwrap();
+        assert!(exports.sweep("sweeper").await.unwrap().failures().is_empty());
         counts.push((store.children_counted() - before).div_ceil(SIZE));
     }
     assert!(counts[0] > 0 && counts[1] == counts[0], "{counts:?}");

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use lifecycle_core::{
-    Action, Blocker, Children, Decision, ErrorKind, Failure, Join, Outcome, Parent, Pause, Reason,
-    Report, State, State::*, Stop,
+    Action, Blocker, Decision, ErrorKind, Failure, Join, Outcome, Parent, Pause, Reason, Report,
+    State, State::*, Stop, types::Children,
 };
 
 use crate::{

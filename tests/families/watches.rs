@@ -4,7 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::join_all};
 use lifecycle_core::{
-    ErrorKind, Join, Lifecycle, MemoryStore, Progress, State::*, Tracker, Watch, WatchUpdate,
+    ErrorKind, Join, Lifecycle, MemoryStore, Progress,
+    State::*,
+    Tracker,
+    types::{Watch, WatchUpdate},
 };
 
 use crate::{

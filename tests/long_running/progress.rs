@@ -1,8 +1,9 @@
 //! Checkpoints and budgets, across segments and attempts.
 
 use lifecycle_core::{
-    Decision, Digest, ErrorKind, Finding, Pause, ResumedFrom,
+    Decision, Digest, ErrorKind, Finding, Pause,
     State::{Queued, Running},
+    types::ResumedFrom,
 };
 
 use crate::{

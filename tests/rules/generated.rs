@@ -1,6 +1,6 @@
 //! The promise on machines of many shapes, strict or not.
 
-use lifecycle_core::{EdgeKind, Machine, Operation, Report, States};
+use lifecycle_core::{EdgeKind, Operation, Report, States, types::Machine};
 
 use crate::{
     promise::{Habit, Step, assert_promise},
@@ -100,7 +100,7 @@ fn the_promise_holds_on_generated_machines() {
 
 #[test]
 fn the_generated_machines_have_the_awkward_shapes() {
-    let count = |is_awkward: fn(&lifecycle_core::Edge) -> bool| {
+    let count = |is_awkward: fn(&lifecycle_core::types::Edge) -> bool| {
         MACHINES.iter().filter(|(machine, _)| machine.edges().any(|edge| is_awkward(&edge))).count()
     };
     assert!(count(|edge| edge.kind() == EdgeKind::Back) >= 20);

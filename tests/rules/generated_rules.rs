@@ -3,8 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use lifecycle_core::{
-    Action, Clock, EdgeKind, Lifecycle, Machine, ManualClock, MemoryStore, Outcome, OwnStates,
-    Reason, States, Timestamp, Tracker, block_on,
+    Action, Clock, EdgeKind, Lifecycle, ManualClock, MemoryStore, Outcome, Reason, States,
+    Timestamp, Tracker, block_on,
+    types::{Machine, OwnStates},
 };
 
 use crate::{

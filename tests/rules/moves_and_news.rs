@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, time::Duration};
 
 use fastrand::Rng;
 use lifecycle_core::{
-    By, EdgeKind, Effect, EffectOutcome, Machine, MemoryStore, Operation, Report, States,
-    Timestamp, Tracker, block_on,
+    By, EdgeKind, Effect, EffectOutcome, MemoryStore, Operation, Report, States, Timestamp,
+    Tracker, block_on, types::Machine,
 };
 
 use crate::{

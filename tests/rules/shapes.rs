@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use lifecycle_core::{
     __private::{Row, Rules, own_machine},
-    Lifecycle, Machine, Marker, OwnStates, Schema, States,
+    Lifecycle, Schema, States,
+    types::{Machine, Marker, OwnStates},
 };
 use serde::{Deserialize, Serialize};
 

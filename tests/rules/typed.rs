@@ -1,8 +1,8 @@
 //! Typed handles. The moves that they lack are in the compile-fail tests.
 
 use lifecycle_core::{
-    Decision, ErrorKind, Finding, Lifecycle, Marker, Operation, Pause, State, States, Typed,
-    markers::*,
+    Decision, ErrorKind, Finding, Lifecycle, Operation, Pause, State, States, Typed, markers::*,
+    types::Marker,
 };
 
 use crate::support::*;

@@ -1,6 +1,6 @@
 //! Changing many operations at once.
 
-use lifecycle_core::{Batch, ErrorKind, State::*, StoreFault, block_on};
+use lifecycle_core::{ErrorKind, State::*, StoreFault, block_on, types::Batch};
 
 use crate::{
     meddler::{Calls, Fault},

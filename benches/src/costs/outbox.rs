@@ -6,7 +6,10 @@ use std::{
     time::Duration,
 };
 
-use lifecycle_core::{Timestamp, store::{Sender, Settlement, Verdict}, Entry, Lifecycle, Snapshot, Tracker};
+use lifecycle_core::{
+    Entry, Lifecycle, Snapshot, Timestamp, Tracker,
+    store::{Sender, Settlement, Verdict},
+};
 
 use super::{AnyStore, Database};
 use crate::{
@@ -92,7 +95,7 @@ impl Database<'_> {
                     let mut left = ROWS / 10;
                     while left > 0 {
                         let leased = store.lease(Announced::KIND, &sender, left).await?;
-for row in sender.advance(leased) {
+                        for row in sender.advance(leased) {
                             let sent = vec![Settlement::new(&row, Verdict::Sent)];
                             store.settle(Announced::KIND, &sender, sent).await?;
                             left -= 1;

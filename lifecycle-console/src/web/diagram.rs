@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 
 use lifecycle_core::{
     __console::{AnyJobType, Census, printable},
-    Edge, EdgeKind, StateInfo,
+    EdgeKind,
+    types::{Edge, StateInfo},
 };
 use maud::{Markup, display, html};
 

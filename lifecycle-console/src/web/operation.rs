@@ -2,7 +2,8 @@
 
 use lifecycle_core::{
     __console::{AnyEntry, AnyJobType, AnyOperation, Erased, Found, children_of},
-    Blocker, EffectRecord, EffectState, Search, Status,
+    Blocker, EffectState, Search, Status,
+    types::EffectRecord,
 };
 use maud::{Markup, display, html};
 

@@ -4,7 +4,8 @@ use std::fmt::Display;
 
 use lifecycle_core::{
     __console::{AnyJobType, AnyOperation, Found, printable, span},
-    State, StateInfo, Timestamp,
+    State, Timestamp,
+    types::StateInfo,
 };
 use maud::{Markup, Render, display, html};
 

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use lifecycle_core::{
     __console::{AnyEntry, AnyJobType, span},
-    StateInfo, Timestamp,
+    Timestamp,
+    types::StateInfo,
 };
 use maud::{Markup, display, html};
 

@@ -12,8 +12,6 @@ pub(crate) mod blob;
 mod cell;
 mod columns;
 mod commit;
-#[cfg(feature = "conformance")]
-pub mod conformance;
 mod family;
 mod forward;
 mod key_value;

@@ -1,4 +1,4 @@
-use lifecycle_core::{MovesTo, States};
+use lifecycle_core::{States, types::MovesTo};
 
 #[derive(States)]
 enum UnknownTarget {

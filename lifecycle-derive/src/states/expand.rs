@@ -35,7 +35,7 @@ fn states_impl(machine: &Machine<'_>, initial: &State<'_>) -> TokenStream {
     quote! {
         #[automatically_derived]
         impl #core::States for #ident {
-            const MACHINE: &'static #core::Machine =
+            const MACHINE: &'static #core::types::Machine =
                 &#core::__private::own_machine(#name, &[#(#rows),*])
                     .with_rules(const { &[#(#rules),*] })
                     #strict;
@@ -118,7 +118,7 @@ fn shared_impls(machine: &Machine<'_>) -> TokenStream {
     let (private, result) = (quote!(#core::__private), quote!(::core::result::Result));
     quote! {
         #[automatically_derived]
-        impl #parameters #core::OwnStates for #target #clause {}
+        impl #parameters #core::types::OwnStates for #target #clause {}
 
         #[automatically_derived]
         impl #parameters ::core::fmt::Display for #target #clause {
@@ -215,7 +215,7 @@ fn marker_impls(machine: &Machine<'_>, state: &State<'_>, faulty: bool) -> Token
         None => (quote!(()), quote!(::core::option::Option::None)),
     };
     let moves = if faulty {
-        quote!(impl<__Target> #core::MovesTo<__Target> for #this {})
+        quote!(impl<__Target> #core::types::MovesTo<__Target> for #this {})
     } else {
         let mut targets: Vec<_> =
             state.edges.iter().map(|edge| &machine.states[edge.target]).collect();
@@ -224,11 +224,11 @@ fn marker_impls(machine: &Machine<'_>, state: &State<'_>, faulty: bool) -> Token
             targets.push(state);
         }
         let targets = targets.into_iter().map(|target| marker(machine, target));
-        quote!(#(#[automatically_derived] impl #core::MovesTo<#targets> for #this {})*)
+        quote!(#(#[automatically_derived] impl #core::types::MovesTo<#targets> for #this {})*)
     };
     quote! {
         #[automatically_derived]
-        impl #core::Marker for #this {
+        impl #core::types::Marker for #this {
             type State = #ident;
             type Data = #data;
             const TAG: ::core::primitive::u8 = #tag;
@@ -247,7 +247,7 @@ fn stub(machine: &Machine<'_>) -> TokenStream {
         const _: () = {
             pub struct __Initial<S>(S);
 
-            impl<S: #core::States> #core::Marker for __Initial<S> {
+            impl<S: #core::States> #core::types::Marker for __Initial<S> {
                 type State = S;
                 type Data = ();
                 const TAG: u8 = 0;
@@ -255,7 +255,7 @@ fn stub(machine: &Machine<'_>) -> TokenStream {
             }
 
             impl #parameters #core::States for #ident #arguments #clause {
-                const MACHINE: &'static #core::Machine = &#core::__private::own_machine("", &[]);
+                const MACHINE: &'static #core::types::Machine = &#core::__private::own_machine("", &[]);
                 type Initial = __Initial<Self>;
                 fn index(&self) -> usize { 0 }
                 fn from_index(_: usize) -> ::core::option::Option<Self> { ::core::unreachable!() }

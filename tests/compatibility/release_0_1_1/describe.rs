@@ -3,7 +3,7 @@
 
 use std::fmt::Write;
 
-use lifecycle_core::{Action, Answer, Effect, Entry, Error, Lifecycle, Operation, States};
+use lifecycle_core::{Action, Effect, Entry, Error, Lifecycle, Operation, States, types::Answer};
 use serde::Serialize;
 use serde_json::Value;
 

@@ -41,7 +41,7 @@ use core::pin::Pin;
 pub use failure::Failure;
 
 use self::{crowd::Crowd, sandbox::Sandbox};
-use super::{FullStore, Outbox, Query, Store};
+use crate::store::{FullStore, Outbox, Query, Store};
 
 /// One contender in a race, for the caller of [`check_races`] to start.
 pub type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
