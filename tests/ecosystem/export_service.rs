@@ -198,8 +198,10 @@ fn the_sweeper_notices_a_job_that_went_silent() {
     block_on(exports.insert(export.begin("fresh", "api").unwrap())).unwrap();
 
     let service = Service::start(&file);
-    let moved = service.notification();
-    assert_eq!((&moved["id"], &moved["entry"]["state"]), (&json!("silent"), &json!("unknown")));
+    // Each creation is announced too.
+    let moves = [(); 3].map(|()| service.notification());
+    let silent = moves.iter().filter(|it| it["id"] == "silent").map(|it| &it["entry"]["state"]);
+    assert_eq!(silent.collect::<Vec<_>>(), ["running", "unknown"]);
     assert_eq!(service.client.show("fresh")["status"]["state"], "accepted");
     assert_eq!(outcome(service.client, "silent orders", "completed/success"), "applied");
 }

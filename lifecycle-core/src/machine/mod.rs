@@ -7,6 +7,7 @@ mod named;
 mod rules;
 mod states;
 pub(crate) mod text;
+pub(crate) mod views;
 
 pub use describe::{Edge, EdgeKind, StateInfo};
 pub use marker::{Marker, MovesTo};

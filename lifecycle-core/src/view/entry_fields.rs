@@ -7,9 +7,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::{
     Action, Cause, CheckpointId, EffectState, Overdue, PauseId, PauseReason, Resolution,
     ResumedFrom, States, Timestamp,
-    base::{named::Coded, schema::view_of_states},
+    base::named::Coded,
     engine::history::{Detail, EntryData, Substate},
     machine::NamedState,
+    machine::views::view_of_states,
     operation::untyped::EntryView,
     rules::standard::{AWAITS_CALLBACK, PERMANENT},
     view::micros,

@@ -7,8 +7,9 @@ use super::{Timings, sentence};
 use crate::{
     Action, CancelRequest, Cause, Children, EffectState, Lifecycle, Operation, Overdue,
     PendingPause, Progress, State, States, Timestamp,
-    base::{named::named_enum, schema::view_of_states},
+    base::named::named_enum,
     machine::NamedState,
+    machine::views::view_of_states,
     operation::untyped::{RuleSet, Untyped},
     rules::standard::StandardView,
 };

@@ -7,10 +7,8 @@ use alloc::{
 };
 
 use crate::{
-    Error, ErrorKind, Overdue, State, States, Timestamp,
-    base::{named::named_enum, schema::view_of_states},
-    machine::NamedState,
-    rules::standard::Obstacle,
+    Error, ErrorKind, Overdue, State, States, Timestamp, base::named::named_enum,
+    machine::NamedState, machine::views::view_of_states, rules::standard::Obstacle,
 };
 
 pub(crate) const MAX_LISTED: usize = 100;

@@ -18,7 +18,7 @@ pub use concern::{
 pub use crate::rules::standard::Obstacle;
 use crate::{
     Cause, State, States, Timestamp,
-    base::schema::view_of_states,
+    machine::views::view_of_states,
     machine::{NamedState, Tag},
 };
 
