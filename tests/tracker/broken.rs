@@ -16,7 +16,7 @@ use lifecycle_core::{
     conformance::{self, Failure},
     store::{
         Commit, Committed, Condition, FullStore, Leased, Loaded, Order, Pending, Plan, Projection,
-        Sender, Settlement, Store, StoreFuture,
+        Sender, Settlement, StoreFuture,
     },
 };
 

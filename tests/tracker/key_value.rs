@@ -275,3 +275,23 @@ fn a_job_with_an_outbox_is_refused_and_not_written_unannounced() {
     assert!(refused.to_string().contains("keeps no outbox"), "{refused}");
     assert_eq!(refusal(block_on(exports.get("a"))), ErrorKind::NotFound);
 }
+
+/// Release 0.1.1 wrote the fixture, and kept values of any size whole.
+#[test]
+fn a_cell_with_large_values_and_no_blobs_opens_and_carries_on() {
+    let store = KeyValueStore::new(Cells::new(Compare::Bytes));
+    store.database().put("a", include_bytes!("../fixtures/0.1.1/large-cell.bin"));
+    let host = || Tracker::<Large, _>::new(&store);
+    let assert_holds = async |checkpoint: &str| {
+        let read = host().get("a").await.unwrap();
+        assert!(read.job().unwrap().0 == "j".repeat(33_000));
+        assert!(read.last_checkpoint().unwrap() == Some(checkpoint.repeat(1000)));
+    };
+    block_on(async {
+        assert_holds("a").await;
+        host().update("a", |op| op.link("tenant", "acme", "api")).await.unwrap();
+        assert_holds("a").await;
+        host().update("a", |op| op.checkpoint(&"b".repeat(1000), "worker-1")).await.unwrap();
+        assert_holds("b").await;
+    });
+}
