@@ -10,7 +10,7 @@ use std::{
 
 use lifecycle_core::{
     Tracker,
-    store::{Commit, Committed, FullStore, Loaded, Store, StoreFuture},
+    store::{FullStore, StoreFuture},
 };
 use tokio::time::sleep;
 
