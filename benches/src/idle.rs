@@ -48,7 +48,7 @@ async fn waiting(store: AnyStore, parents: usize, messages: usize) -> Result<Reg
             .await
             .map(drop)
     };
-    stream::iter(&parents).map(|id| add_child(id)).buffer_unordered(8).try_collect::<()>().await?;
+    stream::iter(&parents).map(add_child).buffer_unordered(8).try_collect::<()>().await?;
 
     // Each has a message that fails, and another behind it.
     let senders = ids("announced", messages / 2);

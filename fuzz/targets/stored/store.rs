@@ -11,9 +11,7 @@ use std::{
 
 use lifecycle_core::{
     Digest, Lifecycle, Timestamp,
-    store::{
-        Child, Commit, Committed, Condition, FullStore, Loaded, Plan, Standing, Store, StoreFuture,
-    },
+    store::{Child, Commit, Committed, Condition, FullStore, Loaded, Plan, Standing, StoreFuture},
 };
 use lifecycle_fuzz::jobs::{Export, Order};
 
