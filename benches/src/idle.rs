@@ -89,7 +89,7 @@ fn an_idle_pass(database: &Database<'_>) -> Result<Row> {
         })
     };
     let [full, empty] = medians(11, [&mut || time(&full), &mut || time(&empty)])?;
-    let work = "an idle pass, with 20,000 parents waiting and 50,000 messages backing off";
+    let work = "an idle pass, with much waiting";
     Ok(Row::new(work, Unit::Nanos, full, ("with none", empty), Target::AtMost(2.0)))
 }
 
