@@ -130,6 +130,7 @@ pub mod types {
     pub use crate::rules::family::Children;
     pub use crate::rules::standard::{
         Answer, CancelRequest, CheckpointId, CheckpointInfo, PendingPause, Question, ResumedFrom,
+        Step, StepSort,
     };
     #[cfg(feature = "tracker")]
     pub use crate::tracker::{

@@ -7,6 +7,7 @@ mod outages;
 mod rig;
 #[cfg(unix)]
 mod run_jobs;
+mod steps;
 mod stopping;
 mod time;
 #[path = "../support/wrapper.rs"]

@@ -137,6 +137,10 @@ pub enum ErrorKind {
     /// A callback has answered the request that an effect made, so another attempt would wait for
     /// an answer that it never asked for.
     AlreadyAnswered,
+    /// A step has to wait, as for a person or a time. Pass it on: the function runs again afterwards.
+    Suspended,
+    /// The name is already that of another sort of step.
+    StepChanged,
 }
 
 /// What went wrong in a store.

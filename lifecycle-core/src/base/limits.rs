@@ -12,7 +12,7 @@ use crate::base::{
 
 /// The longest operation id, event id, trace id, source or reference value.
 pub const MAX_ID: usize = 512;
-/// The longest actor, owner, effect name or reference name.
+/// The longest actor, owner, or name of an effect, a step or a reference.
 pub const MAX_NAME: usize = 256;
 /// The longest note, reason or prompt. A longer one is cut, so that it cannot stop a move. A longer
 /// annotation, or reason for an amendment, is refused.
@@ -27,6 +27,8 @@ pub const MAX_DEPTH: usize = 100;
 pub const MAX_REFERENCES: usize = 256;
 /// The most effects in one operation's ledger.
 pub const MAX_EFFECTS: usize = 4096;
+/// The most named steps in one operation.
+pub const MAX_STEPS: usize = 16_384;
 /// The most questions in one pause, and how many answers to questions an operation remembers.
 pub const MAX_QUESTIONS: usize = 64;
 /// The furthest that one report may raise the attempt.

@@ -32,7 +32,7 @@ named_enum! {
         Fail = 11 "fail",
         /// The next attempt was opened, keeping the checkpoint.
         Retry = 12 "retry",
-        /// The next attempt was opened, dropping the checkpoint.
+        /// The next attempt was opened, dropping the checkpoint, the steps and the answers.
         Restart = 13 "restart",
         /// The operation was turned away at intake.
         Reject = 14 "reject",
@@ -103,6 +103,10 @@ named_enum! {
         EndJoin = 46 "end_join",
         /// A failed or canceled operation was given another go, with fresh retries.
         Rerun = 47 "rerun",
+        /// A named step got its result.
+        Step = 48 "step",
+        /// A step queued the work for a later time, with no retry spent. A guard sees it as `Release`.
+        Sleep = 49 "sleep",
     }
 }
 
@@ -110,7 +114,8 @@ impl Action {
     /// Whether its entry shows that the worker is alive, even though the state stays.
     #[inline]
     pub(crate) fn shows_life(self) -> bool {
-        matches!(self, Self::Checkpoint | Self::Spend | Self::BeginEffect | Self::FinishEffect)
+        use Action::{BeginEffect, Checkpoint, FinishEffect, Spend, Step};
+        matches!(self, Checkpoint | Spend | Step | BeginEffect | FinishEffect)
     }
 
     /// Whether only the one who is doing the work would give this command.

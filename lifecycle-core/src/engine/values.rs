@@ -61,6 +61,11 @@ impl Slot {
         Self(512 + index as u64)
     }
 
+    /// The step at this place among those that were reached.
+    pub fn step(index: usize) -> Self {
+        Self(16_384 + index as u64)
+    }
+
     /// Which run of `length` effects it is in; `None` if it is no effect's.
     #[cfg(feature = "tracker")]
     pub fn run_of_effects(self, length: u64) -> Option<u64> {

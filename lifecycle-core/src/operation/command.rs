@@ -78,7 +78,7 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
 
     /// Replaces the job of an open operation, as when a customer changes an order's address. The
     /// history says that it was revised, and does not keep the old job. Earlier answers,
-    /// approvals and the checkpoint were about the old job, so they are forgotten, unless the revision comes through
+    /// approvals, steps and the checkpoint were about the old job, so they are forgotten, unless the revision comes through
     /// the worker's own claim.
     ///
     /// # Errors

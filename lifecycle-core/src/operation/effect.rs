@@ -194,12 +194,7 @@ impl<R: Serialize + DeserializeOwned, S: States> Effect<R, S> {
 
     /// It cannot fail: an effect has happened whether or not its result can be kept.
     pub(crate) fn encode_success<J: Lifecycle>(&self, result: &R) -> EffectAnswer {
-        let encoded = self.schema_in::<J>().encode(result);
-        // Stored bytes name their codec, so JSON can keep what postcard cannot carry.
-        #[cfg(feature = "json")]
-        let encoded = encoded.or_else(|error| {
-            self.schema_in::<J>().codec(crate::Codec::Json).encode(result).map_err(|_| error)
-        });
+        let encoded = self.schema_in::<J>().encode_in_any_codec(result);
         let encoded = encoded.unwrap_or_else(|error| lost_result(&error));
         let data = self.as_data.and_then(|encode| encode(result).ok().flatten());
         EffectAnswer {

@@ -13,6 +13,7 @@ mod own;
 mod read;
 mod report;
 mod serialized;
+mod step;
 mod typed;
 pub(crate) mod untyped;
 mod verbs;

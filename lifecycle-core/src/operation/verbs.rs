@@ -145,7 +145,8 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         self.command(Action::Release, &by.into(), |op, by| op.release(by))
     }
 
-    /// Like [`retry`](Self::retry), but drops the checkpoint. Effects and spend are kept.
+    /// Like [`retry`](Self::retry), but forgets the checkpoint, the steps and the answers, so that
+    /// people are asked again. Effects and spend are kept.
     pub fn restart<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
         self.command(Action::Restart, &by.into(), |op, by| op.retry(Action::Restart, None, by))
     }

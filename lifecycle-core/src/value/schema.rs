@@ -212,3 +212,14 @@ fn newer(stored: u16, known: u16) -> Error {
         "it was stored as version {stored}, which is newer than this program's {known}; upgrade"
     )
 }
+
+impl<T: Serialize + DeserializeOwned> Schema<T> {
+    /// Stored bytes name their codec, so JSON can keep what postcard cannot carry.
+    pub(crate) fn encode_in_any_codec(self, value: &T) -> Result<Vec<u8>, Error> {
+        let encoded = self.encode(value);
+        #[cfg(feature = "json")]
+        let encoded =
+            encoded.or_else(|error| self.codec(Codec::Json).encode(value).map_err(|_| error));
+        encoded
+    }
+}

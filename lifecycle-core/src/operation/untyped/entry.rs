@@ -132,7 +132,8 @@ impl<'a> EntryView<'a> {
     }
 
     pub fn delay(self) -> Option<Duration> {
-        let retries = (self.action.counts_as_retry() || self.action == Action::Release)
+        let retries = (self.action.counts_as_retry()
+            || matches!(self.action, Action::Release | Action::Sleep))
             && self.is_in(State::Queued);
         self.detail.number.filter(|_| retries).map(Duration::from_micros)
     }

@@ -10,6 +10,7 @@ use super::{
     question::QuestionAnswer,
     reopening::{Reopening, ShelvedPause},
     retry::Setbacks,
+    step::StepIndex,
     unknown::Assignment,
 };
 use crate::{
@@ -41,6 +42,9 @@ pub(crate) struct StandardData {
     pub(super) ledger: Ledger,
     /// When each unsettled effect was last begun, if that was not its first run.
     pub(super) repeats: Vec<(String, Timestamp)>,
+    pub(super) steps: StepIndex,
+    /// The step whose sleep this attempt was queued for, until work begins.
+    pub(super) asleep_at: Option<String>,
     pub(super) budget: Option<u64>,
     pub(super) spent: Option<u64>,
     pub(super) assignment: Option<Assignment>,
@@ -87,6 +91,8 @@ macro_rules! sections {
             pub fn put_sections(&self, out: &mut Vec<u8>) {
                 $(put_section(out, $tag, sections!(@put $form self.$field));)+
                 self.put_extensions(out);
+                put_section(out, ASLEEP_AT, self.asleep_at.as_ref());
+                put_section(out, STEPS, self.steps.count().as_ref());
             }
 
             /// Reads the sections that end a head.
@@ -98,8 +104,12 @@ macro_rules! sections {
                     $($field: sections!(@take $form input.section($tag)?),)+
                     displaced_answer: values.note(Slot::HUMAN_ANSWER),
                     repeats: Vec::new(),
+                    steps: StepIndex::EMPTY,
+                    asleep_at: None,
                 });
                 data.take_extensions(&mut input)?;
+                data.asleep_at = input.section(ASLEEP_AT)?;
+                data.steps = StepIndex::of(input.section(STEPS)?.unwrap_or(0), values)?;
                 input.finish()?;
                 Ok(Some(data))
             }
@@ -160,6 +170,10 @@ const QUESTIONS: u8 = 97;
 const KEY_SERIALS: u8 = 98;
 const REPEATS: u8 = 99;
 
+// These two follow every other section. The steps themselves are among the values.
+const ASLEEP_AT: u8 = 126;
+const STEPS: u8 = 127;
+
 impl StandardData {
     fn put_extensions(&self, out: &mut Vec<u8>) {
         if let Some(PendingPause { callback, questions, .. }) = &self.pause {
@@ -191,6 +205,8 @@ impl StandardData {
         resumed_from: None,
         ledger: Ledger::EMPTY,
         repeats: Vec::new(),
+        steps: StepIndex::EMPTY,
+        asleep_at: None,
         budget: None,
         spent: None,
         assignment: None,

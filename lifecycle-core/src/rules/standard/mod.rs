@@ -30,6 +30,7 @@ mod retry;
 mod revise;
 mod skew;
 pub(crate) mod state;
+mod step;
 mod substate;
 mod sweep;
 mod transit;
@@ -60,6 +61,9 @@ pub use pause::{Pause, PauseId, PauseReason, PendingPause};
 pub use progress::Progress;
 pub use question::Question;
 pub(crate) use report::WorkNews;
+#[cfg(feature = "tracker")]
+pub(crate) use step::step_changed;
+pub use step::{Step, StepSort};
 pub(crate) use substate::{check_substate, standard_state};
 pub use unknown::Finding;
 pub(crate) use view::{StandardEditor, StandardView};

@@ -25,20 +25,28 @@ impl StandardEditor<'_> {
     /// about and begun afresh.
     fn forget_old_job(&mut self) {
         let Some(data) = self.data else { return };
-        (data.checkpoint, data.resumable) = (None, None);
         let has_failed_effect =
             data.ledger.effects().iter().any(|it| it.state() == EffectState::Failed);
         data.revised_in = has_failed_effect.then_some(self.engine.summary().last_entry());
-        (data.answer, data.displaced_answer, data.question_answers) = (None, None, Window::EMPTY);
+        data.question_answers = Window::EMPTY;
         self.withdraw_approvals(|_| true);
-        for slot in [
-            Slot::CHECKPOINT,
-            Slot::EDITS,
-            Slot::QUESTION_EDITS,
-            Slot::HUMAN_ANSWER,
-            Slot::LAST_QUESTION,
-        ] {
+        self.forget_progress();
+    }
+
+    /// Forgets the checkpoint, the steps and the answers, so that the work begins at its start. What
+    /// has been said at a pause that is still pending stays.
+    pub(super) fn forget_progress(&mut self) {
+        let Some(data) = self.data else { return };
+        (data.checkpoint, data.resumable) = (None, None);
+        (data.answer, data.displaced_answer, data.approvals) = (None, None, Window::EMPTY);
+        let pending = data.pause.as_ref().map(|pause| pause.id);
+        data.question_answers.remove_all(|it| Some(it.answer.pause()) != pending);
+        if data.question_answers.is_empty() {
+            self.engine.values_mut().clear(Slot::QUESTION_EDITS);
+        }
+        for slot in [Slot::CHECKPOINT, Slot::EDITS, Slot::HUMAN_ANSWER, Slot::LAST_QUESTION] {
             self.engine.values_mut().clear(slot);
         }
+        self.forget_steps(|_| true);
     }
 }

@@ -93,6 +93,7 @@ impl StandardEditor<'_> {
         data.ledger.follow_move(runs.then_some(engine.summary().stay()), origin.now);
         engine.values_mut().clear(Slot::REMINDER);
         self.follow_move_with_callback(origin.now);
+        self.follow_move_with_sleep(change.attempt != attempt);
         Ok(())
     }
 

@@ -82,9 +82,8 @@ impl StandardEditor<'_> {
         }
         let delay = delay.unwrap_or_else(|| self.view().next_delay());
         self.open_attempt(action, delay, None, origin)?;
-        if let Some(data) = self.data.as_mut().filter(|_| action == Action::Restart) {
-            (data.checkpoint, data.resumable) = (None, None);
-            self.engine.values_mut().clear(Slot::CHECKPOINT);
+        if action == Action::Restart {
+            self.forget_progress();
         }
         Ok(APPLIED)
     }

@@ -13,8 +13,8 @@ use super::{
     stop::{Why, is_incurable},
 };
 use crate::{
-    By, Claim, Error, ErrorKind, Failure, Join, Pause, Snapshot, Standard, State, Tracker,
-    operation::encode, store::Store,
+    Action, By, Claim, Error, ErrorKind, Failure, Join, Pause, Snapshot, Standard, State,
+    Timestamp, Tracker, operation::encode, store::Store,
 };
 
 /// How a segment is to end.
@@ -23,6 +23,10 @@ pub(super) enum Ending {
     Complete(Vec<u8>),
     Pause(Pause),
     Join(Join),
+    Sleep {
+        until: Timestamp,
+        step: String,
+    },
     /// The retry waits for `delay`, or else for the job's backoff.
     Fail {
         failure: Failure<Vec<u8>>,
@@ -37,7 +41,14 @@ pub(super) enum Ending {
 
 impl Ending {
     pub fn of<J: Standard>(result: Result<J::Output, Stop<J>>, signals: &Signals) -> Self {
-        match result.map_err(|stop| stop.0) {
+        let result = result.map_err(|stop| stop.0);
+        // Whatever the function made of a step's wait, it has not got past that step.
+        if let Some(suspension) = signals.take_suspensions().into_ending()
+            && !matches!(result, Err(Why::Incurable(_)))
+        {
+            return suspension;
+        }
+        match result {
             Ok(output) => encode(&J::OUTPUT, &output, "output")
                 .map_or_else(|error| Self::refused(&error), Self::Complete),
             Err(Why::Error(reason)) => Self::interrupted(signals).unwrap_or_else(|| {
@@ -199,6 +210,9 @@ impl Ending {
                     op.fail_encoded(&failure.clone().permanent(), by)?;
                 }
                 Ok(())
+            }
+            Self::Sleep { until, step } => {
+                op.command(Action::Release, by, |op, by| op.sleep(step, *until, by)).map(drop)
             }
             Self::Join(join) => op.join(*join, by).map(drop),
             // A parent must stay open until its children have stopped. A release after a cancel

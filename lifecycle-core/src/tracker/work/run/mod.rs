@@ -4,8 +4,10 @@ mod claiming;
 mod ending;
 mod reply;
 mod signals;
+mod step;
 mod stop;
 mod supervise;
+mod suspend;
 mod work;
 
 use alloc::sync::Arc;

@@ -5,9 +5,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use event_listener::Event;
 
-use super::{is_loss_of_claim, stop::is_incurable};
+use super::{
+    is_loss_of_claim,
+    stop::is_incurable,
+    suspend::{Suspensions, Wait},
+};
 use crate::{
-    Error, ErrorKind, Snapshot, Standard, base::error::error, tracker::work::outage::is_outage,
+    Error, ErrorKind, Snapshot, Standard, StepSort, base::error::error,
+    tracker::work::outage::is_outage,
 };
 
 /// Why the function is to be dropped, as soon as no effect is under way.
@@ -44,6 +49,10 @@ struct News {
     was_declined: bool,
     /// The last error that the function was given and no retry can cure.
     incurable: Option<Error>,
+    /// Kept here for the same reason as the excuse.
+    suspensions: Suspensions,
+    /// How many effects' own functions are being polled.
+    acting: usize,
 }
 
 /// Marks an effect as under way. The supervisor does not drop the function while one exists.
@@ -135,9 +144,43 @@ impl Signals {
         if let Some(request) = news.request_to_stop().filter(|_| !cleans_up) {
             return Err(request);
         }
+        // Not even a clean-up: the function has taken a wait for a failure.
+        if let Some(suspension) = news.suspensions.refusal() {
+            return Err(suspension);
+        }
         news.have_effects_overlapped |= news.effects_out > 0;
         news.effects_out += 1;
         Ok(EffectOut(self))
+    }
+
+    pub async fn no_effect_out(&self) {
+        self.until(|news| (news.effects_out == 0).then_some(())).await;
+    }
+
+    /// Polls an effect's own function, inside which no step can wait for that effect.
+    pub fn acting<T>(&self, poll: impl FnOnce() -> T) -> T {
+        self.news().acting += 1;
+        let polled = poll();
+        self.news().acting -= 1;
+        polled
+    }
+
+    pub fn is_acting(&self) -> bool {
+        self.news().acting > 0
+    }
+
+    /// Why a step may not begin its work, if it may not.
+    pub fn refusal_of_step(&self) -> Option<Error> {
+        let news = self.news();
+        news.request_to_stop().or_else(|| news.suspensions.refusal())
+    }
+
+    pub(super) fn suspend(&self, name: &str, sort: StepSort, wait: Wait) -> Error {
+        self.news().suspensions.add(name, sort, wait)
+    }
+
+    pub(super) fn take_suspensions(&self) -> Suspensions {
+        core::mem::take(&mut self.news().suspensions)
     }
 
     pub fn have_effects_overlapped(&self) -> bool {

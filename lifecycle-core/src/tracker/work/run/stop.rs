@@ -115,7 +115,8 @@ impl<J: Standard> fmt::Debug for Stop<J> {
 /// Whether the next attempt would meet the same error.
 pub(super) fn is_incurable(error: &Error) -> bool {
     use ErrorKind::{
-        AlreadyAnswered, EffectChanged, EffectDeclined, Limit, NotApproved, OverBudget, Unencodable,
+        AlreadyAnswered, EffectChanged, EffectDeclined, Limit, NotApproved, OverBudget,
+        StepChanged, Unencodable,
     };
     matches!(
         error.kind(),
@@ -125,6 +126,7 @@ pub(super) fn is_incurable(error: &Error) -> bool {
             | NotApproved
             | OverBudget
             | Limit
+            | StepChanged
             | Unencodable
     )
 }

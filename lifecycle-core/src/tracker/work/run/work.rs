@@ -1,7 +1,8 @@
 //! What a worker's function is given.
 
 use alloc::sync::Arc;
-use core::fmt;
+use core::{fmt, future::poll_fn, pin::pin};
+use std::sync::Mutex;
 
 use futures_lite::future::yield_now;
 use serde::{Serialize, de::DeserializeOwned};
@@ -17,11 +18,13 @@ use crate::{
 /// Pass its errors on with `?`. A cancel request then cancels the operation, and a shutdown or a
 /// failure of the store releases it. None of those spends a retry.
 pub struct Work<'t, J: Standard, S> {
-    tracker: &'t Tracker<J, S>,
+    pub(super) tracker: &'t Tracker<J, S>,
     claim: Claim<J>,
     operation: Snapshot<J>,
     job: J,
-    signals: Arc<Signals>,
+    pub(super) signals: Arc<Signals>,
+    /// The operation as its last step in this run left it.
+    pub(super) after_steps: Mutex<Option<Snapshot<J>>>,
 }
 
 impl<'t, J: Standard, S: Store> Work<'t, J, S> {
@@ -32,7 +35,7 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
         job: J,
         signals: Arc<Signals>,
     ) -> Self {
-        Self { tracker, claim, operation, job, signals }
+        Self { tracker, claim, operation, job, signals, after_steps: Mutex::new(None) }
     }
 
     /// The job.
@@ -129,7 +132,11 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
         let mut was_called = false;
         let act = |key| {
             was_called = true;
-            act(key)
+            let (acted, signals) = (act(key), &self.signals);
+            async move {
+                let mut acted = pin!(acted);
+                poll_fn(|context| signals.acting(|| acted.as_mut().poll(context))).await
+            }
         };
         let (runner, by) = (Runner::Work(&self.claim, &self.signals), self.claim.actor().into());
         let result = match Digest::of(arguments) {
