@@ -17,6 +17,7 @@ mod stalls;
 mod stepping;
 mod transactions;
 mod trees;
+mod undos;
 mod watches;
 #[path = "../support/wrapper.rs"]
 mod wrapper;

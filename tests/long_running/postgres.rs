@@ -45,6 +45,7 @@ fn every_scenario_passes() {
         effects::ledger::SCENARIOS,
         effects::one_call::SCENARIOS,
         effects::overlap::SCENARIOS,
+        effects::undos::SCENARIOS,
         progress::SCENARIOS,
         sweep_cost::SCENARIOS,
         unknown::SCENARIOS,

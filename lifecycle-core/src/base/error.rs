@@ -141,6 +141,8 @@ pub enum ErrorKind {
     Suspended,
     /// The name is already that of another sort of step.
     StepChanged,
+    /// An effect has still to be [undone](crate::Effect::needs_undo), so the operation stays ended.
+    UndoOwed,
 }
 
 /// What went wrong in a store.

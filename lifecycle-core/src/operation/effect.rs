@@ -11,7 +11,7 @@ use crate::{
     base::error::error,
     machine::{StateSet, Tag},
     rules::{
-        effects::{Terms, check_result, lost_result},
+        effects::{Terms, check_result, lost_result, undo_name},
         own::Sequel,
     },
 };
@@ -56,6 +56,9 @@ impl<R> Effect<R> {
         let terms = Terms {
             needs_approval: false,
             cleans_up: false,
+            needs_undo: false,
+            is_point_of_no_return: false,
+            is_undo: false,
             repeatable_for: None,
             during: StateSet::EMPTY,
             then: None,
@@ -71,7 +74,51 @@ impl<R> Effect<R> {
         self
     }
 
-    /// Marks it as undoing or tidying up, so that it may run after a cancel request or an ending.
+    /// Says that its success must be undone if the operation is canceled or fails for good. Give a
+    /// registry the function that does it, with `undo`.
+    ///
+    /// Until then the undo is [owed](crate::Status::undos_owed), and the operation can be neither
+    /// reopened nor purged.
+    ///
+    /// ```
+    /// use lifecycle_core::{Effect, EffectOutcome, Lifecycle};
+    /// # #[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+    /// # #[lifecycle(kind = "booking")]
+    /// # struct Booking;
+    ///
+    /// const CHARGE: Effect<String> = Effect::new("charge").needs_undo();
+    ///
+    /// let mut op = Booking.accept("booking-7", "api")?.start("worker-1")?.erase();
+    /// let _key = op.begin_effect(&CHARGE, &2500, "worker-1")?;
+    /// op.finish_effect(&CHARGE, &EffectOutcome::Succeeded("ch_1".into()), "worker-1")?;
+    /// op.cancel("customer")?;
+    /// assert_eq!(op.status(op.changed_at()).undos_owed(), ["charge"]);
+    /// # Ok::<(), lifecycle_core::Error>(())
+    /// ```
+    pub const fn needs_undo(mut self) -> Self {
+        self.terms.needs_undo = true;
+        self
+    }
+
+    /// Says that once it has succeeded, the effects before it stand however the operation ends. A
+    /// cancel that comes just too late to stop a shipment then refunds nothing.
+    pub const fn point_of_no_return(mut self) -> Self {
+        self.terms.is_point_of_no_return = true;
+        self
+    }
+
+    /// The effect that [undoes](Self::needs_undo) this one, to probe it, reconcile it or run it by
+    /// hand. Its name is `undo:` and this one's.
+    ///
+    /// It goes to the same system, so it has this one's [`takes_up_to`](Self::takes_up_to) and
+    /// [`repeatable_for`](Self::repeatable_for). It can begin only while it is the next that is owed.
+    pub fn undo(&self) -> Effect<()> {
+        let mut undo = Effect::named(undo_name(&self.name)).takes_up_to(self.terms.takes_up_to);
+        (undo.terms.is_undo, undo.terms.repeatable_for) = (true, self.terms.repeatable_for);
+        undo
+    }
+
+    /// Marks it as tidying up, so that it may run after a cancel request or an ending.
     pub const fn clean_up(mut self) -> Self {
         self.terms.cleans_up = true;
         self

@@ -29,7 +29,8 @@ use crate::{
 /// The status message has the [sentence](crate::Status::sentence), then any pause's prompt, ending's
 /// reason or progress message, and each open question's prompt. The output is the one artifact.
 /// `contextId` is the operation's conversation, or else its id. `metadata.lifecycle` has the exact
-/// `state` and `attempt`, and any `cause`, `pause`, `digest`, `questions`, `progress` and `not_before`.
+/// `state` and `attempt`, and any `cause`, `pause`, `digest`, `questions`, `progress`, `not_before`,
+/// `undos_owed` and `effects_undone`.
 ///
 /// A2A never restarts a task that has ended, so a client stops watching at a failure even if an
 /// operator retries it later. The library's own retries never show as a failure.
@@ -116,6 +117,13 @@ fn metadata(status: &Status, pause: Option<&PendingPause>) -> Value {
     }
     if let Some(pause) = pause.filter(|pause| !pause.questions().is_empty()) {
         metadata["questions"] = pause.questions().iter().map(question_metadata).collect();
+    }
+    for (field, names) in
+        [("undos_owed", status.undos_owed()), ("effects_undone", status.effects_undone())]
+    {
+        if !names.is_empty() {
+            metadata[field] = json!(names);
+        }
     }
     if let Some(cause) = status.cause() {
         metadata["cause"] = json!(cause);

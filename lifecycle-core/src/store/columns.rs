@@ -59,7 +59,7 @@ impl Projection {
         self.ended
     }
 
-    /// Whether an effect was begun and has neither succeeded nor failed.
+    /// Whether an effect was begun and has neither succeeded nor failed, or has still to be undone.
     pub fn has_unsettled_effects(&self) -> bool {
         self.unsettled_effects
     }

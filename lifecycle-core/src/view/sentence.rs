@@ -42,6 +42,8 @@ pub(super) fn compose<S>(status: &Status<S>, op: &Untyped) -> String {
         (status.effects_in_doubt(), "may or may not have happened", "may or may not have happened"),
         (status.effects_declined(), "was declined", "were declined"),
         (status.effects_revoked(), "was taken back", "were taken back"),
+        (status.effects_undone(), "was undone", "were undone"),
+        (status.undos_owed(), "has still to be undone", "have still to be undone"),
     ] {
         match effects.len() {
             0 => {}

@@ -161,6 +161,10 @@ view_of_states! {
         effects_revoked: Vec<String>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         effects_succeeded: Vec<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        undos_owed: Vec<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        effects_undone: Vec<String>,
     }
 }
 
@@ -212,6 +216,12 @@ impl<S> Status<S> {
             effects_declined: effects(EffectState::Declined),
             effects_revoked: effects(EffectState::Revoked),
             effects_succeeded: op.effects_left_standing().map(|it| it.name().into()).collect(),
+            undos_owed: standard
+                .iter()
+                .flat_map(|it| it.undos_owed())
+                .map(|it| it.name().into())
+                .collect(),
+            effects_undone: effects(EffectState::Undone),
             children: op.children().copied(),
             timeout_to: timeout_to.map(named),
             timeout_at,
@@ -298,6 +308,17 @@ impl<S> Status<S> {
     /// If it has failed or was canceled, the names of the effects that had succeeded by then.
     pub fn effects_succeeded(&self) -> &[String] {
         &self.effects_succeeded
+    }
+
+    /// The names of the effects that have still to be [undone](crate::Effect::needs_undo), the next
+    /// first.
+    pub fn undos_owed(&self) -> &[String] {
+        &self.undos_owed
+    }
+
+    /// The names of the effects that were undone, and have not run since.
+    pub fn effects_undone(&self) -> &[String] {
+        &self.effects_undone
     }
 
     /// When it can be claimed, while it is waiting for a retry.

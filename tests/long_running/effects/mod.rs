@@ -6,6 +6,7 @@ pub mod new_keys;
 pub mod one_call;
 pub mod overlap;
 pub mod recurring_ids;
+pub mod undos;
 
 use std::time::Duration;
 

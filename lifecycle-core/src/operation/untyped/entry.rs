@@ -123,6 +123,13 @@ impl<'a> EntryView<'a> {
         self.code_of(&[Action::FinishEffect, Action::ReconcileEffect, Action::RevokeEffect])
     }
 
+    /// Whether it is an undo's intent or answer.
+    #[cfg(feature = "tracing")]
+    pub fn is_of_undo(self) -> bool {
+        matches!(self.action, Action::BeginEffect | Action::FinishEffect | Action::ReconcileEffect)
+            && self.text().and_then(crate::rules::effects::undone_by).is_some()
+    }
+
     pub fn overdue(self) -> Option<Overdue> {
         self.code_of(&[Action::Flag])
     }

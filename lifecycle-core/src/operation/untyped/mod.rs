@@ -28,7 +28,7 @@ pub(crate) use entry::EntryView;
 pub(crate) use outcomes::OutcomeCounts;
 
 use crate::{
-    Action, By, Cause, Children, EffectRecord, EffectState, Error, State, Timestamp,
+    Action, By, Cause, Children, EffectRecord, Error, State, Timestamp,
     engine::{Engine, Origin},
     machine::{Tag, descriptor::Descriptor},
     rules::{
@@ -215,7 +215,7 @@ impl Untyped {
     /// The effects that are in doubt at `now`.
     pub fn effects_in_doubt(&self, now: Timestamp) -> Vec<&EffectRecord> {
         match self.rules() {
-            RuleSet::Standard(standard) => standard.ledger().in_doubt().collect(),
+            RuleSet::Standard(standard) => standard.effects_in_doubt(now).collect(),
             RuleSet::Own(own) => own.in_doubt(now).into_iter().collect(),
         }
     }
@@ -223,8 +223,15 @@ impl Untyped {
     /// The effects that succeeded, if the operation has nevertheless ended badly.
     pub fn effects_left_standing(&self) -> impl Iterator<Item = &EffectRecord> {
         let has_ended_badly = self.engine.machine().is_bad_ending(self.engine.state());
-        let effects = self.ledger().effects().iter();
-        effects.filter(move |it| has_ended_badly && it.state() == EffectState::Succeeded)
+        let is_undo = |name: &str| self.standard().is_some_and(|it| it.is_undo(name));
+        self.ledger().successes().filter(move |it| has_ended_badly && !is_undo(it.name()))
+    }
+
+    /// Whether an effect is under way or in doubt, or has still to be undone after a bad ending.
+    #[cfg(feature = "tracker")]
+    pub fn has_unsettled_effects(&self) -> bool {
+        self.ledger().unsettled().is_some()
+            || self.standard().is_some_and(StandardView::has_undo_in_prospect)
     }
 
     /// When a sweep next has something to do.

@@ -19,17 +19,20 @@ impl Untyped {
             && parent.reopening().is_some_and(|rerun| self.reopened_for < rerun.attempt)
     }
 
-    /// Whether it has ended, and a parent's rerun could reopen it.
+    /// Whether it has ended, and a parent's rerun could reopen it, if need be once its undos are done.
     pub fn can_be_reopened(&self) -> bool {
         match self.rules() {
-            RuleSet::Standard(standard) => standard.allows(Action::Rerun, self.fence),
+            RuleSet::Standard(standard) => {
+                standard.allows(Action::Rerun, self.fence) || standard.is_held_by_undo()
+            }
             RuleSet::Own(own) => own.way_back().is_some(),
         }
     }
 
     /// Takes its parent's rerun, once. It passes no guard, since nobody could be told of a refusal.
     ///
-    /// Work that was asked to stop is left for later: its worker may be stopping already.
+    /// Work that was asked to stop is left for later: its worker may be stopping already. So is
+    /// work that owes an undo.
     pub fn take_rerun(
         &mut self,
         parent: StandardView<'_>,
@@ -49,6 +52,7 @@ impl Untyped {
             RuleSet::Standard(it) if is_open && it.view().cancel_request().is_some() => {
                 return Ok(());
             }
+            RuleSet::Standard(it) if reopens && it.view().is_held_by_undo() => return Ok(()),
             RuleSet::Standard(mut it) if reopens => _ = it.rerun(origin)?,
             RuleSet::Own(mut it) if reopens => it.reopen(origin)?,
             RuleSet::Own(mut it) if is_open => it.withdraw_cancel(),

@@ -25,6 +25,9 @@ named_enum! {
         Declined = 4 "declined",
         /// It succeeded, and was then taken back. The next run is a new action, with a new key.
         Revoked = 5 "revoked",
+        /// It succeeded, and so has its [undo](crate::Effect::needs_undo). The next run is a new
+        /// action, with a new key.
+        Undone = 6 "undone",
     }
 }
 
@@ -57,8 +60,9 @@ pub enum Intent<R> {
 ///
 /// It has the form of a UUID, and follows from the job's kind, the operation's id and the effect's
 /// name, so it is the same in every attempt and every process. Only a run that follows a
-/// [decline](EffectState::Declined) or a [revocation](EffectState::Revoked) gets a new one. With
-/// `#[lifecycle(recurring_ids)]`, it also follows from when the operation was created.
+/// [decline](EffectState::Declined), a [revocation](EffectState::Revoked) or an
+/// [undo](EffectState::Undone) gets a new one. With `#[lifecycle(recurring_ids)]`, it also follows
+/// from when the operation was created.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct IdempotencyKey(String);
 
@@ -175,12 +179,12 @@ impl EffectRecord {
 
     /// Whether nothing stands, or can yet happen, under its key, so that the next run starts afresh.
     pub(crate) fn is_closed(&self) -> bool {
-        matches!(self.state, EffectState::Declined | EffectState::Revoked)
+        matches!(self.state, EffectState::Declined | EffectState::Revoked | EffectState::Undone)
     }
 
     /// Whether it happened under its key, which no later word of a worker's or a probe's changes.
     pub(super) fn has_happened(&self) -> bool {
-        matches!(self.state, EffectState::Succeeded | EffectState::Revoked)
+        matches!(self.state, EffectState::Succeeded | EffectState::Revoked | EffectState::Undone)
     }
 
     /// The window runs from the first try, which is when the other system may have stored the key.
@@ -218,6 +222,9 @@ pub(crate) struct EffectCall<'a> {
 pub(crate) struct Terms {
     pub needs_approval: bool,
     pub cleans_up: bool,
+    pub needs_undo: bool,
+    pub is_point_of_no_return: bool,
+    pub is_undo: bool,
     pub repeatable_for: Option<Duration>,
     /// On an own machine, the states that it may begin in.
     pub during: StateSet,

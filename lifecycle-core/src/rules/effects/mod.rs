@@ -6,12 +6,14 @@
 mod effect;
 mod rekey;
 mod result;
+mod undo;
 
 use alloc::{string::String, vec::Vec};
 
 pub(crate) use effect::{EffectCall, Terms, Witness};
 pub use effect::{EffectOutcome, EffectRecord, EffectState, IdempotencyKey, Intent};
 pub(crate) use result::{check_result, lost_result};
+pub(crate) use undo::{Course, Undos, undo_name, undone_by};
 
 use crate::{
     Action, Error, Outcome, Reason, Timestamp,

@@ -5,7 +5,7 @@
 
 use alloc::{borrow::Cow, format};
 
-use super::{EffectState, IdempotencyKey, Ledger};
+use super::{EffectRecord, EffectState, IdempotencyKey, Ledger};
 use crate::{
     Action, Error, Outcome, Timestamp,
     base::{
@@ -49,9 +49,8 @@ impl Ledger {
             .for_each(|it| it.state = EffectState::Declined);
     }
 
-    /// Whether there is anything to revoke.
-    pub fn has_success(&self) -> bool {
-        self.effects().iter().any(|it| it.state == EffectState::Succeeded)
+    pub fn successes(&self) -> impl Iterator<Item = &EffectRecord> {
+        self.effects().iter().filter(|it| it.state == EffectState::Succeeded)
     }
 
     /// Records that a success was taken back, and forgets its result and its approval.

@@ -64,6 +64,13 @@ impl<'a> OwnView<'a> {
                  begin it during a state that means approved"
             ));
         }
+        if terms.needs_undo {
+            return Err(error!(
+                InvalidInput,
+                "effect {name:?} needs an undo, which only the standard lifecycle has; \
+                 give the machine a state in which it is undone"
+            ));
+        }
         if !terms.during.contains(machine, here) {
             let named = machine.tags().filter(|state| terms.during.contains(machine, *state));
             let named = named.map(|state| machine.name_of(state)).collect::<Vec<_>>().join(" or ");

@@ -34,7 +34,7 @@ impl OwnView<'_> {
             (Action::BeginEffect, !is_held && self.data.called_off_at.is_none()),
             (Action::FinishEffect, is_held),
             (Action::ReconcileEffect, is_held),
-            (Action::RevokeEffect, self.ledger().has_success()),
+            (Action::RevokeEffect, self.ledger().successes().next().is_some()),
             (Action::SetTimeout, self.timeout().is_some()),
             (Action::Revise, !is_held && !self.engine.has_ended()),
         ];

@@ -20,7 +20,10 @@ use crate::{
         wire::{Read, Reader, put_section},
     },
     engine::{Slot, Values, Window},
-    rules::{deadline::Flags, effects::Ledger},
+    rules::{
+        deadline::Flags,
+        effects::{Ledger, Undos},
+    },
 };
 
 /// The standard rules' own state. It is allocated on first use, so a job that never pauses or runs
@@ -82,6 +85,7 @@ pub(crate) struct StandardData {
     /// The entry in which its family canceled it, if no work was known to have begun.
     pub(super) called_off_in: Option<u64>,
     pub(super) shelved_pause: Option<Box<ShelvedPause>>,
+    pub(super) undos: Undos,
 }
 
 /// Gives each field its section, in rising order of tag.
@@ -158,6 +162,7 @@ sections! {
     option reopening = 60,
     option called_off_in = 61,
     option shelved_pause = 62,
+    list undos = 72,
 }
 
 /// The sections that say whether a parent is final, and whether its children are to stop.
@@ -230,5 +235,6 @@ impl StandardData {
         reopening: None,
         called_off_in: None,
         shelved_pause: None,
+        undos: Undos::NONE,
     };
 }

@@ -12,11 +12,11 @@ use crate::{
 };
 
 impl StandardData {
-    /// After a decline or a revocation, drops the approvals of the effect's arguments, since the
-    /// next run needs an approval of its own.
-    fn void_approvals_if_closed(&mut self, name: &str, outcome: Outcome) {
+    /// After a decline, a revocation or an undo, drops the approvals of the effect's arguments,
+    /// since the next run needs an approval of its own.
+    pub(super) fn void_approvals_if_closed(&mut self, name: &str, outcome: Outcome) {
         let Some(effect) = self.ledger.get(name).filter(|_| outcome.is_applied()) else { return };
-        if matches!(effect.state(), EffectState::Declined | EffectState::Revoked) {
+        if effect.is_closed() {
             let arguments = effect.digest();
             self.approvals.remove_all(|it| *it == arguments);
             for answered in
@@ -37,7 +37,7 @@ impl StandardData {
     }
 
     /// The ledger has the time of an effect's first run only.
-    fn note_run(&mut self, name: &str, now: Timestamp) {
+    pub(super) fn note_run(&mut self, name: &str, now: Timestamp) {
         self.repeats.retain(|(known, _)| known != name);
         if self.ledger.get(name).is_some_and(|effect| effect.begun_at() < now) {
             self.repeats.push((name.into(), now));
@@ -82,6 +82,9 @@ impl StandardEditor<'_> {
         call: EffectCall<'_>,
         origin: &Origin<'_>,
     ) -> Result<Intent<Vec<u8>>, Error> {
+        if call.terms.is_undo || self.view().is_undo(call.name) {
+            return self.begin_undo(call, origin);
+        }
         let is_revised = self.data().is_revised(call);
         if !is_revised && let Some(result) = self.data().ledger.recall(call, self.engine)? {
             return Ok(Intent::Done(result.into()));
@@ -108,6 +111,7 @@ impl StandardEditor<'_> {
         }
         let key = data.ledger.begin(call, state, engine, origin);
         data.note_run(call.name, origin.now);
+        data.undos.enlist(call, &data.ledger);
         // Use up a matching approval even if the effect already has one, or another effect could
         // run on it.
         if call.terms.needs_approval && data.use_approval(call) {
@@ -184,9 +188,19 @@ impl StandardEditor<'_> {
         reason: &str,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
+        if self.view().is_undo(name) {
+            return Err(error!(
+                NotRevocable,
+                "effect {name:?} is an undo, which cannot be revoked"
+            ));
+        }
+        let was_owed = self.view().undos_owed().iter().any(|effect| effect.name() == name);
         let (engine, data) = self.split();
         let outcome = data.ledger.revoke(name, reason, engine, origin)?;
         data.void_approvals_if_closed(name, outcome);
+        if was_owed {
+            self.note_undoing();
+        }
         Ok(outcome)
     }
 
@@ -228,6 +242,9 @@ impl StandardEditor<'_> {
             }
             data.repeats.retain(|(known, _)| known != name);
         }
+        if outcome.is_applied() {
+            self.follow_answer_to_undo(name, origin);
+        }
         Ok(outcome)
     }
 
@@ -240,6 +257,8 @@ impl StandardEditor<'_> {
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
         let (engine, data) = self.split();
-        data.ledger.doubt_run(witness, name, run, engine, origin)
+        let outcome = data.ledger.doubt_run(witness, name, run, engine, origin)?;
+        self.follow_answer_to_undo(name, origin);
+        Ok(outcome)
     }
 }

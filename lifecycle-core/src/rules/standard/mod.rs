@@ -34,6 +34,7 @@ mod step;
 mod substate;
 mod sweep;
 mod transit;
+mod undo;
 mod unknown;
 mod view;
 mod work;

@@ -1,4 +1,4 @@
-//! Why open work will not go on by itself.
+//! Why open work, or an undo, will not go on by itself.
 
 use super::{PauseReason, StandardView, state::State};
 use crate::{Timestamp, base::named::named_enum, machine::descriptor::Policy};
@@ -21,6 +21,14 @@ named_enum! {
         ChildrenUncounted = 4 "children_uncounted",
         /// Its join counts only final failures, and waits for a failed child to be retried.
         ChildNotRetried = 5 "child_not_retried",
+        /// An undo is owed, and no host has begun it, as when none has its function.
+        UndoNotBegun = 6 "undo_not_begun",
+        /// An undo is owed, and its tries have failed.
+        UndoFailing = 7 "undo_failing",
+        /// An undo is owed, and waits for an effect in doubt, which may be the undo itself.
+        UndoAwaitsEffect = 8 "undo_awaits_effect",
+        /// It failed a day ago with something to undo, and the failure is not final.
+        UndoAwaitsFinalFailure = 9 "undo_awaits_final_failure",
     }
 }
 
@@ -46,6 +54,18 @@ impl Obstacle {
             Self::ChildNotRetried => {
                 "it waits for a child that failed; retry that child, or make its failure permanent"
             }
+            Self::UndoNotBegun => {
+                "an undo is owed, and has not begun; give a registry its function with `undo`, and end any child that is still open"
+            }
+            Self::UndoFailing => {
+                "an undo is owed, and keeps failing; mend the cause, or undo the effect by hand and `revoke_effect` it"
+            }
+            Self::UndoAwaitsEffect => {
+                "an undo is owed, and waits for an effect in doubt; give a registry its `probe`, or reconcile it"
+            }
+            Self::UndoAwaitsFinalFailure => {
+                "it failed with an effect to undo, and nobody has retried it; retry it, or cancel it to have that undone"
+            }
         }
     }
 }
@@ -65,6 +85,9 @@ impl StandardView<'_> {
             }
             State::AwaitingApproval if self.waits_for_ever() => {
                 (Obstacle::NoNews, self.engine.updated_at())
+            }
+            State::Failed | State::Canceled => {
+                return self.obstacle_to_undo(now).zip(Some(self.engine.moved_at()));
             }
             _ => return None,
         };

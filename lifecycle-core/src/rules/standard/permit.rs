@@ -19,6 +19,7 @@ enum Refusal {
     UnsettledEffect,
     Asked,
     Worked,
+    UndoOwed,
 }
 
 #[inline]
@@ -50,7 +51,9 @@ impl StandardView<'_> {
             (A::ReconcileEffect, _) => {
                 refuse_if(data.ledger.in_doubt().next().is_none(), Refusal::State)
             }
-            (A::RevokeEffect, _) => refuse_if(!data.ledger.has_success(), Refusal::State),
+            (A::RevokeEffect, _) => {
+                refuse_if(data.ledger.successes().all(|it| self.is_undo(it.name())), Refusal::State)
+            }
             (A::Revise, _) => self.check_revision(Fence::None),
             (A::ExpectChildren, _) => {
                 refuse_if(self.join().is_none_or(|join| join.total.is_some()), Refusal::State)
@@ -80,6 +83,7 @@ impl StandardView<'_> {
                 refuse_if(self.would_wait_in_vain(), Refusal::Answered)
             }
             (A::Rerun, Failed | Canceled) => {
+                refuse_if(self.is_held_by_undo(), Refusal::UndoOwed)?;
                 refuse_if(self.would_wait_in_vain(), Refusal::Answered)
             }
             (A::Release | A::SetProgress, Running) => Ok(()),
@@ -178,6 +182,7 @@ impl StandardView<'_> {
                 "cannot {action} before its children; `join` them, or create them as `detached`"
             ),
             Refusal::Canceling => error!(CancelRequested, "cannot {action} after a cancel request"),
+            Refusal::UndoOwed => self.undo_is_owed(action),
             Refusal::OutOfRetries => self.engine.out_of_retries(),
             Refusal::Permanent => {
                 let why =

@@ -38,7 +38,7 @@ impl<'a> StandardView<'a> {
     /// The rerun that has still to reach some of its children, unless it has been overtaken.
     pub fn reopening(self) -> Option<&'a Reopening> {
         let goes_on = !self.engine.has_ended() && self.data.cancel.is_none();
-        self.data.reopening.as_deref().filter(|_| goes_on)
+        self.data.reopening.as_deref().filter(|_| goes_on && !self.is_redoing_before_join())
     }
 }
 

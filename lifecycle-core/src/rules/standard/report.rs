@@ -68,6 +68,7 @@ impl StandardView<'_> {
         outcome == Outcome::Conflict(Reason::AlreadyEnded)
             && report.state() == State::Completed.id()
             && self.was_called_off_unheard()
+            && !self.is_undoing()
     }
 
     /// Whether the report is of a failure that became a cancellation, and gave no reason then.

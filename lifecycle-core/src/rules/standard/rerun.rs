@@ -45,7 +45,7 @@ impl StandardEditor<'_> {
     /// Queues a failed or canceled operation with fresh retries. It gets past no pause.
     pub fn rerun(&mut self, origin: &Origin<'_>) -> Result<Outcome, Error> {
         self.permit(Action::Rerun)?;
-        let must_ask = self.view().lacks_standing_approval();
+        let must_ask = self.view().lacks_standing_approval() && !self.view().would_ask_by_itself();
         self.reopen_family(origin)?;
         if let Some(data) = self.data {
             (data.cancel, data.setbacks) = (None, Setbacks::NONE);
@@ -53,12 +53,14 @@ impl StandardEditor<'_> {
             data.flags.lower(|_| true);
             data.pause.iter_mut().for_each(|pause| pause.drop_passed_deadline(origin.now));
         }
-        let outcome = self.open_attempt(Action::Rerun, Duration::ZERO, None, origin)?;
-        if must_ask && self.state() == State::Queued {
-            self.ask_again(origin.now);
-            self.go(Action::Pause, State::AwaitingApproval, &origin.bare())?;
-        }
-        Ok(outcome)
+        self.starting_over_if_undone(|op| {
+            let outcome = op.open_attempt(Action::Rerun, Duration::ZERO, None, origin)?;
+            if must_ask && op.state() == State::Queued {
+                op.ask_again(origin.now);
+                op.go(Action::Pause, State::AwaitingApproval, &origin.bare())?;
+            }
+            Ok(outcome)
+        })
     }
 
     /// Keeps what the pending pause asks, which is about to be resolved.

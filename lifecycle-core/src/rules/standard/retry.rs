@@ -9,7 +9,7 @@ use crate::{Action, Error, Outcome, base::wire::wire_struct, engine::Origin};
 
 const DEFAULT_MAX_RETRIES: u32 = 20;
 /// The first wait, and the longest.
-const DEFAULT_BACKOFF: (Duration, Duration) =
+pub(super) const DEFAULT_BACKOFF: (Duration, Duration) =
     (Duration::from_secs(1), Duration::from_secs(60 * 60));
 
 /// How often the library has had to queue the work again.

@@ -108,7 +108,8 @@ impl<'a> ChangeSet<'a> {
                 .filter(|now| Some(*now) != standing(before.place_in_family)),
             tells: operation.untold_halt() > before.untold_halt
                 || (operation.standard().is_some_and(|it| it.reopening().is_some())
-                    && operation.has_done(Action::Rerun, before)),
+                    // After an undo, a rerun reaches the children only with the next join.
+                    && [Action::Rerun, Action::Join].iter().any(|it| operation.has_done(*it, before))),
             joins: operation.standard().is_some_and(|it| it.is_joining() && it.admitted() > 0),
         }
     }
@@ -140,7 +141,7 @@ impl<'a> ChangeSet<'a> {
             attempt: engine.attempt(),
             actor: summary.actor().into(),
             ended: engine.has_ended(),
-            unsettled_effects: operation.ledger().unsettled().is_some(),
+            unsettled_effects: operation.has_unsettled_effects(),
             created_at: summary.created_at(),
             changed_at: summary.changed_at(),
             updated_at: engine.updated_at(),

@@ -70,6 +70,7 @@ fn emit(engine: &Engine, entry: EntryView<'_>) {
             "lifecycle.recorded",
             Level::INFO,
             lifecycle.effect_state = entry.effect_state().map(|state| state.name()),
+            lifecycle.undo = entry.is_of_undo().then_some(true),
             lifecycle.overdue = entry.overdue().map(|deadline| deadline.name()),
             lifecycle.question.resolution = entry.resolution().map(|resolution| resolution.name()),
             lifecycle.permanent = entry.is_permanent().then_some(true),

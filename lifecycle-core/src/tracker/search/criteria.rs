@@ -124,7 +124,7 @@ fn satisfies(operation: &Untyped, condition: &Condition) -> bool {
         }
         Condition::Created(range) => range.contains(&engine.summary().created_at()),
         Condition::Changed(range) => range.contains(&engine.summary().changed_at()),
-        Condition::UnsettledEffects => operation.ledger().unsettled().is_some(),
+        Condition::UnsettledEffects => operation.has_unsettled_effects(),
         // The head does not record this, so the store's answer stands.
         Condition::Conflicted => true,
         Condition::ReadyBy(time) => {

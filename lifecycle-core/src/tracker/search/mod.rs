@@ -131,7 +131,8 @@ impl<S: States> Search<S> {
         self.and(Condition::Conflicted)
     }
 
-    /// Those with an effect that is under way or in doubt, whether or not they have ended.
+    /// Those with an effect that is under way or in doubt, whether or not they have ended, and
+    /// those that failed or were canceled with an effect still [to undo](crate::Effect::needs_undo).
     pub fn unsettled_effects(self) -> Self {
         self.and(Condition::UnsettledEffects)
     }

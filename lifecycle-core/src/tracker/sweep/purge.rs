@@ -20,6 +20,10 @@ fn reason_to_keep(operation: &Untyped) -> Option<&'static str> {
     let reasons = [
         (!operation.engine().has_ended(), "it has not ended"),
         (operation.ledger().unsettled().is_some(), "an effect is in doubt"),
+        (
+            operation.standard().is_some_and(|it| it.has_undo_in_prospect()),
+            "an effect is to be undone",
+        ),
         (operation.standard().is_some_and(|it| it.pending_pause().is_some()), "a pause is pending"),
     ];
     reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))

@@ -14,8 +14,8 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     ///
     /// # Errors
     ///
-    /// [`IllegalMove`](crate::ErrorKind::IllegalMove) if it is open, or has an effect in doubt or a pending
-    /// pause.
+    /// [`IllegalMove`](crate::ErrorKind::IllegalMove) if it is open, or has an effect in doubt, an
+    /// effect to undo or a pending pause.
     pub async fn purge(&self, id: &str) -> Result<(), Error> {
         self.untyped.purge(id).await
     }

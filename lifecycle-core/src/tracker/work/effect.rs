@@ -222,7 +222,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         }
         let error = match operation.untyped().ledger().get(name).map(|it| it.state()) {
             Some(EffectState::Failed) => error!(EffectFailed, "effect {name:?} did not happen"),
-            Some(closed @ (EffectState::Declined | EffectState::Revoked)) => {
+            Some(closed @ (EffectState::Declined | EffectState::Revoked | EffectState::Undone)) => {
                 error!(EffectDeclined, "effect {name:?} was {closed}")
             }
             _ => error!(EffectInDoubt, "effect {name:?} may or may not have happened"),

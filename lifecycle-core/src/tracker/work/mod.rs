@@ -39,8 +39,8 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         self.update_as_worker(id, |op| op.claim(&by)).await
     }
 
-    /// Runs a [clean-up](Effect::clean_up) effect after an ending, when nobody holds a claim. It is
-    /// otherwise like [`Claim::effect`].
+    /// Runs a [clean-up](Effect::clean_up) effect or an [undo](Effect::undo) after an ending, when
+    /// nobody holds a claim. It is otherwise like [`Claim::effect`].
     ///
     /// # Errors
     ///

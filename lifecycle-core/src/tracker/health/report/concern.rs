@@ -190,7 +190,8 @@ impl<S> FutureDated<S> {
     }
 }
 
-/// An open operation that will not go on by itself, though it has missed no deadline of its own.
+/// An open operation that will not go on by itself, though it has missed no deadline of its own, or
+/// an ended one whose undo is late.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema), schemars(transform = crate::base::schema::as_written))]
 pub struct Stranded {

@@ -212,7 +212,8 @@ impl<S> Health<S> {
         &self.future_dated
     }
 
-    /// The open operations that will not go on by themselves, the longest held up first.
+    /// The open operations that will not go on by themselves, and the ended ones whose undo is late,
+    /// the longest held up first.
     pub fn stranded(&self) -> &Listing<Stranded> {
         &self.stranded
     }
