@@ -14,11 +14,28 @@ use super::{
 use crate::{Digest, Timestamp};
 
 macro_rules! forward {
-    ($trait:ident $methods:tt) => {
+    ($trait:ident as $delegate:ident $methods:tt) => {
+        forward!($trait exported $delegate $methods);
         forward!($trait for &S, $methods);
         forward!($trait for Box<S>, $methods);
         forward!($trait for Arc<S>, $methods);
         forward!($trait timed $methods);
+    };
+    ($trait:ident exported $delegate:ident {
+        $(fn $method:ident($($argument:ident: $type:ty),*) -> $answer:ty = $how:ident($($size:expr)?);)+
+    }) => {
+        #[doc(hidden)]
+        #[macro_export]
+        macro_rules! $delegate {
+            ($newtype:ty) => {
+                #[allow(clippy::needless_lifetimes, reason = "one pattern serves every method")]
+                impl $trait for $newtype {$(
+                    fn $method<'a>(&'a self, $($argument: $type),*) -> $answer {
+                        $trait::$method(&self.0, $($argument),*)
+                    }
+                )+}
+            };
+        }
     };
     ($trait:ident timed {
         $(fn $method:ident($($argument:ident: $type:ty),*) -> $answer:ty = $how:ident($($size:expr)?);)+
@@ -44,7 +61,7 @@ macro_rules! forward {
     };
 }
 
-forward!(Store {
+forward!(Store as __delegate_store_methods {
     fn load(kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> = read(ids.len());
     fn commit(commits: Vec<Commit>) -> StoreFuture<'a, Vec<Committed>> = write(size_of(&commits));
     fn log(kind: &'a str, id: &'a str, after: u64, limit: usize) -> StoreFuture<'a, Vec<Vec<u8>>>
@@ -66,7 +83,7 @@ forward!(Store {
     fn server_time() -> Option<Timestamp> = plain();
 });
 
-forward!(Query {
+forward!(Query as __delegate_query_methods {
     fn due(kind: &'a str, until: Timestamp, after: Option<(Timestamp, &'a str)>, limit: usize)
         -> StoreFuture<'a, Vec<(Timestamp, String)>> = read(1);
     fn recounts(kind: &'a str, after: Option<(&'a str, u64)>, limit: usize)
@@ -87,7 +104,7 @@ forward!(Query {
         = write(size_of(&commits));
 });
 
-forward!(Outbox {
+forward!(Outbox as __delegate_outbox_methods {
     fn lease(kind: &'a str, sender: &'a Sender, limit: usize) -> StoreFuture<'a, Leased>
         = write(1);
     fn settle(kind: &'a str, sender: &'a Sender, settlements: Vec<Settlement>)
@@ -99,3 +116,29 @@ forward!(Outbox {
     fn discard(kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64>
         = write(rows.len());
 });
+
+/// Makes a store of a tuple struct whose first field is one, by passing on every method of
+/// [`Store`], [`Query`] and [`Outbox`]. A crate can so give an
+/// [`OrderedStore`](super::OrderedStore) a name and constructors of its own.
+///
+/// ```
+/// use lifecycle_core::{MemoryStore, delegate_store, store::FullStore};
+///
+/// struct ShopStore(MemoryStore);
+/// delegate_store!(ShopStore);
+///
+/// let store: &dyn FullStore = &ShopStore(MemoryStore::new());
+/// ```
+#[macro_export]
+macro_rules! delegate_store {
+    ($newtype:ty) => {
+        const _: () = {
+            use ::std::{sync::Arc, time::Duration};
+            use $crate::{Digest, Timestamp, store::*};
+
+            $crate::__delegate_store_methods!($newtype);
+            $crate::__delegate_query_methods!($newtype);
+            $crate::__delegate_outbox_methods!($newtype);
+        };
+    };
+}

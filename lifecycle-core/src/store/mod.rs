@@ -23,6 +23,7 @@ mod outbox;
 mod plan;
 mod query;
 mod search;
+mod server_clock;
 mod ticker;
 mod timed;
 mod walk;
@@ -42,6 +43,7 @@ pub use outbox::{Backlog, Outbox, Pending};
 pub use plan::Plan;
 pub use query::Query;
 pub use search::{Condition, Order};
+pub use server_clock::ServerClock;
 pub(crate) use ticker::Countdown;
 pub(crate) use timed::Timed;
 pub use walk::{Candidate, Choice, Walk};
@@ -188,9 +190,8 @@ pub trait Store {
     /// What the database server's clock says now, or `None`, as by default, if the store has no
     /// server or does not know. Hosts whose own clocks are wrong can agree on it.
     ///
-    /// A tracker may ask before every decision, so this must not wait. Note the server's time on
-    /// opening and again now and then, from calls that are made anyway, and add the time since by
-    /// a monotonic clock. An error of a second does no harm.
+    /// A tracker may ask before every decision, so this must not wait. A [`ServerClock`] keeps the
+    /// time between readings. An error of a second does no harm.
     fn server_time(&self) -> Option<Timestamp> {
         None
     }

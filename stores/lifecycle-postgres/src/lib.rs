@@ -19,7 +19,6 @@ mod mirror;
 mod outbox;
 mod pooled;
 mod read;
-mod reading;
 mod savepoint;
 mod schema;
 mod search;

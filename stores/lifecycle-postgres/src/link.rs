@@ -47,11 +47,13 @@ pub(crate) trait Link: Sync {
     fn keep_time(&self) -> impl Future<Output = Result<(), Error>> + Send {
         async {
             let server = self.server();
-            if server.doubts_time() || (Self::WRITE == Access::Commit && server.claim_reading()) {
+            if server.clock.is_in_doubt()
+                || (Self::WRITE == Access::Commit && server.clock.claim_reading())
+            {
                 let asked_at = Instant::now();
                 let ask = self.run(Access::Read, || query("SELECT clock_timestamp()"));
                 if let Some(row) = Box::pin(ask).await?.first() {
-                    server.note_time(get::<Time>(row, 0)?.0, asked_at);
+                    server.clock.note(get::<Time>(row, 0)?.0, asked_at);
                 }
             }
             Ok(())

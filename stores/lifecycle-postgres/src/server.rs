@@ -6,28 +6,21 @@ use std::{
     time::{Duration, Instant},
 };
 
-use lifecycle_core::{Timestamp, store::MachineSort};
-
-use crate::reading::{Moment, Reading};
-
-/// How long a reading of the clock is used before a call on the pool takes another.
-const READING_PERIOD: Duration = Duration::from_secs(10);
-
-/// An answer that took longer than this says too little about the time.
-const SLOWEST_READING: Duration = Duration::from_secs(1);
+use lifecycle_core::store::{MachineSort, ServerClock};
 
 /// For how long after a statement was stuck the next may be too.
 const STUCK_SPELL: Duration = Duration::from_secs(120);
 
 /// It is shared by a store's clones and transactions.
 #[derive(Debug, Default)]
-pub(crate) struct Server(Mutex<Facts>);
+pub(crate) struct Server {
+    pub(crate) clock: ServerClock,
+    facts: Mutex<Facts>,
+}
 
 /// What lies behind a [`Server`]'s lock.
 #[derive(Debug, Default)]
 struct Facts {
-    asked_at: Option<Instant>,
-    reading: Option<Reading>,
     /// When a connection was last closed because its answer did not come.
     stuck_at: Option<Instant>,
     /// Only records that are committed.
@@ -35,15 +28,6 @@ struct Facts {
 }
 
 impl Server {
-    pub(crate) fn time(&self) -> Option<Timestamp> {
-        self.facts().reading.map(|reading| reading.time_at(Moment::now()))
-    }
-
-    /// Whether [`time`](Self::time) is a guess until the next reading.
-    pub(crate) fn doubts_time(&self) -> bool {
-        self.facts().reading.is_some_and(|reading| reading.is_doubtful(Moment::now()))
-    }
-
     pub(crate) fn note_stuck(&self) {
         self.facts().stuck_at = Some(Instant::now());
     }
@@ -60,27 +44,7 @@ impl Server {
         self.facts().sorts.insert(kind, sort);
     }
 
-    /// Takes the server's answer to a question about the time that was put at `asked_at`.
-    pub(crate) fn note_time(&self, time: Timestamp, asked_at: Instant) {
-        let (mut facts, now) = (self.facts(), Moment::now());
-        let is_doubted = facts.reading.is_some_and(|reading| reading.is_doubtful(now));
-        if is_doubted || now.steady - asked_at <= SLOWEST_READING {
-            facts.reading = Some(Reading { time, read_at: now });
-        }
-        facts.asked_at = Some(now.steady);
-    }
-
-    /// True for one caller in each period, who is then to read the server's clock.
-    pub(crate) fn claim_reading(&self) -> bool {
-        let mut facts = self.facts();
-        let is_due = facts.asked_at.is_none_or(|at| at.elapsed() >= READING_PERIOD);
-        if is_due {
-            facts.asked_at = Some(Instant::now());
-        }
-        is_due
-    }
-
     fn facts(&self) -> MutexGuard<'_, Facts> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.facts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

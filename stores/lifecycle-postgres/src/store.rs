@@ -201,7 +201,7 @@ macro_rules! store_methods {
         }
 
         fn server_time(&$self) -> Option<Timestamp> {
-            $link.server().time()
+            $link.server().clock.now()
         }
 
         fn commit(&$self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {

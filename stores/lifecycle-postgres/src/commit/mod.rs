@@ -26,7 +26,7 @@ pub(crate) async fn commit<L: Link>(
 ) -> Result<Vec<Committed>, Error> {
     // A worker that skipped the read has dated its write by a guess. It is to read, and decide again.
     let is_misdated = matches!(&*commits, [commit] if commit.expected_head().is_some() && commit.write().is_some())
-        && link.server().doubts_time();
+        && link.server().clock.is_in_doubt();
     link.keep_time().await?;
     if is_misdated {
         return Ok(vec![Committed::Conflict]);
