@@ -12,8 +12,12 @@ mod errand;
 mod flaky;
 mod host;
 mod jobs;
+#[path = "../support/map.rs"]
+mod map;
 mod oracle;
 mod people;
+#[path = "../../examples/own_store/adapter.rs"]
+mod redb_adapter;
 mod scheduler;
 mod upkeep;
 mod workers;
@@ -23,7 +27,7 @@ mod wrapper;
 
 use std::{collections::HashSet, ops::Range, sync::Arc};
 
-use lifecycle_core::{Action, MemoryStore};
+use lifecycle_core::{Action, MemoryStore, store::OrderedStore};
 use lifecycle_sqlite::{SqliteOptions, Synchronous};
 
 use crate::{scheduler::simulate, world::Sabotage};
@@ -59,6 +63,22 @@ fn promises_hold_on_sqlite() {
         let folder = tempfile::tempdir().unwrap();
         let options = SqliteOptions::new().synchronous(Synchronous::Normal);
         simulate(seed, Arc::new(options.open(folder.path().join("jobs.db")).unwrap()), None);
+    }
+}
+
+#[test]
+fn promises_hold_on_an_ordered_database_with_tight_limits() {
+    for seed in seeds_or(200..208) {
+        simulate(seed, Arc::new(map::Map::new(map::TIGHT).store()), None);
+    }
+}
+
+#[test]
+fn promises_hold_on_redb() {
+    for seed in seeds_or(300..302) {
+        let folder = tempfile::tempdir().unwrap();
+        let database = redb_adapter::Redb::open(folder.path().join("jobs.redb")).unwrap();
+        simulate(seed, Arc::new(OrderedStore::new(database)), None);
     }
 }
 

@@ -1,4 +1,4 @@
-//! The tracker on the memory store and on SQLite, the key-value adapter, and the conformance suite.
+//! The tracker on the memory store and on SQLite, the two adapters, and the conformance suite.
 
 mod batches;
 mod broken;
@@ -6,13 +6,18 @@ mod deployments;
 mod faults;
 mod key_value;
 mod lists;
+#[path = "../support/map.rs"]
+mod map;
 mod meddler;
 mod notifications;
+mod ordered;
 mod own_machine;
 mod panics;
 mod purging;
 mod races;
 mod reading;
+#[path = "../../examples/own_store/adapter.rs"]
+mod redb_adapter;
 mod rig;
 mod suite;
 mod transactions;

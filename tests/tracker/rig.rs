@@ -9,13 +9,16 @@ use std::{
 use lifecycle_core::{
     Claim, Error, ErrorKind, HasOutbox, Lifecycle, ManualClock, MemoryStore, Snapshot, Standard,
     State, Timestamp, Tracker,
-    store::{FullStore, Outbox, Store},
+    store::{FullStore, Limits, Outbox, Store},
 };
 use lifecycle_sqlite::{SqliteOptions, Synchronous};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use crate::meddler::Meddler;
+use crate::{
+    map::{Map, TIGHT},
+    meddler::Meddler,
+};
 
 #[derive(Lifecycle, Serialize, Deserialize, Debug, Default, PartialEq)]
 #[lifecycle(kind = "export", outbox, output = String, checkpoint = u32, deadlines(silence = 60s))]
@@ -41,6 +44,12 @@ pub struct Rig {
 impl Rig {
     pub fn memory() -> Self {
         Self::on(Arc::new(MemoryStore::new()), TempDir::new().unwrap())
+    }
+
+    pub fn ordered() -> Self {
+        // One test announces 300 moves in a single update.
+        let limits = Limits { batch_keys: 2000, ..TIGHT };
+        Self::on(Arc::new(Map::new(limits).store()), TempDir::new().unwrap())
     }
 
     pub fn sqlite() -> Self {
@@ -107,13 +116,18 @@ pub fn refusal(result: Result<impl Debug, Error>) -> ErrorKind {
     result.unwrap_err().kind()
 }
 
-/// Makes two tests of each `async fn(Rig)`.
+/// Makes a test for each store of each `async fn(Rig)`.
 macro_rules! on_each_store {
     ($($test:ident),+ $(,)?) => {$(
         mod $test {
             #[test]
             fn memory() {
                 lifecycle_core::block_on(super::$test(crate::rig::Rig::memory()));
+            }
+
+            #[test]
+            fn ordered() {
+                lifecycle_core::block_on(super::$test(crate::rig::Rig::ordered()));
             }
 
             #[test]

@@ -25,12 +25,15 @@ pub(super) struct Crowd<'a, S: ?Sized = Shared> {
     spawn: &'a (dyn Fn(Task) + Sync),
 }
 
-impl<'a, S: Store + ?Sized> Crowd<'a, S> {
+impl<'a, S: ?Sized> Crowd<'a, S> {
     pub fn new(store: Arc<S>, spawn: &'a (dyn Fn(Task) + Sync)) -> Self {
         Self { store, spawn }
     }
 
-    pub fn sandbox(&self) -> Sandbox<'_, S> {
+    pub fn sandbox(&self) -> Sandbox<'_, S>
+    where
+        S: Store,
+    {
         Sandbox::new(&*self.store)
     }
 

@@ -1,6 +1,8 @@
 //! Checks that a store keeps the promises of the [store traits](crate::store).
 //!
-//! Call [`check_store`] and [`check_races`] on any store, and [`check_query`] and [`check_outbox`]
+//! For an [`Ordered`] database, [`check_ordered`] is all that is needed.
+//!
+//! Otherwise call [`check_store`] and [`check_races`] on any store, and [`check_query`] and [`check_outbox`]
 //! if it has those. They run on any runtime, and each returns the first [`Failure`].
 //!
 //! ```
@@ -26,6 +28,7 @@ mod failure;
 mod families;
 mod leases;
 mod machines;
+mod ordered;
 mod outbox;
 mod query;
 mod races;
@@ -41,7 +44,7 @@ use core::pin::Pin;
 pub use failure::Failure;
 
 use self::{crowd::Crowd, sandbox::Sandbox};
-use crate::store::{FullStore, Outbox, Query, Store};
+use crate::store::{FullStore, Ordered, Outbox, Query, Store};
 
 /// One contender in a race, for the caller of [`check_races`] to start.
 pub type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
@@ -56,6 +59,43 @@ macro_rules! run {
     ($module:ident on $subject:expr => $($check:ident),+ $(,)?) => {
         $(Box::pin($module::$check($subject)).await.map_err(|flaw| flaw.of(stringify!($check)))?;)+
     };
+}
+
+/// Checks an [`Ordered`] database against each rule of that trait, races included. A failure is named
+/// after the rule that was broken. `spawn` is as for [`check_races`].
+///
+/// It writes some thousands of keys that begin with `conformance`, and leaves them. It cannot crash
+/// the database or cut its connection, so test yourself that a write which has answered is durable.
+///
+/// # Errors
+///
+/// The first check that fails. A race that a database loses only rarely can go unnoticed.
+pub async fn check_ordered(
+    database: impl Ordered + 'static,
+    spawn: impl Fn(Task) + Sync,
+) -> Result<(), Failure> {
+    use ordered::{Area, races, rules};
+
+    let database: Arc<dyn Ordered> = Arc::new(database);
+    run!(rules on Area::new(&database) =>
+        a_put_replaces_and_a_delete_removes,
+        any_bytes_are_a_value,
+        a_range_has_its_start_and_not_its_end,
+        keys_sort_by_their_bytes,
+        a_scan_goes_from_either_end_up_to_its_limit,
+        scans_are_answered_whole_and_in_order,
+        a_batch_applies_only_if_all_is_as_expected,
+        a_conflict_does_not_stop_other_batches,
+        what_the_limits_allow_is_taken,
+    );
+    let crowd = &Crowd::new(database, &spawn);
+    run!(races on crowd =>
+        an_absent_key_is_created_once,
+        a_changed_key_is_held_until_the_write,
+        a_key_that_is_only_expected_is_held_too,
+        a_read_sees_all_of_a_batch_or_none,
+    );
+    Ok(())
 }
 
 /// Checks [`Store`]: versions, heads, batches, logs, tombstones, blobs and odd text.

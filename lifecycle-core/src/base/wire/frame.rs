@@ -18,6 +18,9 @@ pub(crate) enum Part {
     Values = 2,
     Entry = 3,
     Cell = 4,
+    Record = 5,
+    Child = 6,
+    Message = 7,
 }
 
 /// Frames what `body` writes, which is expected to be about `size` bytes.

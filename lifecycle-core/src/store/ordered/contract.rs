@@ -117,13 +117,13 @@ pub struct Batch {
 /// still does not fit is refused as [`Limit`](crate::ErrorKind::Limit).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// Expectations and changes in one batch, added up. It should be at least 100.
+    /// Expectations and changes in one batch, added up. It must be at least 100.
     pub batch_keys: usize,
-    /// Bytes of keys and values in one batch, expected ones included.
+    /// Bytes of keys and values in one batch, expected ones included. It must be at least 65,536.
     pub batch_bytes: usize,
-    /// Bytes in a key, or in an end of a scan. With 2,048 every id and kind fits.
+    /// Bytes in a key, or in an end of a scan. It must be at least 128. With 2,048 every id fits.
     pub key_bytes: usize,
-    /// Bytes in a value. It should be at least 8,192.
+    /// Bytes in a value. It must be at least 16,384.
     pub value_bytes: usize,
 }
 
