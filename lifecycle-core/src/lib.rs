@@ -32,6 +32,7 @@
 //! | give commands, and read the history | [`Operation`], [`By`], [`Entry`] |
 //! | take news that may be late or repeated | [`Report`], [`Outcome`] |
 //! | share operations among threads and hosts | [`Tracker`], [`Claim`], [`store`] |
+//! | run jobs, and recover them | [`Registry`], [`Work`] |
 //! | wait for a person | [`Pause`], [`Decision`] |
 //! | act on the world at most once | [`Effect`], [`Claim::effect`] |
 //! | fan out into many jobs, and wait for them | [`Tracker::create_children`], [`Join`] |
@@ -42,7 +43,8 @@
 //!
 //! `tracker` is the default, and adds the stores and all that works on them. With `std` alone there
 //! is the system clock, and with neither the crate is `no_std + alloc`.
-//! `json` adds `codec = json`. `tracing` emits an event for each committed change. `a2a` and `mcp`
+//! `tokio` lets a [`Registry`] work the jobs. `json` adds `codec = json`.
+//! `tracing` emits an event for each committed change. `a2a` and `mcp`
 //! speak those protocols' tasks. `conformance` is the test suite for a store of your own. `metrics`
 //! counts moves and reports. `sqlx` and `rusqlite` make states, times and operations columns, `schemars`
 //! gives the views JSON schemas, and `chrono` and `jiff` convert those crates' times.
@@ -110,7 +112,7 @@ pub use tracker::health::{Health, report as health};
 #[cfg(feature = "tracker")]
 pub use tracker::{
     Clock, Created, Delivery, EffectError, ManualClock, Page, Parent, Registry, Reply, Search,
-    Stop, Tracker, Waited, Work, Written, block_on,
+    Setup, Stop, Tracker, Waited, Work, Written, block_on,
 };
 pub use value::{Codec, Schema};
 pub use view::{Blocker, Staleness, Status, Timings};

@@ -96,6 +96,7 @@ const STANDARD: &[Call<Task>] = &calls! { |op, n, by|
     Rerun: op.rerun(by),
     Release: op.release(by),
     Expedite: op.expedite(by),
+    Schedule: op.schedule(Timestamp::MAX, by),
     Reject: op.reject("no", by),
     RequestCancel: op.request_cancel(by),
     Cancel: op.cancel(by),

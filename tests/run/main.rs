@@ -1,9 +1,10 @@
-//! `Tracker::run`, with `block_on` and on tokio, and the `run_jobs` example as real processes.
+//! `Tracker::run`, a registry that works the jobs, and the `run_jobs` example as real processes.
 
 mod effects;
 mod endings;
 mod hangs;
 mod outages;
+mod registry;
 mod rig;
 #[cfg(unix)]
 mod run_jobs;

@@ -103,15 +103,19 @@ on_each_runtime! {
         assert_eq!(rig.op().await.state(), State::Accepted);
     }
 
-    async fn superseded_work_is_dropped_within_one_heartbeat() {
-        let rig = Rig::new().await;
-        let started_at = rig.jobs.now();
-        let reply = rig.run(async |_| {
-            rig.jobs.update(ID, |op| op.cancel("operator")).await?;
-            rig.hang_after(700).await
-        });
-        assert_acknowledged(&reply.await, State::Canceled);
-        assert_eq!(rig.jobs.now(), started_at + secs(HEARTBEAT));
+    async fn canceled_work_is_dropped_at_once_or_by_another_host_within_one_heartbeat() {
+        for (is_other_host, seconds) in [(false, 1), (true, HEARTBEAT)] {
+            let rig = Rig::new().await;
+            let started_at = rig.jobs.now();
+            let other = lifecycle_core::Tracker::new(rig.jobs.store().clone());
+            let jobs = if is_other_host { other.with_clock(rig.clock.clone()) } else { rig.jobs.clone() };
+            let reply = rig.run(async |_| {
+                jobs.update(ID, |op| op.cancel("operator")).await?;
+                rig.hang_after(700).await
+            });
+            assert_acknowledged(&reply.await, State::Canceled);
+            assert_eq!(rig.jobs.now(), started_at + secs(seconds));
+        }
     }
 
     async fn a_superseded_failure_does_not_touch_the_next_attempt() {

@@ -8,6 +8,7 @@
 
 mod bank;
 mod chores;
+mod crews;
 mod errand;
 mod flaky;
 mod host;
@@ -97,4 +98,28 @@ fn the_oracle_notices_what_is_forgotten() {
         });
         assert!(is_noticed, "{sabotage:?}");
     }
+}
+
+#[test]
+fn registries_recover_with_no_person() {
+    use Action::*;
+    let in_memory = |seed| crews::simulate(seed, Arc::new(MemoryStore::new()), true);
+    let seen: HashSet<Action> = seeds_or(0..20).flat_map(in_memory).collect();
+    for action in [Schedule, Silence, Retry, MarkUnknown, ReconcileEffect, Reconcile, EndJoin] {
+        assert!(seen.contains(&action), "no seed led to {action}");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let options = SqliteOptions::new().synchronous(Synchronous::Normal);
+    crews::simulate(100, Arc::new(options.open(folder.path().join("jobs.db")).unwrap()), true);
+}
+
+#[test]
+fn the_oracle_notices_a_probe_that_asks_too_soon() {
+    let is_noticed = (0..20).any(|seed| {
+        let run = || crews::simulate(seed, Arc::new(MemoryStore::new()), false);
+        std::panic::catch_unwind(run).is_err_and(|it| {
+            it.downcast_ref::<String>().is_some_and(|it| it.contains("paid twice"))
+        })
+    });
+    assert!(is_noticed);
 }

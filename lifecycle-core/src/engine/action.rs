@@ -107,6 +107,8 @@ named_enum! {
         Step = 48 "step",
         /// A step queued the work for a later time, with no retry spent. A guard sees it as `Release`.
         Sleep = 49 "sleep",
+        /// Work that had not begun was given a time to start.
+        Schedule = 50 "schedule",
     }
 }
 

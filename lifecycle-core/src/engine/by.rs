@@ -70,6 +70,11 @@ impl<'a> By<'a> {
         self
     }
 
+    #[cfg(feature = "tracker")]
+    pub(crate) fn actor(&self) -> &str {
+        &self.actor
+    }
+
     /// The actor, the time and the trace alone, for a second entry that one call writes.
     #[cfg(feature = "tracker")]
     pub(crate) fn bare(&self) -> By<'_> {

@@ -166,7 +166,7 @@ impl<S: States> Entry<S> {
         self.view().effect_state()
     }
 
-    /// For a retry that had a delay, how long the new attempt had to wait.
+    /// For a retry that had a delay, or a start time, how long the work then had to wait.
     pub fn delay(&self) -> Option<Duration> {
         self.view().delay()
     }

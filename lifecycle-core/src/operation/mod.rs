@@ -112,6 +112,11 @@ impl<J, S, H> Operation<J, S, H> {
     }
 
     #[cfg(feature = "tracker")]
+    pub(crate) fn untyped_mut(&mut self) -> &mut Untyped {
+        &mut self.untyped
+    }
+
+    #[cfg(feature = "tracker")]
     pub(crate) fn engine_mut(&mut self) -> &mut Engine {
         self.untyped.engine_mut()
     }
@@ -134,7 +139,7 @@ impl<J: Standard, S, H> Operation<J, S, H> {
     }
 
     #[inline]
-    fn standard_mut(&mut self) -> StandardEditor<'_> {
+    pub(crate) fn standard_mut(&mut self) -> StandardEditor<'_> {
         self.untyped.as_standard_mut(PhantomData::<J::State>)
     }
 }

@@ -128,13 +128,27 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         self.command(Action::Retry, &by.into(), |op, by| op.retry(Action::Retry, Some(delay), by))
     }
 
-    /// Cuts the wait before a retry short. The operation can be claimed at once, and the next sweep
+    /// Queues work that has not begun to start at `time`, or moves that time. Until then it is
+    /// `queued`, and nobody can claim it. A time that has passed means now.
+    ///
+    /// # Errors
+    ///
+    /// [`IllegalMove`](crate::ErrorKind::IllegalMove) unless it is accepted or queued.
+    pub fn schedule<'a>(
+        &mut self,
+        time: impl Into<crate::Timestamp>,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        let time = time.into();
+        self.command(Action::Schedule, &by.into(), |op, by| op.schedule(time, by))
+    }
+
+    /// Cuts the wait before a retry or a start time short. The operation can be claimed at once, and the next sweep
     /// returns it, so that you can send its message again.
     ///
     /// # Errors
     ///
-    /// [`IllegalMove`](crate::ErrorKind::IllegalMove) unless it is queued for a retry that had a
-    /// delay.
+    /// [`IllegalMove`](crate::ErrorKind::IllegalMove) unless it is queued for a later time.
     pub fn expedite<'a>(&mut self, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
         self.command(Action::Expedite, &by.into(), |op, by| op.expedite(by))
     }

@@ -7,8 +7,8 @@ use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
 use core::time::Duration;
 
 use super::{
-    Backlog, Child, Commit, Committed, Leased, Loaded, Outbox, Pending, Plan, Query, Sender,
-    Settlement, Standing, Store, StoreFuture,
+    Backlog, Child, Commit, Committed, FullStore, Leased, Loaded, Outbox, Pending, Plan, Query,
+    Reserved, Sender, Settlement, Standing, Store, StoreFuture,
     timed::{Timed, size_of},
 };
 use crate::{Digest, Timestamp};
@@ -96,6 +96,9 @@ forward!(Query as __delegate_query_methods {
     fn search(
         kind: &'a str, plan: &'a Plan, limit: usize
     ) -> StoreFuture<'a, Vec<(Timestamp, String)>> = read(1);
+    fn reserve(kind: &'a str, plan: &'a Plan, limit: usize) -> StoreFuture<'a, Reserved<'a>>
+        = reserving();
+    fn for_workers() -> Option<Arc<dyn FullStore>> = plain();
     fn count_by_state(kind: &'a str, plan: &'a Plan) -> StoreFuture<'a, Vec<(u8, u64)>>
         = read(1);
     fn conflicts(kind: &'a str, limit: usize) -> StoreFuture<'a, Vec<(String, Vec<u8>)>> = read(1);

@@ -1,8 +1,8 @@
 //! Finding operations, and looking after a whole kind.
 
-use alloc::{string::String, vec::Vec};
+use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
 
-use super::{Backlog, Commit, Committed, Plan, Store, StoreFuture};
+use super::{Backlog, Commit, Committed, FullStore, Plan, Reserved, Store, StoreFuture};
 use crate::Timestamp;
 
 /// Finds operations by their [`Projection`](super::Projection). Purged ones are never found.
@@ -24,6 +24,27 @@ pub trait Query: Store {
         plan: &'a Plan,
         limit: usize,
     ) -> StoreFuture<'a, Vec<(Timestamp, String)>>;
+
+    /// Like [`search`](Self::search), for a host that is about to claim what it finds. The plan is led
+    /// by [`ReadyBy`](super::Condition::ReadyBy), oldest first, and has no checks.
+    ///
+    /// Pass over what other hosts have reserved, or wait a moment for them, so that hosts do not race
+    /// for the same work. By default it only searches.
+    fn reserve<'a>(
+        &'a self,
+        kind: &'a str,
+        plan: &'a Plan,
+        limit: usize,
+    ) -> StoreFuture<'a, Reserved<'a>> {
+        let found = self.search(kind, plan, limit);
+        Box::pin(async move { Ok(Reserved::new(found.await?)) })
+    }
+
+    /// The same store on a few connections that the application cannot use up, for a registry's
+    /// claims, heartbeats and results. A store that shares no pool with the application has none.
+    fn for_workers(&self) -> Option<Arc<dyn FullStore>> {
+        None
+    }
 
     /// How many of the operations that a [`Plan`] finds have each
     /// [state tag](super::Projection::state_tag), in any order. A tag that none has may be left out.

@@ -5,7 +5,7 @@ use core::time::Duration;
 
 use futures_lite::future::or;
 
-use super::{Commit, Store, StoreFuture, Write, ticker::Countdown};
+use super::{Commit, Reserved, Store, StoreFuture, Write, ticker::Countdown};
 use crate::{Error, StoreFault};
 
 /// A call gets the limit once more for each this many operations that it names.
@@ -37,6 +37,20 @@ impl<S> Timed<S> {
         session: Option<Box<dyn Store + Send + Sync + 'a>>,
     ) -> Option<Box<dyn Store + Send + Sync + 'a>> {
         Some(Box::new(Timed { store: session?, limit: self.limit }))
+    }
+
+    pub(super) fn reserving<'a>(
+        &self,
+        call: StoreFuture<'a, Reserved<'a>>,
+    ) -> StoreFuture<'a, Reserved<'a>> {
+        let (call, limit) = (self.read(1, call), self.limit);
+        Box::pin(async move {
+            let mut reserved = call.await?;
+            Ok(match reserved.session.take() {
+                Some(store) => reserved.held_by(Timed { store, limit }),
+                None => reserved,
+            })
+        })
     }
 
     pub(super) fn read<'a, T: 'a>(

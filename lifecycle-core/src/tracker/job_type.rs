@@ -9,6 +9,7 @@ use super::{
     commit::{Cache, Hook, Turns, cache},
     family::Leeway,
     watch::Watchers,
+    work::run::LocalWork,
 };
 use crate::{
     Error, Timestamp,
@@ -24,7 +25,7 @@ use crate::{
 
 const DEFAULT_MAX_TRIES: u32 = 256;
 
-/// A job type's constants and settings. Clones share turns, a cache and watchers.
+/// A job type's constants and settings. Clones share turns, a cache, watchers and workers.
 #[derive(Clone)]
 pub(super) struct JobType {
     pub descriptor: Descriptor,
@@ -33,6 +34,7 @@ pub(super) struct JobType {
     pub(super) cache: Arc<Cache>,
     pub(super) watchers: Arc<Watchers>,
     pub(super) leeway: Arc<Leeway>,
+    pub(super) local: Arc<LocalWork>,
 }
 
 /// What the application can choose about a tracker.
@@ -62,6 +64,7 @@ impl JobType {
             cache,
             watchers: Arc::default(),
             leeway: Arc::default(),
+            local: Arc::default(),
         }
     }
 
@@ -73,10 +76,14 @@ impl JobType {
         self.cache = Arc::new(Cache::new(bytes));
     }
 
-    /// Stops sharing watchers with its clones. It is for a tracker on another store, whose polls
+    /// Stops sharing watchers and workers with its clones. It is for a tracker on another store, whose polls
     /// would see other versions.
     pub fn watch_apart(&mut self) {
-        self.watchers = Arc::default();
+        (self.watchers, self.local) = Default::default();
+    }
+
+    pub fn has_own_clock(&self) -> bool {
+        self.settings.clock.is_some()
     }
 
     pub fn clock(&self) -> &dyn Clock {

@@ -1,5 +1,6 @@
 //! Operations in a store: read, decide, commit, and decide again if someone else got there first.
 
+mod beside;
 mod block_on;
 mod clock;
 mod commit;
@@ -8,6 +9,7 @@ mod family;
 pub(crate) mod health;
 mod job_type;
 mod outbox;
+mod panics;
 mod registry;
 mod search;
 mod sweep;
@@ -23,7 +25,7 @@ pub use block_on::block_on;
 pub use clock::{Clock, ManualClock};
 pub use commit::Batch;
 pub use commit::Created;
-pub use commit::Written;
+pub use commit::{Setup, Written};
 pub use family::Parent;
 pub use outbox::Delivery;
 pub use outbox::SetAside;

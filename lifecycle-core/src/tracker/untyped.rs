@@ -1,6 +1,8 @@
 //! The tracker with the job's type left out. It is compiled once for each store, however many job
 //! types there are, and [`Tracker`](super::Tracker) is a thin typed shell around it.
 
+use alloc::boxed::Box;
+
 use super::job_type::{JobType, Relatives};
 use crate::{
     Error, Timestamp,
@@ -18,6 +20,9 @@ pub(super) struct UntypedTracker<S> {
     pub store: Timed<S>,
     pub job: JobType,
     relatives: Relatives,
+    /// The way that its updates take instead, if it writes for a registry's workers.
+    #[cfg(feature = "tokio")]
+    pub shared: Option<super::commit::SharedWrites>,
 }
 
 impl<S> UntypedTracker<S> {
@@ -29,6 +34,8 @@ impl<S> UntypedTracker<S> {
             store: Timed::new(store),
             job: JobType::new(descriptor),
             relatives: Relatives::default(),
+            #[cfg(feature = "tokio")]
+            shared: None,
         }
     }
 
@@ -38,6 +45,8 @@ impl<S> UntypedTracker<S> {
             store: Timed::new(store),
             job: self.job.clone(),
             relatives: self.relatives.clone(),
+            #[cfg(feature = "tokio")]
+            shared: None,
         }
     }
 
@@ -65,6 +74,15 @@ impl<S> UntypedTracker<S> {
 impl<S: Store> UntypedTracker<S> {
     pub fn now(&self) -> Timestamp {
         self.job.now(&self.store)
+    }
+
+    /// The handle for the loads and commits of one update, if it is not the store itself.
+    pub fn session(&self) -> Option<Box<dyn Store + Send + Sync + '_>> {
+        #[cfg(feature = "tokio")]
+        if let Some(shared) = &self.shared {
+            return Some(Box::new(&shared.store));
+        }
+        self.store.session()
     }
 }
 

@@ -86,7 +86,8 @@ fn describe_join<S>(status: &Status<S>, op: StandardView<'_>) -> String {
 
 fn describe_state<S>(status: &Status<S>, op: StandardView<'_>) -> String {
     if let Some(time) = status.not_before() {
-        return format!("Queued, to be tried again in {}.", Span(time.since(status.as_of())));
+        let step = if op.engine().attempt() == 1 { "start" } else { "be tried again" };
+        return format!("Queued, to {step} in {}.", Span(time.since(status.as_of())));
     }
     let stay = Span(status.as_of().since(op.engine().moved_at()));
     let silence = Span(status.timings().since_update());

@@ -23,7 +23,13 @@ pub(crate) fn failed(error: sqlx::Error, access: Access) -> Error {
 }
 
 /// The server's words for a statement that was taken for another do not point to the pooler.
+/// Nor do the pool's point to its commonest cause.
 fn explained(error: sqlx::Error) -> BoxError {
+    if matches!(error, sqlx::Error::PoolTimedOut) {
+        let cause = "the server is away, or every connection is in use, as when each job holds one \
+            while it asks for another; raise the pool's max_connections above the concurrency";
+        return format!("{error}; {cause}").into();
+    }
     let is_mix_up = server_error(&error).is_some_and(|answer| match answer.code() {
         // duplicate_prepared_statement, invalid_sql_statement_name, invalid_binary_representation
         "42P05" | "26000" | "22P03" => true,

@@ -26,6 +26,7 @@ mod server;
 mod statement;
 mod store;
 mod tombstones;
+mod workers;
 
 pub use mirror::StatusColumn;
 pub use schema::MIGRATIONS;

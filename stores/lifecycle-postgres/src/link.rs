@@ -23,6 +23,10 @@ const REPEATS: usize = 3;
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; \
     SET LOCAL idle_in_transaction_session_timeout = '30s'";
 
+/// A host that stalls while it has work reserved keeps it from the others for no longer than this.
+const BEGIN_RESERVATION: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; \
+    SET LOCAL idle_in_transaction_session_timeout = '5s'";
+
 /// Runs statements. They come as functions, so that one can be repeated without being copied.
 pub(crate) trait Link: Sync {
     /// What a write through this link amounts to.
@@ -41,6 +45,11 @@ pub(crate) trait Link: Sync {
         &self,
         work: impl Atomic,
     ) -> impl Future<Output = Result<Committed, Error>> + Send;
+
+    /// Commits the transaction that holds reserved work, if there is one.
+    fn end_reservation(&self) -> impl Future<Output = Result<(), Error>> + Send {
+        async { Ok(()) }
+    }
 
     /// Reads the server's clock if that is due. A caller's transaction pays for it only if the time
     /// is in doubt.
@@ -85,7 +94,8 @@ async fn in_transaction(
     Ok(answer)
 }
 
-/// One pooled connection, taken at first use, on which each statement commits by itself.
+/// One pooled connection, taken at first use, on which each statement commits by itself unless
+/// work is reserved.
 pub(crate) struct Session<'p> {
     pool: &'p PgPool,
     server: &'p Arc<Server>,
@@ -95,6 +105,19 @@ pub(crate) struct Session<'p> {
 impl<'p> Session<'p> {
     pub(crate) fn new(pool: &'p PgPool, server: &'p Arc<Server>) -> Self {
         Self { pool, server, connection: Mutex::new(None) }
+    }
+
+    /// Begins a transaction that lasts until [`end_reservation`](Link::end_reservation). sqlx's own
+    /// would borrow the connection, which has to stay in the session.
+    pub(crate) async fn begin_reservation(&self) -> Result<(), Error> {
+        let mut kept = self.connection.lock().await;
+        let mut pooled = self.kept_or_new(kept.take()).await?;
+        pooled.is_reserving = true;
+        let begun = sqlx::raw_sql(BEGIN_RESERVATION).execute(pooled.begin_use()?).await;
+        pooled.end_use();
+        begun.map_err(|error| failed(error, Access::Read))?;
+        *kept = Some(pooled);
+        Ok(())
     }
 
     async fn kept_or_new(&self, kept: Option<Pooled<'p>>) -> Result<Pooled<'p>, Error> {
@@ -120,11 +143,15 @@ impl Link for Session<'_> {
         // It is put back only on success. After an error the pool tests it.
         let mut kept = self.connection.lock().await;
         let mut pooled = self.kept_or_new(kept.take()).await?;
+        let is_reserving = pooled.is_reserving;
         let connection = pooled.begin_use()?;
 
-        let mut answer = statement().run(connection).await;
+        let mut answer = match is_reserving {
+            true => statement().send(connection).await,
+            false => statement().run(connection).await,
+        };
         for _ in 0..REPEATS {
-            if !answer.as_ref().is_err_and(gave_way) {
+            if is_reserving || !answer.as_ref().is_err_and(gave_way) {
                 break;
             }
             // A stricter default raises on a lost race. At this level it is a plain conflict.
@@ -140,6 +167,17 @@ impl Link for Session<'_> {
             Err(error) if gave_way(&error) => Err(Error::store(StoreFault::Locked, error)),
             Err(error) => Err(failed(error, access)),
         }
+    }
+
+    async fn end_reservation(&self) -> Result<(), Error> {
+        let mut kept = self.connection.lock().await;
+        let Some(mut pooled) = kept.take_if(|it| it.is_reserving) else { return Ok(()) };
+        let committed = sqlx::raw_sql("COMMIT").execute(pooled.begin_use()?).await;
+        pooled.end_use();
+        committed.map_err(|error| failed(error, Access::Commit))?;
+        pooled.is_reserving = false;
+        *kept = Some(pooled);
+        Ok(())
     }
 
     async fn atomically(&self, work: impl Atomic) -> Result<Committed, Error> {
@@ -214,5 +252,9 @@ impl<L: Link> Link for &L {
         work: impl Atomic,
     ) -> impl Future<Output = Result<Committed, Error>> + Send {
         (**self).atomically(work)
+    }
+
+    fn end_reservation(&self) -> impl Future<Output = Result<(), Error>> + Send {
+        (**self).end_reservation()
     }
 }

@@ -38,7 +38,11 @@ pub(crate) async fn load(link: impl Link, kind: &str, ids: &[&str]) -> Result<Ve
     };
     let rows = link.run(Access::Read, statement).await?;
     // Only a load of one id can give no row.
-    if rows.is_empty() { Ok(vec![Loaded::Missing]) } else { rows.iter().map(loaded).collect() }
+    if rows.is_empty() {
+        Ok(vec![Loaded::Missing])
+    } else {
+        rows.iter().map(|row| loaded(row, 0)).collect()
+    }
 }
 
 pub(crate) async fn blobs(
@@ -61,10 +65,11 @@ pub(crate) async fn versions(
     rows.iter().map(|row| Ok(get::<Option<i64>>(row, 0)?.map(i64::cast_unsigned))).collect()
 }
 
-/// Lost values are this one operation's fault, which the tracker finds and names.
-fn loaded(row: &PgRow) -> Result<Loaded, Error> {
-    let Some(version) = get::<Option<i64>>(row, 0)? else { return Ok(Loaded::Missing) };
-    let Some(head) = get(row, 1)? else { return Ok(Loaded::Purged) };
-    let values = get::<Option<_>>(row, 2)?.unwrap_or_default();
+/// Reads the version, head and values that begin at column `first`. Lost values are this one
+/// operation's fault, which the tracker finds and names.
+pub(crate) fn loaded(row: &PgRow, first: usize) -> Result<Loaded, Error> {
+    let Some(version) = get::<Option<i64>>(row, first)? else { return Ok(Loaded::Missing) };
+    let Some(head) = get(row, first + 1)? else { return Ok(Loaded::Purged) };
+    let values = get::<Option<_>>(row, first + 2)?.unwrap_or_default();
     Ok(Loaded::Found { version: version.cast_unsigned(), head, values })
 }

@@ -27,12 +27,15 @@ pub(crate) struct Pooled<'s> {
     /// It is taken only by `drop`.
     connection: Option<PoolConnection<Postgres>>,
     in_use_since: Option<Instant>,
+    /// Whether it is in a transaction that sqlx does not know of, and so must not go back to the pool.
+    pub(crate) is_reserving: bool,
 }
 
 impl<'s> Pooled<'s> {
     pub(crate) async fn acquire(pool: &PgPool, server: &'s Server) -> Result<Self, Error> {
         let connection = pool.acquire().await.map_err(|error| failed(error, Access::Read))?;
-        let mut pooled = Self { server, connection: Some(connection), in_use_since: None };
+        let mut pooled =
+            Self { server, connection: Some(connection), in_use_since: None, is_reserving: false };
         if server.was_stuck_lately() {
             // A server on Windows refuses it, and a broken connection fails the next statement too.
             let _ = Box::pin(sqlx::raw_sql(NOTICE_CLOSING).execute(pooled.begin_use()?)).await;
@@ -55,10 +58,11 @@ impl<'s> Pooled<'s> {
 
 impl Drop for Pooled<'_> {
     fn drop(&mut self) {
-        let Some(since) = self.in_use_since else { return };
-        if since.elapsed() >= STUCK_AFTER {
+        if self.in_use_since.is_some_and(|since| since.elapsed() >= STUCK_AFTER) {
             self.server.note_stuck();
         }
-        drop(self.connection.take().map(PoolConnection::detach));
+        if self.in_use_since.is_some() || self.is_reserving {
+            drop(self.connection.take().map(PoolConnection::detach));
+        }
     }
 }

@@ -10,14 +10,15 @@ use std::ops::RangeInclusive;
 
 use lifecycle_core::{
     Error, StoreFault, Timestamp,
-    store::{Condition, Order, Plan},
+    store::{Condition, Order, Plan, Reserved},
 };
 use sqlx::{AssertSqlSafe, postgres::PgRow};
 
 use crate::{
     column::{Time, bigint, get},
     fault::Access,
-    link::Link,
+    link::{Link, Session},
+    load,
     statement::{Statement, query},
 };
 
@@ -247,12 +248,13 @@ impl Selection {
     }
 }
 
-pub(crate) async fn search(
+/// Reads a page. `more` names further columns, and `lock` says how its rows are locked.
+async fn page(
     link: impl Link,
-    kind: &str,
-    plan: &Plan,
-    limit: usize,
-) -> Result<Vec<(Timestamp, String)>, Error> {
+    (kind, plan, limit): (&str, &Plan, usize),
+    more: &str,
+    lock: &str,
+) -> Result<Vec<PgRow>, Error> {
     let mut selection = Selection::new(kind, plan, Purpose::Page)?;
     let (time, id) = selection.key;
     let order = if plan.order() == Order::Oldest { "1, 2" } else { "1 DESC, 2 DESC" };
@@ -263,12 +265,44 @@ pub(crate) async fn search(
     let limit = selection.bind(Param::Count(bigint(limit)));
     let first = format!("ORDER BY {order} LIMIT (SELECT {limit})");
     let page = format!(
-        "SELECT * FROM (SELECT {time}, {id} {} {first}) AS page ORDER BY {order} LIMIT {ceiling}",
+        "SELECT * FROM (SELECT {time}, {id}{more} {} {first}{lock}) AS page ORDER BY {order} LIMIT {ceiling}",
         selection.rows()
     );
     let sql = selection.for_each_tag(&page).map_or(page, |pages| format!("{pages} {first}"));
-    let place = |row: &PgRow| Ok((get::<Time>(row, 0)?.0, get(row, 1)?));
-    selection.read(&link, sql).await?.iter().map(place).collect()
+    selection.read(&link, sql).await
+}
+
+fn places(rows: &[PgRow]) -> Result<Vec<(Timestamp, String)>, Error> {
+    rows.iter().map(|row| Ok((get::<Time>(row, 0)?.0, get(row, 1)?))).collect()
+}
+
+pub(crate) async fn search(
+    link: impl Link,
+    kind: &str,
+    plan: &Plan,
+    limit: usize,
+) -> Result<Vec<(Timestamp, String)>, Error> {
+    places(&page(link, (kind, plan, limit), "", "").await?)
+}
+
+/// Locks and loads ready work that nobody else has locked. The session's next commit unlocks it.
+pub(crate) async fn reserve<'p>(
+    session: Session<'p>,
+    kind: &str,
+    plan: &Plan,
+    limit: usize,
+) -> Result<Reserved<'p>, Error> {
+    const LOADED: &str = ", o.version, o.head, o.value_bytes";
+    session.keep_time().await?;
+    session.begin_reservation().await?;
+    let rows =
+        page(&session, (kind, plan, limit), LOADED, " FOR NO KEY UPDATE SKIP LOCKED").await?;
+    if rows.is_empty() {
+        session.end_reservation().await?;
+        return Ok(Reserved::new(Vec::new()));
+    }
+    let loaded = rows.iter().map(|row| load::loaded(row, 2)).collect::<Result<_, _>>()?;
+    Ok(Reserved::new(places(&rows)?).with_loaded(loaded).held_by(session))
 }
 
 pub(crate) async fn count_by_state(

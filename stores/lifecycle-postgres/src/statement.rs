@@ -67,7 +67,7 @@ impl Statement {
     }
 
     /// Reads on until the server is ready again. Rows arrive before a statement has committed.
-    async fn send(self, connection: &mut PgConnection) -> sqlx::Result<Vec<PgRow>> {
+    pub(crate) async fn send(self, connection: &mut PgConnection) -> sqlx::Result<Vec<PgRow>> {
         self.with_fingerprint().query.fetch_all(connection).await
     }
 

@@ -1,12 +1,16 @@
 //! The stores: on a pool, and inside a transaction.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use lifecycle_core::{
     Digest, Error, Timestamp,
     store::{
-        Backlog, Child, Commit, Committed, Leased, Loaded, Outbox, Pending, Plan, Query, Sender,
-        Settlement, Standing, Store, StoreFuture, TIME_LIMIT,
+        Backlog, Child, Commit, Committed, FullStore, Leased, Loaded, Outbox, Pending, Plan, Query,
+        Reserved, Sender, Settlement, Standing, Store, StoreFuture, TIME_LIMIT,
     },
 };
 use sqlx::{PgPool, Postgres, Transaction};
@@ -19,6 +23,7 @@ use crate::{
     read, schema, search,
     server::Server,
     tombstones,
+    workers::WorkersPool,
 };
 
 /// Keeps operations in PostgreSQL, through the application's pool. Clones share the pool.
@@ -33,6 +38,9 @@ pub struct PostgresStore {
     pool: PgPool,
     server: Arc<Server>,
     time_limit: Duration,
+    /// It is made when a registry first works a job.
+    workers: Arc<OnceLock<WorkersPool>>,
+    is_for_workers: bool,
 }
 
 impl PostgresStore {
@@ -83,7 +91,8 @@ impl PostgresStore {
 
     async fn on(pool: PgPool) -> Result<Self, Error> {
         schema::check_grants(&pool).await?;
-        let store = Self { pool, server: Arc::default(), time_limit: TIME_LIMIT };
+        let (server, workers) = Default::default();
+        let store = Self { pool, server, time_limit: TIME_LIMIT, workers, is_for_workers: false };
         store.link().keep_time().await?;
         Ok(store)
     }
@@ -101,7 +110,13 @@ impl PostgresStore {
     }
 
     fn link(&self) -> Session<'_> {
-        Session::new(&self.pool, &self.server)
+        let pool = match self.is_for_workers {
+            true => {
+                self.workers.get_or_init(|| WorkersPool::beside(&self.pool)).following(&self.pool)
+            }
+            false => &self.pool,
+        };
+        Session::new(pool, &self.server)
     }
 }
 
@@ -221,8 +236,10 @@ macro_rules! store_methods {
 }
 
 macro_rules! impl_query_and_outbox {
-    ($store:ty, $self:ident => $link:expr) => {
+    ($store:ty, $self:ident => $link:expr $(, { $($more:item)* })?) => {
         impl Query for $store {
+            $($($more)*)?
+
             fn commit_together(&$self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
                 Box::pin(commit::commit_together($link, commits))
             }
@@ -372,5 +389,18 @@ impl Store for PostgresTransaction<'_> {
     }
 }
 
-impl_query_and_outbox!(PostgresStore, self => self.link());
+impl_query_and_outbox!(PostgresStore, self => self.link(), {
+    fn reserve<'a>(
+        &'a self,
+        kind: &'a str,
+        plan: &'a Plan,
+        limit: usize,
+    ) -> StoreFuture<'a, Reserved<'a>> {
+        Box::pin(search::reserve(self.link(), kind, plan, limit))
+    }
+
+    fn for_workers(&self) -> Option<Arc<dyn FullStore>> {
+        Some(Arc::new(Self { is_for_workers: true, ..self.clone() }))
+    }
+});
 impl_query_and_outbox!(PostgresTransaction<'_>, self => &self.link);

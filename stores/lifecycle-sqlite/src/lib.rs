@@ -12,6 +12,7 @@
 
 mod atomic;
 mod checkpoint;
+mod claiming;
 mod connect;
 mod crowd;
 mod family;

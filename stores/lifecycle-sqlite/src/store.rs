@@ -11,14 +11,16 @@ use futures_channel::oneshot;
 use lifecycle_core::{
     Digest, Error, StoreFault, Timestamp,
     store::{
-        Backlog, Child, Commit, Committed, Leased, Loaded, Outbox, Pending, Plan, Query, Sender,
-        Settlement, Standing, Store, StoreFuture, TIME_LIMIT,
+        Backlog, Child, Commit, Committed, Leased, Loaded, Outbox, Pending, Plan, Query, Reserved,
+        Sender, Settlement, Standing, Store, StoreFuture, TIME_LIMIT,
     },
 };
 use rusqlite::Connection;
 
 use crate::{
-    SqliteOptions, connect, family,
+    SqliteOptions,
+    claiming::Turns,
+    connect, family,
     fault::unwritten,
     kinds, load, outbox,
     read::{self, Scan},
@@ -73,6 +75,7 @@ struct Inner {
     /// page cache.
     warm: SharedConnection,
     inline: bool,
+    turns: Arc<Turns>,
     time_limit: Duration,
     path: PathBuf,
 }
@@ -117,7 +120,8 @@ impl SqliteStore {
         let (inline, path) = (options.inline, path.to_owned());
         // A call that is locked out is to fail as that, which says that nothing was written.
         let time_limit = TIME_LIMIT.max(options.busy_timeout.saturating_mul(3));
-        Ok(Self(Arc::new(Inner { time_limit, writer, reader, spare, warm, inline, path })))
+        let turns = Arc::default();
+        Ok(Self(Arc::new(Inner { time_limit, turns, writer, reader, spare, warm, inline, path })))
     }
 
     async fn load_anywhere(&self, kind: &str, ids: &[&str]) -> Result<Vec<Loaded>, Error> {
@@ -334,6 +338,28 @@ impl Query for SqliteStore {
     ) -> StoreFuture<'a, u64> {
         self.write(kind, move |connection, kind| {
             write::drop_tombstones(connection, kind, before, limit)
+        })
+    }
+
+    fn reserve<'a>(
+        &'a self,
+        kind: &'a str,
+        plan: &'a Plan,
+        limit: usize,
+    ) -> StoreFuture<'a, Reserved<'a>> {
+        Box::pin(async move {
+            let (scan, kind) = (search::page(kind, plan, limit)?, kind.to_owned());
+            let (turns, warm) = (self.0.turns.clone(), self.0.warm.clone());
+            let read = self.on_reader(move |patient| {
+                let turn = turns.take(patient);
+                let warm = warm.try_lock();
+                let connection = warm.as_deref().unwrap_or(patient);
+                let found = scan.run(connection)?;
+                let ids: Vec<_> = found.iter().map(|(_, id)| id).collect();
+                Ok((load::load(connection, &kind, &ids)?, found, turn))
+            });
+            let (loaded, found, turn) = read.await?;
+            Ok(Reserved::new(found).with_loaded(loaded).guarded_by(turn))
         })
     }
 

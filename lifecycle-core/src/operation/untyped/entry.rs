@@ -139,10 +139,12 @@ impl<'a> EntryView<'a> {
     }
 
     pub fn delay(self) -> Option<Duration> {
-        let retries = (self.action.counts_as_retry()
-            || matches!(self.action, Action::Release | Action::Sleep))
-            && self.is_in(State::Queued);
-        self.detail.number.filter(|_| retries).map(Duration::from_micros)
+        let may_wait = self.action.counts_as_retry()
+            || matches!(self.action, Action::Release | Action::Sleep | Action::Schedule);
+        self.detail
+            .number
+            .filter(|_| may_wait && self.is_in(State::Queued))
+            .map(Duration::from_micros)
     }
 
     pub fn is_permanent(self) -> bool {

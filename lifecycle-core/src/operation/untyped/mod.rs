@@ -13,6 +13,8 @@ mod family;
 #[cfg(feature = "metrics")]
 mod outcomes;
 #[cfg(feature = "tracker")]
+mod recovery;
+#[cfg(feature = "tracker")]
 mod reopen;
 #[cfg(feature = "tracker")]
 mod sighting;

@@ -33,6 +33,12 @@ impl<'a> OwnView<'a> {
         self.ledger().unsettled().filter(|effect| is_late || effect.state() == EffectState::InDoubt)
     }
 
+    /// Whether the unsettled effect's request may yet land.
+    #[cfg(feature = "tracker")]
+    pub fn is_in_flight(self, now: Timestamp) -> bool {
+        self.data.doubted_at.is_some_and(|until| now < until)
+    }
+
     /// When an effect that is answered at `now` can have happened.
     fn period_of_effect(self, name: &str, now: Timestamp) -> Period {
         let from = self.ledger().get(name).map_or(now, |effect| effect.begun_at().min(now));

@@ -1,10 +1,10 @@
-//! The wait before a retry, during which the operation is queued and cannot be started.
+//! The wait before a retry or a start time, during which the operation is queued and cannot be started.
 
 use core::time::Duration;
 
 use super::{StandardEditor, StandardView, state::State};
 use crate::{
-    Action, Digest, Error, Outcome, Reason, Timestamp,
+    Action, Digest, Error, Outcome, Overdue, Reason, Timestamp,
     base::{error::error, wire::wire_struct},
     engine::{APPLIED, Origin, is_ahead},
 };
@@ -23,6 +23,11 @@ wire_struct!(Wait { set_at, until, is_announced });
 impl Wait {
     pub(super) fn new(now: Timestamp, delay: Duration) -> Self {
         Self { set_at: now, until: now + delay, is_announced: false }
+    }
+
+    /// A wait for a date, which is the same date whatever the clock said when it was chosen.
+    fn until(until: Timestamp) -> Self {
+        Self { set_at: Timestamp::MIN, until, is_announced: false }
     }
 
     pub(super) fn is_over(self, now: Timestamp) -> bool {
@@ -94,6 +99,28 @@ impl StandardView<'_> {
 }
 
 impl StandardEditor<'_> {
+    /// Queues it to start at `time`, in place of any earlier wait.
+    pub fn schedule(&mut self, time: Timestamp, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        self.permit(Action::Schedule)?;
+        if self.view().not_before() == Some(time) {
+            return Ok(Outcome::Duplicate(Reason::SameState));
+        }
+        let change = match self.state() {
+            State::Accepted => self.engine.enter(Action::Schedule, State::Queued.id()),
+            _ => self.engine.stay(Action::Schedule),
+        };
+        let change = change.with_number(time.max(origin.now).micros_since(origin.now));
+        match self.state() {
+            State::Accepted => drop(self.transit(change, None, origin)?),
+            _ => self.engine.append(change, origin),
+        }
+        let data = self.data_mut();
+        data.wait = Some(Wait::until(time));
+        // The `queued` deadline counts from the new time.
+        data.flags.lower(|flag| flag == Overdue::Queued);
+        Ok(APPLIED)
+    }
+
     /// Ends the wait now. The next sweep returns the operation, since its message may be delayed.
     pub fn expedite(&mut self, origin: &Origin<'_>) -> Result<Outcome, Error> {
         if self.view().not_before().is_some_and(|until| until <= origin.now) {

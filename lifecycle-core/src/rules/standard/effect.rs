@@ -76,6 +76,14 @@ impl StandardData {
     }
 }
 
+#[cfg(feature = "tracker")]
+impl super::StandardView<'_> {
+    /// When the latest run of an unsettled effect was begun.
+    pub fn out_since(self, name: &str) -> Option<Timestamp> {
+        self.data.out_since(name)
+    }
+}
+
 impl StandardEditor<'_> {
     pub fn begin_effect(
         &mut self,

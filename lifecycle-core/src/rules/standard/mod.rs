@@ -23,6 +23,8 @@ mod pause;
 mod permit;
 mod progress;
 mod question;
+#[cfg(feature = "tracker")]
+mod recovery;
 mod reopening;
 mod report;
 mod rerun;

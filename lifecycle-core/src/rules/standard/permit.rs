@@ -62,7 +62,7 @@ impl StandardView<'_> {
             (A::Join, Accepted | Queued | Running) => {
                 refuse_if(data.ledger.unsettled().is_some(), Refusal::UnsettledEffect)
             }
-            (A::Enqueue, Accepted) | (A::Start, Accepted | Queued) => Ok(()),
+            (A::Enqueue, Accepted) | (A::Start | A::Schedule, Accepted | Queued) => Ok(()),
             (A::Enqueue | A::Start, AwaitingApproval) => {
                 refuse_if(data.pause.is_some(), Refusal::Paused)
             }

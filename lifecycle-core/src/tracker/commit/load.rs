@@ -33,8 +33,17 @@ impl JobType {
         store: &H,
         ids: &[&str],
     ) -> Result<Vec<Lookup>, Error> {
-        let kind = self.kind();
-        let loaded = one_each(store.load(kind, ids).await?, ids.len(), Error::store)?;
+        self.decode_all(store, ids, store.load(self.kind(), ids).await?).await
+    }
+
+    /// Decodes what a store has loaded for these ids, and asks it for their blobs.
+    pub(super) async fn decode_all<H: Store + ?Sized>(
+        &self,
+        store: &H,
+        ids: &[&str],
+        loaded: Vec<Loaded>,
+    ) -> Result<Vec<Lookup>, Error> {
+        let loaded = one_each(loaded, ids.len(), Error::store)?;
         let mut lookups = Vec::with_capacity(ids.len());
         for (id, loaded) in ids.iter().zip(loaded) {
             lookups.push(match self.decode(id, &loaded, Joiner::default()) {

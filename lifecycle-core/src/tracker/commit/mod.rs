@@ -10,6 +10,9 @@ mod load;
 mod metrics;
 mod publish;
 mod read;
+mod setup;
+#[cfg(feature = "tokio")]
+mod shared;
 #[cfg(feature = "tracing")]
 mod telemetry;
 mod transaction;
@@ -27,6 +30,9 @@ pub(super) use draft::Draft;
 pub(super) use fetch::{check_id, check_limit, check_reference};
 pub(super) use load::{Found, Lookup, one_each};
 pub(super) use publish::{Hook, Receipt, each_despite_panics};
+pub use setup::Setup;
+#[cfg(feature = "tokio")]
+pub(super) use shared::SharedWrites;
 pub(super) use transaction::{Expect, Saved};
 pub(super) use turns::Turns;
 pub use written::Written;

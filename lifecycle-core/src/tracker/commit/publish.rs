@@ -107,6 +107,7 @@ impl JobType {
 
     fn announce(&self, operation: &Untyped, receipt: &Receipt) {
         self.watchers.wake(operation.engine().id());
+        self.local.note(operation, || self.clock().now());
         #[cfg(feature = "metrics")]
         {
             use crate::tracker::commit::metrics::{count_move, count_reports};

@@ -16,7 +16,7 @@ use crate::{
     By, Error, Timestamp,
     base::error::error,
     operation::untyped::{Baseline, Untyped},
-    store::{Commit, Committed, Store, Timed, blob::Blobs},
+    store::{Commit, Committed, Loaded, Store, StoreFuture, Timed, blob::Blobs},
     tracker::{
         family::{Ancestry, Consent, FamilyReader, Follower, Parents, Venture},
         job_type::JobType,
@@ -33,6 +33,8 @@ pub(in crate::tracker) enum Expect {
     Nothing,
     /// What this tracker last wrote, since it is writing for the operation's worker.
     LastWritten,
+    /// Ready work, which a worker of this tracker's will write next.
+    Ready,
 }
 
 /// An operation as a write left it.
@@ -65,7 +67,10 @@ struct Transaction<'a, S> {
     ids: &'a [&'a str],
     expect: Expect,
     has_begun: bool,
+    has_committed: bool,
     reads: u32,
+    /// What the store loaded when it reserved them, in place of the first read.
+    reserved: Option<Vec<Loaded>>,
     /// The head that the one operation is taken to have, while that has not been read.
     assumed_head: Option<Vec<u8>>,
     /// The answer that was reached on that assumption and wrote nothing, until a read confirms it.
@@ -92,7 +97,38 @@ impl<S: Store> UntypedTracker<S> {
         expect: Expect,
         decide: impl FnMut(usize, &mut Draft<'_>) -> Result<(), Error>,
     ) -> Vec<Result<Saved, Error>> {
-        let (mut results, parents) = self.transact_as(&self.job, ids, expect, decide).await;
+        let (results, parents) = self.transact_as(&self.job, ids, expect, decide).await;
+        self.follow_up(results, parents).await
+    }
+
+    /// Like [`transact`](Self::transact), for claiming work that may have been reserved.
+    #[cfg(feature = "tokio")]
+    pub async fn transact_reserved(
+        &self,
+        ids: &[&str],
+        loaded: Option<Vec<Loaded>>,
+        session: Option<&(dyn Store + Send + Sync)>,
+        mut decide: impl FnMut(usize, &mut Draft<'_>) -> Result<(), Error>,
+    ) -> Vec<Result<Saved, Error>> {
+        let mut transaction = Transaction::new(self, &self.job, ids, Expect::Ready);
+        transaction.reserved = loaded.filter(|loaded| loaded.len() == transaction.pending.len());
+        transaction.session = session.map(|it| Box::new(it) as _).or_else(|| self.store.session());
+        while transaction.advance().await {
+            transaction.decide(&mut decide);
+        }
+        if let Some(session) = session.filter(|_| !transaction.has_committed) {
+            // It writes nothing, and a reservation that it fails to end is ended by being dropped.
+            let _ = session.commit(Vec::new()).await;
+        }
+        let (results, parents) = transaction.finish().await;
+        self.follow_up(results, parents).await
+    }
+
+    async fn follow_up(
+        &self,
+        mut results: Vec<Result<Saved, Error>>,
+        parents: Parents,
+    ) -> Vec<Result<Saved, Error>> {
         if results.iter().flatten().any(|saved| saved.news != FamilyNews::default()) {
             Box::pin(Follower::follow_up(self, &mut results, parents)).await;
         }
@@ -148,7 +184,9 @@ impl<'a, S: Store> Transaction<'a, S> {
             ids,
             expect,
             has_begun: false,
+            has_committed: false,
             reads: 0,
+            reserved: None,
             assumed_head: None,
             unconfirmed: None,
             pending: (0..ids.len()).filter(|index| results[*index].is_none()).collect(),
@@ -180,11 +218,15 @@ impl<'a, S: Store> Transaction<'a, S> {
 
     async fn begin(&mut self) {
         let job = self.job;
-        // The caller's transaction may hold the very lock that the writer ahead is waiting for.
+        // A reservation may hold the very lock that the writer ahead is waiting for.
+        if self.expect == Expect::Ready {
+            return;
+        }
+        // So may the caller's transaction.
         if !self.store.in_transaction() {
             self.turn = job.turns.take(self.ids).await;
         }
-        self.session = self.store.session();
+        self.session = self.tracker.session();
         let [index] = self.pending[..] else { return };
         let guess = match self.expect {
             Expect::Nothing => None,
@@ -216,13 +258,15 @@ impl<'a, S: Store> Transaction<'a, S> {
         if self.reads > 1 && !self.store.in_transaction() {
             self.session = None;
             turns::back_off(self.reads - 1).await;
-            self.session = self.store.session();
+            self.session = self.tracker.session();
         }
         self.reads += 1;
         let asked: Vec<&str> = self.pending.iter().map(|index| self.ids[*index]).collect();
-        let found = match &self.session {
-            Some(session) => job.load(&**session, &asked).await?,
-            None => job.load(self.store, &asked).await?,
+        let found = match (&self.session, self.reserved.take()) {
+            (Some(session), Some(loaded)) => job.decode_all(&**session, &asked, loaded).await?,
+            (None, Some(loaded)) => job.decode_all(self.store, &asked, loaded).await?,
+            (Some(session), None) => job.load(&**session, &asked).await?,
+            (None, None) => job.load(self.store, &asked).await?,
         };
         self.loaded.extend(self.pending.drain(..).zip(found));
         Ok(())
@@ -343,13 +387,18 @@ impl<'a, S: Store> Transaction<'a, S> {
     /// commit compares only the head, so the head must identify the values too. It does if it holds
     /// this microsecond of a real clock, which no later operation under this id will.
     fn is_to_be_held(&self, operation: &Untyped, now: Timestamp) -> bool {
-        self.ids.len() == 1
-            && self.job.settings.clock.is_none()
+        self.is_worth_caching()
+            && !self.job.has_own_clock()
             && operation.engine().updated_at() == now
             && operation.standard().is_some_and(|it| it.segment().is_some())
             && self.may_hold()
-            && (self.expect == Expect::LastWritten
+            && (matches!(self.expect, Expect::LastWritten | Expect::Ready)
                 || self.job.cache.is_held(operation.engine().id()))
+    }
+
+    /// A batch must not push the operations that are being worked on out of the cache.
+    fn is_worth_caching(&self) -> bool {
+        self.ids.len() == 1 || self.expect == Expect::Ready
     }
 
     async fn commit(&mut self) -> Result<(), Error> {
@@ -357,10 +406,10 @@ impl<'a, S: Store> Transaction<'a, S> {
         if commits.is_empty() {
             return Ok(());
         }
-        let answers = match &self.session {
-            Some(session) => session.commit(commits).await,
-            None => self.store.commit(commits).await,
-        };
+        let is_first_try = !mem::replace(&mut self.has_committed, true);
+        // One that has lost a race may have met a lock, and must not keep others waiting for it.
+        let may_share = is_first_try && self.expect == Expect::LastWritten;
+        let answers = self.send(commits, may_share).await;
         let answers = one_each(answers?, self.decided.len(), Error::maybe_committed)?;
         for (decided, answer) in mem::take(&mut self.decided).into_iter().zip(answers) {
             match answer {
@@ -371,9 +420,20 @@ impl<'a, S: Store> Transaction<'a, S> {
         Ok(())
     }
 
+    #[cfg_attr(not(feature = "tokio"), expect(unused_variables))]
+    fn send(&self, commits: Vec<Commit>, may_share: bool) -> StoreFuture<'_, Vec<Committed>> {
+        #[cfg(feature = "tokio")]
+        if let Some(shared) = self.tracker.shared.as_ref().filter(|_| may_share) {
+            return Box::pin(shared.commit(commits));
+        }
+        match &self.session {
+            Some(session) => session.commit(commits),
+            None => self.store.commit(commits),
+        }
+    }
+
     fn settle(&mut self, Decided { index, saved, blobs, head_to_hold, .. }: Decided) {
-        // A batch must not push the operations that are being worked on out of the cache.
-        if self.ids.len() == 1 {
+        if self.is_worth_caching() {
             let held = head_to_hold.map(|head| {
                 let mut operation = saved.operation.clone();
                 operation.engine_mut().cap_history(0);

@@ -1,26 +1,25 @@
-//! Trackers of different job types, and the upkeep that they all need.
+//! Trackers of different job types, and the one loop that works and looks after them.
 
 #[cfg(feature = "__console")]
 pub mod console;
+#[cfg(feature = "tokio")]
+mod crew;
+mod duties;
+mod recovery;
+#[cfg(feature = "tokio")]
+mod threads;
 mod upkeep;
 
 use alloc::{boxed::Box, collections::BTreeSet, string::String, sync::Arc, vec::Vec};
-use core::{fmt, marker::PhantomData, panic::AssertUnwindSafe, pin::Pin, time::Duration};
+use core::{fmt, ops::Range, pin::Pin, time::Duration};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use futures_lite::FutureExt;
-
-use self::upkeep::Upkeep;
-use super::{
-    Tracker,
-    commit::{Saved, Written},
-    outbox::Delivery,
-    sweep::Rounds,
-    untyped::UntypedTracker,
-};
+pub use self::duties::Duties;
+use self::{recovery::Patrol, upkeep::Upkeep};
+use super::{Tracker, commit::Saved, outbox::Delivery, sweep::Rounds, untyped::UntypedTracker};
 use crate::{
-    BoxError, By, Entry, Error, HasOutbox, Lifecycle, base::error::error,
-    engine::history::EntryData, store::FullStore,
+    BoxError, By, Error, Lifecycle, Timestamp, base::error::error, engine::history::EntryData,
+    store::FullStore,
 };
 
 type Handled = Pin<Box<dyn Future<Output = Result<(), BoxError>> + Send>>;
@@ -29,7 +28,8 @@ type OnMove = Box<dyn Fn(String, EntryData) -> Handled + Send + Sync>;
 
 /// The trackers of an application's job types, each under its own kind.
 ///
-/// [`run`](Self::run) sweeps them all and sends their outboxes, until it is told to stop.
+/// [`run`](Self::run) is the one loop that an application needs. It sweeps each job type and does the
+/// [`Duties`] that were chosen for it, such as working its jobs, until it is told to stop.
 ///
 /// ```
 /// use lifecycle_core::{Delivery, Lifecycle, MemoryStore, Registry, Tracker, block_on};
@@ -62,6 +62,15 @@ struct Member {
     not_handed_on: Mutex<BTreeSet<String>>,
     rounds: Mutex<Rounds>,
     delivery: Option<(Delivery, OnMove)>,
+    patrols: Vec<Patrol>,
+    retention: Option<Duration>,
+    /// While nothing is purged.
+    purge_rest: Mutex<Option<Range<Timestamp>>>,
+    #[cfg(feature = "tokio")]
+    worker: Option<crew::Worker>,
+    /// How many jobs it works at a time, or why it works none.
+    #[cfg(feature = "tokio")]
+    concurrency: Result<core::num::NonZeroUsize, Error>,
     #[cfg(feature = "metrics")]
     has_gauges: bool,
     #[cfg(feature = "__console")]
@@ -73,23 +82,31 @@ impl Member {
         self.rounds.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn purge_rest(&self) -> MutexGuard<'_, Option<Range<Timestamp>>> {
+        self.purge_rest.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn not_handed_on(&self) -> MutexGuard<'_, BTreeSet<String>> {
         self.not_handed_on.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// Runs a handler of the application's, and turns its panic into an error so that the other duties
-/// go on.
-fn guarded(handler: impl Future<Output = Result<(), BoxError>> + Send + 'static) -> Handled {
-    let caught = AssertUnwindSafe(handler).catch_unwind();
-    Box::pin(async { caught.await.unwrap_or_else(|_| Err("the handler panicked".into())) })
-}
+/// How often in a row the store has failed a duty, which then rests for longer each time.
+#[derive(Default)]
+struct Failures(u32);
 
-/// Chooses what a [`Registry`] does for job type `J` besides sweeping it. [`Registry::add`] returns
-/// one.
-pub struct Duties<'a, J> {
-    member: &'a mut Member,
-    job: PhantomData<fn() -> J>,
+impl Failures {
+    const FIRST_REST: Duration = Duration::from_millis(50);
+    const LONGEST_REST: Duration = Duration::from_secs(5);
+
+    fn note(&mut self, has_failed: bool) {
+        self.0 = if has_failed { self.0.saturating_add(1) } else { 0 };
+    }
+
+    fn rest(&self) -> Duration {
+        let Some(earlier) = self.0.checked_sub(1) else { return Duration::ZERO };
+        Self::FIRST_REST.saturating_mul(2_u32.saturating_pow(earlier)).min(Self::LONGEST_REST)
+    }
 }
 
 impl Registry {
@@ -110,7 +127,7 @@ impl Registry {
     pub fn add<J: Lifecycle, S: FullStore + Clone + 'static>(
         &mut self,
         tracker: &Tracker<J, S>,
-    ) -> Result<Duties<'_, J>, Error> {
+    ) -> Result<Duties<'_, J, S>, Error> {
         let (kind, index) = (J::KIND, self.members.len());
         if self.kinds().any(|known| known == kind) {
             return Err(error!(
@@ -119,7 +136,7 @@ impl Registry {
             ));
         }
         let store: Arc<dyn FullStore> = Arc::new(tracker.store().clone());
-        let tracker = tracker.untyped.on(store);
+        let (typed, tracker) = (tracker.clone(), tracker.untyped.on(store));
         self.members.iter().for_each(|member| member.tracker.relate_to(&tracker));
         self.members.push(Member {
             tracker,
@@ -127,12 +144,19 @@ impl Registry {
             not_handed_on: Mutex::default(),
             rounds: Mutex::default(),
             delivery: None,
+            patrols: Vec::new(),
+            retention: None,
+            purge_rest: Mutex::default(),
+            #[cfg(feature = "tokio")]
+            worker: None,
+            #[cfg(feature = "tokio")]
+            concurrency: Ok(duties::DEFAULT_CONCURRENCY),
             #[cfg(feature = "metrics")]
             has_gauges: false,
             #[cfg(feature = "__console")]
             guard: crate::operation::ask_guard::<J>,
         });
-        Ok(Duties { member: &mut self.members[index], job: PhantomData })
+        Ok(Duties::new(&mut self.members[index], typed))
     }
 
     /// The kinds of its job types, in the order that they were added.
@@ -140,15 +164,18 @@ impl Registry {
         self.members.iter().map(|member| member.tracker.kind())
     }
 
-    /// Sweeps each job type and sends its outbox, pausing for `interval` after each pass, until
-    /// `stop` is ready. It then finishes the page or the sends that it has begun, and returns.
+    /// Looks after each job type until `stop` is ready, as the actor `by`. When a duty has nothing to
+    /// do, it looks again after `interval`.
     ///
     /// At its start, and now and then afterwards, it also repairs the due times that a changed
     /// deadline or a fast clock has left wrong.
     ///
-    /// The passes run side by side in one task, so a slow receiver holds up no sweep unless it blocks
-    /// the thread. No failure or handler's panic ends it: each goes to `on_error`, and what failed is
-    /// tried again in a later pass.
+    /// No failure or panic of the application's functions ends it: each goes to `on_error`, and what
+    /// failed is tried again. While the store is down it backs off.
+    ///
+    /// After `stop` it claims nothing more, and [asks its jobs to stop](crate::Work::stopping). It
+    /// releases each after five seconds, or once its effects that are out have finished, for which it
+    /// waits up to 20. It finishes the page or the sends that it has begun, and returns.
     pub async fn run<'a>(
         &self,
         by: impl Into<By<'a>>,
@@ -159,77 +186,16 @@ impl Registry {
         Upkeep::new(by.into(), Some(interval), &on_error).run(&self.members, stop).await;
     }
 
-    /// Like [`run`](Self::run), for one pass over each job type: a repair if it is time for one, a
-    /// sweep, and then its outbox. Use it from a scheduler of your own, or in a test.
+    /// Like [`run`](Self::run), for one pass: it sweeps, recovers, works off the jobs that are then
+    /// ready, delivers and purges. Use it from a scheduler of your own, or in a test. If a tracker
+    /// [has a clock](Tracker::with_clock), its jobs take turns in this task, so that the pass can be repeated.
     pub async fn run_once<'a>(&self, by: impl Into<By<'a>>, on_error: impl Fn(Error) + Sync) {
-        let upkeep = Upkeep::new(by.into(), None, &on_error);
-        for member in &self.members {
-            upkeep.repair(member).await;
-            upkeep.sweep(member).await;
-            upkeep.deliver(member).await;
-            #[cfg(feature = "metrics")]
-            if member.has_gauges {
-                upkeep.gauge(member).await;
-            }
-        }
-    }
-}
-
-impl<J: Lifecycle> Duties<'_, J> {
-    /// Calls `handle` with each operation that a sweep changed, as to send queued work to the queue.
-    ///
-    /// If `handle` fails, each later pass reads the operation again and calls it again, until it
-    /// succeeds. Those retries are kept only in memory, so use the outbox for what must survive a
-    /// crash.
-    pub fn on_swept<Done>(self, handle: impl Fn(Written<J>) -> Done + Send + Sync + 'static) -> Self
-    where
-        Done: Future<Output = Result<(), BoxError>> + Send + 'static,
-    {
-        let handle = Arc::new(handle);
-        self.member.on_swept = Some(Box::new(move |saved| {
-            let handle = handle.clone();
-            guarded(async move { handle(Written::new((), saved)).await })
-        }));
-        self
-    }
-
-    /// Counts its open operations, at most every 10 seconds, for the gauge `lifecycle_open_operations`.
-    /// [`Tracker::health`] sets that too.
-    #[cfg(feature = "metrics")]
-    pub fn gauges(self) -> Self {
-        self.member.has_gauges = true;
-        self
-    }
-
-    /// Passes its outbox to `send`, as [`Tracker::deliver_with`] does, in place of any earlier
-    /// receiver.
-    pub fn deliver<Sent>(
-        self,
-        delivery: Delivery,
-        send: impl Fn(String, Entry<J::State>) -> Sent + Send + Sync + 'static,
-    ) -> Self
-    where
-        J: HasOutbox,
-        Sent: Future<Output = Result<(), BoxError>> + Send + 'static,
-    {
-        let send = Arc::new(send);
-        let on_move = move |id, entry| {
-            let send = send.clone();
-            guarded(async move { send(id, Entry::new(entry)).await })
-        };
-        self.member.delivery = Some((delivery, Box::new(on_move)));
-        self
+        Upkeep::new(by.into(), None, &on_error).run_once(&self.members).await;
     }
 }
 
 impl fmt::Debug for Registry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.kinds()).finish()
-    }
-}
-
-impl<J> fmt::Debug for Duties<'_, J> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Duties").field("kind", &self.member.tracker.kind()).finish_non_exhaustive()
     }
 }

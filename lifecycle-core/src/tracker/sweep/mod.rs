@@ -3,13 +3,14 @@
 mod pass;
 mod purge;
 mod repair;
+mod retain;
 mod retention;
 
 use alloc::{string::String, vec::Vec};
 use core::fmt;
 
 pub(super) use pass::{SweepCursor, SweptPage};
-pub(super) use repair::Rounds;
+pub(super) use repair::{Pace, Rounds};
 
 use super::{Tracker, commit::Written};
 use crate::{By, Error, Lifecycle, store::Query};

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Why an operation must not be purged, if it must not.
-fn reason_to_keep(operation: &Untyped) -> Option<&'static str> {
+pub(super) fn reason_to_keep(operation: &Untyped) -> Option<&'static str> {
     let reasons = [
         (!operation.engine().has_ended(), "it has not ended"),
         (operation.ledger().unsettled().is_some(), "an effect is in doubt"),
@@ -35,7 +35,7 @@ fn has_family(operation: &Untyped) -> bool {
 
 /// When it ended, by its writer's clock, but never before its creation, so that a slow clock cannot
 /// get it purged early.
-fn ended_at(operation: &Untyped) -> Timestamp {
+pub(super) fn ended_at(operation: &Untyped) -> Timestamp {
     operation.engine().moved_at().max(operation.engine().summary().created_at())
 }
 

@@ -8,6 +8,7 @@ use core::{hash::BuildHasher, time::Duration};
 use std::{
     collections::{HashMap, HashSet},
     hash::RandomState,
+    time::Instant,
 };
 
 use futures_lite::future::yield_now;
@@ -20,6 +21,7 @@ use crate::{
     tracker::{
         commit::Expect,
         search::{Criteria, open_in},
+        timer,
         untyped::{PAGE, UntypedTracker},
     },
 };
@@ -33,6 +35,18 @@ const GRACE: Duration = Duration::from_secs(5 * 60);
 /// A host with a slow clock finds healthy work to be in the future, and other hosts undo its
 /// sightings. It notes one for the same operation no more often than this.
 const BETWEEN_SIGHTINGS: Duration = Duration::from_secs(60 * 60);
+
+/// How many times as long as a page took a gentle round then pauses.
+const REST_PER_PAGE: u32 = 19;
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
+/// How fast a round goes.
+#[derive(Clone, Copy)]
+pub(in crate::tracker) enum Pace {
+    Full,
+    /// It leaves the store to the workers, which a long backlog needs most.
+    Gentle,
+}
 
 /// What a host remembers from one round to the next. It knows operations by their ids' hashes.
 #[derive(Default)]
@@ -77,6 +91,7 @@ impl<S: Query> UntypedTracker<S> {
     pub async fn repair(
         &self,
         rounds: &mut Rounds,
+        pace: Pace,
         is_stopped: &(dyn Fn() -> bool + Sync),
         on_failure: &(dyn Fn(String, Error) + Sync),
     ) -> Result<(), Error> {
@@ -90,6 +105,7 @@ impl<S: Query> UntypedTracker<S> {
         let open = Criteria::oldest([open_in(self.job.descriptor.machine)]);
         let (mut after, mut read) = (None::<String>, 0_u32);
         while !is_stopped() {
+            let began = Instant::now();
             let page = self.search(&open, after.as_deref(), PAGE).await?;
             read = read.saturating_add(page.len() as u32);
             // A child that an earlier release ended has left no recount. Writing its parent makes one.
@@ -112,7 +128,12 @@ impl<S: Query> UntypedTracker<S> {
                 rounds.rest = Some(Span { from: self.now(), length });
                 return Ok(());
             }
-            yield_now().await;
+            match pace {
+                Pace::Full => yield_now().await,
+                Pace::Gentle => {
+                    timer::sleep((began.elapsed() * REST_PER_PAGE).min(LONGEST_PAUSE)).await
+                }
+            }
         }
         rounds.rest = None;
         Ok(())

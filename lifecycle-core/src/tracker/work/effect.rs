@@ -1,7 +1,7 @@
 //! Running an external action at most once, on any machine.
 
 use alloc::{boxed::Box, format};
-use core::fmt;
+use core::{fmt, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -17,6 +17,9 @@ use crate::{
     store::Store,
     tracker::Tracker,
 };
+
+/// An ordinary commit can take this long.
+const LEAST_TIME_TO_SEND: Duration = Duration::from_millis(250);
 
 /// Why an effect's function failed. Any error converts to it, and then counts as in doubt.
 pub struct EffectError {
@@ -120,8 +123,9 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         }
         let latest_run =
             |op: &Snapshot<J>| op.untyped().ledger().get(name).map_or(0, |it| it.latest_run());
-        let mut intended_run = None;
+        let (mut intended_run, mut intended_at) = (None, self.now());
         let mut begin = |op: &mut Snapshot<J>| {
+            intended_at = self.now();
             let intent = op.begin_effect_with(effect, arguments, by)?;
             intended_run = matches!(intent, Intent::Run(_)).then(|| latest_run(op));
             Ok(intent)
@@ -152,7 +156,16 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
             Intent::Done(result) => return Ok(result),
         };
 
-        let (outcome, cause) = match act(key.clone()).await {
+        // A probe goes by the time of the intent. If this host has since stalled, a request that it
+        // sent now could land after the probe has found none.
+        let time_to_send = (effect.terms().takes_up_to / 2).max(LEAST_TIME_TO_SEND);
+        let acted = match self.now().since(intended_at) > time_to_send {
+            true => {
+                Err(EffectError::did_not_happen("the host stalled before it could make the call"))
+            }
+            false => act(key.clone()).await,
+        };
+        let (outcome, cause) = match acted {
             Ok(result) => (EffectOutcome::Succeeded(result), None),
             Err(EffectError { cause, state: EffectState::Failed }) => {
                 (EffectOutcome::Failed, Some(cause))

@@ -1,15 +1,16 @@
 //! What a worker does: claim, and write through the claim.
 
 mod effect;
-mod outage;
+pub(super) mod outage;
 mod recover;
-mod run;
+pub(super) mod run;
 
 use core::time::Duration;
 
 use serde::{Serialize, de::DeserializeOwned};
 
 pub use effect::EffectError;
+pub(super) use recover::Prober;
 pub use run::{Reply, Stop, Work};
 
 use self::effect::Runner;

@@ -106,7 +106,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
 }
 
 /// Waits for `write`, but only for a few seconds once the worker is shutting down.
-pub(super) async fn unless_shut_down<T>(
+pub(in crate::tracker) async fn unless_shut_down<T>(
     write: impl Future<Output = T>,
     signals: &Signals,
 ) -> Result<T, Error> {
@@ -118,7 +118,7 @@ pub(super) async fn unless_shut_down<T>(
     .await
 }
 
-pub(super) fn is_in_doubt(error: &Error) -> bool {
+pub(in crate::tracker) fn is_in_doubt(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::MaybeCommitted(_))
 }
 
@@ -133,7 +133,7 @@ pub(super) fn after_doubt(was_in_doubt: bool, last: Error) -> Error {
 }
 
 /// Whether the store is at fault, so that the same call may work later.
-pub(super) fn is_outage(error: &Error) -> bool {
+pub(in crate::tracker) fn is_outage(error: &Error) -> bool {
     matches!(
         error.kind(),
         ErrorKind::Store(_) | ErrorKind::MaybeCommitted(_) | ErrorKind::Contended

@@ -17,6 +17,14 @@ use crate::{
 /// The outcome when there is nothing to probe, or the operation changed while the probe was out.
 const OVERTAKEN: Outcome = Outcome::Stale(Reason::Overtaken);
 
+/// Who asks about an effect.
+pub(in crate::tracker) enum Prober<'a, J> {
+    Caller,
+    Worker(&'a Claim<J>),
+    /// It also lets the work go on, in the write that settles the last doubt.
+    Registry,
+}
+
 /// The run of an effect that a probe is asked about.
 struct Doubt {
     run: u64,
@@ -158,13 +166,13 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         R: Serialize + DeserializeOwned,
         Probed: Future<Output = Result<EffectOutcome<R>, BoxError>>,
     {
-        self.probe_effect(id, None, effect, probe, &by.into()).await
+        self.probe_effect(id, Prober::Caller, effect, probe, &by.into()).await
     }
 
-    async fn probe_effect<R, Probed>(
+    pub(in crate::tracker) async fn probe_effect<R, Probed>(
         &self,
         id: &str,
-        claim: Option<&Claim<J>>,
+        prober: Prober<'_, J>,
         effect: &Effect<R, J::State>,
         probe: impl FnOnce(IdempotencyKey) -> Probed,
         by: &By<'_>,
@@ -173,6 +181,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         R: Serialize + DeserializeOwned,
         Probed: Future<Output = Result<EffectOutcome<R>, BoxError>>,
     {
+        let claim = if let Prober::Worker(claim) = prober { Some(claim) } else { None };
         let (name, before) = (effect.name(), self.get(id).await?);
         if claim.is_some_and(|claim| !before.is_held_by(claim)) {
             return Err(superseded(before.engine()));
@@ -191,6 +200,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         let found = probe(before.idempotency_key(name)).await.map_err(probe_failed)?;
         let found = effect.encode::<J>(&found);
         let is_denial = matches!(found.outcome, EffectOutcome::Failed | EffectOutcome::Declined);
+        let afterwards = by.bare();
         // A probe that looked before the request could land has missed it, however late it answers.
         let by = &if is_denial { by.clone().at(now) } else { by.clone() };
         let settle = |op: &mut Snapshot<J>| match doubt(op) {
@@ -201,9 +211,17 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
             }
             _ => Ok(OVERTAKEN),
         };
-        self.update(id, |op| match claim {
-            Some(claim) => op.through(claim, settle),
-            None => settle(op),
+        self.update(id, |op| match prober {
+            Prober::Worker(claim) => op.through(claim, settle),
+            Prober::Caller => settle(op),
+            Prober::Registry => {
+                let outcome = settle(op)?;
+                if outcome.is_applied() {
+                    let origin = op.untyped().origin(&afterwards)?;
+                    op.untyped_mut().go_on_after_doubt(&origin)?;
+                }
+                Ok(outcome)
+            }
         })
         .await
     }
@@ -227,6 +245,8 @@ impl<J: Standard> Claim<J> {
         R: Serialize + DeserializeOwned,
         Probed: Future<Output = Result<EffectOutcome<R>, BoxError>>,
     {
-        tracker.probe_effect(self.id(), Some(self), effect, probe, &self.actor().into()).await
+        tracker
+            .probe_effect(self.id(), Prober::Worker(self), effect, probe, &self.actor().into())
+            .await
     }
 }

@@ -1,12 +1,14 @@
 //! The statement for any number of commits of any shape. It binds one array for each column.
 
+use std::sync::LazyLock;
+
 use lifecycle_core::{
     Cause, PauseReason,
     store::{Commit, Projection, Write},
 };
 use sqlx::postgres::PgBindIterExt;
 
-use super::changes_blobs_or_children;
+use super::{changes_blobs_or_children, is_guess};
 use crate::{
     column::{Time, bigint},
     statement::{Statement, query},
@@ -22,10 +24,19 @@ const WIDE: &str = concat!(
     "SELECT kind, id FROM written"
 );
 
+/// Those two for the shared writes of several workers, none of which may wait for another's locked
+/// row. That one is a conflict, and its worker tries again alone.
+static SKIPPING: LazyLock<[String; 2]> = LazyLock::new(|| {
+    [PLAIN, WIDE].map(|sql| sql.replacen("FOR NO KEY UPDATE", "FOR NO KEY UPDATE SKIP LOCKED", 1))
+});
+
 /// Locks rows in the order given, and returns the kind and id of each commit that it wrote.
 pub(super) fn statement(commits: &[&Commit]) -> Statement {
     let is_wide = commits.iter().copied().any(changes_blobs_or_children);
-    let statement = query(if is_wide { WIDE } else { PLAIN });
+    let is_shared = commits.len() > 1 && commits.iter().copied().any(is_guess);
+    let [plain, wide] =
+        if is_shared { SKIPPING.each_ref().map(String::as_str) } else { [PLAIN, WIDE] };
+    let statement = query(if is_wide { wide } else { plain });
     let columns = || commits.iter().map(|commit| commit.write().map(Write::projection));
     let statement =
         bind_references(bind_log(bind_operations(statement, commits), commits), commits)

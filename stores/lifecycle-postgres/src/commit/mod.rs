@@ -24,12 +24,22 @@ pub(crate) async fn commit<L: Link>(
     link: L,
     commits: Vec<Commit>,
 ) -> Result<Vec<Committed>, Error> {
+    let answers = write(&link, commits).await?;
+    link.end_reservation().await?;
+    Ok(answers)
+}
+
+/// Whether a worker made it without reading first.
+fn is_guess(commit: &Commit) -> bool {
+    commit.expected_head().is_some() && commit.write().is_some()
+}
+
+async fn write<L: Link>(link: L, commits: Vec<Commit>) -> Result<Vec<Committed>, Error> {
     // A worker that skipped the read has dated its write by a guess. It is to read, and decide again.
-    let is_misdated = matches!(&*commits, [commit] if commit.expected_head().is_some() && commit.write().is_some())
-        && link.server().clock.is_in_doubt();
+    let is_misdated = commits.iter().any(is_guess) && link.server().clock.is_in_doubt();
     link.keep_time().await?;
     if is_misdated {
-        return Ok(vec![Committed::Conflict]);
+        return Ok(vec![Committed::Conflict; commits.len()]);
     }
     kinds::admit(&link, &commits).await?;
 

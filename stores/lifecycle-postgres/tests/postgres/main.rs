@@ -22,3 +22,4 @@ mod schema;
 mod server;
 mod support;
 mod transactions;
+mod workers;

@@ -16,26 +16,33 @@ use crate::{
 };
 
 /// The claim and the job, if the work is this worker's.
-type Claimed<J> = Option<(Claim<J>, J)>;
+pub(in crate::tracker) type Claimed<J> = Option<(Claim<J>, J)>;
 
 /// The claims that one call has tried to commit.
-struct Claims<J> {
+pub(in crate::tracker) struct Claims<J> {
     secret: u64,
     tried: Vec<Claim<J>>,
+    /// Whether any of them may have been committed.
+    pub is_in_doubt: bool,
 }
 
 impl<J: Standard> Claims<J> {
-    fn new() -> Self {
+    pub fn new() -> Self {
         // Processes that were forked, or restored from one image, share their random state.
         let secret = RandomState::new().hash_one((std::process::id(), SystemTime::now()));
-        Self { secret, tried: Vec::new() }
+        Self { secret, tried: Vec::new(), is_in_doubt: false }
+    }
+
+    #[cfg(feature = "tokio")]
+    pub fn has_tried(&self) -> bool {
+        !self.tried.is_empty()
     }
 
     fn mark_of(&self, claim: &Claim<J>) -> Fingerprint {
         Fingerprint::of_command(&format!("{:x}/{}", self.secret, claim.segment()))
     }
 
-    fn claim(&mut self, op: &mut Snapshot<J>, by: &By<'_>) -> Result<Claimed<J>, Error> {
+    pub fn claim(&mut self, op: &mut Snapshot<J>, by: &By<'_>) -> Result<Claimed<J>, Error> {
         let is_ours = |claim: &&Claim<J>| {
             op.is_held_by(claim) && op.engine().remembers(Some(self.mark_of(claim)))
         };
@@ -54,10 +61,11 @@ impl<J: Standard> Claims<J> {
 impl<J: Standard, S: Store> Tracker<J, S> {
     /// Claims the operation if it is free. After a try that may have been committed, it goes on
     /// until it knows; after any other failure, the message can as well come again.
-    pub(super) async fn claim_to_run(
+    pub(in crate::tracker) async fn claim_to_run(
         &self,
         id: &str,
         by: &By<'_>,
+        mut claims: Claims<J>,
     ) -> Result<(Claimed<J>, Snapshot<J>), Error> {
         if self.store().in_transaction() {
             return Err(error!(
@@ -65,7 +73,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
                 "cannot run in a transaction: other workers would see no claim and no heartbeat"
             ));
         }
-        let (mut claims, mut tries, mut was_in_doubt) = (Claims::new(), Tries::new(self), false);
+        let mut tries = Tries::new(self);
         loop {
             let claimed = tries.make(self.update_as_worker(id, |op| claims.claim(op, by))).await;
             let error = match claimed {
@@ -73,7 +81,8 @@ impl<J: Standard, S: Store> Tracker<J, S> {
                 Err(error) => error,
             };
             let is_open = is_in_doubt(&error);
-            was_in_doubt |= is_open && !claims.tried.is_empty();
+            claims.is_in_doubt |= is_open && !claims.tried.is_empty();
+            let was_in_doubt = claims.is_in_doubt;
             if !is_open && !was_in_doubt {
                 return Err(error);
             }

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// How a segment is to end.
-pub(super) enum Ending {
+pub(in crate::tracker) enum Ending {
     /// With the encoded output.
     Complete(Vec<u8>),
     Pause(Pause),

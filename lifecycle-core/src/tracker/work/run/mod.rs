@@ -2,6 +2,7 @@
 
 mod claiming;
 mod ending;
+mod local;
 mod reply;
 mod signals;
 mod step;
@@ -15,18 +16,25 @@ use core::{future, pin::pin, task::Poll};
 
 use futures_lite::future::or;
 
+#[cfg(feature = "tokio")]
+pub(in crate::tracker) use claiming::Claimed;
+pub(in crate::tracker) use claiming::Claims;
+pub(in crate::tracker) use ending::Ending;
+pub(in crate::tracker) use local::LocalWork;
 pub use reply::Reply;
-pub(super) use signals::Signals;
+pub(in crate::tracker) use signals::Signals;
 pub use stop::Stop;
+pub(in crate::tracker) use work::TrackerRef;
 pub use work::Work;
 
-use self::{ending::Ending, supervise::Supervisor};
+use self::supervise::Supervisor;
 use super::outage::unless_shut_down;
-use crate::{By, Error, ErrorKind, Standard, store::Store, tracker::Tracker};
+use crate::{By, Claim, Error, ErrorKind, Standard, store::Store, tracker::Tracker};
 
 impl<J: Standard, S: Store> Tracker<J, S> {
     /// Handles one delivery from a queue: claims the operation, sends heartbeats while `function`
-    /// works, records its result in one write, and says what to do with the message.
+    /// works, records its result in one write, and says what to do with the message. With no queue of
+    /// your own, let a [`Registry`](crate::Registry) work the jobs.
     ///
     /// ```
     /// use lifecycle_core::{Lifecycle, MemoryStore, State, Tracker, block_on};
@@ -111,27 +119,37 @@ impl<J: Standard, S: Store> Tracker<J, S> {
             future::pending().await
         };
         let handle = async {
-            let claimed = unless_shut_down(self.claim_to_run(id, &by), &signals).await;
-            let (claim, operation, job) = match claimed.flatten() {
+            let claimed = self.claim_to_run(id, &by, Claims::new());
+            let (claim, operation, job) = match unless_shut_down(claimed, &signals).await.flatten()
+            {
                 Ok((Some((claim, job)), operation)) => (claim, operation, job),
                 Ok((None, operation)) => return Reply::about(&operation, self.now()),
                 Err(error) => return Reply::failed(error),
             };
-            // A claim that was found late may have had a cancel request meanwhile.
-            signals.learn(Ok(&operation));
-            let work = Work::new(self, claim.clone(), operation, job, signals.clone());
-            let supervisor = Supervisor {
-                tracker: self,
-                claim: &claim,
-                signals: &signals,
-                started_at: self.now(),
-            };
+            let tracker = TrackerRef::Borrowed(self);
+            let work = Work::new(tracker, claim.clone(), operation, job, signals.clone());
             let function = async { Ending::of(function(work).await, &signals) };
-            let ending = supervisor.watch(function).await;
-            let record = ending.record(self, &claim, signals.was_refused_a_repeat());
-            unless_shut_down(record, &signals).await.unwrap_or_else(Reply::failed)
+            self.see_through(&claim, &signals, function, &drop).await
         };
         or(handle, relay).await
+    }
+
+    /// Keeps the claim alive while `function` works, and records how it ends. `on_trouble` hears of a
+    /// panic, a hang or lost heartbeats.
+    pub(in crate::tracker) async fn see_through(
+        &self,
+        claim: &Claim<J>,
+        signals: &Arc<Signals>,
+        function: impl Future<Output = Ending>,
+        on_trouble: &(dyn Fn(Error) + Sync),
+    ) -> Reply {
+        let listening = self.untyped.job.local.listen(claim, signals);
+        let supervisor =
+            Supervisor { tracker: self, claim, signals, started_at: self.now(), on_trouble };
+        let ending = supervisor.watch(function).await;
+        drop(listening);
+        let record = ending.record(self, claim, signals.was_refused_a_repeat());
+        unless_shut_down(record, signals).await.unwrap_or_else(Reply::failed)
     }
 }
 

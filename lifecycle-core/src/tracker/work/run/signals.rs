@@ -38,6 +38,10 @@ struct News {
     is_shutting_down: bool,
     abort: Option<Abort>,
     effects_out: usize,
+    /// Whether a shutdown can wait no longer for those.
+    gives_up_on_effects: bool,
+    /// How many of the function's calls have been answered.
+    calls: u64,
     /// Whether two effects were ever out at once.
     have_effects_overlapped: bool,
     /// The last error that the function was given, if that was not the job's fault. It is kept here
@@ -98,6 +102,10 @@ impl Signals {
         self.announce(|news| news.is_shutting_down = true);
     }
 
+    pub fn is_shutting_down(&self) -> bool {
+        self.news().is_shutting_down
+    }
+
     pub async fn shutting_down(&self) {
         self.until(|news| news.is_shutting_down.then_some(())).await;
     }
@@ -107,13 +115,29 @@ impl Signals {
         self.announce(|news| news.abort = news.abort.or(Some(abort)));
     }
 
+    /// Has the function dropped now, which leaves any effect that is out in doubt.
+    #[cfg(feature = "tokio")]
+    pub fn give_up(&self) {
+        self.news().gives_up_on_effects = true;
+        self.abort(Abort::Shutdown);
+    }
+
+    pub fn request_cancel(&self) {
+        self.announce(|news| news.is_canceling = true);
+    }
+
+    pub fn calls(&self) -> u64 {
+        self.news().calls
+    }
+
     pub fn aborted(&self) -> Option<Abort> {
         self.news().abort
     }
 
     /// Waits until the function must be dropped, and may be.
     pub async fn time_to_drop(&self) -> Abort {
-        self.until(|news| news.abort.filter(|_| news.effects_out == 0)).await
+        self.until(|news| news.abort.filter(|_| news.effects_out == 0 || news.gives_up_on_effects))
+            .await
     }
 
     pub fn request_to_stop(&self) -> Option<Error> {
@@ -127,9 +151,7 @@ impl Signals {
     /// Looks in the result of a write for a cancel request or the loss of the claim.
     pub fn learn<J: Standard>(&self, written: Result<&Snapshot<J>, &Error>) {
         match written {
-            Ok(operation) if operation.cancel_request().is_some() => {
-                self.announce(|news| news.is_canceling = true);
-            }
+            Ok(operation) if operation.cancel_request().is_some() => self.request_cancel(),
             Err(error) if is_loss_of_claim(error) => self.abort(Abort::Superseded),
             _ => {}
         }
@@ -205,6 +227,7 @@ impl Signals {
         let error = result.as_ref().err();
         let excuse = error.filter(|it| is_request(it) || is_unreadable(it) || is_outage(it));
         let mut news = self.news();
+        news.calls += 1;
         news.incurable = error.filter(|it| is_incurable(it)).cloned().or(news.incurable.take());
         news.excuse = news.excuse.take().filter(is_request).or_else(|| excuse.cloned());
         result

@@ -1,7 +1,7 @@
 //! What a worker's function is given.
 
 use alloc::sync::Arc;
-use core::{fmt, future::poll_fn, pin::pin};
+use core::{fmt, future::poll_fn, ops::Deref, pin::pin};
 use std::sync::Mutex;
 
 use futures_lite::future::yield_now;
@@ -13,12 +13,31 @@ use crate::{
     Standard, Tracker, Written, store::Store, tracker::work::effect::Runner,
 };
 
-/// The claimed job that [`Tracker::run`] gives its function, and the ways to write to it.
+/// A registry's jobs outlive the call that starts them, and so cannot borrow their tracker.
+pub(in crate::tracker) enum TrackerRef<'t, J: Standard, S> {
+    Borrowed(&'t Tracker<J, S>),
+    #[cfg(feature = "tokio")]
+    Shared(Arc<Tracker<J, S>>),
+}
+
+impl<J: Standard, S> Deref for TrackerRef<'_, J, S> {
+    type Target = Tracker<J, S>;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Borrowed(tracker) => tracker,
+            #[cfg(feature = "tokio")]
+            Self::Shared(tracker) => tracker,
+        }
+    }
+}
+
+/// The claimed job that a registry or [`Tracker::run`] gives its function, and the ways to write to it.
 ///
 /// Pass its errors on with `?`. A cancel request then cancels the operation, and a shutdown or a
 /// failure of the store releases it. None of those spends a retry.
 pub struct Work<'t, J: Standard, S> {
-    pub(super) tracker: &'t Tracker<J, S>,
+    pub(super) tracker: TrackerRef<'t, J, S>,
     claim: Claim<J>,
     operation: Snapshot<J>,
     job: J,
@@ -28,13 +47,15 @@ pub struct Work<'t, J: Standard, S> {
 }
 
 impl<'t, J: Standard, S: Store> Work<'t, J, S> {
-    pub(super) fn new(
-        tracker: &'t Tracker<J, S>,
+    pub(in crate::tracker) fn new(
+        tracker: TrackerRef<'t, J, S>,
         claim: Claim<J>,
         operation: Snapshot<J>,
         job: J,
         signals: Arc<Signals>,
     ) -> Self {
+        // A claim that was found late may have had a cancel request meanwhile.
+        signals.learn(Ok(&operation));
         Self { tracker, claim, operation, job, signals, after_steps: Mutex::new(None) }
     }
 
@@ -56,7 +77,8 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
 
     /// Waits for a cancel request or a shutdown, and gives the error to pass on:
     /// [`CancelRequested`](ErrorKind::CancelRequested) or [`ShuttingDown`](ErrorKind::ShuttingDown).
-    /// Race a long step against it. A request arrives with the next heartbeat or other write.
+    /// Race a long step against it. A request through this tracker or a clone of it arrives at
+    /// once, and any other with the next heartbeat or other write.
     pub async fn stopping(&self) -> Error {
         let request = self.signals.next_request_to_stop().await;
         let _ = self.signals.tell::<()>(Err(request.clone()));
@@ -99,7 +121,7 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
             let was_held = op.is_held_by(&self.claim);
             change(op).inspect_err(|_| is_own_error = was_held)
         };
-        let written = self.claim.update(self.tracker, change).await;
+        let written = self.claim.update(&self.tracker, change).await;
         if written.is_ok() || !is_own_error {
             self.signals.learn(written.as_ref().map(Written::operation));
         }

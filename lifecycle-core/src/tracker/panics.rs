@@ -1,0 +1,20 @@
+//! Panics in the application's code.
+
+use alloc::string::String;
+use core::{any::Any, panic::AssertUnwindSafe};
+
+use futures_lite::FutureExt;
+
+use crate::{Error, base::error::error};
+
+pub(super) fn message_of(panic: &(dyn Any + Send)) -> &str {
+    let formatted = || panic.downcast_ref::<String>().map(String::as_str);
+    panic.downcast_ref::<&str>().copied().or_else(formatted).unwrap_or("it gave no message")
+}
+
+/// Turns a panic into an error, so that whatever runs beside `future` goes on.
+pub(super) async fn contained<T>(future: impl Future<Output = T>) -> Result<T, Error> {
+    let ended = AssertUnwindSafe(future).catch_unwind().await;
+    ended
+        .map_err(|panic| error!(Application, "the application panicked: {:?}", message_of(&*panic)))
+}

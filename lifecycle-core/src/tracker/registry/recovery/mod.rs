@@ -1,0 +1,167 @@
+//! Recovery: walking the stuck work that a remedy may help, and applying it with a backoff.
+
+mod remedy;
+
+use alloc::string::String;
+use core::{
+    num::NonZeroUsize,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use futures_buffered::FuturesUnordered;
+use futures_lite::{
+    StreamExt,
+    future::{or, yield_now},
+};
+use lru::LruCache;
+
+pub(super) use self::remedy::Remedy;
+use super::{Failures, Member, upkeep::Upkeep};
+use crate::{
+    Error, ErrorKind, Timestamp,
+    base::error::error,
+    store::Countdown,
+    tracker::{beside::beside, panics::contained, search::Criteria, untyped::PAGE},
+};
+
+/// How many operations one remedy is applied to at a time.
+const AT_ONCE: usize = 32;
+/// How long the application's function may take to answer.
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+const TIME_TO_STOP: Duration = Duration::from_secs(5);
+const FIRST_WAIT: Duration = Duration::from_secs(1);
+const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
+/// The pause between two pages while nothing comes of them, which bounds what a long walk costs.
+const BETWEEN_PAGES: Duration = Duration::from_millis(250);
+const MOST_REMEMBERED: NonZeroUsize = NonZeroUsize::new(16_384).unwrap();
+
+/// How it has gone with one operation.
+struct Tries {
+    spell: u64,
+    failures: u32,
+    /// `None` while a try is out.
+    next: Option<Timestamp>,
+}
+
+/// A remedy, and what this host remembers of applying it.
+pub(super) struct Patrol {
+    remedy: Remedy,
+    tried: Mutex<LruCache<String, Tries>>,
+    has_helped: AtomicBool,
+}
+
+/// A try that is out. However it ends, dropping this sets the time of the next.
+struct Try<'a> {
+    patrol: &'a Patrol,
+    member: &'a Member,
+    id: String,
+    has_helped: bool,
+}
+
+impl Patrol {
+    pub fn new(remedy: Remedy) -> Self {
+        Self { remedy, tried: LruCache::sparse(MOST_REMEMBERED).into(), has_helped: false.into() }
+    }
+
+    fn tried(&self) -> MutexGuard<'_, LruCache<String, Tries>> {
+        self.tried.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Begins a try, unless one is out or the operation is backing off.
+    fn begin<'a>(&'a self, member: &'a Member, id: &str, spell: u64) -> Option<Try<'a>> {
+        let (now, mut tried) = (member.tracker.now(), self.tried());
+        let failures = match tried.get(id) {
+            Some(Tries { next: None, .. }) => return None,
+            Some(earlier) if earlier.spell != spell => 0,
+            // A wait that seems longer than any was set by a clock that has since gone back.
+            Some(Tries { next: Some(next), .. }) if now < *next && *next <= now + LONGEST_WAIT => {
+                return None;
+            }
+            earlier => earlier.map_or(0, |it| it.failures),
+        };
+        tried.put(id.into(), Tries { spell, failures, next: None });
+        Some(Try { patrol: self, member, id: id.into(), has_helped: false })
+    }
+}
+
+impl Drop for Try<'_> {
+    fn drop(&mut self) {
+        self.patrol.has_helped.fetch_or(self.has_helped, Relaxed);
+        let now = self.member.tracker.now();
+        if let Some(tries) = self.patrol.tried().get_mut(&self.id) {
+            let earlier = if self.has_helped { 0 } else { tries.failures };
+            let wait = FIRST_WAIT.saturating_mul(2_u32.saturating_pow(earlier)).min(LONGEST_WAIT);
+            (tries.failures, tries.next) = (earlier.saturating_add(1), Some(now + wait));
+        }
+    }
+}
+
+impl Upkeep<'_> {
+    pub(super) async fn recover(&self, member: &Member, patrol: &Patrol) {
+        let mut tries = FuturesUnordered::new();
+        or(self.stopped(), async {
+            let criteria = Criteria::oldest([patrol.remedy.among.clone()]);
+            let (mut after, mut failures) = (None::<String>, Failures::default());
+            loop {
+                let page = member.tracker.search(&criteria, after.as_deref(), PAGE);
+                let page = beside(&mut tries, page).await;
+                failures.note(page.is_err());
+                // What cannot be read is left to health, which lists it.
+                let page = page.map_err(|error| self.report(member, "recover", [(None, error)]));
+                let page = page.unwrap_or_default();
+                for operation in page.operations {
+                    while tries.len() >= AT_ONCE {
+                        tries.next().await;
+                    }
+                    let spell = (patrol.remedy.need)(&operation, member.tracker.now());
+                    let begun =
+                        spell.and_then(|it| patrol.begin(member, operation.engine().id(), it));
+                    begun.into_iter().for_each(|it| tries.push(self.try_remedy(it)));
+                }
+                after = page.next;
+                if after.is_some() {
+                    let is_idle = !patrol.has_helped.swap(false, Relaxed);
+                    beside(
+                        &mut tries,
+                        self.pause(if is_idle { BETWEEN_PAGES } else { Duration::ZERO }),
+                    )
+                    .await;
+                } else if !beside(&mut tries, self.rest_at_least(failures.rest())).await {
+                    return;
+                }
+            }
+        })
+        .await;
+        let time_is_up = async {
+            self.stopped().await;
+            Countdown::new(TIME_TO_STOP).await;
+        };
+        or(async { while tries.next().await.is_some() {} }, time_is_up).await;
+    }
+
+    async fn try_remedy(&self, mut attempt: Try<'_>) {
+        let (member, remedy) = (attempt.member, &attempt.patrol.remedy);
+        yield_now().await;
+        let applied = (remedy.apply)(attempt.id.clone(), self.actor());
+        #[cfg(feature = "tokio")]
+        let threads = self.threads_for(member);
+        #[cfg(feature = "tokio")]
+        let applied = threads.run(applied);
+        let time_out = async {
+            let clock = member.tracker.job.clock();
+            or(Countdown::new(TIME_LIMIT), clock.alarm(clock.now() + TIME_LIMIT)).await;
+            Err::<bool, Error>(error!(Probe, "no answer came within {TIME_LIMIT:?}"))
+        };
+        match or(async { contained(applied).await.flatten() }, time_out).await {
+            Ok(has_helped) => attempt.has_helped = has_helped,
+            Err(error) if error.kind() == ErrorKind::Purged => {}
+            Err(error) => self.report(member, remedy.doing, [(Some(attempt.id.clone()), error)]),
+        }
+        if attempt.has_helped && member.on_swept.is_some() {
+            member.not_handed_on().insert(attempt.id.clone());
+            self.hand_on_by_id(member, attempt.id.clone()).await;
+        }
+    }
+}

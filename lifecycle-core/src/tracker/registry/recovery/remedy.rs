@@ -1,0 +1,110 @@
+//! The things that recovery can do for an operation.
+
+use alloc::{boxed::Box, string::String, sync::Arc};
+use core::pin::Pin;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    BoxError, By, Effect, EffectOutcome, Error, IdempotencyKey, Lifecycle, Report, Snapshot, State,
+    States, Timestamp, Tracker,
+    operation::untyped::Untyped,
+    store::{Condition, FullStore},
+    tracker::{search::any_of, work::Prober},
+};
+
+/// Says whether it changed the operation.
+type Applied = Pin<Box<dyn Future<Output = Result<bool, Error>> + Send>>;
+type Need = Box<dyn Fn(&Untyped, Timestamp) -> Option<u64> + Send + Sync>;
+type AnyTracker<J> = Tracker<J, Arc<dyn FullStore>>;
+
+/// One way to get stuck work going again.
+pub(in crate::tracker::registry) struct Remedy {
+    /// What it does, to follow "cannot".
+    pub(super) doing: &'static str,
+    /// An index that holds every operation which may need it.
+    pub(super) among: Condition,
+    /// Whether an operation needs it at this time. The number tells one spell of need from the next.
+    pub(super) need: Need,
+    /// Applies it to the operation with this id, as this actor.
+    pub(super) apply: Box<dyn Fn(String, String) -> Applied + Send + Sync>,
+}
+
+fn last_move(operation: &Untyped) -> u64 {
+    operation.engine().summary().changed_in()
+}
+
+impl Remedy {
+    /// Queues again what a dead worker had.
+    #[cfg(feature = "tokio")]
+    pub fn takeover<J: crate::Standard + Send + 'static>(tracker: AnyTracker<J>) -> Self {
+        let need = |op: &Untyped, now| {
+            let by = By::new(J::KIND);
+            op.standard()?.is_abandoned(&by.resolve(Some(now)).ok()?).then(|| last_move(op))
+        };
+        let apply = move |id: String, actor: String| -> Applied {
+            let tracker = tracker.clone();
+            Box::pin(async move {
+                let by = By::new(&actor);
+                let take_over = |op: &mut Snapshot<J>| {
+                    let origin = op.untyped().origin(&by)?;
+                    op.standard_mut().take_over(&origin)
+                };
+                Ok(tracker.update(&id, take_over).await?.changes().next().is_some())
+            })
+        };
+        let among = any_of([State::Unknown.id()]);
+        Self { doing: "take over", among, need: Box::new(need), apply: Box::new(apply) }
+    }
+
+    /// Asks whether an effect in doubt happened, and lets the work go on.
+    pub fn probe<J, R, Probed>(
+        tracker: AnyTracker<J>,
+        effect: Effect<R, J::State>,
+        probe: impl FnOnce(IdempotencyKey) -> Probed + Clone + Send + Sync + 'static,
+    ) -> Self
+    where
+        J: Lifecycle + 'static,
+        R: Serialize + DeserializeOwned + Send + 'static,
+        Probed: Future<Output = Result<EffectOutcome<R>, BoxError>> + Send,
+    {
+        let (name, takes_up_to) = (String::from(effect.name()), effect.terms().takes_up_to);
+        let need = move |op: &Untyped, now| op.run_to_probe(&name, takes_up_to, now);
+        let apply = move |id: String, actor: String| -> Applied {
+            let (tracker, effect, probe) = (tracker.clone(), effect.clone(), probe.clone());
+            Box::pin(async move {
+                let by = By::new(&actor);
+                let written = tracker.probe_effect(&id, Prober::Registry, &effect, probe, &by);
+                Ok(written.await?.value().is_applied())
+            })
+        };
+        let among = Condition::UnsettledEffects;
+        Self { doing: "probe an effect of", among, need: Box::new(need), apply: Box::new(apply) }
+    }
+
+    /// Asks the system that owns the work how it stands: about unknown work on the standard machine,
+    /// and about news that could not be put in order on any other.
+    pub fn refresh<J, Asked>(
+        tracker: AnyTracker<J>,
+        ask: impl FnOnce(Snapshot<J>) -> Asked + Clone + Send + Sync + 'static,
+    ) -> Self
+    where
+        J: Lifecycle + 'static,
+        Asked: Future<Output = Result<Report<'static, J>, BoxError>> + Send,
+    {
+        let need = |op: &Untyped, _| {
+            let is_in_question =
+                op.standard().map_or(op.engine().has_open_doubt(), |it| it.is_lost_at_provider());
+            is_in_question.then(|| last_move(op))
+        };
+        let apply = move |id: String, _| -> Applied {
+            let (tracker, ask) = (tracker.clone(), ask.clone());
+            Box::pin(async move { Ok(tracker.refresh(&id, ask).await?.changes().next().is_some()) })
+        };
+        let among = match J::State::MACHINE.is_standard() {
+            true => any_of([State::Unknown.id()]),
+            false => Condition::Conflicted,
+        };
+        Self { doing: "refresh", among, need: Box::new(need), apply: Box::new(apply) }
+    }
+}
