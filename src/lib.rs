@@ -57,6 +57,10 @@ mod postgres {}
 mod protocols {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/running.md")]
+mod running {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/sqlite.md")]
 mod sqlite {}
 
