@@ -10,8 +10,7 @@ use axum::{
 };
 use lifecycle_console::{Console, Operator};
 use lifecycle_core::{
-    BoxError, Digest, Effect, ErrorKind, Lifecycle, Pause, Registry, Search, Status, Stop, Tracker,
-    Work,
+    BoxError, Effect, ErrorKind, Lifecycle, Registry, Search, Status, Stop, Tracker, Work,
 };
 use lifecycle_sqlite::SqliteStore;
 use serde::{Deserialize, Serialize};
@@ -24,14 +23,16 @@ struct Refund {
 
 type Refunds = Tracker<Refund, SqliteStore>;
 
+impl Refund {
+    fn question(&self) -> String {
+        format!("Refund {} cents?", self.cents)
+    }
+}
+
 const PAY: Effect<String> = Effect::new("pay").needs_approval();
 
 async fn refund(work: Work<'_, Refund, SqliteStore>) -> Result<String, Stop<Refund>> {
-    let cents = work.job().cents;
-    if work.operation().human_answer().is_none() {
-        let question = Pause::approval().prompt(format!("Refund {cents} cents?"));
-        return Err(Stop::pause(question.digest(Digest::of(&cents)?)));
-    }
+    let cents = work.approval(&PAY, work.job().cents, work.job().question()).await?;
     Ok(work.effect(&PAY, &cents, async |key| Ok(format!("receipt for {key}"))).await?)
 }
 

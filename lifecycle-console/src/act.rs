@@ -57,7 +57,8 @@ impl Act<'_> {
 /// Moves `seen` past the entries added since, if they are all routine, and otherwise fails.
 ///
 /// Checkpoints, spending and flags are routine, or a busy job could never be canceled. So is the
-/// answer to another question of the same pause, since each decision names its own digest.
+/// answer to another question of the same pause, or another approver's yes, since each decision names
+/// its own digest.
 async fn past_routine(
     job_type: &AnyJobType,
     id: &str,
@@ -66,7 +67,7 @@ async fn past_routine(
 ) -> Result<Seen, Problem> {
     let is_routine = |entry: &AnyEntry| match entry.action() {
         _ if entry.is_move() => false,
-        Action::DecideQuestion => matches!(change, Change::Decide(_)),
+        Action::DecideQuestion | Action::Endorse => matches!(change, Change::Decide(_)),
         other => matches!(other, Action::Checkpoint | Action::Spend | Action::Flag),
     };
     let operation = job_type.get(id).await?;

@@ -3,8 +3,10 @@
 use lifecycle_core::{
     __console::{AnyEntry, AnyJobType, AnyOperation, Change, Erased},
     Action, Blocker, Decision, Digest, PauseId, Search, Status,
-    types::{PendingPause, Question},
+    types::{Form, PendingPause, Question, Quorum},
 };
+
+use serde_json::Value;
 
 use crate::problem::Problem;
 
@@ -15,11 +17,18 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub fn on(self, pause: PauseId, question: Option<&str>, digest: Option<Digest>) -> Change {
+    pub fn on(
+        self,
+        pause: PauseId,
+        question: Option<&str>,
+        digest: Option<Digest>,
+        value: Option<Value>,
+    ) -> Change {
         let decision = match self {
             Self::Approve => Decision::approve(pause),
             Self::Refuse => Decision::refuse(pause),
         };
+        let decision = value.iter().fold(decision, Decision::value);
         Change::Decide(question.into_iter().fold(decision.digest(digest), Decision::question))
     }
 }
@@ -43,6 +52,31 @@ impl<'a> Request<'a> {
     pub fn digest(self) -> Option<Digest> {
         self.question.map(Question::digest).or(self.pause.digest())
     }
+
+    /// The form of the value that it asks for, if it asks for one.
+    pub fn form(self) -> Option<&'a Form> {
+        self.question.filter(|it| it.needs_value())?.form()
+    }
+
+    /// How its approvers stand, if it names any.
+    pub fn approvers(self) -> Option<String> {
+        let quorum: &Quorum = self.question.map_or(self.pause.quorum(), Question::quorum)?;
+        let list = |label, actors: &[String]| match actors {
+            [] => String::new(),
+            _ => format!("; {label} {}", actors.join(", ")),
+        };
+        let given = list("approved by", quorum.approvers());
+        Some(format!("{} needed{given}{}", quorum.needed(), list("not", quorum.excluded())))
+    }
+}
+
+/// What an operator typed, as the value of a question that is open.
+pub fn typed_value(status: &Status<Erased>, question: Option<&str>, text: &str) -> Value {
+    let asked = requests(status).into_iter().filter_map(|it| it.question);
+    let form = asked.filter(|it| Some(it.name()) == question).find_map(Question::form);
+    // Text that is no JSON is left for the question to refuse, since that says what would fit.
+    let parsed = form.filter(|form| !form.is_text()).and_then(|_| serde_json::from_str(text).ok());
+    parsed.unwrap_or_else(|| text.into())
 }
 
 /// What can be decided now.

@@ -131,14 +131,14 @@ pub mod types {
     pub use crate::rules::effects::EffectRecord;
     pub use crate::rules::family::Children;
     pub use crate::rules::standard::{
-        Answer, CancelRequest, CheckpointId, CheckpointInfo, PendingPause, Question, ResumedFrom,
-        Step, StepSort,
+        Answer, CancelRequest, CheckpointId, CheckpointInfo, PendingPause, Question, Quorum,
+        ResumedFrom, Step, StepSort,
     };
     #[cfg(feature = "tracker")]
     pub use crate::tracker::{
         Batch, Duties, SetAside, StateCounts, SweepPass, Swept, Tally, Watch, WatchUpdate,
     };
-    pub use crate::value::Outdated;
+    pub use crate::value::{Form, Outdated};
     pub use crate::view::LastEvent;
 }
 

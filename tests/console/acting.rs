@@ -204,6 +204,30 @@ async fn a_refusal_gives_its_cause_and_keeps_what_was_typed() {
 }
 
 #[tokio::test]
+async fn steps_are_answered_and_approvers_counted_from_pages_that_were_open_together() {
+    let office = Office::new(&Site::memory());
+    let [finance, audit] = ["finance", "audit"].map(|it| Client::operator(&office.console, it));
+    assert_eq!(office.plan("r").await, State::AwaitingApproval);
+    let page = finance.get("inbox").await;
+    let forms = page.says("a whole number from 0").says("2 needed; not requester").forms();
+
+    finance.press(&forms[0], "approve", "fine").await.redirect();
+    finance
+        .press(&forms[0], "approve", "fine")
+        .await
+        .fails(StatusCode::CONFLICT, "already said yes");
+    audit.get("inbox").await.says("approved by finance");
+    let answer = async |value| {
+        let fields = [("do", "approve"), ("reason", "asked"), ("value", value)];
+        audit.post(&forms[1], &[("sec-fetch-site", "same-origin")], &fields).await
+    };
+    answer("soon").await.fails(StatusCode::CONFLICT, "expected a whole number");
+    answer("3").await.redirect();
+    audit.press(&forms[0], "approve", "fine").await.redirect();
+    assert_eq!(office.plan("r").await, State::Completed);
+}
+
+#[tokio::test]
 async fn each_question_has_a_form_of_its_own() {
     let office = Office::new(&Site::memory());
     let client = Client::operator(&office.console, "operator");

@@ -285,3 +285,17 @@ async fn a_rerun_takes_what_a_retry_cannot_and_parents_before_their_children() {
     office.run(&format!("rerun --state canceled --yes {SIGNED}")).await.prints("e/3");
     assert_eq!(office.files.get("e/3").await.unwrap().state(), State::Queued);
 }
+
+#[tokio::test]
+async fn a_step_is_answered_with_a_value_and_approved_by_each_person() {
+    let office = Office::new(&Site::memory());
+    office.plan("r").await;
+    office.run("show r").await.prints("a whole number from 0 to 255").prints("2 needed");
+    let days = format!("approve r --pause 3 --question days {SIGNED}");
+    office.run(&days).await.fails("asks for a value");
+    office.run(&format!("{days} --value 3")).await.prints("1 of its 2 questions");
+    office.answering("y\n", &format!("approve r {SIGNED}")).await.prints("1 of the 2 approvals");
+    office.answering("y\n", &format!("approve r {SIGNED}")).await.fails("already said yes");
+    office.answering("y\n", "approve r --actor audit --reason fine").await.prints("Queued");
+    assert_eq!(office.plan("r").await, State::Completed);
+}

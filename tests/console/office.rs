@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use lifecycle_console::Console;
 use lifecycle_core::{
-    Action, BoxError, Command, Digest, Entry, Failure, Join, Lifecycle, Parent, Pause, Registry,
-    State, States, Tracker,
+    Action, BoxError, Command, Digest, Effect, Entry, Failure, Join, Lifecycle, Parent, Pause,
+    Registry, State, States, Tracker,
 };
 use serde::{Deserialize, Serialize};
 
@@ -104,6 +104,18 @@ impl Office {
 
     pub async fn pause(&self, id: &str, pause: Pause) {
         self.refunds.update(id, |op| op.pause(pause.clone(), "agent")).await.unwrap();
+    }
+
+    /// Works on a refund that needs two approvers, and to be told that it is due in 3 days.
+    pub async fn plan(&self, id: &str) -> State {
+        const PAY: Effect<()> = Effect::new("pay").needs_approvers(2);
+        self.refunds.create(id, &Refund { card: SECRET.into() }, "api").await.unwrap();
+        let reply = self.refunds.run(id, "agent", async |work| {
+            let cents = work.approval(&PAY, 25, Pause::from("Pay?").excluding("requester")).await;
+            assert_eq!(work.ask::<u8>("days", "In how many days?").await?, 3);
+            Ok(work.effect(&PAY, &cents?, async |_| Ok(())).await?)
+        });
+        reply.await.state().unwrap()
     }
 
     /// An export that waits for its files, `{id}/1` and so on.

@@ -174,6 +174,25 @@ fn any_verb(op: &mut Snapshot<Task>, mut random: Rng, now: Timestamp) -> Result<
     }
 }
 
+/// A task whose steps ask for a value and for two approvers, one of whom has said yes.
+async fn partly_approved() -> Tracker<Task, MemoryStore> {
+    #[derive(Serialize, Deserialize)]
+    struct Stay {
+        nights: Option<u8>,
+        guests: Vec<String>,
+    }
+    let tasks = Tracker::new(MemoryStore::new());
+    tasks.create("t", &Task, "api").await.unwrap();
+    let asked = tasks.run("t", "agent", async |work| {
+        let _ = work.ask::<Stay>("stay", "How long?").await;
+        Ok(work.approval(&PAY.needs_approvers(2), 1, "May it?").await.map(drop)?)
+    });
+    assert_eq!(asked.await.state(), Some(State::AwaitingApproval));
+    let yes = Decision::approve(3.into()).question("pay").digest(Digest::of(&1).unwrap()).value(&2);
+    tasks.update("t", |op| op.decide(&yes, "finance")).await.unwrap();
+    tasks
+}
+
 #[test]
 fn the_views_fit_their_schemas_and_are_read_back() {
     let (mut standard, mut own, mut random) = (Views::new(), Views::new(), Rng::with_seed(14));
@@ -223,6 +242,7 @@ fn the_views_fit_their_schemas_and_are_read_back() {
             standard.look_back(&tasks, "t").await;
             own.look_back(&orders, "o").await;
         }
+        standard.look_back(&partly_approved().await, "t").await;
     });
     let unseen = [
         &standard.status.unseen() & &own.status.unseen(),

@@ -20,6 +20,7 @@ mod loopholes;
 mod postgres;
 mod progress;
 mod questions;
+mod quorums;
 mod refresh;
 mod refund_agent;
 mod search;

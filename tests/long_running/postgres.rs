@@ -38,6 +38,7 @@ fn every_scenario_passes() {
         stragglers::SCENARIOS,
         claims::SCENARIOS,
         deadlines::SCENARIOS,
+        defaults::asking::SCENARIOS,
         defaults::money::SCENARIOS,
         defaults::people::SCENARIOS,
         defaults::retries::SCENARIOS,
@@ -57,6 +58,7 @@ fn every_scenario_passes() {
         failures::SCENARIOS,
         limits_on_work::SCENARIOS,
         questions::SCENARIOS,
+        crate::quorums::SCENARIOS,
         refresh::SCENARIOS,
     ];
     let schema = format!("long_running_{}", std::process::id());

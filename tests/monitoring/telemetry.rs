@@ -290,3 +290,19 @@ fn a_callers_transaction_emits_only_when_published_and_only_once() {
     assert_eq!(column(&records, "lifecycle.actor"), ["api", "kept"]);
     assert_eq!(column(&records, "gen_ai.agent.pause.id"), ["2"]);
 }
+
+#[test]
+fn each_approver_is_an_event_and_only_the_last_resolves_the_pause() {
+    let records = exported(async |directory| {
+        let tracker = agent(directory);
+        tracker.create("run-1", &Export(SECRET.into()), "api").await?;
+        tracker.update("run-1", |op| op.pause(Pause::approval().approvers(2), "agent")).await?;
+        for actor in ["finance", "audit"] {
+            tracker.update("run-1", |op| op.decide(Decision::approve(2.into()), actor)).await?;
+        }
+        Ok(())
+    });
+    assert_eq!(column(&records, "lifecycle.action"), ["accept", "pause", "endorse", "decide"]);
+    assert_eq!(column(&records, "lifecycle.pause.id"), [2, 2, 2]);
+    assert_eq!(column(&records, "gen_ai.agent.pause.resolution"), ["approved"]);
+}

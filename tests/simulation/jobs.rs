@@ -10,6 +10,9 @@ pub const BATCH: &str = "batch";
 pub const REFUNDS: [&str; 4] = ["refund-0", "refund-1", "refund-2", "refund-alone"];
 pub const ORDERS: [&str; 2] = ["order-0", "order-alone"];
 
+/// Whose yes does not count, when two people must approve.
+pub const REQUESTER: &str = "requester";
+
 pub const SILENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +36,8 @@ pub enum Asking {
     Plainly,
     WithDigest,
     WithQuestions,
+    /// With `Work::approval`, of two people, beside a question from `Work::ask`.
+    OfTwoPeople,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -43,7 +48,11 @@ pub struct Terms {
 
 impl Terms {
     pub fn effect(self) -> Effect<String> {
-        if self.asking == Asking::Plainly { PAY } else { PAY.needs_approval() }
+        match self.asking {
+            Asking::Plainly => PAY,
+            Asking::WithDigest | Asking::WithQuestions => PAY.needs_approval(),
+            Asking::OfTwoPeople => PAY.needs_approvers(2),
+        }
     }
 }
 

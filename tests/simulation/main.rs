@@ -48,7 +48,7 @@ fn promises_hold_in_memory() {
         .collect();
 
     // A simulation in which little happens would keep every promise.
-    let pauses = [Pause, Decide, DecideQuestion, Expire, Resume];
+    let pauses = [Pause, Decide, DecideQuestion, Endorse, Expire, Resume];
     let work = [Checkpoint, Complete, Fail, Retry, Restart, Release, Expedite, Silence, Reconcile];
     let effects = [BeginEffect, FinishEffect, ReconcileEffect, RevokeEffect];
     let news = [Report, Refresh, Conflict, Dismiss, ReplaceData, Timeout];

@@ -1,11 +1,14 @@
 //! Reviewers, operators and the finance team. Each tells the oracle what they meant to do.
 
-use lifecycle_core::{Decision, Error, ErrorKind, PauseReason, Snapshot, State, block_on};
+use lifecycle_core::{
+    Decision, Error, ErrorKind, PauseReason, Snapshot, State, block_on, types::Quorum,
+};
 
 use crate::{
     bank::Fate,
     host::Host,
-    jobs::{Asking, BATCH, PAY, Refund, Terms},
+    jobs::{Asking, BATCH, PAY, REQUESTER, Refund, Terms},
+    oracle::Yes,
     world::World,
 };
 
@@ -26,14 +29,24 @@ pub async fn review(world: &World, host: &Host, id: &'static str) -> Result<(), 
     // Only an amendment's pause asks a person with no prompt, and then the job says what is at stake.
     let proposed = prompt.map_or(shown.job()?.terms.cents, |sum| sum.parse().unwrap());
     let (approves, edits) = (!world.strays(10), world.strays(2).then(|| world.number(1..5_000)));
-    let edits = edits.filter(|_| approves && asks_person);
+    let quorum = question.and_then(|it| it.quorum());
+    let reviewer = choose_reviewer(world, quorum);
+    // A second approver has heard from the first what was agreed.
+    let first = quorum.and_then(|it| it.approvers().first());
+    let tried = first.map(|first| world.oracle.borrow().sums_tried(id, pause.id(), first));
+    let agreed = tried.filter(|sums| !sums.is_empty()).map(|sums| world.choose(&sums));
+    let edits = agreed.filter(|_| !world.strays(4)).or(edits).filter(|_| approves && asks_person);
 
     let decision = if approves { Decision::approve } else { Decision::refuse }(pause.id());
     let decision = match question {
         Some(question) => decision.question(question.name()).digest(question.digest()),
         None => decision.digest(pause.digest()),
     };
-    let decision = edits.into_iter().fold(decision, Decision::edits);
+    let decision = match question.filter(|it| it.needs_value()) {
+        Some(_) if edits.is_none() => decision.value(id),
+        // For a question that asks for text, edits are an answer of the wrong type.
+        _ => edits.into_iter().fold(decision, Decision::edits),
+    };
 
     if world.strays(5) {
         world.sleep(world.number(0..150)).await;
@@ -42,13 +55,25 @@ pub async fn review(world: &World, host: &Host, id: &'static str) -> Result<(), 
     let is_about_payment = asks_person && question.is_none_or(|it| it.name() == PAY.name());
     let approved = (approves && is_about_payment && !is_late).then(|| edits.unwrap_or(proposed));
     world.oracle.borrow_mut().note_decision(id, approves, approved);
+    let yes = approved.map(|cents| Yes { id, pause: pause.id(), reviewer, cents });
+    world.oracle.borrow_mut().yeses.extend(yes);
 
-    let decided = host.refunds.update(id, |op| op.decide(&decision, "reviewer")).await;
+    let decided = host.refunds.update(id, |op| op.decide(&decision, reviewer)).await;
     assert!(!(is_late && decided.is_ok()), "{id} was decided after its deadline");
     if decided.as_ref().is_err_and(|it| !matches!(it.kind(), ErrorKind::MaybeCommitted(_))) {
         world.oracle.borrow_mut().note_refused_decision(id, approved);
+        yes.inspect(|yes| world.oracle.borrow_mut().forget_yes(yes));
     }
     decided.map(drop)
+}
+
+/// In a storm it may be the requester, or someone who has already said yes.
+fn choose_reviewer(world: &World, quorum: Option<&Quorum>) -> &'static str {
+    match quorum {
+        Some(_) if world.strays(3) => world.choose(&[REQUESTER, "reviewer", "auditor"]),
+        Some(quorum) if quorum.approvers() == ["reviewer"] => "auditor",
+        _ => "reviewer",
+    }
 }
 
 pub async fn cancel_batch(world: &World, host: &Host) -> Result<(), Error> {

@@ -153,7 +153,8 @@ fn attend(world: &World) {
             }
             world.bank.borrow_mut().go_on(world, id);
         }
-        REFUNDS.into_iter().for_each(|id| finish(world, Errand::Review(id)));
+        // A pause may need three decisions.
+        REFUNDS.repeat(3).into_iter().for_each(|id| finish(world, Errand::Review(id)));
         while let Some(webhook) = upkeep::next_webhook(world) {
             finish(world, Errand::Receive(webhook));
         }

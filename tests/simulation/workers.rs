@@ -13,7 +13,7 @@ use crate::{
     host::Host,
     jobs::{
         AnyRefund, Asking, BATCH, Batch, CAPTURE, ORDERS, Order, PAY, Payment, Policy, REFUNDS,
-        Terms,
+        REQUESTER, Terms,
     },
     world::World,
 };
@@ -30,7 +30,8 @@ impl Drop for PanicAlarm<'_> {
 }
 
 pub fn new_terms(world: &World) -> Terms {
-    let asking = world.choose(&[Asking::Plainly, Asking::WithDigest, Asking::WithQuestions]);
+    use Asking::*;
+    let asking = world.choose(&[Plainly, WithDigest, WithQuestions, OfTwoPeople]);
     Terms { cents: world.number(5_000..10_000), asking }
 }
 
@@ -123,7 +124,11 @@ async fn pay<J: AnyRefund>(
     work: &Work<'_, J, Flaky>,
 ) -> Result<String, Stop<J>> {
     let terms = work.job().terms();
-    let Some(cents) = approved_sum(work.operation(), terms)? else {
+    let approved = match terms.asking {
+        Asking::OfTwoPeople => Some(ask_two_people(world, id, work).await?),
+        _ => approved_sum(work.operation(), terms)?,
+    };
+    let Some(cents) = approved else {
         return Err(Stop::pause(question(world, terms)?));
     };
     if world.strays(3) {
@@ -134,6 +139,11 @@ async fn pay<J: AnyRefund>(
     let deadline = world.bank.borrow_mut().open_request(id, world.now());
     let send = |key| bank::send(world, Request { id, key, cents, deadline });
     match work.effect(&terms.effect(), &cents, send).await {
+        Err(error) if terms.asking == Asking::OfTwoPeople => {
+            // `approval` asks again by itself, if the approval is used up.
+            ask_two_people(world, id, work).await?;
+            Err(error.into())
+        }
         Err(error)
             if matches!(error.kind(), ErrorKind::NotApproved | ErrorKind::EffectDeclined) =>
         {
@@ -143,9 +153,26 @@ async fn pay<J: AnyRefund>(
     }
 }
 
+/// Each prompt is the sum, and a reviewer answers the other question with the refund's id.
+async fn ask_two_people<J: AnyRefund>(
+    world: &World,
+    id: &'static str,
+    work: &Work<'_, J, Flaky>,
+) -> Result<u64, Error> {
+    let terms = work.job().terms();
+    let prompt = Pause::from(terms.cents.to_string());
+    let prompt = if world.strays(2) { prompt.timeout(Duration::from_mins(2)) } else { prompt };
+    let cents =
+        work.approval(&terms.effect(), terms.cents, prompt.clone().excluding(REQUESTER)).await;
+    assert_eq!(work.ask::<String>(OTHER_QUESTION, prompt).await?, id);
+    cents
+}
+
 fn approved_sum(op: &Snapshot<impl AnyRefund>, terms: Terms) -> Result<Option<u64>, Error> {
     let (answer, edits) = match terms.asking {
-        Asking::WithQuestions => (op.answer_to(PAY.name()), op.edits_to(PAY.name())?),
+        Asking::WithQuestions | Asking::OfTwoPeople => {
+            (op.answer_to(PAY.name()), op.edits_to(PAY.name())?)
+        }
         Asking::Plainly | Asking::WithDigest => (op.human_answer(), op.edits()?),
     };
     let is_approved = answer.is_some_and(|it| it.resolution() == Resolution::Approved);
@@ -159,7 +186,7 @@ fn question(world: &World, terms: Terms) -> Result<Pause, Error> {
         Asking::Plainly => Pause::approval().prompt(prompt),
         Asking::WithDigest => Pause::approval().prompt(prompt).digest(digest),
         // The other question has the same arguments, and must not serve the payment.
-        Asking::WithQuestions => Pause::approval()
+        Asking::WithQuestions | Asking::OfTwoPeople => Pause::approval()
             .question(PAY.name(), prompt.clone(), digest)
             .question(OTHER_QUESTION, prompt, digest),
     };

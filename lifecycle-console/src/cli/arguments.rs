@@ -117,6 +117,9 @@ pub struct Decide {
     /// Which question, if the pause asks several
     #[arg(long)]
     pub question: Option<String>,
+    /// The answer, if the question asks for one: text as it is, and anything else as JSON
+    #[arg(long, allow_hyphen_values = true)]
+    pub value: Option<String>,
     #[command(flatten)]
     pub common: Common,
 }

@@ -15,7 +15,7 @@ use crate::{
     Console,
     act::Act,
     console::the_one,
-    offers::{Request, Verdict, requests},
+    offers::{Request, Verdict, requests, typed_value},
     problem::{Fault, Problem},
 };
 
@@ -28,10 +28,11 @@ pub async fn run(
 ) -> Result<(), Problem> {
     let Decide { id, signature, question, .. } = decide;
     let (job_type, operation) = the_one(job_types, id, "--kind").await?;
+    let status = operation.status(job_type.now());
+    let value = |question| decide.value.as_ref().map(|text| typed_value(&status, question, text));
     let change = if let Some(pause) = decide.pause {
-        verdict.on(pause, question.as_deref(), decide.digest)
+        verdict.on(pause, question.as_deref(), decide.digest, value(question.as_deref()))
     } else {
-        let status = operation.status(job_type.now());
         let request = pending(&status, question.as_deref())?;
         let mut table = Table::default();
         console
@@ -48,7 +49,12 @@ pub async fn run(
             )));
         }
         terminal.confirm(&format!("{verdict:?} this for {} {id:?}?", job_type.kind()), &instead)?;
-        verdict.on(request.pause.id(), request.question(), request.digest())
+        verdict.on(
+            request.pause.id(),
+            request.question(),
+            request.digest(),
+            value(request.question()),
+        )
     };
     let act = Act { change: &change, actor: &signature.actor, reason: &signature.reason };
     let (changed, _) = act.on(job_type, id, operation.seen()).await?;

@@ -118,6 +118,8 @@ fn facts(operation: &AnyOperation, shown: &Shown<'_>) -> Table {
 pub fn describe(request: Request<'_>, table: &mut Table) {
     request.question().iter().for_each(|name| table.row(&[&"question", name]));
     request.prompt().iter().flat_map(|it| it.lines()).for_each(|line| table.row(&[&"asks", &line]));
+    request.form().iter().for_each(|form| table.row(&[&"--value", form]));
+    request.approvers().iter().for_each(|approvers| table.row(&[&"approvers", approvers]));
     request.pause.deadline().iter().for_each(|deadline| table.row(&[&"deadline", deadline]));
     table.row(&[&"decide with", &flags(request)]);
 }

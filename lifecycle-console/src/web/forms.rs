@@ -41,6 +41,7 @@ impl Forms<'_> {
                     p.prompt { (lines(request.prompt().unwrap_or("May it go on?"))) }
                     p.faint {
                         @if let Some(name) = request.question() { "Question " code { (text(name)) } " · " }
+                        @if let Some(approvers) = request.approvers() { "Approvers: " (text(&approvers)) " · " }
                         @match request.pause.deadline() {
                             Some(deadline) => { "Deadline " (when(deadline, self.status.as_of())) }
                             None => "No deadline",
@@ -49,9 +50,14 @@ impl Forms<'_> {
                 }
                 @if self.visit.operator.is_some() {
                     form method="post" action=(target) {
+                        @if let Some(form) = request.form() {
+                            label { "Answer: " (text(&form.to_string())) textarea name=(Field::Value) rows="2" {} }
+                        }
                         (reason())
                         .buttons {
-                            button.primary name=(Field::Button) value=(Button::Approve) { "Approve" }
+                            button.primary name=(Field::Button) value=(Button::Approve) {
+                                @if request.form().is_some() { "Answer" } @else { "Approve" }
+                            }
                             button.danger name=(Field::Button) value=(Button::Refuse) { "Refuse" }
                         }
                     }

@@ -53,7 +53,7 @@ named! {
         State "state", Needs "needs", Reference "reference", Parent "parent", ParentKind "parent-kind",
         Since "since", Until "until",
         Created "created", Entries "entries", Pause "pause", Digest "digest", Question "question",
-        Button "do", Reason "reason", To "to",
+        Button "do", Reason "reason", To "to", Value "value",
     }
 }
 

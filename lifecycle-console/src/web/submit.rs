@@ -6,6 +6,7 @@ use axum::{
 };
 use lifecycle_core::__console::{Change, Seen};
 use maud::html;
+use serde_json::Value;
 
 use super::{
     layout::{Page, Section, alert},
@@ -16,7 +17,7 @@ use super::{
 };
 use crate::{
     act::Act,
-    offers::Verdict,
+    offers::{Verdict, typed_value},
     problem::{Fault, Problem},
 };
 
@@ -57,17 +58,25 @@ async fn make_change(visit: &Visit, actor: &str, form: &Fields) -> Result<Link, 
         entries: query.required(Field::Entries)?,
     };
     let reason = form.text(Field::Reason).unwrap_or_default().replace("\r\n", "\n");
-    let act = Act { change: &change(query, form)?, actor, reason: &reason };
+    let value = match form.text(Field::Value) {
+        Some(text) => {
+            let status = job_type.get(id).await?.status(job_type.now());
+            Some(typed_value(&status, query.text(Field::Question), &text.replace("\r\n", "\n")))
+        }
+        None => None,
+    };
+    let act = Act { change: &change(query, form, value)?, actor, reason: &reason };
     let (_, entry) = act.on(job_type, id, seen).await?;
     Ok(Link::operation(job_type.kind(), id).with(Field::Recorded, entry.number()))
 }
 
-fn change(query: &Fields, form: &Fields) -> Result<Change, Problem> {
+fn change(query: &Fields, form: &Fields, value: Option<Value>) -> Result<Change, Problem> {
     let decide = |verdict: Verdict| -> Result<Change, Problem> {
         Ok(verdict.on(
             query.required(Field::Pause)?,
             query.text(Field::Question),
             query.parsed(Field::Digest)?,
+            value,
         ))
     };
     Ok(match form.required(Field::Button)? {

@@ -121,6 +121,18 @@ pub enum ErrorKind {
     WrongQuestion,
     /// The question has already been decided.
     AlreadyDecided,
+    /// The value that came with a decision does not fit the question's form, or is missing.
+    WrongAnswer,
+    /// This person has already said yes, and the others that are needed must differ.
+    SameApprover,
+    /// This person may not say yes.
+    ExcludedApprover,
+    /// A pause or an effect asks for 0 approvers.
+    EmptyQuorum,
+    /// A person said no to a step's question. Passed on, it cancels the job.
+    Refused,
+    /// Nobody answered a step's question in time. Passed on, it cancels the job.
+    Expired,
     /// The other system said no to the effect. The next run gets a new key.
     EffectDeclined,
     /// The effect has not succeeded, so there is nothing to revoke.

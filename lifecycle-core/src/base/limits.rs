@@ -31,6 +31,8 @@ pub const MAX_EFFECTS: usize = 4096;
 pub const MAX_STEPS: usize = 16_384;
 /// The most questions in one pause, and how many answers to questions an operation remembers.
 pub const MAX_QUESTIONS: usize = 64;
+/// The most people that one pause may exclude.
+pub const MAX_EXCLUDED: usize = 64;
 /// The furthest that one report may raise the attempt.
 pub const MAX_ATTEMPT_JUMP: u32 = 100_000;
 

@@ -109,6 +109,8 @@ named_enum! {
         Sleep = 49 "sleep",
         /// Work that had not begun was given a time to start.
         Schedule = 50 "schedule",
+        /// Someone said yes, and more must. A guard sees the command as `Decide`.
+        Endorse = 51 "endorse",
     }
 }
 

@@ -76,7 +76,7 @@ impl<'a> By<'a> {
     }
 
     /// The actor, the time and the trace alone, for a second entry that one call writes.
-    #[cfg(feature = "tracker")]
+    #[cfg(any(feature = "tracker", feature = "a2a", feature = "mcp"))]
     pub(crate) fn bare(&self) -> By<'_> {
         By { event: None, note: None, ..self.into() }
     }

@@ -55,6 +55,7 @@ impl<R> Effect<R> {
     const fn plain(name: Cow<'static, str>) -> Self {
         let terms = Terms {
             needs_approval: false,
+            approvers: 1,
             cleans_up: false,
             needs_undo: false,
             is_point_of_no_return: false,
@@ -72,6 +73,13 @@ impl<R> Effect<R> {
     pub const fn needs_approval(mut self) -> Self {
         self.terms.needs_approval = true;
         self
+    }
+
+    /// Like [`needs_approval`](Self::needs_approval), from at least this many
+    /// [different people](crate::Pause::approvers). With 0 it never runs.
+    pub const fn needs_approvers(mut self, count: u8) -> Self {
+        self.terms.approvers = count;
+        self.needs_approval()
     }
 
     /// Says that its success must be undone if the operation is canceled or fails for good. Give a

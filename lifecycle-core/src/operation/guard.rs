@@ -1,9 +1,17 @@
 //! What a job's guard sees of a command, and how it is asked.
 
+use alloc::string::String;
 use core::{fmt, marker::PhantomData};
 
-use super::{Lifecycle, Types, job::decode, read::decode_job, state_of, untyped::Untyped};
-use crate::{Action, Error, base::error::error, machine::Tag};
+use serde::de::DeserializeOwned;
+
+use super::{
+    Lifecycle, Standard, Types, job::decode, read::decode_job, state_of, untyped::Untyped,
+};
+use crate::{
+    Action, Error, PendingPause, Question, Quorum, Resolution, base::error::error, machine::Tag,
+    rules::standard::EncodedDecision,
+};
 
 /// A command that is about to run, as a job's guard sees it. Reports and sweeps pass no guard.
 ///
@@ -43,6 +51,7 @@ pub(crate) enum Object<'a> {
     State(Tag),
     /// The job that is to replace the operation's, encoded.
     Job(&'a [u8]),
+    Decision(&'a EncodedDecision),
 }
 
 impl<J: Lifecycle> Command<'_, J> {
@@ -95,6 +104,57 @@ impl<J: Lifecycle> Command<'_, J> {
     /// As [`Operation::job`](crate::Operation::job).
     pub fn job(&self) -> Result<J, Error> {
         decode_job(self.untyped)
+    }
+}
+
+/// What a guard sees of a decision. For any other command, the decision's parts are absent.
+impl<J: Standard> Command<'_, J> {
+    /// Whether the decision approves or refuses.
+    pub fn resolution(&self) -> Option<Resolution> {
+        self.decision().map(|decision| decision.resolution)
+    }
+
+    /// The pending pause, with the answers that its questions have had so far.
+    pub fn pending_pause(&self) -> Option<&PendingPause> {
+        self.untyped.standard()?.pending_pause()
+    }
+
+    /// The question that the decision names.
+    pub fn question(&self) -> Option<&Question> {
+        self.pending_pause()?.question(self.decision()?.question.as_deref()?)
+    }
+
+    /// Who has already said yes to the same pause or question.
+    pub fn approvers(&self) -> &[String] {
+        let of_pause = || self.decision().and(self.pending_pause()?.quorum());
+        self.question().map_or_else(of_pause, Question::quorum).map_or(&[], Quorum::approvers)
+    }
+
+    /// Decodes the decision's [value](crate::Decision::value), if it has one.
+    ///
+    /// # Errors
+    ///
+    /// [`WrongAnswer`](crate::ErrorKind::WrongAnswer) if it does not fit the question, or is no `T`.
+    pub fn value<T: DeserializeOwned>(&self) -> Result<Option<T>, Error> {
+        let given = self.question().zip(self.decision().and_then(|it| it.value.as_ref()));
+        let Some((question, value)) = given else { return Ok(None) };
+        question.fit(Some(value))?.map(|value| value.decode()).transpose()
+    }
+
+    /// Decodes the decision's [edits](crate::Decision::edits), unless they are to a step's question.
+    /// Those are its [value](Self::value).
+    ///
+    /// # Errors
+    ///
+    /// As [`Operation::job`](crate::Operation::job).
+    pub fn edits(&self) -> Result<Option<J::Edits>, Error> {
+        let edits = self.decision().and_then(|it| it.edits.as_ref());
+        edits.map(|(bytes, _)| decode(&J::EDITS, bytes, "edits")).transpose()
+    }
+
+    fn decision(&self) -> Option<&EncodedDecision> {
+        let Object::Decision(decision) = self.object else { return None };
+        Some(decision)
     }
 }
 

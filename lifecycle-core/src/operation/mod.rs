@@ -1,5 +1,7 @@
 //! The handles that applications hold: types around one untyped operation.
 
+#[cfg(feature = "tracker")]
+mod asking;
 mod bytes;
 mod claim;
 mod command;

@@ -1,9 +1,9 @@
 //! The standard verbs, checked at run time.
 
 use alloc::vec::Vec;
-use core::{borrow::Borrow, time::Duration};
+use core::{borrow::Borrow, marker::PhantomData, time::Duration};
 
-use super::{AnyState, Operation, Standard, job::encode};
+use super::{AnyState, Operation, Standard, guard::Object, job::encode};
 use crate::{
     Action, By, Cancellation, Decision, Digest, Error, Failure, Finding, Outcome, Pause, PauseId,
     Progress, Timestamp,
@@ -250,10 +250,13 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
     /// Resolves the pending pause. An approval queues the operation; a refusal cancels it, unless
     /// the pause [always resumes](Pause::always_resume). A pause with [questions](Pause::question)
     /// takes one decision for each, and queues the operation after the last, whatever the answers
-    /// were.
+    /// were. With several [approvers](Pause::approvers), only the last yes resolves anything.
     ///
     /// # Errors
     ///
+    /// [`SameApprover`](crate::ErrorKind::SameApprover) or
+    /// [`ExcludedApprover`](crate::ErrorKind::ExcludedApprover) for a yes that cannot count;
+    /// [`WrongAnswer`](crate::ErrorKind::WrongAnswer) for a value that does not fit;
     /// [`WrongPause`](crate::ErrorKind::WrongPause), [`WrongDigest`](crate::ErrorKind::WrongDigest)
     /// or [`AlreadyResolved`](crate::ErrorKind::AlreadyResolved), which is also the answer once the
     /// pause's deadline has passed, swept or not.
@@ -266,10 +269,11 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
         decision: impl Borrow<Decision<J::Edits>>,
         by: impl Into<By<'a>>,
     ) -> Result<Outcome, Error> {
-        let decision = decision
-            .borrow()
-            .encode(|edits| Ok((encode(&J::EDITS, edits, "edits")?, Digest::of(edits)?)))?;
-        self.command(Action::Decide, &by.into(), |op, by| op.decide(decision, by))
+        let encode = |edits: &J::Edits| encode(&J::EDITS, edits, "edits");
+        let decision = decision.borrow().encode(self.pending_pause(), encode)?;
+        self.common_command(Action::Decide, Object::Decision(&decision), &by.into(), |op, by| {
+            op.as_standard_mut(PhantomData::<J::State>).decide(&decision, by)
+        })
     }
 
     /// Resolves a pause whose deadline has passed, as a sweep would.

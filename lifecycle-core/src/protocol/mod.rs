@@ -1,9 +1,10 @@
-//! Operations as the tasks of agent protocols, and those tasks as reports.
+//! Operations as the tasks of agent protocols, their clients' answers as decisions, and remote tasks as reports.
 //!
 //! Tasks are plain JSON, so that no release of a protocol's SDK is part of this crate's API.
 
 #[cfg(feature = "a2a")]
 pub mod a2a;
+mod answer;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 

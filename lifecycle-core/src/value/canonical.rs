@@ -10,15 +10,15 @@ use super::{
     walk::{Event, Group, Observer, Scalar, Step},
 };
 
-const NULL: u8 = b'n';
+pub(super) const NULL: u8 = b'n';
 /// One for each `Some` around a null, which JSON could not tell from `None`.
-const SOME: u8 = b'?';
-const TRUE: u8 = b't';
-const FALSE: u8 = b'f';
-const INTEGER: u8 = b'i';
-const INTEGER_END: u8 = b';';
-const FLOAT: u8 = b'd';
-const STRING: u8 = b's';
+pub(super) const SOME: u8 = b'?';
+pub(super) const TRUE: u8 = b't';
+pub(super) const FALSE: u8 = b'f';
+pub(super) const INTEGER: u8 = b'i';
+pub(super) const INTEGER_END: u8 = b';';
+pub(super) const FLOAT: u8 = b'd';
+pub(super) const STRING: u8 = b's';
 
 #[derive(Default)]
 pub(super) struct Canonical {

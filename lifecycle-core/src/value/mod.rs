@@ -7,12 +7,16 @@
 mod canonical;
 #[cfg(feature = "json")]
 mod census;
+mod datum;
 mod digest;
 mod fault;
+mod form;
 #[cfg(feature = "json")]
 mod json;
 #[cfg(feature = "json")]
 mod nested;
+#[cfg(feature = "tracker")]
+mod probe;
 mod reader;
 mod schema;
 mod shape;
@@ -20,7 +24,9 @@ mod stored;
 mod walk;
 mod writer;
 
+pub(crate) use datum::Datum;
 pub(crate) use digest::are_equal;
+pub use form::Form;
 pub use schema::{Codec, Outdated, Schema};
 
 /// Refuses a stored value whose codec this build lacks.

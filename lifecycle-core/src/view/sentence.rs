@@ -127,16 +127,30 @@ fn awaited<S>(status: &Status<S>) -> String {
     let Some(Blocker::Pause(pause)) = status.blocker() else {
         return "an approval elsewhere".into();
     };
-    if let (open @ 1.., all) = (pause.open_questions().count(), pause.questions().len()) {
-        return format!("a person's decision on {open} of its {all} questions");
-    }
     String::from(match pause.reason() {
-        PauseReason::HumanInput => "a person's decision",
+        PauseReason::HumanInput => return people_awaited(pause),
         PauseReason::ExternalSystem if pause.is_callback() => "another system to call back",
         PauseReason::ExternalSystem => "another system",
         PauseReason::RateLimit => "a rate limit to lift",
         PauseReason::ScheduledDelay => "a scheduled time",
     })
+}
+
+fn people_awaited(pause: &PendingPause) -> String {
+    let (open, all) = (pause.open_questions().count(), pause.questions().len());
+    let quorums = pause.open_quorums().filter(|it| it.needed() > 1);
+    let (missing, needed) =
+        quorums.fold((0, 0), |sum, it| (sum.0 + it.missing(), sum.1 + usize::from(it.needed())));
+    let approvals = format!("{missing} of the {needed} approvals");
+    match (all, needed) {
+        (2.., 0) => format!("a person's decision on {open} of its {all} questions"),
+        (2.., _) => {
+            format!("decisions on {open} of its {all} questions, with {approvals} still to come")
+        }
+        (_, 1..) => format!("{approvals} that it needs"),
+        _ if pause.open_questions().any(|it| it.needs_value()) => "a person's answer".into(),
+        _ => "a person's decision".into(),
+    }
 }
 
 fn cancellation(cause: Option<Cause>) -> &'static str {

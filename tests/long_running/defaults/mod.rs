@@ -1,5 +1,6 @@
 //! What the shortest program gets, with no setting that it could have forgotten.
 
+pub mod asking;
 pub mod money;
 pub mod people;
 pub mod retries;

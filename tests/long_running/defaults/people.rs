@@ -28,7 +28,7 @@ struct Refund(u64);
 
 const PAY: Effect<u64> = Effect::new("pay").needs_approval();
 
-/// The tutorial's function.
+/// A function that opens its own pause.
 fn refund(place: &Stored) -> Reply {
     deliver::<Refund>(place, async |work| {
         let cents = work.job().0;

@@ -11,7 +11,7 @@ pub use endings::{
     check_deadlines_were_kept, check_failures_are_final, check_nothing_is_forgotten,
     check_notifications, unfinished,
 };
-use lifecycle_core::Timestamp;
+use lifecycle_core::{PauseId, Timestamp};
 pub use money::check_payment;
 pub use news::{check_conflicts_are_listed, check_ending_of_refund, check_news_of_order};
 pub use sentences::check_statuses;
@@ -20,11 +20,22 @@ use crate::bank::Webhook;
 
 type Id = &'static str;
 
+/// One person's yes to a sum.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Yes {
+    pub id: Id,
+    pub pause: PauseId,
+    pub reviewer: &'static str,
+    pub cents: u64,
+}
+
 /// What people did, or may have done for all that they know.
 #[derive(Default)]
 pub struct Oracle {
     /// For each sum, the approvals that have not been used.
     approvals: HashMap<(Id, u64), i64>,
+    /// Those that may have counted, and that no payment has used.
+    pub yeses: Vec<Yes>,
     refused: HashSet<Id>,
     canceled: HashSet<Id>,
     /// Those that a person or a provider failed, without saying that it was for good.
@@ -46,6 +57,19 @@ impl Oracle {
     /// The reviewer was told that the decision did not count.
     pub fn note_refused_decision(&mut self, id: Id, sum: Option<u64>) {
         sum.inspect(|sum| *self.approvals.entry((id, *sum)).or_default() -= 1);
+    }
+
+    pub fn forget_yes(&mut self, yes: &Yes) {
+        if let Some(place) = self.yeses.iter().rposition(|it| it == yes) {
+            self.yeses.remove(place);
+        }
+    }
+
+    /// The sums that a reviewer has tried to approve. They may not know which counted.
+    pub fn sums_tried(&self, id: Id, pause: PauseId, reviewer: &str) -> Vec<u64> {
+        let theirs =
+            self.yeses.iter().filter(|it| (it.id, it.pause, it.reviewer) == (id, pause, reviewer));
+        theirs.map(|it| it.cents).collect()
     }
 
     pub fn note_cancel(&mut self, id: Id) {

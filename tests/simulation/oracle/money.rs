@@ -2,9 +2,10 @@
 
 use lifecycle_core::{Effect, EffectState, Lifecycle, Snapshot};
 
+use super::Yes;
 use crate::{
     bank::Request,
-    jobs::{Asking, ORDERS, Order, Payment, Refund},
+    jobs::{Asking, ORDERS, Order, Payment, REQUESTER, Refund},
     world::World,
 };
 
@@ -19,8 +20,20 @@ pub fn check_payment(world: &World, &Request { id, cents, .. }: &Request) {
     let mut oracle = world.oracle.borrow_mut();
     let unused = oracle.approvals.entry((id, cents)).or_default();
     assert!(*unused > 0, "{id} pays {cents}, which nobody approved");
-    if world.look::<Refund>(id).unwrap().job().unwrap().terms.asking != Asking::Plainly {
+    let asking = world.look::<Refund>(id).unwrap().job().unwrap().terms.asking;
+    if asking != Asking::Plainly {
         *unused -= 1;
+    }
+    if asking == Asking::OfTwoPeople {
+        let yeses = &mut oracle.yeses;
+        let counted =
+            yeses.iter().filter(|it| (it.id, it.cents) == (id, cents) && it.reviewer != REQUESTER);
+        let is_seconded = |one: &&Yes| {
+            counted.clone().any(|it| it.pause == one.pause && it.reviewer != one.reviewer)
+        };
+        let pause = counted.clone().find(is_seconded).map(|it| it.pause);
+        assert!(pause.is_some(), "{id} pays {cents} without two different approvers");
+        yeses.retain(|it| (it.id, Some(it.pause)) != (id, pause));
     }
 }
 

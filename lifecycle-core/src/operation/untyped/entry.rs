@@ -95,7 +95,8 @@ impl<'a> EntryView<'a> {
     }
 
     pub fn pause(self) -> Option<PauseId> {
-        let is_about_one = RESOLVING.contains(&self.action) || self.action == Action::Checkpoint;
+        let is_about_one = RESOLVING.contains(&self.action)
+            || matches!(self.action, Action::Checkpoint | Action::Endorse);
         self.detail.number.filter(|_| is_about_one || self.parks()).map(PauseId::from)
     }
 

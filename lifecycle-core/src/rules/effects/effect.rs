@@ -221,6 +221,8 @@ pub(crate) struct EffectCall<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Terms {
     pub needs_approval: bool,
+    /// How many different people an approval must come from.
+    pub approvers: u8,
     pub cleans_up: bool,
     pub needs_undo: bool,
     pub is_point_of_no_return: bool,

@@ -124,7 +124,12 @@ impl StandardEditor<'_> {
         } else if view.awaits_callback() && view.data.cancel.is_some() {
             self.honor_cancel_request(Action::Resume, None, origin)?
         } else if view.awaits_callback() {
-            self.resolve(Action::Resume, Resolution::Resumed, None, origin)?;
+            self.resolve(
+                Action::Resume,
+                Resolution::Resumed,
+                super::decision::Given::default(),
+                origin,
+            )?;
             Outcome::Applied(Reason::FreshEvidence)
         } else if self.engine.summary().action() == Action::Resume
             || view.data.resumed_early_in.is_some()

@@ -4,17 +4,12 @@ use alloc::{boxed::Box, string::String, vec::Vec};
 
 use super::{
     Answer, CancelRequest, CheckpointInfo, PauseId, PendingPause, Progress, ResumedFrom,
-    backoff::Wait,
-    failure::FailureRecord,
-    offspring::Offspring,
-    question::QuestionAnswer,
-    reopening::{Reopening, ShelvedPause},
-    retry::Setbacks,
-    step::StepIndex,
-    unknown::Assignment,
+    backoff::Wait, failure::FailureRecord, offspring::Offspring, pause_terms::WholePause,
+    question::QuestionAnswer, quorum::Approval, reopening::Reopening, retry::Setbacks,
+    step::StepIndex, unknown::Assignment,
 };
 use crate::{
-    Digest, Timestamp,
+    Timestamp,
     base::{
         limits::{APPROVAL_WINDOW, MAX_QUESTIONS},
         wire::{Read, Reader, put_section},
@@ -37,7 +32,7 @@ pub(crate) struct StandardData {
     /// answer that a person gave. It is stored in `Slot::HUMAN_ANSWER`, not in a section.
     pub(super) displaced_answer: Option<(PauseId, Option<Answer>)>,
     /// What was approved, and no effect has used yet.
-    pub(super) approvals: Window<Digest, APPROVAL_WINDOW>,
+    pub(super) approvals: Window<Approval, APPROVAL_WINDOW>,
     pub(super) checkpoint: Option<CheckpointInfo>,
     /// The resolved pause that the next segment resumes from.
     pub(super) resumable: Option<PauseId>,
@@ -84,7 +79,8 @@ pub(crate) struct StandardData {
     pub(super) reopening: Option<Box<Reopening>>,
     /// The entry in which its family canceled it, if no work was known to have begun.
     pub(super) called_off_in: Option<u64>,
-    pub(super) shelved_pause: Option<Box<ShelvedPause>>,
+    /// The decision that a parent was waiting for when a cancel made it wait for its children.
+    pub(super) shelved_pause: Option<Box<WholePause>>,
     pub(super) undos: Undos,
 }
 
@@ -95,6 +91,7 @@ macro_rules! sections {
             pub fn put_sections(&self, out: &mut Vec<u8>) {
                 $(put_section(out, $tag, sections!(@put $form self.$field));)+
                 self.put_extensions(out);
+                self.put_quorums(out);
                 put_section(out, ASLEEP_AT, self.asleep_at.as_ref());
                 put_section(out, STEPS, self.steps.count().as_ref());
             }
@@ -112,6 +109,7 @@ macro_rules! sections {
                     asleep_at: None,
                 });
                 data.take_extensions(&mut input)?;
+                data.take_quorums(&mut input)?;
                 data.asleep_at = input.section(ASLEEP_AT)?;
                 data.steps = StepIndex::of(input.section(STEPS)?.unwrap_or(0), values)?;
                 input.finish()?;
@@ -174,6 +172,8 @@ const CALLBACK: u8 = 96;
 const QUESTIONS: u8 = 97;
 const KEY_SERIALS: u8 = 98;
 const REPEATS: u8 = 99;
+const PAUSE_TERMS: u8 = 110;
+const APPROVERS: u8 = 111;
 
 // These two follow every other section. The steps themselves are among the values.
 const ASLEEP_AT: u8 = 126;
@@ -197,6 +197,18 @@ impl StandardData {
         self.ledger.serials = input.section(KEY_SERIALS)?.unwrap_or_default();
         self.repeats = input.section(REPEATS)?.unwrap_or_default();
         Ok(())
+    }
+
+    fn put_quorums(&self, out: &mut Vec<u8>) {
+        put_section(out, PAUSE_TERMS, self.pause.as_ref().and_then(PendingPause::terms).as_ref());
+        put_section(out, APPROVERS, self.counts().as_ref());
+    }
+
+    fn take_quorums(&mut self, input: &mut Reader<'_>) -> Read<()> {
+        if let Some(pause) = &mut self.pause {
+            input.section(PAUSE_TERMS)?.map_or(Ok(()), |terms| pause.set_terms(terms))?;
+        }
+        input.section(APPROVERS)?.map_or(Ok(()), |counts| self.set_counts(counts))
     }
 
     pub(super) const NONE: Self = Self {

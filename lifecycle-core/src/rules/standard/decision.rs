@@ -2,7 +2,12 @@
 
 use alloc::{string::String, vec::Vec};
 
-use super::{Cause, PauseId, PauseReason, PendingPause, StandardEditor, StandardView};
+use serde::Serialize;
+
+use super::{
+    Cause, PauseId, PauseReason, PendingPause, Question, Quorum, StandardEditor, StandardView,
+    quorum::Approval,
+};
 use crate::{
     Action, Digest, Error, Outcome, State,
     base::{
@@ -12,6 +17,7 @@ use crate::{
         wire::wire_struct,
     },
     engine::{Origin, Slot},
+    value::Datum,
 };
 
 named_enum! {
@@ -59,12 +65,57 @@ pub struct Decision<E = ()> {
     digest: Option<Digest>,
     edits: Option<E>,
     question: Option<String>,
+    /// The error is kept for `decide`, which refuses it.
+    value: Option<Result<Datum, Error>>,
+}
+
+/// A decision without the job's types.
+pub(crate) struct EncodedDecision {
+    pause: PauseId,
+    pub resolution: Resolution,
+    digest: Option<Digest>,
+    pub question: Option<String>,
+    /// The edits, beside their digest.
+    pub edits: Option<(Vec<u8>, Digest)>,
+    pub value: Option<Datum>,
+}
+
+/// What a decision has put in place of the proposal, once it is checked.
+#[derive(Default)]
+pub(super) struct Given {
+    pub edits: Option<Vec<u8>>,
+    pub value: Option<Datum>,
+    /// Of whichever it has.
+    digest: Option<Digest>,
+}
+
+impl Given {
+    fn of(decision: &EncodedDecision, question: Option<&Question>) -> Result<Self, Error> {
+        let value = match (question, &decision.value) {
+            _ if decision.resolution != Resolution::Approved => None,
+            (Some(question), value) => question.fit(value.as_ref())?,
+            (None, None) => None,
+            (None, Some(_)) => {
+                return Err(error!(WrongAnswer, "pause {} takes no value", decision.pause));
+            }
+        };
+        let (edits, edited) = decision.edits.clone().unzip();
+        let digest = value.as_ref().map(Digest::of).transpose()?.or(edited);
+        Ok(Self { edits, value, digest })
+    }
+
+    /// What the last yes that is needed approves.
+    pub fn approval(&self, proposed: Digest, quorum: Option<&Quorum>) -> Approval {
+        let approvers = quorum.map_or(1, Quorum::needed);
+        Approval { arguments: self.digest.unwrap_or(proposed), approvers }
+    }
 }
 
 impl<E> Decision<E> {
     /// Says yes.
     pub fn approve(pause: PauseId) -> Self {
-        Self { pause, resolution: Resolution::Approved, digest: None, edits: None, question: None }
+        let resolution = Resolution::Approved;
+        Self { pause, resolution, digest: None, edits: None, question: None, value: None }
     }
 
     /// Says no, which also withdraws any earlier approval of the same digest.
@@ -78,7 +129,8 @@ impl<E> Decision<E> {
         Self { question: Some(name.into()), ..self }
     }
 
-    /// Names what was decided on. It is required when the pause has a digest.
+    /// Names what was decided on. It is required when the pause has a digest, and for any question
+    /// but one that [asks for a value](Question::needs_value).
     pub fn digest(self, digest: impl Into<Option<Digest>>) -> Self {
         Self { digest: digest.into(), ..self }
     }
@@ -90,15 +142,36 @@ impl<E> Decision<E> {
         Self { edits: Some(edits), ..self }
     }
 
-    /// The same decision, with its edits as bytes beside their digest.
+    /// Gives a step's question a value, which must fit its [form](Question::form). For
+    /// `Work::ask` that is the answer. For `Work::approval` it takes the place of the proposed
+    /// arguments. A comment is no value: put it in the [note](crate::By::note).
+    pub fn value(self, value: &(impl Serialize + ?Sized)) -> Self {
+        Self { value: Some(Datum::of(value)), ..self }
+    }
+
+    /// A step's question has a type of its own, so edits to it are its value.
     pub(crate) fn encode(
         &self,
-        encode: impl FnOnce(&E) -> Result<(Vec<u8>, Digest), Error>,
-    ) -> Result<Decision<(Vec<u8>, Digest)>, Error> {
-        let &Self { pause, resolution, digest, ref edits, ref question } = self;
+        pending: Option<&PendingPause>,
+        encode: impl FnOnce(&E) -> Result<Vec<u8>, Error>,
+    ) -> Result<EncodedDecision, Error>
+    where
+        E: Serialize,
+    {
+        let &Self { pause, resolution, digest, ref edits, ref question, ref value } = self;
         question.iter().try_for_each(|name| check_name("question's name", name, MAX_NAME))?;
-        let edits = edits.as_ref().map(encode).transpose()?;
-        Ok(Decision { pause, resolution, digest, edits, question: question.clone() })
+        let asked = pending.zip(question.as_deref()).and_then(|(it, name)| it.question(name));
+        let (edits, value) = match (edits, value) {
+            (Some(_), Some(_)) => {
+                return Err(error!(WrongAnswer, "a decision has edits or a value, not both"));
+            }
+            (Some(edits), None) if asked.is_some_and(|it| it.form().is_some()) => {
+                (None, Some(Datum::of(edits)?))
+            }
+            (Some(edits), None) => (Some((encode(edits)?, Digest::of(edits)?)), None),
+            (None, value) => (None, value.clone().transpose()?),
+        };
+        Ok(EncodedDecision { pause, resolution, digest, question: question.clone(), edits, value })
     }
 }
 
@@ -163,13 +236,12 @@ impl<'a> StandardView<'a> {
 }
 
 impl StandardEditor<'_> {
-    /// Applies a decision, whose edits come encoded and with their digest.
     pub fn decide(
         &mut self,
-        decision: Decision<(Vec<u8>, Digest)>,
+        decision: &EncodedDecision,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        let Decision { pause, resolution, digest, edits, question } = decision;
+        let &EncodedDecision { pause, resolution, digest, ref question, .. } = decision;
         let pending = self.view().pause_named(pause)?;
         if pending.is_callback() {
             return Err(error!(
@@ -182,21 +254,29 @@ impl StandardEditor<'_> {
             return Err(error!(AlreadyResolved, "pause {pause} {resolution} at {due}"));
         }
         let question = pending.open_question(question.as_deref())?.cloned();
-        if question.as_ref().map(|it| it.digest()).or(pending.digest()) != digest {
+        let proposed = question.as_ref().map(Question::digest).or(pending.digest());
+        let may_omit_digest = question.as_ref().is_some_and(Question::needs_value);
+        if digest != proposed && !(digest.is_none() && may_omit_digest) {
             return Err(error!(
                 WrongDigest,
                 "the decision does not name the digest of pause {pause}; show what is pending, and ask again"
             ));
         }
         self.permit(Action::Decide)?;
-        match question {
-            Some(question) => self.decide_question(
-                &question,
-                Answer::new(pause, resolution, origin),
-                edits,
-                origin,
-            ),
-            None => self.resolve(Action::Decide, resolution, edits, origin),
+        let given = Given::of(decision, question.as_ref())?;
+        let quorum = question.as_ref().map_or(pending.quorum(), Question::quorum);
+        let edited = given.digest.filter(|digest| Some(*digest) != proposed);
+        let quorum = quorum.filter(|_| resolution == Resolution::Approved);
+        match (quorum.map(|it| it.with_yes(origin.actor, edited)).transpose()?, question) {
+            (Some(quorum), question) if quorum.missing() > 0 => {
+                Ok(self.endorse(pause, question.as_ref().map(Question::name), quorum, origin))
+            }
+            (quorum, Some(mut question)) => {
+                question.quorum = quorum.or(question.quorum);
+                let answer = Answer::new(pause, resolution, origin);
+                self.decide_question(&question, answer, &given, origin)
+            }
+            (_, None) => self.resolve(Action::Decide, resolution, given, origin),
         }
     }
 
@@ -217,7 +297,7 @@ impl StandardEditor<'_> {
                     return self.honor_cancel_request(Action::Expire, None, origin);
                 }
                 self.expire_questions(origin);
-                self.resolve(Action::Expire, resolution, None, origin)
+                self.resolve(Action::Expire, resolution, Given::default(), origin)
             }
         }
     }
@@ -254,18 +334,19 @@ impl StandardEditor<'_> {
         &mut self,
         action: Action,
         resolution: Resolution,
-        edits: Option<(Vec<u8>, Digest)>,
+        mut given: Given,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        let (edits, edited) = edits.unzip();
-        self.record_edits(resolution, edits)?;
-        let proposed = self.view().pending_pause().and_then(PendingPause::digest);
+        self.record_edits(resolution, given.edits.take())?;
+        let pending = self.view().pending_pause();
+        let proposed = pending.and_then(PendingPause::digest);
         if let Some(proposed) = proposed.filter(|_| resolution != Resolution::Elapsed) {
-            let approved = (resolution == Resolution::Approved).then(|| edited.unwrap_or(proposed));
-            if approved != Some(proposed) {
+            let approval = given.approval(proposed, pending.and_then(PendingPause::quorum));
+            let approved = (resolution == Resolution::Approved).then_some(approval);
+            if approved.is_none_or(|it| it.arguments != proposed) {
                 self.withdraw_approvals(|digest| *digest == proposed);
             }
-            approved.into_iter().for_each(|digest| self.data_mut().approvals.push(digest));
+            approved.into_iter().for_each(|approval| self.data_mut().approvals.push(approval));
         }
         self.keep_question();
         let data = self.data_mut();

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::{Fence, StandardData, StandardEditor, state::State};
+use super::{Fence, StandardData, StandardEditor, quorum::check_approvers, state::State};
 use crate::{
     Action, Digest, EffectOutcome, EffectState, Error, Intent, Outcome, Resolution, Timestamp,
     base::error::error,
@@ -18,21 +18,24 @@ impl StandardData {
         let Some(effect) = self.ledger.get(name).filter(|_| outcome.is_applied()) else { return };
         if effect.is_closed() {
             let arguments = effect.digest();
-            self.approvals.remove_all(|it| *it == arguments);
+            self.approvals.remove_all(|it| it.arguments == arguments);
             for answered in
                 self.question_answers.iter_mut().filter(|answered| answered.name == name)
             {
-                answered.approves.take_if(|it| *it == arguments);
+                answered.approves.take_if(|it| it.arguments == arguments);
             }
         }
     }
 
-    /// Whether the call is the revised job's, in place of one of the old job's that never happened.
+    /// Whether the call takes the place of one that never happened: since then the job was revised,
+    /// or the effect's own question was answered with these other arguments.
     fn is_revised(&self, call: EffectCall<'_>) -> bool {
-        self.ledger.get(call.name).zip(self.revised_in).is_some_and(|(effect, revision)| {
+        self.ledger.get(call.name).is_some_and(|effect| {
+            let mut answers = self.question_answers.iter().filter(|it| it.name == call.name);
             effect.state() == EffectState::Failed
                 && effect.digest() != call.arguments
-                && effect.latest_run() < revision
+                && (self.revised_in.is_some_and(|revision| effect.latest_run() < revision)
+                    || answers.any(|it| it.approves.is_some_and(|yes| yes.serves(call))))
         })
     }
 
@@ -71,8 +74,8 @@ impl StandardData {
     /// Uses up the answer to the effect's own question, or else an approval that any effect may take.
     fn use_approval(&mut self, call: EffectCall<'_>) -> bool {
         let own = self.question_answers.iter_mut().find(|answered| answered.name == call.name);
-        own.and_then(|answered| answered.approves.take_if(|it| *it == call.arguments)).is_some()
-            || self.approvals.remove(|it| *it == call.arguments).is_some()
+        own.and_then(|answered| answered.approves.take_if(|it| it.serves(call))).is_some()
+            || self.approvals.remove(|it| it.serves(call)).is_some()
     }
 }
 
@@ -149,10 +152,11 @@ impl StandardEditor<'_> {
 
     fn check_approval(&self, call: EffectCall<'_>) -> Result<(), Error> {
         let (data, name) = (self.data(), call.name);
-        let mut questions =
-            data.question_answers.iter().filter(|it| it.approves == Some(call.arguments));
+        check_approvers(call.terms.approvers)?;
+        let answers = data.question_answers.iter();
+        let mut questions = answers.filter(|it| it.approves.is_some_and(|yes| yes.serves(call)));
         let is_approved = data.ledger.get(name).is_some_and(|effect| effect.is_approved())
-            || data.approvals.contains(&call.arguments)
+            || data.approvals.iter().any(|it| it.serves(call))
             || questions.clone().any(|question| question.name == name);
         if !call.terms.needs_approval || is_approved {
             return Ok(());
@@ -172,6 +176,13 @@ impl StandardEditor<'_> {
                 other.name
             ));
         }
+        if let needed @ 2.. = call.terms.approvers {
+            return Err(error!(
+                NotApproved,
+                "effect {name:?} has no approval of these arguments by {needed} people; ask with \
+                 `Work::approval` or `Pause::approvers`"
+            ));
+        }
         Err(error!(
             NotApproved,
             "effect {name:?} has no approval of these arguments; pause with their digest first. \
@@ -183,10 +194,10 @@ impl StandardEditor<'_> {
     /// an earlier yes.
     pub(super) fn withdraw_approvals(&mut self, is_withdrawn: impl Fn(&Digest) -> bool) {
         let data = self.data_mut();
-        data.approvals.remove_all(&is_withdrawn);
+        data.approvals.remove_all(|it| is_withdrawn(&it.arguments));
         data.ledger.withdraw_approvals(|effect| is_withdrawn(&effect.digest()));
         for answered in data.question_answers.iter_mut() {
-            answered.approves.take_if(|digest| is_withdrawn(digest));
+            answered.approves.take_if(|it| is_withdrawn(&it.arguments));
         }
     }
 

@@ -4,6 +4,7 @@
 //! [`StandardView`] reads and [`StandardEditor`] writes.
 
 mod amend;
+mod asking;
 mod backoff;
 mod callback;
 mod cancel;
@@ -20,9 +21,11 @@ mod join;
 mod obstacle;
 mod offspring;
 mod pause;
+mod pause_terms;
 mod permit;
 mod progress;
 mod question;
+mod quorum;
 #[cfg(feature = "tracker")]
 mod recovery;
 mod reopening;
@@ -41,6 +44,8 @@ mod unknown;
 mod view;
 mod work;
 
+#[cfg(feature = "tracker")]
+pub(crate) use asking::Response;
 pub(crate) use callback::AWAITS_CALLBACK;
 pub use cancel::{CancelRequest, Cancellation};
 pub use cause::Cause;
@@ -50,6 +55,7 @@ pub(crate) use claim::{Fence, Segment, superseded};
 #[cfg(feature = "tracker")]
 pub(crate) use data::PARENTAL_SECTIONS;
 pub(crate) use data::StandardData;
+pub(crate) use decision::EncodedDecision;
 pub use decision::{Answer, Decision, Resolution};
 pub use failure::Failure;
 pub(crate) use failure::PERMANENT;
@@ -63,6 +69,7 @@ pub(crate) use offspring::Halt;
 pub use pause::{Pause, PauseId, PauseReason, PendingPause};
 pub use progress::Progress;
 pub use question::Question;
+pub use quorum::Quorum;
 pub(crate) use report::WorkNews;
 #[cfg(feature = "tracker")]
 pub(crate) use step::step_changed;

@@ -4,8 +4,8 @@ use alloc::{string::String, vec::Vec};
 use core::time::Duration;
 
 use super::{
-    Question, Resolution, StandardEditor, StandardView, callback::Callback, entry_id::entry_id,
-    question::check_questions,
+    Question, Quorum, Resolution, StandardEditor, StandardView, asking::prompts_of_steps,
+    callback::Callback, entry_id::entry_id, question::check_questions,
 };
 use crate::{
     Action, Digest, Error, Outcome, Reason, State, Timestamp,
@@ -68,6 +68,21 @@ pub struct Pause {
     always_resumes: bool,
     is_callback: bool,
     questions: Vec<Question>,
+    quorum: Option<Quorum>,
+}
+
+/// A pause for a person, with this prompt.
+impl From<String> for Pause {
+    fn from(prompt: String) -> Self {
+        Self::approval().prompt(prompt)
+    }
+}
+
+/// A pause for a person, with this prompt.
+impl From<&str> for Pause {
+    fn from(prompt: &str) -> Self {
+        Self::approval().prompt(prompt)
+    }
 }
 
 impl Pause {
@@ -83,6 +98,7 @@ impl Pause {
             always_resumes: false,
             is_callback: false,
             questions: Vec::new(),
+            quorum: None,
         }
     }
 
@@ -140,6 +156,19 @@ impl Pause {
         Self { prompt: Some(fit_text(prompt.into().into()).into_owned()), ..self }
     }
 
+    /// Has it wait for a yes from this many different actors, who must all agree on any edits. One
+    /// refusal refuses. With [questions](Self::question), each needs that many.
+    pub fn approvers(mut self, count: u8) -> Self {
+        self.quorum.get_or_insert(Quorum::ONE).needed = count;
+        self
+    }
+
+    /// Refuses a yes from this actor, such as whoever made the request. They may still say no.
+    pub fn excluding(mut self, actor: impl Into<String>) -> Self {
+        self.quorum.get_or_insert(Quorum::ONE).excluded.push(actor.into());
+        self
+    }
+
     /// Makes a refusal or an expiry resume the work with that answer, instead of canceling it.
     pub fn always_resume(self) -> Self {
         Self { always_resumes: true, ..self }
@@ -156,10 +185,67 @@ impl Pause {
             "a pause with questions has no digest of its own: each question has one"
         } else if has_questions && self.reason != PauseReason::HumanInput {
             "only a pause for a person has questions; use `Pause::approval`"
+        } else if self.quorum.is_some() && self.reason != PauseReason::HumanInput {
+            "only a pause for a person has approvers; use `Pause::approval`"
         } else {
+            self.quorum.iter().try_for_each(Quorum::check)?;
             return check_questions(&self.questions);
         };
         Err(error!(InvalidInput, "{mistake}"))
+    }
+}
+
+/// A pause as the terms of one step's question.
+#[cfg(feature = "tracker")]
+impl Pause {
+    /// Checks it, and has it need at least as many approvers as the step's effect.
+    pub(crate) fn for_step(self, least_approvers: u8) -> Result<Self, Error> {
+        self.check()?;
+        super::quorum::check_approvers(least_approvers)?;
+        let is_plain = self.digest.is_none() && self.questions.is_empty() && !self.always_resumes;
+        if self.reason != PauseReason::HumanInput || !is_plain {
+            return Err(error!(
+                InvalidInput,
+                "a step takes `Pause::approval` with only a prompt, a deadline and approvers"
+            ));
+        }
+        let is_enough = self.approvers_needed() >= least_approvers;
+        Ok(if is_enough { self } else { self.approvers(least_approvers) })
+    }
+
+    pub(crate) fn approvers_needed(&self) -> u8 {
+        self.quorum.as_ref().map_or(1, Quorum::needed)
+    }
+
+    /// Tells the person why the last answer did not count, if that is why they are asked.
+    pub(crate) fn after_misfit(self, misfit: Option<Error>) -> Self {
+        let Some(misfit) = misfit else { return self };
+        let prompt = self.prompt.clone().unwrap_or_default();
+        self.prompt(alloc::format!("{prompt}\nThe last answer could not be used: {misfit}"))
+    }
+
+    /// Moves its prompt and its quorum into a question, so that other steps can share the pause.
+    pub(crate) fn asking(
+        mut self,
+        name: &str,
+        sort: super::StepSort,
+        digest: Digest,
+        form: crate::Form,
+    ) -> Self {
+        let prompt = self.prompt.take().unwrap_or_else(|| name.into());
+        let mut question = Question::new(name.into(), prompt, digest);
+        (question.quorum, question.form) = (self.quorum.take(), Some(form));
+        question.needs_value = sort == super::StepSort::Ask;
+        Self { questions: alloc::vec![question], ..self }
+    }
+
+    /// Takes in another step's question. A pause has one deadline, so a question with another, or
+    /// one that there is no room for, is left for the function's next run.
+    pub(crate) fn share_with(&mut self, other: Self) {
+        if (self.deadline, self.timeout) == (other.deadline, other.timeout) {
+            self.questions.extend(other.questions);
+            self.questions.truncate(crate::limits::MAX_QUESTIONS);
+        }
     }
 }
 
@@ -186,6 +272,8 @@ pub struct PendingPause {
     pub(super) callback: Option<Callback>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) questions: Vec<Question>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) quorum: Option<Quorum>,
 }
 
 impl Wire<'_> for PendingPause {
@@ -215,6 +303,7 @@ impl PendingPause {
             always_resumes: false,
             callback: None,
             questions: Vec::new(),
+            quorum: None,
         }
     }
 
@@ -279,6 +368,22 @@ impl PendingPause {
         &self.questions
     }
 
+    /// Who must say yes and who has, if it names [approvers](Pause::approvers). With questions, each
+    /// has [its own](Question::quorum) instead.
+    pub fn quorum(&self) -> Option<&Quorum> {
+        self.quorum.as_ref()
+    }
+
+    /// Its quorum, or those of its open questions.
+    pub(crate) fn open_quorums(&self) -> impl Iterator<Item = &Quorum> {
+        self.quorum.iter().chain(self.open_questions().filter_map(Question::quorum))
+    }
+
+    /// The question with this name.
+    pub(crate) fn question(&self, name: &str) -> Option<&Question> {
+        self.questions.iter().find(|question| question.name() == name)
+    }
+
     /// The questions that nobody has decided yet.
     pub(crate) fn open_questions(&self) -> impl Iterator<Item = &Question> {
         self.questions.iter().filter(|question| question.answer().is_none())
@@ -318,7 +423,8 @@ impl StandardEditor<'_> {
             prompt,
             always_resumes,
             is_callback,
-            questions,
+            mut questions,
+            mut quorum,
         } = pause;
         if is_callback && self.view().was_ended_by_news() {
             return Ok(Outcome::Stale(Reason::AlreadyEnded));
@@ -339,18 +445,23 @@ impl StandardEditor<'_> {
         // A callback that has already arrived makes the pause due at once.
         let deadline =
             if callback.is_some_and(|it| it.has_arrived) { Some(origin.now) } else { deadline };
+        if let Some(shared) = quorum.take_if(|_| !questions.is_empty()) {
+            questions.iter_mut().for_each(|question| question.quorum = Some(shared.clone()));
+        }
         self.forget_answers_to(&questions);
+        let text = prompt.clone().or_else(|| prompts_of_steps(&questions));
         self.data_mut().pause = Some(PendingPause {
             id,
             reason,
             deadline,
             digest,
-            prompt: prompt.clone(),
+            prompt,
             always_resumes,
             callback,
             questions,
+            quorum,
         });
         let change = self.engine.enter(Action::Pause, State::AwaitingApproval.id());
-        self.transit(change.with_text(prompt.as_deref()), None, origin)
+        self.transit(change.with_text(text.as_deref()), None, origin)
     }
 }

@@ -4,14 +4,17 @@ use alloc::{string::String, vec::Vec};
 
 use serde::{Deserialize, Deserializer};
 
-use super::{Answer, PauseId, PendingPause, Resolution, StandardEditor, StandardView};
+use super::{
+    Answer, PauseId, PendingPause, Quorum, Resolution, StandardEditor, StandardView,
+    decision::Given, quorum::Approval,
+};
 use crate::{
-    Action, Digest, Error, Outcome,
+    Action, Digest, Error, Form, Outcome,
     base::{
         error::error,
         limits::{MAX_NAME, MAX_QUESTIONS, check_name, fit_text},
         named::{Coded, excerpt},
-        wire::{Reader, Wire, wire_struct},
+        wire::{Read, Reader, Wire, wire_struct},
     },
     engine::{APPLIED, Origin, Slot},
 };
@@ -46,9 +49,26 @@ pub struct Question {
     digest: Digest,
     #[serde(flatten, deserialize_with = "read_answer")]
     pub(super) answer: Option<Answer>,
+    // These are stored in a section of their own, so that a plain question keeps its bytes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) quorum: Option<Quorum>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) form: Option<Form>,
+    #[serde(default, skip_serializing_if = "core::ops::Not::not")]
+    pub(super) needs_value: bool,
 }
 
-wire_struct!(Question { name, prompt, digest, answer });
+impl Wire<'_> for Question {
+    fn put(&self, out: &mut Vec<u8>) {
+        ((self.name(), self.prompt()), self.digest).put(out);
+        self.answer.put(out);
+    }
+
+    fn take(input: &mut Reader<'_>) -> Read<Self> {
+        let ((name, prompt), (digest, answer)) = input.read()?;
+        Ok(Self { answer, ..Self::new(name, prompt, digest) })
+    }
+}
 
 /// Left to itself, serde would take an answer that it cannot read for none.
 fn read_answer<'de, R: Deserializer<'de>>(input: R) -> Result<Option<Answer>, R::Error> {
@@ -65,10 +85,11 @@ fn read_answer<'de, R: Deserializer<'de>>(input: R) -> Result<Option<Answer>, R:
 
 impl Question {
     pub(super) fn new(name: String, prompt: String, digest: Digest) -> Self {
-        Self { name, prompt: fit_text(prompt.into()).into_owned(), digest, answer: None }
+        let prompt = fit_text(prompt.into()).into_owned();
+        Self { name, prompt, digest, answer: None, quorum: None, form: None, needs_value: false }
     }
 
-    /// Its name, which is that of the effect that it asks about.
+    /// Its name. For an approval, that is the name of the effect that it asks about.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -86,6 +107,21 @@ impl Question {
     /// Its answer, if it has been decided.
     pub fn answer(&self) -> Option<&Answer> {
         self.answer.as_ref()
+    }
+
+    /// Who must say yes and who has, if it names [approvers](crate::Pause::approvers).
+    pub fn quorum(&self) -> Option<&Quorum> {
+        self.quorum.as_ref()
+    }
+
+    /// The form of the [value](crate::Decision::value) that a yes may carry, if a step asked it.
+    pub fn form(&self) -> Option<&Form> {
+        self.form.as_ref()
+    }
+
+    /// Whether it asks for a value, and approves nothing.
+    pub fn needs_value(&self) -> bool {
+        self.needs_value
     }
 }
 
@@ -108,7 +144,7 @@ pub(crate) struct QuestionAnswer {
     pub name: String,
     pub answer: Answer,
     /// The arguments that the effect of this name may run with, until it has.
-    pub approves: Option<Digest>,
+    pub approves: Option<Approval>,
 }
 
 wire_struct!(QuestionAnswer { name, answer, approves });
@@ -121,7 +157,7 @@ fn pack_edits(edits: Vec<(&str, &[u8])>) -> Option<Vec<u8>> {
 
 impl PendingPause {
     /// The question that a decision names; `None` if it rightly names none.
-    pub(super) fn open_question(&self, name: Option<&str>) -> Result<Option<&Question>, Error> {
+    pub(crate) fn open_question(&self, name: Option<&str>) -> Result<Option<&Question>, Error> {
         let id = self.id;
         let open = || self.open_questions().map(Question::name).collect::<Vec<_>>();
         let name = match name {
@@ -178,6 +214,9 @@ impl StandardEditor<'_> {
         let is_asked = |name: &str| questions.iter().any(|question| question.name == name);
         self.data_mut().question_answers.remove_all(|answered| is_asked(&answered.name));
         if !questions.is_empty() {
+            self.forget_steps(|step| {
+                questions.iter().any(|it| it.sort() == Some(step.sort) && it.name == step.name)
+            });
             match pack_edits(self.view().question_edits()) {
                 Some(kept) => self.engine.values_mut().set_small(Slot::QUESTION_EDITS, kept),
                 None => self.engine.values_mut().clear(Slot::QUESTION_EDITS),
@@ -189,11 +228,11 @@ impl StandardEditor<'_> {
         &mut self,
         question: &Question,
         answer: Answer,
-        edits: Option<(Vec<u8>, Digest)>,
+        given: &Given,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        let (edits, edited) = edits.unzip();
-        if let Some(edits) = &edits {
+        self.keep_response(question, &answer, origin.note, given.value.as_ref())?;
+        if let Some(edits) = &given.edits {
             let mut all = self.view().question_edits();
             all.push((question.name(), edits));
             let all = pack_edits(all);
@@ -202,16 +241,13 @@ impl StandardEditor<'_> {
         let change = self.engine.stay(Action::DecideQuestion).with_text(question.name());
         let change = change.with_code(answer.resolution().code()).with_number(answer.pause().0);
         self.engine.append(change, origin);
-        let is_approved = answer.resolution() == Resolution::Approved;
-        self.record_answer(
-            question,
-            answer,
-            is_approved.then(|| edited.unwrap_or(question.digest)),
-        );
+        let approves = answer.resolution() == Resolution::Approved && !question.needs_value;
+        let approval = given.approval(question.digest, question.quorum());
+        self.record_answer(question, answer, approves.then_some(approval));
         if self.data().pause.iter().flat_map(PendingPause::open_questions).next().is_some() {
             return Ok(APPLIED);
         }
-        self.resolve(Action::Decide, Resolution::Decided, None, &origin.bare())
+        self.resolve(Action::Decide, Resolution::Decided, Given::default(), &origin.bare())
     }
 
     /// Answers every question that is still open at the deadline.
@@ -221,21 +257,24 @@ impl StandardEditor<'_> {
         };
 
         for question in pause.open_questions() {
-            self.record_answer(question, Answer::new(pause.id, Resolution::Expired, origin), None);
+            let answer = Answer::new(pause.id, Resolution::Expired, origin);
+            // With no room for it the step asks again, which is better than a pause that never ends.
+            let _ = self.keep_response(question, &answer, None, None);
+            self.record_answer(question, answer, None);
         }
     }
 
-    fn record_answer(&mut self, question: &Question, answer: Answer, approves: Option<Digest>) {
+    fn record_answer(&mut self, question: &Question, answer: Answer, approves: Option<Approval>) {
         let data = self.data_mut();
-        if approves != Some(question.digest) {
+        if approves.is_none_or(|it| it.arguments != question.digest) && !question.needs_value {
             // Anything but a plain yes withdraws earlier approvals of these arguments. Another
             // question's approval stands, even of the same arguments.
-            data.approvals.remove_all(|digest| *digest == question.digest);
+            data.approvals.remove_all(|it| it.arguments == question.digest);
             data.ledger.withdraw_approvals(|effect| effect.name() == question.name);
         }
         let questions = data.pause.iter_mut().flat_map(|pause| &mut pause.questions);
         for asked in questions.filter(|asked| asked.name == question.name) {
-            asked.answer = Some(answer.clone());
+            (asked.answer, asked.quorum) = (Some(answer.clone()), question.quorum.clone());
         }
         data.question_answers.push(QuestionAnswer {
             name: question.name.clone(),

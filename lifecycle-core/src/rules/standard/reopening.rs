@@ -3,9 +3,11 @@
 //! The rerun only notes that they are to be reopened. Until a tracker has done that and cleared the
 //! note, the parent is due and its join is not decided.
 
-use alloc::{boxed::Box, string::String, vec::Vec};
+use alloc::{boxed::Box, string::String};
 
-use super::{Join, PendingPause, Question, StandardEditor, StandardView, state::State};
+use super::{
+    Join, PendingPause, StandardEditor, StandardView, pause_terms::WholePause, state::State,
+};
 use crate::{
     Error,
     base::wire::{wire_box, wire_struct},
@@ -23,17 +25,6 @@ pub(crate) struct Reopening {
 wire_struct!(Reopening { attempt, actor });
 wire_box!(Reopening);
 
-/// The decision that a parent was waiting for when a cancel made it wait for its children instead.
-#[derive(Clone, Debug)]
-pub(super) struct ShelvedPause {
-    pause: PendingPause,
-    /// A pause's own bytes leave them out.
-    questions: Vec<Question>,
-}
-
-wire_struct!(ShelvedPause { pause, questions });
-wire_box!(ShelvedPause);
-
 impl<'a> StandardView<'a> {
     /// The rerun that has still to reach some of its children, unless it has been overtaken.
     pub fn reopening(self) -> Option<&'a Reopening> {
@@ -46,9 +37,8 @@ impl StandardEditor<'_> {
     /// Takes the pending pause away, and keeps it for a rerun if it needs a decision.
     pub(super) fn shelve_pause(&mut self) {
         let data = self.data_mut();
-        if let Some(mut pause) = data.pause.take().filter(PendingPause::needs_decision) {
-            let questions = core::mem::take(&mut pause.questions);
-            data.shelved_pause = Some(Box::new(ShelvedPause { pause, questions }));
+        if let Some(pause) = data.pause.take().filter(PendingPause::needs_decision) {
+            data.shelved_pause = Some(Box::new(WholePause(pause)));
         }
     }
 
@@ -65,8 +55,7 @@ impl StandardEditor<'_> {
             self.leave_join();
         }
         let data = self.data_mut();
-        if let Some(ShelvedPause { mut pause, questions }) = shelved.map(|it| *it) {
-            pause.questions = questions;
+        if let Some(WholePause(pause)) = shelved.map(|it| *it) {
             data.pause = Some(pause);
         }
         data.reopening = Some(Box::new(Reopening { attempt, actor }));

@@ -1,11 +1,10 @@
 //! Second chances: running an operation again, and asking again what a person has decided.
 
-use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::{
-    Answer, Cause, PendingPause, Question, StandardEditor, StandardView, retry::Setbacks,
-    state::State,
+    Answer, Cause, PendingPause, Quorum, StandardEditor, StandardView, pause_terms::WholePause,
+    retry::Setbacks, state::State,
 };
 use crate::{
     Action, Error, Outcome, Timestamp,
@@ -15,13 +14,12 @@ use crate::{
 impl StandardView<'_> {
     /// The last pause that was decided or left to expire, as it was asked.
     fn last_question(self) -> Option<PendingPause> {
-        let (pause, mut questions): (PendingPause, Vec<Question>) =
-            self.engine.values().note(Slot::LAST_QUESTION)?;
-        questions.iter_mut().for_each(|question| question.answer = None);
+        let WholePause(mut pause) = self.engine.values().note(Slot::LAST_QUESTION)?;
+        pause.forget_answers();
         // An earlier release resolves a later pause without replacing the note.
         let mut answers = self.answer().into_iter().chain(self.human_answer());
         let is_last = answers.any(|answer| answer.pause() == pause.id);
-        is_last.then(|| pause.with_questions(questions))
+        is_last.then_some(pause)
     }
 
     /// Whether a person was asked, and what they said cannot carry another go: it was no, or a yes
@@ -55,7 +53,10 @@ impl StandardEditor<'_> {
         }
         self.starting_over_if_undone(|op| {
             let outcome = op.open_attempt(Action::Rerun, Duration::ZERO, None, origin)?;
-            if must_ask && op.state() == State::Queued {
+            if must_ask && op.view().last_question().is_some_and(|it| it.is_of_steps()) {
+                // The steps ask for what they lack, which need not be what was asked last.
+                op.withdraw_approvals(|_| true);
+            } else if must_ask && op.state() == State::Queued {
                 op.ask_again(origin.now);
                 op.go(Action::Pause, State::AwaitingApproval, &origin.bare())?;
             }
@@ -68,8 +69,7 @@ impl StandardEditor<'_> {
         let Some(pause) = self.data().pause.clone().filter(PendingPause::needs_decision) else {
             return;
         };
-        let note =
-            (self.data().stand_in != Some(pause.id)).then(|| (pause.clone(), pause.questions));
+        let note = (self.data().stand_in != Some(pause.id)).then_some(WholePause(pause));
         self.engine.values_mut().set_note(Slot::LAST_QUESTION, note.as_ref());
     }
 
@@ -89,9 +89,16 @@ impl StandardEditor<'_> {
 }
 
 impl PendingPause {
-    fn with_questions(mut self, questions: Vec<Question>) -> Self {
-        self.questions = questions;
-        self
+    fn is_of_steps(&self) -> bool {
+        self.questions.iter().any(|question| question.sort().is_some())
+    }
+
+    fn forget_answers(&mut self) {
+        self.quorum.iter_mut().for_each(Quorum::forget_approvers);
+        for question in &mut self.questions {
+            question.answer = None;
+            question.quorum.iter_mut().for_each(Quorum::forget_approvers);
+        }
     }
 
     /// A question that expired as it was reopened would be no second chance.

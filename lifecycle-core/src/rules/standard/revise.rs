@@ -47,6 +47,7 @@ impl StandardEditor<'_> {
         for slot in [Slot::CHECKPOINT, Slot::EDITS, Slot::HUMAN_ANSWER, Slot::LAST_QUESTION] {
             self.engine.values_mut().clear(slot);
         }
-        self.forget_steps(|_| true);
+        let kept = self.view().approvals_in_use();
+        self.forget_steps(|step| !kept.iter().any(|name| name == step.name));
     }
 }

@@ -72,6 +72,8 @@ fn emit(engine: &Engine, entry: EntryView<'_>) {
             lifecycle.effect_state = entry.effect_state().map(|state| state.name()),
             lifecycle.undo = entry.is_of_undo().then_some(true),
             lifecycle.overdue = entry.overdue().map(|deadline| deadline.name()),
+            lifecycle.pause.id =
+                entry.pause().filter(|_| entry.action == Action::Endorse).map(u64::from),
             lifecycle.question.resolution = entry.resolution().map(|resolution| resolution.name()),
             lifecycle.permanent = entry.is_permanent().then_some(true),
         );

@@ -31,6 +31,7 @@ impl<S> Health<S> {
             backing_off: 0,
             awaiting_callbacks: 0,
             open_questions: 0,
+            partly_approved: 0,
             joining: 0,
             conflicts: Listing::default(),
             overdue_unknowns: Listing::default(),
@@ -107,6 +108,8 @@ impl<S> Health<S> {
         if let Some(pause) = op.pending_pause().filter(|_| op.state() == State::AwaitingApproval) {
             self.awaiting_callbacks += u64::from(pause.is_callback());
             self.open_questions += pause.open_questions().count() as u64;
+            self.partly_approved +=
+                u64::from(pause.open_quorums().any(|it| !it.approvers().is_empty()));
         }
         if let Some((obstacle, since)) = op.obstacle(now) {
             self.add_stranded(op.engine().id(), obstacle, since);

@@ -62,6 +62,8 @@ view_of_states! {
         awaiting_callbacks: u64,
         #[serde(default, skip_serializing_if = "is_zero")]
         open_questions: u64,
+        #[serde(default, skip_serializing_if = "is_zero")]
+        partly_approved: u64,
         #[serde(skip_serializing_if = "Option::is_none")]
         outbox: Option<OutboxBacklog>,
     }
@@ -178,6 +180,11 @@ impl<S> Health<S> {
     /// How many [questions](crate::Pause::question) wait for a decision.
     pub fn open_questions(&self) -> u64 {
         self.open_questions
+    }
+
+    /// How many operations have some of the [approvers](crate::Pause::approvers) that they need.
+    pub fn partly_approved(&self) -> u64 {
+        self.partly_approved
     }
 
     /// How many of the running operations are waiting for their children.

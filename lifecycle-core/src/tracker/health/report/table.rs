@@ -28,6 +28,7 @@ impl<S> fmt::Display for Health<S> {
             ("Backing off", self.backing_off),
             ("Awaiting a callback", self.awaiting_callbacks),
             ("Open questions", self.open_questions),
+            ("Partly approved", self.partly_approved),
             ("Waiting for children", self.joining),
         ];
         for (title, count) in waits.into_iter().filter(|(_, count)| *count > 0) {

@@ -5,10 +5,11 @@ use core::marker::PhantomData;
 
 use super::{AnyEntry, AnyJobType, AnyOperation};
 use crate::{
-    Action, By, Decision, Digest, Error, Outcome, State, Timestamp,
+    Action, By, Decision, Error, Outcome, State, Timestamp,
     base::error::error,
     engine::Origin,
     operation::{Object, untyped::Untyped},
+    rules::standard::EncodedDecision,
     tracker::commit::Expect,
 };
 
@@ -79,8 +80,7 @@ impl Change {
         let action = self.action();
         match self {
             Self::Decide(decision) => {
-                let decision = decision.encode(|()| Ok((Vec::new(), Digest::of(&())?)))?;
-                op.as_standard_mut(PhantomData).decide(decision, origin)
+                op.as_standard_mut(PhantomData).decide(&encode(decision)?, origin)
             }
             Self::RequestCancel => op.as_standard_mut(PhantomData).cancel(action, origin),
             Self::Retry => op.as_standard_mut(PhantomData).retry(action, None, origin),
@@ -91,6 +91,11 @@ impl Change {
             Self::DismissConflicts => op.engine_mut().dismiss_conflicts(reason, &origin.bare()),
         }
     }
+}
+
+/// An operator's decision carries no edits, since their type is the job's.
+fn encode(decision: &Decision) -> Result<EncodedDecision, Error> {
+    decision.encode(None, |()| Ok(Vec::new()))
 }
 
 impl AnyOperation {
@@ -120,7 +125,12 @@ impl AnyJobType {
         reason: &str,
     ) -> Result<Option<(AnyOperation, Vec<AnyEntry>)>, Error> {
         let (by, action) = (By::new(actor).note(reason), change.action());
+        let decision;
         let object = match change {
+            Change::Decide(given) => {
+                decision = encode(given)?;
+                Object::Decision(&decision)
+            }
             Change::Amend(to) => Object::State(self.machine().parse(to)?),
             _ => Object::None,
         };

@@ -13,7 +13,7 @@ use super::{
     stop::{Why, is_incurable},
 };
 use crate::{
-    Action, By, Claim, Error, ErrorKind, Failure, Join, Pause, Snapshot, Standard, State,
+    Action, Answer, By, Claim, Error, ErrorKind, Failure, Join, Pause, Snapshot, Standard, State,
     Timestamp, Tracker, operation::encode, store::Store,
 };
 
@@ -33,6 +33,11 @@ pub(in crate::tracker) enum Ending {
         delay: Option<Duration>,
     },
     Cancel,
+    /// The function passed on the refusal or the expiry of a step's question.
+    Refused {
+        step: String,
+        answer: Answer,
+    },
     /// With the error that kept this host from going on, if there was one.
     Release(Option<Error>),
     /// It has ended already, and there is nothing to write.
@@ -42,6 +47,11 @@ pub(in crate::tracker) enum Ending {
 impl Ending {
     pub fn of<J: Standard>(result: Result<J::Output, Stop<J>>, signals: &Signals) -> Self {
         let result = result.map_err(|stop| stop.0);
+        if let Err(Why::Error(reason)) = &result
+            && let Some((step, answer)) = signals.refusal_in(reason)
+        {
+            return Self::Refused { step, answer };
+        }
         // Whatever the function made of a step's wait, it has not got past that step.
         if let Some(suspension) = signals.take_suspensions().into_ending()
             && !matches!(result, Err(Why::Incurable(_)))
@@ -221,6 +231,7 @@ impl Ending {
                 op.request_cancel(by).and_then(|_| op.release(by)).map(drop)
             }
             Self::Cancel => op.cancel(by).map(drop),
+            Self::Refused { step, answer } => op.cancel_as_refused(step, answer, by),
             Self::Release(None) => op.release(by).map(drop),
             Self::Release(Some(obstacle)) => {
                 op.release_hindered(&by.clone().note(obstacle.to_string())).map(drop)

@@ -1,5 +1,6 @@
 //! A worker as one call: claim, keep the claim alive while a function works, and record its result.
 
+mod ask;
 mod claiming;
 mod ending;
 mod local;

@@ -1,6 +1,9 @@
 //! What a worker's function and its supervisor tell each other.
 
-use alloc::string::ToString;
+use alloc::{
+    collections::BTreeMap,
+    string::{String, ToString},
+};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use event_listener::Event;
@@ -11,7 +14,7 @@ use super::{
     suspend::{Suspensions, Wait},
 };
 use crate::{
-    Error, ErrorKind, Snapshot, Standard, StepSort, base::error::error,
+    Answer, Error, ErrorKind, Snapshot, Standard, StepSort, base::error::error,
     tracker::work::outage::is_outage,
 };
 
@@ -55,6 +58,8 @@ struct News {
     incurable: Option<Error>,
     /// Kept here for the same reason as the excuse.
     suspensions: Suspensions,
+    /// The noes that steps have been given: each step's name and answer, by the error's message.
+    refusals: BTreeMap<String, (String, Answer)>,
     /// How many effects' own functions are being polled.
     acting: usize,
 }
@@ -203,6 +208,17 @@ impl Signals {
 
     pub(super) fn take_suspensions(&self) -> Suspensions {
         core::mem::take(&mut self.news().suspensions)
+    }
+
+    pub fn note_refusal(&self, step: &str, answer: Answer, message: String) {
+        self.news().refusals.insert(message, (step.into(), answer));
+    }
+
+    /// The step and the answer, if the error that the function passed on quotes a no. A function
+    /// may well go on after a no, so any other error is a failure of its own.
+    pub fn refusal_in(&self, reason: &str) -> Option<(String, Answer)> {
+        let news = self.news();
+        news.refusals.iter().find(|(message, _)| reason.contains(*message)).map(|it| it.1.clone())
     }
 
     pub fn have_effects_overlapped(&self) -> bool {

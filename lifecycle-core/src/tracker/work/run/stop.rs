@@ -115,14 +115,15 @@ impl<J: Standard> fmt::Debug for Stop<J> {
 /// Whether the next attempt would meet the same error.
 pub(super) fn is_incurable(error: &Error) -> bool {
     use ErrorKind::{
-        AlreadyAnswered, EffectChanged, EffectDeclined, Limit, NotApproved, OverBudget,
-        StepChanged, Unencodable,
+        AlreadyAnswered, EffectChanged, EffectDeclined, EmptyQuorum, Limit, NotApproved,
+        OverBudget, StepChanged, Unencodable,
     };
     matches!(
         error.kind(),
         AlreadyAnswered
             | EffectChanged
             | EffectDeclined
+            | EmptyQuorum
             | NotApproved
             | OverBudget
             | Limit

@@ -41,10 +41,13 @@ impl Suspensions {
     /// How the segment ends, if the job is suspended. An operation waits for one thing at a time.
     /// People come first, since children work and time passes meanwhile.
     pub fn into_ending(self) -> Option<Ending> {
-        let (mut pause, mut join, mut times) = (None, None, Vec::new());
+        let (mut pause, mut join, mut times) = (None::<Pause>, None, Vec::new());
         for (name, _, wait) in self.0 {
             match wait {
-                Wait::Person(asked) => pause = pause.or(Some(asked)),
+                Wait::Person(asked) => match &mut pause {
+                    Some(pause) => pause.share_with(asked),
+                    None => pause = Some(asked),
+                },
                 Wait::Children(terms) => join = join.or(Some(terms)),
                 Wait::Time(until) => times.push((until, name)),
             }

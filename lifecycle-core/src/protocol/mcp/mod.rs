@@ -1,4 +1,5 @@
-//! Tasks of the Model Context Protocol (MCP): [`task`] to serve one, [`report`] to follow one.
+//! Tasks of the Model Context Protocol (MCP): [`task`], [`answer`] and [`error`] to serve one, and
+//! [`report`] to follow one.
 //!
 //! They follow the `io.modelcontextprotocol/tasks` extension of 2026-07-28.
 //!
@@ -11,24 +12,27 @@
 //! | | `failed`, which is for JSON-RPC errors | failed |
 //! | canceled | `cancelled` | canceled |
 
+mod answer;
+
 use alloc::{format, string::String};
 
 use serde_json::{Value, json};
 
+use self::answer::input_requests;
+pub use self::answer::{answer, error};
 use super::{
-    describe, field, last_news, output, progress_message, text_of, time_field, with_reason,
+    answer::put_to_client, describe, field, last_news, output, progress_message, text_of,
+    time_field, with_reason,
 };
-use crate::{
-    By, Error, Operation, PauseReason, PendingPause, Report, Standard, State, Timestamp,
-    base::error::error,
-};
+use crate::{By, Error, Operation, Report, Standard, State, Timestamp, base::error::error};
 
 /// An operation or a snapshot as the `DetailedTask` of a tool call, as it stands at `now`.
 ///
 /// `statusMessage` is the [sentence](crate::Status::sentence), which counts any progress, and then
 /// the progress message. The result holds the output, or the reason of a failure. A pause for a
 /// person is one elicitation, whose key is the pause's id. One with questions has an elicitation for
-/// each that is open, whose key is that id, a `/` and the question's name.
+/// each that is open, whose key is that id, a `/` and the question's name, and whose form is that of
+/// the value that it asks for.
 /// `ttlMs` is null, which promises to keep the task for good: set it if you purge.
 ///
 /// MCP never restarts a task that has ended, so a client stops polling at a failure even if an
@@ -65,9 +69,8 @@ pub fn task<J: Standard, S, H>(op: &Operation<J, S, H>, now: Timestamp) -> Resul
         "lastUpdatedAt": last_news(op),
         "ttlMs": null,
     });
-    let question = op.pending_pause().filter(|pause| pause.reason() == PauseReason::HumanInput);
-    let name = match (op.state(), question) {
-        (State::AwaitingApproval, Some(pause)) => {
+    let name = match (op.state(), put_to_client(op)) {
+        (_, Some(pause)) => {
             task["inputRequests"] = input_requests(pause);
             "input_required"
         }
@@ -84,29 +87,6 @@ pub fn task<J: Standard, S, H>(op: &Operation<J, S, H>, now: Timestamp) -> Resul
     };
     task["status"] = name.into();
     Ok(task)
-}
-
-fn input_requests(pause: &PendingPause) -> Value {
-    let id = pause.id();
-    if pause.questions().is_empty() {
-        return json!({ format!("{id}"): elicitation(pause.prompt().unwrap_or("Approve this task?")) });
-    }
-    pause
-        .open_questions()
-        .map(|it| (format!("{id}/{}", it.name()), elicitation(it.prompt())))
-        .collect()
-}
-
-/// A form with no fields, which a person can only accept or decline.
-fn elicitation(message: &str) -> Value {
-    json!({
-        "method": "elicitation/create",
-        "params": {
-            "mode": "form",
-            "message": message,
-            "requestedSchema": { "type": "object", "properties": {} },
-        },
-    })
 }
 
 fn tool_result(value: Option<Value>, is_error: bool) -> Value {

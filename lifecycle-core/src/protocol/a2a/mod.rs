@@ -1,4 +1,5 @@
-//! Tasks of the Agent2Agent (A2A) protocol: [`task`] to serve one, [`report`] to follow one.
+//! Tasks of the Agent2Agent (A2A) protocol: [`task`], [`answer`] and [`error`] to serve one, and
+//! [`report`] to follow one.
 //!
 //! | Operation | A2A 1.0 `TASK_STATE_` | Read back as |
 //! |---|---|---|
@@ -12,16 +13,20 @@
 //! | canceled: any other cause | `CANCELED` | canceled |
 //! | unknown | `UNSPECIFIED` | unknown |
 
+mod answer;
+
 use alloc::{format, vec::Vec};
 
 use serde_json::{Value, json};
 
+pub use self::answer::{answer, error};
 use super::{
-    describe, field, last_news, output, progress_message, text_of, time_field, with_reason,
+    answer::schema_of, describe, field, last_news, output, progress_message, text_of, time_field,
+    with_reason,
 };
 use crate::{
-    By, Cause, Digest, Error, Operation, PauseReason, PendingPause, Question, Report, Standard,
-    State, Status, Timestamp, base::error::error,
+    By, Cause, Digest, Error, Operation, PauseReason, PendingPause, Question, Quorum, Report,
+    Standard, State, Status, Timestamp, base::error::error,
 };
 
 /// An operation or a snapshot as an A2A 1.0 `Task`, as it stands at `now`.
@@ -29,8 +34,8 @@ use crate::{
 /// The status message has the [sentence](crate::Status::sentence), then any pause's prompt, ending's
 /// reason or progress message, and each open question's prompt. The output is the one artifact.
 /// `contextId` is the operation's conversation, or else its id. `metadata.lifecycle` has the exact
-/// `state` and `attempt`, and any `cause`, `pause`, `digest`, `questions`, `progress`, `not_before`,
-/// `undos_owed` and `effects_undone`.
+/// `state` and `attempt`, and any `cause`, `pause`, `digest`, `approvers`, `questions`, `progress`,
+/// `not_before`, `undos_owed` and `effects_undone`.
 ///
 /// A2A never restarts a task that has ended, so a client stops watching at a failure even if an
 /// operator retries it later. The library's own retries never show as a failure.
@@ -135,6 +140,9 @@ fn metadata(status: &Status, pause: Option<&PendingPause>) -> Value {
     if let Some(digest) = pause.and_then(PendingPause::digest) {
         metadata["digest"] = json!(digest);
     }
+    if let Some(quorum) = pause.and_then(PendingPause::quorum) {
+        metadata["approvers"] = quorum_metadata(quorum);
+    }
     metadata
 }
 
@@ -145,7 +153,18 @@ fn question_metadata(question: &Question) -> Value {
     if let Some(answer) = question.answer() {
         shown["resolution"] = json!(answer.resolution());
     }
+    if let Some(quorum) = question.quorum() {
+        shown["approvers"] = quorum_metadata(quorum);
+    }
+    if let Some(form) = question.form() {
+        shown["schema"] = schema_of(form);
+        shown["needs_value"] = question.needs_value().into();
+    }
     shown
+}
+
+fn quorum_metadata(quorum: &Quorum) -> Value {
+    json!({ "needed": quorum.needed(), "given": quorum.approvers().len() })
 }
 
 /// Reads what an A2A 1.0 or 0.3 agent sent as a report.
