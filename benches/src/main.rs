@@ -37,7 +37,13 @@ const GROUPS: &[Group] = &[
     ("transition", transition::run),
     ("bytes", bytes::run),
     ("sqlite", sqlite::run),
-    ("queue", queue::run),
+    ("queue", queue::on_postgres),
+    ("queue-wide", queue::wide),
+    ("queue-sqlite", queue::on_sqlite),
+    ("claims", queue::claims),
+    ("pickup", queue::pickup),
+    ("backlog", queue::backlog_on_postgres),
+    ("backlog-sqlite", queue::backlog_on_sqlite),
     ("postgres", postgres::run),
     ("worker", worker::run),
     ("scale", scale::run),
@@ -53,8 +59,22 @@ const GROUPS: &[Group] = &[
 ];
 
 const NEED_POSTGRES: &[&str] = &[
-    "postgres", "worker", "scale", "costs", "timeouts", "families", "watching", "idle", "indexes",
-    "paging", "console",
+    "postgres",
+    "worker",
+    "scale",
+    "costs",
+    "timeouts",
+    "families",
+    "watching",
+    "idle",
+    "indexes",
+    "paging",
+    "console",
+    "queue",
+    "queue-wide",
+    "claims",
+    "pickup",
+    "backlog",
 ];
 
 const USAGE: &str = "usage: lifecycle-benches [--check] [--write-docs] [GROUP...]";
