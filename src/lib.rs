@@ -37,6 +37,10 @@ mod job_queue {}
 mod monitoring {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/mysql.md")]
+mod mysql {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/ordering.md")]
 mod ordering {}
 
@@ -55,6 +59,10 @@ mod postgres {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/protocols.md")]
 mod protocols {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/redis.md")]
+mod redis {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/running.md")]

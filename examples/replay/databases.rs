@@ -18,7 +18,33 @@ pub async fn open_store(choice: &StoreChoice) -> Result<AnyStore, BoxError> {
             PgConnection::connect(url).await.map_err(not_connected)?.close().await?;
             Arc::new(PostgresStore::open(PgPool::connect(url).await.map_err(not_connected)?).await?)
         }
+        StoreChoice::MySql(url) => open_mysql(url).await?,
+        StoreChoice::Redis(url) => open_redis(url).await?,
     })
+}
+
+#[cfg(feature = "mysql")]
+async fn open_mysql(url: &str) -> Result<AnyStore, BoxError> {
+    // As for PostgreSQL, a single connection reports the cause at once.
+    let connected = sqlx::MySqlConnection::connect(url).await;
+    connected.map_err(|error| format!("cannot connect to MySQL: {error}"))?.close().await?;
+    Ok(Arc::new(lifecycle_mysql::MySqlStore::open(sqlx::MySqlPool::connect(url).await?).await?))
+}
+
+#[cfg(not(feature = "mysql"))]
+async fn open_mysql(_url: &str) -> Result<AnyStore, BoxError> {
+    Err("this build cannot open MySQL; add `--features mysql` to cargo's arguments".into())
+}
+
+#[cfg(feature = "redis")]
+async fn open_redis(url: &str) -> Result<AnyStore, BoxError> {
+    let client = lifecycle_redis::redis::Client::open(url)?;
+    Ok(Arc::new(lifecycle_redis::RedisStore::open(client).await?))
+}
+
+#[cfg(not(feature = "redis"))]
+async fn open_redis(_url: &str) -> Result<AnyStore, BoxError> {
+    Err("this build cannot open Redis; add `--features redis` to cargo's arguments".into())
 }
 
 /// Leaves out the server's own source line, which would read as a line of the input.

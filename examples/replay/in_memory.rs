@@ -21,6 +21,8 @@ mod stores {
             StoreChoice::Memory => return Ok(Arc::new(MemoryStore::default())),
             StoreChoice::Sqlite(path) => format!("{path:?}"),
             StoreChoice::Postgres(_url) => "PostgreSQL".into(),
+            StoreChoice::MySql(_url) => "MySQL".into(),
+            StoreChoice::Redis(_url) => "Redis".into(),
         };
         Err(format!("this build cannot open {database}; use `cargo run --example replay`").into())
     }

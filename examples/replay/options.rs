@@ -9,7 +9,8 @@ Reads one JSON report a line from FILE, standard input (-) or a built-in sample.
 A report has \"op\" and \"state\", and may have \"actor\", \"attempt\", \"seq\",
 \"at\" (RFC 3339), \"source\" and \"event\".
 
-  --store STORE   memory (the default), sqlite:PATH or postgres://...
+  --store STORE   memory (the default), sqlite:PATH or postgres://...;
+                  with the cargo feature of that name, mysql://... or redis://...
   --speculative   let a completion from any attempt win
   --families      also read \"parent\", \"final\" (a failure is permanent) and
                   \"children\" (a parent's number, in a line that needs no state).
@@ -36,6 +37,8 @@ pub enum StoreChoice {
     Memory,
     Sqlite(PathBuf),
     Postgres(String),
+    MySql(String),
+    Redis(String),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -110,8 +113,13 @@ impl StoreChoice {
             None if text == "memory" => Ok(Self::Memory),
             Some(("sqlite", path)) if !path.is_empty() => Ok(Self::Sqlite(path.into())),
             Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(text.into())),
+            Some(("mysql" | "mariadb", _)) => Ok(Self::MySql(text.into())),
+            Some(("redis", _)) => Ok(Self::Redis(text.into())),
             // The text is not repeated, since a mistyped URL may hold a password.
-            _ => Err("--store takes memory, sqlite:PATH or postgres://...".into()),
+            _ => {
+                Err("--store takes memory, sqlite:PATH, postgres://..., mysql://... or redis://..."
+                    .into())
+            }
         }
     }
 }

@@ -17,6 +17,8 @@ mod payments;
 mod promise;
 mod replay;
 mod replay_families;
+#[path = "../support/servers.rs"]
+mod servers;
 mod shapes;
 mod support;
 mod typed;

@@ -11,6 +11,8 @@ use std::{
     time::Duration,
 };
 
+use crate::servers::Server;
+
 /// Exit status, standard output and standard error.
 pub fn replay(arguments: &[&str], input: impl Into<Vec<u8>>) -> (u8, String, String) {
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
@@ -136,6 +138,22 @@ fn a_postgres_store_outlasts_the_run() {
     states_lists_all_from_any_run(&format!("{server}?options[search_path]={schema}"));
 }
 
+#[test]
+#[ignore = "needs MySQL: run scripts/with-mysql"]
+fn a_store_on_mysql_outlasts_the_run() {
+    states_lists_all_from_any_run(&new_database(Server::MySql));
+}
+
+#[test]
+#[ignore = "needs Redis: run scripts/with-redis"]
+fn a_store_on_redis_outlasts_the_run() {
+    states_lists_all_from_any_run(&new_database(Server::Redis));
+}
+
+fn new_database(server: Server) -> String {
+    tokio::runtime::Runtime::new().unwrap().block_on(server.new_database())
+}
+
 fn states_lists_all_from_any_run(store: &str) {
     let (folder, store) = (tempfile::tempdir().unwrap(), format!("--store={store}"));
     let many: String =
@@ -186,7 +204,7 @@ fn what_it_cannot_use_at_all_gets_one_message_and_status_2() {
         (&["--state"], b"", "cannot use the option \"--state\""),
         (&["--states", "--outcomes"], b"", "give --outcomes or --states, not both"),
         (&["-", "-"], b"", "give one file"),
-        (&["--store"], b"", "--store takes memory, sqlite:PATH or postgres://..."),
+        (&["--store"], b"", "--store takes memory, sqlite:PATH, postgres://..."),
         (&["--store", "sqlite:"], b"", "--store takes"),
         (&["--store", &format!("sqlite:{missing}")], b"", "there is no connection"),
         (&[&missing], b"", "cannot open"),

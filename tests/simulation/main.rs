@@ -20,6 +20,8 @@ mod people;
 #[path = "../../examples/own_store/adapter.rs"]
 mod redb_adapter;
 mod scheduler;
+#[path = "../support/servers.rs"]
+mod servers;
 mod upkeep;
 mod workers;
 mod world;
@@ -31,7 +33,7 @@ use std::{collections::HashSet, ops::Range, sync::Arc};
 use lifecycle_core::{Action, MemoryStore, store::OrderedStore};
 use lifecycle_sqlite::{SqliteOptions, Synchronous};
 
-use crate::{scheduler::simulate, world::Sabotage};
+use crate::{scheduler::simulate, servers::Server, world::Sabotage};
 
 fn seeds_or(usual: Range<u64>) -> Range<u64> {
     std::env::var("SIMULATION_SEEDS").map_or(usual, |seeds| {
@@ -80,6 +82,28 @@ fn promises_hold_on_redb() {
         let folder = tempfile::tempdir().unwrap();
         let database = redb_adapter::Redb::open(folder.path().join("jobs.redb")).unwrap();
         simulate(seed, Arc::new(OrderedStore::new(database)), None);
+    }
+}
+
+#[test]
+#[ignore = "needs MySQL: run scripts/with-mysql"]
+fn promises_hold_on_mysql() {
+    promises_hold_on(Server::MySql, 400..401);
+}
+
+#[test]
+#[ignore = "needs Redis: run scripts/with-redis"]
+fn promises_hold_on_redis() {
+    promises_hold_on(Server::Redis, 500..501);
+}
+
+fn promises_hold_on(server: Server, seeds: Range<u64>) {
+    // The simulation polls its hosts by itself. The runtime only drives the connections.
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let _entered = runtime.enter();
+    for seed in seeds_or(seeds) {
+        let store = runtime.block_on(async { server.open(&server.new_database().await).await });
+        simulate(seed, store, None);
     }
 }
 
