@@ -12,9 +12,12 @@ mod idle;
 mod indexes;
 mod legality;
 mod measure;
+mod ordered;
 mod paging;
 mod postgres;
 mod queue;
+#[path = "../../examples/own_store/adapter.rs"]
+mod redb_adapter;
 mod report;
 mod scale;
 mod sqlite;
@@ -54,6 +57,7 @@ const GROUPS: &[Group] = &[
     ("idle", idle::run),
     ("indexes", indexes::run),
     ("paging", paging::run),
+    ("ordered", ordered::run),
     ("console", console::run),
     ("build", build_time::run),
 ];

@@ -15,14 +15,24 @@ use crate::{
 
 const LARGE: usize = 1_000_000;
 const SMALL: usize = 100_000;
+const SIZES: Sizes = Sizes { large: LARGE, small: SMALL, large_name: "a million", small_name: "ours at 100,000" };
 const WITHIN_TWICE: Target = Target::AtMost(2.0);
 
+/// How many operations two stores hold, and what the rows call them.
+pub struct Sizes {
+    pub large: usize,
+    pub small: usize,
+    pub large_name: &'static str,
+    pub small_name: &'static str,
+}
+
 /// A store of each size.
-struct Pair<'a, S> {
-    name: &'static str,
-    runtime: &'a Runtime,
-    large: Tracker<Export, S>,
-    small: Tracker<Export, S>,
+pub struct Pair<'a, S> {
+    pub name: &'static str,
+    pub runtime: &'a Runtime,
+    pub sizes: Sizes,
+    pub large: Tracker<Export, S>,
+    pub small: Tracker<Export, S>,
 }
 
 impl<S: Query> Pair<'_, S> {
@@ -39,10 +49,10 @@ impl<S: Query> Pair<'_, S> {
 
     fn row(&self, work: &str, [large, small]: [f64; 2]) -> Row {
         Row::new(
-            format!("{}, a million: {work}", self.name),
+            format!("{}, {}: {work}", self.name, self.sizes.large_name),
             Unit::Nanos,
             large,
-            ("ours at 100,000", small),
+            (self.sizes.small_name, small),
             WITHIN_TWICE,
         )
     }
@@ -59,11 +69,11 @@ impl<S: Query> Pair<'_, S> {
         };
         Ok(self.row(
             work,
-            medians(11, [&mut || time(&self.large, LARGE), &mut || time(&self.small, SMALL)])?,
+            medians(11, [&mut || time(&self.large, self.sizes.large), &mut || time(&self.small, self.sizes.small)])?,
         ))
     }
 
-    fn sweep(&self) -> Result<Row> {
+    pub fn sweep(&self) -> Result<Row> {
         let time = |tracker: &Tracker<Export, S>, size| {
             let ids: Vec<_> = (fastrand::usize(..size - 100)..).take(100).map(id).collect();
             let pause = Pause::new(PauseReason::ScheduledDelay).timeout(Duration::ZERO);
@@ -81,11 +91,11 @@ impl<S: Query> Pair<'_, S> {
         };
         Ok(self.row(
             "sweep 100 due",
-            medians(11, [&mut || time(&self.large, LARGE), &mut || time(&self.small, SMALL)])?,
+            medians(11, [&mut || time(&self.large, self.sizes.large), &mut || time(&self.small, self.sizes.small)])?,
         ))
     }
 
-    fn long_history(&self) -> Result<Row> {
+    pub fn long_history(&self) -> Result<Row> {
         let tracker = &self.small;
         let grown = |id: &str, entries: usize| -> Result<()> {
             self.runtime.block_on(tracker.create(id, &export(), "api"))?;
@@ -126,8 +136,8 @@ impl<S: Query> Pair<'_, S> {
 
     /// Gives a tenth of the operations one of 100 tenants, and has half of those wait for a person
     /// and half for a worker.
-    fn searches(&self) -> Result<Vec<Row>> {
-        for (tracker, size) in [(&self.large, LARGE), (&self.small, SMALL)] {
+    pub fn searches(&self) -> Result<Vec<Row>> {
+        for (tracker, size) in [(&self.large, self.sizes.large), (&self.small, self.sizes.small)] {
             let mut ids: Vec<_> = (0..size / 10).map(id).collect();
             ids.sort_unstable();
             for ids in ids.chunks(5 * BATCH) {
@@ -189,13 +199,13 @@ pub fn run() -> Result<Vec<Row>> {
         io::copy(&mut File::open(path(size))?, &mut io::sink())?;
         Ok(Tracker::new(SqliteStore::open(path(size))?))
     };
-    let sqlite = Pair { name: "SQLite", runtime, large: warmed(LARGE)?, small: warmed(SMALL)? };
+    let sqlite = Pair { name: "SQLite", runtime, sizes: SIZES, large: warmed(LARGE)?, small: warmed(SMALL)? };
     let mut rows = sqlite.rows()?;
     rows.push(sqlite.health()?);
 
     let seeded = |size| runtime.block_on(postgres::seeded(size));
     rows.extend(
-        Pair { name: "PostgreSQL", runtime, large: seeded(LARGE)?, small: seeded(SMALL)? }
+        Pair { name: "PostgreSQL", runtime, sizes: SIZES, large: seeded(LARGE)?, small: seeded(SMALL)? }
             .rows()?,
     );
     Ok(rows)

@@ -1,8 +1,11 @@
 //! Opens whichever store was asked for.
 
+#[path = "../own_store/adapter.rs"]
+mod redb_adapter;
+
 use std::sync::Arc;
 
-use lifecycle_core::{BoxError, MemoryStore};
+use lifecycle_core::{BoxError, MemoryStore, store::OrderedStore};
 use lifecycle_postgres::PostgresStore;
 use lifecycle_sqlite::SqliteStore;
 use sqlx::{Connection, PgConnection, PgPool};
@@ -13,6 +16,7 @@ pub async fn open_store(choice: &StoreChoice) -> Result<AnyStore, BoxError> {
     Ok(match choice {
         StoreChoice::Memory => Arc::new(MemoryStore::default()),
         StoreChoice::Sqlite(path) => Arc::new(SqliteStore::open(path)?),
+        StoreChoice::Redb(path) => Arc::new(OrderedStore::new(redb_adapter::Redb::open(path)?)),
         StoreChoice::Postgres(url) => {
             // A pool would retry for half a minute, and then report only that it timed out.
             PgConnection::connect(url).await.map_err(not_connected)?.close().await?;

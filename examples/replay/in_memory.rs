@@ -19,7 +19,7 @@ mod stores {
     pub async fn open_store(choice: &StoreChoice) -> Result<AnyStore, BoxError> {
         let database = match choice {
             StoreChoice::Memory => return Ok(Arc::new(MemoryStore::default())),
-            StoreChoice::Sqlite(path) => format!("{path:?}"),
+            StoreChoice::Sqlite(path) | StoreChoice::Redb(path) => format!("{path:?}"),
             StoreChoice::Postgres(_url) => "PostgreSQL".into(),
             StoreChoice::MySql(_url) => "MySQL".into(),
             StoreChoice::Redis(_url) => "Redis".into(),

@@ -9,7 +9,7 @@ Reads one JSON report a line from FILE, standard input (-) or a built-in sample.
 A report has \"op\" and \"state\", and may have \"actor\", \"attempt\", \"seq\",
 \"at\" (RFC 3339), \"source\" and \"event\".
 
-  --store STORE   memory (the default), sqlite:PATH or postgres://...;
+  --store STORE   memory (the default), sqlite:PATH, redb:PATH or postgres://...;
                   with the cargo feature of that name, mysql://... or redis://...
   --speculative   let a completion from any attempt win
   --families      also read \"parent\", \"final\" (a failure is permanent) and
@@ -36,6 +36,7 @@ pub struct Options {
 pub enum StoreChoice {
     Memory,
     Sqlite(PathBuf),
+    Redb(PathBuf),
     Postgres(String),
     MySql(String),
     Redis(String),
@@ -112,14 +113,14 @@ impl StoreChoice {
         match text.split_once(':') {
             None if text == "memory" => Ok(Self::Memory),
             Some(("sqlite", path)) if !path.is_empty() => Ok(Self::Sqlite(path.into())),
+            Some(("redb", path)) if !path.is_empty() => Ok(Self::Redb(path.into())),
             Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(text.into())),
             Some(("mysql" | "mariadb", _)) => Ok(Self::MySql(text.into())),
             Some(("redis", _)) => Ok(Self::Redis(text.into())),
             // The text is not repeated, since a mistyped URL may hold a password.
-            _ => {
-                Err("--store takes memory, sqlite:PATH, postgres://..., mysql://... or redis://..."
-                    .into())
-            }
+            _ => Err("--store takes memory, sqlite:PATH, redb:PATH, postgres://..., mysql://... \
+                     or redis://..."
+                .into()),
         }
     }
 }

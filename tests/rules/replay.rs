@@ -120,6 +120,12 @@ fn no_text_forges_a_row_or_steers_a_terminal() {
 }
 
 #[test]
+fn a_redb_store_outlasts_the_run() {
+    let folder = tempfile::tempdir().unwrap();
+    states_lists_all_from_any_run(&format!("redb:{}", folder.path().join("ops.redb").display()));
+}
+
+#[test]
 fn a_sqlite_store_outlasts_the_run() {
     let folder = tempfile::tempdir().unwrap();
     states_lists_all_from_any_run(&format!("sqlite:{}", folder.path().join("ops.db").display()));
@@ -204,7 +210,7 @@ fn what_it_cannot_use_at_all_gets_one_message_and_status_2() {
         (&["--state"], b"", "cannot use the option \"--state\""),
         (&["--states", "--outcomes"], b"", "give --outcomes or --states, not both"),
         (&["-", "-"], b"", "give one file"),
-        (&["--store"], b"", "--store takes memory, sqlite:PATH, postgres://..."),
+        (&["--store"], b"", "--store takes memory, sqlite:PATH, redb:PATH, postgres://..."),
         (&["--store", "sqlite:"], b"", "--store takes"),
         (&["--store", &format!("sqlite:{missing}")], b"", "there is no connection"),
         (&[&missing], b"", "cannot open"),

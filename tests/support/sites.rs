@@ -1,9 +1,13 @@
-//! Runs one asynchronous scenario on each of the three stores.
+//! Runs one asynchronous scenario on each store.
+
+#[path = "map.rs"]
+mod map;
 
 use std::{fmt::Debug, sync::Arc};
 
 use lifecycle_core::{
-    Error, ErrorKind, Lifecycle, ManualClock, MemoryStore, Timestamp, Tracker, store::FullStore,
+    Error, ErrorKind, Lifecycle, ManualClock, MemoryStore, Timestamp, Tracker,
+    store::{FullStore, Limits},
 };
 use lifecycle_postgres::PostgresStore;
 use lifecycle_sqlite::{SqliteOptions, Synchronous};
@@ -19,6 +23,10 @@ macro_rules! on_every_store {
         mod memory {
             $(#[tokio::test]
             async fn $name() { super::$name(&$crate::sites::Site::memory()).await })+
+        }
+        mod ordered {
+            $(#[tokio::test]
+            async fn $name() { super::$name(&$crate::sites::Site::ordered()).await })+
         }
         on_both_databases!($($name),+);
     };
@@ -54,6 +62,12 @@ impl Site {
 
     pub fn memory() -> Self {
         Self::new(Arc::new(MemoryStore::new()), String::new(), None)
+    }
+
+    pub fn ordered() -> Self {
+        // Some scenarios create thousands of children in one call, which has to be one batch.
+        let limits = Limits { batch_keys: usize::MAX, batch_bytes: usize::MAX, ..map::TIGHT };
+        Self::new(Arc::new(map::Map::new(limits).store()), String::new(), None)
     }
 
     pub async fn sqlite() -> Self {

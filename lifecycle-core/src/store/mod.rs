@@ -2,8 +2,8 @@
 //! for those who write a store.
 //!
 //! A store keeps opaque bytes and decides nothing. [`Store`] keeps operations by id, [`Query`] finds
-//! them, and [`Outbox`] keeps their notifications. A database with only get and compare-and-set needs
-//! just [`KeyValue`].
+//! them, and [`Outbox`] keeps their notifications. A database with ordered keys gets all three from
+//! [`Ordered`], which is far smaller. One with only get and compare-and-set needs just [`KeyValue`].
 //!
 //! An operation's bytes are its [head](Write::head), its [values](Write::values), its
 //! [blobs](Store::blobs) and its [log](Write::log).
@@ -68,7 +68,7 @@ pub const TIME_LIMIT: Duration = Duration::from_secs(30);
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a store",
     label = "it does not implement `store::Store`",
-    note = "use `MemoryStore` or a store crate; for a database of your own, implement `store::KeyValue` and wrap it in `KeyValueStore`"
+    note = "use `MemoryStore` or a store crate; for a database of your own, implement `store::Ordered` and wrap it in `OrderedStore`"
 )]
 pub trait Store {
     /// Reads what is stored under each id, in the order asked. It reads no [blobs](Self::blobs).

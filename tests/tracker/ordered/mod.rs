@@ -1,6 +1,10 @@
 //! The store on an ordered database.
 
 mod contract;
+mod costs;
+mod jobs;
+mod limits;
+mod stored;
 
 use lifecycle_core::store::OrderedStore;
 

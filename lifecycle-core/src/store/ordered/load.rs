@@ -122,6 +122,7 @@ impl Call<'_> {
                 if ends_segment {
                     let bytes = pieces::join(mem::take(&mut segment));
                     let numbered: Vec<(u64, &[u8])> = Reader(&bytes).read()?;
+                    ensure(!numbered.is_empty(), "some log rows are missing")?;
                     let wanted = numbered.into_iter().filter(|(number, _)| *number > after);
                     rows.extend(wanted.map(|(_, row)| row.to_vec()));
                 }

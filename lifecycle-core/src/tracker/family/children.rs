@@ -71,7 +71,8 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
     /// No child is created after any of these: [`NotFound`](crate::ErrorKind::NotFound) or
     /// [`Purged`](crate::ErrorKind::Purged) for the parent;
     /// [`WrongCount`](crate::ErrorKind::WrongCount) past its number of children;
-    /// [`Limit`](crate::ErrorKind::Limit) past [`MAX_ANCESTORS`](crate::limits::MAX_ANCESTORS);
+    /// [`Limit`](crate::ErrorKind::Limit) past [`MAX_ANCESTORS`](crate::limits::MAX_ANCESTORS), or with
+    /// more children than the database takes in [one batch](crate::store::Limits);
     /// and [`InvalidInput`](crate::ErrorKind::InvalidInput) for an id that exists with another parent or
     /// none, as an ancestor's does.
     pub async fn create_children<'a>(

@@ -1,0 +1,155 @@
+//! Keys that are old, newer, damaged or somebody else's.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use lifecycle_core::{
+    ErrorKind, ManualClock, Search, State, Timestamp, Tracker,
+    store::{Limits, OrderedStore},
+};
+
+use super::jobs::*;
+use crate::{
+    map::{Map, TIGHT},
+    rig::{START, delivered, refusal},
+};
+
+/// Written once in layout 1, and never again.
+///
+/// The film `saga` has joined its children `scene-1`, which completed, and `scene-2`, which is running.
+/// `epic` is a job of 40,000 bytes with the reference reel = 7, and `flop` was purged. The mails
+/// `letter` and `parcel` were created; sending the first was set aside, and the second is backing off.
+fn fixture() -> Map {
+    let map = Map::new(Limits { value_bytes: 16_384, ..TIGHT });
+    let bytes = include_bytes!("../../fixtures/ordered-layout-1.bin");
+    map.contents().keys = postcard::from_bytes::<BTreeMap<Vec<u8>, Vec<u8>>>(bytes).unwrap();
+    map
+}
+
+fn mails_next_day(map: &Map) -> Tracker<Mail, OrderedStore<Map>> {
+    host(map).with_clock(ManualClock::new(START + Duration::from_secs(86_400)))
+}
+
+async fn ids(map: &Map, search: Search) -> Vec<String> {
+    let page = films(map).search(&search, None, 9).await.unwrap();
+    page.operations().iter().map(|op| op.id().into()).collect()
+}
+
+#[tokio::test]
+async fn the_first_layout_is_read_carried_on_and_cleared_away() {
+    let map = fixture();
+    let films = films(&map);
+    assert_eq!(ids(&map, Search::oldest()).await, ["epic", "saga", "scene-1", "scene-2"]);
+    assert_eq!(ids(&map, Search::ready()).await, ["epic"]);
+    assert_eq!(
+        ids(&map, Search::newest().children_of::<Film>("saga")).await,
+        ["scene-2", "scene-1"]
+    );
+    assert_eq!(films.find("reel", "7").await.unwrap().job().unwrap(), Film(text(40_000)));
+    assert_eq!(films.history("scene-1", 0, 9).await.unwrap().len(), 3);
+    assert_eq!(refusal(films.get("flop").await), ErrorKind::Purged);
+    let due = films.due(START + Duration::from_secs(61), 9).await.unwrap();
+    assert_eq!(due.operations()[0].id(), "scene-2");
+
+    films.update("scene-2", |op| op.complete((), "worker")).await.unwrap();
+    assert_eq!(films.get("saga").await.unwrap().state(), State::Completed);
+    assert_eq!(delivered(&host::<Mail>(&map)).await.len(), 0);
+    let mails = mails_next_day(&map);
+    assert!(mails.put_back("letter", 1).await.unwrap());
+    assert_eq!(delivered(&mails).await, ["letter accepted", "parcel accepted"]);
+
+    films.update("epic", |op| op.cancel("api")).await.unwrap();
+    assert_eq!(films.purge_ended(Timestamp::MAX).await.unwrap().done(), 4);
+    assert_eq!(films.drop_tombstones(Timestamp::MAX).await.unwrap(), 5);
+    assert_eq!(keys_of(&map, "film"), [b"lc\0\x01film\0k"]);
+}
+
+#[tokio::test]
+async fn a_newer_layout_is_neither_read_nor_written() {
+    let map = fixture();
+    map.contents().keys.insert(b"lc\0\x02anything".into(), Vec::new());
+    let before = map.contents().keys.clone();
+    assert_eq!(refusal(films(&map).get("saga").await), ErrorKind::Newer);
+    assert_eq!(refusal(films(&map).create("new", &Film::default(), "api").await), ErrorKind::Newer);
+    assert_eq!(refusal(films(&map).sweep("sweeper").await), ErrorKind::Newer);
+    assert_eq!(map.contents().keys, before);
+}
+
+#[tokio::test]
+async fn a_record_with_a_newer_section_is_newer_and_is_kept() {
+    let map = fixture();
+    {
+        let keys = &mut map.contents().keys;
+        let record = keys.get_mut(&b"lc\0\x01film\0oepic\0\0"[..]).unwrap();
+        record.splice(record.len() - 4.., [9, 0]);
+        record.extend(crc32fast::hash(record).to_le_bytes());
+    }
+    let before = map.contents().keys.clone();
+    assert_eq!(refusal(films(&map).update("epic", |op| op.cancel("api")).await), ErrorKind::Newer);
+    assert_eq!(map.contents().keys, before);
+    films(&map).get("saga").await.unwrap();
+}
+
+#[tokio::test]
+async fn other_keys_are_left_alone() {
+    let map = fixture();
+    let theirs: [&[u8]; 6] = [b"\0", b"lc", b"lc\x01", b"lcd", b"film", b"\xff\xff"];
+    map.contents().keys.extend(theirs.map(|key| (key.into(), b"theirs".into())));
+    forget(&map, "epic").await;
+    films(&map).health().await.unwrap();
+    assert!(theirs.iter().all(|key| map.contents().keys[*key] == b"theirs"));
+}
+
+#[tokio::test]
+async fn a_damaged_key_harms_only_its_own_operation() {
+    let damages: [fn(&mut Vec<u8>); 3] =
+        [Vec::clear, |it| it.iter_mut().for_each(|byte| *byte ^= 0x55), |it| *it = vec![0; 9]];
+    let keys = Vec::from_iter(fixture().contents().keys.keys().cloned());
+    let mut noticed = 0;
+    for (key, damage) in keys.iter().flat_map(|key| damages.map(|damage| (key, damage))) {
+        let (map, shown) = (fixture(), key.escape_ascii());
+        damage(map.contents().keys.get_mut(key).unwrap());
+        let is_hit = |id: &str| keys_of(&map, id).contains(key);
+        let (films, mails) = (films(&map), mails_next_day(&map));
+
+        for (id, entries) in [("epic", 2), ("saga", 3), ("scene-1", 3), ("scene-2", 2)] {
+            match films.get_with_history(id).await {
+                Ok(op) => assert_eq!(op.history().count(), entries, "{shown}"),
+                Err(error) => {
+                    assert!(is_hit(id) && error.kind() == ErrorKind::Corrupt, "{shown}: {error}");
+                    noticed += 1;
+                }
+            }
+            assert!(
+                is_hit(id) || ids(&map, Search::oldest()).await.contains(&id.into()),
+                "{shown}"
+            );
+        }
+        films.health().await.unwrap();
+        let swept = films.sweep("sweeper").await.unwrap();
+        assert!(swept.failures().iter().all(|(id, _)| is_hit(id)), "{shown}");
+        films.create("new", &Film::default(), "api").await.unwrap();
+        mails.list_set_aside(None, 9).await.unwrap();
+        let is_parcel_hit = is_hit("parcel");
+        let sent = mails.deliver(|_, _| async { Ok(()) }).await.unwrap();
+        assert!(sent.done() == 1 || (is_parcel_hit && sent.failures().len() == 1), "{shown}");
+    }
+    assert!(noticed > 40, "{noticed}");
+}
+
+#[tokio::test]
+async fn a_damaged_record_is_purged_with_all_its_keys_and_frees_its_parent() {
+    let map = fixture();
+    let films = films(&map);
+    for id in ["epic", "scene-2"] {
+        let record = format!("lc\0\x01film\0o{id}\0\0");
+        map.contents().keys.get_mut(record.as_bytes()).unwrap().truncate(9);
+        let page = films.search(&Search::oldest(), None, 9).await.unwrap();
+        assert_eq!(page.unreadable()[0].0, id);
+        films.purge_unreadable(id, ErrorKind::Corrupt).await.unwrap();
+    }
+    assert_eq!(films.sweep("sweeper").await.unwrap().failures().len(), 0);
+    assert_eq!(films.get("saga").await.unwrap().state(), State::Failed);
+    films.drop_tombstones(Timestamp::MAX).await.unwrap();
+    assert_eq!(keys_of(&map, "epic").len(), 0);
+    assert_eq!(keys_of(&map, "scene-2").len(), 2, "its row and its standing, under its parent");
+}
