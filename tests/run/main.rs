@@ -3,6 +3,8 @@
 mod effects;
 mod endings;
 mod hangs;
+#[path = "../support/map.rs"]
+mod map;
 mod outages;
 mod registry;
 mod rig;

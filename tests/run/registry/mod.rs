@@ -19,6 +19,8 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use tokio::{sync::oneshot, task::JoinHandle};
 
+use crate::map::{Map, TIGHT};
+
 /// A poll that no test waits for.
 const NEVER: Duration = Duration::from_secs(60 * 60);
 const SILENCE: Duration = Duration::from_secs(5 * 60);
@@ -30,12 +32,17 @@ struct Task(u32);
 
 type Any = Arc<dyn FullStore>;
 
-/// A store in memory, and one on SQLite with the folder that holds it.
-fn stores() -> [(Any, Option<TempDir>); 2] {
+/// A store in memory, one on an ordered database, and one on SQLite with the folder that holds it.
+fn stores() -> [(Any, Option<TempDir>); 3] {
     let folder = tempfile::tempdir().unwrap();
     let sqlite =
         SqliteOptions::new().synchronous(Synchronous::Normal).open(folder.path().join("jobs.db"));
-    [(Arc::new(MemoryStore::new()), None), (Arc::new(sqlite.unwrap()), Some(folder))]
+    let ordered = Map::new(TIGHT).store();
+    [
+        (Arc::new(MemoryStore::new()), None),
+        (Arc::new(ordered), None),
+        (Arc::new(sqlite.unwrap()), Some(folder)),
+    ]
 }
 
 fn on_test_clock<J: Lifecycle>(store: Any) -> (Tracker<J, Any>, ManualClock) {

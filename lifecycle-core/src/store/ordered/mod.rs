@@ -24,8 +24,8 @@ pub use contract::{Batch, Direction, Limits, Ordered, Pair, Scan};
 
 use self::{call::Call, memo::Memo};
 use super::{
-    Backlog, Child, Commit, Committed, Leased, Loaded, Outbox, Pending, Plan, Query, Sender,
-    Settlement, Standing, Store, StoreFuture,
+    Backlog, Child, Commit, Committed, FullStore, Leased, Loaded, Outbox, Pending, Plan, Query,
+    Sender, Settlement, Standing, Store, StoreFuture,
 };
 use crate::{Digest, Timestamp};
 
@@ -109,7 +109,14 @@ impl<O: Ordered> Store for OrderedStore<O> {
     }
 }
 
+/// It reserves no work, so hosts race for it. A reservation would be a durable write that hosts race
+/// for in just the same way, while a lost claim writes nothing.
 impl<O: Ordered> Query for OrderedStore<O> {
+    fn for_workers(&self) -> Option<Arc<dyn FullStore>> {
+        let database = self.database.for_workers()?;
+        Some(Arc::new(OrderedStore { database, memo: Arc::clone(&self.memo) }))
+    }
+
     calls! {
         fn search(kind: &'a str, plan: &'a Plan, limit: usize) -> Vec<(Timestamp, String)>;
         fn count_by_state(kind: &'a str, plan: &'a Plan) -> Vec<(u8, u64)>;
