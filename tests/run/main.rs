@@ -1,5 +1,10 @@
 //! `Tracker::run`, a registry that works the jobs, and the `run_jobs` example as real processes.
 
+#[macro_use]
+#[path = "../support/sites.rs"]
+#[allow(dead_code, reason = "these tests use a part")]
+mod sites;
+
 mod effects;
 mod endings;
 mod hangs;
@@ -13,5 +18,6 @@ mod run_jobs;
 mod steps;
 mod stopping;
 mod time;
+mod undos;
 #[path = "../support/wrapper.rs"]
 mod wrapper;

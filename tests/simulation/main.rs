@@ -7,6 +7,7 @@
 //! `SIMULATION_SEEDS=1000..9000` runs other seeds than CI does.
 
 mod bank;
+mod bookings;
 mod chores;
 mod crews;
 mod errand;

@@ -89,7 +89,7 @@ impl StandardView<'_> {
 
     /// Whether it has children that it must join before it can complete.
     #[inline]
-    pub(super) fn must_join(self) -> bool {
+    pub fn must_join(self) -> bool {
         self.data.offspring.as_ref().is_some_and(|it| it.has_attached)
     }
 

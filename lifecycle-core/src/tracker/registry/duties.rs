@@ -13,11 +13,11 @@ use super::{
     recovery::{Patrol, Remedy},
 };
 use crate::{
-    BoxError, Delivery, Effect, EffectOutcome, Entry, HasOutbox, IdempotencyKey, Lifecycle, Report,
-    Snapshot, Tracker, Written, store::FullStore,
+    BoxError, Delivery, Effect, EffectError, EffectOutcome, Entry, HasOutbox, IdempotencyKey,
+    Lifecycle, Report, Snapshot, Standard, Tracker, Written, base::error::error, store::FullStore,
 };
 #[cfg(feature = "tokio")]
-use crate::{Standard, Stop, Work, base::error::error};
+use crate::{Stop, Work};
 
 #[cfg(feature = "tokio")]
 pub(super) const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(10).unwrap();
@@ -138,6 +138,35 @@ impl<J: Lifecycle + 'static, S> Duties<'_, J, S> {
         Asked: Future<Output = Result<Report<'static, J>, BoxError>> + Send,
     {
         self.with_remedy(|tracker| Remedy::refresh(tracker, ask))
+    }
+}
+
+impl<J: Standard + 'static, S> Duties<'_, J, S> {
+    /// Undoes `effect` with `function` when the operation is canceled or fails for good. The effect
+    /// must be declared with [`needs_undo`](Effect::needs_undo), or `on_error` is told.
+    ///
+    /// `function` gets the operation, the effect's result and the undo's own idempotency key, and answers
+    /// as an effect's function does. A failure is tried again after a backoff. Any other error or a panic
+    /// leaves the undo in doubt, until a [probe](Self::probe) of [`effect.undo()`](Effect::undo) settles it. So
+    /// does a call that has no answer 30 seconds after [its time](Effect::takes_up_to).
+    pub fn undo<R, Undone>(
+        self,
+        effect: &Effect<R>,
+        function: impl FnOnce(Snapshot<J>, R, IdempotencyKey) -> Undone + Clone + Send + Sync + 'static,
+    ) -> Self
+    where
+        R: Serialize + DeserializeOwned + Send + 'static,
+        Undone: Future<Output = Result<(), EffectError>> + Send,
+    {
+        if !effect.terms().needs_undo {
+            let name = effect.name();
+            let mistake = error!(
+                InvalidInput,
+                "effect {name:?} is never undone; declare it with `needs_undo`"
+            );
+            self.member.idle_undos.push(mistake);
+        }
+        self.with_remedy(|tracker| Remedy::undo(tracker, effect.clone(), function))
     }
 }
 

@@ -63,6 +63,8 @@ struct Member {
     rounds: Mutex<Rounds>,
     delivery: Option<(Delivery, OnMove)>,
     patrols: Vec<Patrol>,
+    /// An error for each function given to `undo` whose effect is not declared to need one.
+    idle_undos: Vec<Error>,
     retention: Option<Duration>,
     /// While nothing is purged.
     purge_rest: Mutex<Option<Range<Timestamp>>>,
@@ -145,6 +147,7 @@ impl Registry {
             rounds: Mutex::default(),
             delivery: None,
             patrols: Vec::new(),
+            idle_undos: Vec::new(),
             retention: None,
             purge_rest: Mutex::default(),
             #[cfg(feature = "tokio")]
@@ -187,7 +190,7 @@ impl Registry {
     }
 
     /// Like [`run`](Self::run), for one pass: it sweeps, recovers, works off the jobs that are then
-    /// ready, delivers and purges. Use it from a scheduler of your own, or in a test. If a tracker
+    /// ready, undoes, delivers and purges. Use it from a scheduler of your own, or in a test. If a tracker
     /// [has a clock](Tracker::with_clock), its jobs take turns in this task, so that the pass can be repeated.
     pub async fn run_once<'a>(&self, by: impl Into<By<'a>>, on_error: impl Fn(Error) + Sync) {
         Upkeep::new(by.into(), None, &on_error).run_once(&self.members).await;

@@ -74,6 +74,7 @@ impl<'a> Upkeep<'a> {
         // One type's job may wait for another's.
         join_all(members.iter().map(|member| self.work(member))).await;
         for member in members {
+            self.undo_in_turn(member).await;
             self.deliver(member).await;
             self.retain(member).await;
             self.gauge(member).await;
@@ -159,6 +160,7 @@ impl<'a> Upkeep<'a> {
     async fn work(&self, _: &Member) {}
 
     async fn recover_all(&self, member: &Member) {
+        self.report(member, "undo", member.idle_undos.iter().map(|error| (None, error.clone())));
         join_all(member.patrols.iter().map(|patrol| self.recover(member, patrol))).await;
     }
 

@@ -56,12 +56,13 @@ impl fmt::Debug for EffectError {
 }
 
 /// Which public call is running an effect: `Claim::effect`, `Tracker::clean_up`, `Work::effect` or
-/// `Tracker::effect`.
+/// `Tracker::effect`; or a registry's undo, with the last entry that it saw.
 pub(super) enum Runner<'a, J> {
     Claim(&'a Claim<J>),
     CleanUp,
     Work(&'a Claim<J>, &'a Signals),
     OwnMachine,
+    Undo(u64),
 }
 
 impl<J: Lifecycle<State: OwnStates>, S: Store> Tracker<J, S> {
@@ -113,7 +114,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         let name = effect.name();
         let claim = match runner {
             Runner::Claim(claim) | Runner::Work(claim, _) => Some(claim),
-            Runner::CleanUp | Runner::OwnMachine => None,
+            Runner::CleanUp | Runner::OwnMachine | Runner::Undo(_) => None,
         };
         if self.store().in_transaction() {
             return Err(error!(
@@ -132,6 +133,9 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         };
         let begun = self.update_as_worker(id, |op| match claim {
             Some(claim) => op.through(claim, &mut begin),
+            None if matches!(runner, Runner::Undo(seen) if seen != op.entry_count()) => {
+                Err(error!(NotDue, "it has changed since its undo was found due"))
+            }
             None if op.has_ended() || op.untyped().own().is_some() => begin(op),
             None => Err(error!(
                 IllegalMove,

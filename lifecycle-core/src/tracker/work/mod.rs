@@ -61,6 +61,18 @@ impl<J: Standard, S: Store> Tracker<J, S> {
     {
         self.run_effect(id, Runner::CleanUp, effect, Digest::of(arguments)?, act, &by.into()).await
     }
+
+    /// Runs an undo, unless the operation has gone past `last_entry`: `act` holds what was read then.
+    pub(in crate::tracker) async fn run_undo<Acted: Future<Output = Result<(), EffectError>>>(
+        &self,
+        id: &str,
+        last_entry: u64,
+        undo: &Effect<()>,
+        act: impl FnOnce(IdempotencyKey) -> Acted,
+        by: &By<'_>,
+    ) -> Result<(), Error> {
+        self.run_effect(id, Runner::Undo(last_entry), undo, Digest::of(&())?, act, by).await
+    }
 }
 
 /// Durable writes through a claim, with its worker as the actor. Each fails with

@@ -1,6 +1,7 @@
 //! Recovery: walking the stuck work that a remedy may help, and applying it with a backoff.
 
 mod remedy;
+mod undo;
 
 use alloc::string::String;
 use core::{
@@ -21,7 +22,6 @@ pub(super) use self::remedy::Remedy;
 use super::{Failures, Member, upkeep::Upkeep};
 use crate::{
     Error, ErrorKind, Timestamp,
-    base::error::error,
     store::Countdown,
     tracker::{beside::beside, panics::contained, search::Criteria, untyped::PAGE},
 };
@@ -31,6 +31,8 @@ const AT_ONCE: usize = 32;
 /// How long the application's function may take to answer.
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 const TIME_TO_STOP: Duration = Duration::from_secs(5);
+/// An undo that is cut short is left in doubt, so it gets as long as a job's effect does.
+const TIME_TO_STOP_UNDOING: Duration = Duration::from_secs(20);
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
 /// The pause between two pages while nothing comes of them, which bounds what a long walk costs.
@@ -63,6 +65,10 @@ struct Try<'a> {
 impl Patrol {
     pub fn new(remedy: Remedy) -> Self {
         Self { remedy, tried: LruCache::sparse(MOST_REMEMBERED).into(), has_helped: false.into() }
+    }
+
+    fn is_undo(&self) -> bool {
+        self.remedy.undoes_within.is_some()
     }
 
     fn tried(&self) -> MutexGuard<'_, LruCache<String, Tries>> {
@@ -104,7 +110,12 @@ impl Upkeep<'_> {
         or(self.stopped(), async {
             let criteria = Criteria::oldest([patrol.remedy.among.clone()]);
             let (mut after, mut failures) = (None::<String>, Failures::default());
+            let mut undo_owed = None;
             loop {
+                // Listen before the walk, which may miss what is committed meanwhile.
+                if after.is_none() && patrol.is_undo() {
+                    undo_owed = Some(member.tracker.job.local.undo_owed.listen());
+                }
                 let page = member.tracker.search(&criteria, after.as_deref(), PAGE);
                 let page = beside(&mut tries, page).await;
                 failures.note(page.is_err());
@@ -128,15 +139,20 @@ impl Upkeep<'_> {
                         self.pause(if is_idle { BETWEEN_PAGES } else { Duration::ZERO }),
                     )
                     .await;
-                } else if !beside(&mut tries, self.rest_at_least(failures.rest())).await {
-                    return;
+                } else {
+                    let woken = undo_owed.take().filter(|_| failures.rest().is_zero());
+                    let rest = self.rest_until(woken, failures.rest());
+                    if !beside(&mut tries, rest).await {
+                        return;
+                    }
                 }
             }
         })
         .await;
         let time_is_up = async {
             self.stopped().await;
-            Countdown::new(TIME_TO_STOP).await;
+            Countdown::new(if patrol.is_undo() { TIME_TO_STOP_UNDOING } else { TIME_TO_STOP })
+                .await;
         };
         or(async { while tries.next().await.is_some() {} }, time_is_up).await;
     }
@@ -151,8 +167,11 @@ impl Upkeep<'_> {
         let applied = threads.run(applied);
         let time_out = async {
             let clock = member.tracker.job.clock();
-            or(Countdown::new(TIME_LIMIT), clock.alarm(clock.now() + TIME_LIMIT)).await;
-            Err::<bool, Error>(error!(Probe, "no answer came within {TIME_LIMIT:?}"))
+            let limit = TIME_LIMIT.saturating_add(remedy.undoes_within.unwrap_or_default());
+            or(Countdown::new(limit), clock.alarm(clock.now() + limit)).await;
+            let kind =
+                if attempt.patrol.is_undo() { ErrorKind::EffectInDoubt } else { ErrorKind::Probe };
+            Err::<bool, Error>(Error::new(kind, format_args!("no answer came within {limit:?}")))
         };
         match or(async { contained(applied).await.flatten() }, time_out).await {
             Ok(has_helped) => attempt.has_helped = has_helped,

@@ -1,7 +1,7 @@
 //! The things that recovery can do for an operation.
 
 use alloc::{boxed::Box, string::String, sync::Arc};
-use core::pin::Pin;
+use core::{pin::Pin, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -14,9 +14,9 @@ use crate::{
 };
 
 /// Says whether it changed the operation.
-type Applied = Pin<Box<dyn Future<Output = Result<bool, Error>> + Send>>;
+pub(super) type Applied = Pin<Box<dyn Future<Output = Result<bool, Error>> + Send>>;
 type Need = Box<dyn Fn(&Untyped, Timestamp) -> Option<u64> + Send + Sync>;
-type AnyTracker<J> = Tracker<J, Arc<dyn FullStore>>;
+pub(super) type AnyTracker<J> = Tracker<J, Arc<dyn FullStore>>;
 
 /// One way to get stuck work going again.
 pub(in crate::tracker::registry) struct Remedy {
@@ -28,6 +28,8 @@ pub(in crate::tracker::registry) struct Remedy {
     pub(super) need: Need,
     /// Applies it to the operation with this id, as this actor.
     pub(super) apply: Box<dyn Fn(String, String) -> Applied + Send + Sync>,
+    /// If it is an undo, which acts where the others only ask: how long its call may take.
+    pub(super) undoes_within: Option<Duration>,
 }
 
 fn last_move(operation: &Untyped) -> u64 {
@@ -54,7 +56,13 @@ impl Remedy {
             })
         };
         let among = any_of([State::Unknown.id()]);
-        Self { doing: "take over", among, need: Box::new(need), apply: Box::new(apply) }
+        Self {
+            doing: "take over",
+            among,
+            need: Box::new(need),
+            apply: Box::new(apply),
+            undoes_within: None,
+        }
     }
 
     /// Asks whether an effect in doubt happened, and lets the work go on.
@@ -79,7 +87,13 @@ impl Remedy {
             })
         };
         let among = Condition::UnsettledEffects;
-        Self { doing: "probe an effect of", among, need: Box::new(need), apply: Box::new(apply) }
+        Self {
+            doing: "probe an effect of",
+            among,
+            need: Box::new(need),
+            apply: Box::new(apply),
+            undoes_within: None,
+        }
     }
 
     /// Asks the system that owns the work how it stands: about unknown work on the standard machine,
@@ -105,6 +119,12 @@ impl Remedy {
             true => any_of([State::Unknown.id()]),
             false => Condition::Conflicted,
         };
-        Self { doing: "refresh", among, need: Box::new(need), apply: Box::new(apply) }
+        Self {
+            doing: "refresh",
+            among,
+            need: Box::new(need),
+            apply: Box::new(apply),
+            undoes_within: None,
+        }
     }
 }

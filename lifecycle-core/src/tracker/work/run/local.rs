@@ -24,6 +24,8 @@ pub(in crate::tracker) struct LocalWork {
     pub lookouts: AtomicUsize,
     ready: Mutex<Vec<String>>,
     pub became_ready: Event,
+    /// Told of each commit after which an undo is owed.
+    pub undo_owed: Event,
 }
 
 /// Keeps a running job within reach.
@@ -51,6 +53,9 @@ impl LocalWork {
     pub fn note(&self, operation: &Untyped, now: impl FnOnce() -> Timestamp) {
         let Some(standard) = operation.standard() else { return };
         let (id, summary) = (operation.engine().id(), operation.engine().summary());
+        if standard.owes_undo() {
+            self.undo_owed.notify(usize::MAX);
+        }
         let is_canceled = standard.state() == State::Canceled;
         if is_canceled || standard.cancel_request().is_some() {
             // A write may be announced late, after a rerun has begun another segment.
