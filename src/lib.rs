@@ -77,6 +77,10 @@ mod sqlite {}
 mod states {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/steps.md")]
+mod steps {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/status-column.md")]
 mod status_column {}
 

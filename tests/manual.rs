@@ -66,6 +66,7 @@ fn the_stated_limits_are_the_real_ones() {
         )+};
     }
     stated!(MAX_ID MAX_NAME MAX_NOTE MAX_VALUE MAX_VALUES MAX_DEPTH MAX_REFERENCES MAX_EFFECTS);
+    stated!(MAX_STEPS);
     stated!(MAX_QUESTIONS MAX_ANCESTORS );
     stated!(MAX_ATTEMPT_JUMP EVENT_WINDOW SOURCE_WINDOW CONFLICT_WINDOW APPROVAL_WINDOW);
 }

@@ -21,6 +21,7 @@ mod redb_adapter;
 mod report;
 mod scale;
 mod sqlite;
+mod steps;
 mod timeouts;
 mod transition;
 mod watching;
@@ -51,6 +52,7 @@ const GROUPS: &[Group] = &[
     ("worker", worker::run),
     ("scale", scale::run),
     ("costs", costs::run),
+    ("steps", steps::run),
     ("timeouts", timeouts::run),
     ("families", families::run),
     ("watching", watching::run),
@@ -67,6 +69,7 @@ const NEED_POSTGRES: &[&str] = &[
     "worker",
     "scale",
     "costs",
+    "steps",
     "timeouts",
     "families",
     "watching",

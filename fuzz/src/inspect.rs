@@ -47,7 +47,7 @@ where
         entry.awaits_callback(),
         entry.expected_children(),
     ));
-    black_box((entry.delay(), entry.is_permanent(), entry.segment()));
+    black_box((entry.delay(), entry.is_permanent(), entry.segment(), entry.step_sort()));
     black_box((entry.to_string(), serde_json::to_vec(entry).unwrap()));
 }
 
@@ -92,7 +92,8 @@ impl Inspected for Export {
         let pauses = (op.pending_pause(), op.answer(), op.human_answer(), questions);
         let ending = (op.cancel_request(), op.reason(), op.cause(), op.winning_attempt());
         let work = (op.checkpoint_info(), op.segment(), op.resumed_from(), op.last_progress());
-        let waits = (op.not_before(), op.is_joining(), op.joins_met());
+        let waits =
+            (op.not_before(), op.is_joining(), op.joins_met(), op.steps().collect::<Vec<_>>());
         let unknown = (op.confirmed_state(), op.owner(), op.reconcile_by());
         format!("{:?}", (values, results, pauses, ending, work, waits, unknown))
     }

@@ -68,7 +68,7 @@ async fn past_routine(
     let is_routine = |entry: &AnyEntry| match entry.action() {
         _ if entry.is_move() => false,
         Action::DecideQuestion | Action::Endorse => matches!(change, Change::Decide(_)),
-        other => matches!(other, Action::Checkpoint | Action::Spend | Action::Flag),
+        other => matches!(other, Action::Checkpoint | Action::Step | Action::Spend | Action::Flag),
     };
     let operation = job_type.get(id).await?;
     let since = job_type.entries(id, seen.entries, MOST_ROUTINE).await?;

@@ -136,7 +136,7 @@ pub mod types {
     };
     #[cfg(feature = "tracker")]
     pub use crate::tracker::{
-        Batch, Duties, SetAside, StateCounts, SweepPass, Swept, Tally, Watch, WatchUpdate,
+        Batch, Duties, Endings, SetAside, StateCounts, SweepPass, Swept, Tally, Watch, WatchUpdate,
     };
     pub use crate::value::{Form, Outdated};
     pub use crate::view::LastEvent;

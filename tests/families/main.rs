@@ -15,6 +15,7 @@ mod searches;
 mod simulation;
 mod stalls;
 mod stepping;
+mod steps;
 mod transactions;
 mod trees;
 mod undos;

@@ -33,6 +33,7 @@ fn every_scenario_passes() {
         storage::large_values::SCENARIOS,
         storage::outbox::SCENARIOS,
         storage::repair::SCENARIOS,
+        storage::steps::SCENARIOS,
         storage::turns::SCENARIOS,
         storage::upkeep::SCENARIOS,
         stragglers::SCENARIOS,

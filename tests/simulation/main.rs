@@ -23,6 +23,7 @@ mod redb_adapter;
 mod scheduler;
 #[path = "../support/servers.rs"]
 mod servers;
+mod surveys;
 mod upkeep;
 mod workers;
 mod world;

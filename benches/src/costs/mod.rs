@@ -11,7 +11,6 @@ use crate::{
 pub fn run() -> Result<Vec<Row>> {
     on_both(|database| {
         let mut rows = vec![database.large_job()?];
-        rows.extend(database.many_effects()?);
         rows.extend([database.many_tasks()?, database.many_senders()?]);
         rows.extend([database.drain()?, database.sweep()?]);
         Ok(rows)

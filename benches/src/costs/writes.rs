@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use lifecycle_core::{Claim, Effect, Lifecycle, Pause, PauseReason, Tracker};
+use lifecycle_core::{Claim, Lifecycle, Pause, PauseReason, Tracker};
 use serde::{Deserialize, Serialize};
 
 use super::{AnyStore, Database};
@@ -56,29 +56,6 @@ impl Database<'_> {
         let [large, small] = medians(11, [&mut || time(&large), &mut || time(&small)])?;
         let (work, small) = ("checkpoint and heartbeat, 2 MB job", ("a job of 100 bytes", small));
         Ok(Row::new(work, Unit::Nanos, large, small, Target::AtMost(1.5)))
-    }
-
-    pub(super) fn many_effects(&self) -> Result<[Row; 2]> {
-        let agents = Tracker::new(self.empty()?);
-        let time = |effects| {
-            let claim = self.claimed(&agents, 100)?;
-            let results: Vec<_> = (0..effects).map(|_| text(10_000)).collect();
-            nanos_each(1, || {
-                self.runtime.block_on(async {
-                    for (number, result) in results.into_iter().enumerate() {
-                        let effect = Effect::named(format!("call-{number}"));
-                        claim.effect(&agents, &effect, &number, async |_| Ok(result)).await?;
-                    }
-                    Ok(())
-                })
-            })
-        };
-        let [few, many] = medians(5, [&mut || time(40), &mut || time(400)])?;
-        let most = time(4000)?;
-        Ok([
-            Row::new("400 effects of 10 KB", Unit::Nanos, many, ("40", few), Target::AtMost(15.0)),
-            Row::new("4,000 effects of 10 KB", Unit::Nanos, most, ("400", many), Target::None),
-        ])
     }
 
     pub(super) fn many_tasks(&self) -> Result<Row> {

@@ -20,13 +20,15 @@ pub enum Content {
 
 /// All that the seeds must have between them.
 pub fn wanted() -> impl Iterator<Item = Content> {
-    let sections = [8..=8, 16..=23, 31..=31, 45..=51, 96..=98].into_iter().flatten();
+    let sections = [8..=8, 16..=23, 31..=31, 45..=51, 96..=98, 125..=127].into_iter().flatten();
     (sections.map(Content::Section))
         .chain([19, 43].map(Content::PagedSection))
         .chain((3..=11).map(Content::Slot))
         .chain([Content::ValueBlob, Content::PageOfValues])
         // `set_progress` writes no entry.
         .chain((32..=46).filter(|code| *code != 34).map(Content::Action))
+        .chain([48, 49, 52].map(Content::Action))
+        .chain([Content::Slot(16_384)])
         .chain([4, 5].map(Content::EffectState))
 }
 

@@ -19,9 +19,9 @@ pub const FILLER: [u8; 8192] = [b'x'; 8192];
 const FILLER_MARK: &[u8] = b"\xf6\xf6\xf6";
 const MOST_FILLERS: usize = 10;
 
-const STANDINGS: [Standing; 6] = {
-    use Standing::{Canceled, Failed, FailedForGood, Open, Succeeded, Unknown};
-    [Open, Unknown, Succeeded, Failed, FailedForGood, Canceled]
+const STANDINGS: [Standing; 7] = {
+    use Standing::{Canceled, Failed, FailedForGood, Open, Succeeded, Unknown, Waiting};
+    [Open, Unknown, Succeeded, Failed, FailedForGood, Canceled, Waiting]
 };
 
 #[derive(Clone, Copy)]

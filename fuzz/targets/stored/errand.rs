@@ -1,8 +1,10 @@
 //! What a host does with its trackers: a script's steps, and all that needs a store.
 
+use std::time::Duration;
+
 use lifecycle_core::{
-    Action, Claim, Effect, EffectOutcome, Error, ManualClock, Parent, Registry, Snapshot, Tracker,
-    block_on,
+    Action, Claim, Effect, EffectOutcome, Error, Join, ManualClock, Parent, Registry, Snapshot,
+    Stop, Tracker, Work, block_on,
 };
 use lifecycle_fuzz::{
     inspect::{Inspected, summary},
@@ -34,9 +36,11 @@ pub enum Task {
     Enlarge,
     /// Runs enough effects to fill a page of the values, and one of the head.
     RunManyEffects,
+    /// Runs a function that has named steps, and gives up on an effect.
+    TakeNamedSteps,
 }
 
-const TASKS: [Task; 11] = [
+const TASKS: [Task; 12] = [
     Task::Step,
     Task::Step,
     Task::Create,
@@ -48,6 +52,7 @@ const TASKS: [Task; 11] = [
     Task::Purge,
     Task::Enlarge,
     Task::RunManyEffects,
+    Task::TakeNamedSteps,
 ];
 
 impl Task {
@@ -111,6 +116,11 @@ impl Host {
     pub fn run(&mut self, errand: Errand) -> Result<(), Error> {
         match pick(&Member::ALL, errand[0]) {
             Member::Order => self.orders.run(Member::Order.id(), errand),
+            export if matches!(Task::from_byte(errand[0]), Task::TakeNamedSteps) => {
+                let reply =
+                    block_on(self.exports.tracker.run(export.id(), "worker-1", take_named_steps));
+                reply.error().cloned().map_or(Ok(()), Err)
+            }
             export => self.exports.run(export.id(), errand),
         }
     }
@@ -150,6 +160,8 @@ impl<J: Growing> Desk<J> {
             Task::Purge => block_on(tracker.purge(id)),
             Task::Enlarge => update(tracker, id, &mut enlarge),
             Task::RunManyEffects => update(tracker, id, &mut run_many_effects),
+            // An own machine has none.
+            Task::TakeNamedSteps => Ok(()),
         }
     }
 }
@@ -192,4 +204,14 @@ fn run_many_effects<J: Growing>(op: &mut Snapshot<J>) -> Result<(), Error> {
         op.finish_effect(&effect, &EffectOutcome::Succeeded(result), "worker-1")?;
     }
     Ok(())
+}
+
+async fn take_named_steps(work: Work<'_, Export, OpenStore>) -> Result<String, Stop<Export>> {
+    let draft = work.step("draft", async || Ok("orders.csv".to_owned())).await?;
+    work.children::<Export>("parts", [], Join::all_end()).await?.outputs().await?;
+    let tool = Effect::<()>::new("tool");
+    let _ = work.effect(&tool, &0, async |_| Err("timed out".into())).await;
+    work.give_up(&tool).await?;
+    work.sleep("nap", Duration::from_secs(60)).await?;
+    Ok(draft)
 }

@@ -27,6 +27,7 @@ const CHARGE: Step = [23, 0, AT_ONCE];
 const SUCCEED: Step = [24, 0, AT_ONCE];
 const DECLINE: Step = [24, 12, AT_ONCE];
 const REVOKE: Step = [44, 0, AT_ONCE];
+const EXPEDITE: Step = [37, 0, AT_ONCE];
 const WAIT_OUT_RATE_LIMIT: Step = [10, 6, HOURS_LATER];
 const LOSE_TRACK: Step = [15, 0, BY_A_SLOW_CLOCK];
 
@@ -68,10 +69,26 @@ pub fn all() -> Vec<Vec<u8>> {
             }
         }
     }
+    let rows = with_named_steps();
+    contents_of(&rows).into_iter().for_each(|content| *counts.entry(content).or_default() += 1);
+    for wake in [EXPEDITE, START_WORK] {
+        let errands =
+            [Task::Step.on(Member::First, wake), Task::TakeNamedSteps.on(Member::First, [0; 3])];
+        seeds.push([&[2], errands.as_flattened(), &dump::write(&rows)].concat());
+    }
     let mut missing: Vec<_> = contents::wanted().collect();
     missing.retain(|wanted| counts.keys().all(|(_, content)| content != wanted));
     assert!(missing.is_empty(), "no seed has {missing:?}");
     seeds
+}
+
+fn with_named_steps() -> Rows {
+    let store = OpenStore::holding(Rows::new());
+    let mut host = Host::new(&store);
+    for task in [Task::Create, Task::TakeNamedSteps] {
+        host.run(task.on(Member::First, [0; 3])).unwrap();
+    }
+    store.rows().clone()
 }
 
 fn contents_of(rows: &Rows) -> Vec<(&'static str, Content)> {

@@ -44,7 +44,9 @@ impl Sandbox<'_> {
     async fn expect_counts(&self, counts: &[(Standing, u64)]) -> Checked {
         let has_open = counts.iter().any(|(standing, _)| *standing == Standing::Open);
         let answer = self.store.has_open_child(self.kind.0, &("p", 0)).await?;
-        same("whether a child is open", answer, has_open)?;
+        if has_open || counts.iter().all(|(standing, _)| *standing != Standing::Waiting) {
+            same("whether a child is open", answer, has_open)?;
+        }
         same("the counts of the children", self.counts(&[("p", 0)], u64::MAX).await?, [counts])
     }
 
@@ -152,12 +154,17 @@ pub(super) async fn a_row_outlasts_its_child_and_goes_with_its_parent(at: Sandbo
 
 pub(super) async fn an_abandoned_child_counts_as_canceled(at: Sandbox<'_>) -> Checked {
     let (link, kind) = (at.parent().await?, at.kind);
-    let children = [("a", Standing::Unknown), ("b", Standing::Succeeded), ("c", Standing::Open)];
+    let children = [
+        ("a", Standing::Unknown),
+        ("b", Standing::Succeeded),
+        ("c", Standing::Open),
+        ("d", Standing::Waiting),
+    ];
     at.write(children.map(|(id, standing)| kind.child(id, 1, &link, standing))).await?;
-    for id in ["a", "b", "none"] {
+    for id in ["a", "b", "d", "none"] {
         at.store.abandon_child(kind.0, id).await?;
     }
-    at.expect_counts(&[(Standing::Canceled, 1), (Standing::Open, 1), (Standing::Succeeded, 1)])
+    at.expect_counts(&[(Standing::Canceled, 2), (Standing::Open, 1), (Standing::Succeeded, 1)])
         .await
 }
 

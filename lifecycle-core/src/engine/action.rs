@@ -111,6 +111,8 @@ named_enum! {
         Schedule = 50 "schedule",
         /// Someone said yes, and more must. A guard sees the command as `Decide`.
         Endorse = 51 "endorse",
+        /// The worker went on without learning how an effect went.
+        GiveUp = 52 "give_up",
     }
 }
 
@@ -118,8 +120,8 @@ impl Action {
     /// Whether its entry shows that the worker is alive, even though the state stays.
     #[inline]
     pub(crate) fn shows_life(self) -> bool {
-        use Action::{BeginEffect, Checkpoint, FinishEffect, Spend, Step};
-        matches!(self, Checkpoint | Spend | Step | BeginEffect | FinishEffect)
+        use Action::{BeginEffect, Checkpoint, FinishEffect, GiveUp, Spend, Step};
+        matches!(self, Checkpoint | Spend | Step | BeginEffect | FinishEffect | GiveUp)
     }
 
     /// Whether only the one who is doing the work would give this command.

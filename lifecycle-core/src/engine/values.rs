@@ -1,7 +1,7 @@
 //! The application's values, which the engine keeps as opaque bytes.
 
 use alloc::{sync::Arc, vec::Vec};
-use core::ops::Deref;
+use core::{iter, ops::Deref};
 
 use crate::{
     Error,
@@ -66,10 +66,10 @@ impl Slot {
         Self(16_384 + index as u64)
     }
 
-    /// Which run of `length` effects it is in; `None` if it is no effect's.
-    #[cfg(feature = "tracker")]
-    pub fn run_of_effects(self, length: u64) -> Option<u64> {
-        Some(self.0.checked_sub(Self::effect(0).0)? / length)
+    /// The number of the [`Run`] that it is in, if it is an effect's or a step's.
+    #[inline]
+    pub fn run(self) -> Option<u64> {
+        Some(self.0.checked_sub(Self::effect(0).0)? / Run::LENGTH)
     }
 }
 
@@ -104,23 +104,109 @@ impl Deref for Value {
     }
 }
 
+/// Values in order of slot.
+#[derive(Clone, Debug, Default)]
+struct Slots(Vec<(Slot, Value)>);
+
+impl Slots {
+    #[inline]
+    fn find(&self, slot: Slot) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&slot, |(slot, _)| *slot)
+    }
+
+    #[inline]
+    fn get(&self, slot: Slot) -> Option<&[u8]> {
+        self.find(slot).ok().map(|index| &*self.0[index].1)
+    }
+
+    #[inline]
+    fn set(&mut self, slot: Slot, value: Value) {
+        match self.find(slot) {
+            Ok(index) => self.0[index].1 = value,
+            Err(index) => self.0.insert(index, (slot, value)),
+        }
+    }
+
+    #[inline]
+    fn remove(&mut self, slot: Slot) -> bool {
+        self.find(slot).map(|index| self.0.remove(index)).is_ok()
+    }
+
+    fn size(&self) -> usize {
+        self.0.iter().map(|(_, value)| value.len()).sum()
+    }
+}
+
+/// The values of neighbouring effects or steps. Copies of an operation share the runs that neither
+/// has changed, so a write need not look inside those.
+#[derive(Clone, Debug)]
+pub(crate) struct Run {
+    number: u64,
+    slots: Slots,
+    size: usize,
+}
+
+impl Run {
+    /// How many slots it spans.
+    const LENGTH: u64 = 32;
+
+    #[cfg(feature = "tracker")]
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    /// In order of slot. There is at least one.
+    pub fn slots(&self) -> &[(Slot, Value)] {
+        &self.slots.0
+    }
+}
+
 /// An operation's values, each in its slot.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Values {
-    /// In order of slot.
-    slots: Vec<(Slot, Value)>,
+    /// Those that are in no run.
+    slots: Slots,
+    /// In order of number. Most operations have none.
+    runs: Option<Arc<Vec<Arc<Run>>>>,
     is_changed: bool,
 }
 
 impl Values {
     #[inline]
-    fn find(&self, slot: Slot) -> Result<usize, usize> {
-        self.slots.binary_search_by_key(&slot, |(slot, _)| *slot)
+    pub fn get(&self, slot: Slot) -> Option<&[u8]> {
+        match slot.run() {
+            None => self.slots.get(slot),
+            Some(number) => self.runs()[self.find_run(number).ok()?].slots.get(slot),
+        }
     }
 
     #[inline]
-    pub fn get(&self, slot: Slot) -> Option<&[u8]> {
-        self.find(slot).ok().map(|index| &*self.slots[index].1)
+    pub fn runs(&self) -> &[Arc<Run>] {
+        self.runs.as_deref().map_or(&[], Vec::as_slice)
+    }
+
+    fn find_run(&self, number: u64) -> Result<usize, usize> {
+        self.runs().binary_search_by_key(&number, |run| run.number)
+    }
+
+    /// Sets or clears a slot of the run with this number.
+    fn put_in_run(&mut self, number: u64, slot: Slot, value: Option<Value>) {
+        let found = self.find_run(number);
+        let runs = Arc::make_mut(self.runs.get_or_insert_default());
+        let index = found.unwrap_or_else(|index| {
+            runs.insert(index, Arc::new(Run { number, slots: Slots::default(), size: 0 }));
+            index
+        });
+        let run = Arc::make_mut(&mut runs[index]);
+        run.size -= run.slots.get(slot).map_or(0, <[u8]>::len);
+        run.size += value.as_deref().map_or(0, <[u8]>::len);
+        match value {
+            Some(value) => run.slots.set(slot, value),
+            None => drop(run.slots.remove(slot)),
+        }
+        if run.slots.0.is_empty() {
+            runs.remove(index);
+        }
     }
 
     /// Stores a value, or changes nothing if there is no room for it.
@@ -139,9 +225,9 @@ impl Values {
     /// Stores a value of bounded size even past the limit, so that it cannot stop a move.
     pub fn set_small(&mut self, slot: Slot, value: Vec<u8>) {
         let value = Value::new(value);
-        match self.find(slot) {
-            Ok(index) => self.slots[index].1 = value,
-            Err(index) => self.slots.insert(index, (slot, value)),
+        match slot.run() {
+            None => self.slots.set(slot, value),
+            Some(number) => self.put_in_run(number, slot, Some(value)),
         }
         self.is_changed = true;
     }
@@ -164,9 +250,13 @@ impl Values {
 
     #[inline]
     pub fn clear(&mut self, slot: Slot) {
-        if let Ok(index) = self.find(slot) {
-            self.slots.remove(index);
-            self.is_changed = true;
+        match slot.run() {
+            None => self.is_changed |= self.slots.remove(slot),
+            Some(number) if self.get(slot).is_some() => {
+                self.put_in_run(number, slot, None);
+                self.is_changed = true;
+            }
+            Some(_) => {}
         }
     }
 
@@ -191,31 +281,49 @@ impl Values {
         self.is_changed = false;
     }
 
-    /// Every value, in order of slot.
-    #[cfg(feature = "tracker")]
-    pub fn slots(&self) -> &[(Slot, Value)] {
-        &self.slots
+    /// The values that come before the runs, in order of slot.
+    pub fn outside_runs(&self) -> &[(Slot, Value)] {
+        &self.slots.0
+    }
+
+    #[inline]
+    fn check_next(&self, slot: Option<&(Slot, Value)>) -> Read<()> {
+        let last = self.runs().last().map_or(self.outside_runs(), |run| run.slots()).last();
+        ensure(last.map(|it| it.0) < slot.map(|it| it.0), "values are out of order")
     }
 
     /// Adds a value that is being read. They come in order of slot.
     #[inline]
     pub fn push_stored(&mut self, slot: Slot, value: Value) -> Read<()> {
-        ensure(self.slots.last().is_none_or(|(last, _)| *last < slot), "values are out of order")?;
-        self.slots.push((slot, value));
+        let stored = (slot, value);
+        self.check_next(Some(&stored))?;
+        match slot.run() {
+            None => self.slots.0.push(stored),
+            Some(number) => self.put_in_run(number, slot, Some(stored.1)),
+        }
+        Ok(())
+    }
+
+    /// Adds a whole run that is being read.
+    #[cfg(feature = "tracker")]
+    pub fn push_stored_run(&mut self, run: Arc<Run>) -> Read<()> {
+        ensure(self.find_run(run.number).is_err(), "a run of values is split")?;
+        self.check_next(run.slots().first())?;
+        Arc::make_mut(self.runs.get_or_insert_default()).push(run);
         Ok(())
     }
 
     pub fn size(&self) -> usize {
-        self.slots.iter().map(|(_, value)| value.len()).sum()
+        self.slots.size() + self.runs().iter().map(|run| run.size).sum::<usize>()
     }
 }
 
 impl Wire<'_> for Values {
     fn put(&self, out: &mut Vec<u8>) {
-        (self.slots.len() as u64).put(out);
-        for (slot, value) in &self.slots {
-            (*slot, &**value).put(out);
-        }
+        let lists =
+            || iter::once(self.outside_runs()).chain(self.runs().iter().map(|it| it.slots()));
+        (lists().map(<[_]>::len).sum::<usize>() as u64).put(out);
+        lists().flatten().for_each(|(slot, value)| (*slot, &**value).put(out));
     }
 
     fn take(input: &mut Reader<'_>) -> Read<Self> {

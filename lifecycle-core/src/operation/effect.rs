@@ -242,7 +242,7 @@ impl<R: Serialize + DeserializeOwned, S: States> Effect<R, S> {
         ))
     }
 
-    pub(super) fn decode<J: Lifecycle>(&self, bytes: &[u8]) -> Result<R, Error> {
+    pub(crate) fn decode<J: Lifecycle>(&self, bytes: &[u8]) -> Result<R, Error> {
         check_result(&self.name, bytes)?;
         decode(&self.schema_in::<J>(), bytes, "effect's result")
     }

@@ -166,7 +166,12 @@ impl<S: States> Entry<S> {
         self.view().effect_state()
     }
 
-    /// For a retry that had a delay, or a start time, how long the work then had to wait.
+    /// The sort of the step that got its result, which its [text](Self::text) names.
+    pub fn step_sort(&self) -> Option<crate::StepSort> {
+        self.view().step_sort()
+    }
+
+    /// For a sleep, a retry that had a delay, or a start time, how long the work then had to wait.
     pub fn delay(&self) -> Option<Duration> {
         self.view().delay()
     }

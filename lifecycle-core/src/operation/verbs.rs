@@ -396,6 +396,16 @@ impl<J: Standard, S, H> Operation<J, S, H> {
         self.command(Action::Spend, &by.into(), |op, by| op.spend(amount, by))
     }
 
+    /// Adds a cost that is known only afterwards, such as a model's tokens. It counts even past the
+    /// budget, and every [`spend`](Self::spend) is then refused, even of 0.
+    pub fn record_spend<'a>(
+        &mut self,
+        amount: u64,
+        by: impl Into<By<'a>>,
+    ) -> Result<Outcome, Error> {
+        self.command(Action::Spend, &by.into(), |op, by| op.record_spend(amount, by))
+    }
+
     /// Caps this operation's spend, in place of the job type's `budget`.
     pub fn set_budget<'a>(&mut self, cap: u64, by: impl Into<By<'a>>) -> Result<Outcome, Error> {
         self.command(Action::SetBudget, &by.into(), |op, by| op.set_budget(cap, by))

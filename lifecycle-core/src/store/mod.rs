@@ -161,7 +161,7 @@ pub trait Store {
     ) -> StoreFuture<'a, Vec<Vec<(Standing, u64)>>>;
 
     /// Whether a parent's (id, round) has a child that is [open](Standing::Open). It is asked each time
-    /// that a child succeeds. By default it goes by [`count_children`](Self::count_children).
+    /// that a child succeeds. One that is [waiting](Standing::Waiting) may count too. By default it goes by [`count_children`](Self::count_children).
     fn has_open_child<'a>(
         &'a self,
         kind: &'a str,

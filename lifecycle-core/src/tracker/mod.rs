@@ -38,7 +38,7 @@ pub use tally::Tally;
 pub use watch::Waited;
 pub use watch::{Watch, WatchUpdate};
 pub use work::EffectError;
-pub use work::{Reply, Stop, Work};
+pub use work::{Endings, Reply, Stop, Work};
 
 use self::{commit::Hook, untyped::UntypedTracker};
 use crate::{

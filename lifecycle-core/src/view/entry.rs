@@ -44,6 +44,7 @@ impl EntryView<'_> {
             write_part(f, ", ", self.is_permanent().then_some("permanent"))?;
             write_part(f, " ", self.resolution().map(Resolution::name))?;
             write_part(f, " ", self.effect_state().map(EffectState::name))?;
+            write_part(f, ", ", self.step_sort())?;
             write_part(f, ", overdue: ", self.overdue().map(Overdue::name))?;
             if let Some((kind, number)) = self.resumed_from().map(ResumedFrom::kind_and_id) {
                 write!(f, ", resumed from {kind} #{number}")?;

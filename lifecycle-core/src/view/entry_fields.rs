@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{
     Action, Cause, CheckpointId, EffectState, Overdue, PauseId, PauseReason, Resolution,
-    ResumedFrom, States, Timestamp,
+    ResumedFrom, States, StepSort, Timestamp,
     base::named::Coded,
     engine::history::{Detail, EntryData, Substate},
     machine::NamedState,
@@ -52,6 +52,8 @@ view_of_states! {
         effect_state: Option<EffectState>,
         #[serde(skip_serializing_if = "Option::is_none")]
         overdue: Option<Overdue>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        step_sort: Option<StepSort>,
         #[serde(skip_serializing_if = "Option::is_none")]
         awaits_callback: Option<bool>,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -137,6 +139,7 @@ impl<S> Entry<S> {
             expected_children: entry.expected_children(),
             effect_state: entry.effect_state(),
             overdue: entry.overdue(),
+            step_sort: entry.step_sort(),
             awaits_callback: entry.awaits_callback().then_some(true),
             delay_micros: entry.delay().map(micros),
             is_permanent: entry.is_permanent().then_some(true),
@@ -160,6 +163,7 @@ impl<S> Entry<S> {
             self.resolution.map(Coded::code),
             self.effect_state.map(Coded::code),
             self.overdue.map(Coded::code),
+            self.step_sort.map(Coded::code),
             (self.awaits_callback == Some(true)).then_some(AWAITS_CALLBACK),
             (self.is_permanent == Some(true)).then_some(PERMANENT),
         ];

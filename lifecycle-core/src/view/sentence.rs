@@ -29,6 +29,11 @@ pub(super) fn compose<S>(status: &Status<S>, op: &Untyped) -> String {
         let total = progress.total().map(|total| format!(" of {total}")).unwrap_or_default();
         sentence += &format!(" {}{total} done.", progress.count());
     }
+    match status.steps_done() {
+        1 if !has_ended => sentence += " One step is done.",
+        done @ 2.. if !has_ended => sentence += &format!(" {done} steps are done."),
+        _ => {}
+    }
     if status.cancel_request().is_some() && !has_ended {
         sentence += " It was asked to stop, and may still complete.";
     }
@@ -85,6 +90,9 @@ fn describe_join<S>(status: &Status<S>, op: StandardView<'_>) -> String {
 }
 
 fn describe_state<S>(status: &Status<S>, op: StandardView<'_>) -> String {
+    if let Some(time) = status.not_before().filter(|_| op.is_asleep()) {
+        return format!("Asleep, to go on in {}.", Span(time.since(status.as_of())));
+    }
     if let Some(time) = status.not_before() {
         let step = if op.engine().attempt() == 1 { "start" } else { "be tried again" };
         return format!("Queued, to {step} in {}.", Span(time.since(status.as_of())));

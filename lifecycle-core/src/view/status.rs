@@ -6,7 +6,7 @@ use core::fmt;
 use super::{Timings, sentence};
 use crate::{
     Action, CancelRequest, Cause, Children, EffectState, Lifecycle, Operation, Overdue,
-    PendingPause, Progress, State, States, Timestamp,
+    PendingPause, Progress, State, States, Step, Timestamp,
     base::named::named_enum,
     machine::NamedState,
     machine::views::view_of_states,
@@ -152,6 +152,10 @@ view_of_states! {
         pub(super) timeout_to: Option<NamedState<S>>,
         #[serde(skip_serializing_if = "Option::is_none")]
         pub(super) timeout_at: Option<Timestamp>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        steps_done: Option<u64>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        steps_waiting: Vec<String>,
         // Only an own machine has them.
         #[serde(skip_serializing_if = "Option::is_none")]
         allowed_moves: Option<Vec<NamedState<S>>>,
@@ -185,8 +189,13 @@ impl<S> Status<S> {
         };
         let effects_in_doubt: Vec<_> =
             op.effects_in_doubt(now).iter().map(|it| it.name().into()).collect();
-        let doubt = (!effects_in_doubt.is_empty()).then_some(Blocker::EffectInDoubt);
+        let doubt = effects_in_doubt
+            .iter()
+            .any(|it: &String| !op.ledger().is_given_up(it))
+            .then_some(Blocker::EffectInDoubt);
         let (timeout_to, timeout_at) = own.and_then(|it| it.timeout()).unzip();
+        let steps = || standard.into_iter().flat_map(StandardView::steps);
+        let waiting = steps().filter(|step| !step.is_done() && !engine.has_ended());
         let mut status = Self {
             kind: engine.kind().into(),
             id: engine.id().into(),
@@ -223,6 +232,8 @@ impl<S> Status<S> {
                 .collect(),
             effects_undone: effects(EffectState::Undone),
             children: op.children().copied(),
+            steps_done: Some(steps().filter(Step::is_done).count() as u64).filter(|done| *done > 0),
+            steps_waiting: waiting.map(|step| step.name().into()).collect(),
             timeout_to: timeout_to.map(named),
             timeout_at,
             allowed_moves: own
@@ -329,6 +340,16 @@ impl<S> Status<S> {
     /// How far this attempt has got.
     pub fn progress(&self) -> Option<&Progress> {
         self.progress.as_ref()
+    }
+
+    /// How many of its named steps have their result.
+    pub fn steps_done(&self) -> u64 {
+        self.steps_done.unwrap_or(0)
+    }
+
+    /// The names of the steps that it waits at, unless it has ended.
+    pub fn steps_waiting(&self) -> &[String] {
+        &self.steps_waiting
     }
 
     /// How its children stand, if they were [counted](Operation::children).

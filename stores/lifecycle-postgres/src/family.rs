@@ -13,8 +13,9 @@ use crate::{
     statement::query,
 };
 
-/// A count for each standing in $4. The order keeps it on the index, and has it start at the newest
-/// entries: the oldest belong to children that have since ended, and wait for a vacuum.
+/// A count for each standing in $4, and then how many of the open children wait for a person. The
+/// order keeps it on the index, and has it start at the newest entries: the oldest belong to
+/// children that have since ended, and wait for a vacuum.
 macro_rules! counts {
     ($id:literal, $round:literal) => {
         concat!(
@@ -27,7 +28,16 @@ macro_rules! counts {
             "
                     AND round >= 0 AND standing BETWEEN wanted AND wanted
                 ORDER BY standing DESC LIMIT (SELECT $5)
-            ) AS capped) FROM unnest((SELECT $4)) AS wanted)"
+            ) AS capped) FROM unnest((SELECT $4)) AS wanted), (SELECT count(*) FROM (
+                SELECT FROM lifecycle_children
+                WHERE parent_kind = $1 AND parent_id = ",
+            $id,
+            " AND round = (SELECT ",
+            $round,
+            ")
+                    AND is_waiting AND standing = 'open'
+                LIMIT (SELECT $5)
+            ) AS capped)"
         )
     };
 }
@@ -46,7 +56,9 @@ const ANY_OPEN: &str = "
     ORDER BY standing DESC LIMIT 1";
 
 const LIST: &str = "
-    SELECT kind, id, standing, is_detached, is_parent FROM lifecycle_children
+    SELECT kind, id, CASE WHEN is_waiting AND standing = 'open' THEN 'waiting' ELSE standing END,
+        is_detached, is_parent
+    FROM lifecycle_children
     WHERE parent_kind = $1 AND parent_id = $2 AND (kind, id) > ($3, $4)
     ORDER BY kind, id LIMIT (SELECT $5)";
 
@@ -85,11 +97,14 @@ pub(crate) async fn count(
             .bind(bigint(cap))
     };
     let counts = |row: &PgRow| {
-        Ok(Standing::ALL
-            .iter()
-            .copied()
-            .zip(get::<Vec<i64>>(row, 0)?.into_iter().map(i64::cast_unsigned))
-            .collect())
+        let waiting = get::<i64>(row, 1)?;
+        let counted = Standing::ALL.iter().copied().zip(get::<Vec<i64>>(row, 0)?);
+        let apart = counted.map(|(standing, count)| match standing {
+            Standing::Open => (standing, (count - waiting).max(0).cast_unsigned()),
+            Standing::Waiting => (standing, waiting.cast_unsigned()),
+            _ => (standing, count.cast_unsigned()),
+        });
+        Ok(apart.collect())
     };
     link.run(Access::Read, statement).await?.iter().map(counts).collect()
 }

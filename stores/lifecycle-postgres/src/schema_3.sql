@@ -57,6 +57,13 @@ BEGIN
     CREATE TRIGGER lifecycle_date_child BEFORE INSERT ON lifecycle_children
         FOR EACH ROW WHEN (NEW.created_at IS NULL) EXECUTE FUNCTION lifecycle_date_reference();
 
+    -- Whether an open child waits for a person. It is no standing of its own in the table, because a
+    -- host of the release before would not count that, and would end the join early.
+    ALTER TABLE lifecycle_children ADD is_waiting boolean NOT NULL DEFAULT false;
+
+    CREATE INDEX lifecycle_children_waiting ON lifecycle_children (parent_kind, parent_id, round)
+        WHERE is_waiting AND standing = 'open';
+
     -- The parents whose children a sweep is to count.
     CREATE TABLE IF NOT EXISTS lifecycle_recounts (
         kind   text COLLATE "C" NOT NULL,

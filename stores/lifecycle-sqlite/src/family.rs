@@ -12,13 +12,15 @@ use crate::{
 
 const ADD: &str = "\
     REPLACE INTO lifecycle_children \
-        (parent_kind, parent_id, kind, id, standing, is_parent, round, is_detached) \
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+        (parent_kind, parent_id, kind, id, standing, is_parent, round, is_detached, is_waiting) \
+    VALUES (?1, ?2, ?3, ?4, iif(?5 = 'waiting', 'open', ?5), ?6, ?7, ?8, ?5 = 'waiting')";
 const CHANGE: &str = "\
-    UPDATE lifecycle_children SET standing = ?5, is_parent = ?6 \
+    UPDATE lifecycle_children \
+    SET standing = iif(?5 = 'waiting', 'open', ?5), is_waiting = ?5 = 'waiting', is_parent = ?6 \
     WHERE parent_kind = ?1 AND parent_id = ?2 AND kind = ?3 AND id = ?4";
 pub(crate) const LIST: &str = "\
-    SELECT kind, id, standing, is_detached, is_parent FROM lifecycle_children \
+    SELECT kind, id, iif(is_waiting AND standing = 'open', 'waiting', standing), is_detached, \
+        is_parent FROM lifecycle_children \
     WHERE parent_kind = ? AND parent_id = ? AND (kind, id) > (?, ?) ORDER BY kind, id";
 const ABANDON: &str = "\
     UPDATE lifecycle_children SET standing = 'canceled' \
@@ -36,10 +38,14 @@ const CLEAR_RECOUNT: &str =
 /// A column for each standing, each counted along the index only as far as the cap.
 static COUNT: LazyLock<String> = LazyLock::new(|| {
     let count = |standing: &Standing| {
+        let (index, test) = match standing {
+            Standing::Waiting => ("waiting", "is_waiting AND standing = 'open'".into()),
+            _ => ("by_standing", format!("standing = '{standing}'")),
+        };
         format!(
             "(SELECT count(*) FROM (SELECT 1 FROM lifecycle_children \
-                INDEXED BY lifecycle_children_by_standing WHERE parent_kind = ?1 \
-                AND parent_id = ?2 AND round = ?3 AND standing = '{standing}' LIMIT ?4))"
+                INDEXED BY lifecycle_children_{index} WHERE parent_kind = ?1 \
+                AND parent_id = ?2 AND round = ?3 AND {test} LIMIT ?4))"
         )
     };
     format!("SELECT {}", Standing::ALL.iter().map(count).collect::<Vec<_>>().join(", "))
@@ -78,7 +84,7 @@ pub(crate) fn count(
         let count = |(column, standing): (usize, &Standing)| {
             Ok((*standing, row.get::<_, i64>(column)?.cast_unsigned()))
         };
-        Standing::ALL.iter().enumerate().map(count).collect()
+        Standing::ALL.iter().enumerate().map(count).collect::<Result<_, _>>().map(waiting_apart)
     };
     parents
         .iter()
@@ -86,6 +92,15 @@ pub(crate) fn count(
             select.query_row(params![kind, id.as_ref(), integer(*round), integer(cap)], counts)
         })
         .collect()
+}
+
+/// The table counts a waiting child among the open ones too.
+fn waiting_apart(mut counts: Vec<(Standing, u64)>) -> Vec<(Standing, u64)> {
+    let waiting = counts.iter().find(|it| it.0 == Standing::Waiting).map_or(0, |it| it.1);
+    for (_, open) in counts.iter_mut().filter(|it| it.0 == Standing::Open) {
+        *open = open.saturating_sub(waiting);
+    }
+    counts
 }
 
 pub(crate) fn list(

@@ -40,6 +40,13 @@ CREATE TRIGGER lifecycle_date_child AFTER INSERT ON lifecycle_children BEGIN
     WHERE parent_kind = new.parent_kind AND parent_id = new.parent_id AND kind = new.kind AND id = new.id;
 END;
 
+-- Whether an open child waits for a person. It is no standing of its own in the table, because a
+-- host of the release before would not count that, and would end the join early.
+ALTER TABLE lifecycle_children ADD is_waiting INTEGER NOT NULL DEFAULT 0;
+
+CREATE INDEX lifecycle_children_waiting ON lifecycle_children (parent_kind, parent_id, round)
+    WHERE is_waiting AND standing = 'open';
+
 -- The parents whose children a sweep is to count. AUTOINCREMENT never uses a number again.
 CREATE TABLE lifecycle_recounts (
     number INTEGER PRIMARY KEY AUTOINCREMENT,

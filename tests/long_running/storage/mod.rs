@@ -8,6 +8,7 @@ pub mod outbox;
 mod registry;
 pub mod repair;
 mod rollback;
+pub mod steps;
 pub mod turns;
 pub mod upkeep;
 

@@ -234,6 +234,16 @@ impl Wire<'_> for String {
     }
 }
 
+impl Wire<'_> for alloc::sync::Arc<str> {
+    fn put(&self, out: &mut Vec<u8>) {
+        (&**self).put(out);
+    }
+
+    fn take(input: &mut Reader<'_>) -> Read<Self> {
+        input.read::<&str>().map(Self::from)
+    }
+}
+
 impl<'a, T: Wire<'a>> Wire<'a> for Option<T> {
     fn put(&self, out: &mut Vec<u8>) {
         self.is_some().put(out);

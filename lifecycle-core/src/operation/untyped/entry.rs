@@ -4,7 +4,7 @@ use core::{ops::Deref, time::Duration};
 
 use crate::{
     Action, Cause, CheckpointId, EffectState, Overdue, PauseId, PauseReason, Resolution,
-    ResumedFrom, State, Timestamp,
+    ResumedFrom, State, StepSort, Timestamp,
     base::named::Coded,
     engine::history::EntryData,
     machine::{Machine, Tag},
@@ -129,6 +129,10 @@ impl<'a> EntryView<'a> {
     pub fn is_of_undo(self) -> bool {
         matches!(self.action, Action::BeginEffect | Action::FinishEffect | Action::ReconcileEffect)
             && self.text().and_then(crate::rules::effects::undone_by).is_some()
+    }
+
+    pub fn step_sort(self) -> Option<StepSort> {
+        self.code_of(&[Action::Step])
     }
 
     pub fn overdue(self) -> Option<Overdue> {

@@ -4,7 +4,7 @@ use alloc::{boxed::Box, vec::Vec};
 
 use super::{Baseline, RuleSet, Untyped};
 use crate::{
-    Action, Children, Error, State, States,
+    Action, Children, Error, PauseReason, State, States,
     base::wire::{Part, Reader, Wire, open},
     engine::{Engine, Origin, Values},
     machine::descriptor::{Descriptor, Policy},
@@ -26,8 +26,10 @@ impl Untyped {
     /// How it counts for a parent.
     pub fn standing(&self) -> Standing {
         let rules = self.engine.machine().rules(self.engine.state());
+        let awaited = self.standard().and_then(StandardView::pause_reason);
         match self.standard().map(StandardView::state) {
             Some(State::Unknown) => Standing::Unknown,
+            _ if awaited == Some(PauseReason::HumanInput) => Standing::Waiting,
             _ if !self.engine.has_ended() => Standing::Open,
             Some(State::Completed) => Standing::Succeeded,
             Some(State::Canceled) => Standing::Canceled,

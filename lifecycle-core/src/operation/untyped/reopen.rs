@@ -43,7 +43,7 @@ impl Untyped {
         };
         let is_open = !self.engine.has_ended();
         let is_in_the_way = match self.standing() {
-            Standing::Open | Standing::Unknown | Standing::Succeeded => false,
+            Standing::Open | Standing::Waiting | Standing::Unknown | Standing::Succeeded => false,
             Standing::Failed | Standing::FailedForGood => !parent.accepts_any_failure(),
             Standing::Canceled => true,
         };

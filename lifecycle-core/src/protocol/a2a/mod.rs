@@ -117,6 +117,9 @@ fn metadata(status: &Status, pause: Option<&PendingPause>) -> Value {
     if let Some(progress) = status.progress() {
         metadata["progress"] = json!(progress);
     }
+    if status.steps_done() > 0 {
+        metadata["steps_done"] = status.steps_done().into();
+    }
     if let Some(time) = status.not_before() {
         metadata["not_before"] = json!(time);
     }

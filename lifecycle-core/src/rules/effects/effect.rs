@@ -1,6 +1,6 @@
 //! External actions, and what is known of each.
 
-use alloc::{format, string::String};
+use alloc::{format, string::String, sync::Arc};
 use core::{fmt, time::Duration};
 
 use crate::{
@@ -108,7 +108,7 @@ impl serde::Serialize for IdempotencyKey {
 /// One line of an operation's ledger.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EffectRecord {
-    pub(super) name: String,
+    pub(super) name: Arc<str>,
     pub(super) arguments: Digest,
     pub(super) state: EffectState,
     pub(super) first_begun_at: Timestamp,
@@ -136,6 +136,16 @@ wire_struct!(EffectRecord {
     is_unanswered,
     answered_in,
 });
+
+impl super::list::Item for EffectRecord {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn is_notable(&self) -> bool {
+        !self.is_settled() || self.state == EffectState::Revoked
+    }
+}
 
 impl EffectRecord {
     /// Its name.

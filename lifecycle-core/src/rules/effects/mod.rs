@@ -4,6 +4,8 @@
 //! have happened already.
 
 mod effect;
+mod give_up;
+mod list;
 mod rekey;
 mod result;
 mod undo;
@@ -15,6 +17,7 @@ pub use effect::{EffectOutcome, EffectRecord, EffectState, IdempotencyKey, Inten
 pub(crate) use result::{check_result, lost_result};
 pub(crate) use undo::{Course, Undos, undo_name, undone_by};
 
+use self::list::NamedList;
 use crate::{
     Action, Error, Outcome, Reason, Timestamp,
     base::{
@@ -29,9 +32,11 @@ use crate::{
 /// An operation's effects, in the order that they were first begun. Their results are values.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ledger {
-    effects: Vec<EffectRecord>,
+    effects: NamedList<EffectRecord>,
     /// The number that goes into an effect's key, if it has one. It has a section of its own.
-    pub serials: Vec<(String, u64)>,
+    pub serials: NamedList<(String, u64)>,
+    /// The names of the effects that a worker gave up on. It has a section of its own too.
+    pub given_up: Vec<String>,
 }
 
 impl Wire<'_> for Ledger {
@@ -40,12 +45,13 @@ impl Wire<'_> for Ledger {
     }
 
     fn take(input: &mut Reader<'_>) -> Read<Self> {
-        Ok(Self { effects: input.read()?, serials: Vec::new() })
+        Ok(Self { effects: input.read()?, ..Self::EMPTY })
     }
 }
 
 impl Ledger {
-    pub const EMPTY: Self = Self { effects: Vec::new(), serials: Vec::new() };
+    pub const EMPTY: Self =
+        Self { effects: NamedList::EMPTY, serials: NamedList::EMPTY, given_up: Vec::new() };
 
     pub fn is_empty(&self) -> bool {
         self.effects.is_empty()
@@ -56,22 +62,32 @@ impl Ledger {
     }
 
     pub fn get(&self, name: &str) -> Option<&EffectRecord> {
-        self.effects.iter().find(|effect| effect.name == name)
+        self.effects.named(name)
     }
 
     /// The first effect that is under way or in doubt.
     #[inline]
     pub fn unsettled(&self) -> Option<&EffectRecord> {
-        self.effects.iter().find(|effect| !effect.is_settled())
+        self.all_unsettled().next()
+    }
+
+    #[inline]
+    pub fn all_unsettled(&self) -> impl Iterator<Item = &EffectRecord> {
+        self.effects.notable().filter(|effect| !effect.is_settled())
+    }
+
+    #[cfg(feature = "tracker")]
+    pub fn has_revoked(&self) -> bool {
+        self.effects.notable().any(|effect| effect.state == EffectState::Revoked)
     }
 
     pub fn in_doubt(&self) -> impl Iterator<Item = &EffectRecord> {
-        self.effects.iter().filter(|effect| effect.state == EffectState::InDoubt)
+        self.all_unsettled().filter(|effect| effect.state == EffectState::InDoubt)
     }
 
     /// Whether another worker could run each effect without doubling it.
     pub fn is_safe_to_repeat(&self, engine: &Engine, origin: &Origin<'_>) -> bool {
-        self.effects.iter().all(|effect| effect.may_run(origin.now, engine.time(origin)))
+        self.awaited().all(|effect| effect.may_run(origin.now, engine.time(origin)))
     }
 
     pub fn result<'e>(&self, name: &str, engine: &'e Engine) -> Option<&'e [u8]> {
@@ -85,7 +101,7 @@ impl Ledger {
     }
 
     fn index_of(&self, name: &str) -> Option<usize> {
-        self.effects.iter().position(|effect| effect.name == name)
+        self.effects.position(name)
     }
 
     /// The result of a call that has already succeeded. It refuses one with other arguments.
@@ -121,6 +137,10 @@ impl Ledger {
                     && effect.may_run(origin.now, latest))
         };
         match self.get(name) {
+            _ if self.is_given_up(name) => Err(error!(
+                EffectInDoubt,
+                "effect {name:?} was given up on, and does not run again; a new try needs a new name"
+            )),
             Some(effect) if !may_run(effect) => Err(error!(
                 EffectInDoubt,
                 "effect {name:?} may already have happened; reconcile it before it runs again, \
@@ -156,7 +176,7 @@ impl Ledger {
             is_unanswered: true,
             answered_in: 0,
         };
-        match self.effects.iter_mut().find(|effect| effect.name == call.name) {
+        match self.effects.named_mut(call.name).map(|(_, effect)| effect) {
             Some(effect) if effect.is_closed() => {
                 *effect = first_run();
                 self.issue_new_key(call.name);
@@ -175,23 +195,23 @@ impl Ledger {
 
     /// Notes that an effect has used up an approval, which it keeps for later runs.
     pub fn approve(&mut self, name: &str) {
-        self.effects.iter_mut().filter(|it| it.name == name).for_each(|it| it.approved = true);
+        self.effects.named_mut(name).into_iter().for_each(|(_, it)| it.approved = true);
     }
 
     pub fn withdraw_approvals(&mut self, is_withdrawn: impl Fn(&EffectRecord) -> bool) {
-        for effect in &mut self.effects {
-            effect.approved &= !is_withdrawn(effect);
-        }
+        self.effects.change_each(|effect| effect.approved &= !is_withdrawn(effect));
     }
 
     /// Takes note of a move. `working_since` is the stay whose worker is still at it, if any.
     pub fn follow_move(&mut self, working_since: Option<u64>, now: Timestamp) {
-        self.effects.iter_mut().for_each(|effect| effect.follow_worker(working_since));
-        self.distrust_future_starts(now);
+        self.effects.change_each(|effect| {
+            effect.follow_worker(working_since);
+            effect.distrust_future_start(now);
+        });
     }
 
     pub fn distrust_future_starts(&mut self, now: Timestamp) {
-        self.effects.iter_mut().for_each(|effect| effect.distrust_future_start(now));
+        self.effects.change_each(|effect| effect.distrust_future_start(now));
     }
 
     /// Records how an effect went.
@@ -237,6 +257,7 @@ impl Ledger {
         (effect.state, effect.is_unanswered) = (state, false);
         effect.repeated_in_doubt &= state == EffectState::InDoubt;
         effect.approved &= !effect.is_closed();
+        self.given_up.retain(|known| state != EffectState::Succeeded || known != name);
         Ok(APPLIED)
     }
 
@@ -268,7 +289,7 @@ impl Ledger {
     }
 
     fn begun_mut(&mut self, name: &str) -> Result<(usize, &mut EffectRecord), Error> {
-        let found = self.effects.iter_mut().enumerate().find(|(_, effect)| effect.name == name);
+        let found = self.effects.named_mut(name);
         found.ok_or_else(|| error!(InvalidInput, "effect {:?} was never begun", excerpt(name)))
     }
 }
@@ -283,6 +304,6 @@ fn append_answer(
     if !witness.is_probe() {
         effect.answered_in = engine.next_number();
     }
-    let change = engine.stay(witness.action()).with_text(effect.name.as_str());
+    let change = engine.stay(witness.action()).with_text(effect.name());
     engine.append(change.with_code(answer.code()), origin);
 }

@@ -20,7 +20,7 @@ impl Ledger {
     pub fn key(&self, name: &str, engine: &Engine) -> IdempotencyKey {
         let [kind, id, effect] = [engine.kind(), engine.id(), name].map(str::as_bytes);
         let serial = match self.get(name) {
-            Some(_) => self.serials.iter().find(|(known, _)| known == name).map(|(_, it)| *it),
+            Some(_) => self.serials.named(name).map(|(_, it)| *it),
             None => first_serial(engine),
         };
         match serial {
@@ -31,12 +31,14 @@ impl Ledger {
 
     /// The serial is stored, so that a repeat keeps its key even if `recurring_ids` has changed.
     pub(super) fn issue_first_key(&mut self, name: &str, engine: &Engine) {
-        self.serials.extend(first_serial(engine).map(|serial| (name.into(), serial)));
+        first_serial(engine)
+            .into_iter()
+            .for_each(|serial| self.serials.push((name.into(), serial)));
     }
 
     pub(super) fn issue_new_key(&mut self, name: &str) {
-        match self.serials.iter_mut().find(|(known, _)| known == name) {
-            Some((_, serial)) => *serial = serial.saturating_add(1),
+        match self.serials.named_mut(name) {
+            Some((_, (_, serial))) => *serial = serial.saturating_add(1),
             None => self.serials.push((name.into(), 1)),
         }
     }
@@ -44,9 +46,9 @@ impl Ledger {
     /// Has the next run of a failed effect, which must be begun at once, start afresh under a new key.
     pub fn close(&mut self, name: &str) {
         self.effects
-            .iter_mut()
-            .filter(|it| it.name == name)
-            .for_each(|it| it.state = EffectState::Declined);
+            .named_mut(name)
+            .into_iter()
+            .for_each(|(_, it)| it.state = EffectState::Declined);
     }
 
     pub fn successes(&self) -> impl Iterator<Item = &EffectRecord> {

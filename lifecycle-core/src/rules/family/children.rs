@@ -1,13 +1,13 @@
 //! How a parent's children stand.
 
-use core::fmt;
+use core::{fmt, num::NonZeroU64};
 
 use crate::base::named::{Coded, named_enum};
 
 named_enum! {
     /// How a child counts for its parent.
     pub enum Standing {
-        /// It has not ended.
+        /// It has not ended, and waits for no person.
         Open = 0 "open",
         /// Nobody knows how it stands, so it does not count as ended.
         Unknown = 1 "unknown",
@@ -19,6 +19,8 @@ named_enum! {
         FailedForGood = 4 "failed_for_good",
         /// It was canceled.
         Canceled = 5 "canceled",
+        /// It has not ended, and waits for a person.
+        Waiting = 6 "waiting",
     }
 }
 
@@ -26,7 +28,7 @@ impl Standing {
     /// Whether a child with this standing has ended.
     #[cfg_attr(not(feature = "tracker"), expect(dead_code, reason = "only stores ask"))]
     pub const fn has_ended(self) -> bool {
-        !matches!(self, Self::Open | Self::Unknown)
+        !matches!(self, Self::Open | Self::Waiting | Self::Unknown)
     }
 }
 
@@ -50,7 +52,7 @@ impl Census {
     }
 
     pub fn not_ended(self) -> u64 {
-        self.sum(&[Standing::Open, Standing::Unknown])
+        self.sum(&[Standing::Open, Standing::Waiting, Standing::Unknown])
     }
 }
 
@@ -78,6 +80,8 @@ pub struct Children {
     canceled: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     total: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    waiting: Option<NonZeroU64>,
     /// It also tells which failures are final. A copy that was read back lacks it.
     #[cfg(feature = "tracker")]
     #[serde(skip)]
@@ -89,7 +93,8 @@ impl Children {
     pub(crate) fn new(total: Option<u64>, census: Census) -> Self {
         Self {
             created: census.sum(Standing::ALL),
-            open: census.of(Standing::Open),
+            open: census.sum(&[Standing::Open, Standing::Waiting]),
+            waiting: NonZeroU64::new(census.of(Standing::Waiting)),
             unknown: census.of(Standing::Unknown),
             succeeded: census.of(Standing::Succeeded),
             failed: census.sum(&[Standing::Failed, Standing::FailedForGood]),
@@ -119,6 +124,11 @@ impl Children {
         self.open
     }
 
+    /// How many of the open ones wait for a person.
+    pub fn waiting(&self) -> u64 {
+        self.waiting.map_or(0, NonZeroU64::get)
+    }
+
     /// How many are unknown.
     pub fn unknown(&self) -> u64 {
         self.unknown
@@ -143,8 +153,9 @@ impl Children {
 /// Compares the public counts only, so that a copy read back from JSON equals its original.
 impl PartialEq for Children {
     fn eq(&self, other: &Self) -> bool {
-        let counts =
-            |it: &Self| (it.total, [it.open, it.unknown, it.succeeded, it.failed, it.canceled]);
+        let counts = |it: &Self| {
+            (it.total, it.waiting, [it.open, it.unknown, it.succeeded, it.failed, it.canceled])
+        };
         counts(self) == counts(other)
     }
 }
@@ -155,8 +166,12 @@ impl fmt::Display for Children {
             Some(total) => write!(f, "{} of {total} done", self.succeeded())?,
             None => write!(f, "{} of {} so far done", self.succeeded(), self.created())?,
         }
-        let others =
-            [(self.failed(), "failed"), (self.canceled(), "canceled"), (self.unknown(), "unknown")];
+        let others = [
+            (self.failed(), "failed"),
+            (self.canceled(), "canceled"),
+            (self.unknown(), "unknown"),
+            (self.waiting(), "waiting for a person"),
+        ];
         others
             .into_iter()
             .filter(|(count, _)| *count > 0)

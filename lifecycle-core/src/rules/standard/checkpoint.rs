@@ -128,11 +128,19 @@ impl StandardEditor<'_> {
     pub fn spend(&mut self, amount: u64, origin: &Origin<'_>) -> Result<Outcome, Error> {
         self.permit(Action::Spend)?;
         let (spent, cap) = (self.view().spent(), self.view().budget().unwrap_or(u64::MAX));
-        let total = spent.checked_add(amount).filter(|total| *total <= cap).ok_or_else(|| {
-            error!(OverBudget, "cannot spend {amount}: {spent} of the budget of {cap} is spent")
-        })?;
+        if spent.checked_add(amount).is_none_or(|total| total > cap) {
+            return Err(error!(
+                OverBudget,
+                "cannot spend {amount}: {spent} of the budget of {cap} is spent"
+            ));
+        }
+        self.record_spend(amount, origin)
+    }
+
+    pub fn record_spend(&mut self, amount: u64, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        self.permit(Action::Spend)?;
         self.engine.append(self.engine.stay(Action::Spend).with_number(amount), origin);
-        self.data_mut().spent = Some(total);
+        self.data_mut().spent = Some(self.view().spent().saturating_add(amount));
         Ok(APPLIED)
     }
 }

@@ -92,6 +92,7 @@ macro_rules! sections {
                 $(put_section(out, $tag, sections!(@put $form self.$field));)+
                 self.put_extensions(out);
                 self.put_quorums(out);
+                put_section(out, GIVEN_UP, Some(&self.ledger.given_up).filter(|all| !all.is_empty()));
                 put_section(out, ASLEEP_AT, self.asleep_at.as_ref());
                 put_section(out, STEPS, self.steps.count().as_ref());
             }
@@ -110,6 +111,7 @@ macro_rules! sections {
                 });
                 data.take_extensions(&mut input)?;
                 data.take_quorums(&mut input)?;
+                data.ledger.given_up = input.section(GIVEN_UP)?.unwrap_or_default();
                 data.asleep_at = input.section(ASLEEP_AT)?;
                 data.steps = StepIndex::of(input.section(STEPS)?.unwrap_or(0), values)?;
                 input.finish()?;
@@ -175,7 +177,8 @@ const REPEATS: u8 = 99;
 const PAUSE_TERMS: u8 = 110;
 const APPROVERS: u8 = 111;
 
-// These two follow every other section. The steps themselves are among the values.
+// These follow every other section. The steps themselves are among the values.
+const GIVEN_UP: u8 = 125;
 const ASLEEP_AT: u8 = 126;
 const STEPS: u8 = 127;
 

@@ -56,7 +56,7 @@ impl StandardData {
 
     /// When the last of its unsettled effects was begun.
     pub(super) fn last_run_at(&self) -> Option<Timestamp> {
-        self.ledger.effects().iter().filter_map(|effect| self.out_since(effect.name())).max()
+        self.ledger.all_unsettled().filter_map(|effect| self.out_since(effect.name())).max()
     }
 
     /// Dates at `now` each unsettled run that is dated in the future.
@@ -64,7 +64,7 @@ impl StandardData {
     pub(super) fn count_runs_from(&mut self, now: Timestamp) {
         let is_misdated =
             |name: &&str| self.out_since(name).is_some_and(|at| crate::engine::is_ahead(at, now));
-        let names = self.ledger.effects().iter().map(|effect| effect.name()).filter(is_misdated);
+        let names = self.ledger.all_unsettled().map(|effect| effect.name()).filter(is_misdated);
         for name in names.map(alloc::string::String::from).collect::<Vec<_>>() {
             self.repeats.retain(|(known, _)| *known != name);
             self.repeats.push((name, now));
@@ -265,6 +265,13 @@ impl StandardEditor<'_> {
             self.follow_answer_to_undo(name, origin);
         }
         Ok(outcome)
+    }
+
+    #[cfg(feature = "tracker")]
+    pub fn give_up(&mut self, name: &str, origin: &Origin<'_>) -> Result<Outcome, Error> {
+        self.permit(Action::Heartbeat)?;
+        let (engine, data) = self.split();
+        data.ledger.give_up(name, engine, origin)
     }
 
     #[cfg(feature = "tracker")]

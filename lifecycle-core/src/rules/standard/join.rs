@@ -65,6 +65,12 @@ impl Join {
         Self { total: None, ..self }
     }
 
+    /// Whether two sets of children, on these terms and on `other`, can be counted as one.
+    #[cfg(feature = "tracker")]
+    pub(crate) fn can_share_with(self, other: Self) -> bool {
+        self.terms() == other.terms() && self.tolerance.is_none_or(|failures| failures == 0)
+    }
+
     /// The join at which a parent waits for its children to stop after a cancel request. It is
     /// `then_queue` only so that meeting it cannot complete the parent.
     pub(super) fn to_stop(total: Option<u64>) -> Self {

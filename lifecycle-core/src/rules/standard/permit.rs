@@ -60,7 +60,7 @@ impl StandardView<'_> {
             }
             (_, Running) if self.is_joining() => Err(Refusal::Joining),
             (A::Join, Accepted | Queued | Running) => {
-                refuse_if(data.ledger.unsettled().is_some(), Refusal::UnsettledEffect)
+                refuse_if(data.ledger.awaited().next().is_some(), Refusal::UnsettledEffect)
             }
             (A::Enqueue, Accepted) | (A::Start | A::Schedule, Accepted | Queued) => Ok(()),
             (A::Enqueue | A::Start, AwaitingApproval) => {
@@ -68,7 +68,7 @@ impl StandardView<'_> {
             }
             (A::Complete, Running) => {
                 refuse_if(self.must_join(), Refusal::Unjoined)?;
-                refuse_if(self.data.ledger.unsettled().is_some(), Refusal::UnsettledEffect)
+                refuse_if(data.ledger.awaited().next().is_some(), Refusal::UnsettledEffect)
             }
             (A::Fail, Accepted | Queued | AwaitingApproval) => Ok(()),
             (A::Complete, Completed) | (A::Fail, Failed) => {
@@ -143,7 +143,7 @@ impl StandardView<'_> {
     }
 
     pub(super) fn refuse_unsettled_effect(self, action: Action) -> Result<(), Error> {
-        refuse_if(self.data.ledger.unsettled().is_some(), Refusal::UnsettledEffect)
+        refuse_if(self.data.ledger.awaited().next().is_some(), Refusal::UnsettledEffect)
             .map_err(|refusal| self.explain(action, refusal))
     }
 
@@ -213,7 +213,12 @@ impl StandardView<'_> {
                 "cannot revise the job while a worker has it; `release` or `restart` it first, in the same update"
             ),
             Refusal::UnsettledEffect => {
-                let name = self.data.ledger.unsettled().map_or("", |effect| effect.name());
+                let ledger = &self.data.ledger;
+                let name = ledger
+                    .awaited()
+                    .next()
+                    .or(ledger.unsettled())
+                    .map_or("", |effect| effect.name());
                 error!(
                     EffectInDoubt,
                     "cannot {action} until effect {name:?} is finished or reconciled"

@@ -17,7 +17,7 @@ impl StandardView<'_> {
     pub fn is_abandoned(self, origin: &Origin<'_>) -> bool {
         let runs_again = self.data.cancel.is_none() && self.may_go_on();
         self.has_lost_worker()
-            && (self.data.ledger.unsettled().is_none()
+            && (self.data.ledger.awaited().next().is_none()
                 || (runs_again && self.data.ledger.is_safe_to_repeat(self.engine, origin)))
     }
 
@@ -66,7 +66,7 @@ impl StandardEditor<'_> {
         }
         if view.state() == State::Unknown
             && view.has_worker()
-            && view.ledger().unsettled().is_none()
+            && view.ledger().awaited().next().is_none()
         {
             self.reconcile(Finding::Interrupted, origin)?;
         }

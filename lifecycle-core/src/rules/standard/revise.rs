@@ -39,6 +39,7 @@ impl StandardEditor<'_> {
         let Some(data) = self.data else { return };
         (data.checkpoint, data.resumable) = (None, None);
         (data.answer, data.displaced_answer, data.approvals) = (None, None, Window::EMPTY);
+        data.ledger.take_up_settled();
         let pending = data.pause.as_ref().map(|pause| pause.id);
         data.question_answers.remove_all(|it| Some(it.answer.pause()) != pending);
         if data.question_answers.is_empty() {

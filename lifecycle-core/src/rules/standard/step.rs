@@ -102,6 +102,11 @@ impl<'a> StandardView<'a> {
         (0..self.data.steps.0.len()).filter_map(|index| Step::at(index, self.engine.values()).ok())
     }
 
+    /// Whether this attempt was queued for a step's sleep, and has not begun.
+    pub fn is_asleep(self) -> bool {
+        self.data.asleep_at.is_some()
+    }
+
     /// The step of this name, if it has been reached. It refuses one of another sort.
     pub fn step(self, name: &str, sort: StepSort) -> Result<Option<Step<'a>>, Error> {
         Ok(self.find_step(name, sort)?.map(|(_, step)| step))

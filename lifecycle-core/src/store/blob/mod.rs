@@ -9,10 +9,17 @@ mod values;
 
 use alloc::{collections::BTreeMap, sync::Arc, vec::Vec};
 
-use crate::{Digest, base::wire::Unreadable, engine::Slot};
+use crate::{
+    Digest,
+    base::wire::{Read, Reader, Unreadable, ensure},
+    engine::{Run, Slot},
+};
 
 /// Values that take no more than this together stay in their operation's row.
 const LARGEST_WHOLE: usize = 32 * 1024;
+
+/// A *book* is a blob that lists this many pages, so that a frame does not grow with them.
+const PAGES_IN_A_BOOK: usize = 32;
 
 const INCOMPLETE: Unreadable =
     Unreadable::Corrupt("a value that is kept apart is missing or damaged");
@@ -24,52 +31,107 @@ struct Blob {
     bytes: Arc<[u8]>,
 }
 
+impl Blob {
+    /// Reads it as a book.
+    fn keys_of_pages(&self) -> Read<Vec<Digest>> {
+        let mut input = Reader(&self.bytes);
+        let keys = (0..PAGES_IN_A_BOOK).map(|_| input.read()).collect::<Read<_>>()?;
+        ensure(input.0.is_empty(), "a list of pages has the wrong length")?;
+        Ok(keys)
+    }
+}
+
 /// The blobs that one version of one operation names.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Blobs {
     /// Shared, since most writes leave the values alone.
     values: Option<Arc<ValueBlobs>>,
-    head_pages: Vec<Blob>,
+    head: Option<Arc<HeadBlobs>>,
+}
+
+#[derive(Debug, Default)]
+struct HeadBlobs {
+    pages: Vec<Blob>,
+    books: Vec<Blob>,
+}
+
+/// The large values of one part of the list, in order of slot.
+type Apart = Vec<(Slot, Blob)>;
+
+/// One run of values, and the blob that lists them.
+#[derive(Debug)]
+struct Page {
+    run: Arc<Run>,
+    list: Blob,
+    apart: Apart,
+    size: usize,
 }
 
 #[derive(Debug, Default)]
 struct ValueBlobs {
-    /// In order of slot.
-    values: Vec<(Slot, Blob)>,
-    pages: Vec<Blob>,
+    /// Those that the frame itself names.
+    apart: Apart,
+    /// In order of run.
+    pages: Vec<Arc<Page>>,
+    books: Vec<Blob>,
     size: usize,
 }
 
+fn size_of_all<'a>(blobs: impl Iterator<Item = &'a Blob>) -> usize {
+    blobs.map(|blob| blob.bytes.len() + size_of::<(Slot, Blob)>()).sum()
+}
+
+fn blobs_of(apart: &Apart) -> impl Iterator<Item = &Blob> {
+    apart.iter().map(|(_, blob)| blob)
+}
+
+impl Page {
+    fn new(run: Arc<Run>, list: Blob, apart: Apart) -> Arc<Self> {
+        let size = size_of_all(blobs_of(&apart).chain([&list]));
+        Arc::new(Self { run, list, apart, size })
+    }
+}
+
 impl ValueBlobs {
+    fn page_of(&self, run: u64) -> Option<&Arc<Page>> {
+        Some(&self.pages[self.pages.binary_search_by_key(&run, |it| it.run.number()).ok()?])
+    }
+
     fn in_slot(&self, slot: Slot) -> Option<&Blob> {
-        let index = self.values.binary_search_by_key(&slot, |(slot, _)| *slot).ok()?;
-        Some(&self.values[index].1)
+        let apart =
+            slot.run().and_then(|run| self.page_of(run)).map_or(&self.apart, |it| &it.apart);
+        Some(&apart[apart.binary_search_by_key(&slot, |(slot, _)| *slot).ok()?].1)
     }
 
     fn all(&self) -> impl Iterator<Item = &Blob> {
-        self.values.iter().map(|(_, blob)| blob).chain(&self.pages)
+        let paged = self.pages.iter().flat_map(|it| blobs_of(&it.apart).chain([&it.list]));
+        blobs_of(&self.apart).chain(paged).chain(&self.books)
     }
 
     fn finish(mut self) -> Option<Arc<Self>> {
-        self.size = self.all().map(|blob| blob.bytes.len() + size_of::<(Slot, Blob)>()).sum();
+        let paged: usize = self.pages.iter().map(|page| page.size).sum();
+        self.size = paged + size_of_all(blobs_of(&self.apart).chain(&self.books));
         (self.size > 0).then(|| Arc::new(self))
     }
 }
 
 impl Blobs {
     pub fn is_empty(&self) -> bool {
-        self.values.is_none() && self.head_pages.is_empty()
+        self.values.is_none() && self.head.is_none()
     }
 
     /// The memory that they take.
     pub fn size(&self) -> usize {
-        let pages: usize = self.head_pages.iter().map(|page| page.bytes.len()).sum();
-        pages + self.values.as_ref().map_or(0, |values| values.size)
+        size_of_all(self.of_head()) + self.values.as_ref().map_or(0, |values| values.size)
+    }
+
+    fn of_head(&self) -> impl Iterator<Item = &Blob> {
+        self.head.iter().flat_map(|head| head.pages.iter().chain(&head.books))
     }
 
     fn names(&self, key: Digest) -> bool {
         let values = self.values.iter().flat_map(|values| values.all());
-        values.chain(&self.head_pages).any(|blob| blob.key == key)
+        values.chain(self.of_head()).any(|blob| blob.key == key)
     }
 }
 
@@ -93,7 +155,7 @@ pub(crate) struct BlobChanges {
 
 impl<'a> Splitter<'a> {
     pub fn new(stored: &'a Blobs) -> Self {
-        let next = Blobs { values: stored.values.clone(), head_pages: Vec::new() };
+        let next = Blobs { values: stored.values.clone(), head: None };
         Self { stored, next, added: Vec::new(), displaced: Vec::new() }
     }
 
@@ -114,7 +176,11 @@ impl<'a> Splitter<'a> {
 
     pub fn finish(self) -> BlobChanges {
         let Self { stored, next, mut added, mut displaced, .. } = self;
-        displaced.extend(displaced_pages(&stored.head_pages, &next.head_pages));
+        if let Some(before) = &stored.head {
+            let after = next.head.clone().unwrap_or_default();
+            displaced.extend(displaced_among(&before.pages, &after.pages));
+            displaced.extend(displaced_among(&before.books, &after.books));
+        }
         displaced.sort_unstable_by_key(|key| *key.as_bytes());
         displaced.dedup();
         displaced.retain(|key| !next.names(*key));
@@ -124,7 +190,8 @@ impl<'a> Splitter<'a> {
     }
 }
 
-fn displaced_pages(stored: &[Blob], next: &[Blob]) -> impl Iterator<Item = Digest> {
+/// The keys of those that are no longer at their place in a list.
+fn displaced_among(stored: &[Blob], next: &[Blob]) -> impl Iterator<Item = Digest> {
     let keys = stored.iter().map(|page| page.key).enumerate();
     keys.filter(|(index, key)| next.get(*index).is_none_or(|page| page.key != *key))
         .map(|(_, key)| key)

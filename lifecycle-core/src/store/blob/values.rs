@@ -1,36 +1,40 @@
 //! The values frame of an operation whose large values are blobs.
 //!
-//! It lists each value or its key. So that the list does not grow with every effect, each earlier
-//! run of effects is a *page*: a blob that holds that run's part of the list.
+//! It lists each value or its key. So that the list does not grow with every effect or step, each
+//! earlier run of them is a *page*: a blob that holds that run's part of the list.
 
-use alloc::vec::Vec;
+use alloc::{sync::Arc, vec::Vec};
 
-use super::{Blob, INCOMPLETE, Joiner, LARGEST_WHOLE, Splitter, ValueBlobs, displaced_pages};
+use super::{
+    Apart, INCOMPLETE, Joiner, LARGEST_WHOLE, PAGES_IN_A_BOOK, Page, Splitter, ValueBlobs,
+    displaced_among,
+};
 use crate::{
     Digest,
     base::{
         limits::MAX_VALUES,
         wire::{Read, Reader, Unreadable, Wire, ensure},
     },
-    engine::{Slot, Value, Values},
+    engine::{Run, Slot, Value, Values},
 };
 
 /// The section that holds the list. The first release answers `Newer` to any section in this frame,
 /// and so cannot misread it.
 const LIST: u8 = 1;
-const EFFECTS_IN_A_PAGE: u64 = 32;
 
 /// One item of the list.
 enum Item<'a> {
     Inline(Slot, &'a [u8]),
     Apart(Slot, Digest),
     Page(Digest),
+    Book(Digest),
 }
 
 // An item's first byte.
 const INLINE: u8 = 0;
 const APART: u8 = 1;
 const PAGE: u8 = 2;
+const BOOK: u8 = 3;
 
 impl<'a> Wire<'a> for Item<'a> {
     fn put(&self, out: &mut Vec<u8>) {
@@ -38,6 +42,7 @@ impl<'a> Wire<'a> for Item<'a> {
             Self::Inline(slot, bytes) => (INLINE, (slot, bytes)).put(out),
             Self::Apart(slot, key) => (APART, (slot, key)).put(out),
             Self::Page(key) => (PAGE, key).put(out),
+            Self::Book(key) => (BOOK, key).put(out),
         }
     }
 
@@ -46,6 +51,7 @@ impl<'a> Wire<'a> for Item<'a> {
             INLINE => Ok(Self::Inline(input.read()?, input.read()?)),
             APART => Ok(Self::Apart(input.read()?, input.read()?)),
             PAGE => Ok(Self::Page(input.read()?)),
+            BOOK => Ok(Self::Book(input.read()?)),
             _ => Err(Unreadable::Newer("a code")),
         }
     }
@@ -54,33 +60,16 @@ impl<'a> Wire<'a> for Item<'a> {
 impl Splitter<'_> {
     /// Writes the body of a values frame.
     pub fn put_values(&mut self, values: &Values, out: &mut Vec<u8>) {
-        let (stored, mut next, mut list) =
-            (self.stored.values.as_deref(), ValueBlobs::default(), Vec::new());
+        let (mut next, mut list) = (ValueBlobs::default(), Vec::new());
         if values.size() > LARGEST_WHOLE {
-            let run_of = |(slot, _): &(Slot, Value)| slot.run_of_effects(EFFECTS_IN_A_PAGE);
-            let last_run = values.slots().last().and_then(run_of);
-            for run in values.slots().chunk_by(|a, b| run_of(a) == run_of(b)) {
-                let start = list.len();
-                run.iter()
-                    .for_each(|(slot, value)| self.put_item(*slot, value, &mut next, &mut list));
-                if run.first().and_then(run_of).is_some_and(|run| Some(run) != last_run) {
-                    let (items, earlier) =
-                        (&list[start..], stored.and_then(|it| it.pages.get(next.pages.len())));
-                    let page = self.blob(earlier, items, || items.into());
-                    list.truncate(start);
-                    Item::Page(page.key).put(&mut list);
-                    next.pages.push(page);
-                }
+            self.put_items(values.outside_runs(), &mut next.apart, &mut list);
+            if let Some((last, earlier)) = values.runs().split_last() {
+                next.pages = earlier.iter().map(|run| self.page_of(run)).collect();
+                self.put_pages(&mut next, &mut list);
+                self.put_items(last.slots(), &mut next.apart, &mut list);
             }
         }
-        if let Some(stored) = stored {
-            let is_displaced = |(slot, blob): &&(Slot, Blob)| {
-                next.in_slot(*slot).is_none_or(|it| it.key != blob.key)
-            };
-            self.displaced
-                .extend(stored.values.iter().filter(is_displaced).map(|(_, blob)| blob.key));
-            self.displaced.extend(displaced_pages(&stored.pages, &next.pages));
-        }
+        self.note_displaced(&next);
         self.next.values = next.finish();
         if self.next.values.is_some() {
             Values::default().put(out);
@@ -91,12 +80,59 @@ impl Splitter<'_> {
         }
     }
 
-    fn put_item(&mut self, slot: Slot, value: &Value, next: &mut ValueBlobs, list: &mut Vec<u8>) {
-        let Value::Large(bytes) = value else { return Item::Inline(slot, value).put(list) };
-        let stored = self.stored.values.as_ref().and_then(|stored| stored.in_slot(slot));
-        let blob = self.blob(stored, bytes, || bytes.clone());
-        Item::Apart(slot, blob.key).put(list);
-        next.values.push((slot, blob));
+    fn put_items(&mut self, values: &[(Slot, Value)], apart: &mut Apart, list: &mut Vec<u8>) {
+        for (slot, value) in values {
+            let Value::Large(bytes) = value else {
+                Item::Inline(*slot, value).put(list);
+                continue;
+            };
+            let stored = self.stored.values.as_ref().and_then(|stored| stored.in_slot(*slot));
+            let blob = self.blob(stored, bytes, || bytes.clone());
+            Item::Apart(*slot, blob.key).put(list);
+            apart.push((*slot, blob));
+        }
+    }
+
+    fn page_of(&mut self, run: &Arc<Run>) -> Arc<Page> {
+        let stored = self.stored.values.as_ref().and_then(|stored| stored.page_of(run.number()));
+        // The stored page shares its run, so a change would have made a copy.
+        if let Some(page) = stored.filter(|page| Arc::ptr_eq(&page.run, run)) {
+            return page.clone();
+        }
+        let (mut apart, mut items) = (Vec::new(), Vec::new());
+        self.put_items(run.slots(), &mut apart, &mut items);
+        let list = self.blob(stored.map(|page| &page.list), &items, || items.as_slice().into());
+        Page::new(run.clone(), list, apart)
+    }
+
+    fn put_pages(&mut self, next: &mut ValueBlobs, list: &mut Vec<u8>) {
+        let (bound, loose) = next.pages.as_chunks::<PAGES_IN_A_BOOK>();
+        for pages in bound {
+            let keys: Vec<u8> = pages.iter().flat_map(|page| *page.list.key.as_bytes()).collect();
+            let stored = self.stored.values.as_ref().and_then(|it| it.books.get(next.books.len()));
+            let book = self.blob(stored, &keys, || keys.as_slice().into());
+            Item::Book(book.key).put(list);
+            next.books.push(book);
+        }
+        loose.iter().for_each(|page| Item::Page(page.list.key).put(list));
+    }
+
+    fn note_displaced(&mut self, next: &ValueBlobs) {
+        let Some(stored) = self.stored.values.as_deref() else { return };
+        let mut doubtful = Vec::from([&stored.apart]);
+        for page in &stored.pages {
+            // Equal lists name the same values.
+            if next.page_of(page.run.number()).is_none_or(|it| it.list.key != page.list.key) {
+                self.displaced.push(page.list.key);
+                doubtful.push(&page.apart);
+            }
+        }
+        for (slot, blob) in doubtful.into_iter().flatten() {
+            if next.in_slot(*slot).is_none_or(|it| it.key != blob.key) {
+                self.displaced.push(blob.key);
+            }
+        }
+        self.displaced.extend(displaced_among(&stored.books, &next.books));
     }
 }
 
@@ -107,7 +143,7 @@ impl Joiner {
         if let Some(rest) = input.0.strip_prefix(&[LIST]) {
             input = Reader(rest);
             let mut found = ValueBlobs::default();
-            self.take_items(Reader(input.read()?), false, &mut values, &mut found)?;
+            self.take_list(Reader(input.read()?), &mut values, &mut found)?;
             // A damaged list could name one large blob in every slot, and a write would copy each.
             // Honest values pass the limit only by a failure's error and the library's notes.
             ensure(values.size() <= 2 * MAX_VALUES, "its values are far past their limit")?;
@@ -117,33 +153,69 @@ impl Joiner {
         if self.missing.is_empty() { Ok(values) } else { Err(INCOMPLETE) }
     }
 
-    fn take_items(
+    fn take_list(
         &mut self,
         mut list: Reader<'_>,
-        is_page: bool,
         values: &mut Values,
         found: &mut ValueBlobs,
     ) -> Read<()> {
-        let (known, mut pages) = (self.known.values.clone(), 0);
         while !list.0.is_empty() {
             match list.read()? {
-                Item::Inline(slot, bytes) => values.push_stored(slot, Value::new(bytes))?,
-                Item::Apart(slot, key) => {
-                    let likely = known.as_ref().and_then(|known| known.in_slot(slot).cloned());
-                    let Some(blob) = self.find(key, likely) else { continue };
-                    values.push_stored(slot, Value::Large(blob.bytes.clone()))?;
-                    found.values.push((slot, blob));
+                Item::Page(key) => self.take_page(key, values, found)?,
+                Item::Book(key) => {
+                    let mut known = self.known.values.iter().flat_map(|known| &known.books);
+                    let likely = known.find(|book| book.key == key).cloned();
+                    let Some(book) = self.find(key, likely) else { continue };
+                    for key in book.keys_of_pages()? {
+                        self.take_page(key, values, found)?;
+                    }
+                    found.books.push(book);
                 }
-                Item::Page(key) => {
-                    ensure(!is_page, "a page of values lies in another")?;
-                    let likely = known.as_ref().and_then(|known| known.pages.get(pages).cloned());
-                    pages += 1;
-                    let Some(page) = self.find(key, likely) else { continue };
-                    self.take_items(Reader(&page.bytes), true, values, found)?;
-                    found.pages.push(page);
-                }
+                value => self.take_value(value, values, &mut found.apart)?,
             }
         }
         Ok(())
+    }
+
+    fn take_page(&mut self, key: Digest, values: &mut Values, found: &mut ValueBlobs) -> Read<()> {
+        // It is most likely where it was, or just before that.
+        let known = self.known.values.as_ref().map_or(&[][..], |known| &known.pages);
+        let (before, after) = known.split_at(found.pages.len().min(known.len()));
+        let mut likely = after.iter().take(1).chain(before.iter().rev()).chain(after);
+        let page = match likely.find(|page| page.list.key == key) {
+            Some(page) => page.clone(),
+            None => {
+                let Some(list) = self.find(key, None) else { return Ok(()) };
+                let (mut items, mut listed, mut apart) =
+                    (Reader(&list.bytes), Values::default(), Vec::new());
+                while !items.0.is_empty() {
+                    self.take_value(items.read()?, &mut listed, &mut apart)?;
+                }
+                match (listed.outside_runs(), listed.runs()) {
+                    _ if !self.missing.is_empty() => return Ok(()),
+                    ([], [run]) => Page::new(run.clone(), list, apart),
+                    _ => return Err(Unreadable::Corrupt("a page does not hold one run of values")),
+                }
+            }
+        };
+        values.push_stored_run(page.run.clone())?;
+        found.pages.push(page);
+        Ok(())
+    }
+
+    fn take_value(&mut self, item: Item<'_>, values: &mut Values, apart: &mut Apart) -> Read<()> {
+        match item {
+            Item::Inline(slot, bytes) => values.push_stored(slot, Value::new(bytes)),
+            Item::Apart(slot, key) => {
+                let likely = self.known.values.as_ref().and_then(|it| it.in_slot(slot).cloned());
+                let Some(blob) = self.find(key, likely) else { return Ok(()) };
+                values.push_stored(slot, Value::Large(blob.bytes.clone()))?;
+                apart.push((slot, blob));
+                Ok(())
+            }
+            Item::Page(_) | Item::Book(_) => {
+                Err(Unreadable::Corrupt("a page of values lies in another"))
+            }
+        }
     }
 }

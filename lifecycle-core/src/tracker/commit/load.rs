@@ -22,7 +22,7 @@ pub(in crate::tracker) struct Found {
 /// What is stored under one id: `None` if nothing is.
 pub(in crate::tracker) type Lookup = Result<Option<Found>, Error>;
 
-/// How often one load fetches an operation's blobs. Three fetches are enough, unless writers keep
+/// How often one load fetches an operation's blobs. Five fetches are enough, unless writers keep
 /// replacing the blobs in between.
 const MOST_ROUNDS: usize = 256;
 

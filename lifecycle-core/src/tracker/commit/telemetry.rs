@@ -71,6 +71,7 @@ fn emit(engine: &Engine, entry: EntryView<'_>) {
             Level::INFO,
             lifecycle.effect_state = entry.effect_state().map(|state| state.name()),
             lifecycle.undo = entry.is_of_undo().then_some(true),
+            lifecycle.step_sort = entry.step_sort().map(|sort| sort.name()),
             lifecycle.overdue = entry.overdue().map(|deadline| deadline.name()),
             lifecycle.pause.id =
                 entry.pause().filter(|_| entry.action == Action::Endorse).map(u64::from),

@@ -86,7 +86,8 @@ impl<J: Lifecycle, S: Query> Tracker<J, S> {
             create(job.borrow(), id.as_ref(), None, &by, now).map(Snapshot::<J>::into_untyped)
         });
         let accepted = accepted.collect::<Result<Vec<_>, _>>()?;
-        let outcomes = self.untyped.create_children(&parent.0, &accepted).await?.into_iter();
-        Ok(outcomes.map(|(saved, created)| Written::new(created, saved)).collect())
+        let outcomes =
+            self.untyped.create_children(&self.untyped.job, &parent.0, &accepted).await?;
+        Ok(outcomes.into_iter().map(|(saved, created)| Written::new(created, saved)).collect())
     }
 }

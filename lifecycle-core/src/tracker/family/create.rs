@@ -31,17 +31,18 @@ pub(in crate::tracker) struct Adoption {
 type Adopted = (Saved, Created);
 
 impl<S: Query> UntypedTracker<S> {
-    /// Creates all of `children` that do not exist, or none.
+    /// Creates all of `children` that do not exist, or none. `job` is their job type.
     pub async fn create_children(
         &self,
+        job: &JobType,
         adoption: &Adoption,
         children: &[Box<Untyped>],
     ) -> Result<Vec<Adopted>, Error> {
         check_id(&adoption.id)?;
         let parents = self.job_of(adoption.kind)?;
         // A child's id is usually made from its parent's, and would bring back old idempotency keys.
-        if parents.descriptor.policy.recurring_ids && !self.job.descriptor.policy.recurring_ids {
-            let (parent, child) = (adoption.kind, self.kind());
+        if parents.descriptor.policy.recurring_ids && !job.descriptor.policy.recurring_ids {
+            let (parent, child) = (adoption.kind, job.kind());
             return Err(error!(
                 InvalidInput,
                 "{parent} has `recurring_ids`, so its children need it too; add it to {child}"
@@ -54,16 +55,17 @@ impl<S: Query> UntypedTracker<S> {
         }
         let in_transaction = self.store.in_transaction();
         let turn = if in_transaction { None } else { parents.turns.take(&[&adoption.id]).await };
-        for races_lost in 0..self.job.settings.max_tries {
+        for races_lost in 0..job.settings.max_tries {
             if races_lost > 1 && !in_transaction {
                 turns::back_off(races_lost - 1).await;
             }
-            let (outcomes, commits) = self.plan_creation(&parents, adoption, children).await?;
+            let (outcomes, commits) =
+                self.plan_creation((&parents, job), adoption, children).await?;
             if commits.is_empty()
                 || self.store.commit_together(commits).await? == Committed::Written
             {
                 drop(turn);
-                return self.announce_creation(outcomes).await;
+                return self.announce_creation(job, outcomes).await;
             }
         }
         Err(contended(adoption.kind, &adoption.id))
@@ -71,7 +73,7 @@ impl<S: Query> UntypedTracker<S> {
 
     async fn plan_creation(
         &self,
-        parents: &JobType,
+        (parents, job): (&JobType, &JobType),
         adoption: &Adoption,
         children: &[Box<Untyped>],
     ) -> Result<(Vec<Adopted>, Vec<Commit>), Error> {
@@ -88,10 +90,10 @@ impl<S: Query> UntypedTracker<S> {
             None => Ancestry::default().canceler(&self.store, parent.parent()).await??,
         };
 
-        self.job.check_outbox(&self.store)?;
+        job.check_outbox(&self.store)?;
         let ids: Vec<&str> = children.iter().map(|child| child.engine().id()).collect();
         let (mut outcomes, mut commits) = (Vec::new(), Vec::new());
-        for (child, stored) in children.iter().zip(self.job.load(&self.store, &ids).await?) {
+        for (child, stored) in children.iter().zip(job.load(&self.store, &ids).await?) {
             if let Some(Found { operation, .. }) = stored? {
                 check_same_parent(&operation, &parent, &link)?;
                 outcomes.push((Saved::unchanged(operation), Created::Existing));
@@ -103,7 +105,7 @@ impl<S: Query> UntypedTracker<S> {
                 operation.call_off(&By::new(actor).resolve(Some(self.now()))?)?;
             }
             let news = operation.changes().map(|changes| changes.family_news()).unwrap_or_default();
-            commits.extend(self.job.prepare(&mut operation, &Blobs::default()).map(|it| it.0));
+            commits.extend(job.prepare(&mut operation, &Blobs::default()).map(|it| it.0));
             outcomes
                 .push((Saved { operation, receipt: Receipt::unpublished(0), news }, Created::New));
         }
@@ -114,12 +116,16 @@ impl<S: Query> UntypedTracker<S> {
         Ok((outcomes, commits))
     }
 
-    async fn announce_creation(&self, outcomes: Vec<Adopted>) -> Result<Vec<Adopted>, Error> {
+    async fn announce_creation(
+        &self,
+        job: &JobType,
+        outcomes: Vec<Adopted>,
+    ) -> Result<Vec<Adopted>, Error> {
         let (mut results, creations): (Vec<_>, Vec<_>) =
             outcomes.into_iter().map(|(saved, created)| (Ok(saved), created)).unzip();
         if !self.store.in_transaction() {
             each_despite_panics(results.iter().flatten(), |it: &Saved| {
-                self.job.publish(&it.operation, &it.receipt)
+                job.publish(&it.operation, &it.receipt)
             });
         }
         let parents = Parents::of(results.iter().flatten());

@@ -155,6 +155,8 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         }
         let (intent, operation) = begun?.into_parts();
         let this_run = latest_run(&operation);
+        // While this copy shares the ledger, the next write would have to copy all of it.
+        drop(operation);
         let key = match intent {
             Intent::Run(key) => key,
             Intent::Done(result) => return Ok(result),

@@ -11,7 +11,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 pub use effect::EffectError;
 pub(super) use recover::Prober;
-pub use run::{Reply, Stop, Work};
+pub use run::{Endings, Reply, Stop, Work};
 
 use self::effect::Runner;
 use super::{Tracker, commit::Written};

@@ -8,9 +8,10 @@
     WHERE ((kind, id) IN (SELECT kind, id FROM written)) IS TRUE
 ), placed AS (
     INSERT INTO lifecycle_children (
-        kind, id, parent_kind, parent_id, round, standing, is_detached, is_parent
+        kind, id, parent_kind, parent_id, round, standing, is_waiting, is_detached, is_parent
     )
-    SELECT kind, id, parent_kind, parent_id, round, standing, is_detached, is_parent
+    SELECT kind, id, parent_kind, parent_id, round, replace(standing, 'waiting', 'open'),
+        standing = 'waiting', is_detached, is_parent
     FROM members
     -- As an UPDATE, this could be planned as a join that reads the whole family.
     WHERE is_new OR (
@@ -21,7 +22,8 @@
     )
     ON CONFLICT (parent_kind, parent_id, kind, id) DO UPDATE SET
         round = excluded.round, created_at = excluded.created_at, standing = excluded.standing,
-        is_detached = excluded.is_detached, is_parent = excluded.is_parent
+        is_waiting = excluded.is_waiting, is_detached = excluded.is_detached,
+        is_parent = excluded.is_parent
 ), recounted AS (
     INSERT INTO lifecycle_recounts (kind, id)
     SELECT parent_kind, parent_id

@@ -71,7 +71,9 @@ const NOTIFY: &str = ", notified AS (
 )";
 
 const STAND: &str = ", stood AS (
-    UPDATE lifecycle_children SET standing = $32, is_parent = $33 FROM written
+    UPDATE lifecycle_children
+    SET standing = replace($32, 'waiting', 'open'), is_waiting = $32 = 'waiting', is_parent = $33
+    FROM written
     WHERE parent_kind = $30 AND parent_id = $31 AND kind = $1 AND id = $2
 )";
 

@@ -23,6 +23,8 @@ pub(in crate::tracker) enum Ending {
     Complete(Vec<u8>),
     Pause(Pause),
     Join(Join),
+    /// Joins as many children as it has by then.
+    JoinAll(Join),
     Sleep {
         until: Timestamp,
         step: String,
@@ -176,7 +178,7 @@ impl Ending {
             };
             return Ok(());
         }
-        let Some(in_doubt) = op.untyped().ledger().unsettled() else {
+        let Some(in_doubt) = op.untyped().ledger().awaited().next() else {
             return op.with_claim(claim, |op| self.apply_or_fail(op, &by));
         };
         let mut note = format!("effect {:?} may or may not have happened", in_doubt.name());
@@ -224,6 +226,7 @@ impl Ending {
             Self::Sleep { until, step } => {
                 op.command(Action::Release, by, |op, by| op.sleep(step, *until, by)).map(drop)
             }
+            Self::JoinAll(join) => op.join(join.of(op.standard().admitted()), by).map(drop),
             Self::Join(join) => op.join(*join, by).map(drop),
             // A parent must stay open until its children have stopped. A release after a cancel
             // request waits for that, and then cancels.

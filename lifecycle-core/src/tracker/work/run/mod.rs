@@ -1,8 +1,10 @@
 //! A worker as one call: claim, keep the claim alive while a function works, and record its result.
 
 mod ask;
+mod children;
 mod claiming;
 mod ending;
+mod fan_out;
 mod local;
 mod reply;
 mod signals;
@@ -17,6 +19,7 @@ use core::{future, pin::pin, task::Poll};
 
 use futures_lite::future::or;
 
+pub use children::Endings;
 #[cfg(feature = "tokio")]
 pub(in crate::tracker) use claiming::Claimed;
 pub(in crate::tracker) use claiming::Claims;

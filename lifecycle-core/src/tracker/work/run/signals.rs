@@ -45,6 +45,8 @@ struct News {
     gives_up_on_effects: bool,
     /// How many of the function's calls have been answered.
     calls: u64,
+    /// Whether a write has shown an effect as revoked.
+    has_seen_revocation: bool,
     /// Whether two effects were ever out at once.
     have_effects_overlapped: bool,
     /// The last error that the function was given, if that was not the job's fault. It is kept here
@@ -60,6 +62,8 @@ struct News {
     suspensions: Suspensions,
     /// The noes that steps have been given: each step's name and answer, by the error's message.
     refusals: BTreeMap<String, (String, Answer)>,
+    /// The first suspension that the function was given. Nothing new begins after it.
+    suspension: Option<Error>,
     /// How many effects' own functions are being polled.
     acting: usize,
 }
@@ -155,6 +159,9 @@ impl Signals {
 
     /// Looks in the result of a write for a cancel request or the loss of the claim.
     pub fn learn<J: Standard>(&self, written: Result<&Snapshot<J>, &Error>) {
+        if written.is_ok_and(|operation| operation.untyped().ledger().has_revoked()) {
+            self.news().has_seen_revocation = true;
+        }
         match written {
             Ok(operation) if operation.cancel_request().is_some() => self.request_cancel(),
             Err(error) if is_loss_of_claim(error) => self.abort(Abort::Superseded),
@@ -172,7 +179,7 @@ impl Signals {
             return Err(request);
         }
         // Not even a clean-up: the function has taken a wait for a failure.
-        if let Some(suspension) = news.suspensions.refusal() {
+        if let Some(suspension) = news.suspension.clone() {
             return Err(suspension);
         }
         news.have_effects_overlapped |= news.effects_out > 0;
@@ -199,11 +206,16 @@ impl Signals {
     /// Why a step may not begin its work, if it may not.
     pub fn refusal_of_step(&self) -> Option<Error> {
         let news = self.news();
-        news.request_to_stop().or_else(|| news.suspensions.refusal())
+        news.request_to_stop().or_else(|| news.suspension.clone())
     }
 
     pub(super) fn suspend(&self, name: &str, sort: StepSort, wait: Wait) -> Error {
         self.news().suspensions.add(name, sort, wait)
+    }
+
+    pub fn tell_of_suspension(&self, error: Error) -> Error {
+        self.news().suspension.get_or_insert_with(|| error.clone());
+        error
     }
 
     pub(super) fn take_suspensions(&self) -> Suspensions {
@@ -219,6 +231,10 @@ impl Signals {
     pub fn refusal_in(&self, reason: &str) -> Option<(String, Answer)> {
         let news = self.news();
         news.refusals.iter().find(|(message, _)| reason.contains(*message)).map(|it| it.1.clone())
+    }
+
+    pub fn has_seen_revocation(&self) -> bool {
+        self.news().has_seen_revocation
     }
 
     pub fn have_effects_overlapped(&self) -> bool {

@@ -52,8 +52,8 @@ impl<J: Standard> Stop<J> {
     }
 
     /// Waits for the children that the function has created. If the join [queues the
-    /// operation](Join::then_queue) once it is met, the function runs again from its start. It can
-    /// tell which step it is at from [`joins_met`](crate::Operation::joins_met).
+    /// operation](Join::then_queue) once it is met, the function runs again from its start.
+    /// [`Work::children`](crate::Work::children) creates, counts and joins them in one call.
     pub fn join(join: Join) -> Self {
         Self(Why::Join(join))
     }

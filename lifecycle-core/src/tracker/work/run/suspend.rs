@@ -33,11 +33,6 @@ impl Suspensions {
         suspended_at(name)
     }
 
-    /// The error for work that would begin after a suspension.
-    pub fn refusal(&self) -> Option<Error> {
-        self.0.first().map(|(name, ..)| suspended_at(name))
-    }
-
     /// How the segment ends, if the job is suspended. An operation waits for one thing at a time.
     /// People come first, since children work and time passes meanwhile.
     pub fn into_ending(self) -> Option<Ending> {
@@ -53,7 +48,7 @@ impl Suspensions {
             }
         }
         let sleep = || times.into_iter().min().map(|(until, step)| Ending::Sleep { until, step });
-        pause.map(Ending::Pause).or(join.map(Ending::Join)).or_else(sleep)
+        pause.map(Ending::Pause).or(join.map(Ending::JoinAll)).or_else(sleep)
     }
 }
 
@@ -98,12 +93,13 @@ impl<J: Standard, S: Store> Work<'_, J, S> {
     pub(super) async fn suspend(&self, name: &str, sort: StepSort, wait: Wait) -> Error {
         let (error, is_inside_effect) =
             (self.signals.suspend(name, sort, wait), self.signals.is_acting());
+        // A step or an effect yields once before it begins.
+        yield_now().await;
         yield_now().await;
         if !is_inside_effect {
             self.signals.no_effect_out().await;
         }
-        let _ = self.signals.tell_of_clean_up::<()>(Err(error.clone()));
-        error
+        self.signals.tell_of_suspension(error)
     }
 
     fn after_steps(&self) -> MutexGuard<'_, Option<Snapshot<J>>> {

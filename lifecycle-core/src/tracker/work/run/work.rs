@@ -9,8 +9,9 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::signals::Signals;
 use crate::{
-    Claim, Digest, Effect, EffectError, Error, ErrorKind, IdempotencyKey, Progress, Snapshot,
-    Standard, Tracker, Written, store::Store, tracker::work::effect::Runner,
+    Action, Claim, Digest, Effect, EffectError, Error, ErrorKind, IdempotencyKey, Progress,
+    Snapshot, Standard, Tracker, Written, rules::effects::EffectCall, store::Store,
+    tracker::work::effect::Runner,
 };
 
 /// A registry's jobs outlive the call that starts them, and so cannot borrow their tracker.
@@ -106,7 +107,23 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
         self.update(|op| op.set_progress(progress.clone(), self.claim.actor())).await.map(drop)
     }
 
-    /// Like [`Claim::update`], for any other verb, such as `spend` or `link`. To end or pause the
+    /// Takes `amount` from the budget, before spending it. Call it inside a [`step`](Self::step)
+    /// or an effect's function, so that it counts only when that runs.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`spend`](crate::Operation::spend) and of [`update`](Self::update).
+    pub async fn spend(&self, amount: u64) -> Result<(), Error> {
+        self.update(|op| op.spend(amount, self.claim.actor())).await.map(drop)
+    }
+
+    /// Records a cost that is known only afterwards, even past the budget. See
+    /// [`record_spend`](crate::Operation::record_spend).
+    pub async fn record_spend(&self, amount: u64) -> Result<(), Error> {
+        self.update(|op| op.record_spend(amount, self.claim.actor())).await.map(drop)
+    }
+
+    /// Like [`Claim::update`], for any other verb, such as `link`. To end or pause the
     /// work, return from the function instead.
     pub async fn update<T>(
         &self,
@@ -162,13 +179,19 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
         };
         let (runner, by) = (Runner::Work(&self.claim, &self.signals), self.claim.actor().into());
         let result = match Digest::of(arguments) {
-            Ok(digest) => {
-                self.tracker.run_effect(self.claim.id(), runner, effect, digest, act, &by).await
-            }
+            Ok(digest) => match self.earlier_success(effect, digest) {
+                Some(result) => effect.decode::<J>(result),
+                None => {
+                    self.tracker.run_effect(self.claim.id(), runner, effect, digest, act, &by).await
+                }
+            },
             Err(error) => Err(error),
         };
         if let Err(error) = &result {
-            if error.kind() == ErrorKind::EffectInDoubt && !was_called {
+            if error.kind() == ErrorKind::EffectInDoubt
+                && !was_called
+                && !self.operation.untyped().ledger().is_given_up(effect.name())
+            {
                 self.signals.refuse_repeat();
             }
             self.signals.learn::<J>(Err(error));
@@ -177,6 +200,34 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
             return self.signals.tell_of_clean_up(result);
         }
         self.signals.tell(result)
+    }
+
+    /// The result of a call that had succeeded when the job was claimed, so that a function which
+    /// starts again does not ask the store once for each. Only a revocation could have changed it.
+    fn earlier_success<R>(&self, effect: &Effect<R>, arguments: Digest) -> Option<&[u8]> {
+        let call = EffectCall { name: effect.name(), arguments, terms: effect.terms() };
+        let result = self.operation.untyped().ledger().recall(call, self.operation.engine());
+        result.ok()?.filter(|_| !self.signals.has_seen_revocation())
+    }
+
+    /// Goes on without learning whether an effect happened, as when a tool's call has timed out. The
+    /// job can then complete. The ledger, the status and health go on saying that the effect may
+    /// have happened, until a probe or a person settles it.
+    ///
+    /// The effect does not run again: unless it is found to have succeeded, [`effect`](Self::effect)
+    /// fails with [`EffectInDoubt`](ErrorKind::EffectInDoubt) from now on. Giving up twice is harmless.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`update`](Self::update).
+    pub async fn give_up<R>(&self, effect: &Effect<R>) -> Result<(), Error> {
+        if self.operation.untyped().ledger().is_given_up(effect.name()) {
+            return Ok(());
+        }
+        let by = self.claim.actor().into();
+        let given_up = self
+            .update(|op| op.command(Action::GiveUp, &by, |op, by| op.give_up(effect.name(), by)));
+        given_up.await.map(drop)
     }
 }
 
