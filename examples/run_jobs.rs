@@ -1,44 +1,50 @@
-//! Four workers on SQLite, each one call to `Tracker::run_until`. Jobs fail and back off, and the
-//! process can be stopped at any moment, yet each job's effect happens exactly once.
+//! Four jobs at a time, worked by a registry. Jobs fail and back off, several processes can share them,
+//! and any can be killed at any moment, yet each job's effect happens exactly once.
 //!
-//! `run_jobs --dir DIR --jobs N` works in `DIR/jobs.db` and appends to `DIR/effects.log`. Send it
-//! SIGTERM, and start it again. With no arguments it does both itself, in a temporary folder.
+//! `run_jobs --dir DIR --jobs N` appends to `DIR/effects.log`, and exits once every job has ended. It
+//! works in `DIR/jobs.db`, or in `--store postgres://URL`. Send it SIGTERM or SIGKILL, and start it
+//! again. With no arguments it stops and starts itself, in a temporary folder.
 
 use std::{
     env,
-    fs::{self, OpenOptions},
-    io::Write,
+    fs::{self, File, OpenOptions},
+    io::{self, Write},
     path::{Path, PathBuf},
-    process::ExitCode,
+    process::{self, ExitCode},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use lifecycle_core::{
-    BoxError, Effect, EffectError, EffectOutcome, Finding, Lifecycle, State, Stop, Tracker, Work,
+    BoxError, Effect, EffectError, EffectOutcome, Error, ErrorKind, IdempotencyKey, Lifecycle,
+    Registry, State, Stop, StoreFault, Tracker, Waited, Work, store::FullStore,
+};
+use lifecycle_postgres::{
+    PostgresStore,
+    sqlx::{Connection, PgConnection, PgPool},
 };
 use lifecycle_sqlite::SqliteStore;
 use serde::{Deserialize, Serialize};
-use tokio::{
-    sync::{Semaphore, watch},
-    task::JoinSet,
-    time::sleep,
-};
+use tokio::time::sleep;
 
-const USAGE: &str = "usage: run_jobs [--dir DIR --jobs N]";
-const WORKERS: usize = 4;
-const APPEND: Effect<()> = Effect::new("append");
+type AnyStore = Arc<dyn FullStore>;
+type Jobs = Tracker<Job, AnyStore>;
 
-/// Its checkpoint counts the failures that it has acted out.
+const USAGE: &str = "usage: run_jobs [--dir DIR --jobs N [--store URL]]";
+const POLL: Duration = Duration::from_millis(100);
+const TIME_TO_APPEND: Duration = Duration::from_secs(2);
+const APPEND: Effect<()> = Effect::new("append").takes_up_to(TIME_TO_APPEND);
+
+/// Its checkpoint counts the failures that it has acted out. Each worker that dies spends a retry too.
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "job", checkpoint = u32, max_retries = 3, takeover)]
-#[lifecycle(backoff(initial = 100ms, max = 1s), deadlines(silence = 5s))]
+#[lifecycle(kind = "job", checkpoint = u32, max_retries = 100)]
+#[lifecycle(backoff(initial = 100ms, max = 1s), deadlines(silence = 3s))]
 struct Job {
     failures: u32,
 }
 
-/// One attempt at a job. This is the function to copy.
-async fn attempt(work: Work<'_, Job, SqliteStore>, log: &Path) -> Result<(), Stop<Job>> {
+/// One attempt at a job.
+async fn attempt(work: Work<'_, Job, AnyStore>, log: Log) -> Result<(), Stop<Job>> {
     tokio::select! {
         () = sleep(Duration::from_millis(50)) => {}
         request = work.stopping() => return Err(request.into()),
@@ -49,98 +55,123 @@ async fn attempt(work: Work<'_, Job, SqliteStore>, log: &Path) -> Result<(), Sto
         return Err("the provider answered 503".into());
     }
     let id = work.operation().id();
-    Ok(work.effect(&APPEND, id, async |_key| append(log, id)).await?)
+    Ok(work.effect(&APPEND, id, async |_key| log.append(id)).await?)
 }
 
-fn append(log: &Path, id: &str) -> Result<(), EffectError> {
-    let file = OpenOptions::new().create(true).append(true).open(log);
-    Ok(file.map_err(EffectError::did_not_happen)?.write_all(format!("{id}\n").as_bytes())?)
-}
-
-/// What the workers share.
-struct Pool {
-    jobs: Tracker<Job, SqliteStore>,
-    log: PathBuf,
-    idle_workers: Semaphore,
-    is_stopping: watch::Sender<bool>,
-}
-
-impl Pool {
-    async fn shutdown(&self) {
-        let _ = self.is_stopping.subscribe().wait_for(|is_stopping| *is_stopping).await;
-    }
-
-    /// Stands in for a queue: delivers one message until it is acknowledged, and says if it was.
-    async fn deliver(self: Arc<Self>, id: String) -> Result<bool, BoxError> {
-        loop {
-            let worker = self.idle_workers.acquire().await?;
-            let function = |work| attempt(work, &self.log);
-            let reply = self.jobs.run_until(&id, "worker", self.shutdown(), function).await;
-            drop(worker);
-
-            match (reply.error(), reply.state()) {
-                (Some(error), _) => eprintln!("{id}: {error}"),
-                (None, Some(State::Unknown)) => {
-                    self.reconcile(&id).await?;
-                    continue;
-                }
-                (None, Some(state)) => println!("{id} is {state}"),
-                (None, None) => {}
-            }
-            let Some(delay) = reply.redeliver_after() else { return Ok(true) };
-            tokio::select! {
-                biased;
-                () = self.shutdown() => return Ok(false),
-                () = sleep(delay) => {}
-            }
+/// After a kill in the middle of an effect, only the log can tell whether it happened.
+async fn probe(key: IdempotencyKey, log: Log) -> Result<EffectOutcome<()>, BoxError> {
+    let (_, lines) = log.lock()?;
+    // A real provider is sent the key. This log holds only ids, from which the keys follow.
+    for id in lines.lines() {
+        if (Job { failures: 0 }).accept(id, "probe")?.idempotency_key(APPEND.name()) == key {
+            return Ok(EffectOutcome::Succeeded(()));
         }
     }
+    Ok(EffectOutcome::Failed)
+}
 
-    /// After a kill in the middle of an effect, only the log can tell whether it happened.
-    async fn reconcile(&self, id: &str) -> Result<(), BoxError> {
-        let probe = async |_key| {
-            let is_logged = self.log.try_exists()?
-                && fs::read_to_string(&self.log)?.lines().any(|line| line == id);
-            Ok(if is_logged { EffectOutcome::Succeeded(()) } else { EffectOutcome::Failed })
-        };
-        self.jobs.reconcile_effect(id, &APPEND, probe, "recovery").await?;
-        self.jobs.reconcile(id, async |_| Ok(Finding::Interrupted), "recovery").await?;
-        Ok(())
+/// Stands in for a provider that would do a thing twice if it were asked twice.
+#[derive(Clone)]
+struct Log(PathBuf);
+
+impl Log {
+    /// Reads it, and keeps the others out until the file is dropped.
+    fn lock(&self) -> io::Result<(File, String)> {
+        let file = OpenOptions::new().create(true).read(true).append(true).open(&self.0)?;
+        file.lock()?;
+        let mut lines = io::read_to_string(&file)?;
+        // A kill can leave half a line.
+        let whole = lines.rfind('\n').map_or(0, |last| last + 1);
+        if whole < lines.len() {
+            file.set_len(whole as u64)?;
+            lines.truncate(whole);
+        }
+        Ok((file, lines))
+    }
+
+    fn append(&self, id: &str) -> Result<(), EffectError> {
+        let sent_at = Instant::now();
+        let (mut file, _) = self.lock().map_err(EffectError::did_not_happen)?;
+        // A request must land within `takes_up_to` or never, as a probe may look from then on.
+        if sent_at.elapsed() > TIME_TO_APPEND / 2 {
+            return Err(EffectError::did_not_happen("the request expired"));
+        }
+        Ok(file.write_all(format!("{id}\n").as_bytes())?)
     }
 }
 
 /// Works until every job has ended, or `stop` is ready.
-async fn serve(
-    dir: &Path,
-    count: u32,
-    stop: impl Future<Output: Send> + Send + 'static,
-) -> Result<(), BoxError> {
-    fs::create_dir_all(dir).map_err(|error| format!("cannot create {dir:?}: {error}"))?;
-    let pool = Arc::new(Pool {
-        jobs: Tracker::new(SqliteStore::open(dir.join("jobs.db"))?),
-        log: dir.join("effects.log"),
-        idle_workers: Semaphore::new(WORKERS),
-        is_stopping: watch::Sender::new(false),
+async fn serve(dir: &Path, store: AnyStore, count: u32, stop: impl Future) -> Result<(), BoxError> {
+    let jobs = Jobs::new(store).with_hook(|op, entry| {
+        if !matches!(entry.state(), State::Accepted | State::Running) {
+            let _ = writeln!(io::stdout(), "{} is {}", op.id(), entry.state());
+        }
     });
-    let is_stopping = pool.is_stopping.clone();
-    tokio::spawn(async move {
-        stop.await;
-        is_stopping.send_replace(true);
-    });
+    let log = Log(dir.join("effects.log"));
+    let probed = log.clone();
+    let mut registry = Registry::new();
+    registry
+        .add(&jobs)?
+        .work(|work| attempt(work, log))
+        .concurrency(4)
+        .probe(&APPEND, |key| probe(key, probed));
 
     println!("working on {count} jobs");
-    let mut deliveries = JoinSet::new();
-    for number in (1..=count).take_while(|_| !*pool.is_stopping.borrow()) {
-        let (id, failures) = (format!("job-{number}"), if number % 3 == 0 { 2 } else { 0 });
-        pool.jobs.create(&id, &Job { failures }, "api").await?;
-        deliveries.spawn(pool.clone().deliver(id));
-    }
-    let mut ended = 0;
-    for is_acknowledged in deliveries.join_all().await {
-        ended += u32::from(is_acknowledged?);
-    }
+    let (mut ended, mut outcome) = (0, Ok(()));
+    let shutdown = async {
+        tokio::select! {
+            _ = stop => {}
+            awaited = order_and_await(&jobs, count, &mut ended) => outcome = awaited,
+        }
+    };
+    let worker = format!("worker-{}", process::id());
+    registry.run(&worker, POLL, shutdown, |error| eprintln!("{error}")).await;
     println!("{ended} of {count} jobs are known to have ended");
+    Ok(outcome?)
+}
+
+/// Plays the client. Creating a job that exists changes nothing, so every process creates them all.
+async fn order_and_await(jobs: &Jobs, count: u32, ended: &mut u32) -> Result<(), Error> {
+    let ids = (1..=count).map(|number| (number, format!("job-{number}")));
+    for (number, id) in ids.clone() {
+        let job = Job { failures: if number % 3 == 0 { 2 } else { 0 } };
+        patiently(async || jobs.create(&id, &job, "api").await).await?;
+    }
+    for (_, id) in ids {
+        let wait = async || jobs.wait(&id, Duration::from_secs(60)).await;
+        while let Waited::StoppedWaiting(op) = patiently(wait).await? {
+            eprintln!("{id} is still {}", op.state());
+        }
+        *ended += 1;
+    }
     Ok(())
+}
+
+/// Asks again while the store is away, or locked by a process that has been stopped.
+async fn patiently<T>(call: impl AsyncFn() -> Result<T, Error>) -> Result<T, Error> {
+    use ErrorKind::{MaybeCommitted, Store};
+    use StoreFault::{Disconnected, Locked, TimedOut};
+    loop {
+        let answer = call().await;
+        let Err(error) = &answer else { return answer };
+        match error.kind() {
+            Store(Disconnected | Locked | TimedOut) | MaybeCommitted(_) => eprintln!("{error}"),
+            _ => return answer,
+        }
+        sleep(Duration::from_secs(1)).await;
+    }
+}
+
+async fn open(dir: &Path, url: Option<&str>) -> Result<AnyStore, BoxError> {
+    let Some(url) = url else { return Ok(Arc::new(SqliteStore::open(dir.join("jobs.db"))?)) };
+    match url.split_once(':') {
+        Some(("postgres" | "postgresql", _)) => {
+            // A pool would retry for half a minute, and then report only that it timed out.
+            PgConnection::connect(url).await?.close().await?;
+            Ok(Arc::new(PostgresStore::open(PgPool::connect(url).await?).await?))
+        }
+        _ => Err("--store takes a URL that begins with postgres://".into()),
+    }
 }
 
 async fn appearance_of(file: PathBuf) {
@@ -153,13 +184,13 @@ async fn tell_the_story() -> Result<(), BoxError> {
     let dir = tempfile::tempdir()?;
     println!("Every third job fails twice, and a deploy stops the workers early.");
     let log = dir.path().join("effects.log");
-    serve(dir.path(), 9, appearance_of(log.clone())).await?;
+    let store = open(dir.path(), None).await?;
+    serve(dir.path(), store.clone(), 9, appearance_of(log.clone())).await?;
     println!("\nThe next process goes on from there.");
-    serve(dir.path(), 9, std::future::pending::<()>()).await?;
+    serve(dir.path(), store.clone(), 9, std::future::pending::<()>()).await?;
 
     println!("\nThe history of job-3:");
-    let jobs = Tracker::<Job, _>::new(SqliteStore::open(dir.path().join("jobs.db"))?);
-    for entry in jobs.get_with_history("job-3").await?.history() {
+    for entry in Jobs::new(store).get_with_history("job-3").await?.history() {
         let (attempt, action, state) = (entry.attempt(), entry.action(), entry.state());
         println!("  attempt {attempt}: {action} -> {state} {}", entry.text().unwrap_or(""));
     }
@@ -169,7 +200,7 @@ async fn tell_the_story() -> Result<(), BoxError> {
 }
 
 /// Listens from the call, and not from the first poll, so that no signal comes too early.
-fn termination() -> std::io::Result<impl Future<Output = Option<()>>> {
+fn termination() -> io::Result<impl Future<Output = Option<()>>> {
     #[cfg(unix)]
     let mut signal = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
     #[cfg(windows)]
@@ -179,14 +210,29 @@ fn termination() -> std::io::Result<impl Future<Output = Option<()>>> {
 
 async fn start() -> Result<(), BoxError> {
     let arguments: Vec<_> = env::args_os().skip(1).collect();
-    let (dir, count) = match &arguments[..] {
-        [] => return tell_the_story().await,
-        [a, dir, b, count] | [b, count, a, dir] if a == "--dir" && b == "--jobs" => (dir, count),
-        _ => return Err(USAGE.into()),
-    };
+    if arguments.is_empty() {
+        return tell_the_story().await;
+    }
+    let (mut dir, mut count, mut url) = (None, None, None);
+    for pair in arguments.chunks(2) {
+        let (option, value) = match pair {
+            [name, value] if name == "--dir" => (&mut dir, value),
+            [name, value] if name == "--jobs" => (&mut count, value),
+            [name, value] if name == "--store" => (&mut url, value),
+            _ => return Err(USAGE.into()),
+        };
+        if option.replace(value).is_some() {
+            return Err(USAGE.into());
+        }
+    }
+    let (dir, count) = dir.map(Path::new).zip(count).ok_or(USAGE)?;
     let number = count.to_str().and_then(|text| text.parse().ok());
     let count = number.ok_or_else(|| format!("--jobs takes a whole number, not {count:?}"))?;
-    serve(dir.as_ref(), count, termination()?).await
+    let url = url.map(|url| url.to_str().ok_or("--store takes a URL")).transpose()?;
+
+    let stop = termination()?;
+    fs::create_dir_all(dir).map_err(|error| format!("cannot create {dir:?}: {error}"))?;
+    serve(dir, open(dir, url).await?, count, stop).await
 }
 
 #[tokio::main]

@@ -7,7 +7,11 @@ mod sites;
 
 mod effects;
 mod endings;
+#[cfg(unix)]
+mod fleet;
 mod hangs;
+#[cfg(unix)]
+mod late_requests;
 #[path = "../support/map.rs"]
 mod map;
 mod outages;

@@ -1,19 +1,26 @@
-//! The `run_jobs` example, as real processes that are sent SIGTERM and started again.
+//! The `run_jobs` example, as real processes that are stopped, killed and started again.
 
 use std::{
     fs,
     io::{BufRead, BufReader},
     path::{Path, PathBuf},
     process::{Command, Stdio},
-    sync::LazyLock,
+    sync::{Arc, LazyLock},
     thread,
     time::Duration,
 };
 
-use lifecycle_core::{Action, Lifecycle, Operation, State, Tracker, block_on};
+use lifecycle_core::{
+    Action, Effect, Lifecycle, ManualClock, Operation, State, Timestamp, Tracker, block_on,
+};
 use lifecycle_sqlite::SqliteStore;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::{
+    fleet,
+    sites::{AnyStore, Site},
+};
 
 /// Enough that ten short runs leave work for the last.
 const JOBS: u32 = 120;
@@ -35,20 +42,20 @@ static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
     messages.flatten().find_map(|it| it["executable"].as_str().map(PathBuf::from)).unwrap()
 });
 
-fn run_jobs(dir: &Path) -> Command {
+fn run_jobs(dir: &Path, jobs: u32) -> Command {
     let mut command = Command::new(&*PROGRAM);
-    command.arg("--dir").arg(dir).args(["--jobs", &JOBS.to_string()]);
+    command.arg("--dir").arg(dir).args(["--jobs", &jobs.to_string()]);
     command
 }
 
-fn ids() -> impl Iterator<Item = String> {
-    (1..=JOBS).map(|number| format!("job-{number}"))
+fn ids(jobs: u32) -> impl Iterator<Item = String> {
+    (1..=jobs).map(|number| format!("job-{number}"))
 }
 
 /// Those that have been created so far.
 fn operations(dir: &Path) -> Vec<Operation<Job>> {
     let jobs = Tracker::new(SqliteStore::open(dir.join("jobs.db")).unwrap());
-    ids().map_while(|id| block_on(jobs.get_with_history(&id)).ok()).collect()
+    ids(JOBS).map_while(|id| block_on(jobs.get_with_history(&id)).ok()).collect()
 }
 
 fn count(op: &Operation<Job>, action: Action) -> usize {
@@ -60,7 +67,7 @@ fn ten_terminations_lose_nothing_and_repeat_nothing() {
     let dir = tempfile::tempdir().unwrap();
     let mut moments = fastrand::Rng::with_seed(11);
     for round in 0..10 {
-        let mut child = run_jobs(dir.path()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = run_jobs(dir.path(), JOBS).stdout(Stdio::piped()).spawn().unwrap();
         // It listens for the signal by the time of its first line, and is busy by its second.
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
         lines.nth(round % 2).unwrap().unwrap();
@@ -76,7 +83,7 @@ fn ten_terminations_lose_nothing_and_repeat_nothing() {
             assert!(is_at_rest, "{} was left {}", op.id(), op.state());
         }
     }
-    assert!(run_jobs(dir.path()).output().unwrap().status.success());
+    assert!(run_jobs(dir.path(), JOBS).output().unwrap().status.success());
 
     let operations = operations(dir.path());
     assert_eq!(operations.len(), JOBS as usize);
@@ -85,12 +92,84 @@ fn ten_terminations_lose_nothing_and_repeat_nothing() {
         assert_eq!((op.state(), count(op, Action::Retry)), (State::Completed, failures));
     }
     assert!(operations.iter().any(|op| count(op, Action::Release) > 0));
+    assert_each_is_logged_once(dir.path(), JOBS);
+}
 
-    let log = fs::read_to_string(dir.path().join("effects.log")).unwrap();
-    let (mut logged, mut expected) = (Vec::from_iter(log.lines()), Vec::from_iter(ids()));
+fn assert_each_is_logged_once(dir: &Path, jobs: u32) {
+    let log = fs::read_to_string(dir.join("effects.log")).unwrap();
+    let (mut logged, mut expected) = (Vec::from_iter(log.lines()), Vec::from_iter(ids(jobs)));
     logged.sort_unstable();
     expected.sort_unstable();
     assert_eq!(logged, expected);
+}
+
+/// Runs a fleet in `dir` with these further arguments, which must name the database of `store`.
+pub async fn survive_kills_and_stops(dir: &Path, arguments: &[&str], store: AnyStore) {
+    const JOBS: u32 = 200;
+    let command = || {
+        let mut command = run_jobs(dir, JOBS);
+        command.args(arguments);
+        command
+    };
+    fleet::run(5, command, || fs::metadata(dir.join("effects.log")).map_or(0, |it| it.len()));
+
+    assert_each_is_logged_once(dir, JOBS);
+    let (jobs, mut silences) = (Tracker::new(store), 0);
+    for id in ids(JOBS) {
+        let op = jobs.get_with_history(&id).await.unwrap();
+        assert_eq!(op.state(), State::Completed, "{op}");
+        silences += count(&op, Action::Silence);
+    }
+    assert!(silences > 0, "no blow fell on a job");
+}
+
+#[tokio::test]
+async fn processes_that_share_sqlite_survive_kills_and_stops() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = SqliteStore::open(dir.path().join("jobs.db")).unwrap();
+    survive_kills_and_stops(dir.path(), &[], Arc::new(store)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/with-postgres"]
+async fn processes_that_share_postgres_survive_kills_and_stops() {
+    let (dir, site) = (tempfile::tempdir().unwrap(), Site::postgres().await);
+    survive_kills_and_stops(dir.path(), &["--store", &site.address], site.store).await;
+}
+
+#[test]
+fn half_a_line_that_a_kill_left_is_not_an_effect() {
+    let dir = tempfile::tempdir().unwrap();
+    fs::write(dir.path().join("effects.log"), "job-").unwrap();
+    assert!(run_jobs(dir.path(), 2).output().unwrap().status.success());
+    assert_each_is_logged_once(dir.path(), 2);
+}
+
+#[test]
+fn a_worker_that_died_in_its_effect_is_settled_by_the_log() {
+    const APPEND: Effect<()> = Effect::new("append");
+    let dir = tempfile::tempdir().unwrap();
+    let clock = ManualClock::new(Timestamp::now() - Duration::from_hours(1));
+    let store = SqliteStore::open(dir.path().join("jobs.db")).unwrap();
+    let jobs = Tracker::new(store).with_clock(clock);
+    for id in ids(2) {
+        block_on(jobs.create(&id, &Job { failures: 0 }, "api")).unwrap();
+        let claim = block_on(jobs.claim(&id, "worker")).unwrap().into_value().claimed().unwrap();
+        block_on(claim.update(&jobs, |op| op.begin_effect(&APPEND, &id, "worker"))).unwrap();
+    }
+    fs::write(dir.path().join("effects.log"), "job-2\n").unwrap();
+
+    assert!(run_jobs(dir.path(), 2).output().unwrap().status.success());
+    assert_each_is_logged_once(dir.path(), 2);
+}
+
+#[test]
+fn an_unknown_store_is_refused_without_showing_its_password() {
+    let dir = tempfile::tempdir().unwrap();
+    let output = run_jobs(dir.path(), 1).args(["--store", "tape://me:secret@"]).output().unwrap();
+    let error = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(error.contains("--store takes") && !error.contains("secret"), "{error}");
 }
 
 #[test]
