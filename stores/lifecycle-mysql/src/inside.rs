@@ -15,7 +15,7 @@ use sqlx::{MySqlConnection, mysql::MySqlRow};
 
 use crate::{
     fault::{classify, failed},
-    locks::{self, Locked},
+    locks::{self, IfLocked, Locked},
     scans,
     server::Server,
     sql::{deletes, groups, literal, run, run_all},
@@ -95,7 +95,8 @@ impl Inside<'_> {
 
     async fn write_batches(&self, batches: &[Batch]) -> Result<Vec<Committed>, Error> {
         let connection = &mut **self.connection.lock().await;
-        let locking = [vec![REQUIRE_TRANSACTION.into()], locks::statements(batches)].concat();
+        let locking =
+            [vec![REQUIRE_TRANSACTION.into()], locks::statements(batches, IfLocked::Wait)].concat();
         let rows = self.run(connection, locking).await?;
         let locked = Locked::new(&rows).map_err(failed)?;
 

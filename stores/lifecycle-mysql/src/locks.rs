@@ -7,29 +7,40 @@ use sqlx::mysql::MySqlRow;
 
 use crate::sql::{TABLE, column, lists, literal};
 
+/// What to do about a row that another transaction has locked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum IfLocked {
+    Wait,
+    /// It then looks absent, so the batch that expects it is a conflict.
+    Skip,
+}
+
 /// Statements that lock and read every expected key. They go in the order of the keys, so that two
 /// writes do not each hold a key that the other expects.
 ///
 /// A key that is absent has no row to lock, so it is given a *placeholder*: a row with no value,
 /// which no read sees. Locking the gap instead would deadlock two writes of neighbouring new keys.
-pub(crate) fn statements(batches: &[Batch]) -> Vec<String> {
+pub(crate) fn statements(batches: &[Batch], if_locked: IfLocked) -> Vec<String> {
     let expected = || batches.iter().flat_map(|batch| &batch.expected);
     let keys: BTreeSet<&[u8]> = expected().map(|(key, _)| &key[..]).collect();
-    let mut statements = Vec::new();
-    if expected().any(|(_, value)| value.is_none()) {
-        statements.extend(lists(keys.iter().map(|key| format!("({})", literal(key)))).map(
-            |rows| {
-                format!(
-                    "INSERT INTO lifecycle_keys (key_bytes) VALUES {rows} \
-                ON DUPLICATE KEY UPDATE key_bytes = key_bytes"
-                )
-            },
-        ));
-    }
-    statements.extend(lists(keys.into_iter().map(literal)).map(|keys| {
-        format!("SELECT key_bytes, value_bytes FROM {TABLE} WHERE key_bytes IN ({keys}) FOR UPDATE")
-    }));
-    statements
+    let absent: BTreeSet<&[u8]> =
+        expected().filter(|it| it.1.is_none()).map(|(key, _)| &key[..]).collect();
+    // An insert waits for locks, so to keep their order it takes the other keys' too.
+    let inserted = if absent.is_empty() || if_locked == IfLocked::Skip { &absent } else { &keys };
+    let inserts = lists(inserted.iter().map(|key| format!("({})", literal(key)))).map(|rows| {
+        format!(
+            "INSERT INTO lifecycle_keys (key_bytes) VALUES {rows} \
+            ON DUPLICATE KEY UPDATE key_bytes = key_bytes"
+        )
+    });
+    let lock = match if_locked {
+        IfLocked::Wait => "FOR UPDATE",
+        IfLocked::Skip => "FOR UPDATE SKIP LOCKED",
+    };
+    let selects = lists(keys.iter().copied().map(literal)).map(|keys| {
+        format!("SELECT key_bytes, value_bytes FROM {TABLE} WHERE key_bytes IN ({keys}) {lock}")
+    });
+    inserts.chain(selects).collect()
 }
 
 /// The rows that [`statements`] locked.

@@ -10,7 +10,7 @@ use sqlx::{AssertSqlSafe, MySql, MySqlConnection, MySqlPool, pool::PoolConnectio
 
 use crate::{
     fault::{failed, failed_at_commit},
-    locks::{self, Locked},
+    locks::{self, IfLocked, Locked},
     scans,
     schema::{self, IfMissing},
     server::Server,
@@ -19,6 +19,10 @@ use crate::{
 
 /// How often a write is repeated after giving way in a deadlock.
 const REPEATS: usize = 16;
+
+/// Of the workers' connections, one for claims and one for shared writes are all that is usually open.
+const FEWEST_FOR_WORKERS: u32 = 2;
+const MOST_FOR_WORKERS: u32 = 6;
 
 /// The server opens the table once for each part of a union.
 const UNION_PARTS: usize = 32;
@@ -45,7 +49,7 @@ const ROLLBACK: &str =
 #[derive(Clone, Debug)]
 pub(crate) struct OnPool {
     pub(crate) pool: MySqlPool,
-    /// A second pool with the same settings. It makes no connection until workers need one.
+    /// A small pool that connects as the other does, but only when workers need it.
     workers_pool: MySqlPool,
     is_for_workers: bool,
     pub(crate) server: Arc<Server>,
@@ -61,7 +65,8 @@ impl OnPool {
         run(pooled.connection()?, END_READ.into()).await.map_err(failed)?;
         pooled.give_back();
 
-        let settings = pool.options().clone().min_connections(0);
+        let most = pool.options().get_max_connections().clamp(FEWEST_FOR_WORKERS, MOST_FOR_WORKERS);
+        let settings = pool.options().clone().min_connections(0).max_connections(most);
         let workers_pool = settings.connect_lazy_with((*pool.connect_options()).clone());
         Ok(Self { pool, workers_pool, is_for_workers: false, server, time_limit: TIME_LIMIT })
     }
@@ -80,10 +85,28 @@ impl OnPool {
         Ok(pooled)
     }
 
-    async fn write_once(&self, batches: &[Batch]) -> Result<Vec<Committed>, Error> {
+    async fn write_through_deadlocks(
+        &self,
+        batches: &[Batch],
+        if_locked: IfLocked,
+    ) -> Result<Vec<Committed>, Error> {
+        for _ in 0..=REPEATS {
+            match self.write_once(batches, if_locked).await {
+                Err(error) if error.kind() == ErrorKind::Store(StoreFault::Aborted) => {}
+                answer => return answer,
+            }
+        }
+        Err(Error::store(StoreFault::Locked, "the write kept giving way in deadlocks"))
+    }
+
+    async fn write_once(
+        &self,
+        batches: &[Batch],
+        if_locked: IfLocked,
+    ) -> Result<Vec<Committed>, Error> {
         let mut pooled = self.acquire().await?;
         let (connection, room) = (pooled.connection()?, self.server.room);
-        let locking = [vec![BEGIN_WRITE.into()], locks::statements(batches)].concat();
+        let locking = [vec![BEGIN_WRITE.into()], locks::statements(batches, if_locked)].concat();
         let rows = run_all(connection, locking, room).await.map_err(failed)?;
         let locked = Locked::new(&rows).map_err(failed)?;
         let answers: Vec<_> = batches.iter().map(|batch| locked.judge(batch)).collect();
@@ -148,15 +171,11 @@ impl Ordered for OnPool {
     }
 
     fn write<'a>(&'a self, batches: &'a [Batch]) -> StoreFuture<'a, Vec<Committed>> {
-        Box::pin(async move {
-            for _ in 0..=REPEATS {
-                match self.write_once(batches).await {
-                    Err(error) if error.kind() == ErrorKind::Store(StoreFault::Aborted) => {}
-                    answer => return answer,
-                }
-            }
-            Err(Error::store(StoreFault::Locked, "the write kept giving way in deadlocks"))
-        })
+        Box::pin(self.write_through_deadlocks(batches, IfLocked::Wait))
+    }
+
+    fn write_unless_locked<'a>(&'a self, batches: &'a [Batch]) -> StoreFuture<'a, Vec<Committed>> {
+        Box::pin(self.write_through_deadlocks(batches, IfLocked::Skip))
     }
 
     fn limits(&self) -> Limits {

@@ -2,6 +2,7 @@
 
 mod opening;
 mod transactions;
+mod workers;
 
 use std::{sync::Arc, time::Duration};
 
@@ -156,18 +157,4 @@ async fn a_connection_goes_back_to_the_pool_as_it_came() {
         assert_eq!(database.write(&create).await.unwrap(), [answer]);
         assert_eq!(count(&pool, "(SELECT 1) AS one WHERE @@wait_timeout = 777").await, 1);
     }
-}
-
-#[tokio::test]
-#[ignore = "needs MySQL: run scripts/with-mysql"]
-async fn workers_go_on_while_the_application_holds_the_whole_pool() {
-    let pool = pool_with(&Server::MySql.new_database().await, 1, "DO 0");
-    let for_workers =
-        MySqlStore::open(pool.clone()).await.unwrap().database().for_workers().unwrap();
-    let held = pool.acquire().await.unwrap();
-    for_workers.write(&[put(&["a"], "1")]).await.unwrap();
-
-    drop(held);
-    pool.close().await;
-    assert_fails(for_workers.write(&[put(&["a"], "2")]).await, StoreFault::Disconnected, "closed");
 }

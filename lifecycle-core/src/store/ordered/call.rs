@@ -28,6 +28,13 @@ pub(super) struct Call<'a> {
     has_written: AtomicBool,
 }
 
+/// What becomes of a batch that expects a key which an application's transaction has locked.
+#[derive(Clone, Copy)]
+pub(super) enum IfLocked {
+    Wait,
+    Skip,
+}
+
 pub(super) fn random() -> u64 {
     RandomState::new().hash_one(std::process::id())
 }
@@ -128,20 +135,35 @@ impl<'a> Call<'a> {
 
     /// Says of each batch whether it was written.
     pub async fn write(&self, batches: &[Batch]) -> Result<Vec<bool>, Error> {
-        let written = self.write_unseen(batches).await?;
+        self.write_or_skip(batches, IfLocked::Wait).await
+    }
+
+    pub async fn write_or_skip(
+        &self,
+        batches: &[Batch],
+        if_locked: IfLocked,
+    ) -> Result<Vec<bool>, Error> {
+        let written = self.send(batches, if_locked).await?;
         self.has_written.fetch_or(written.contains(&true), Relaxed);
         Ok(written)
     }
 
     /// Writes what only prepares for a commit. If the call then fails, it has still changed nothing.
     pub async fn write_unseen(&self, batches: &[Batch]) -> Result<Vec<bool>, Error> {
+        self.send(batches, IfLocked::Wait).await
+    }
+
+    async fn send(&self, batches: &[Batch], if_locked: IfLocked) -> Result<Vec<bool>, Error> {
         if batches.is_empty() {
             return Ok(Vec::new());
         }
         batches.iter().try_for_each(|batch| batch.size().check(self.limits))?;
         // This reads nothing once the layout is known.
         self.read(Vec::new()).await?;
-        let answers = self.database.write(batches).await?;
+        let answers = match if_locked {
+            IfLocked::Wait => self.database.write(batches).await?,
+            IfLocked::Skip => self.database.write_unless_locked(batches).await?,
+        };
         let answers = one_each(answers, batches.len(), Error::maybe_committed)?;
         Ok(answers.into_iter().map(|answer| answer == Committed::Written).collect())
     }

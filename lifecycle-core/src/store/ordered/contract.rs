@@ -36,6 +36,13 @@ pub trait Ordered: Send + Sync {
     /// for each batch, not for the call.
     fn write<'a>(&'a self, batches: &'a [Batch]) -> StoreFuture<'a, Vec<Committed>>;
 
+    /// Like [`write`](Self::write), for batches of several workers. If an application's transaction can
+    /// hold a key locked, answer a batch that expects that key as a conflict, so that the others do
+    /// not wait. By default it just writes.
+    fn write_unless_locked<'a>(&'a self, batches: &'a [Batch]) -> StoreFuture<'a, Vec<Committed>> {
+        self.write(batches)
+    }
+
     /// The most that the database takes. No key, value or batch is ever larger.
     fn limits(&self) -> Limits;
 
@@ -147,6 +154,10 @@ macro_rules! forward {
 
             fn write<'a>(&'a self, batches: &'a [Batch]) -> StoreFuture<'a, Vec<Committed>> {
                 (**self).write(batches)
+            }
+
+            fn write_unless_locked<'a>(&'a self, batches: &'a [Batch]) -> StoreFuture<'a, Vec<Committed>> {
+                (**self).write_unless_locked(batches)
             }
 
             fn limits(&self) -> Limits {

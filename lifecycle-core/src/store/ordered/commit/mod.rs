@@ -16,7 +16,7 @@ use self::edit::Edit;
 use super::{
     Batch,
     batch::{Chain, Size},
-    call::{Call, TRIES},
+    call::{Call, IfLocked, TRIES},
 };
 use crate::{
     Error,
@@ -48,6 +48,14 @@ impl Call<'_> {
         let mut new_sorts = self.check_sorts(&all).await?;
         let mut answers = vec![Committed::Conflict; all.len()];
         let mut open: Vec<usize> = (0..all.len()).collect();
+        // Workers' writes come together, and one that is answered as a conflict tries again alone.
+        let is_shared = all.len() > 1
+            && all
+                .iter()
+                .copied()
+                .flatten()
+                .any(|it| it.expected_head().is_some() && it.write().is_some());
+        let if_locked = if is_shared { IfLocked::Skip } else { IfLocked::Wait };
         for tries in 0..TRIES {
             if open.is_empty() {
                 break;
@@ -55,7 +63,7 @@ impl Call<'_> {
             let groups = self.plan(&all, &open, tries == 0).await?;
             self.record_sorts(mem::take(&mut new_sorts)).await?;
             open = groups.iter().map(|group| group.index).collect();
-            for index in self.apply(groups).await? {
+            for index in self.apply(groups, if_locked).await? {
                 answers[index] = Committed::Written;
             }
             open.retain(|index| answers[*index] == Committed::Conflict);
@@ -94,7 +102,11 @@ impl Call<'_> {
     }
 
     /// Writes each group as one batch, and gives the indexes of those that were written.
-    async fn apply(&self, groups: Vec<Group<'_>>) -> Result<Vec<usize>, Error> {
+    async fn apply(
+        &self,
+        groups: Vec<Group<'_>>,
+        if_locked: IfLocked,
+    ) -> Result<Vec<usize>, Error> {
         let (mut batches, mut sent) = (Vec::new(), Vec::new());
         for mut group in groups {
             if group.is_staged && !self.stage(&mut group.edits).await? {
@@ -108,7 +120,9 @@ impl Call<'_> {
             sent.push(group);
         }
         let (mut written, mut drops) = (Vec::new(), Vec::new());
-        for (is_written, group) in self.write(&batches).await?.into_iter().zip(sent) {
+        for (is_written, group) in
+            self.write_or_skip(&batches, if_locked).await?.into_iter().zip(sent)
+        {
             if !is_written {
                 continue;
             }
