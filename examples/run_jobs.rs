@@ -3,7 +3,11 @@
 //!
 //! `run_jobs --dir DIR --jobs N` appends to `DIR/effects.log`, and exits once every job has ended. It
 //! works in `DIR/jobs.db`, or in `--store postgres://URL`. Send it SIGTERM or SIGKILL, and start it
-//! again. With no arguments it stops and starts itself, in a temporary folder.
+//! again. With no arguments it stops and starts itself, in a temporary folder. `--store redb:PATH` is
+//! for one process at a time.
+
+#[path = "own_store/adapter.rs"]
+mod redb_adapter;
 
 use std::{
     env,
@@ -17,7 +21,8 @@ use std::{
 
 use lifecycle_core::{
     BoxError, Effect, EffectError, EffectOutcome, Error, ErrorKind, IdempotencyKey, Lifecycle,
-    Registry, State, Stop, StoreFault, Tracker, Waited, Work, store::FullStore,
+    Registry, State, Stop, StoreFault, Tracker, Waited, Work,
+    store::{FullStore, OrderedStore},
 };
 use lifecycle_postgres::{
     PostgresStore,
@@ -170,7 +175,8 @@ async fn open(dir: &Path, url: Option<&str>) -> Result<AnyStore, BoxError> {
             PgConnection::connect(url).await?.close().await?;
             Ok(Arc::new(PostgresStore::open(PgPool::connect(url).await?).await?))
         }
-        _ => Err("--store takes a URL that begins with postgres://".into()),
+        Some(("redb", path)) => Ok(Arc::new(OrderedStore::new(redb_adapter::Redb::open(path)?))),
+        _ => Err("--store takes redb:PATH, or a URL that begins with postgres://".into()),
     }
 }
 

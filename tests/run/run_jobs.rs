@@ -186,3 +186,25 @@ fn a_bad_count_is_named() {
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8(output.stderr).unwrap().contains(r#"not "many""#));
 }
+
+#[test]
+fn kills_on_redb_lose_nothing_and_repeat_nothing() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = format!("redb:{}", dir.path().join("jobs.redb").display());
+    let effects = || fs::read_to_string(dir.path().join("effects.log")).unwrap_or_default();
+    let start = || run_jobs(dir.path(), 30).args(["--store", &store]).stdout(Stdio::null()).spawn();
+    for done in [3, 12] {
+        let mut child = start().unwrap();
+        while effects().lines().count() < done && child.try_wait().unwrap().is_none() {
+            thread::sleep(Duration::from_millis(5));
+        }
+        child.kill().unwrap();
+        child.wait().unwrap();
+    }
+    assert!(start().unwrap().wait().unwrap().success());
+    let (effects, mut expected) = (effects(), Vec::from_iter(ids(30)));
+    let mut done = Vec::from_iter(effects.lines());
+    done.sort_unstable();
+    expected.sort_unstable();
+    assert_eq!(done, expected);
+}
