@@ -299,3 +299,19 @@ async fn a_step_is_answered_with_a_value_and_approved_by_each_person() {
     office.answering("y\n", "approve r --actor audit --reason fine").await.prints("Queued");
     assert_eq!(office.plan("r").await, State::Completed);
 }
+
+#[tokio::test]
+async fn a_late_undo_is_listed_with_its_way_out() {
+    const PAY: lifecycle_core::Effect<()> = lifecycle_core::Effect::new("pay").needs_undo();
+    let site = Site::memory();
+    let office = Office::new(&site);
+    office.files.create("f", &File, "api").await.unwrap();
+    let claim = office.files.claim("f", "agent").await.unwrap().into_value().claimed().unwrap();
+    claim.effect(&office.files, &PAY, &(), async |_| Ok(())).await.unwrap();
+    claim.cancel(&office.files).await.unwrap();
+    site.clock.advance(Duration::from_mins(5));
+
+    office.run("health").await.prints("an undo is owed, and has not begun");
+    office.run("show f").await.prints("has still to be undone");
+    office.run(&format!("amend f --to queued {SIGNED}")).await.fails("is undone");
+}

@@ -34,6 +34,7 @@ fn flatten(record: &SdkLogRecord) -> Value {
         flat[key.as_str()] = match value {
             AnyValue::String(text) => text.as_str().into(),
             AnyValue::Int(number) => (*number).into(),
+            AnyValue::Boolean(flag) => (*flag).into(),
             other => panic!("{key} is {other:?}"),
         };
     }
@@ -305,4 +306,21 @@ fn each_approver_is_an_event_and_only_the_last_resolves_the_pause() {
     assert_eq!(column(&records, "lifecycle.action"), ["accept", "pause", "endorse", "decide"]);
     assert_eq!(column(&records, "lifecycle.pause.id"), [2, 2, 2]);
     assert_eq!(column(&records, "gen_ai.agent.pause.resolution"), ["approved"]);
+}
+
+#[test]
+fn an_undo_is_told_from_other_effects() {
+    const UPLOAD: lifecycle_core::Effect<()> = lifecycle_core::Effect::new("upload").needs_undo();
+    let records = exported(async |directory| {
+        let tracker = agent(directory);
+        tracker.create("run-1", &Export(SECRET.into()), "api").await?;
+        let claim = tracker.claim("run-1", "worker-1").await?.into_value().claimed().unwrap();
+        claim.effect(&tracker, &UPLOAD, &(), async |_| Ok(())).await?;
+        claim.cancel(&tracker).await?;
+        Ok(tracker.clean_up("run-1", &UPLOAD.undo(), &(), async |_| Ok(()), "operator").await?)
+    });
+    assert_eq!(column(&records, "lifecycle.effect_state"), ["succeeded", "succeeded", "undone"]);
+    let undos = records.iter().filter(|record| record["lifecycle.undo"] == true);
+    let actions: Vec<_> = undos.map(|record| &record["lifecycle.action"]).collect();
+    assert_eq!(actions, ["begin_effect", "finish_effect"]);
 }

@@ -5,6 +5,7 @@
 #[allow(dead_code, reason = "these tests use a part")]
 mod sites;
 
+mod booking;
 mod effects;
 mod endings;
 #[cfg(unix)]
@@ -15,6 +16,8 @@ mod late_requests;
 #[path = "../support/map.rs"]
 mod map;
 mod outages;
+#[path = "../support/programs.rs"]
+mod programs;
 mod registry;
 mod rig;
 #[cfg(unix)]

@@ -8,9 +8,9 @@ use std::{
 
 use futures_util::future::join_all;
 use lifecycle_core::{
-    Effect, EffectError, EffectOutcome, Error, ErrorKind, Failure, Join, Lifecycle, MemoryStore,
-    Parent, Registry, Snapshot, State, Stop, Tracker, Work, a2a, health::Obstacle, mcp,
-    store::Store, types::Duties,
+    Decision, Effect, EffectError, EffectOutcome, Error, ErrorKind, Failure, Join, Lifecycle,
+    MemoryStore, Parent, Registry, Snapshot, State, Stop, Tracker, Work, a2a, health::Obstacle,
+    mcp, store::Store, types::Duties,
 };
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,8 @@ on_every_store!(
     an_undo_that_timed_out_is_probed_once_it_has_had_its_time,
     with_no_function_it_stays_owed_and_is_listed,
     a_parents_undo_waits_for_its_children_to_stop,
+    an_effect_that_was_given_up_holds_up_an_undo_only_if_it_needs_one,
+    a_rerun_asks_once_more_and_takes_its_steps_again,
 );
 
 #[derive(Lifecycle, Serialize, Deserialize)]
@@ -166,6 +168,52 @@ async fn a_parents_undo_waits_for_its_children_to_stop(site: &Site) {
     claim.cancel(&bookings).await.unwrap();
     site.clock.advance(secs(1));
     assert_eq!((pass(&host).await, calls.seen()), (vec![], vec![1]));
+}
+
+async fn an_effect_that_was_given_up_holds_up_an_undo_only_if_it_needs_one(site: &Site) {
+    let bookings = site.tracker::<Booking>();
+    for (id, in_doubt, undone) in
+        [("tool", Effect::new("tool"), vec![1]), ("charge", CHARGE, vec![])]
+    {
+        bookings.create(id, &Booking, "api").await.unwrap();
+        let reply = bookings.run(id, "worker", async |work| {
+            work.effect(&RESERVE, &(), async |_| Ok(1)).await?;
+            work.effect(&in_doubt, &(), async |_| Err("timed out".into())).await.unwrap_err();
+            work.give_up(&in_doubt).await?;
+            Err(Stop::cancel())
+        });
+        assert_eq!(reply.await.state(), Some(State::Canceled));
+        let calls = Calls::default();
+        assert_eq!((pass(&calls.host(site, || Ok(()))).await, calls.seen()), (vec![], undone));
+    }
+}
+
+async fn a_rerun_asks_once_more_and_takes_its_steps_again(site: &Site) {
+    const APPROVED_CHARGE: Effect<u32> = CHARGE.needs_approval();
+    let (bookings, calls) = (site.tracker::<Booking>(), Calls::default());
+    let run = async |price: u32| {
+        let reply = bookings.run(ID, "worker", async |work| {
+            let price = work.step("quote", async || Ok(price)).await?;
+            let price = work.approval(&APPROVED_CHARGE, price, "Charge it?").await?;
+            work.effect(&APPROVED_CHARGE, &price, async |_| Ok(price)).await?;
+            Err(Stop::cancel())
+        });
+        reply.await.state().unwrap()
+    };
+    let approve = |op: &mut Snapshot<Booking>| {
+        let pause = op.pending_pause().unwrap();
+        let yes = Decision::approve(pause.id()).question("charge");
+        op.decide(yes.digest(pause.questions()[0].digest()), "finance")
+    };
+    bookings.create(ID, &Booking, "api").await.unwrap();
+    for price in [10, 10, 20] {
+        assert_eq!(run(price).await, State::AwaitingApproval);
+        bookings.update(ID, approve).await.unwrap();
+        assert_eq!(run(0).await, State::Canceled);
+        assert_eq!(pass(&calls.host(site, || Ok(()))).await, []);
+        bookings.update(ID, |op| op.rerun("operator")).await.unwrap();
+    }
+    assert_eq!(calls.seen(), [10, 10, 20]);
 }
 
 #[tokio::test]

@@ -113,6 +113,13 @@ impl Undos {
         place.is_some_and(|place| self.needed.binary_search(&(place as u64)).is_ok())
     }
 
+    /// Whether this effect's outcome changes what is owed.
+    pub fn depend_on(&self, name: &str, ledger: &Ledger) -> bool {
+        let is_listed =
+            |place| self.needed.contains(&place) || self.points_of_no_return.contains(&place);
+        ledger.index_of(name).is_some_and(|place| is_listed(place as u64))
+    }
+
     /// The successes that a bad ending must undo, in no order.
     pub fn standing<'l>(&self, ledger: &'l Ledger) -> impl Iterator<Item = &'l EffectRecord> {
         let passed = records(&self.points_of_no_return, ledger).filter(has_succeeded);

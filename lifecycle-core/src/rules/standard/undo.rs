@@ -50,7 +50,7 @@ impl<'a> StandardView<'a> {
     /// Whether it must stay ended, because an undo is owed or may be on its way.
     #[inline]
     pub fn is_held_by_undo(self) -> bool {
-        self.owes_undo() || (self.is_undoing() && self.ledger().unsettled().is_some())
+        self.owes_undo() || (self.is_undoing() && self.effects_to_settle().next().is_some())
     }
 
     /// Whether its function has still to come back to its join, after an undo. Until then it has
@@ -71,10 +71,12 @@ impl<'a> StandardView<'a> {
         ledger.in_doubt().filter(move |effect| !undos.is_under_way(effect, ledger, now))
     }
 
-    /// The effect that must be settled before this undo can begin.
-    pub(super) fn effect_before_undo(self, undo: &str) -> Option<&'a EffectRecord> {
-        let own = self.ledger().current_undo(undo);
-        self.ledger().effects().iter().find(|it| !it.is_settled() && Some(*it) != own)
+    /// The effects that must be settled before an undo begins. One that the worker gave up on may
+    /// never be, so it counts only if what is owed depends on it.
+    fn effects_to_settle(self) -> impl Iterator<Item = &'a EffectRecord> {
+        let (ledger, undos) = (self.ledger(), &self.data.undos);
+        let counts = move |name: &str| !ledger.is_given_up(name) || undos.depend_on(name, ledger);
+        ledger.all_unsettled().filter(move |effect| counts(effect.name()))
     }
 
     /// Refuses an undo that is not the next, or whose time has not come.
@@ -89,7 +91,9 @@ impl<'a> StandardView<'a> {
                 return Err(error!(NotDue, "effect {next:?} is to be undone before {name:?}"));
             }
         }
-        if let Some(other) = self.effect_before_undo(call.name).map(EffectRecord::name) {
+        let own = ledger.current_undo(call.name);
+        if let Some(other) = self.effects_to_settle().find(|it| Some(*it) != own) {
+            let other = other.name();
             return Err(error!(
                 EffectInDoubt,
                 "cannot undo {name:?} until effect {other:?} is finished or reconciled"
@@ -124,7 +128,7 @@ impl<'a> StandardView<'a> {
                  `revoke_effect` it"
             ),
             None => {
-                let name = self.ledger().unsettled().map_or("", EffectRecord::name);
+                let name = self.effects_to_settle().next().map_or("", EffectRecord::name);
                 error!(UndoOwed, "cannot {action} until effect {name:?} is finished or reconciled")
             }
         }
@@ -146,7 +150,7 @@ impl StandardView<'_> {
             return waits.then_some(Obstacle::UndoAwaitsFinalFailure);
         };
         is_late(TIME_TO_UNDO).then(|| match self.ledger().current_undo(&undo) {
-            _ if self.ledger().unsettled().is_some() => Obstacle::UndoAwaitsEffect,
+            _ if self.effects_to_settle().next().is_some() => Obstacle::UndoAwaitsEffect,
             Some(_) => Obstacle::UndoFailing,
             None => Obstacle::UndoNotBegun,
         })
