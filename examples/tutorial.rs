@@ -1,6 +1,6 @@
-//! The last step of `docs/tutorial.md`: a refund service with a worker, an approval and the console.
+//! The last step of `docs/tutorial.md`: a refund service with an approval, recovery and the console.
 
-use std::time::Duration;
+use std::{fs::File, io::Write, time::Duration};
 
 use axum::{
     Extension, Json, Router,
@@ -10,13 +10,14 @@ use axum::{
 };
 use lifecycle_console::{Console, Operator};
 use lifecycle_core::{
-    BoxError, Effect, ErrorKind, Lifecycle, Registry, Search, Status, Stop, Tracker, Work,
+    BoxError, Effect, EffectError, EffectOutcome, ErrorKind, IdempotencyKey, Lifecycle, Registry,
+    Status, Stop, Tracker, Work,
 };
 use lifecycle_sqlite::SqliteStore;
 use serde::{Deserialize, Serialize};
 
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "refund", output = String)]
+#[lifecycle(kind = "refund", output = String, deadlines(silence = 5s))]
 struct Refund {
     cents: u64,
 }
@@ -29,26 +30,26 @@ impl Refund {
     }
 }
 
-const PAY: Effect<String> = Effect::new("pay").needs_approval();
+const PAY: Effect<String> = Effect::new("pay").needs_approval().takes_up_to(Duration::from_secs(5));
 
 async fn refund(work: Work<'_, Refund, SqliteStore>) -> Result<String, Stop<Refund>> {
     let cents = work.approval(&PAY, work.job().cents, work.job().question()).await?;
-    Ok(work.effect(&PAY, &cents, async |key| Ok(format!("receipt for {key}"))).await?)
+    Ok(work.effect(&PAY, &cents, |key| pay(key, cents)).await?)
 }
 
-async fn work_forever(refunds: &Refunds) {
-    loop {
-        match refunds.search(&Search::ready(), None, 20).await {
-            Ok(ready) => {
-                for op in ready.operations() {
-                    let reply = refunds.run(op.id(), "worker-1", refund).await;
-                    reply.error().inspect(|error| eprintln!("{error}"));
-                }
-            }
-            Err(error) => eprintln!("{error}"),
-        }
-        tokio::time::sleep(Duration::from_millis(250)).await;
-    }
+/// Stands in for a provider, which pays at once and is slow to say so.
+async fn pay(key: IdempotencyKey, cents: u64) -> Result<String, EffectError> {
+    let mut payments = File::options().append(true).open("payments.log")?;
+    payments.write_all(format!("{key} {cents}\n").as_bytes())?;
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    Ok(format!("receipt for {key}"))
+}
+
+async fn find_payment(key: IdempotencyKey) -> Result<EffectOutcome<String>, BoxError> {
+    Ok(match std::fs::read_to_string("payments.log")?.contains(key.as_str()) {
+        true => EffectOutcome::Succeeded(format!("receipt for {key}")),
+        false => EffectOutcome::Failed,
+    })
 }
 
 async fn accept(
@@ -70,9 +71,10 @@ async fn accept(
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
+    File::options().create(true).append(true).open("payments.log")?;
     let refunds = Refunds::new(SqliteStore::open("refunds.db")?);
     let mut registry = Registry::new();
-    registry.add(&refunds)?;
+    registry.add(&refunds)?.work(refund).probe(&PAY, find_payment);
 
     // Put your own sign-in here. As it stands, whoever reaches the port can approve.
     let console = Console::new(&registry).router().layer(Extension(Operator::new("reviewer")));
@@ -84,11 +86,10 @@ async fn main() -> Result<(), BoxError> {
     let listener = tokio::net::TcpListener::bind(address).await?;
     println!("listening on http://{}", listener.local_addr()?);
 
-    let (every, never) = (Duration::from_secs(1), std::future::pending::<()>());
+    let (every, shutdown) = (Duration::from_secs(1), tokio::signal::ctrl_c());
     tokio::select! {
         served = axum::serve(listener, app) => served?,
-        () = work_forever(&refunds) => {}
-        () = registry.run("upkeep", every, never, |error| eprintln!("{error}")) => {}
+        () = registry.run("host-1", every, shutdown, |error| eprintln!("{error}")) => {}
     }
     Ok(())
 }

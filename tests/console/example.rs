@@ -4,9 +4,10 @@ use std::{
     io::{BufRead, BufReader},
     path::Path,
     process::{Child, Command, Output, Stdio},
+    time::{Duration, Instant},
 };
 
-use lifecycle_core::{Lifecycle, Tracker, block_on};
+use lifecycle_core::{Action, Decision, Lifecycle, State, Tracker, block_on};
 use lifecycle_sqlite::SqliteStore;
 use ureq::http::StatusCode;
 
@@ -91,4 +92,47 @@ fn a_mistyped_path_is_an_error_and_creates_nothing() {
     }
     assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 1);
     assert_eq!(std::fs::metadata(&empty).unwrap().len(), 0);
+}
+
+#[derive(Lifecycle, serde::Serialize, serde::Deserialize)]
+#[lifecycle(kind = "refund", output = String)]
+struct Refund {
+    cents: u64,
+}
+
+#[track_caller]
+fn eventually(is_so: impl Fn() -> bool) {
+    let began = Instant::now();
+    while !is_so() {
+        assert!(began.elapsed() < Duration::from_secs(60), "it never came about");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[test]
+fn the_tutorials_service_recovers_a_payment_whose_worker_was_killed() {
+    let folder = tempfile::tempdir().unwrap();
+    let start =
+        || Server::of(example("tutorial").current_dir(&folder).env("ADDRESS", "127.0.0.1:0"));
+    let server = start();
+    let store = SqliteStore::open(folder.path().join("refunds.db")).unwrap();
+    let refunds = Tracker::<Refund, _>::new(store);
+    let refund = || block_on(refunds.get_with_history("refund-1")).unwrap();
+    let payments = || std::fs::read_to_string(folder.path().join("payments.log")).unwrap();
+
+    let request = agent().put(format!("{}/refunds/refund-1", server.origin));
+    request.content_type("application/json").send(r#"{"cents": 2500}"#).unwrap();
+    eventually(|| refund().state() == State::AwaitingApproval);
+    let asking = refund();
+    let pause = asking.pending_pause().unwrap();
+    let yes = Decision::approve(pause.id()).question("pay").digest(pause.questions()[0].digest());
+    block_on(refunds.update("refund-1", |op| op.decide(&yes, "reviewer"))).unwrap();
+    eventually(|| !payments().is_empty());
+    drop(server);
+    assert_eq!(refund().state(), State::Running);
+
+    let _server = start();
+    eventually(|| refund().state() == State::Completed);
+    assert_eq!(payments(), format!("{} 2500\n", refund().idempotency_key("pay")));
+    assert!(refund().history().any(|entry| entry.action() == Action::ReconcileEffect));
 }
