@@ -2,9 +2,8 @@
 
 use std::{future::pending, time::Duration};
 
-use futures_util::future::join_all;
 use lifecycle_core::{
-    BoxError, Error, Join, MemoryStore, Parent, Progress, Report, Search, Standard, Stop, Tracker,
+    BoxError, Error, Join, MemoryStore, Parent, Progress, Registry, Report, Setup, Stop, Tracker,
     Work,
 };
 use tokio::time::sleep;
@@ -12,23 +11,32 @@ use tokio::time::sleep;
 use crate::jobs::{Export, File, Order, PAY, Payment, Refund, Shop};
 
 const WORKER: &str = "worker";
-const AT_ONCE: usize = 4;
+const FILES_AT_ONCE: usize = 4;
 const TICK: Duration = Duration::from_millis(500);
 /// One export comes for this many orders, which is about as fast as the workers can go.
 const ORDERS_PER_EXPORT: u32 = 30;
 
-pub async fn run(shop: &Shop) -> Result<(), BoxError> {
-    let upkeep = shop.registry.run("upkeep", TICK, pending::<()>(), |error| eprintln!("{error}"));
+/// Refunds have no probe, so that a payment in doubt is left for the operator.
+pub fn registry(shop: &Shop) -> Result<Registry, Error> {
+    let (mut registry, files) = (Registry::new(), shop.files.clone());
+    registry.add(&shop.exports)?.work(|work| fan_out(work, files));
+    registry.add(&shop.files)?.work(write_file).concurrency(FILES_AT_ONCE);
+    registry.add(&shop.refunds)?.work(pay);
+    registry.add(&shop.orders)?;
+    Ok(registry)
+}
+
+pub async fn run(shop: &Shop, registry: &Registry) -> Result<(), BoxError> {
     tokio::select! {
-        () = upkeep => Ok(()),
+        () = registry.run(WORKER, TICK, pending::<()>(), |error| eprintln!("{error}")) => Ok(()),
         ended = customers(shop) => Ok(ended?),
-        ended = work(&shop.exports, |work| fan_out(work, shop)) => Ok(ended?),
-        ended = work(&shop.files, write_file) => Ok(ended?),
-        ended = work(&shop.refunds, pay) => Ok(ended?),
     }
 }
 
 async fn customers(shop: &Shop) -> Result<(), Error> {
+    let tonight = shop.exports.now() + Duration::from_hours(8);
+    let nightly = Setup::new().start_at(tonight).reference("tenant", "acme");
+    shop.exports.create_with("export-nightly", &Export { files: 24 }, nightly, "scheduler").await?;
     for number in 0_u32.. {
         if number % ORDERS_PER_EXPORT == 0 {
             let id = format!("export-{}", number / ORDERS_PER_EXPORT + 1);
@@ -46,24 +54,13 @@ async fn customers(shop: &Shop) -> Result<(), Error> {
     Ok(())
 }
 
-async fn work<'t, J: Standard, Worked: Future<Output = Result<J::Output, Stop<J>>>>(
-    tracker: &'t Tracker<J, MemoryStore>,
-    attempt: impl Fn(Work<'t, J, MemoryStore>) -> Worked,
-) -> Result<(), Error> {
-    loop {
-        let ready = tracker.search(&Search::ready(), None, AT_ONCE).await?;
-        let runs = ready.operations().iter().map(|op| tracker.run(op.id(), WORKER, &attempt));
-        for reply in join_all(runs).await {
-            reply.error().inspect(|error| eprintln!("{error}"));
-        }
-        sleep(TICK).await;
-    }
-}
-
-async fn fan_out(work: Work<'_, Export, MemoryStore>, shop: &Shop) -> Result<(), Stop<Export>> {
+async fn fan_out(
+    work: Work<'_, Export, MemoryStore>,
+    files: Tracker<File, MemoryStore>,
+) -> Result<(), Stop<Export>> {
     let (id, count) = (work.operation().id(), work.job().files);
-    let files = (1..=count).map(|number| (format!("{id}/part-{number:02}.csv"), File));
-    shop.files.create_children(&Parent::new::<Export>(id), files, WORKER).await?;
+    let parts = (1..=count).map(|number| (format!("{id}/part-{number:02}.csv"), File));
+    files.create_children(&Parent::new::<Export>(id), Vec::from_iter(parts), WORKER).await?;
     Err(Stop::join(Join::all_succeed().of(count)))
 }
 

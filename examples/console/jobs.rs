@@ -2,9 +2,7 @@
 
 use std::fmt;
 
-use lifecycle_core::{
-    Effect, Error, Lifecycle, ManualClock, MemoryStore, Registry, States, Tracker,
-};
+use lifecycle_core::{Effect, Lifecycle, ManualClock, MemoryStore, States, Tracker};
 use serde::{Deserialize, Serialize};
 
 #[derive(Lifecycle, Serialize, Deserialize)]
@@ -48,24 +46,17 @@ pub struct Shop {
     pub files: Tracker<File, MemoryStore>,
     pub refunds: Tracker<Refund, MemoryStore>,
     pub orders: Tracker<Order, MemoryStore>,
-    pub registry: Registry,
 }
 
 impl Shop {
     /// With no clock, it goes by real time.
-    pub fn open(store: &MemoryStore, clock: Option<&ManualClock>) -> Result<Self, Error> {
-        let mut shop = Self {
+    pub fn open(store: &MemoryStore, clock: Option<&ManualClock>) -> Self {
+        Self {
             exports: tracker(store, clock),
             files: tracker(store, clock),
             refunds: tracker(store, clock),
             orders: tracker(store, clock),
-            registry: Registry::new(),
-        };
-        shop.registry.add(&shop.exports)?;
-        shop.registry.add(&shop.files)?;
-        shop.registry.add(&shop.refunds)?;
-        shop.registry.add(&shop.orders)?;
-        Ok(shop)
+        }
     }
 }
 

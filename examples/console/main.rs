@@ -92,13 +92,14 @@ fn open(path: &Path) -> Result<Console, BoxError> {
 }
 
 async fn demonstrate(port: u16) -> Result<(), BoxError> {
-    let shop = jobs::Shop::open(&scenery::stage().await?, None)?;
-    let console = Console::new(&shop.registry)
-        .reveal(|op: &Snapshot<jobs::Refund>| Ok(op.job()?.to_string()));
+    let shop = jobs::Shop::open(&scenery::stage().await?, None);
+    let registry = bustle::registry(&shop)?;
+    let console =
+        Console::new(&registry).reveal(|op: &Snapshot<jobs::Refund>| Ok(op.job()?.to_string()));
     // A real application names the operator from its own sign-in.
     let pages = console.router().layer(Extension(Operator::new("demo-operator")));
     tokio::select! {
         served = loopback::serve(pages, port) => served,
-        worked = bustle::run(&shop) => worked,
+        worked = bustle::run(&shop, &registry) => worked,
     }
 }

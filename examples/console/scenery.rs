@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lifecycle_core::{
-    BoxError, Decision, Digest, Error, ManualClock, MemoryStore, Pause, Report, Timestamp,
+    BoxError, Decision, Digest, Error, ManualClock, MemoryStore, Pause, Registry, Report, Timestamp,
 };
 
 use crate::jobs::{Order, PAY, Payment, Refund, Shop};
@@ -11,10 +11,14 @@ use crate::jobs::{Order, PAY, Payment, Refund, Shop};
 pub async fn stage() -> Result<MemoryStore, BoxError> {
     let (store, now) = (MemoryStore::new(), Timestamp::now());
     let clock = ManualClock::new(now - Duration::from_hours(3));
-    let shop = Shop::open(&store, Some(&clock))?;
+    let shop = Shop::open(&store, Some(&clock));
+    // This one only sweeps: the workers of the past are acted out below.
+    let mut registry = Registry::new();
+    registry.add(&shop.refunds)?;
+    registry.add(&shop.orders)?;
     let pass = async |minutes| {
         clock.advance(Duration::from_mins(minutes));
-        shop.registry.run_once("upkeep", |error| eprintln!("{error}")).await;
+        registry.run_once("upkeep", |error| eprintln!("{error}")).await;
     };
 
     // Nobody has looked at this one, and the customer of this order never paid.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// GitHub says nothing while a job runs, and stops one on its own runners after six hours.
 #[derive(Lifecycle, Serialize, Deserialize, PartialEq)]
-#[lifecycle(kind = "export", outbox, owner = "data-team", takeover, deadlines(silence = 7h))]
+#[lifecycle(kind = "export", outbox, owner = "data-team", deadlines(silence = 7h))]
 #[lifecycle(version = 2, migrate_from = ExportV1)]
 pub struct Export {
     pub dataset: String,
@@ -31,29 +31,24 @@ impl From<ExportV1> for Export {
 
 /// One file of an export.
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "export_file", owner = "data-team", takeover, deadlines(silence = 30s))]
+#[lifecycle(kind = "export_file", owner = "data-team", deadlines(silence = 30s))]
 pub struct File {
     pub name: String,
 }
 
-/// The names of the references that exports are found by.
+/// The name of the reference that exports are found by.
 pub const TENANT: &str = "tenant";
-pub const RUNNER: &str = "runner";
-/// The runner of an export that has files.
-pub const LOCAL: &str = "local";
 
 impl Export {
     pub fn of(dataset: String) -> Self {
         Self { dataset, tenant: None, files: Vec::new() }
     }
+
     /// A new operation, which waits for approval if it would export personal data.
     pub fn begin(&self, id: &str, actor: &str) -> Result<Operation<Self>, Error> {
         let mut op = self.accept(id, actor)?.erase();
         if let Some(tenant) = &self.tenant {
             op.link(TENANT, tenant, actor)?;
-        }
-        if !self.files.is_empty() {
-            op.link(RUNNER, LOCAL, actor)?;
         }
         if self.dataset == "customers" {
             let pause = Pause::approval().prompt("Export personal data?");

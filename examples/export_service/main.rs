@@ -68,15 +68,21 @@ async fn serve() -> Result<(), BoxError> {
 
     // Sweeps expire approvals that nobody gave, and mark as unknown a job whose last webhook never came.
     let mut registry = Registry::new();
-    registry.add(&exports)?.deliver(Delivery::new(), notify);
+    let trackers = (exports.clone(), files.clone());
+    registry.add(&exports)?.deliver(Delivery::new(), move |id, entry| {
+        let (exports, files) = trackers.clone();
+        async move {
+            notify(&id, &entry)?;
+            Ok(workers::dispatch(&exports, &files, &id).await?)
+        }
+    });
     // Being in one registry is also what lets an export and its files reach each other.
-    registry.add(&files)?;
-    tokio::spawn(workers::work_forever(exports.clone(), files));
+    registry.add(&files)?.work(workers::write_file);
     tokio::spawn(async move {
         let (every, never) = (Duration::from_millis(250), std::future::pending::<()>());
-        registry.run("sweeper", every, never, |error| eprintln!("{error}")).await;
+        registry.run("service", every, never, |error| eprintln!("{error}")).await;
     });
-    // There is no shutdown to get right: whatever has been answered has been committed.
+    // It can be killed: whatever has been answered has been committed, and a file is taken over.
     Ok(axum::serve(listener, routes::router(exports)).await?)
 }
 
@@ -90,8 +96,8 @@ async fn open(database: &str) -> Result<AnyStore, BoxError> {
     }
 }
 
-/// Prints each move, at least once. This is where to dispatch the workflow or tell the customer.
-async fn notify(id: String, entry: Entry<State>) -> Result<(), BoxError> {
+/// Prints each move, at least once. This is where to tell the customer.
+fn notify(id: &str, entry: &Entry<State>) -> Result<(), BoxError> {
     let line = serde_json::json!({ "id": id, "entry": entry });
     Ok(writeln!(io::stdout(), "{line}")?)
 }
