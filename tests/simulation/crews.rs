@@ -25,7 +25,7 @@ const HOSTS: usize = 3;
 const PAYOUTS: u32 = 12;
 const PAY: Effect<()> = Effect::new("pay");
 /// With the time that a host may take to send it, a request lands within the default `takes_up_to`.
-const LONGEST_JOURNEY: u64 = 140;
+const LONGEST_JOURNEY: u64 = 265;
 
 /// It has no settings. One with a depth leaves the paying to a child.
 #[derive(Lifecycle, Serialize, Deserialize)]

@@ -196,6 +196,8 @@ impl<R, S: OwnStates> Effect<R, S> {
 impl<R, S> Effect<R, S> {
     /// Sets how long its request may take to land; five minutes by default. Until then nobody can
     /// find that it did not happen. On an own machine it is in doubt from then on.
+    ///
+    /// It counts from the intent, and the call is made within the first tenth of it or not at all.
     pub const fn takes_up_to(mut self, time: Duration) -> Self {
         self.terms.takes_up_to = time;
         self

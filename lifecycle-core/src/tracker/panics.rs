@@ -1,6 +1,6 @@
 //! Panics in the application's code.
 
-use alloc::string::String;
+use alloc::{boxed::Box, string::String};
 use core::{any::Any, panic::AssertUnwindSafe};
 
 use futures_lite::FutureExt;
@@ -12,9 +12,17 @@ pub(super) fn message_of(panic: &(dyn Any + Send)) -> &str {
     panic.downcast_ref::<&str>().copied().or_else(formatted).unwrap_or("it gave no message")
 }
 
+fn to_error(panic: Box<dyn Any + Send>) -> Error {
+    error!(Application, "the application panicked: {:?}", message_of(&*panic))
+}
+
 /// Turns a panic into an error, so that whatever runs beside `future` goes on.
 pub(super) async fn contained<T>(future: impl Future<Output = T>) -> Result<T, Error> {
-    let ended = AssertUnwindSafe(future).catch_unwind().await;
-    ended
-        .map_err(|panic| error!(Application, "the application panicked: {:?}", message_of(&*panic)))
+    AssertUnwindSafe(future).catch_unwind().await.map_err(to_error)
+}
+
+/// The same for a plain call.
+#[cfg(feature = "tokio")]
+pub(super) fn caught<T>(call: impl FnOnce() -> T) -> Result<T, Error> {
+    std::panic::catch_unwind(AssertUnwindSafe(call)).map_err(to_error)
 }

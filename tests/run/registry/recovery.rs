@@ -195,8 +195,8 @@ fn a_host_that_stalled_after_its_intent_does_not_make_the_call() {
     let claim = block_on(tasks.claim(ID, "worker")).unwrap().into_value().claimed().unwrap();
     let pay =
         |limit| block_on(claim.effect(&tasks, &PAY.takes_up_to(secs(limit)), &(), async |_| Ok(1)));
-    assert!(pay(100).unwrap_err().to_string().contains("stalled"));
-    assert_eq!(pay(120).unwrap(), 1);
+    assert!(pay(590).unwrap_err().to_string().contains("stalled"));
+    assert_eq!(pay(600).unwrap(), 1);
 }
 
 #[derive(Lifecycle, Serialize, Deserialize)]

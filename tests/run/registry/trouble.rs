@@ -9,7 +9,9 @@ use std::{
     time::Duration,
 };
 
-use lifecycle_core::{Lifecycle, MemoryStore, Registry, State, Tracker, block_on};
+use lifecycle_core::{
+    BoxError, Command, Lifecycle, MemoryStore, Parent, Registry, State, Tracker, block_on,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{Host, NEVER, Task, create_tasks, eventually, on_test_clock, pass, quiet_pass, stores};
@@ -76,6 +78,41 @@ fn a_hook_that_panics_loses_no_claim() {
     registry.add(&tasks).unwrap().work(async |_| Ok(0));
     assert!(pass(&registry)[0].contains("panicked"));
     assert_eq!(block_on(tasks.health()).unwrap().count(State::Completed), 3);
+}
+
+#[derive(Lifecycle, Serialize, Deserialize)]
+#[lifecycle(kind = "touchy", guard = panic_at_the_first)]
+struct Touchy(u32);
+
+fn panic_at_the_first(command: &Command<'_, Touchy>) -> Result<(), BoxError> {
+    assert_ne!(command.job()?.0, 0);
+    Ok(())
+}
+
+#[test]
+fn a_guard_that_panics_holds_up_no_other_job() {
+    let ((jobs, _), mut registry) = (on_test_clock(Arc::new(MemoryStore::new())), Registry::new());
+    (0..5).for_each(|n| drop(block_on(jobs.create(&n.to_string(), &Touchy(n), "api")).unwrap()));
+    registry.add(&jobs).unwrap().work(async |_| Ok(()));
+    assert!(
+        pass(&registry).concat().starts_with(r#"cannot work touchy "0": the application panicked"#)
+    );
+    assert_eq!(block_on(jobs.health()).unwrap().count(State::Completed), 4);
+}
+
+#[test]
+fn the_children_of_a_damaged_parent_hold_up_nothing() {
+    let [.., (store, folder)] = stores();
+    let ((tasks, _), mut registry) = (on_test_clock(store), Registry::new());
+    registry.add(&tasks).unwrap().work(async |_| Ok(0));
+    block_on(tasks.create("parent", &Task(0), "api")).unwrap();
+    let children: Vec<_> = (0..30).map(|n| (format!("child-{n}"), Task(n))).collect();
+    block_on(tasks.create_children(&Parent::new::<Task>("parent"), children, "api")).unwrap();
+    block_on(create_tasks(&tasks, 5));
+    let file = rusqlite::Connection::open(folder.as_ref().unwrap().path().join("jobs.db")).unwrap();
+    file.execute("UPDATE lifecycle_operations SET head = x'00' WHERE id = 'parent'", []).unwrap();
+    assert_eq!(pass(&registry).len(), 31);
+    assert_eq!(block_on(tasks.health()).unwrap().count(State::Completed), 5);
 }
 
 #[test]

@@ -38,9 +38,9 @@ impl Threads {
         Self(Some(Arc::default()))
     }
 
-    /// No threads: everything runs in the caller's task, in an order that can be repeated.
-    pub fn none() -> Self {
-        Self(None)
+    /// In a simulation everything runs in the caller's task, in an order that can be repeated.
+    pub fn unless(&self, is_simulated: bool) -> Self {
+        Self(self.0.clone().filter(|_| !is_simulated))
     }
 
     pub fn are_none(&self) -> bool {

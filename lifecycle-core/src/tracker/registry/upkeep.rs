@@ -34,20 +34,11 @@ pub(super) struct Upkeep<'a> {
     interval: Option<Duration>,
     shutdown: Arc<Signals>,
     on_error: OnError<'a>,
-    #[cfg(feature = "tokio")]
-    threads: Threads,
 }
 
 impl<'a> Upkeep<'a> {
     pub fn new(by: By<'a>, interval: Option<Duration>, on_error: OnError<'a>) -> Self {
-        Self {
-            by,
-            interval,
-            shutdown: Arc::default(),
-            on_error,
-            #[cfg(feature = "tokio")]
-            threads: Threads::new(),
-        }
+        Self { by, interval, shutdown: Arc::default(), on_error }
     }
 
     pub async fn run(&self, members: &[Member], stop: impl Future) {
@@ -110,9 +101,8 @@ impl<'a> Upkeep<'a> {
 
     /// A single pass on a test's clock uses no threads, so that it goes the same way each time.
     #[cfg(feature = "tokio")]
-    pub(super) fn threads_for(&self, member: &Member) -> Threads {
-        let is_simulated = self.interval.is_none() && member.tracker.job.has_own_clock();
-        if is_simulated { Threads::none() } else { self.threads.clone() }
+    pub(super) fn is_simulated(&self, member: &Member) -> bool {
+        self.interval.is_none() && member.tracker.job.has_own_clock()
     }
 
     pub(super) fn report(
@@ -137,18 +127,18 @@ impl<'a> Upkeep<'a> {
             Ok(concurrency) => *concurrency,
             Err(refusal) => return self.report(member, "work", [(None, refusal.clone())]),
         };
-        let (threads, (troubles, mut told)) =
-            (self.threads_for(member), tokio::sync::mpsc::unbounded_channel());
+        let threads = || Threads::new().unless(self.is_simulated(member));
+        let (troubles, mut told) = tokio::sync::mpsc::unbounded_channel();
         let crew = worker(crew::Shift {
             actor: self.actor(),
             concurrency,
             interval: self.interval,
-            threads: if threads.are_none() { Threads::none() } else { Threads::new() },
+            threads: threads(),
             shutdown: self.shutdown.clone(),
             troubles,
         });
         // On a thread of its own, its heartbeats go out even while a handler blocks this task.
-        zip(threads.run(crew), async {
+        zip(threads().run(crew), async {
             while let Some(trouble) = told.recv().await {
                 self.report(member, "work", [trouble]);
             }

@@ -11,14 +11,15 @@ use super::{
 };
 use crate::{
     BoxError, By, Claim, Digest, Effect, EffectOutcome, EffectState, Error, IdempotencyKey, Intent,
-    Lifecycle, Outcome, OwnStates, Reason, Snapshot, States,
+    Lifecycle, Outcome, OwnStates, Reason, Snapshot, States, StoreFault,
     base::error::error,
     rules::{effects::Witness, standard::superseded},
     store::Store,
     tracker::Tracker,
 };
 
-/// An ordinary commit can take this long.
+/// A call must be made within a tenth of its `takes_up_to`, or the time that an ordinary commit can take.
+const SHARES_TO_SEND: u32 = 10;
 const LEAST_TIME_TO_SEND: Duration = Duration::from_millis(250);
 
 /// Why an effect's function failed. Any error converts to it, and then counts as in doubt.
@@ -164,11 +165,10 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
 
         // A probe goes by the time of the intent. If this host has since stalled, a request that it
         // sent now could land after the probe has found none.
-        let time_to_send = (effect.terms().takes_up_to / 2).max(LEAST_TIME_TO_SEND);
-        let acted = match self.now().since(intended_at) > time_to_send {
-            true => {
-                Err(EffectError::did_not_happen("the host stalled before it could make the call"))
-            }
+        let time_to_send = (effect.terms().takes_up_to / SHARES_TO_SEND).max(LEAST_TIME_TO_SEND);
+        let has_stalled = self.now().since(intended_at) > time_to_send;
+        let acted = match has_stalled {
+            true => Err(EffectError::did_not_happen("the call was not made")),
             false => act(key.clone()).await,
         };
         let (outcome, cause) = match acted {
@@ -240,6 +240,11 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
             return Ok(result);
         }
         let error = match operation.untyped().ledger().get(name).map(|it| it.state()) {
+            Some(EffectState::Failed) if has_stalled => {
+                let cause =
+                    format!("the host or the store stalled, so effect {name:?} was not sent");
+                return Err(Error::store(StoreFault::TimedOut, cause));
+            }
             Some(EffectState::Failed) => error!(EffectFailed, "effect {name:?} did not happen"),
             Some(closed @ (EffectState::Declined | EffectState::Revoked | EffectState::Undone)) => {
                 error!(EffectDeclined, "effect {name:?} was {closed}")

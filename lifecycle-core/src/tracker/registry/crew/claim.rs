@@ -12,7 +12,7 @@ use crate::{
     store::{FullStore, Reserved},
     tracker::{
         commit::edit,
-        panics::contained,
+        panics::{caught, contained},
         work::{
             outage::{is_in_doubt, is_outage},
             run::{Claimed, Claims},
@@ -57,11 +57,18 @@ pub(super) struct Claimer<'a, J: Standard> {
     by: By<'a>,
     /// The last suspect that was started, and when.
     probation: (Weak<()>, Timestamp),
+    /// Whether it has passed over another suspect for that one's sake.
+    pub has_put_off: bool,
 }
 
 impl<'a, J: Standard> Claimer<'a, J> {
     pub fn new(tracker: &'a Tracker<J, Arc<dyn FullStore>>, actor: &'a str) -> Self {
-        Self { tracker, by: By::new(actor), probation: (Weak::new(), Timestamp::MIN) }
+        Self {
+            tracker,
+            by: By::new(actor),
+            probation: (Weak::new(), Timestamp::MIN),
+            has_put_off: false,
+        }
     }
 
     pub async fn claim(&mut self, reserved: Reserved<'_>) -> Taken<J> {
@@ -70,7 +77,7 @@ impl<'a, J: Standard> Claimer<'a, J> {
         let mut tries: Vec<_> = ids.iter().map(|_| (Claims::new(), None)).collect();
         let (now, (last_suspect, since)) = (self.tracker.now(), &self.probation);
         let admits_suspect = last_suspect.strong_count() == 0 || *since + PROBATION <= now;
-        let mut suspect = None;
+        let (mut suspect, mut has_put_off) = (None, false);
         let untyped = &self.tracker.untyped;
         let claiming =
             untyped.transact_reserved(&ids, loaded, session.as_deref(), |index, draft| {
@@ -79,7 +86,9 @@ impl<'a, J: Standard> Claimer<'a, J> {
                 edit(draft, |op: &mut Snapshot<J>| {
                     let is_suspect = op.standard().is_suspect();
                     if !is_suspect || (admits_suspect && suspect.is_none_or(|it| it == index)) {
-                        *claimed = claims.claim(op, &self.by)?;
+                        *claimed = caught(|| claims.claim(op, &self.by))??;
+                    } else {
+                        has_put_off = true;
                     }
                     suspect = suspect.or((is_suspect && claimed.is_some()).then_some(index));
                     Ok(())
@@ -88,6 +97,7 @@ impl<'a, J: Standard> Claimer<'a, J> {
         // A hook that panics does so after the commit.
         let results = contained(claiming).await;
         drop((session, guard));
+        self.has_put_off |= has_put_off;
 
         let mut taken = Taken { failure: results.as_ref().err().cloned(), ..Taken::default() };
         let mut results = results.unwrap_or_default().into_iter();
@@ -95,7 +105,7 @@ impl<'a, J: Standard> Claimer<'a, J> {
             let hold = match results.next() {
                 Some(Ok(_)) if claimed.is_none() => continue,
                 Some(Ok(saved)) => Hold::Claimed(claimed, Snapshot::new(saved.operation)),
-                Some(Err(error)) if !is_outage(&error) && !claims.has_tried() => {
+                Some(Err(error)) if !is_outage(&error) => {
                     let is_gone = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Purged);
                     taken.refused.extend((!is_gone).then_some((id, error)));
                     continue;

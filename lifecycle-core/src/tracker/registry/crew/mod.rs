@@ -35,6 +35,9 @@ use crate::{
 /// With the four seconds to write, it is within the 30 after which Kubernetes kills a container.
 const TIME_FOR_EFFECTS: Duration = Duration::from_secs(20);
 
+/// A job that hands itself back keeps its place for this long, or it could go round without a pause.
+const AFTER_RELEASE: Duration = Duration::from_millis(100);
+
 /// What went wrong, and with which operation.
 pub(super) type Trouble = (Option<String>, Error);
 
@@ -180,6 +183,10 @@ where
         let function = Box::pin(async move { Ending::of(function(work).await, &told) });
         let function = self.shift.threads.run(function);
         let reply = self.tracker.see_through(&claim, signals, function, on_trouble).await;
+        let is_ready_again = reply.redeliver_after() == Some(Duration::ZERO);
+        if is_ready_again && self.shift.interval.is_some() && !signals.is_shutting_down() {
+            Countdown::new(AFTER_RELEASE).await;
+        }
         reply.error().cloned().map_or(Ok(()), Err)
     }
 }

@@ -67,6 +67,8 @@ impl<'a, J: Standard> Queue<'a, J> {
         let Some(interval) = self.shift.interval else {
             return self.may_have_more && self.failures.rest().is_zero();
         };
+        let interval =
+            if self.claimer.has_put_off { interval.min(BETWEEN_RETURNS) } else { interval };
         if !self.failures.rest().is_zero() {
             timer::sleep(self.failures.rest()).await;
             self.may_have_more = true;
@@ -111,7 +113,10 @@ impl<'a, J: Standard> Queue<'a, J> {
         let stay = self.shift.interval.map(|interval| {
             interval.min(BETWEEN_RETURNS).max(REST_PER_PASSED_OVER * self.passed_over)
         });
-        if stay.is_some_and(|stay| self.left_head_at.elapsed() >= stay) {
+        // While claims fail, the jobs at the head may be why.
+        if self.failures.rest().is_zero()
+            && stay.is_some_and(|stay| self.left_head_at.elapsed() >= stay)
+        {
             self.return_to_head();
         }
         let ready =
@@ -140,6 +145,7 @@ impl<'a, J: Standard> Queue<'a, J> {
 
     fn return_to_head(&mut self) {
         (self.after, self.passed_over, self.left_head_at) = (None, 0, Instant::now());
+        self.claimer.has_put_off = false;
     }
 }
 

@@ -52,6 +52,8 @@ pub(super) struct Patrol {
     remedy: Remedy,
     tried: Mutex<LruCache<String, Tries>>,
     has_helped: AtomicBool,
+    #[cfg(feature = "tokio")]
+    threads: super::threads::Threads,
 }
 
 /// A try that is out. However it ends, dropping this sets the time of the next.
@@ -64,7 +66,13 @@ struct Try<'a> {
 
 impl Patrol {
     pub fn new(remedy: Remedy) -> Self {
-        Self { remedy, tried: LruCache::sparse(MOST_REMEMBERED).into(), has_helped: false.into() }
+        Self {
+            remedy,
+            tried: LruCache::sparse(MOST_REMEMBERED).into(),
+            has_helped: false.into(),
+            #[cfg(feature = "tokio")]
+            threads: super::threads::Threads::new(),
+        }
     }
 
     fn is_undo(&self) -> bool {
@@ -162,9 +170,18 @@ impl Upkeep<'_> {
         yield_now().await;
         let applied = (remedy.apply)(attempt.id.clone(), self.actor());
         #[cfg(feature = "tokio")]
-        let threads = self.threads_for(member);
+        let threads = attempt.patrol.threads.unless(self.is_simulated(member));
         #[cfg(feature = "tokio")]
-        let applied = threads.run(applied);
+        let applied = async {
+            // A call that blocks past its time limit keeps its thread.
+            if threads.busy() >= 2 * AT_ONCE {
+                return Err(Error::new(
+                    ErrorKind::Probe,
+                    format_args!("too many earlier calls are still blocked"),
+                ));
+            }
+            threads.run(applied).await
+        };
         let time_out = async {
             let clock = member.tracker.job.clock();
             let limit = TIME_LIMIT.saturating_add(remedy.undoes_within.unwrap_or_default());

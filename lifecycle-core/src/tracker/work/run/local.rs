@@ -1,6 +1,6 @@
 //! How a commit reaches the workers of the same process, without waiting for a poll or a heartbeat.
 
-use alloc::{string::String, sync::Arc, vec::Vec};
+use alloc::{collections::VecDeque, string::String, sync::Arc, vec::Vec};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{
     collections::HashMap,
@@ -20,6 +20,8 @@ const MOST_NAMED: usize = 64;
 pub(in crate::tracker) struct LocalWork {
     /// The segment of each job that is running here, and the way to reach it.
     running: Mutex<HashMap<String, (u64, Arc<Signals>)>>,
+    /// The last cancels that found no such job. One may have come just after its claim.
+    unheard: Mutex<VecDeque<String>>,
     /// How many registries look out for ready work.
     pub lookouts: AtomicUsize,
     ready: Mutex<Vec<String>>,
@@ -33,11 +35,16 @@ pub(in crate::tracker) struct Listening<'a> {
     local: &'a LocalWork,
     id: &'a str,
     segment: u64,
+    pub may_have_missed_cancel: bool,
 }
 
 impl LocalWork {
     fn running(&self) -> MutexGuard<'_, HashMap<String, (u64, Arc<Signals>)>> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn unheard(&self) -> MutexGuard<'_, VecDeque<String>> {
+        self.unheard.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn ready(&self) -> MutexGuard<'_, Vec<String>> {
@@ -46,7 +53,8 @@ impl LocalWork {
 
     pub fn listen<'a, J>(&'a self, claim: &'a Claim<J>, signals: &Arc<Signals>) -> Listening<'a> {
         self.running().insert(claim.id().into(), (claim.segment(), signals.clone()));
-        Listening { local: self, id: claim.id(), segment: claim.segment() }
+        let may_have_missed_cancel = self.unheard().iter().any(|id| id == claim.id());
+        Listening { local: self, id: claim.id(), segment: claim.segment(), may_have_missed_cancel }
     }
 
     /// Takes in an operation that has been committed.
@@ -59,7 +67,14 @@ impl LocalWork {
         let is_canceled = standard.state() == State::Canceled;
         if is_canceled || standard.cancel_request().is_some() {
             // A write may be announced late, after a rerun has begun another segment.
-            let job = self.running().get(id).filter(|it| it.0 < summary.last_entry()).cloned();
+            let running = self.running();
+            let job = running.get(id).filter(|it| it.0 < summary.last_entry()).cloned();
+            if job.is_none() {
+                let mut unheard = self.unheard();
+                unheard.truncate(MOST_NAMED);
+                unheard.push_front(id.into());
+            }
+            drop(running);
             match job {
                 Some((_, signals)) if is_canceled => signals.abort(Abort::Superseded),
                 Some((_, signals)) => signals.request_cancel(),

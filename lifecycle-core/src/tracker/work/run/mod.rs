@@ -14,7 +14,7 @@ mod supervise;
 mod suspend;
 mod work;
 
-use alloc::sync::Arc;
+use alloc::{boxed::Box, sync::Arc};
 use core::{future, pin::pin, task::Poll};
 
 use futures_lite::future::or;
@@ -33,7 +33,7 @@ pub use work::Work;
 
 use self::supervise::Supervisor;
 use super::outage::unless_shut_down;
-use crate::{By, Claim, Error, ErrorKind, Standard, store::Store, tracker::Tracker};
+use crate::{By, Claim, Error, ErrorKind, Standard, Written, store::Store, tracker::Tracker};
 
 impl<J: Standard, S: Store> Tracker<J, S> {
     /// Handles one delivery from a queue: claims the operation, sends heartbeats while `function`
@@ -150,7 +150,14 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         let listening = self.untyped.job.local.listen(claim, signals);
         let supervisor =
             Supervisor { tracker: self, claim, signals, started_at: self.now(), on_trouble };
-        let ending = supervisor.watch(function).await;
+        let look_again = async {
+            if listening.may_have_missed_cancel {
+                let written = Box::pin(claim.heartbeat(self)).await;
+                signals.learn(written.as_ref().map(Written::operation));
+            }
+            future::pending().await
+        };
+        let ending = or(supervisor.watch(function), look_again).await;
         drop(listening);
         let record = ending.record(self, claim, signals.was_refused_a_repeat());
         unless_shut_down(record, signals).await.unwrap_or_else(Reply::failed)
