@@ -89,7 +89,7 @@ pub(super) async fn counts_follow_the_last_write(at: Sandbox<'_>) -> Checked {
         at.expect_counts(&[(*standing, 1)]).await?;
     }
     at.write([kind.step("a", Standing::ALL.len() as u64 + 1)]).await?;
-    at.expect_counts(&[(Standing::Canceled, 1)]).await
+    at.expect_counts(&[(Standing::Waiting, 1)]).await
 }
 
 pub(super) async fn counts_keep_parents_and_rounds_apart(at: Sandbox<'_>) -> Checked {

@@ -30,8 +30,11 @@ fn a_full_database_keeps_what_it_acknowledged() {
     for table in ["lifecycle_operations", "lifecycle_values", "lifecycle_log"] {
         assert_eq!(db.rows(table), refused);
     }
-    block_on(exports.update("0", |op| op.cancel("operator"))).unwrap();
-    block_on(exports.purge("0")).unwrap();
+    // Two, since the refused write may have needed a new page for an index as well.
+    for id in ["0", "1"] {
+        block_on(exports.update(id, |op| op.cancel("operator"))).unwrap();
+        block_on(exports.purge(id)).unwrap();
+    }
     write(refused).unwrap();
 }
 
