@@ -11,14 +11,18 @@ use std::{
 
 use lifecycle_core::{
     Action, Command, Join, Lifecycle, MemoryStore, Parent, Pause, Registry, Search, State, Stop,
-    Tracker, block_on, store::FullStore,
+    Tracker, block_on,
+    store::{Commit, Committed, FullStore, Store, StoreFuture},
 };
 use lifecycle_sqlite::{SqliteOptions, Synchronous};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
 use super::{Host, NEVER, Task, create_tasks, eventually, on_test_clock, quiet_pass, stores};
-use crate::rig::{Flaky, PAY, secs};
+use crate::{
+    rig::{Flaky, PAY, secs},
+    wrapper::{Wrapper, impl_store},
+};
 
 async fn count<J: Lifecycle<State = State>>(
     jobs: &Tracker<J, impl FullStore>,
@@ -181,25 +185,56 @@ fn count_claims(command: &Command<'_, Counted>) -> Result<(), lifecycle_core::Bo
     Ok(())
 }
 
-#[tokio::test]
-async fn hosts_that_share_a_sqlite_file_take_turns_at_claiming() {
-    let folder = tempfile::tempdir().unwrap();
-    let options = SqliteOptions::new().synchronous(Synchronous::Normal);
-    let open =
-        || Tracker::<Counted, _>::new(options.clone().open(folder.path().join("jobs.db")).unwrap());
-    let (jobs, ids) = (open(), (0..400).map(|n| n.to_string()).collect::<Vec<_>>());
+/// How many claims four hosts make for each job.
+async fn claims_for_each<S: FullStore + Clone + 'static>(
+    count: usize,
+    open: impl Fn() -> S,
+) -> f64 {
+    CLAIMS.store(0, SeqCst);
+    let jobs = Tracker::new(open());
+    let ids: Vec<_> = (0..count).map(|n| n.to_string()).collect();
     let _ = jobs.update_or_create_many(&ids, |_| Counted, |_, _| Ok(()), "api").await;
     let hosts = [(); 4].map(|()| {
         let mut registry = Registry::new();
-        registry.add(&open()).unwrap().work(async |_| Ok(()));
-        Host::start(registry, Duration::from_millis(20))
+        registry.add(&Tracker::<Counted, _>::new(open())).unwrap().work(async |_| Ok(()));
+        Host::start(registry, Duration::from_secs(1))
     });
-    eventually(async || count(&jobs, State::Completed).await == 400).await;
+    let open = Search::oldest().open();
+    eventually(async || jobs.search(&open, None, 1).await.unwrap().operations().is_empty()).await;
     for host in hosts {
         assert_eq!(host.stop().await, [""; 0]);
     }
-    // A host that has waited long for its turn goes on without, as it may on a busy machine.
-    assert!(CLAIMS.load(SeqCst) < 600, "{CLAIMS:?} claims");
+    CLAIMS.load(SeqCst) as f64 / count as f64
+}
+
+/// A store that cannot reserve, and whose commits take long enough for hosts to meet.
+#[derive(Clone, Default)]
+struct Distant(MemoryStore);
+
+impl_store!(Distant);
+
+impl Wrapper for Distant {
+    fn inner(&self) -> &dyn FullStore {
+        &self.0
+    }
+
+    fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
+        Box::pin(async {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+            self.0.commit(commits).await
+        })
+    }
+}
+
+#[tokio::test]
+async fn hosts_seldom_race_for_the_same_jobs() {
+    let (folder, distant) = (tempfile::tempdir().unwrap(), Distant::default());
+    let options = SqliteOptions::new().synchronous(Synchronous::Normal);
+    let on_sqlite =
+        claims_for_each(400, || options.clone().open(folder.path().join("jobs.db")).unwrap());
+    let claims = [on_sqlite.await, claims_for_each(2000, || distant.clone()).await];
+    // Some races are left: a host on a busy machine may not wait for its turn, or may land beside another.
+    assert!(claims.iter().all(|it| *it < 1.5), "{claims:?}");
 }
 
 #[test]

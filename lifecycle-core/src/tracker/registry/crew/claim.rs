@@ -44,11 +44,13 @@ pub(super) struct Taken<J> {
     /// What this host cannot read or may not start.
     pub refused: Vec<(String, Error)>,
     pub failure: Option<Error>,
+    /// Whether another host got to any of them first.
+    pub has_lost_race: bool,
 }
 
 impl<J> Default for Taken<J> {
     fn default() -> Self {
-        Self { starts: Vec::new(), refused: Vec::new(), failure: None }
+        Self { starts: Vec::new(), refused: Vec::new(), failure: None, has_lost_race: false }
     }
 }
 
@@ -103,7 +105,10 @@ impl<'a, J: Standard> Claimer<'a, J> {
         let mut results = results.unwrap_or_default().into_iter();
         for (index, ((_, id), (mut claims, claimed))) in found.into_iter().zip(tries).enumerate() {
             let hold = match results.next() {
-                Some(Ok(_)) if claimed.is_none() => continue,
+                Some(Ok(_)) if claimed.is_none() => {
+                    taken.has_lost_race |= claims.has_tried();
+                    continue;
+                }
                 Some(Ok(saved)) => Hold::Claimed(claimed, Snapshot::new(saved.operation)),
                 Some(Err(error)) if !is_outage(&error) => {
                     let is_gone = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Purged);

@@ -1,8 +1,10 @@
 //! When to look for ready work, and where.
 
 use alloc::{string::String, sync::Arc, vec::Vec};
-use core::{num::NonZeroUsize, sync::atomic::Ordering::Relaxed, time::Duration};
-use std::time::Instant;
+use core::{
+    hash::BuildHasher, mem, num::NonZeroUsize, sync::atomic::Ordering::Relaxed, time::Duration,
+};
+use std::{hash::RandomState, time::Instant};
 
 use futures_lite::future::or;
 use lru::LruCache;
@@ -21,7 +23,10 @@ use crate::{
 const BETWEEN_RETURNS: Duration = Duration::from_secs(1);
 /// Each job that it could not claim puts the return off, so that they take little of its time.
 const REST_PER_PASSED_OVER: Duration = Duration::from_millis(5);
-/// How many of those it remembers having told of.
+/// After a lost race it moves ahead by a random stretch of up to this many batches, and jobs.
+const BATCHES_AHEAD: usize = 64;
+const FURTHEST_AHEAD: usize = 2048;
+/// How many jobs that it could not claim it remembers having told of.
 const MOST_TOLD: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 
 /// One host's way along the ready work.
@@ -36,6 +41,8 @@ pub(super) struct Queue<'a, J: Standard> {
     passed_over: u32,
     searched_at: Instant,
     may_have_more: bool,
+    /// Whether another host is claiming at the same place.
+    is_crowded: bool,
     failures: Failures,
     told: LruCache<String, ()>,
 }
@@ -53,6 +60,7 @@ impl<'a, J: Standard> Queue<'a, J> {
             passed_over: 0,
             searched_at: Instant::now(),
             may_have_more: true,
+            is_crowded: false,
             failures: Failures::default(),
             told: LruCache::sparse(MOST_TOLD),
         }
@@ -96,7 +104,7 @@ impl<'a, J: Standard> Queue<'a, J> {
             }
             None => self.search(room.min(PAGE)).await,
         };
-        let Taken { starts, refused, failure } =
+        let Taken { starts, refused, failure, .. } =
             taken.unwrap_or_else(|error| Taken { failure: Some(error), ..Taken::default() });
         self.failures.note(failure.is_some());
         let refused = refused.into_iter().filter(|(id, _)| self.told.put(id.clone(), ()).is_none());
@@ -119,12 +127,10 @@ impl<'a, J: Standard> Queue<'a, J> {
         {
             self.return_to_head();
         }
-        let ready =
-            [Condition::ReadyBy(if is_single_pass { self.began_at } else { self.tracker.now() })];
-        let after = self.after.as_ref().map(|(time, id)| (*time, id.as_str()));
-        let Some(plan) = Plan::choices(&ready, Order::Oldest, after).pop() else {
-            return Ok(Taken::default());
-        };
+        if mem::take(&mut self.is_crowded) {
+            self.move_ahead(self.shift.concurrency.get().min(PAGE)).await?;
+        }
+        let Some(plan) = self.plan() else { return Ok(Taken::default()) };
         self.searched_at = Instant::now();
         let mut reserved = self.tracker.untyped.store.reserve(J::KIND, &plan, limit).await?;
         reserved.found.truncate(limit);
@@ -140,7 +146,26 @@ impl<'a, J: Standard> Queue<'a, J> {
             self.return_to_head();
             self.may_have_more = was_past_head;
         }
+        self.is_crowded = taken.has_lost_race && self.may_have_more && !is_single_pass;
         Ok(taken)
+    }
+
+    /// The search for what is ready past its place.
+    fn plan(&self) -> Option<Plan> {
+        let until = if self.shift.interval.is_none() { self.began_at } else { self.tracker.now() };
+        let after = self.after.as_ref().map(|(time, id)| (*time, id.as_str()));
+        Plan::choices(&[Condition::ReadyBy(until)], Order::Oldest, after).pop()
+    }
+
+    /// Leaves a stretch of the queue to the host that won the race, which goes on from here. Otherwise
+    /// the two would meet at every batch, on a store that cannot reserve.
+    async fn move_ahead(&mut self, batch: usize) -> Result<(), Error> {
+        let Some(plan) = self.plan() else { return Ok(()) };
+        let longest = (batch * BATCHES_AHEAD).min(FURTHEST_AHEAD);
+        let mut ahead = self.tracker.untyped.store.search(J::KIND, &plan, longest).await?;
+        ahead.truncate(RandomState::new().hash_one(batch) as usize % (ahead.len() + 1));
+        self.after = ahead.pop().or(self.after.take());
+        Ok(())
     }
 
     fn return_to_head(&mut self) {
