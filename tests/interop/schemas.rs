@@ -193,6 +193,21 @@ async fn partly_approved() -> Tracker<Task, MemoryStore> {
     tasks
 }
 
+/// It has taken a step and two effects, and sleeps.
+async fn asleep() -> Tracker<Task, MemoryStore> {
+    let tasks = Tracker::new(MemoryStore::new());
+    tasks.create("t", &Task, "api").await.unwrap();
+    let slept = tasks.run("t", "agent", async |work| {
+        work.step("plan", async || Ok(1)).await?;
+        for name in ["reserve", "charge"] {
+            work.effect(&Effect::new(name).needs_undo(), &1, async |_| Ok(())).await?;
+        }
+        Ok(work.sleep("nap", HOUR).await?)
+    });
+    assert_eq!(slept.await.state(), Some(State::Queued));
+    tasks
+}
+
 #[test]
 fn the_views_fit_their_schemas_and_are_read_back() {
     let (mut standard, mut own, mut random) = (Views::new(), Views::new(), Rng::with_seed(14));
@@ -243,6 +258,12 @@ fn the_views_fit_their_schemas_and_are_read_back() {
             own.look_back(&orders, "o").await;
         }
         standard.look_back(&partly_approved().await, "t").await;
+        let tasks = asleep().await;
+        standard.look_back(&tasks, "t").await;
+        tasks.update("t", |op| op.cancel("user")).await.unwrap();
+        let refund = Effect::<()>::new("charge").needs_undo().undo();
+        tasks.clean_up("t", &refund, &(), async |_| Ok(()), "operator").await.unwrap();
+        standard.look_back(&tasks, "t").await;
     });
     let unseen = [
         &standard.status.unseen() & &own.status.unseen(),
