@@ -10,7 +10,7 @@ use crate::{Trouble, crash::CrashingStore, provider::Provider};
 const ID: &str = "booking-7";
 
 // The times are short only so that the example finishes in seconds.
-const POLL: Duration = Duration::from_millis(50);
+const POLL: Duration = Duration::from_millis(100);
 const IN_FLIGHT: Duration = Duration::from_secs(2);
 
 #[derive(Lifecycle, Serialize, Deserialize)]

@@ -13,8 +13,6 @@ mod fleet;
 mod hangs;
 #[cfg(unix)]
 mod late_requests;
-#[path = "../support/map.rs"]
-mod map;
 mod outages;
 #[path = "../support/programs.rs"]
 mod programs;

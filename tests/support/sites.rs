@@ -1,7 +1,7 @@
 //! Runs one asynchronous scenario on each store.
 
 #[path = "map.rs"]
-mod map;
+pub mod map;
 
 use std::{fmt::Debug, sync::Arc};
 

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use tokio::{sync::oneshot, task::JoinHandle};
 
-use crate::map::{Map, TIGHT};
+use crate::sites::map::{Map, TIGHT};
 
 /// A poll that no test waits for.
 const NEVER: Duration = Duration::from_secs(60 * 60);

@@ -59,7 +59,7 @@ pub async fn run_registry(bookings: &Bookings, shop: &Arc<Shop>, mistake: Option
             .probe(&effect, async move |key| shop.look_up(&key, |receipt| receipt))
             .probe(&effect.undo(), async move |key| same.look_up(&key, drop));
     }
-    let undos: [(_, fn(String) -> Call); 2] = [(RESERVE, Call::Unreserve), (CHARGE, Call::Refund)];
+    let undos = [(RESERVE, Call::Unreserve as fn(String) -> Call), (CHARGE, Call::Refund)];
     // Some hosts run a version that lacks a function.
     let is_known = |_: &_| mistake != Some(Mistake::NoHostCanUndo) && !shop.strays(8);
     for (effect, call) in undos.into_iter().filter(is_known) {

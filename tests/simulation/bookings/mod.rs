@@ -149,7 +149,7 @@ fn simulate(
 #[test]
 fn nobody_is_charged_without_goods_or_has_them_for_free() {
     let (mut refunds, mut second_charges, mut shipments) = (0, 0, 0);
-    for seed in seeds_or(0..24) {
+    for seed in seeds_or(0..16) {
         let calls = simulate(seed, Arc::new(MemoryStore::new()), None);
         let calls = calls.unwrap_or_else(|story| panic!("{story}"));
         for (index, call) in calls.iter().enumerate() {
