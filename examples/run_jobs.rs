@@ -2,9 +2,9 @@
 //! and any can be killed at any moment, yet each job's effect happens exactly once.
 //!
 //! `run_jobs --dir DIR --jobs N` appends to `DIR/effects.log`, and exits once every job has ended. It
-//! works in `DIR/jobs.db`, or in `--store postgres://URL`. Send it SIGTERM or SIGKILL, and start it
-//! again. With no arguments it stops and starts itself, in a temporary folder. `--store redb:PATH` is
-//! for one process at a time.
+//! works in `DIR/jobs.db`, or in `--store URL`: `postgres://…`, `mysql://…`, `redis://…` or, for one
+//! process at a time, `redb:PATH`. Send it SIGTERM or SIGKILL, and start it again. With no arguments it
+//! stops and starts itself, in a temporary folder.
 
 #[path = "own_store/adapter.rs"]
 mod redb_adapter;
@@ -24,10 +24,15 @@ use lifecycle_core::{
     Registry, State, Stop, StoreFault, Tracker, Waited, Work,
     store::{FullStore, OrderedStore},
 };
+use lifecycle_mysql::{
+    MySqlStore,
+    sqlx::{MySqlConnection, MySqlPool},
+};
 use lifecycle_postgres::{
     PostgresStore,
     sqlx::{Connection, PgConnection, PgPool},
 };
+use lifecycle_redis::{RedisStore, redis};
 use lifecycle_sqlite::SqliteStore;
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
@@ -170,13 +175,18 @@ async fn patiently<T>(call: impl AsyncFn() -> Result<T, Error>) -> Result<T, Err
 async fn open(dir: &Path, url: Option<&str>) -> Result<AnyStore, BoxError> {
     let Some(url) = url else { return Ok(Arc::new(SqliteStore::open(dir.join("jobs.db"))?)) };
     match url.split_once(':') {
+        Some(("redis", _)) => Ok(Arc::new(RedisStore::open(redis::Client::open(url)?).await?)),
+        Some(("mysql" | "mariadb", _)) => {
+            MySqlConnection::connect(url).await?.close().await?;
+            Ok(Arc::new(MySqlStore::open(MySqlPool::connect(url).await?).await?))
+        }
         Some(("postgres" | "postgresql", _)) => {
             // A pool would retry for half a minute, and then report only that it timed out.
             PgConnection::connect(url).await?.close().await?;
             Ok(Arc::new(PostgresStore::open(PgPool::connect(url).await?).await?))
         }
         Some(("redb", path)) => Ok(Arc::new(OrderedStore::new(redb_adapter::Redb::open(path)?))),
-        _ => Err("--store takes redb:PATH, or a URL that begins with postgres://".into()),
+        _ => Err("--store takes postgres://..., mysql://..., redis://... or redb:PATH".into()),
     }
 }
 

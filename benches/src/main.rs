@@ -20,6 +20,8 @@ mod queue;
 mod redb_adapter;
 mod report;
 mod scale;
+#[path = "../../tests/support/servers.rs"]
+mod servers;
 mod sqlite;
 mod steps;
 mod timeouts;
@@ -104,10 +106,17 @@ fn main() -> Result<ExitCode> {
     }
     let is_chosen = |name| names.is_empty() || names.contains(&name);
 
-    if NEED_POSTGRES.iter().copied().any(is_chosen) && env::var_os(postgres::URL).is_none() {
-        let mut beside_a_server = std::process::Command::new(root().join("scripts/with-postgres"));
-        let status = beside_a_server.arg(env::current_exe()?).args(&arguments).status()?;
-        return Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+    let servers = [
+        ("scripts/with-postgres", postgres::URL, NEED_POSTGRES),
+        ("scripts/with-mysql", "LIFECYCLE_MYSQL_URL", &["ordered"][..]),
+        ("scripts/with-redis", "LIFECYCLE_REDIS_URL", &["ordered"][..]),
+    ];
+    for (script, url, groups) in servers {
+        if groups.iter().copied().any(is_chosen) && env::var_os(url).is_none() {
+            let mut beside_a_server = std::process::Command::new(root().join(script));
+            let status = beside_a_server.arg(env::current_exe()?).args(&arguments).status()?;
+            return Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+        }
     }
 
     let mut rows = Vec::new();

@@ -6,13 +6,16 @@ use lifecycle_core::{
     Tracker,
     store::{OrderedStore, Query},
 };
+use lifecycle_redis::redis;
 use redb::{Database, TableDefinition};
+use sqlx::MySqlPool;
 use tokio::runtime::Runtime;
 
 use crate::{
     measure::{Result, Row, Target, Unit, medians, per_second},
     redb_adapter::Redb,
     scale::{Pair, Sizes},
+    servers::Server,
     workload::{Export, WORKER, id, runtime, seed, toggle},
 };
 
@@ -78,7 +81,13 @@ fn transition(
     };
     let [ours, theirs] = medians(9, [&mut ours, &mut theirs])?;
     let baseline = ("a bare row and log line", theirs);
-    Ok(Row::new(format!("{name}: transition"), Unit::PerSecond, ours, baseline, Target::AtLeast(0.5)))
+    Ok(Row::new(
+        format!("{name}: transition"),
+        Unit::PerSecond,
+        ours,
+        baseline,
+        Target::AtLeast(0.5),
+    ))
 }
 
 fn on_redb(runtime: &Runtime, folder: &Path) -> Result<Vec<Row>> {
@@ -95,6 +104,38 @@ fn on_redb(runtime: &Runtime, folder: &Path) -> Result<Vec<Row>> {
     measure("redb", runtime, || Ok(OrderedStore::new(Redb::open(new_file())?)), bare)
 }
 
+fn on_mysql(runtime: &Runtime) -> Result<Vec<Row>> {
+    const TABLES: &str = "CREATE TABLE jobs (id VARBINARY(64) PRIMARY KEY, status BLOB);
+        CREATE TABLE log (id VARBINARY(64), number BIGINT UNSIGNED, line BLOB, PRIMARY KEY (id, number))";
+    let url = runtime.block_on(Server::MySql.new_database());
+    let pool = runtime.block_on(MySqlPool::connect(&url))?;
+    runtime.block_on(sqlx::raw_sql(TABLES).execute(&pool))?;
+    let bare = async |id: &str, number: u64| {
+        let mut transaction = pool.begin().await?;
+        let row = sqlx::query("REPLACE INTO jobs VALUES (?, ?)").bind(id).bind(ROW);
+        row.execute(&mut *transaction).await?;
+        let line = sqlx::query("INSERT INTO log VALUES (?, ?, ?)").bind(id).bind(number).bind(LINE);
+        line.execute(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
+    };
+    measure("MariaDB", runtime, || Ok(runtime.block_on(Server::MySql.new_store())), bare)
+}
+
+fn on_redis(runtime: &Runtime) -> Result<Vec<Row>> {
+    let client = redis::Client::open(runtime.block_on(Server::Redis.new_database()))?;
+    let connection = runtime.block_on(client.get_multiplexed_async_connection())?;
+    let bare = async |id: &str, _number: u64| {
+        let mut both = redis::pipe();
+        both.atomic().hset("jobs", id, ROW).rpush(format!("log:{id}"), LINE);
+        Ok(both.exec_async(&mut connection.clone()).await?)
+    };
+    measure("Redis", runtime, || Ok(runtime.block_on(Server::Redis.new_store())), bare)
+}
+
 pub fn run() -> Result<Vec<Row>> {
-    on_redb(&runtime()?, tempfile::tempdir()?.path())
+    let runtime = runtime()?;
+    let mut rows = on_redb(&runtime, tempfile::tempdir()?.path())?;
+    rows.extend(on_mysql(&runtime)?);
+    rows.extend(on_redis(&runtime)?);
+    Ok(rows)
 }

@@ -47,8 +47,12 @@ impl Host {
         fs::read_to_string(&self.output).unwrap()
     }
 
+    fn has_begun(&self) -> bool {
+        self.output().contains("working on")
+    }
+
     fn is_at_work(&self) -> bool {
-        self.frozen_until.is_none() && !self.is_terminated && self.output().contains("working on")
+        self.frozen_until.is_none() && !self.is_terminated && self.has_begun()
     }
 
     fn has_exited(&mut self) -> bool {
@@ -121,6 +125,16 @@ impl Fleet<'_> {
 /// Returns once every process that was not killed has exited with 0. Each blow waits a little for
 /// `progress` to grow, so that on a slow machine too they fall on work that is under way.
 pub fn run(seed: u64, command: impl Fn() -> Command, progress: impl Fn() -> u64) {
+    run_with_outages(seed, command, progress, None);
+}
+
+/// Like [`run`], and calls `outage` before every other blow. Gives all that the processes printed.
+pub fn run_with_outages(
+    seed: u64,
+    command: impl Fn() -> Command,
+    progress: impl Fn() -> u64,
+    outage: Option<&dyn Fn()>,
+) -> String {
     let (mut random, mut blows) = (fastrand::Rng::with_seed(seed), BLOWS);
     random.shuffle(&mut blows);
     // The first call may build the program, which must not use up the patience.
@@ -135,10 +149,15 @@ pub fn run(seed: u64, command: impl Fn() -> Command, progress: impl Fn() -> u64)
     fleet.hosts.clear();
     (0..AT_WORK).for_each(|_| fleet.start());
 
-    for blow in blows {
+    for (round, blow) in blows.into_iter().enumerate() {
         let (before, at_latest) = (progress(), Instant::now() + Duration::from_secs(1));
         fleet.tend_until(|_| progress() > before || Instant::now() > at_latest);
         sleep(Duration::from_millis(random.u64(..150)));
+        if let Some(outage) = outage.filter(|_| round % 2 == 0) {
+            // A process that finds no store when it starts is right to give up.
+            fleet.tend_until(|hosts| hosts.iter().all(Host::has_begun));
+            outage();
+        }
         fleet.tend_until(|hosts| hosts.iter().any(Host::is_at_work));
         let at_work = (0..fleet.hosts.len()).filter(|&index| fleet.hosts[index].is_at_work());
         if let Some(victim) = random.choice(Vec::from_iter(at_work)) {
@@ -146,4 +165,6 @@ pub fn run(seed: u64, command: impl Fn() -> Command, progress: impl Fn() -> u64)
         }
     }
     fleet.tend_until(|_| false);
+    let output = |number: usize| fs::read_to_string(fleet.outputs.path().join(number.to_string()));
+    (1..=fleet.started).map(|number| output(number).unwrap()).collect()
 }

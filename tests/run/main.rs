@@ -20,6 +20,9 @@ mod registry;
 mod rig;
 #[cfg(unix)]
 mod run_jobs;
+#[cfg(unix)]
+#[path = "../support/servers.rs"]
+mod servers;
 mod steps;
 mod stopping;
 mod time;

@@ -19,6 +19,7 @@ use serde_json::Value;
 
 use crate::{
     fleet,
+    servers::Server,
     sites::{AnyStore, Site},
 };
 
@@ -104,20 +105,34 @@ fn assert_each_is_logged_once(dir: &Path, jobs: u32) {
 }
 
 /// Runs a fleet in `dir` with these further arguments, which must name the database of `store`.
-pub async fn survive_kills_and_stops(dir: &Path, arguments: &[&str], store: AnyStore) {
+pub async fn survive_kills_and_stops(
+    dir: &Path,
+    arguments: &[&str],
+    store: AnyStore,
+    outage: Option<&dyn Fn()>,
+) {
     const JOBS: u32 = 200;
     let command = || {
         let mut command = run_jobs(dir, JOBS);
         command.args(arguments);
         command
     };
-    fleet::run(5, command, || fs::metadata(dir.join("effects.log")).map_or(0, |it| it.len()));
+    let progress = || fs::metadata(dir.join("effects.log")).map_or(0, |it| it.len());
+    let printed = fleet::run_with_outages(5, command, progress, outage);
+    assert!(printed.contains(" is completed\n"));
 
     assert_each_is_logged_once(dir, JOBS);
     let (jobs, mut silences) = (Tracker::new(store), 0);
     for id in ids(JOBS) {
         let op = jobs.get_with_history(&id).await.unwrap();
         assert_eq!(op.state(), State::Completed, "{op}");
+        // A process prints a move once the store has acknowledged it.
+        for state in [State::Queued, State::Unknown, State::Completed] {
+            let acknowledged = printed.matches(&format!("{id} is {state}\n")).count();
+            let kept =
+                op.history().filter(|entry| entry.is_move() && entry.state() == state).count();
+            assert!(acknowledged <= kept, "{id} was {state} {acknowledged} times, and kept {kept}");
+        }
         silences += count(&op, Action::Silence);
     }
     assert!(silences > 0, "no blow fell on a job");
@@ -127,14 +142,38 @@ pub async fn survive_kills_and_stops(dir: &Path, arguments: &[&str], store: AnyS
 async fn processes_that_share_sqlite_survive_kills_and_stops() {
     let dir = tempfile::tempdir().unwrap();
     let store = SqliteStore::open(dir.path().join("jobs.db")).unwrap();
-    survive_kills_and_stops(dir.path(), &[], Arc::new(store)).await;
+    survive_kills_and_stops(dir.path(), &[], Arc::new(store), None).await;
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run scripts/with-postgres"]
 async fn processes_that_share_postgres_survive_kills_and_stops() {
     let (dir, site) = (tempfile::tempdir().unwrap(), Site::postgres().await);
-    survive_kills_and_stops(dir.path(), &["--store", &site.address], site.store).await;
+    survive_kills_and_stops(dir.path(), &["--store", &site.address], site.store, None).await;
+}
+
+// A second thread keeps the store's connections going while the fleet is run.
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs MySQL: run scripts/with-mysql"]
+async fn processes_on_mysql_survive_kills_of_the_server_too() {
+    survive_kills_of(Server::MySql).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs Redis: run scripts/with-redis"]
+async fn processes_on_redis_survive_kills_of_the_server_too() {
+    survive_kills_of(Server::Redis).await;
+}
+
+async fn survive_kills_of(server: Server) {
+    let (dir, spare) = (tempfile::tempdir().unwrap(), server.spare(&[]).await);
+    let url = spare.new_database().await;
+    let crash = || {
+        spare.kill();
+        spare.start(&[]);
+    };
+    survive_kills_and_stops(dir.path(), &["--store", &url], server.open(&url).await, Some(&crash))
+        .await;
 }
 
 #[test]

@@ -104,8 +104,7 @@ fn promises_hold_on(server: Server, seeds: Range<u64>) {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let _entered = runtime.enter();
     for seed in seeds_or(seeds) {
-        let store = runtime.block_on(async { server.open(&server.new_database().await).await });
-        simulate(seed, store, None);
+        simulate(seed, runtime.block_on(server.new_store()), None);
     }
 }
 

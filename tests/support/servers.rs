@@ -51,6 +51,10 @@ impl Server {
         }
     }
 
+    pub async fn new_store(self) -> Arc<dyn FullStore> {
+        self.open(&self.new_database().await).await
+    }
+
     /// Waits until no other test has the second server, and starts it with these options.
     pub async fn spare(self, options: &[&str]) -> Spare {
         static TURNS: [Mutex<()>; 2] = [const { Mutex::const_new(()) }; 2];
