@@ -1,4 +1,4 @@
-//! Sweeps the database of `refund_agent`, and prints its health report. Run it from cron or as a
+//! Sweeps the database of `agent`, and prints its health report. Run it from cron or as a
 //! monitoring check.
 //!
 //! | Exit status | Meaning |
@@ -9,7 +9,7 @@
 //!
 //! With no argument it shows itself on a temporary database, and exits with 0.
 
-#[path = "refund_agent/job.rs"]
+#[path = "agent/job.rs"]
 mod job;
 
 use std::{

@@ -3,6 +3,8 @@
 #[macro_use]
 mod place;
 
+mod agent;
+mod agent_server;
 mod answers;
 mod approvals;
 mod backoff;
@@ -22,7 +24,6 @@ mod progress;
 mod questions;
 mod quorums;
 mod refresh;
-mod refund_agent;
 mod search;
 mod simulation;
 mod storage;

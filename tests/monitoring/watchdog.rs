@@ -1,6 +1,6 @@
 //! The `watchdog` example, as a process.
 
-#[path = "../../examples/refund_agent/job.rs"]
+#[path = "../../examples/agent/job.rs"]
 mod job;
 
 use std::{path::Path, process::Command, sync::LazyLock, time::Duration};

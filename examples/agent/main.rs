@@ -1,10 +1,17 @@
-//! An agent that asks for approval and refunds exactly once, wherever it crashes.
+//! An agent that has sub-agents, a budget and a sandbox, asks a person, and refunds exactly once,
+//! wherever it crashes.
 //!
-//! `agent.rs` is the part to learn from. Run it with no arguments to see the whole story.
+//! `agent.rs` is the part to learn from, and `server.rs` serves it as MCP tasks. Run it with no
+//! arguments to see the whole story.
 
 mod agent;
+mod crash;
 mod job;
+mod model;
 mod provider;
+mod review;
+mod sandbox;
+mod server;
 
 use std::{
     env,
@@ -12,35 +19,38 @@ use std::{
     process::{Command, ExitCode},
 };
 
-use agent::{Agent, CRASH_POINTS, Verdict};
-use lifecycle_core::{BoxError, block_on};
+use lifecycle_core::BoxError;
+use review::Verdict;
 
 const USAGE: &str = "\
-usage: refund_agent                       tell the whole story
-       refund_agent --dir DIR --decide approve|refuse [--crash-at POINT]
-       refund_agent --list-crash-points";
+usage: agent                       tell the whole story
+       agent --dir DIR --decide approve|refuse [--crash-at POINT]
+       agent --dir DIR --serve     serve MCP on standard input and output
+       agent --list-crash-points";
 
-fn main() -> ExitCode {
-    match run() {
+#[tokio::main]
+async fn main() -> ExitCode {
+    match run().await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("refund_agent: {error}");
+            eprintln!("agent: {error}");
             ExitCode::FAILURE
         }
     }
 }
 
-fn run() -> Result<(), BoxError> {
-    let (mut dir, mut verdict, mut crash_at) = (None, None, None);
+async fn run() -> Result<(), BoxError> {
+    let (mut dir, mut verdict, mut serves) = (None, None, false);
     let mut args = env::args_os().skip(1);
     while let Some(flag) = args.next() {
         let mut value = || args.next().ok_or_else(|| format!("{flag:?} needs a value\n{USAGE}"));
         match flag.to_str() {
             Some("--dir") => dir = Some(PathBuf::from(value()?)),
             Some("--decide") => verdict = Some(parse_verdict(&value()?.to_string_lossy())?),
-            Some("--crash-at") => crash_at = Some(parse_point(&value()?.to_string_lossy())?),
+            Some("--crash-at") => crash::choose(&value()?.to_string_lossy())?,
+            Some("--serve") => serves = true,
             Some("--list-crash-points") => {
-                println!("{}", CRASH_POINTS.join("\n"));
+                println!("{}", crash::POINTS.join("\n"));
                 return Ok(());
             }
             Some("--help" | "-h") => {
@@ -50,11 +60,11 @@ fn run() -> Result<(), BoxError> {
             _ => return Err(format!("there is no option {flag:?}\n{USAGE}").into()),
         }
     }
-    match (dir, verdict, crash_at) {
-        (None, None, None) => tell_the_story(),
-        (Some(dir), Some(verdict), crash_at) => {
-            block_on(Agent::open(&dir, verdict, crash_at)?.run())
-        }
+    match (dir, verdict, serves) {
+        (None, None, false) if !crash::is_chosen() => tell_the_story().await,
+        (Some(dir), Some(verdict), false) => review::run(&dir, verdict).await,
+        (Some(dir), None, true) if !crash::is_chosen() => server::serve(&dir).await,
+        (.., true) => Err(format!("--serve takes --dir and nothing else\n{USAGE}").into()),
         _ => Err(format!("a run needs both --dir and --decide\n{USAGE}").into()),
     }
 }
@@ -67,15 +77,8 @@ fn parse_verdict(word: &str) -> Result<Verdict, String> {
     }
 }
 
-fn parse_point(name: &str) -> Result<String, String> {
-    if !CRASH_POINTS.contains(&name) {
-        return Err(format!("there is no crash point {name:?}; see --list-crash-points"));
-    }
-    Ok(name.into())
-}
-
 /// Crashes a child process at the worst moment, and finishes its work in this one.
-fn tell_the_story() -> Result<(), BoxError> {
+async fn tell_the_story() -> Result<(), BoxError> {
     let dir = tempfile::tempdir()?;
     println!("An agent gets a refund approved, pays it, and dies before it can say so.\n");
     Command::new(env::current_exe()?)
@@ -84,5 +87,5 @@ fn tell_the_story() -> Result<(), BoxError> {
         .status()?;
 
     println!("\nA new process takes up the work. It asks the provider, and does not pay again.\n");
-    block_on(Agent::open(dir.path(), Verdict::Approve, None)?.run())
+    review::run(dir.path(), Verdict::Approve).await
 }

@@ -1,22 +1,23 @@
-//! The `refund_agent` example, as real processes that are aborted and started again.
+//! The `agent` example, as real processes that are aborted and started again.
 
 use std::{
     fs,
     path::{Path, PathBuf},
     process::{Command, Output},
     sync::LazyLock,
+    thread,
 };
 
 use lifecycle_core::{Action, Cause, Operation, State, Tracker, block_on};
 use lifecycle_sqlite::SqliteStore;
 
-#[path = "../../examples/refund_agent/job.rs"]
+#[path = "../../examples/agent/job.rs"]
 mod job;
 
 /// Built here, because running one test target does not rebuild the examples.
-static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+pub static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
     let build = Command::new(env!("CARGO"))
-        .args(["build", "--offline", "--example", "refund_agent", "--message-format=json"])
+        .args(["build", "--offline", "--workspace", "--example", "agent", "--message-format=json"])
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .output()
         .unwrap();
@@ -29,6 +30,21 @@ static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
 /// Runs in `dir`, so that an abort's core file goes away with it.
 fn run(dir: &Path, args: &[&str]) -> Output {
     Command::new(&*PROGRAM).args(args).current_dir(dir).output().unwrap()
+}
+
+pub fn count_sandboxes(dir: &Path) -> usize {
+    fs::read_dir(dir.join("sandboxes")).unwrap().count()
+}
+
+/// Most of the time goes in waiting for a dead worker's silence, so the points are tried side by side.
+fn at_each_point(check: impl Fn(usize, &str, &Path) + Sync) {
+    let points = crash_points();
+    thread::scope(|scope| {
+        for (index, point) in points.iter().enumerate() {
+            let check = &check;
+            scope.spawn(move || check(index, point, tempfile::tempdir().unwrap().path()));
+        }
+    });
 }
 
 fn text(bytes: Vec<u8>) -> String {
@@ -53,6 +69,7 @@ fn finish(dir: &Path, verdict: &str) -> (Operation<job::Refund>, String) {
     let output = run(dir, &["--dir", "run", "--decide", verdict]);
     assert!(output.status.success(), "{}", text(output.stderr));
     let refunds = Tracker::new(SqliteStore::open(dir.join("run/operations.db")).unwrap());
+    assert_eq!(count_sandboxes(&dir.join("run")), 0);
     let log = fs::read_to_string(dir.join("run/refunds.log")).unwrap_or_default();
     (block_on(refunds.get_with_history("refund-1042")).unwrap(), log)
 }
@@ -66,8 +83,11 @@ fn assert_refunded_once(dir: &Path, after: &str) {
         format!("receipt-1 {} order-1042 2500\n", op.idempotency_key("pay")),
         "{after}"
     );
-    assert_eq!(op.output().unwrap().as_deref(), Some("receipt-1"), "{after}");
-    assert_eq!((count(Action::Checkpoint), count(Action::Decide)), (1, 1), "{after}");
+    assert_eq!(op.output().unwrap().as_deref(), Some("receipt-1: Sorry for the trouble."), "{after}");
+    let turns = op.steps().filter(|step| step.name().len() == "turn-1".len()).count();
+    assert_eq!((turns, count(Action::DecideQuestion), count(Action::Join)), (4, 2, 1), "{after}");
+    // Only a crash inside a model's call has it paid for twice.
+    assert!((4_000..=5_000).contains(&op.spent()), "{after}: {}", op.spent());
 }
 
 #[test]
@@ -79,12 +99,11 @@ fn it_can_crash_on_both_sides_of_every_step() {
 
 #[test]
 fn crashed_at_any_point_it_refunds_once() {
-    for point in crash_points() {
-        let dir = tempfile::tempdir().unwrap();
-        assert!(crashes(dir.path(), "approve", &point), "{point} was never reached");
-        assert_refunded_once(dir.path(), &point);
-        assert_refunded_once(dir.path(), "a run with nothing left to do");
-    }
+    at_each_point(|_, point, dir| {
+        assert!(crashes(dir, "approve", point), "{point} was never reached");
+        assert_refunded_once(dir, point);
+        assert_refunded_once(dir, "a run with nothing left to do");
+    });
 }
 
 #[test]
@@ -99,13 +118,12 @@ fn crashed_at_every_point_in_turn_it_refunds_once() {
 
 #[test]
 fn refused_it_refunds_nothing() {
-    for (index, point) in crash_points().iter().enumerate() {
-        let dir = tempfile::tempdir().unwrap();
-        assert_eq!(crashes(dir.path(), "refuse", point), index < 4, "{point}");
-        let (op, log) = finish(dir.path(), "refuse");
+    at_each_point(|index, point, dir| {
+        assert_eq!(crashes(dir, "refuse", point), index < 4, "{point}");
+        let (op, log) = finish(dir, "refuse");
         assert_eq!((op.state(), op.cause()), (State::Canceled, Some(Cause::Refused)));
         assert_eq!(log, "", "{point}");
-    }
+    });
 }
 
 #[test]
@@ -125,6 +143,7 @@ fn bad_arguments_are_named_and_nothing_is_written() {
         ("--decide approve --dir", "\"--dir\" needs a value"),
         ("--dir run --decide maybe", "not \"maybe\""),
         ("--dir run --decide approve --crash-at noon", "no crash point \"noon\""),
+        ("--serve", "--serve takes --dir"),
         ("--force", "no option \"--force\""),
     ] {
         let output = run(dir.path(), &args.split(' ').collect::<Vec<_>>());
