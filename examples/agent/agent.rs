@@ -50,7 +50,8 @@ async fn agent(work: RefundWork<'_>, tools: &Tools) -> Result<String, Stop<Refun
             Turn::Research { topics } => {
                 let jobs = topics.into_iter().map(|topic| Research { topic });
                 let name = format!("{turn}-research");
-                let found = work.children(&name, jobs, Join::all_succeed()).await?.outputs().await?;
+                let found =
+                    work.children(&name, jobs, Join::all_succeed()).await?.outputs().await?;
                 let notes = found.into_iter().flatten().collect::<Vec<_>>().join("\n");
                 let save = async || Ok(tools.sandboxes.save_notes(&sandbox, &notes)?);
                 work.step(&format!("{turn}-notes"), save).await?;
@@ -79,7 +80,11 @@ async fn think(work: &RefundWork<'_>, transcript: &[String]) -> Result<Turn, Box
 }
 
 /// The dangerous tool. A refusal is passed on, and so cancels the job.
-async fn pay(work: &RefundWork<'_>, proposed: Payment, provider: &Provider) -> Result<String, Error> {
+async fn pay(
+    work: &RefundWork<'_>,
+    proposed: Payment,
+    provider: &Provider,
+) -> Result<String, Error> {
     reach(&["after-checkpoint"]);
     let prompt = format!("Refund {} cents on {}?", proposed.cents, proposed.order);
     let terms = Pause::approval().prompt(prompt).timeout(TIME_TO_APPROVE);
@@ -119,7 +124,11 @@ pub fn open(dir: &Path) -> Result<(Refunds, Registry), BoxError> {
         })
         .probe(&SANDBOX, async move |key| {
             let exists = for_sandbox.sandboxes.exists(key.as_str())?;
-            Ok(if exists { EffectOutcome::Succeeded(key.to_string()) } else { EffectOutcome::Failed })
+            Ok(if exists {
+                EffectOutcome::Succeeded(key.to_string())
+            } else {
+                EffectOutcome::Failed
+            })
         })
         .undo(&SANDBOX, async move |_, name, _| Ok(for_undo.sandboxes.destroy(&name)?))
         // Destroying a sandbox is safe to repeat, so when in doubt it is done again.

@@ -23,7 +23,8 @@ static CHOSEN: OnceLock<&str> = OnceLock::new();
 
 pub fn choose(name: &str) -> Result<(), String> {
     let point = POINTS.into_iter().find(|point| *point == name);
-    let point = point.ok_or(format!("there is no crash point {name:?}; see --list-crash-points"))?;
+    let point =
+        point.ok_or(format!("there is no crash point {name:?}; see --list-crash-points"))?;
     CHOSEN.set(point).map_err(|_| "--crash-at is given twice".into())
 }
 

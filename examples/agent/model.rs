@@ -26,7 +26,9 @@ pub struct Payment {
 pub fn next_turn(job: &Refund, transcript: &[String]) -> Turn {
     let order = job.order.clone();
     match transcript {
-        [] => Turn::Research { topics: vec![format!("the delivery of {order}"), "our policy".into()] },
+        [] => {
+            Turn::Research { topics: vec![format!("the delivery of {order}"), "our policy".into()] }
+        }
         [_] => Turn::Pay(Payment { order, cents: job.paid_cents.saturating_sub(SHIPPING_CENTS) }),
         [_, _] => Turn::Ask { question: "What shall we tell the customer?".into() },
         [.., receipt, message] => Turn::Finish { summary: format!("{receipt}: {message}") },

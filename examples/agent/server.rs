@@ -88,7 +88,11 @@ impl ServerHandler for Server {
         Ok(CallToolResponse::Task(CreateTaskResult::new(self.task(created.operation())?.task)))
     }
 
-    async fn get_task(&self, request: GetTaskParams, _: Context) -> Result<GetTaskResult, ErrorData> {
+    async fn get_task(
+        &self,
+        request: GetTaskParams,
+        _: Context,
+    ) -> Result<GetTaskResult, ErrorData> {
         let op = self.0.get(&request.task_id).await.map_err(refusal)?;
         self.task(&op).map(GetTaskResult::new)
     }

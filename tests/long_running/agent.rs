@@ -83,7 +83,11 @@ fn assert_refunded_once(dir: &Path, after: &str) {
         format!("receipt-1 {} order-1042 2500\n", op.idempotency_key("pay")),
         "{after}"
     );
-    assert_eq!(op.output().unwrap().as_deref(), Some("receipt-1: Sorry for the trouble."), "{after}");
+    assert_eq!(
+        op.output().unwrap().as_deref(),
+        Some("receipt-1: Sorry for the trouble."),
+        "{after}"
+    );
     let turns = op.steps().filter(|step| step.name().len() == "turn-1".len()).count();
     assert_eq!((turns, count(Action::DecideQuestion), count(Action::Join)), (4, 2, 1), "{after}");
     // Only a crash inside a model's call has it paid for twice.

@@ -5,8 +5,8 @@ use std::{fs, path::Path, process::Stdio, time::Duration};
 use rmcp::{
     RoleClient, ServiceError, ServiceExt,
     model::{
-        CallToolRequestParams, CallToolResponse, CancelTaskParams, ClientCapabilities, ClientConfig,
-        ErrorCode, GetTaskParams, Implementation, TaskStatus, UpdateTaskParams,
+        CallToolRequestParams, CallToolResponse, CancelTaskParams, ClientCapabilities,
+        ClientConfig, ErrorCode, GetTaskParams, Implementation, TaskStatus, UpdateTaskParams,
     },
     service::RunningService,
 };

@@ -4,8 +4,9 @@ use std::{cell::RefCell, fmt::Debug, num::NonZeroU8};
 
 use futures_util::future::try_join;
 use lifecycle_core::{
-    Action, BoxError, By, Cause, Command, Decision, Effect, EffectError, Error, ErrorKind,
-    Lifecycle, Pause, Reply, State, Status, Stop, limits::MAX_QUESTIONS, types::Question,
+    Action, BoxError, By, Cause, Command, Decision, Effect, EffectError, EffectOutcome, Error,
+    ErrorKind, Lifecycle, Pause, Reply, State, Status, Stop, limits::MAX_QUESTIONS,
+    types::Question,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
@@ -28,6 +29,7 @@ scenarios!(stored: [
     a_no_that_is_handled_stays_a_no_and_cancels_nothing,
     a_no_that_is_undone_is_asked_again_and_nothing_else_is,
     a_decline_uses_the_approval_up,
+    an_undo_uses_the_approval_up,
     a_failed_call_keeps_its_approval_and_other_arguments_get_a_new_key,
     nobody_is_asked_about_what_was_paid_with_other_arguments,
     a_suspension_is_no_failure_whatever_becomes_of_its_error,
@@ -300,6 +302,27 @@ fn a_decline_uses_the_approval_up(place: &Stored) {
     assert_asks(&case, deliver(place, refund), &["Refund 2500?"]);
     say(&case, yes(&case, "pay"));
     assert_gives(&case, deliver(place, refund), "paid 2500");
+}
+
+fn an_undo_uses_the_approval_up(place: &Stored) {
+    const CHARGE: Effect<String> = PAY.needs_undo();
+    let case = place.accepted(Refund(2500));
+    let job = async |work: Work<'_>| {
+        let cents: u64 = work.approval(&CHARGE, 2500, "Charge?").await?;
+        work.effect(&CHARGE, &cents, async |key| Ok(key.to_string())).await?;
+        Ok(work.ask("address", "Ship it where?").await?)
+    };
+    let _ = deliver(place, job);
+    say(&case, yes(&case, "pay"));
+    let _ = deliver(place, job);
+    say(&case, on(&case, "address", Decision::refuse));
+    let _ = deliver(place, job);
+    assert_eq!(case.get().status(place.now()).undos_owed(), ["pay"]);
+    let _ = case.run(|op, by| op.begin_effect(&CHARGE.undo(), &(), by));
+    case.run(|op, by| op.finish_effect(&CHARGE.undo(), &EffectOutcome::Succeeded(()), by));
+
+    case.run(|op, by| op.rerun(by));
+    assert_asks(&case, deliver(place, job), &["Charge?"]);
 }
 
 fn a_failed_call_keeps_its_approval_and_other_arguments_get_a_new_key(place: &Stored) {

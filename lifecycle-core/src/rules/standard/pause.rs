@@ -1,6 +1,6 @@
 //! Pauses, and what each waits for.
 
-use alloc::{string::String, vec::Vec};
+use alloc::{boxed::Box, string::String, vec::Vec};
 use core::time::Duration;
 
 use super::{
@@ -273,7 +273,7 @@ pub struct PendingPause {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) questions: Vec<Question>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) quorum: Option<Quorum>,
+    pub(super) quorum: Option<Box<Quorum>>,
 }
 
 impl Wire<'_> for PendingPause {
@@ -371,12 +371,12 @@ impl PendingPause {
     /// Who must say yes and who has, if it names [approvers](Pause::approvers). With questions, each
     /// has [its own](Question::quorum) instead.
     pub fn quorum(&self) -> Option<&Quorum> {
-        self.quorum.as_ref()
+        self.quorum.as_deref()
     }
 
     /// Its quorum, or those of its open questions.
     pub(crate) fn open_quorums(&self) -> impl Iterator<Item = &Quorum> {
-        self.quorum.iter().chain(self.open_questions().filter_map(Question::quorum))
+        self.quorum().into_iter().chain(self.open_questions().filter_map(Question::quorum))
     }
 
     /// The question with this name.
@@ -459,7 +459,7 @@ impl StandardEditor<'_> {
             always_resumes,
             callback,
             questions,
-            quorum,
+            quorum: quorum.map(Box::new),
         });
         let change = self.engine.enter(Action::Pause, State::AwaitingApproval.id());
         self.transit(change.with_text(text.as_deref()), None, origin)

@@ -34,12 +34,13 @@ impl PendingPause {
             form: it.form.clone(),
             needs_value: it.needs_value,
         });
-        has_any.then(|| PauseTerms { quorum: self.quorum.clone(), questions: questions.collect() })
+        has_any
+            .then(|| PauseTerms { quorum: self.quorum().cloned(), questions: questions.collect() })
     }
 
     pub(super) fn set_terms(&mut self, PauseTerms { quorum, questions }: PauseTerms) -> Read<()> {
         ensure(questions.len() == self.questions.len(), "a pause's terms fit other questions")?;
-        self.quorum = quorum;
+        self.quorum = quorum.map(Into::into);
         for (it, terms) in self.questions.iter_mut().zip(questions) {
             (it.quorum, it.form, it.needs_value) = (terms.quorum, terms.form, terms.needs_value);
         }

@@ -154,7 +154,7 @@ impl StandardEditor<'_> {
         if let Some(pause) = &mut self.data_mut().pause {
             match pause.questions.iter_mut().find(|it| Some(it.name()) == question) {
                 Some(question) => question.quorum = Some(quorum),
-                None => pause.quorum = Some(quorum),
+                None => pause.quorum = Some(quorum.into()),
             }
         }
         APPLIED

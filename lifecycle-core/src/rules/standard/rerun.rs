@@ -94,7 +94,7 @@ impl PendingPause {
     }
 
     fn forget_answers(&mut self) {
-        self.quorum.iter_mut().for_each(Quorum::forget_approvers);
+        self.quorum.as_deref_mut().into_iter().for_each(Quorum::forget_approvers);
         for question in &mut self.questions {
             question.answer = None;
             question.quorum.iter_mut().for_each(Quorum::forget_approvers);

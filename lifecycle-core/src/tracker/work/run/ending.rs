@@ -84,7 +84,7 @@ impl Ending {
                 Self::Fail { failure, delay: None }
             }
             Err(Why::RetryAfter(delay, reason)) => Self::failed(reason, Some(delay)),
-            Err(Why::Pause(pause)) => Self::Pause(pause),
+            Err(Why::Pause(pause)) => Self::Pause(*pause),
             Err(Why::Join(join)) => Self::Join(join),
             Err(Why::Release) => Self::Release(None),
             Err(Why::Cancel) => Self::Cancel,

@@ -1,6 +1,9 @@
 //! How a worker's function ends without an output.
 
-use alloc::string::{String, ToString};
+use alloc::{
+    boxed::Box,
+    string::{String, ToString},
+};
 use core::{fmt, iter, time::Duration};
 
 use crate::{
@@ -28,7 +31,7 @@ pub(super) enum Why<J: Standard> {
     Outage(Error),
     Fail(Failure<J::JobError>),
     RetryAfter(Duration, String),
-    Pause(Pause),
+    Pause(Box<Pause>),
     Join(Join),
     Release,
     Cancel,
@@ -48,7 +51,7 @@ impl<J: Standard> Stop<J> {
 
     /// Parks the operation. Once the pause is resolved, the function runs again from its start.
     pub fn pause(pause: Pause) -> Self {
-        Self(Why::Pause(pause))
+        Self(Why::Pause(pause.into()))
     }
 
     /// Waits for the children that the function has created. If the join [queues the
