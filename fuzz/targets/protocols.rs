@@ -1,4 +1,4 @@
-//! Reads text as A2A and MCP statuses, one JSON value after another, and with every `FromStr`.
+//! Reads text as A2A and MCP statuses and answers, one JSON value after another, and with every `FromStr`.
 #![no_main]
 
 use std::{
@@ -30,6 +30,7 @@ fuzz_target!(init: lifecycle_fuzz::seed("protocols", seeds()), |text: &str| {
     for (read, write) in PROTOCOLS {
         check_protocol(read, write, &values);
     }
+    values.iter().for_each(check_answer);
 });
 
 fn by() -> By<'static> {
@@ -57,6 +58,17 @@ fn check_protocol(read: Reader, write: Writer, values: &[Value]) {
     let echo = read(&task, by()).expect("a task that was written reads back");
     assert_eq!(echo.state() == State::Completed, op.state() == State::Completed);
     assert_eq!(echo.state() == State::Failed, op.state() == State::Failed);
+}
+
+/// An answer that is refused changes nothing.
+fn check_answer(value: &Value) {
+    let mut asking = accepted();
+    asking.pause("May it?".into(), by()).unwrap();
+    let (mut for_a2a, mut for_mcp) = (asking.clone(), asking.clone());
+    let taken = [a2a::answer(&mut for_a2a, value, by()), mcp::answer(&mut for_mcp, value, by())];
+    for (taken, op) in taken.into_iter().zip([for_a2a, for_mcp]) {
+        assert!(taken.is_ok() || op.to_bytes().unwrap() == asking.to_bytes().unwrap());
+    }
 }
 
 fn check_parser<T: FromStr<Err = Error> + Display + Debug + PartialEq>(text: &str) {
@@ -99,6 +111,8 @@ fn seeds() -> Vec<Vec<u8>> {
     let shapes = [
         json!({ "statusUpdate": { "status": { "state": "auth-required", "timestamp": time } } }),
         json!({ "task": { "status": "failed", "error": { "message": "a\0b" } } }),
+        json!({ "messageId": "m", "parts": [{ "data": { "pause": "2", "decision": "approve" } }] }),
+        json!({ "inputResponses": { "2": { "action": "accept", "content": { "comment": "ok" } } } }),
         json!(["export", "export-1", "worker-1", 2, 1]),
     ];
     seeds.extend(shapes.map(|shape| shape.to_string()));

@@ -114,6 +114,7 @@ fn the_oracle_notices_what_is_forgotten() {
         (Sabotage::NobodyReadsWhatIsStranded, "is forgotten"),
         (Sabotage::SweepsFindNothing, "is forgotten"),
         (Sabotage::WorkerForgetsToRetry, "nothing will retry"),
+        (Sabotage::ReviewerHasTwoAccounts, "without two different approvers"),
     ] {
         let is_noticed = (0..20).any(|seed| {
             let run = || simulate(seed, Arc::new(MemoryStore::new()), Some(sabotage));

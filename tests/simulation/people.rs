@@ -9,7 +9,7 @@ use crate::{
     host::Host,
     jobs::{Asking, BATCH, PAY, REQUESTER, Refund, Terms},
     oracle::Yes,
-    world::World,
+    world::{Sabotage, World},
 };
 
 pub async fn review(world: &World, host: &Host, id: &'static str) -> Result<(), Error> {
@@ -55,7 +55,9 @@ pub async fn review(world: &World, host: &Host, id: &'static str) -> Result<(), 
     let is_about_payment = asks_person && question.is_none_or(|it| it.name() == PAY.name());
     let approved = (approves && is_about_payment && !is_late).then(|| edits.unwrap_or(proposed));
     world.oracle.borrow_mut().note_decision(id, approves, approved);
-    let yes = approved.map(|cents| Yes { id, pause: pause.id(), reviewer, cents });
+    let is_one_person = world.sabotage == Some(Sabotage::ReviewerHasTwoAccounts);
+    let person = if is_one_person { "reviewer" } else { reviewer };
+    let yes = approved.map(|cents| Yes { id, pause: pause.id(), reviewer: person, cents });
     world.oracle.borrow_mut().yeses.extend(yes);
 
     let decided = host.refunds.update(id, |op| op.decide(&decision, reviewer)).await;

@@ -189,6 +189,7 @@ pub fn simulate(seed: u64, store: Arc<dyn FullStore>, sabotage: Option<Sabotage>
     assert_eq!(oracle::unfinished(world), [""; 0], "these never end");
     oracle::check_conflicts_are_listed(world);
     oracle::check_notifications(world);
+    REFUNDS.into_iter().for_each(|id| finish(world, Errand::Dismiss(id)));
 
     let refunds = REFUNDS.iter().flat_map(|id| world.history::<Refund>(id));
     let orders = ORDERS.iter().flat_map(|id| world.history::<Order>(id));

@@ -30,6 +30,7 @@ pub enum Sabotage {
     NobodyReadsWhatIsStranded,
     SweepsFindNothing,
     WorkerForgetsToRetry,
+    ReviewerHasTwoAccounts,
 }
 
 pub struct World {

@@ -36,6 +36,7 @@ pub struct Oracle {
     approvals: HashMap<(Id, u64), i64>,
     /// Those that may have counted, and that no payment has used.
     pub yeses: Vec<Yes>,
+    paid_without_quorum: HashSet<Id>,
     refused: HashSet<Id>,
     canceled: HashSet<Id>,
     /// Those that a person or a provider failed, without saying that it was for good.

@@ -32,8 +32,8 @@ pub fn check_payment(world: &World, &Request { id, cents, .. }: &Request) {
             counted.clone().any(|it| it.pause == one.pause && it.reviewer != one.reviewer)
         };
         let pause = counted.clone().find(is_seconded).map(|it| it.pause);
-        assert!(pause.is_some(), "{id} pays {cents} without two different approvers");
         yeses.retain(|it| (it.id, Some(it.pause)) != (id, pause));
+        oracle.paid_without_quorum.extend(pause.is_none().then_some(id));
     }
 }
 

@@ -48,6 +48,7 @@ fn check_chores(world: &World) {
 fn check_refund(world: &World, op: &Snapshot<Refund>) {
     let (id, status) = (op.id(), op.status(world.now()));
     let (sentence, oracle, bank) = (status.sentence(), world.oracle.borrow(), world.bank.borrow());
+    assert!(!oracle.paid_without_quorum.contains(id), "{id} paid without two different approvers");
     let is_true = if sentence.starts_with("Completed") {
         bank.transfers(id).any(|it| it.fate != Fate::Pending)
     } else if sentence.starts_with("Running") && !sentence.contains("may have stopped") {
