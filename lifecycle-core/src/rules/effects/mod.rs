@@ -210,6 +210,7 @@ impl Ledger {
         });
     }
 
+    #[cfg(feature = "tracker")]
     pub fn distrust_future_starts(&mut self, now: Timestamp) {
         self.effects.change_each(|effect| effect.distrust_future_start(now));
     }
