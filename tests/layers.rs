@@ -49,6 +49,8 @@ fn homes(root: &Path) -> BTreeMap<String, String> {
         ("markers".into(), "operation".into()),
         ("__private".into(), "private".into()),
     ]);
+    let macros = ["store", "query", "outbox"].map(|it| format!("__delegate_{it}_methods"));
+    homes.extend(macros.map(|name| (name, "store".into())));
     for export in source.replace("crate::", "").split("pub use ").skip(1) {
         let export = export.split(';').next().unwrap();
         let mut words = export.split(|c: char| !c.is_alphanumeric() && c != '_');
