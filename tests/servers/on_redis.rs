@@ -223,3 +223,25 @@ async fn it_works_on_the_node_of_a_cluster_that_has_its_slot() {
     eventually(async || ask::<String>(&url, "CLUSTER INFO").contains("cluster_state:ok")).await;
     running(&exports(open(&url).await), "a").await;
 }
+
+#[tokio::test]
+#[ignore = "needs Redis: run scripts/with-redis"]
+async fn a_server_that_is_replaying_its_log_is_away_and_not_unsafe() {
+    let spare = Arc::new(Server::Redis.spare(&[]).await);
+    let (url, mut writes) = (spare.url(), redis::pipe());
+    for _ in 0..10_000 {
+        writes.incr("replayed", 1);
+    }
+    writes.exec(&mut client(&url).get_connection().unwrap()).unwrap();
+    spare.kill();
+
+    let slow = spare.clone();
+    let started = tokio::task::spawn_blocking(move || slow.start(&["--key-load-delay", "200"]));
+    let mut errors = Vec::new();
+    eventually(async || RedisStore::open(client(&url)).await.map_err(|it| errors.push(it)).is_ok())
+        .await;
+    started.await.unwrap();
+    assert!(errors.iter().all(|it| it.kind() != ErrorKind::Store(StoreFault::Other)), "{errors:?}");
+    let loading = errors.into_iter().find(|it| it.to_string().contains("still loading"));
+    assert_eq!(loading.unwrap().kind(), ErrorKind::Store(StoreFault::Disconnected));
+}

@@ -34,6 +34,7 @@ pub struct Contents {
 pub struct Cost {
     pub reads: usize,
     pub pairs_read: usize,
+    pub most_pairs_in_a_scan: usize,
     pub writes: usize,
     pub keys_written: usize,
     pub bytes_written: usize,
@@ -66,6 +67,8 @@ impl Map {
         let answers: Vec<Vec<Pair>> = scans.iter().map(answer).collect();
         cost.reads += 1;
         cost.pairs_read += answers.iter().map(Vec::len).sum::<usize>();
+        cost.most_pairs_in_a_scan =
+            answers.iter().map(Vec::len).fold(cost.most_pairs_in_a_scan, usize::max);
         answers
     }
 

@@ -18,6 +18,8 @@ pub struct Commit {
     pub(super) machine: Option<&'static Machine>,
     pub(super) purged_at: Option<Timestamp>,
     pub(super) write: Option<Write>,
+    /// Whether it claims ready work, which is better passed over than waited for.
+    pub(super) is_claim: bool,
 }
 
 impl Commit {
@@ -29,7 +31,16 @@ impl Commit {
         write: Option<Write>,
     ) -> Self {
         let (expected_head, machine, purged_at) = (None, None, None);
-        Self { kind, id, expected_version, expected_head, machine, purged_at, write }
+        Self {
+            kind,
+            id,
+            expected_version,
+            expected_head,
+            machine,
+            purged_at,
+            write,
+            is_claim: false,
+        }
     }
 
     pub(crate) fn purge_of_unreadable(kind: &'static str, id: String) -> Self {
@@ -42,6 +53,10 @@ impl Commit {
 
     pub(crate) fn expecting_head(self, head: Vec<u8>) -> Self {
         Self { expected_head: Some(head), ..self }
+    }
+
+    pub(crate) fn claiming(self, is_claim: bool) -> Self {
+        Self { is_claim, ..self }
     }
 
     pub(crate) fn purging_at(self, now: Timestamp) -> Self {

@@ -153,6 +153,8 @@ pub trait Store {
     /// have each standing, as of one moment. A standing that none has may be left out.
     ///
     /// Stop counting a standing at `cap`, so that with a low one the cost does not grow with the family.
+    /// A `cap` of `u64::MAX` decides no join, and may be answered over several moments, if no child
+    /// is missed or counted twice.
     fn count_children<'a>(
         &'a self,
         kind: &'a str,

@@ -63,6 +63,10 @@ pub(crate) async fn check(
     accepted: &[Risk],
 ) -> Result<(), Error> {
     let server = Settings::ask(connection).await.map_err(failed)?;
+    // While it replays its log, it says that it keeps none.
+    if server.get("loading").is_some_and(|loading| loading == "1") {
+        return Err(Error::store(StoreFault::Disconnected, "the server is still loading its data"));
+    }
     let version = server.get("redis_version").unwrap_or_default();
     if version
         .split('.')

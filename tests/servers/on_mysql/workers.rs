@@ -75,3 +75,34 @@ async fn a_row_that_the_application_has_locked_holds_up_no_other_result() {
     })
     .await;
 }
+
+#[tokio::test]
+#[ignore = "needs MySQL: run scripts/with-mysql"]
+async fn a_ready_job_that_the_application_has_locked_holds_up_no_other_claim() {
+    let store = store_with("SET innodb_lock_wait_timeout = 600")
+        .await
+        .with_time_limit(Duration::from_secs(600));
+    let exports = exports(store.clone());
+    exports.create("locked", &Export::default(), "api").await.unwrap();
+    let mut transaction = store.begin().await.unwrap();
+    let inside = exports.within(MySqlTransaction::new(&store, &mut transaction));
+    inside.update("locked", |op| op.annotate("looked at", "api")).await.unwrap();
+    drop(inside);
+
+    // It is claimed first alone, and then in a batch.
+    for (concurrency, done) in [(1, 3), (8, 6)] {
+        for id in done - 3..done {
+            exports.create(&id.to_string(), &Export::default(), "api").await.unwrap();
+        }
+        let mut registry = Registry::new();
+        let jobs = registry.add(&exports).unwrap();
+        jobs.work(async |_| Ok(String::new())).concurrency(concurrency);
+        let every = Duration::from_millis(20);
+        let others_done = until(&exports, done, State::Completed);
+        registry.run("host", every, others_done, |error| panic!("{error}")).await;
+    }
+    transaction.commit().await.unwrap();
+    let mut registry = Registry::new();
+    registry.add(&exports).unwrap().work(async |_| Ok(String::new()));
+    while_working(registry, until(&exports, 7, State::Completed)).await;
+}

@@ -2,7 +2,9 @@
 
 use std::mem;
 
-use lifecycle_core::{ManualClock, Pause, Search, store::Limits};
+use lifecycle_core::{
+    ErrorKind, Join, ManualClock, Parent, Pause, Search, Snapshot, store::Limits,
+};
 
 use super::jobs::*;
 use crate::{
@@ -62,4 +64,62 @@ async fn searches_and_sweeps_cost_the_same_among_many() {
         costs.push(cost);
     }
     assert_eq!(costs[0], costs[1]);
+}
+
+#[tokio::test]
+async fn a_page_of_history_costs_the_same_however_large_its_commit_was() {
+    let mut costs = Vec::new();
+    for entries in [1000, 6000] {
+        // Pieces are small, so that pairs measure bytes.
+        let map = Map::new(Limits { value_bytes: 1000, ..Limits::NONE });
+        let films = films(&map);
+        films.create("a", &Film::default(), "api").await.unwrap();
+        let grow = films
+            .update("a", |op| (0..entries).try_for_each(|_| op.annotate("note", "api").map(drop)));
+        grow.await.unwrap();
+        let (cost, page) = cost_of(&map, films.history("a", 158, 100)).await;
+        assert_eq!(page.unwrap().len(), 100, "the last of them begins a segment");
+        assert_eq!(films.get_with_history("a").await.unwrap().history().count(), entries + 1);
+        costs.push(cost.pairs_read);
+    }
+    assert_eq!(costs[0], costs[1]);
+}
+
+#[tokio::test]
+async fn a_large_family_is_counted_in_pages() {
+    let map = Map::new(Limits::NONE);
+    let (films, ids) = (films(&map), Vec::from_iter((0..2200).map(|n| format!("{n:04}"))));
+    films.create("saga", &Film::default(), "api").await.unwrap();
+    films.update("saga", |op| op.join(Join::all_succeed(), "api")).await.unwrap();
+    let parts = ids.iter().map(|id| (id.clone(), Film::default()));
+    films.create_children(&Parent::new::<Film>("saga"), parts, "api").await.unwrap();
+    for id in ids.iter().step_by(100) {
+        films.update(id, |op| op.start("worker").map(drop)).await.unwrap();
+        films.update(id, |op| op.complete((), "worker")).await.unwrap();
+    }
+    let (cost, saga) = cost_of(&map, films.get("saga")).await;
+    let saga = saga.unwrap();
+    let children = saga.children().unwrap();
+    assert_eq!((children.created(), children.open()), (2200, 2178));
+    assert!(cost.most_pairs_in_a_scan <= 1024, "{cost:?}");
+}
+
+#[tokio::test]
+async fn purging_a_damaged_operation_whose_record_is_whole_reads_no_index() {
+    let map = Map::new(Limits::NONE);
+    let films = films(&map);
+    for n in 0..50 {
+        films.create(&n.to_string(), &Film::default(), "api").await.unwrap();
+    }
+    films.create("epic", &Film::default(), "api").await.unwrap();
+    // A long head is kept apart from the record.
+    let link = |op: &mut Snapshot<Film>, n| op.link("reel", format!("{n}{}", text(200)), "api");
+    films.update("epic", |op| (0..20).try_for_each(|n| link(op, n).map(drop))).await.unwrap();
+    let is_head = |key: &Vec<u8>| key.starts_with(b"lc\0\x01film\0oepic\0\x01");
+    let head = keys_of(&map, "epic").into_iter().find(is_head).unwrap();
+    map.contents().keys.remove(&head);
+    let (cost, purged) = cost_of(&map, films.purge_unreadable("epic", ErrorKind::Corrupt)).await;
+    purged.unwrap();
+    assert!(cost.most_pairs_in_a_scan < 50, "{cost:?}");
+    assert_eq!(keys_of(&map, "epic").len(), 2, "the tombstone and its index entry");
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use lifecycle_core::{
-    ErrorKind, ManualClock, Search, State, Timestamp, Tracker,
+    ErrorKind, Join, ManualClock, Parent, Search, State, Timestamp, Tracker,
     store::{Limits, OrderedStore},
 };
 
@@ -152,4 +152,65 @@ async fn a_damaged_record_is_purged_with_all_its_keys_and_frees_its_parent() {
     films.drop_tombstones(Timestamp::MAX).await.unwrap();
     assert_eq!(keys_of(&map, "epic").len(), 0);
     assert_eq!(keys_of(&map, "scene-2").len(), 2, "its row and its standing, under its parent");
+}
+
+fn damage(map: &Map, key: &str) {
+    map.contents().keys.get_mut(key.as_bytes()).unwrap().truncate(3);
+}
+
+#[tokio::test]
+async fn a_damaged_child_row_neither_cancels_a_detached_child_nor_keeps_its_parent() {
+    let map = Map::new(TIGHT);
+    let (films, parent) = (films(&map), || Parent::new::<Film>("saga"));
+    films.create("saga", &Film::default(), "api").await.unwrap();
+    films.update("saga", |op| op.join(Join::all_succeed(), "api")).await.unwrap();
+    for (parent, id) in [(parent().detached(), "free"), (parent(), "done"), (parent(), "lost")] {
+        films.create_child(&parent, id, &Film::default(), "api").await.unwrap();
+    }
+    films.update("done", |op| op.start("worker")).await.unwrap();
+    films.update("done", |op| op.complete((), "worker")).await.unwrap();
+    for id in ["free", "done", "lost"] {
+        damage(&map, &format!("lc\0\x01film\0osaga\0\x06film\0{id}\0"));
+    }
+    damage(&map, "lc\0\x01film\0olost\0\0");
+    films.purge_unreadable("lost", ErrorKind::Corrupt).await.unwrap();
+    let children = *films.get("saga").await.unwrap().children().unwrap();
+    assert_eq!((children.created(), children.open()), (3, 1), "only the detached one is open");
+
+    films.update("saga", |op| op.cancel("api")).await.unwrap();
+    assert_eq!(films.sweep("sweeper").await.unwrap().failures().len(), 0);
+    assert_eq!(films.get("free").await.unwrap().state(), State::Accepted);
+    films.update("free", |op| op.cancel("api")).await.unwrap();
+    films.purge("saga").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_message_whose_state_is_damaged_leaves_none_of_its_pieces() {
+    for is_discarded in [false, true] {
+        let map = fixture();
+        let under = |space: &str| {
+            let start = format!("lc\0\x01mail\0{space}");
+            Vec::from_iter(
+                keys_of(&map, "mail").into_iter().filter(|it| it.starts_with(start.as_bytes())),
+            )
+        };
+        assert_eq!(under("b").len(), 2);
+        for last in under("b") {
+            let keys = &mut map.contents().keys;
+            let first = [&last[..last.len() - 1], &[0xfe]].concat();
+            let piece = keys.get_mut(&last).unwrap().drain(..5).collect();
+            keys.insert(first, piece);
+        }
+        for state in [under("s"), under("w")].concat() {
+            map.contents().keys.get_mut(&state).unwrap().truncate(3);
+        }
+        let mails = mails_next_day(&map);
+        if is_discarded {
+            assert!(mails.discard("letter", 1).await.unwrap());
+        } else {
+            assert!(mails.put_back("letter", 1).await.unwrap());
+        }
+        assert_eq!(delivered(&mails).await.len(), if is_discarded { 1 } else { 2 });
+        assert_eq!(under("b").len(), 0);
+    }
 }

@@ -132,7 +132,8 @@ impl<'a> StandardView<'a> {
     /// How many children of one standing it takes, at most, to decide the join.
     #[cfg(feature = "tracker")]
     pub fn census_cap(self) -> u64 {
-        self.tolerance().unwrap_or(0).saturating_add(1)
+        // A count with no cap at all need not be of one moment.
+        self.tolerance().unwrap_or(0).saturating_add(1).min(u64::MAX - 1)
     }
 
     /// How many children may fail or be canceled, if it has a join that sets a limit.

@@ -36,7 +36,7 @@ pub trait Ordered: Send + Sync {
     /// for each batch, not for the call.
     fn write<'a>(&'a self, batches: &'a [Batch]) -> StoreFuture<'a, Vec<Committed>>;
 
-    /// Like [`write`](Self::write), for batches of several workers. If an application's transaction can
+    /// Like [`write`](Self::write), for claims and for batches of several workers. If an application's transaction can
     /// hold a key locked, answer a batch that expects that key as a conflict, so that the others do
     /// not wait. By default it just writes.
     fn write_unless_locked<'a>(&'a self, batches: &'a [Batch]) -> StoreFuture<'a, Vec<Committed>> {

@@ -8,7 +8,7 @@ use alloc::{collections::BTreeSet, string::String, vec, vec::Vec};
 use super::{
     Batch, Pair, Scan,
     batch::Chain,
-    call::{Call, TRIES, kept_changing, only_value, random},
+    call::{Call, PAGE, TRIES, kept_changing, only_value, random},
     keys::{Build, Fields, Key, Part, Space},
     record::{Record, unseal},
 };
@@ -16,7 +16,7 @@ use crate::{
     Error,
     base::{
         named::Coded,
-        wire::{self, Read, Wire, wire_struct},
+        wire::{self, Read, Unreadable, Wire, wire_struct},
     },
     store::{Child, Commit, Standing, Write},
 };
@@ -91,6 +91,53 @@ impl Call<'_> {
         parents: &[(&str, u64)],
         cap: u64,
     ) -> Result<Vec<Vec<(Standing, u64)>>, Error> {
+        if cap < u64::MAX {
+            return self.count_at_once(kind, parents, cap).await;
+        }
+        let few = (PAGE / parents.len().max(1)).max(16) as u64;
+        let mut all = self.count_at_once(kind, parents, few).await?;
+        for (counts, &(id, round)) in all.iter_mut().zip(parents) {
+            if counts.iter().any(|(_, count)| *count == few) {
+                *counts = self.count_in_pages((kind, id), round).await?;
+            }
+        }
+        Ok(all)
+    }
+
+    /// Each read covers the same stretch of names in every standing. So a child that moves
+    /// meanwhile is still counted just once.
+    async fn count_in_pages(
+        &self,
+        parent: Name<'_>,
+        round: u64,
+    ) -> Result<Vec<(Standing, u64)>, Error> {
+        let mut counts = Vec::from_iter(Standing::ALL.iter().map(|it| (*it, 0)));
+        let skipped = standing_key(parent, round, Standing::Open).len();
+        let name = |(key, _): &Pair| key.get(skipped..).unwrap_or_default().to_vec();
+        let mut after = Some(Vec::new());
+        while let Some(counted) = after {
+            let scan = |standing: &Standing| {
+                let entries = standing_key(parent, round, *standing);
+                Scan::under(entries.clone()).past(Some(entries.bytes(&counted))).first(PAGE)
+            };
+            let scans = Standing::ALL.iter().map(scan).collect();
+            let pages = self.read(scans).await?;
+            after = pages.iter().filter_map(|page| page.get(PAGE - 1)).map(name).min();
+            let is_covered = |pair: &Pair| after.as_ref().is_none_or(|last| name(pair) <= *last);
+            for ((_, count), page) in counts.iter_mut().zip(pages) {
+                *count += page.partition_point(is_covered) as u64;
+            }
+        }
+        counts.retain(|(_, count)| *count > 0);
+        Ok(counts)
+    }
+
+    async fn count_at_once(
+        &self,
+        kind: &str,
+        parents: &[(&str, u64)],
+        cap: u64,
+    ) -> Result<Vec<Vec<(Standing, u64)>>, Error> {
         let mut scans = Vec::new();
         for &(id, round) in parents {
             scans.push(Scan::key(Part::Record.of(kind, id)));
@@ -123,18 +170,47 @@ impl Call<'_> {
         let rows = Part::Children.of(kind, id);
         let scan = Scan::under(rows.clone()).past(after.map(|it| child_key((kind, id), it)));
         let answers = self.read_unless_purged(kind, id, vec![scan.first(limit)]).await?;
-        let child = |(key, bytes): Pair| {
+        let mut children = Vec::new();
+        for (key, bytes) in answers.into_iter().flatten() {
             let mut fields = Fields::after(rows.len(), &key);
-            let (kind, id) = (fields.text()?, fields.text()?);
-            Some(match Row::decode(&bytes) {
-                Ok(row) => Child::new(kind, id, row.standing)
-                    .detached(row.is_detached)
-                    .with_children(row.is_parent),
-                // Its siblings are still listed, and its own next change writes the row anew.
-                Err(_) => Child::new(kind, id, Standing::Unknown),
-            })
+            let (Some(child_kind), Some(child_id)) = (fields.text(), fields.text()) else {
+                continue;
+            };
+            children.push(
+                match self.read_row((kind, id), (&child_kind, &child_id), &bytes).await? {
+                    Ok(row) => Child::new(child_kind, child_id, row.standing)
+                        .detached(row.is_detached)
+                        .with_children(row.is_parent),
+                    // Its siblings are still listed, and its own next change writes the row anew.
+                    Err(_) => Child::new(child_kind, child_id, Standing::Unknown),
+                },
+            );
+        }
+        Ok(children)
+    }
+
+    /// Decodes a child's row, or makes up for a damaged one from its entry by standing.
+    async fn read_row(
+        &self,
+        parent: Name<'_>,
+        child: Name<'_>,
+        bytes: &[u8],
+    ) -> Result<Read<Row>, Error> {
+        let damage = match Row::decode(bytes) {
+            Err(damage @ Unreadable::Corrupt(_)) => damage,
+            row => return Ok(row),
         };
-        Ok(answers.into_iter().flatten().filter_map(child).collect())
+        let entries = Part::Standings.of(parent.0, parent.1);
+        let skipped = entries.len();
+        let own = |(key, _): Pair| {
+            let round = Fields::after(skipped, &key).number()?;
+            let entry =
+                |standing| standing_key(parent, round, standing).text(child.0).text(child.1);
+            let standing = *Standing::ALL.iter().find(|it| entry(**it) == key)?;
+            // These have a cancel look at the child itself, which knows better.
+            Some(Row { round, standing, is_detached: false, is_parent: true })
+        };
+        Ok(self.list(Scan::under(entries), 1, own).await?.pop().ok_or(damage))
     }
 
     pub async fn abandon_child(&self, kind: &str, id: &str) -> Result<(), Error> {
@@ -146,8 +222,11 @@ impl Call<'_> {
         let parent = (parent_kind.as_str(), parent_id.as_str());
         for _ in 0..TRIES {
             let stored = self.get(vec![child_key(parent, (kind, id))]).await?.pop().flatten();
-            let row = stored.as_deref().map(Row::decode).transpose()?;
-            let Some(row) = row.filter(|row| !row.standing.has_ended()) else { return Ok(()) };
+            let Some(bytes) = &stored else { return Ok(()) };
+            let row = self.read_row(parent, (kind, id), bytes).await??;
+            if row.standing.has_ended() {
+                return Ok(());
+            }
             let mut batch = Batch::of((recount_key(parent, random()), Some(Vec::new())));
             Row { standing: Standing::Canceled, ..row }.replace(
                 stored,

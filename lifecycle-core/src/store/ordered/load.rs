@@ -16,12 +16,18 @@ use crate::{
     store::{Loaded, LogRow},
 };
 
-/// The log rows of one commit are kept together, under the number of the last. So a commit of many
-/// rows takes few keys.
-pub(super) fn log_segment(kind: &str, id: &str, rows: &[LogRow]) -> Option<(Key, Vec<u8>)> {
-    let mut bytes = Vec::new();
-    Vec::from_iter(rows.iter().map(|row| (row.number(), row.bytes()))).put(&mut bytes);
-    Some((Part::Log.of(kind, id).number(rows.last()?.number()), bytes))
+/// The most log rows that are kept together.
+const SEGMENT_ROWS: usize = 256;
+
+/// The log rows of one commit are kept in segments, each under the number of its last. So a commit
+/// of many rows takes few keys, and a page of them can be read without the rest.
+pub(super) fn log_segments(kind: &str, id: &str, rows: &[LogRow]) -> Vec<(Key, Vec<u8>)> {
+    let segment = |rows: &[LogRow]| {
+        let mut bytes = Vec::new();
+        Vec::from_iter(rows.iter().map(|row| (row.number(), row.bytes()))).put(&mut bytes);
+        Some((Part::Log.of(kind, id).number(rows.last()?.number()), bytes))
+    };
+    rows.chunks(SEGMENT_ROWS).filter_map(segment).collect()
 }
 
 pub(super) fn blob_key(kind: &str, id: &str, digest: &Digest) -> Key {
@@ -107,7 +113,10 @@ impl Call<'_> {
         limit: usize,
     ) -> Result<Vec<Vec<u8>>, Error> {
         let log = Part::Log.of(kind, id);
-        let mut rest = Scan::under(log.clone()).starting_at(log.number(after.saturating_add(1)));
+        let ahead = |rows: usize| log.clone().number(after.saturating_add(rows as u64));
+        let mut rest = Scan::under(log.clone())
+            .starting_at(ahead(1))
+            .below(ahead(limit.saturating_add(SEGMENT_ROWS)));
         let (mut rows, mut segment) = (Vec::new(), Vec::new());
         while rows.len() < limit {
             let unread = segment.last().map_or(0, |(key, _): &Pair| pieces::count_from(key));

@@ -24,6 +24,9 @@ use crate::{
     },
 };
 
+/// A claim is given up after this many tries, since the rest of its batch waits to start.
+const TRIES_TO_CLAIM: u32 = 2;
+
 /// What a write expects to find. A right guess saves the read, and a wrong one does not count
 /// against `max_tries`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -251,7 +254,8 @@ impl<'a, S: Store> Transaction<'a, S> {
 
     async fn load(&mut self) -> Result<(), Error> {
         let job = self.job;
-        if self.pending.is_empty() || self.reads >= job.settings.max_tries {
+        let is_given_up = self.expect == Expect::Ready && self.reads >= TRIES_TO_CLAIM;
+        if self.pending.is_empty() || is_given_up || self.reads >= job.settings.max_tries {
             return Ok(());
         }
         // Try again at once after the first lost race. After more, back off, holding no connection.
@@ -284,6 +288,7 @@ impl<'a, S: Store> Transaction<'a, S> {
             };
             match (decided, assumed_head.take()) {
                 (Ok((decided, Some(commit))), head) => {
+                    let commit = commit.claiming(self.expect == Expect::Ready);
                     self.commits.push(head.into_iter().fold(commit, Commit::expecting_head));
                     self.decided.push(decided);
                 }

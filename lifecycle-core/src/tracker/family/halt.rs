@@ -44,6 +44,7 @@ impl<S: Store> Follower<'_, S> {
                     let (origin, child) = (by.resolve(Some(draft.now()))?, draft.existing()?);
                     // The parent may have been run again since it was read.
                     let applies = child.is_child_of(parent)
+                        && child.parent().is_some_and(|link| !link.is_detached)
                         && child.reopened_for() <= parent.engine().attempt();
                     if applies && is_reached(child.standing(), child.is_parent()) {
                         child.call_off(&origin)

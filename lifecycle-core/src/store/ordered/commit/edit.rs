@@ -14,7 +14,7 @@ use crate::{
             call::{Call, random},
             families,
             keys::{Build, Key, Label, Part, Space},
-            load::{blob_key, log_segment},
+            load::{blob_key, log_segments},
             outbox::{self, Places},
             pieces, purge,
             record::{Body, Columns, Head, Live, Record},
@@ -105,7 +105,7 @@ impl<'a> Edit<'a> {
         if write.values().is_some() {
             value_pieces = replace(Part::Values.of(kind, id), value_pieces, write.values());
         }
-        if let Some((key, rows)) = log_segment(kind, id, write.log()) {
+        for (key, rows) in log_segments(kind, id, write.log()) {
             replace(key, 0, Some(&rows));
         }
         let columns = Columns::after(write, old.as_ref().map(|old| &old.columns));

@@ -90,7 +90,10 @@ impl Call<'_> {
             if commit.purges_unreadable()
                 && matches!(self.load(kind, &[id]).await?[..], [Loaded::Unreadable(_)])
             {
-                facts.strays = Some(self.find_entries(kind, id).await?);
+                facts.strays = Some(match facts.record.as_deref().map(Record::decode) {
+                    Some(Ok(record)) => record.entries(kind, id),
+                    _ => self.find_entries(kind, id).await?,
+                });
             }
         }
         Ok((all, places))

@@ -55,8 +55,10 @@ impl Call<'_> {
                 .copied()
                 .flatten()
                 .any(|it| it.expected_head().is_some() && it.write().is_some());
-        let if_locked = if is_shared { IfLocked::Skip } else { IfLocked::Wait };
-        for tries in 0..TRIES {
+        let is_claim = all.iter().copied().flatten().any(|it| it.is_claim);
+        let if_locked = if is_shared || is_claim { IfLocked::Skip } else { IfLocked::Wait };
+        // A claim that meets a lock would meet it each time, while the rest of its batch waits.
+        for tries in 0..if is_claim { 2 } else { TRIES } {
             if open.is_empty() {
                 break;
             }

@@ -51,13 +51,14 @@ impl Call<'_> {
         let scan = |&(id, number)| Scan::key(row_key(Space::SetAside, kind, id, number));
         let scans = BTreeSet::from_iter(rows).into_iter().map(scan).collect();
         let found = self.read(scans).await?.concat();
+        let mut rows = Vec::from_iter(found.into_iter().filter_map(|it| Row::set_aside(kind, it)));
+        self.recount_pieces(rows.iter_mut().collect()).await?;
         let discard = |row: Row<'_>| {
             let mut batch = row.take_from_aside();
             row.delete_body(&mut batch);
             batch
         };
-        let batches: Vec<_> =
-            found.into_iter().filter_map(|it| Row::set_aside(kind, it)).map(discard).collect();
+        let batches: Vec<_> = rows.into_iter().map(discard).collect();
         Ok(self.write(&batches).await?.into_iter().filter(|is_written| *is_written).count() as u64)
     }
 
@@ -83,11 +84,13 @@ impl Call<'_> {
             ];
             scans.extend(Places::scans(kind));
             let mut found = self.read(scans).await?.into_iter().map(|mut pairs| pairs.pop());
-            let Some(row) = found.next().flatten().and_then(|it| Row::set_aside(kind, it)) else {
+            let Some(mut row) = found.next().flatten().and_then(|it| Row::set_aside(kind, it))
+            else {
                 return Ok(false);
             };
             let first = found.next().flatten().and_then(|it| Row::parse(kind, it));
             let mut places = Places::behind(found.flatten());
+            self.recount_pieces(vec![&mut row]).await?;
 
             let mut batch = row.take_from_aside();
             let (place, more_pieces) = (places.take(), row.state.more_pieces);

@@ -92,7 +92,10 @@ impl Call<'_> {
             });
             Some((Row { kind, id, number, stored, state }, previous))
         };
-        Ok(entries.into_iter().zip(answers).filter_map(row).collect())
+        let mut rows: Vec<_> = entries.into_iter().zip(answers).filter_map(row).collect();
+        let to_recount = rows.iter_mut().map(|(row, _)| row).collect();
+        self.recount_pieces(to_recount).await?;
+        Ok(rows)
     }
 
     async fn wake(&self, kind: &str, times: RangeInclusive<Timestamp>) -> Result<(), Error> {

@@ -177,6 +177,18 @@ impl Call<'_> {
         Ok(is_made)
     }
 
+    /// Gives each row whose state is damaged the count of its pieces, so that all will be deleted.
+    async fn recount_pieces(&self, mut rows: Vec<&mut Row<'_>>) -> Result<(), Error> {
+        rows.retain(|row| State::decode(&row.stored).is_err());
+        let scans = rows.iter().map(|row| Scan::under(row.key(Space::Bodies)).first(1)).collect();
+        let firsts = self.read(scans).await?;
+        for (row, first) in rows.into_iter().zip(firsts) {
+            let count = first.first().map_or(0, |(key, _)| pieces::count_from(key));
+            row.state.more_pieces = count.saturating_sub(1);
+        }
+        Ok(())
+    }
+
     /// These rows with their bodies and failures.
     async fn with_bodies(&self, rows: &[Row<'_>]) -> Result<Vec<Pending>, Error> {
         let scans = rows.iter().map(|row| Scan::under(row.key(Space::Bodies))).collect();

@@ -110,6 +110,8 @@ impl<'a, J: Standard> Claimer<'a, J> {
                     continue;
                 }
                 Some(Ok(saved)) => Hold::Claimed(claimed, Snapshot::new(saved.operation)),
+                // It is locked, or keeps changing. A later search finds it again.
+                Some(Err(error)) if error.kind() == ErrorKind::Contended => continue,
                 Some(Err(error)) if !is_outage(&error) => {
                     let is_gone = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Purged);
                     taken.refused.extend((!is_gone).then_some((id, error)));

@@ -139,6 +139,10 @@ impl<'a, J: Standard> Queue<'a, J> {
 
         let unclaimed = if taken.failure.is_some() { count } else { count - taken.starts.len() };
         self.passed_over = self.passed_over.saturating_add(unclaimed as u32);
+        // Otherwise a job at the head that is slow to pass over would be the only one ever tried.
+        if count > 0 && taken.starts.is_empty() {
+            self.left_head_at += self.searched_at.elapsed();
+        }
         let was_past_head = self.after.is_some();
         self.after = last.or(self.after.take());
         self.may_have_more = count == limit;
