@@ -23,6 +23,7 @@ mod run_jobs;
 #[cfg(unix)]
 #[path = "../support/servers.rs"]
 mod servers;
+mod starting_over;
 mod steps;
 mod stopping;
 mod time;

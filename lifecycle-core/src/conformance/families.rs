@@ -89,7 +89,13 @@ pub(super) async fn counts_follow_the_last_write(at: Sandbox<'_>) -> Checked {
         at.expect_counts(&[(*standing, 1)]).await?;
     }
     at.write([kind.step("a", Standing::ALL.len() as u64 + 1)]).await?;
-    at.expect_counts(&[(Standing::Waiting, 1)]).await
+    at.expect_counts(&[(Standing::Waiting, 1)]).await?;
+
+    let version = Standing::ALL.len() as u64 + 2;
+    at.write([kind.child("a", version, &kind.link("p", 1), Standing::Failed)]).await?;
+    let counts = at.counts(&[("p", 0), ("p", 1)], u64::MAX).await?;
+    let expected: [&[_]; 2] = [&[], &[(Standing::Failed, 1)]];
+    same("the counts after a child has moved to a later round", counts, expected)
 }
 
 pub(super) async fn counts_keep_parents_and_rounds_apart(at: Sandbox<'_>) -> Checked {

@@ -28,7 +28,8 @@ impl Membership {
         &self.link.id
     }
 
-    /// Which of the parent's joins the child counts in, from 0. It never changes.
+    /// Which of the parent's joins the child counts in, from 0. It rises if a later join waits for the
+    /// child again.
     pub fn round(&self) -> u64 {
         self.link.round
     }

@@ -16,7 +16,8 @@ const ADD: &str = "\
     VALUES (?1, ?2, ?3, ?4, iif(?5 = 'waiting', 'open', ?5), ?6, ?7, ?8, ?5 = 'waiting')";
 const CHANGE: &str = "\
     UPDATE lifecycle_children \
-    SET standing = iif(?5 = 'waiting', 'open', ?5), is_waiting = ?5 = 'waiting', is_parent = ?6 \
+    SET standing = iif(?5 = 'waiting', 'open', ?5), is_waiting = ?5 = 'waiting', is_parent = ?6, \
+        round = ?7 \
     WHERE parent_kind = ?1 AND parent_id = ?2 AND kind = ?3 AND id = ?4";
 pub(crate) const LIST: &str = "\
     SELECT kind, id, iif(is_waiting AND standing = 'open', 'waiting', standing), is_detached, \
@@ -68,7 +69,7 @@ pub(crate) fn put(
     ];
     match commit.expected_version() {
         0 => execute(connection, ADD, columns),
-        _ => execute(connection, CHANGE, &columns[..6]),
+        _ => execute(connection, CHANGE, &columns[..7]),
     }
 }
 

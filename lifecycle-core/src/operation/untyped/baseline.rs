@@ -14,6 +14,8 @@ pub(crate) struct Baseline {
     pub values: Option<[u8; 4]>,
     /// A child's standing, and whether it is a parent too.
     pub place_in_family: Option<(Standing, bool)>,
+    /// The round of its parent's that a child counts in.
+    pub round: Option<u64>,
     pub untold_halt: Option<Halt>,
     pub reopened_for: u32,
 }
@@ -42,6 +44,7 @@ impl Untyped {
             head: head.last_chunk().copied(),
             values,
             place_in_family: self.place_in_family(),
+            round: self.parent().map(|link| link.round),
             untold_halt: self.untold_halt(),
             reopened_for: self.reopened_for,
         };

@@ -19,6 +19,22 @@ impl Untyped {
         self.parent = Some(link.into());
     }
 
+    /// Has it count in this round of its parent's, unless it does or has succeeded, and says whether
+    /// it moved.
+    pub fn move_to_round(&mut self, round: u64) -> bool {
+        let moves =
+            |link: &&ParentLink| link.round < round && self.standing() != Standing::Succeeded;
+        let Some(link) = self.parent().filter(moves).cloned() else { return false };
+        self.set_parent(ParentLink { round, ..link });
+        self.engine.touch();
+        true
+    }
+
+    /// Has its next join reopen the failed and canceled children, if it is starting over after an undo.
+    pub fn reopen_children_if_redoing(&mut self, actor: &str) {
+        self.standard_mut().into_iter().for_each(|mut it| it.reopen_children_if_redoing(actor));
+    }
+
     pub fn set_children(&mut self, children: Option<Children>) {
         self.children = children.map(Box::new);
     }

@@ -120,6 +120,11 @@ impl Undos {
         ledger.index_of(name).is_some_and(|place| is_listed(place as u64))
     }
 
+    /// Whether an effect that needs an undo may or may not have happened.
+    pub fn may_be_needed(&self, ledger: &Ledger) -> bool {
+        records(&self.needed, ledger).any(|effect| !effect.is_settled())
+    }
+
     /// The successes that a bad ending must undo, in no order.
     pub fn standing<'l>(&self, ledger: &'l Ledger) -> impl Iterator<Item = &'l EffectRecord> {
         let passed = records(&self.points_of_no_return, ledger).filter(has_succeeded);

@@ -142,7 +142,6 @@ impl StandardEditor<'_> {
         let mut approvals = answers.filter_map(|it| it.approves.as_mut());
         if let Some(approval) = approvals.find(|it| it.arguments == given && given != read) {
             approval.arguments = read;
-            drop(approvals);
             self.engine.touch();
         }
     }

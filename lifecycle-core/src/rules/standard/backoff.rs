@@ -30,6 +30,10 @@ impl Wait {
         Self { set_at: Timestamp::MIN, until, is_announced: false }
     }
 
+    pub(super) fn is_for_date(self) -> bool {
+        self.set_at == Timestamp::MIN
+    }
+
     pub(super) fn is_over(self, now: Timestamp) -> bool {
         self.until <= now
     }

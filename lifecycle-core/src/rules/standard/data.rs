@@ -11,7 +11,7 @@ use super::{
 use crate::{
     Timestamp,
     base::{
-        limits::{APPROVAL_WINDOW, MAX_QUESTIONS},
+        limits::APPROVAL_WINDOW,
         wire::{Read, Reader, put_section},
     },
     engine::{Slot, Values, Window},
@@ -58,8 +58,9 @@ pub(crate) struct StandardData {
     /// Set, to the stay that it came in, if `Report::resume` arrived before its callback wait was
     /// opened.
     pub(super) resumed_early_in: Option<u64>,
-    /// The latest answers to questions, one for each name.
-    pub(super) question_answers: Window<QuestionAnswer, MAX_QUESTIONS>,
+    /// The latest answers to questions, one for each name, and the older ones that hold a step's
+    /// unused approval.
+    pub(super) question_answers: Vec<QuestionAnswer>,
     pub(super) offspring: Option<Box<Offspring>>,
     pub(super) setbacks: Setbacks,
     /// The stay whose effect in doubt was found to have succeeded.
@@ -74,7 +75,7 @@ pub(crate) struct StandardData {
     pub(super) stand_in: Option<PauseId>,
     /// The segment that a worker had when it became unknown.
     pub(super) workers_stay: Option<u64>,
-    /// The entry of the last revision that found an effect failed.
+    /// The entry of the last revision, or reopening after an undo, that found an effect failed.
     pub(super) revised_in: Option<u64>,
     pub(super) reopening: Option<Box<Reopening>>,
     /// The entry in which its family canceled it, if no work was known to have begun.
@@ -129,6 +130,7 @@ macro_rules! sections {
 const CANCEL: u8 = 32;
 const FAILURE: u8 = 46;
 const OFFSPRING: u8 = 51;
+const UNDOS: u8 = 72;
 
 sections! {
     option cancel = CANCEL,
@@ -162,12 +164,12 @@ sections! {
     option reopening = 60,
     option called_off_in = 61,
     option shelved_pause = 62,
-    list undos = 72,
+    list undos = UNDOS,
 }
 
 /// The sections that say whether a parent is final, and whether its children are to stop.
 #[cfg(feature = "tracker")]
-pub(crate) const PARENTAL_SECTIONS: [u8; 3] = [CANCEL, FAILURE, OFFSPRING];
+pub(crate) const PARENTAL_SECTIONS: [u8; 4] = [CANCEL, FAILURE, OFFSPRING, UNDOS];
 
 // These extend the pause and the ledger, whose own sections have a frozen layout. They come last.
 const CALLBACK: u8 = 96;
@@ -237,7 +239,7 @@ impl StandardData {
         progress: None,
         segment_began_at: None,
         resumed_early_in: None,
-        question_answers: Window::EMPTY,
+        question_answers: Vec::new(),
         offspring: None,
         setbacks: Setbacks::NONE,
         excused_stay: None,

@@ -60,6 +60,12 @@ impl Join {
         Self { total: Some(children), ..self }
     }
 
+    /// How many children may fail or be canceled; `None` for any number.
+    #[cfg(feature = "tracker")]
+    pub(crate) fn tolerance(self) -> Option<u64> {
+        self.tolerance
+    }
+
     /// The join without its number.
     pub(super) fn terms(self) -> Self {
         Self { total: None, ..self }

@@ -21,7 +21,7 @@ pub(crate) enum Halt {
     /// The parent has failed. Children that could still succeed are asked to cancel. One that
     /// failed can still be retried.
     JoinBroken,
-    /// No descendant may begin work, or be retried.
+    /// No descendant may begin work, or be retried. A final failure with effects to undo counts too.
     Canceled,
 }
 
@@ -131,6 +131,10 @@ impl<'a> StandardView<'a> {
         match (&self.data.cancel, self.state()) {
             (Some(request), _) => Some((Halt::Canceled, request.actor())),
             (None, state) if state == State::Canceled || offspring.relays_cancel => {
+                Some((Halt::Canceled, summary.actor()))
+            }
+            // No child may go on with what its parent undoes.
+            (None, State::Failed) if self.is_final() && !self.data.undos.is_empty() => {
                 Some((Halt::Canceled, summary.actor()))
             }
             (None, State::Failed) if summary.action() == Action::EndJoin || self.is_final() => {

@@ -5,7 +5,7 @@ use alloc::{string::String, vec::Vec};
 use serde::{Deserialize, Deserializer};
 
 use super::{
-    Answer, PauseId, PendingPause, Quorum, Resolution, StandardEditor, StandardView,
+    Answer, PauseId, PendingPause, Quorum, Resolution, StandardEditor, StandardView, StepSort,
     decision::Given, quorum::Approval,
 };
 use crate::{
@@ -212,7 +212,7 @@ impl StandardEditor<'_> {
     /// A question that is asked again has no answer, and no edits, until it is decided again.
     pub(super) fn forget_answers_to(&mut self, questions: &[Question]) {
         let is_asked = |name: &str| questions.iter().any(|question| question.name == name);
-        self.data_mut().question_answers.remove_all(|answered| is_asked(&answered.name));
+        self.data_mut().question_answers.retain(|answered| !is_asked(&answered.name));
         if !questions.is_empty() {
             self.forget_steps(|step| {
                 questions.iter().any(|it| it.sort() == Some(step.sort) && it.name == step.name)
@@ -281,5 +281,20 @@ impl StandardEditor<'_> {
             answer,
             approves,
         });
+        self.forget_old_answers();
+    }
+
+    /// Keeps the latest answers, and each approval that a step has still to use: without it the step
+    /// would ask again. The limit on steps bounds those.
+    fn forget_old_answers(&mut self) {
+        let answers = &self.data().question_answers;
+        let Some(last_old) = answers.len().checked_sub(MAX_QUESTIONS + 1) else { return };
+        let step = self.view().step(&answers[last_old].name, StepSort::Approval);
+        let is_of_step = matches!(step, Ok(Some(_)));
+        let answers = &mut self.data_mut().question_answers;
+        let latest = answers.split_off(last_old + 1);
+        answers.truncate(last_old + usize::from(is_of_step));
+        answers.retain(|it| it.approves.is_some());
+        answers.extend(latest);
     }
 }

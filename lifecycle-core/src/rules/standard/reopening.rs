@@ -62,6 +62,16 @@ impl StandardEditor<'_> {
         Ok(())
     }
 
+    /// After an undo, the rerun is for whichever children its function names again, at any join.
+    #[cfg(feature = "tracker")]
+    pub fn reopen_children_if_redoing(&mut self, actor: &str) {
+        if self.view().is_redoing_before_join() {
+            let (attempt, data) = (self.engine.attempt(), self.data_mut());
+            let actor = data.reopening.take().map_or_else(|| actor.into(), |rerun| rerun.actor);
+            data.reopening = Some(Box::new(Reopening { attempt, actor }));
+        }
+    }
+
     /// Notes that the rerun which began `attempt` has reached every child.
     #[cfg(feature = "tracker")]
     pub fn note_reopened(&mut self, attempt: u32) {

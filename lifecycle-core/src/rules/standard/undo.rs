@@ -59,6 +59,13 @@ impl<'a> StandardView<'a> {
         self.data.undos.course == Course::Redoing && self.join().is_none()
     }
 
+    /// Whether it was reopened after an undo, and has no join that counts a child of this round.
+    /// Such a child may rely on what was undone.
+    #[cfg(feature = "tracker")]
+    pub fn has_started_over_without(self, round: u64) -> bool {
+        self.data.undos.course == Course::Redoing && !(self.has_join() && self.round() == round)
+    }
+
     /// Whether a rerun would start its function over, whose own steps then ask their questions again.
     pub(super) fn would_ask_by_itself(self) -> bool {
         self.is_undoing()
@@ -197,9 +204,13 @@ impl StandardEditor<'_> {
         }
     }
 
-    /// Makes a failure final if there is something to undo, or if undoing has begun.
+    /// Makes a failure final if there is or may be something to undo, or if undoing has begun.
     pub(super) fn make_failure_final(&mut self) {
-        if self.view().has_undo_in_prospect() || self.view().is_undoing() {
+        let view = self.view();
+        if view.has_undo_in_prospect()
+            || view.is_undoing()
+            || view.data.undos.may_be_needed(view.ledger())
+        {
             self.describe_failure(true, None);
         }
     }
@@ -216,6 +227,7 @@ impl StandardEditor<'_> {
         self.data_mut().undos.course = Course::Redoing;
         self.leave_join();
         let outcome = reopen(self)?;
+        self.free_failed_effects();
         self.forget_progress();
         Ok(outcome)
     }

@@ -126,7 +126,8 @@ impl<'a> ChangeSet<'a> {
 
     fn membership(self) -> Option<Membership> {
         let (link, place) = (self.0.parent()?, self.0.place_in_family()?);
-        (Some(place) != self.0.baseline().place_in_family)
+        let before = self.0.baseline();
+        ((Some(place), Some(link.round)) != (before.place_in_family, before.round))
             .then(|| Membership::new(link.clone(), place))
     }
 

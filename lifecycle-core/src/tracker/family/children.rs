@@ -3,7 +3,7 @@
 use alloc::{string::String, vec::Vec};
 use core::borrow::Borrow;
 
-use super::Adoption;
+use super::{Adoption, Existing};
 use crate::{
     By, Error, Lifecycle, Snapshot, Standard,
     operation::create,
@@ -31,7 +31,12 @@ pub struct Parent(Adoption);
 impl Parent {
     /// The operation with this id, whose job type is `P`.
     pub fn new<P: Standard>(id: impl Into<String>) -> Self {
-        Self(Adoption { kind: P::KIND, id: id.into(), is_detached: false })
+        Self(Adoption {
+            kind: P::KIND,
+            id: id.into(),
+            is_detached: false,
+            existing: Existing::Left,
+        })
     }
 
     /// Lets the children go on when the parent is canceled or fails. They still count in its join.

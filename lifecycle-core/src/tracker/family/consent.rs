@@ -125,6 +125,14 @@ impl<S, H: Store + ?Sized> FamilyReader<'_, S, H> {
                     "a rerun would be canceled, because its ancestor {kind} {id:?} {how}; {way_out}"
                 ));
             }
+            if objection.is_none() && view.has_started_over_without(link.round) {
+                let (kind, id) = (&link.kind, &link.id);
+                return Ok(Some(error!(
+                    IllegalMove,
+                    "its ancestor {kind} {id:?} has started over after an undo, and reopens the \
+                     children that it still needs"
+                )));
+            }
             next = ancestor.parent().cloned();
         }
         Ok(objection)

@@ -25,6 +25,18 @@ pub(in crate::tracker) struct Adoption {
     pub kind: &'static str,
     pub id: String,
     pub is_detached: bool,
+    pub existing: Existing,
+}
+
+/// What becomes of a child that exists from an earlier round, and has not succeeded.
+#[derive(Clone, Debug)]
+pub(in crate::tracker) enum Existing {
+    Left,
+    /// It counts in the parent's next join.
+    Counted,
+    /// The same, and if the parent is starting over after an undo, that join reopens it in this
+    /// actor's name.
+    Reopened(String),
 }
 
 /// A child as it is stored, and whether this call created it.
@@ -94,8 +106,16 @@ impl<S: Query> UntypedTracker<S> {
         let ids: Vec<&str> = children.iter().map(|child| child.engine().id()).collect();
         let (mut outcomes, mut commits) = (Vec::new(), Vec::new());
         for (child, stored) in children.iter().zip(job.load(&self.store, &ids).await?) {
-            if let Some(Found { operation, .. }) = stored? {
+            if let Some(Found { mut operation, blobs }) = stored? {
                 check_same_parent(&operation, &parent, &link)?;
+                if !matches!(adoption.existing, Existing::Left)
+                    && operation.move_to_round(link.round)
+                {
+                    commits.extend(job.prepare(&mut operation, &blobs).map(|it| it.0));
+                    if let Existing::Reopened(actor) = &adoption.existing {
+                        parent.reopen_children_if_redoing(actor);
+                    }
+                }
                 outcomes.push((Saved::unchanged(operation), Created::Existing));
                 continue;
             }
@@ -136,7 +156,7 @@ impl<S: Query> UntypedTracker<S> {
 
 fn link_to(
     parent: &Untyped,
-    Adoption { kind, id, is_detached }: &Adoption,
+    Adoption { kind, id, is_detached, .. }: &Adoption,
 ) -> Result<ParentLink, Error> {
     let depth = parent.parent().map_or(0, |link| link.depth).saturating_add(1);
     if depth > MAX_ANCESTORS {

@@ -23,7 +23,7 @@ use alloc::vec::Vec;
 pub(super) use ancestry::Ancestry;
 pub use children::Parent;
 pub(super) use consent::{Consent, Venture};
-pub(super) use create::Adoption;
+pub(super) use create::{Adoption, Existing};
 pub(super) use follow::Follower;
 pub(super) use leeway::Leeway;
 pub(super) use parents::Parents;

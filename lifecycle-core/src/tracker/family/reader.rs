@@ -5,6 +5,7 @@ use alloc::{string::String, vec::Vec};
 use super::censuses;
 use crate::{
     Error,
+    base::limits::MAX_ANCESTORS,
     rules::{
         family::{Census, Standing},
         standard::StandardView,
@@ -17,15 +18,21 @@ use crate::{
 };
 
 /// A walk through the rows of one parent's children, of every round.
-pub(super) struct ChildPages<'a> {
-    parent: StandardView<'a>,
+pub(super) struct ChildPages {
+    kind: String,
+    id: String,
     after: Option<(String, String)>,
     is_done: bool,
 }
 
-impl<'a> ChildPages<'a> {
-    pub fn of(parent: StandardView<'a>) -> Self {
-        Self { parent, after: None, is_done: !parent.is_parent() }
+impl ChildPages {
+    pub fn of(parent: StandardView<'_>) -> Self {
+        let (kind, id) = (parent.engine().kind().into(), parent.engine().id().into());
+        Self { is_done: !parent.is_parent(), ..Self::under(kind, id) }
+    }
+
+    fn under(kind: String, id: String) -> Self {
+        Self { kind, id, after: None, is_done: false }
     }
 
     pub async fn next<H: Store + ?Sized>(
@@ -35,9 +42,8 @@ impl<'a> ChildPages<'a> {
         if self.is_done {
             return Ok(None);
         }
-        let engine = self.parent.engine();
         let after = self.after.as_ref().map(|(kind, id)| (kind.as_str(), id.as_str()));
-        let page = store.children(engine.kind(), engine.id(), after, PAGE).await?;
+        let page = store.children(&self.kind, &self.id, after, PAGE).await?;
         self.after = page.last().map(|child| (child.kind.clone(), child.id.clone()));
         self.is_done = page.len() < PAGE;
         Ok(Some(page))
@@ -63,6 +69,25 @@ impl<S, H: Store + ?Sized> FamilyReader<'_, S, H> {
             return Ok(Vec::new());
         };
         job.load(self.store, &rows.iter().map(|row| row.id.as_str()).collect::<Vec<_>>()).await
+    }
+
+    /// Whether a descendant that its halt reaches, of any round, has not ended.
+    pub async fn has_descendant_at_work(&self, ancestor: StandardView<'_>) -> Result<bool, Error> {
+        let mut walks = Vec::from([(ChildPages::of(ancestor), 1)]);
+        while let Some((mut pages, depth)) = walks.pop() {
+            while let Some(page) = pages.next(self.store).await? {
+                for child in page.into_iter().filter(|child| !child.is_detached) {
+                    if !child.standing.has_ended() {
+                        return Ok(true);
+                    }
+                    // A row outlasts its child, whose id another may have taken, so rows can form a cycle.
+                    if child.is_parent && depth < MAX_ANCESTORS {
+                        walks.push((ChildPages::under(child.kind, child.id), depth + 1));
+                    }
+                }
+            }
+        }
+        Ok(false)
     }
 
     /// A child of the parent's current round that has this standing.

@@ -72,7 +72,8 @@ const NOTIFY: &str = ", notified AS (
 
 const STAND: &str = ", stood AS (
     UPDATE lifecycle_children
-    SET standing = replace($32, 'waiting', 'open'), is_waiting = $32 = 'waiting', is_parent = $33
+    SET standing = replace($32, 'waiting', 'open'), is_waiting = $32 = 'waiting', is_parent = $33,
+        round = $34
     FROM written
     WHERE parent_kind = $30 AND parent_id = $31 AND kind = $1 AND id = $2
 )";
@@ -151,5 +152,6 @@ impl<'c> Single<'c> {
             .bind(row.parent_id())
             .bind(row.standing().name())
             .bind(row.is_parent())
+            .bind(bigint(row.round()))
     }
 }

@@ -10,11 +10,10 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::remedy::{AnyTracker, Applied, Remedy};
 use crate::{
-    By, Digest, Effect, EffectError, Error, ErrorKind, IdempotencyKey, Snapshot, Standard,
-    Timestamp,
+    By, Digest, Effect, EffectError, ErrorKind, IdempotencyKey, Snapshot, Standard, Timestamp,
     operation::untyped::Untyped,
     rules::effects::EffectCall,
-    store::{Condition, Store},
+    store::Condition,
     tracker::{
         panics::contained,
         registry::{Member, upkeep::Upkeep},
@@ -43,7 +42,8 @@ impl Remedy {
                 let Some(last_entry) = due_undo(operation.untyped(), &undo, tracker.now()) else {
                     return Ok(false);
                 };
-                if has_child_at_work(&tracker, &operation).await? {
+                // A descendant that has not stopped may still be using what would be undone.
+                if tracker.untyped.family().has_descendant_at_work(operation.standard()).await? {
                     return Ok(false);
                 }
                 let Some(result) = operation.effect_result(&effect)? else { return Ok(false) };
@@ -98,18 +98,4 @@ fn due_undo(operation: &Untyped, undo: &Effect<()>, now: Timestamp) -> Option<u6
         EffectCall { name: undo.name(), arguments: Digest::of(&()).ok()?, terms: undo.terms() };
     standard.check_undo(call, &by.resolve(Some(now)).ok()?).ok()?;
     Some(operation.engine().summary().last_entry())
-}
-
-/// A child that has not stopped may still be using what its parent would undo.
-async fn has_child_at_work<J: Standard>(
-    tracker: &AnyTracker<J>,
-    operation: &Snapshot<J>,
-) -> Result<bool, Error> {
-    let parent = operation.standard();
-    if !parent.must_join() {
-        return Ok(false);
-    }
-    let round = [(operation.id(), parent.round())];
-    let counts = tracker.untyped.store.count_children(J::KIND, &round, 1).await?.concat();
-    Ok(counts.iter().any(|(standing, count)| *count > 0 && !standing.has_ended()))
 }

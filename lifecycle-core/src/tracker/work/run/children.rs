@@ -1,6 +1,6 @@
 //! The step that creates children and waits for them.
 
-use alloc::{string::String, vec::Vec};
+use alloc::{boxed::Box, string::String, vec::Vec};
 use core::{fmt, marker::PhantomData, ops::ControlFlow};
 
 use super::{
@@ -9,11 +9,11 @@ use super::{
     suspend::Wait,
 };
 use crate::{
-    By, Error, Join, Lifecycle, Snapshot, Standard, StepSort,
+    By, Error, ErrorKind, Join, Lifecycle, Snapshot, Standard, StepSort,
     operation::untyped::Untyped,
-    store::Query,
+    store::{Query, Standing},
     tracker::{
-        family::Adoption,
+        family::{Adoption, Existing},
         job_type::JobType,
         untyped::{PAGE, UntypedTracker},
     },
@@ -25,7 +25,8 @@ impl<J: Standard, S: Query> Work<'_, J, S> {
     ///
     /// The jobs are stored before any child is created, so only the first run's count. A child's id
     /// follows from its parent, `name` and its job: after a [restart](crate::Operation::restart),
-    /// the same job is the same child, and is not done twice.
+    /// the same job is the same child, and is not done twice. Each call checks the children against
+    /// `join` again, since one may have been amended.
     ///
     /// # Errors
     ///
@@ -46,7 +47,8 @@ impl<J: Standard, S: Query> Work<'_, J, S> {
             Some(known) => Ok(known),
             None => FanOut::plan(name, jobs, join.then_queue(), op.standard()),
         });
-        async move { self.join_children(name, fan_out?).await }
+        // Boxed, since it is large, and would otherwise be part of the future of the whole job.
+        async move { Box::pin(self.join_children(name, fan_out?)).await }
     }
 
     async fn join_children<C: Lifecycle>(
@@ -63,6 +65,11 @@ impl<J: Standard, S: Query> Work<'_, J, S> {
         };
         if !is_met {
             let join = self.create(name, &mut fan_out, &job_type).await?;
+            return Err(self.suspend(name, StepSort::Children, Wait::Children(join)).await);
+        }
+        let spoilers = self.spoilers(name, &fan_out, &job_type).await?;
+        if !spoilers.is_empty() {
+            let join = self.join_again(name, &mut fan_out, &job_type, &spoilers).await?;
             return Err(self.suspend(name, StepSort::Children, Wait::Children(join)).await);
         }
         if fan_out.phase != Phase::Ended {
@@ -104,23 +111,100 @@ impl<J: Standard, S: Query> Work<'_, J, S> {
             ControlFlow::Continue(Some(stored)) => *fan_out = stored,
             ControlFlow::Continue(None) => {}
         }
-        let adoption = Adoption { kind: J::KIND, id: self.claim().id().into(), is_detached: false };
+        let mut page_size = PAGE;
         for page in fan_out.children.chunks(PAGE) {
-            if let Some(request) = self.signals.request_to_stop() {
-                return self.signals.tell(Err(request));
-            }
             let by = By::new(actor);
             let origin = by.resolve(Some(self.tracker.now()))?;
             let accept = |child: &Child| {
-                let id = child.id(&adoption.id, name);
+                let id = child.id(self.claim().id(), name);
                 Untyped::create(job_type.descriptor, &id, child.job.clone(), None, &origin)
             };
             let accepted = page.iter().map(accept).collect::<Result<Vec<_>, _>>()?;
-            let created = self.tracker.untyped.create_children(job_type, &adoption, &accepted);
-            self.signals.tell(created.await)?;
+            self.adopt(job_type, &accepted, Existing::Reopened(actor.into()), &mut page_size)
+                .await?;
         }
         let in_round = self.operation().standard().round();
         self.advance(name, fan_out, Phase::Created { in_round }).await?;
+        Ok(fan_out.join)
+    }
+
+    /// Has these children count in the next join, `page_size` at a time. That shrinks to what the
+    /// store takes in one commit.
+    async fn adopt(
+        &self,
+        job_type: &JobType,
+        mut children: &[Box<Untyped>],
+        existing: Existing,
+        page_size: &mut usize,
+    ) -> Result<(), Error> {
+        let id = self.claim().id().into();
+        let adoption = Adoption { kind: J::KIND, id, is_detached: false, existing };
+        while !children.is_empty() {
+            if let Some(request) = self.signals.request_to_stop() {
+                return self.signals.tell(Err(request));
+            }
+            let (page, rest) = children.split_at(children.len().min(*page_size));
+            match self.tracker.untyped.create_children(job_type, &adoption, page).await {
+                Err(error) if error.kind() == ErrorKind::Limit && page.len() > 1 => {
+                    *page_size = page.len() / 2;
+                }
+                created => children = self.signals.tell(created).map(|_| rest)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// The children that have not succeeded, if they are more than the step's join allows. A child
+    /// may have been amended since that was met.
+    async fn spoilers(
+        &self,
+        name: &str,
+        fan_out: &FanOut,
+        job_type: &JobType,
+    ) -> Result<Vec<Box<Untyped>>, Error> {
+        let mut spoilers = Vec::new();
+        let Some(tolerance) = fan_out.join.tolerance() else { return Ok(spoilers) };
+        for page in fan_out.children.chunks(PAGE) {
+            let ids: Vec<_> = page.iter().map(|it| it.id(self.claim().id(), name)).collect();
+            let ids: Vec<_> = ids.iter().map(String::as_str).collect();
+            let found = job_type.get_many(&self.tracker.untyped.store, &ids).await;
+            for child in found.or_else(|error| self.signals.tell(Err(error)))? {
+                match child {
+                    Ok(child) if child.standing() != Standing::Succeeded => spoilers.push(child),
+                    Err(error)
+                        if !matches!(error.kind(), ErrorKind::Purged | ErrorKind::NotFound) =>
+                    {
+                        return self.signals.tell(Err(error));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(if spoilers.len() as u64 > tolerance { spoilers } else { Vec::new() })
+    }
+
+    /// Has a join count `spoilers` once more, so that it fails and names one, and a rerun reaches them.
+    async fn join_again(
+        &self,
+        name: &str,
+        fan_out: &mut FanOut,
+        job_type: &JobType,
+        spoilers: &[Box<Untyped>],
+    ) -> Result<Join, Error> {
+        let _out = self.signals.admit_effect(false).or_else(|no| self.signals.tell(Err(no)))?;
+        fan_out.advance(Phase::Created { in_round: self.operation().standard().round() });
+        let ahead = self.update_steps(|op| {
+            let ahead = fan_out.join_ahead(op.standard());
+            if ahead.is_none() {
+                op.record_step(fan_out.as_step(name, &fan_out.to_bytes()), self.claim().actor())?;
+            }
+            Ok(ahead)
+        });
+        if let Some(join) = ahead.await? {
+            return Ok(join);
+        }
+        let mut page_size = PAGE;
+        self.adopt(job_type, spoilers, Existing::Counted, &mut page_size).await?;
         Ok(fan_out.join)
     }
 
