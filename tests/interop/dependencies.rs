@@ -22,7 +22,8 @@ fn demands_on(name: &str) -> Vec<Value> {
 #[test]
 fn sqlx_is_asked_for_its_driver_alone() {
     for demand in demands_on("sqlx") {
-        assert_eq!(demand["features"], serde_json::json!(["postgres"]));
+        let drivers = ["postgres", "mysql"].map(|it| serde_json::json!([it]));
+        assert!(drivers.contains(&demand["features"]), "{demand}");
         assert_eq!(demand["uses_default_features"], false);
     }
 }

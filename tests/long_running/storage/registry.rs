@@ -38,7 +38,7 @@ fn one_pass_sweeps_every_kind_and_reports_each_failure() {
         assert_eq!(payouts.get(ID).await.unwrap().state(), State::Unknown);
         assert_eq!(renders.get(ID).await.unwrap().state(), State::Unknown);
     });
-    let [undelivered, unqueued] = &errors.into_inner().unwrap()[..] else { panic!() };
+    let [unqueued, undelivered] = &errors.into_inner().unwrap()[..] else { panic!() };
     assert!(undelivered.contains(r#"payout "op-1""#), "{undelivered}");
     assert!(unqueued.contains(r#"render "op-1""#) && unqueued.contains("full"), "{unqueued}");
 }
