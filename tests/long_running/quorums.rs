@@ -62,7 +62,10 @@ fn only_the_last_of_the_different_people_lets_it_go_on(place: &impl Place) {
     assert!(case.last_entry().to_string().ends_with("by finance: endorse, pause #2"));
 
     let status = case.get().status(place.now());
-    assert_eq!(status.sentence(), "Paused for 0s, waiting for 1 of the 2 approvals that it needs.");
+    assert_eq!(
+        status.sentence(),
+        "Paused for 0s, waiting for 1 more of the 2 approvals that it needs."
+    );
     let quorum = json!({ "needed": 2, "excluded": ["requester"], "approvers": ["finance"] });
     assert_eq!(json!(status)["blocker"]["quorum"], quorum);
     let read: Status = serde_json::from_value(json!(status)).unwrap();

@@ -155,6 +155,9 @@ fn people_awaited(pause: &PendingPause) -> String {
         (2.., _) => {
             format!("decisions on {open} of its {all} questions, with {approvals} still to come")
         }
+        (_, 1..) if missing < needed => {
+            format!("{missing} more of the {needed} approvals that it needs")
+        }
         (_, 1..) => format!("{approvals} that it needs"),
         _ if pause.open_questions().any(|it| it.needs_value()) => "a person's answer".into(),
         _ => "a person's decision".into(),

@@ -10,7 +10,7 @@ const FIRST_POLL: Duration = Duration::from_millis(10);
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
 
 /// How a wait ended, with the operation as it was last read.
-#[must_use]
+#[must_use = "the time may have run out before the operation got there"]
 pub enum Waited<J> {
     /// What was waited for has happened.
     Done(Snapshot<J>),

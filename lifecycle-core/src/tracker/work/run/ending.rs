@@ -183,7 +183,10 @@ impl Ending {
         };
         let mut note = format!("effect {:?} may or may not have happened", in_doubt.name());
         if let Self::Fail { failure, .. } = self {
-            note = format!("{note}; the work failed with: {}", failure.reason);
+            note = match failure.reason.starts_with(&note) {
+                true => failure.reason.clone(),
+                false => format!("{note}; the work failed with: {}", failure.reason),
+            };
         }
         // With an effect in doubt, only a pause or a retry that may repeat the effect is safe. Any
         // other ending would claim to know what the effect did, so the operation becomes unknown
