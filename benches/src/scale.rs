@@ -15,7 +15,8 @@ use crate::{
 
 const LARGE: usize = 1_000_000;
 const SMALL: usize = 100_000;
-const SIZES: Sizes = Sizes { large: LARGE, small: SMALL, large_name: "a million", small_name: "ours at 100,000" };
+const SIZES: Sizes =
+    Sizes { large: LARGE, small: SMALL, large_name: "a million", small_name: "ours at 100,000" };
 const WITHIN_TWICE: Target = Target::AtMost(2.0);
 
 /// How many operations two stores hold, and what the rows call them.
@@ -69,7 +70,12 @@ impl<S: Query> Pair<'_, S> {
         };
         Ok(self.row(
             work,
-            medians(11, [&mut || time(&self.large, self.sizes.large), &mut || time(&self.small, self.sizes.small)])?,
+            medians(
+                11,
+                [&mut || time(&self.large, self.sizes.large), &mut || {
+                    time(&self.small, self.sizes.small)
+                }],
+            )?,
         ))
     }
 
@@ -91,7 +97,12 @@ impl<S: Query> Pair<'_, S> {
         };
         Ok(self.row(
             "sweep 100 due",
-            medians(11, [&mut || time(&self.large, self.sizes.large), &mut || time(&self.small, self.sizes.small)])?,
+            medians(
+                11,
+                [&mut || time(&self.large, self.sizes.large), &mut || {
+                    time(&self.small, self.sizes.small)
+                }],
+            )?,
         ))
     }
 
@@ -199,14 +210,26 @@ pub fn run() -> Result<Vec<Row>> {
         io::copy(&mut File::open(path(size))?, &mut io::sink())?;
         Ok(Tracker::new(SqliteStore::open(path(size))?))
     };
-    let sqlite = Pair { name: "SQLite", runtime, sizes: SIZES, large: warmed(LARGE)?, small: warmed(SMALL)? };
+    let sqlite = Pair {
+        name: "SQLite",
+        runtime,
+        sizes: SIZES,
+        large: warmed(LARGE)?,
+        small: warmed(SMALL)?,
+    };
     let mut rows = sqlite.rows()?;
     rows.push(sqlite.health()?);
 
     let seeded = |size| runtime.block_on(postgres::seeded(size));
     rows.extend(
-        Pair { name: "PostgreSQL", runtime, sizes: SIZES, large: seeded(LARGE)?, small: seeded(SMALL)? }
-            .rows()?,
+        Pair {
+            name: "PostgreSQL",
+            runtime,
+            sizes: SIZES,
+            large: seeded(LARGE)?,
+            small: seeded(SMALL)?,
+        }
+        .rows()?,
     );
     Ok(rows)
 }

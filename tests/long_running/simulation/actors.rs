@@ -68,7 +68,10 @@ async fn work_on(
     match claim.effect(transfers, &PAY, &job.cents, pay).await {
         Ok(receipt) => claim.complete(transfers, receipt).await?,
         Err(error) => match error.kind() {
-            ErrorKind::EffectFailed | ErrorKind::CancelRequested => {
+            // The last is for a host that stalled, and so did not make the call.
+            ErrorKind::EffectFailed
+            | ErrorKind::CancelRequested
+            | ErrorKind::Store(lifecycle_core::StoreFault::TimedOut) => {
                 claim.update(transfers, |op| op.retry("worker")).await?
             }
             // Half of them wrongly retry, which must do no harm.

@@ -20,6 +20,9 @@ use futures_lite::{
 };
 use tokio::{runtime::Handle, sync::oneshot};
 
+/// As much as a main thread gets. A job with many steps needs it in a debug build, and only what is used counts.
+const STACK_SIZE: usize = 8 << 20;
+
 /// Does its work, calls its argument to free the thread, and only then answers.
 type Task = Box<dyn FnOnce(&mut dyn FnMut()) + Send>;
 
@@ -105,6 +108,11 @@ impl Pool {
                 });
             }
         };
-        thread::Builder::new().name("lifecycle-work".into()).spawn(serve).ok().map(|_| sender)
+        thread::Builder::new()
+            .name("lifecycle-work".into())
+            .stack_size(STACK_SIZE)
+            .spawn(serve)
+            .ok()
+            .map(|_| sender)
     }
 }
