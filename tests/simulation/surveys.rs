@@ -60,7 +60,9 @@ async fn survey(
 ) -> Result<u64, Stop<Survey>> {
     let history = world.history::<Survey>(ID).unwrap();
     let earlier = history.history().take_while(|it| it.number() < work.claim().segment());
-    let restarts = earlier.filter(|it| it.action() == Action::Restart).count();
+    // After a cancel request, a restart cancels instead.
+    let restarts =
+        earlier.filter(|it| it.action() == Action::Restart && it.state() == State::Queued).count();
 
     let think =
         async || Ok((0..world.number(1..4)).map(|_| world.number(0..6)).collect::<Vec<_>>());
