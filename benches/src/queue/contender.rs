@@ -13,7 +13,7 @@ use tokio::{sync::watch, task::JoinSet, time::sleep};
 use super::JOBS;
 use crate::measure::Result;
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(300);
 const PICKUPS: usize = 200;
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);

@@ -42,6 +42,12 @@ impl Graphile {
         Self::open(place, WorkerOptions::default().concurrency(CONCURRENCY)).await
     }
 
+    /// As it comes, it takes one job for each of its workers at each poll of a backlog, so 16 a second.
+    pub async fn polling_fast(place: &Postgres) -> Result<Self> {
+        let options = WorkerOptions::default().concurrency(CONCURRENCY);
+        Self::open(place, options.poll_interval(Duration::from_millis(1))).await
+    }
+
     /// With the settings of its own benchmark, `perf_test`.
     pub async fn batching(place: &Postgres) -> Result<Self> {
         let options = WorkerOptions::default()

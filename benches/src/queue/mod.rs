@@ -82,7 +82,7 @@ pub fn on_postgres() -> Result<Vec<Row>> {
         ROUNDS,
         [
             &mut || runtime.block_on(ours_on::<Postgres>(CONCURRENCY)),
-            &mut || runtime.block_on(graphile_on_postgres(Graphile::as_it_comes)),
+            &mut || runtime.block_on(graphile_on_postgres(Graphile::polling_fast)),
             &mut || runtime.block_on(apalis_on_postgres()),
         ],
     )?;
@@ -108,8 +108,9 @@ pub fn wide() -> Result<Vec<Row>> {
 
 pub fn on_sqlite() -> Result<Vec<Row>> {
     let runtime = runtime()?;
+    // One round, since apalis slows as its finished jobs pile up, and takes two minutes.
     let [ours, apalis] = cold_medians(
-        ROUNDS,
+        1,
         [&mut || runtime.block_on(ours_on::<Sqlite>(CONCURRENCY)), &mut || {
             runtime.block_on(apalis_on_sqlite())
         }],
