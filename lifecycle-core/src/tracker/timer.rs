@@ -1,4 +1,4 @@
-//! Sleeping on any runtime.
+//! Sleeping on any runtime, and for how long.
 
 use alloc::{sync::Arc, task::Wake};
 use core::{
@@ -12,6 +12,11 @@ use futures_timer::Delay;
 
 /// The timer adds the duration to the time now, which must not overflow.
 const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+/// The wait after `earlier` ones, which doubles from `first` up to `longest`.
+pub(super) fn doubled(first: Duration, earlier: u32, longest: Duration) -> Duration {
+    first.saturating_mul(2_u32.saturating_pow(earlier)).min(longest)
+}
 
 pub(super) async fn sleep(duration: Duration) {
     let mut delay = Delay::new(duration.min(LONGEST));

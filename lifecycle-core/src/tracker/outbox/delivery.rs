@@ -78,7 +78,7 @@ impl Delivery {
     /// The wait after a failure, given how many came before it.
     pub(in crate::tracker) fn delay(&self, earlier_failures: u32) -> Duration {
         let (initial, max) = self.backoff;
-        initial.saturating_mul(2_u32.saturating_pow(earlier_failures)).min(max)
+        crate::tracker::timer::doubled(initial, earlier_failures, max)
     }
 }
 

@@ -16,7 +16,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use self::duties::Duties;
 use self::{recovery::Patrol, upkeep::Upkeep};
-use super::{Tracker, commit::Saved, outbox::Delivery, sweep::Rounds, untyped::UntypedTracker};
+use super::{
+    Tracker, commit::Saved, outbox::Delivery, sweep::Rounds, timer, untyped::UntypedTracker,
+};
 use crate::{
     BoxError, By, Error, Lifecycle, Timestamp, base::error::error, engine::history::EntryData,
     store::FullStore,
@@ -107,7 +109,7 @@ impl Failures {
 
     fn rest(&self) -> Duration {
         let Some(earlier) = self.0.checked_sub(1) else { return Duration::ZERO };
-        Self::FIRST_REST.saturating_mul(2_u32.saturating_pow(earlier)).min(Self::LONGEST_REST)
+        timer::doubled(Self::FIRST_REST, earlier, Self::LONGEST_REST)
     }
 }
 

@@ -23,7 +23,7 @@ use super::{Failures, Member, upkeep::Upkeep};
 use crate::{
     Error, ErrorKind, Timestamp,
     store::Countdown,
-    tracker::{beside::beside, panics::contained, search::Criteria, untyped::PAGE},
+    tracker::{beside::beside, panics::contained, search::Criteria, timer, untyped::PAGE},
 };
 
 /// How many operations one remedy is applied to at a time.
@@ -106,7 +106,7 @@ impl Drop for Try<'_> {
         let now = self.member.tracker.now();
         if let Some(tries) = self.patrol.tried().get_mut(&self.id) {
             let earlier = if self.has_helped { 0 } else { tries.failures };
-            let wait = FIRST_WAIT.saturating_mul(2_u32.saturating_pow(earlier)).min(LONGEST_WAIT);
+            let wait = timer::doubled(FIRST_WAIT, earlier, LONGEST_WAIT);
             (tries.failures, tries.next) = (earlier.saturating_add(1), Some(now + wait));
         }
     }
