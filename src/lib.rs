@@ -113,7 +113,7 @@ mod writing_a_store {}
 mod workers {}
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/console.md")]
+#[doc = include_str!("../docs/reference/console.md")]
 mod console {}
 
 #[cfg(doctest)]

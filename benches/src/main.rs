@@ -1,4 +1,4 @@
-//! Measures lifecycle against its peers. `docs/performance.md` has the method.
+//! Measures lifecycle against its peers. `docs/reference/performance.md` has the method.
 
 mod allocator;
 mod build_time;
@@ -127,7 +127,7 @@ fn main() -> Result<ExitCode> {
         }
     }
     if flags.contains(&"--write-docs") {
-        report::write_docs(&root().join("docs"), &rows)?;
+        report::write_docs(&root().join("docs/reference"), &rows)?;
     }
     let missed: Vec<_> =
         rows.iter().filter(|row| !row.is_met()).map(|row| row.work.as_str()).collect();
