@@ -94,7 +94,7 @@ async fn a_silent_connection_is_replaced(server: Server) {
 
 async fn a_dropped_write_is_whole_or_absent_and_harms_no_later_call(server: Server) {
     let url = server.new_database().await;
-    let exports = on_one_connection(server, &url, PATIENT).await;
+    let exports = on_one_connection(server, &Proxy::to(&url).await.url, PATIENT).await;
     let other_host = Exports::new(server.open(&url).await);
     for waits in 1.. {
         let id = waits.to_string();

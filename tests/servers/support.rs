@@ -59,6 +59,9 @@ pub async fn get(database: &impl Ordered, key: &str) -> Option<String> {
 }
 
 /// Drops `future` when it has to wait for the `waits`th time, unless it is done before.
+///
+/// A server can answer before its client looks, so that the client never waits. Behind a `Proxy` on
+/// the same thread, each round trip is a wait.
 pub async fn dropped_at<T>(mut waits: u32, future: impl Future<Output = T>) -> Option<T> {
     let mut future = pin!(future);
     poll_fn(|context| {

@@ -8,7 +8,7 @@ use lifecycle_core::{
 use lifecycle_mysql::{MySqlStore, MySqlTransaction};
 
 use super::{count, execute, pool_with, store, until_blocked};
-use crate::{servers::Server, support::*};
+use crate::{proxy::Proxy, servers::Server, support::*};
 
 type Transaction = sqlx::MySqlTransaction<'static>;
 
@@ -16,7 +16,10 @@ const ADD_ORDER: &str = "INSERT INTO orders VALUES (1)";
 const ABORTED: ErrorKind = ErrorKind::Store(StoreFault::Aborted);
 
 async fn with_orders() -> (MySqlStore, Exports) {
-    let store = store().await;
+    with_orders_in(store().await).await
+}
+
+async fn with_orders_in(store: MySqlStore) -> (MySqlStore, Exports) {
     execute(store.pool(), "CREATE TABLE orders (item INT)").await;
     let exports = exports(store.clone());
     running(&exports, "a").await;
@@ -145,7 +148,9 @@ async fn a_transaction_that_the_server_has_left_takes_no_write() {
 #[tokio::test]
 #[ignore = "needs MySQL: run scripts/with-mysql"]
 async fn a_dropped_write_is_in_it_whole_or_not_at_all() {
-    let (store, exports) = with_orders().await;
+    let proxy = Proxy::to(&Server::MySql.new_database().await).await;
+    let store = MySqlStore::open(pool_with(&proxy.url, 8, "DO 0")).await.unwrap();
+    let (store, exports) = with_orders_in(store).await;
     for waits in 1.. {
         let id = waits.to_string();
         running(&exports, &id).await;
