@@ -1,4 +1,4 @@
-//! The last step of `docs/tutorial.md`: a refund service with an approval, recovery and the console.
+//! The last step of `docs/guide/tutorial.md`: a refund service with an approval, recovery and the console.
 
 use std::{fs::File, io::Write, time::Duration};
 

@@ -5,125 +5,53 @@
 mod readme {}
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/approvals.md")]
-mod approvals {}
+#[doc = include_str!("../docs/guide/approvals.md")]
+mod guide_approvals {}
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/attributes.md")]
-mod attributes {}
+#[doc = include_str!("../docs/guide/effects.md")]
+mod guide_effects {}
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/changing-a-job-type.md")]
-mod changing_a_job_type {}
+#[doc = include_str!("../docs/guide/fan-out.md")]
+mod guide_fan_out {}
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/effects.md")]
-mod effects {}
+#[doc = include_str!("../docs/guide/own-states.md")]
+mod guide_own_states {}
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/families.md")]
-mod families {}
+#[doc = include_str!("../docs/guide/stores.md")]
+mod guide_stores {}
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/finding.md")]
-mod finding {}
+#[doc = include_str!("../docs/guide/tutorial.md")]
+mod guide_tutorial {}
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/job-queue.md")]
-mod job_queue {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/monitoring.md")]
-mod monitoring {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/mysql.md")]
-mod mysql {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/ordering.md")]
-mod ordering {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/own-machines.md")]
-mod own_machines {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/own-table.md")]
-mod own_table {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/postgres.md")]
-mod postgres {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/protocols.md")]
-mod protocols {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/redis.md")]
-mod redis {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/running.md")]
-mod running {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/sqlite.md")]
-mod sqlite {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/states.md")]
-mod states {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/steps.md")]
-mod steps {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/status-column.md")]
-mod status_column {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/stores.md")]
-mod stores {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/telemetry.md")]
-mod telemetry {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/timeouts-and-effects.md")]
-mod timeouts_and_effects {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/upkeep.md")]
-mod upkeep {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/webhooks.md")]
-mod webhooks {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/writing-a-store.md")]
-mod writing_a_store {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/workers.md")]
-mod workers {}
+#[doc = include_str!("../docs/guide/webhooks.md")]
+mod guide_webhooks {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/reference/console.md")]
-mod console {}
+mod reference_console {}
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/other-crates.md")]
-mod other_crates {}
+#[doc = include_str!("../docs/reference/databases.md")]
+mod reference_databases {}
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/tutorial.md")]
-mod tutorial {}
+#[doc = include_str!("../docs/reference/integrations.md")]
+mod reference_integrations {}
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/upgrading.md")]
-mod upgrading {}
+#[doc = include_str!("../docs/reference/job-types.md")]
+mod reference_job_types {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/reference/operations.md")]
+mod reference_operations {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/reference/work.md")]
+mod reference_work {}

@@ -1,4 +1,4 @@
-//! Core's modules import each other only in the order that docs/architecture.md lists them.
+//! Core's modules import each other only in the order that ARCHITECTURE.md lists them.
 
 use std::{
     collections::BTreeMap,
@@ -62,7 +62,7 @@ fn homes(root: &Path) -> BTreeMap<String, String> {
 
 #[test]
 fn no_module_imports_a_later_one() {
-    let page = include_str!("../docs/architecture.md");
+    let page = include_str!("../ARCHITECTURE.md");
     let table = page.split("| Layer |").nth(1).unwrap().split("\n\n").next().unwrap();
     let cells = table.lines().filter_map(|row| row.split('|').nth(2));
     let order: Vec<&str> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();

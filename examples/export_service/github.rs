@@ -1,4 +1,15 @@
 //! GitHub's `workflow_job` webhook as a report.
+//!
+//! It takes the events of jobs named `export ID DATASET`. It reads `status`, because `action` can differ.
+//!
+//! - A payload has no `updated_at`, so the status's rank is its sequence number. A job that is queued
+//!   again after `waiting` shows as awaiting approval until it starts.
+//! - GitHub can re-run a job that succeeded or was cancelled. Those endings are final here, so the
+//!   re-run is a conflict, unless its webhooks overtake the first ending. Start a new export for it.
+//! - GitHub does not evaluate a skipped job's name, so its webhook names no export and is ignored.
+//! - GitHub never redelivers by itself, so a webhook that is answered with 503 is lost. If it was the
+//!   ending, the export becomes unknown at its `silence` deadline. Ask GitHub's REST API to redeliver
+//!   what failed, or reconcile.
 
 use std::num::NonZeroU16;
 

@@ -1,4 +1,4 @@
-//! The head sections that the workers' verbs write, as `docs/format.md` specifies them.
+//! The head sections that the workers' verbs write, as `docs/reference/format.md` specifies them.
 
 use std::time::Duration;
 

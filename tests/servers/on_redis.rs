@@ -101,7 +101,7 @@ async fn a_key_that_is_gone_or_not_ours_stops_every_call() {
 #[ignore = "needs Redis: run scripts/with-redis"]
 async fn the_documented_rights_are_enough_and_fewer_write_nothing() {
     let url = Server::Redis.new_database().await;
-    let page = include_str!("../../docs/redis.md");
+    let page = include_str!("../../docs/reference/databases.md");
     let rights =
         page.lines().find_map(|line| line.strip_prefix("ACL SETUSER app on >PASSWORD ")).unwrap();
     let exports = exports(open(&user_with(&url, rights)).await);

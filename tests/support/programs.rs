@@ -8,7 +8,7 @@ use serde_json::Value;
 pub fn example(name: &str) -> Command {
     static PROGRAMS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
         let build = Command::new(env!("CARGO"))
-            .args(["build", "--examples", "--message-format=json-render-diagnostics"])
+            .args(["build", "--examples", "--bins", "--message-format=json-render-diagnostics"])
             .output()
             .unwrap();
         assert!(build.status.success(), "{}", String::from_utf8_lossy(&build.stderr));

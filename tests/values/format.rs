@@ -1,4 +1,4 @@
-//! The frame of an operation, as docs/format.md gives it. These bytes are in users' databases, so
+//! The frame of an operation, as docs/reference/format.md gives it. These bytes are in users' databases, so
 //! a sample may be added but never changed.
 
 use std::time::Duration;
@@ -99,7 +99,8 @@ fn bytes_of(listing: &str) -> Vec<u8> {
 }
 
 fn samples() -> [Vec<u8>; 3] {
-    let (_, example) = include_str!("../../docs/format.md").rsplit_once("```text").unwrap();
+    let (_, example) =
+        include_str!("../../docs/reference/format.md").rsplit_once("```text").unwrap();
     let (plain, _) = example.split_once("```").unwrap();
     [plain, include_str!("samples/eventful.txt"), include_str!("samples/won_and_capped.txt")]
         .map(bytes_of)

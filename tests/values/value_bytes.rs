@@ -1,4 +1,4 @@
-//! The bytes of one value, as docs/format.md gives them.
+//! The bytes of one value, as docs/reference/format.md gives them.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,4 +1,4 @@
-//! Which parts of docs/format.md a sound row has in it, read with none of the library's code.
+//! Which parts of docs/reference/format.md a sound row has in it, read with none of the library's code.
 
 use lifecycle_fuzz::frame::unsealed;
 use serde::Deserialize;

@@ -6,7 +6,7 @@ use crate::support::{Export, Sandbox, running};
 
 /// The query on the manual's page that starts with this comment.
 fn from_manual(comment: &str) -> String {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/postgres.md");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/databases.md");
     let page = std::fs::read_to_string(path).unwrap();
     let query = page.split_once(comment).unwrap().1.split_once(';').unwrap().0;
     format!("SELECT string_agg(found::text, ' ') FROM ({query}) AS found")

@@ -9,7 +9,7 @@ use crate::common::*;
 
 /// Runs the manual's SQL block with this index, and prints each row as the shell would.
 fn run_from_manual(db: &Db, block: usize) -> Vec<String> {
-    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/sqlite.md");
+    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/databases.md");
     let manual = std::fs::read_to_string(manual).unwrap();
     let sql = manual.split("```sql").nth(block + 1).unwrap().split("```").next().unwrap();
     let connection = db.connect();

@@ -1,10 +1,13 @@
-# Keeping operations in your own table
+//! Gives the rows of an existing `orders` table ordering, history and timeouts, with two more columns.
+//! `operation` holds the library's bytes, and `due_at` says when a sweep next has something to do. The
+//! old `status` column stays up to date, in its old spellings, for the code that still reads it.
+//!
+//! - Stop the old code from writing `status` before you adopt the rows. An operation is read from its
+//!   bytes, so such a write would be overwritten.
+//! - For a new order, insert the row and then call `create`. With no row, the call fails as
+//!   `Contended`. If a crash comes between the two, `adopt` picks the row up: it is safe to repeat.
+//! - Searches, health, the outbox and families need a full store.
 
-To give the rows of an existing `orders` table ordering, history and timeouts, add two columns and go on using the rest.
-`operation` holds the library's bytes, and `due_at` says when a sweep next has something to do. The old `status` column
-stays up to date, with its old spellings, for the code that still reads it.
-
-```rust
 use lifecycle_core::{
     BoxError, By, Error, Lifecycle, States, StoreFault, Timestamp, Tracker, block_on,
     store::{Committed, KeyValue, KeyValueStore, StoreFuture, Swap},
@@ -96,15 +99,9 @@ fn main() -> Result<(), BoxError> {
     block_on(sweep(&orders))?;
 
     let db = orders.store().database().0.lock().unwrap();
-    let all: String = db.query_row("SELECT group_concat(status) FROM orders", [], |row| row.get(0))?;
+    let all: String =
+        db.query_row("SELECT group_concat(status) FROM orders", [], |row| row.get(0))?;
     assert_eq!(all, "EXPIRED,PAID");
+    println!("After the sweep, the old column reads {all}.");
     Ok(())
 }
-```
-
-- Stop the old code from writing `status` before you adopt the rows. The library reads an operation from its bytes, so it
-  would not see such a write, and would overwrite it.
-- For a new order, insert the row and then call `orders.create`. With no row, every try conflicts, and the call fails as
-  `Contended`. If a crash comes between the two, `adopt` picks the row up: it is safe to repeat.
-- Reports, [effects](timeouts-and-effects.md#effects), `status` and `timings` all work. Lists, health, the outbox and families
-  need a [full store](stores.md#choosing-a-store).
