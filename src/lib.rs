@@ -25,6 +25,10 @@ mod guide_own_states {}
 mod guide_stores {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/guide/testing.md")]
+mod guide_testing {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/guide/tutorial.md")]
 mod guide_tutorial {}
 

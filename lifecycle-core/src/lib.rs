@@ -43,7 +43,7 @@
 //!
 //! `tracker` is the default, and adds the stores and all that works on them. With `std` alone there
 //! is the system clock, and with neither the crate is `no_std + alloc`.
-//! `tokio` lets a [`Registry`] work the jobs. `json` adds `codec = json`.
+//! `tokio` lets a [`Registry`] work the jobs. `testing` tests your application. `json` adds `codec = json`.
 //! `tracing` emits an event for each committed change. `a2a` and `mcp`
 //! speak those protocols' tasks. `conformance` is the test suite for a store of your own. `metrics`
 //! counts moves and reports. `sqlx` and `rusqlite` make states, times and operations columns, `schemars`
@@ -73,6 +73,8 @@ mod protocol;
 mod rules;
 #[cfg(feature = "tracker")]
 pub mod store;
+#[cfg(feature = "testing")]
+pub mod testing;
 #[cfg(feature = "tracker")]
 mod tracker;
 mod value;

@@ -11,6 +11,7 @@ mod endings;
 #[cfg(unix)]
 mod fleet;
 mod hangs;
+mod kit;
 #[cfg(unix)]
 mod late_requests;
 mod outages;

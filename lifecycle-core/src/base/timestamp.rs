@@ -30,6 +30,16 @@ use crate::base::error::{Error, error};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Timestamp(i64);
 
+#[cfg(feature = "testing")]
+type TimeSource = alloc::boxed::Box<dyn Fn() -> Timestamp>;
+
+#[cfg(feature = "testing")]
+std::thread_local! {
+    /// Set while a test's scenario is being polled.
+    pub(crate) static SIMULATED_TIME: core::cell::RefCell<Option<TimeSource>> =
+        const { core::cell::RefCell::new(None) };
+}
+
 impl Timestamp {
     /// The start of the year 1.
     pub const MIN: Self = Self(-62_135_596_800_000_000);
@@ -38,9 +48,13 @@ impl Timestamp {
     /// The end of the year 9999.
     pub const MAX: Self = Self(253_402_300_799_999_999);
 
-    /// The system clock's time.
+    /// The system clock's time or, inside a scenario of the feature `testing`, that of its clock.
     #[cfg(feature = "std")]
     pub fn now() -> Self {
+        #[cfg(feature = "testing")]
+        if let Ok(Some(now)) = SIMULATED_TIME.try_with(|it| it.borrow().as_ref().map(|now| now())) {
+            return now;
+        }
         std::time::SystemTime::now().into()
     }
 

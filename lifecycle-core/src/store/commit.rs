@@ -51,6 +51,11 @@ impl Commit {
         Self { machine: Some(machine), ..self }
     }
 
+    #[cfg(feature = "testing")]
+    pub(crate) fn machine(&self) -> Option<&'static Machine> {
+        self.machine
+    }
+
     pub(crate) fn expecting_head(self, head: Vec<u8>) -> Self {
         Self { expected_head: Some(head), ..self }
     }

@@ -9,6 +9,7 @@ use core::time::Duration;
 use super::{
     Backlog, Child, Commit, Committed, FullStore, Leased, Loaded, Outbox, Pending, Plan, Query,
     Reserved, Sender, Settlement, Standing, Store, StoreFuture,
+    tap::{Payload, Tapped},
     timed::{Timed, size_of},
 };
 use crate::{Digest, Timestamp};
@@ -22,7 +23,7 @@ macro_rules! forward {
         forward!($trait timed $methods);
     };
     ($trait:ident exported $delegate:ident {
-        $(fn $method:ident($($argument:ident: $type:ty),*) -> $answer:ty = $how:ident($($size:expr)?);)+
+        $(fn $method:ident($($argument:ident: $type:ty),*) -> $answer:ty = $how:ident($($about:expr),*);)+
     }) => {
         #[doc(hidden)]
         #[macro_export]
@@ -38,18 +39,18 @@ macro_rules! forward {
         }
     };
     ($trait:ident timed {
-        $(fn $method:ident($($argument:ident: $type:ty),*) -> $answer:ty = $how:ident($($size:expr)?);)+
+        $(fn $method:ident($($argument:ident: $type:ty),*) -> $answer:ty = $how:ident($($about:expr),*);)+
     }) => {
         #[allow(clippy::needless_lifetimes, reason = "one pattern serves every method")]
         #[diagnostic::do_not_recommend]
         impl<S: $trait> $trait for Timed<S> {$(
             fn $method<'a>(&'a self, $($argument: $type),*) -> $answer {
-                self.$how($($size,)? self.store.$method($($argument),*))
+                self.$how($($about,)* || self.store.$method($($argument),*))
             }
         )+}
     };
     ($trait:ident for $pointer:ty, {
-        $(fn $method:ident($($argument:ident: $type:ty),*) -> $answer:ty = $how:ident($($size:expr)?);)+
+        $(fn $method:ident($($argument:ident: $type:ty),*) -> $answer:ty = $how:ident($($about:expr),*);)+
     }) => {
         #[allow(clippy::needless_lifetimes, reason = "one pattern serves every method")]
         #[diagnostic::do_not_recommend]
@@ -63,7 +64,8 @@ macro_rules! forward {
 
 forward!(Store as __delegate_store_methods {
     fn load(kind: &'a str, ids: &'a [&'a str]) -> StoreFuture<'a, Vec<Loaded>> = read(ids.len());
-    fn commit(commits: Vec<Commit>) -> StoreFuture<'a, Vec<Committed>> = write(size_of(&commits));
+    fn commit(commits: Vec<Commit>) -> StoreFuture<'a, Vec<Committed>>
+        = tapped(size_of(&commits), Tapped::new(&commits, Payload::Commits));
     fn log(kind: &'a str, id: &'a str, after: u64, limit: usize) -> StoreFuture<'a, Vec<Vec<u8>>>
         = read(1);
     fn session() -> Option<Box<dyn Store + Send + Sync + 'a>> = timed_too();
@@ -104,14 +106,15 @@ forward!(Query as __delegate_query_methods {
     fn conflicts(kind: &'a str, limit: usize) -> StoreFuture<'a, Vec<(String, Vec<u8>)>> = read(1);
     fn backlog(kind: &'a str) -> StoreFuture<'a, Backlog> = read(1);
     fn commit_together(commits: Vec<Commit>) -> StoreFuture<'a, Committed>
-        = write(size_of(&commits));
+        = tapped(size_of(&commits), Tapped::new(&commits, Payload::Commits));
 });
 
 forward!(Outbox as __delegate_outbox_methods {
     fn lease(kind: &'a str, sender: &'a Sender, limit: usize) -> StoreFuture<'a, Leased>
         = write(1);
     fn settle(kind: &'a str, sender: &'a Sender, settlements: Vec<Settlement>)
-        -> StoreFuture<'a, Vec<bool>> = write(settlements.len());
+        -> StoreFuture<'a, Vec<bool>>
+        = tapped(settlements.len(), Tapped::new(&settlements, Payload::Settlements));
     fn list_set_aside(kind: &'a str, after: Option<(&'a str, u64)>, limit: usize)
         -> StoreFuture<'a, Vec<Pending>> = read(1);
     fn put_back(kind: &'a str, rows: &'a [(&'a str, u64)]) -> StoreFuture<'a, u64>

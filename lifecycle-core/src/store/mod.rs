@@ -25,6 +25,7 @@ mod query;
 mod reserved;
 mod search;
 mod server_clock;
+pub(crate) mod tap;
 mod ticker;
 mod timed;
 mod walk;

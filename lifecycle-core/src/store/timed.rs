@@ -5,7 +5,11 @@ use core::time::Duration;
 
 use futures_lite::future::or;
 
-use super::{Commit, Reserved, Store, StoreFuture, Write, ticker::Countdown};
+use super::{
+    Commit, Reserved, Store, StoreFuture, Write,
+    tap::{Answer, Tapped},
+    ticker::Countdown,
+};
 use crate::{Error, StoreFault};
 
 /// A call gets the limit once more for each this many operations that it names.
@@ -28,20 +32,20 @@ impl<S: Store> Timed<S> {
 
 /// The ways in which `forward` passes a call on. `size` is how many operations it is about.
 impl<S> Timed<S> {
-    pub(super) fn plain<T>(&self, answer: T) -> T {
-        answer
+    pub(super) fn plain<T>(&self, call: impl FnOnce() -> T) -> T {
+        call()
     }
 
     pub(super) fn timed_too<'a>(
         &self,
-        session: Option<Box<dyn Store + Send + Sync + 'a>>,
+        session: impl FnOnce() -> Option<Box<dyn Store + Send + Sync + 'a>>,
     ) -> Option<Box<dyn Store + Send + Sync + 'a>> {
-        Some(Box::new(Timed { store: session?, limit: self.limit }))
+        Some(Box::new(Timed { store: session()?, limit: self.limit }))
     }
 
     pub(super) fn reserving<'a>(
         &self,
-        call: StoreFuture<'a, Reserved<'a>>,
+        call: impl FnOnce() -> StoreFuture<'a, Reserved<'a>>,
     ) -> StoreFuture<'a, Reserved<'a>> {
         let (call, limit) = (self.read(1, call), self.limit);
         Box::pin(async move {
@@ -56,17 +60,29 @@ impl<S> Timed<S> {
     pub(super) fn read<'a, T: 'a>(
         &self,
         size: usize,
-        call: StoreFuture<'a, T>,
+        call: impl FnOnce() -> StoreFuture<'a, T>,
     ) -> StoreFuture<'a, T> {
-        limited(self.limit, size, call, Error::store)
+        limited(self.limit, size, call(), Error::store)
     }
 
     pub(super) fn write<'a, T: 'a>(
         &self,
         size: usize,
-        call: StoreFuture<'a, T>,
+        call: impl FnOnce() -> StoreFuture<'a, T>,
     ) -> StoreFuture<'a, T> {
-        limited(self.limit, size, call, Error::maybe_committed)
+        limited(self.limit, size, call(), Error::maybe_committed)
+    }
+
+    pub(super) fn tapped<'a, T: Answer + 'a>(
+        &self,
+        size: usize,
+        tapped: Option<Tapped<impl Clone + Send + 'static>>,
+        call: impl FnOnce() -> StoreFuture<'a, T>,
+    ) -> StoreFuture<'a, T> {
+        match tapped {
+            Some(tapped) => tapped.pass(|| self.write(size, call)),
+            None => self.write(size, call),
+        }
     }
 }
 

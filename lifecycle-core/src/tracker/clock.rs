@@ -30,6 +30,21 @@ pub trait Clock: Send + Sync + 'static {
     }
 }
 
+#[cfg(feature = "testing")]
+std::thread_local! {
+    /// Set while a test's scenario is being polled.
+    pub(crate) static SIMULATED_CLOCK: core::cell::RefCell<Option<Arc<dyn Clock>>> =
+        const { core::cell::RefCell::new(None) };
+}
+
+/// The clock that a new tracker begins with, if that is not the system's.
+pub(super) fn simulated() -> Option<Arc<dyn Clock>> {
+    #[cfg(feature = "testing")]
+    return SIMULATED_CLOCK.try_with(|clock| clock.borrow().clone()).ok()?;
+    #[cfg(not(feature = "testing"))]
+    None
+}
+
 pub(super) struct SystemClock;
 
 impl Clock for SystemClock {

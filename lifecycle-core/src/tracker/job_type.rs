@@ -5,7 +5,7 @@ use std::sync::{PoisonError, RwLock};
 
 use super::commit::Notifying;
 use super::{
-    clock::{Clock, SystemClock},
+    clock::{self, Clock, SystemClock},
     commit::{Cache, Hook, Turns, cache},
     family::Leeway,
     watch::Watchers,
@@ -50,7 +50,7 @@ pub(super) struct Settings {
 impl JobType {
     pub fn new(descriptor: Descriptor) -> Self {
         let settings = Settings {
-            clock: None,
+            clock: clock::simulated(),
             hook: None,
             max_tries: DEFAULT_MAX_TRIES,
             #[cfg(feature = "tracing")]

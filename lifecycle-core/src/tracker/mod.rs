@@ -40,6 +40,8 @@ pub use watch::{Watch, WatchUpdate};
 pub use work::EffectError;
 pub use work::{Endings, Reply, Stop, Work};
 
+#[cfg(feature = "testing")]
+pub(crate) use self::{clock::SIMULATED_CLOCK, panics::message_of, timer::doubled};
 use self::{commit::Hook, untyped::UntypedTracker};
 use crate::{
     Entry, Lifecycle, Snapshot, Timestamp,

@@ -7,7 +7,7 @@ use futures_lite::FutureExt;
 
 use crate::{Error, base::error::error};
 
-pub(super) fn message_of(panic: &(dyn Any + Send)) -> &str {
+pub(crate) fn message_of(panic: &(dyn Any + Send)) -> &str {
     let formatted = || panic.downcast_ref::<String>().map(String::as_str);
     panic.downcast_ref::<&str>().copied().or_else(formatted).unwrap_or("it gave no message")
 }

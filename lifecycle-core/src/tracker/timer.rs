@@ -14,7 +14,7 @@ use futures_timer::Delay;
 const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
 /// The wait after `earlier` ones, which doubles from `first` up to `longest`.
-pub(super) fn doubled(first: Duration, earlier: u32, longest: Duration) -> Duration {
+pub(crate) fn doubled(first: Duration, earlier: u32, longest: Duration) -> Duration {
     first.saturating_mul(2_u32.saturating_pow(earlier)).min(longest)
 }
 

@@ -10,7 +10,7 @@ use crate::{
 
 impl EntryView<'_> {
     /// The move, or else the state that it left as it was.
-    pub(super) fn movement(&self) -> impl fmt::Display {
+    pub(crate) fn movement(&self) -> impl fmt::Display {
         Printer(|f: &mut fmt::Formatter<'_>| {
             if let Some(previous) = self.previous_name().filter(|_| self.is_move) {
                 write!(f, "{previous} -> ")?;

@@ -65,7 +65,7 @@ impl Delivery {
     }
 
     /// A longer send has its lease renewed on the way.
-    pub(super) fn lease(&self) -> Duration {
+    pub(in crate::tracker) fn lease(&self) -> Duration {
         self.timeout.saturating_mul(2).min(LONGEST_LEASE)
     }
 

@@ -6,6 +6,8 @@ pub mod console;
 mod crew;
 mod duties;
 mod recovery;
+#[cfg(feature = "testing")]
+mod simulated;
 #[cfg(feature = "tokio")]
 mod threads;
 mod upkeep;

@@ -1,5 +1,7 @@
 //! Recovery: walking the stuck work that a remedy may help, and applying it with a backoff.
 
+#[cfg(feature = "testing")]
+mod forecast;
 mod remedy;
 mod undo;
 

@@ -1,0 +1,167 @@
+//! The application under test, and the passing of time.
+
+use alloc::{format, string::ToString, sync::Arc, vec::Vec};
+use core::{fmt, time::Duration};
+
+use futures_lite::future::yield_now;
+
+use super::journal::Journal;
+use crate::{BoxError, Clock, Health, Registry, Timestamp, tracker::doubled};
+
+const ACTOR: &str = "test-host";
+/// Work that is still changing after this many passes at one time is taken to be going round.
+const MOST_PASSES: u32 = 1_000;
+/// Some failures, such as those of `on_swept`, are tried again at every pass. So after a failure there
+/// is another pass, after a wait that doubles between these.
+const AFTER_FAILURE: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60 * 60));
+
+/// One process of the application, from [`World::start`](super::World::start). It does nothing until it
+/// is called.
+pub struct Host<App, Start> {
+    journal: Arc<Journal>,
+    start: Start,
+    app: App,
+    registry: Registry,
+}
+
+impl<App, Start: AsyncFnMut() -> Result<(App, Registry), BoxError>> Host<App, Start> {
+    pub(super) async fn start(journal: Arc<Journal>, mut start: Start) -> Result<Self, BoxError> {
+        let (app, registry) = start().await?;
+        Ok(Self { journal, start, app, registry })
+    }
+
+    /// What the application built beside its registry. No crash comes in a call that is made through
+    /// this, so use it to read, and [`request`](Self::request) to write.
+    pub fn app(&self) -> &App {
+        &self.app
+    }
+
+    /// Serves a request, such as a creation, a decision or a webhook. If the host crashes in it, the
+    /// request is made again, as a client would. It starts no job: [`advance`](Self::advance) does.
+    ///
+    /// # Errors
+    ///
+    /// Those of `request`, and of starting the application again.
+    pub async fn request<T>(
+        &mut self,
+        mut request: impl AsyncFnMut(&App) -> Result<T, BoxError>,
+    ) -> Result<T, BoxError> {
+        loop {
+            match self.journal.unless_crashed(request(&self.app)).await {
+                Some(answer) => return answer,
+                None => self.start_again().await?,
+            }
+        }
+    }
+
+    /// Moves the clock on by `duration`, and has the registry do all that falls due on the way, each
+    /// thing at its time. With zero it does what is due now.
+    ///
+    /// What the registry would tell its `on_error` goes into the timeline.
+    ///
+    /// # Errors
+    ///
+    /// If one of the application's functions panics, if work keeps changing while no time passes, or
+    /// if a tracker goes by another clock than the world's.
+    pub async fn advance(&mut self, duration: Duration) -> Result<(), BoxError> {
+        let (clock, mut failures) = (self.journal.clock.clone(), 0_u32);
+        let end = clock.now() + duration;
+        loop {
+            let errors = self.journal.read().errors;
+            self.come_to_rest().await?;
+            if end <= clock.now() {
+                return Ok(());
+            }
+            let has_failed = self.journal.read().errors > errors;
+            let (shortest, longest) = AFTER_FAILURE;
+            let retry = has_failed.then(|| clock.now() + doubled(shortest, failures, longest));
+            failures = if has_failed { failures.saturating_add(1) } else { 0 };
+            clock.set(self.next_due(retry.map_or(end, |time| time.min(end))).await?);
+        }
+    }
+
+    /// Requires that nothing needs a person.
+    ///
+    /// # Errors
+    ///
+    /// The [health](crate::Tracker::health) of each job type that lists anything, such as an effect in
+    /// doubt, an undo that is late or a conflict, or that has messages which could not be delivered.
+    pub async fn check_health(&self) -> Result<(), BoxError> {
+        let reports = self.registry.health().await?;
+        let bad = Vec::from_iter(reports.iter().filter(|it| !is_well(it)).map(ToString::to_string));
+        if bad.is_empty() {
+            return Ok(());
+        }
+        Err(format!("something needs a person, says the health of {}", bad.join("\n\n")).into())
+    }
+
+    async fn start_again(&mut self) -> Result<(), BoxError> {
+        self.registry.leases().for_each(|lease| self.journal.expect_resend(lease));
+        (self.app, self.registry) = (self.start)().await?;
+        Ok(())
+    }
+
+    /// Makes passes until one changes nothing.
+    async fn come_to_rest(&mut self) -> Result<(), BoxError> {
+        let journal = self.journal.clone();
+        let progress = || (journal.clock.now(), journal.read().commits);
+        for _ in 0..MOST_PASSES {
+            let before = progress();
+            if self.pass().await? && progress() == before {
+                return Ok(());
+            }
+        }
+        Err(format!(
+            "it never comes to rest: {} is still changing after {MOST_PASSES} passes of the \
+             registry; to wait, a job must `sleep` or use `Stop::retry_after`",
+            journal.read().last_changed
+        )
+        .into())
+    }
+
+    /// Says whether the host lived through it.
+    async fn pass(&mut self) -> Result<bool, BoxError> {
+        if let Some(kind) = self.registry.kind_on_other_clock(self.journal.clock.now()) {
+            return Err(format!(
+                "the tracker of {kind} does not go by the world's clock; make it inside the \
+                 scenario, and give it no other"
+            )
+            .into());
+        }
+        // On a store that never waits, the time limit would otherwise never be looked at.
+        yield_now().await;
+        self.registry.end_purge_rests();
+        let pass = self.registry.run_once(ACTOR, |error| self.journal.note_error(error));
+        let has_lived = self.journal.unless_crashed(pass).await.is_some();
+        if !has_lived {
+            self.start_again().await?;
+        }
+        // A registry would try again, and so hide an assertion that failed in a stand-in.
+        let panic = self.journal.read().panic.take();
+        panic.map_or(Ok(has_lived), |error| Err(error.into()))
+    }
+
+    async fn next_due(&self, limit: Timestamp) -> Result<Timestamp, BoxError> {
+        let next_purge = |(kind, retention)| self.journal.next_purge(kind, retention);
+        let purges = self.registry.retentions().filter_map(next_purge);
+        let limit = purges.chain(self.journal.next_resend()).fold(limit, Timestamp::min);
+        Ok(self.registry.next_due(limit).await?)
+    }
+}
+
+fn is_well(health: &Health<()>) -> bool {
+    health.overdue_unknowns().is_empty()
+        && health.missed_deadlines().is_empty()
+        && health.effects_in_doubt().is_empty()
+        && health.conflicts().is_empty()
+        && health.future_dated().is_empty()
+        && health.stranded().is_empty()
+        && health.unreadable().is_empty()
+        && health.outbox().is_none_or(|it| it.failing() == 0 && it.set_aside() == 0)
+}
+
+impl<App, Start> fmt::Debug for Host<App, Start> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host").field("registry", &self.registry).finish_non_exhaustive()
+    }
+}
