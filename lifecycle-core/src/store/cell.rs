@@ -9,7 +9,7 @@ use crate::base::wire::{self, Part, Read, Wire, ensure};
 /// The section that holds the blobs, if there are any.
 const BLOBS: u8 = 1;
 
-/// An operation's version and its contents. The format is specified in docs/format.md.
+/// An operation's version and its contents. The format is specified in docs/reference/format.md.
 pub(super) struct Cell<'a> {
     pub version: u64,
     /// `None` is a tombstone.

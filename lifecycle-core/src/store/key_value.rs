@@ -15,6 +15,19 @@ use crate::{Digest, Error, ErrorKind, StoreFault};
 ///
 /// Fail with [`Error::store`] when nothing was written, and with [`Error::maybe_committed`] when
 /// the value may have been set.
+///
+/// | The database can compare | Condition of the write |
+/// |---|---|
+/// | Values | The stored bytes are `expected_bytes()`; the key is absent if that is `None`. |
+/// | A version column | It is `expected_version()`; the row is absent if that is 0. Store `version()` in it. |
+/// | An ETag | Keep `version()` in the object's metadata. Read that with the ETag, check it against `expected_version()`, and write if the ETag still matches. |
+///
+/// An operation and its history are one value, which each write replaces. A batch takes its
+/// operations in turn. If the key is one string, join kind and id with a NUL, which neither holds.
+/// Never delete or expire a key, or a late report can create the operation again.
+///
+/// [`Swap::projection`] has the columns worth indexing. With an index on the due time, sweep by
+/// passing the ids that are due to `update_many`, with `op.sweep(..)`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a key-value database",
     note = "implement `store::KeyValue`, which has `get` and `compare_and_set`"

@@ -168,6 +168,26 @@ impl<J: Lifecycle, S> Tracker<J, S> {
     /// the target `lifecycle::gen_ai`.
     ///
     /// They follow a draft of OpenTelemetry's semantic conventions, and may change with it.
+    ///
+    /// | Name, under `gen_ai.agent.` | When | Its own fields, under `gen_ai.agent.` |
+    /// |---|---|---|
+    /// | `paused` | a command opened a pause | `pause.id`, `pause.reason` |
+    /// | `checkpointed` | a checkpoint was saved | `checkpoint.id`; `pause.id` if a pause is pending |
+    /// | `pause.resolved` | a decision or its deadline resolved a pause | `pause.id`, `pause.resolution` |
+    /// | `resumed` | a segment began from a pause or a checkpoint | `resumed_from.type`, `resumed_from.id` |
+    ///
+    /// Each also has `gen_ai.agent.execution.id` (the operation's id), `gen_ai.agent.name` (the
+    /// job's kind), `lifecycle.time` and, while running, `lifecycle.segment`. Pause and checkpoint
+    /// ids are strings, unique within the execution.
+    ///
+    /// The draft's reasons are `human_input` and `external_system`. The reasons `rate_limit` and
+    /// `scheduled_delay`, and `pause.resolved` with `approved`, `refused` and `expired`, come from
+    /// an earlier revision of it. The resolutions `elapsed`, `resumed` and `decided` are this
+    /// library's.
+    ///
+    /// A pause that a report opened has no event. One that a cancel, an amendment or a provider's
+    /// ending overrides has no `pause.resolved`, and a callback wait has an `expired` one each time
+    /// that it goes unknown.
     #[must_use]
     pub fn with_agent_events(mut self) -> Self {
         self.untyped.job.settings.emits_agent_events = true;

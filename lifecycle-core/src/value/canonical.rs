@@ -1,7 +1,7 @@
 //! The one encoding of a value that its digest is taken over.
 //!
 //! Every value starts with a tag and shows where it ends, so no two share an encoding.
-//! docs/format.md specifies it; it may never change.
+//! docs/reference/format.md specifies it; it may never change.
 
 use alloc::{collections::BTreeMap, string::ToString, vec::Vec};
 

@@ -1,7 +1,7 @@
 //! The shape of a value: the set of places that serde visits in it, and what it finds at each.
 //!
 //! A path is a string of bytes that spells the way from the root to a value and ends in that
-//! value's class. docs/format.md specifies the spelling and the hash; neither may ever change.
+//! value's class. docs/reference/format.md specifies the spelling and the hash; neither may ever change.
 
 use alloc::collections::BTreeSet;
 

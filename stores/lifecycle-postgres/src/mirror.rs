@@ -115,6 +115,13 @@ impl PostgresStore {
     /// The first call adds a trigger to the store's table, so it needs that table's owner, and holds
     /// up writes while it fills the column. From then on, a write that the column refuses fails whole.
     ///
+    /// - It updates rows, and inserts none. Insert yours before you create its operation, or with
+    ///   the initial state.
+    /// - A write locks the operation and then your row. In a transaction that changes both, keep
+    ///   that order.
+    /// - Every host needs the right to read and update your table. If that gets row security later,
+    ///   the writes of each role that a policy applies to fail.
+    ///
     /// # Errors
     ///
     /// [`Store`](lifecycle_core::ErrorKind::Store), with nothing changed, if the table or a column is

@@ -56,6 +56,26 @@ use crate::{
 /// Waits for a lock, shared and larger commits, purges, leases, checkpoints, histories, lists and
 /// counts never do. [`SqliteOptions::inline`] moves the rest to the store's threads too.
 ///
+/// No read waits for a writer, but those on the reading thread take turns, so a long count delays a
+/// list. A shared commit waits for those who shared the last one to write again, for up to half as
+/// long as that one took and at most two milliseconds. One caller's failure does not fail the
+/// others.
+///
+/// # The write-ahead log
+///
+/// It is copied into the file when it has 1,000 pages. While 16 or more callers share commits at
+/// the default `synchronous`, that waits until 24 MiB, so that a page which changes often is copied
+/// seldom.
+///
+/// Readers that overlap keep SQLite from reusing the log. Once it passes 32 MiB, the store's writes
+/// pause for up to a second, until the readers then at work have finished. If one outlasts that,
+/// the size and the pause both double, the pause up to `busy_timeout`. Only a read transaction that
+/// stays open longer still lets the log grow.
+///
+/// With the path `file:ops.db?mode=ro`, [`open_existing`](Self::open_existing) only reads. Even
+/// then SQLite must be able to write in the file's folder, unless the file is open elsewhere or is
+/// a copy made by `VACUUM INTO`.
+///
 /// # Dropping
 ///
 /// A write whose future is dropped happens whole or not at all. Dropping the last clone blocks

@@ -12,6 +12,24 @@
 //! | canceled: rejected | `REJECTED` | canceled: rejected |
 //! | canceled: any other cause | `CANCELED` | canceled |
 //! | unknown | `UNSPECIFIED` | unknown |
+//!
+//! # What is lost
+//!
+//! In a task:
+//!
+//! - `UNSPECIFIED` is the state's default value, which a protobuf encoder omits.
+//! - Work that is queued again, after an approval or a retry, goes back to `SUBMITTED`.
+//! - Only the sentence tells of a pending cancel request, silence, or effects in doubt. The history
+//!   and a failure's typed error are left out.
+//! - `contextId` changes if a conversation is linked later. The status message gets a new
+//!   `messageId` whenever its text changes.
+//!
+//! In a report:
+//!
+//! - `metadata.lifecycle` is not read. A request for input is a pause with no prompt and nothing to
+//!   decide here: answer the remote task.
+//! - A status with no time cannot go back from awaiting approval to running, and one whose time
+//!   stays the same does not leave `unknown`. Number your polls with [`Report::sequence`].
 
 mod answer;
 

@@ -11,6 +11,31 @@
 //! | failed | `completed`, with `isError` in the result | failed |
 //! | | `failed`, which is for JSON-RPC errors | failed |
 //! | canceled | `cancelled` | canceled |
+//!
+//! To answer a request with a task, add the `resultType` that it calls for: `task` when a call
+//! creates one, and `complete` for `tasks/get`.
+//!
+//! In a client's answer, the content is a struct's fields or else `answer`, with any `comment`
+//! beside it. What a flat form cannot hold is typed as JSON.
+//!
+//! # What is lost
+//!
+//! In a task:
+//!
+//! - Only the sentence tells of `unknown`, why it is paused or canceled, a pending cancel request,
+//!   silence, or effects in doubt. The attempt, the history and a failure's typed error are left
+//!   out.
+//! - A form offers no edits to what is to be approved, since a client that fills in blanks would
+//!   make some. Refuse with a comment, or `ask` for the value.
+//!
+//! In a report:
+//!
+//! - A request for input is a pause with no prompt and nothing to decide here: answer the remote
+//!   task.
+//! - A status with no time cannot go back from awaiting approval to running, and one whose time
+//!   stays the same does not leave `unknown`. Number your polls with [`Report::sequence`].
+//! - A `completed` with no `result` is an error if the task has `ttlMs`, since the result may say
+//!   `isError`: call `tasks/get`. A bare name or a 2025-11-25 task is taken as completed.
 
 mod answer;
 

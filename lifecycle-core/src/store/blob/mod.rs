@@ -2,7 +2,7 @@
 //!
 //! A *blob* is bytes that never change, stored under their SHA-256. The head and the values frame
 //! name the blobs that they need, so a copy in memory is right whenever its key is named, whatever
-//! was rolled back, purged or written meanwhile. docs/format.md specifies the frames.
+//! was rolled back, purged or written meanwhile. docs/reference/format.md specifies the frames.
 
 mod head;
 mod values;

@@ -1,4 +1,4 @@
-//! Where everything is kept. docs/format-ordered.md specifies the keys.
+//! Where everything is kept. docs/reference/format-ordered.md specifies the keys.
 
 use alloc::{string::String, vec::Vec};
 

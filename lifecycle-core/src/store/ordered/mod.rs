@@ -1,7 +1,7 @@
 //! A store with every feature, on any database with ordered keys and an atomic batch.
 //!
 //! An operation's [record] decides every commit, and its history, indexes, children and outbox rows
-//! are [keys] that change in the same batch. docs/format-ordered.md specifies them.
+//! are [keys] that change in the same batch. docs/reference/format-ordered.md specifies them.
 
 mod batch;
 mod call;
