@@ -1,72 +1,104 @@
-//! A health report's lists, in words and most urgent first.
+//! What is the matter with an operation, in words.
 
+use std::fmt;
+
+use clap::ValueEnum;
 use lifecycle_core::{
-    __console::{AnyOperation, Erased, Survey, span},
-    Health, Timestamp,
-    health::Listing,
+    __console::{AnyOperation, Case, Contradiction, Erased, Trouble, span},
+    Blocker, Overdue, Status, Timestamp,
 };
 
-use crate::filter::Need;
+/// A reason for attention, the most urgent first.
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Concern {
+    Doubt,
+    Conflict,
+    Unknown,
+    Overdue,
+    Stranded,
+    SetAside,
+    Future,
+    Unreadable,
+}
 
-/// One reason for attention, and the operations that have it.
-pub struct Concern {
-    pub title: &'static str,
-    pub total: u64,
-    /// The first few ids, each with what is the matter.
-    pub cases: Vec<(String, String)>,
-    /// The filter that lists them all.
-    pub need: Option<Need>,
+/// One thing that is wrong with an operation.
+pub struct Matter {
+    pub concern: Concern,
+    pub since: Option<Timestamp>,
+    pub words: String,
 }
 
 impl Concern {
-    fn of<T>(
-        title: &'static str,
-        need: Option<Need>,
-        listing: &Listing<T>,
-        case: impl Fn(&T) -> (&str, String),
-    ) -> Self {
-        let cases =
-            listing.items().iter().map(case).map(|(id, matter)| (id.into(), matter)).collect();
-        Self { title, total: listing.total(), cases, need }
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Doubt => "Effect in doubt",
+            Self::Conflict => "Contradicted",
+            Self::Unknown => "Unknown too long",
+            Self::Overdue => "Overdue",
+            Self::Stranded => "Stranded",
+            Self::SetAside => "Message set aside",
+            Self::Future => "Dated in the future",
+            Self::Unreadable => "Unreadable",
+        }
     }
 }
 
-pub fn concerns(health: &Health<Erased>) -> Vec<Concern> {
-    let ago = |time: Timestamp| span(health.as_of().since(time));
-    let all = [
-        Concern::of("Effect in doubt", Some(Need::Effect), health.effects_in_doubt(), |it| {
-            (
-                it.id(),
-                format!("{} began {} ago, and may have happened", it.effect(), ago(it.begun_at())),
-            )
-        }),
-        Concern::of("Contradicted", Some(Need::Conflict), health.conflicts(), |it| {
-            let [state, claimed] = it.state_names().map(|name| name.to_string());
-            let claimed = if claimed == state { "otherwise of that" } else { &claimed };
-            (it.id(), format!("it is {state}, and a report says {claimed}"))
-        }),
-        Concern::of("Unknown too long", Some(Need::Overdue), health.overdue_unknowns(), |it| {
-            (
-                it.id(),
-                format!(
-                    "its owner, {}, was to find out {} ago",
-                    it.owner(),
-                    ago(it.reconcile_by())
-                ),
-            )
-        }),
-        Concern::of("Overdue", Some(Need::Overdue), health.missed_deadlines(), |it| {
-            (it.id(), format!("its {} deadline passed {} ago", it.overdue(), ago(it.deadline())))
-        }),
-        Concern::of("Stranded", None, health.stranded(), |it| (it.id(), it.way_out().into())),
-        Concern::of("Dated in the future", None, health.future_dated(), |it| {
-            (it.id(), format!("its last news is dated {}", it.dated()))
-        }),
-        Concern::of("Unreadable", None, health.unreadable(), |it| {
-            (it.id(), it.error().to_string())
-        }),
-    ];
-    all.into_iter().filter(|concern| concern.total > 0).collect()
+impl fmt::Display for Concern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.to_possible_value().map_or(Ok(()), |value| f.write_str(value.get_name()))
+    }
+}
+
+/// Everything that is wrong with it, the most urgent first.
+pub fn matters(case: &Case, now: Timestamp) -> Vec<Matter> {
+    let mut all: Vec<_> = case.troubles.iter().map(|it| of_trouble(it, now)).collect();
+    if let Some(Contradiction { at, state, claimed }) = &case.conflict {
+        let words = if claimed == state {
+            format!("a report disagrees about its being {state}")
+        } else {
+            format!("a report says {claimed}, where the record said {state}")
+        };
+        all.push(Matter { concern: Concern::Conflict, since: Some(*at), words });
+    }
+    if !case.set_aside.is_empty() {
+        let words = match case.set_aside.len() {
+            1 => "one of its messages could not be delivered".into(),
+            count => format!("{count} of its messages could not be delivered"),
+        };
+        let since = case.set_aside.iter().flatten().min().copied();
+        all.push(Matter { concern: Concern::SetAside, since, words });
+    }
+    all.sort_by_key(|it| it.concern);
+    all
+}
+
+fn of_trouble(trouble: &Trouble, now: Timestamp) -> Matter {
+    let ago = |time: &Timestamp| span(now.since(*time));
+    let (concern, since, words) = match trouble {
+        Trouble::EffectInDoubt(effect, begun) => (
+            Concern::Doubt,
+            Some(begun),
+            format!("{effect} began {} ago, and may have happened", ago(begun)),
+        ),
+        Trouble::Overdue(Overdue::Reconcile, due) => (
+            Concern::Unknown,
+            Some(due),
+            format!("its owner was to find out what happened {} ago", ago(due)),
+        ),
+        Trouble::Overdue(which, due) => {
+            (Concern::Overdue, Some(due), format!("its {which} deadline passed {} ago", ago(due)))
+        }
+        Trouble::Stranded(obstacle, since) => {
+            (Concern::Stranded, Some(since), obstacle.way_out().into())
+        }
+        Trouble::FutureDated(dated) => (
+            Concern::Future,
+            None,
+            format!("its last news is dated {} ahead, so a clock is wrong", span(dated.since(now))),
+        ),
+        Trouble::Unreadable(error) => (Concern::Unreadable, None, error.to_string()),
+    };
+    Matter { concern, since: since.copied(), words }
 }
 
 /// The start of why it failed or was canceled, for a row of a list.
@@ -77,17 +109,23 @@ pub fn brief_reason(operation: &AnyOperation) -> Option<String> {
     Some(if letters.next().is_some() { start + "…" } else { start })
 }
 
-/// What is wrong with the job type's upkeep, rather than with one operation.
-pub fn upkeep_faults(Survey { health, unswept, .. }: &Survey) -> Vec<String> {
-    let (failing, set_aside) = health.outbox().map_or((0, 0), |it| (it.failing(), it.set_aside()));
-    let counts = [
-        (*unswept, "due for a sweep for over a minute; is anything sweeping?"),
-        (failing, "failing in the outbox"),
-        (set_aside, "set aside in the outbox"),
+/// What a row of a list adds to the status's sentence, which names nobody and nothing.
+pub fn particulars(status: &Status<Erased>) -> Vec<String> {
+    let mut approvers = Vec::new();
+    if let Some(Blocker::Pause(pause)) = status.blocker() {
+        let quorums = pause.questions().iter().filter_map(|it| it.quorum()).chain(pause.quorum());
+        approvers.extend(quorums.flat_map(|it| it.approvers()).cloned());
+        approvers.sort_unstable();
+        approvers.dedup();
+    }
+    let named = [
+        ("approved by", &approvers[..]),
+        ("in doubt:", status.effects_in_doubt()),
+        ("to undo:", status.undos_owed()),
     ];
-    counts
-        .into_iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, what)| format!("{count} {what}"))
+    let next_try = status.not_before().filter(|_| status.attempt() > 1);
+    let named = named.into_iter().filter(|(_, names)| !names.is_empty());
+    (next_try.map(|_| format!("next is attempt {}", status.attempt())).into_iter())
+        .chain(named.map(|(what, names)| format!("{what} {}", names.join(", "))))
         .collect()
 }

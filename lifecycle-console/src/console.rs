@@ -1,10 +1,10 @@
 //! The job types that a console shows, and how much of them.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
 use lifecycle_core::{
     __console::{AnyJobType, AnyOperation, job_types},
-    BoxError, ErrorKind, Lifecycle, Registry, Snapshot,
+    BoxError, Error, Lifecycle, Registry, Snapshot,
 };
 
 use crate::problem::{Fault, Problem};
@@ -55,6 +55,13 @@ impl Console {
         Some(described.unwrap_or_else(|error| format!("It cannot be shown: {error}")))
     }
 
+    /// The same console for someone who is watching, and would rather be told that a store hangs.
+    pub(crate) fn impatient(&self) -> Self {
+        const LONGEST_READ: Duration = Duration::from_secs(4);
+        let job_types = self.job_types.iter().map(|it| it.reading_within(LONGEST_READ)).collect();
+        Self { job_types, ..self.clone() }
+    }
+
     pub(crate) fn job_types(&self) -> &[AnyJobType] {
         &self.job_types
     }
@@ -82,18 +89,25 @@ impl fmt::Debug for Console {
     }
 }
 
+/// Asks the job types all at once, so that a store which hangs is waited for only once.
+pub(crate) fn ask_each<'a, T, F: Future<Output = Result<T, Error>>>(
+    job_types: impl IntoIterator<Item = &'a AnyJobType>,
+    ask: impl Fn(&'a AnyJobType) -> F,
+) -> impl Future<Output = Vec<(&'a AnyJobType, Result<T, Problem>)>> {
+    let answer = |job_type| {
+        let asked = ask(job_type);
+        async move { (job_type, asked.await.map_err(Problem::from)) }
+    };
+    futures_buffered::join_all(job_types.into_iter().map(answer).collect::<Vec<_>>())
+}
+
 /// Each job type that has or had this id, with the operation or with why it cannot be read.
 pub(crate) async fn look_up<'a>(
     job_types: &'a [AnyJobType],
     id: &str,
 ) -> Vec<(&'a AnyJobType, Result<AnyOperation, Problem>)> {
-    let mut found = Vec::new();
-    for job_type in job_types {
-        match job_type.get(id).await {
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            read => found.push((job_type, read.map_err(Problem::from))),
-        }
-    }
+    let mut found = ask_each(job_types, |it| it.get(id)).await;
+    found.retain(|(_, read)| !read.as_ref().is_err_and(|it| it.fault == Fault::NotFound));
     found
 }
 

@@ -4,11 +4,15 @@ use std::{fmt, str::FromStr};
 
 use clap::{Args, ValueEnum};
 use lifecycle_core::{
-    __console::{AnyJobType, children_of},
+    __console::{AnyJobType, Sieve, children_of, sifted},
     PauseReason, Search, Timestamp,
 };
 
-use crate::{Console, console::the_one, problem::Problem};
+use crate::{
+    Console,
+    console::{ask_each, look_up, the_one},
+    problem::{Fault, Problem},
+};
 
 /// Stands for every state that is not terminal, unless the machine has a state of this name.
 pub const OPEN: &str = "open";
@@ -18,7 +22,7 @@ pub struct Filter {
     /// Only those in this state, or `open` for all that have not ended
     #[arg(long)]
     pub state: Option<String>,
-    /// Only those that need attention for this reason
+    /// Only those that need attention, or wait, for this reason
     #[arg(long)]
     pub needs: Option<Need>,
     /// Only those with this reference
@@ -48,6 +52,22 @@ pub enum Need {
     Conflict,
     /// One of its effects has begun, and has no known result
     Effect,
+    /// One of its effects may or may not have happened, and nobody is waiting for the result
+    Doubt,
+    /// It will not go on by itself, though it has missed no deadline
+    Stranded,
+    /// Its last news is dated in the future
+    Future,
+    /// Its row, or its job, cannot be read
+    Unreadable,
+    /// It has been due for a sweep for over a minute
+    Sweep,
+    /// It is queued for a later time: a start, a retry, or the end of a sleep
+    Time,
+    /// It waits for another system to call back
+    Callback,
+    /// It waits for its children
+    Children,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -76,14 +96,46 @@ impl Filter {
         Ok(self)
     }
 
+    /// For a list: drops the spaces around a reference or a parent's id, unless an operation has them.
+    /// Pasted text often has stray ones. A change never guesses in this way.
+    pub async fn tidied(mut self, console: &Console) -> Result<Self, Problem> {
+        let job_types = console.job_types();
+        if let Some(typed) = self.reference.as_ref().filter(|it| **it != it.trimmed()) {
+            let search = Search::newest().reference(&typed.name, &typed.value);
+            let mut is_exact = false;
+            for (_, found) in ask_each(job_types, |it| it.search(&search, None, 1)).await {
+                is_exact |= match found {
+                    Err(problem) if problem.fault == Fault::BadInput => false,
+                    found => !found?.is_empty(),
+                };
+            }
+            self.reference = Some(if is_exact { typed.clone() } else { typed.trimmed() });
+        }
+        if let Some(typed) = self.parent.as_deref().filter(|it| *it != it.trim())
+            && look_up(job_types, typed).await.is_empty()
+        {
+            self.parent = Some(typed.trim().into());
+        }
+        self.with_parent_kind(console).await
+    }
+
     /// The search of one job type, newest first.
     pub fn search(&self, job_type: &AnyJobType) -> Result<Search, Problem> {
+        let among = |sieve| sifted(Search::newest(), sieve);
         let mut search = match self.needs {
             None => Search::newest(),
             Some(Need::Person) => Search::newest().paused_for(PauseReason::HumanInput),
             Some(Need::Overdue) => Search::newest().overdue(),
             Some(Need::Conflict) => Search::newest().conflicted(),
             Some(Need::Effect) => Search::newest().unsettled_effects(),
+            Some(Need::Doubt) => among(Sieve::EffectInDoubt),
+            Some(Need::Stranded) => among(Sieve::Stranded),
+            Some(Need::Future) => among(Sieve::FutureDated),
+            Some(Need::Unreadable) => among(Sieve::Unreadable),
+            Some(Need::Sweep) => among(Sieve::Unswept),
+            Some(Need::Time) => among(Sieve::Later),
+            Some(Need::Callback) => among(Sieve::Callback),
+            Some(Need::Children) => among(Sieve::Children),
         };
         if let Some(name) = self.state.as_deref().map(str::trim) {
             search = if name.eq_ignore_ascii_case(OPEN) && job_type.state(name).is_err() {
@@ -130,6 +182,14 @@ impl Need {
             Self::Overdue => "Overdue",
             Self::Conflict => "Contradicted",
             Self::Effect => "Effect unsettled",
+            Self::Doubt => "Effect in doubt",
+            Self::Stranded => "Stranded",
+            Self::Future => "Dated in the future",
+            Self::Unreadable => "Unreadable",
+            Self::Sweep => "Not swept",
+            Self::Time => "Queued for later",
+            Self::Callback => "Awaits a callback",
+            Self::Children => "Waits for children",
         }
     }
 }
@@ -148,6 +208,12 @@ impl FromStr for Need {
             let names: Vec<_> = Self::value_variants().iter().map(Self::to_string).collect();
             format!("{name:?} is none of {}", names.join(", "))
         })
+    }
+}
+
+impl Reference {
+    pub fn trimmed(&self) -> Self {
+        Self { name: self.name.trim().into(), value: self.value.trim().into() }
     }
 }
 
@@ -170,7 +236,7 @@ impl FromStr for Moment {
         let on_that_day = |time: &str| format!("{}T{time}Z", text.trim()).parse();
         match (on_that_day("00:00:00"), on_that_day("23:59:59.999999")) {
             (Ok(first), Ok(last)) => Ok(Self { first, last }),
-            _ => text.parse().map(|time| Self { first: time, last: time }),
+            _ => text.trim().parse().map(|time| Self { first: time, last: time }),
         }
     }
 }

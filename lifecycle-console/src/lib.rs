@@ -31,6 +31,7 @@ mod console;
 mod filter;
 mod offers;
 mod problem;
+mod stock;
 mod web;
 
 pub use cli::Command;

@@ -223,6 +223,7 @@ impl Naive {
                 Condition::States(tags) => tags.contains(&projection.state_tag()),
                 Condition::Cause(cause) => projection.cause() == Some(*cause),
                 Condition::UnsettledEffects => projection.has_unsettled_effects(),
+                Condition::Flagged => projection.is_flagged(),
                 Condition::Reference { name, value } => {
                     row.references.contains(&(name.clone(), value.clone()))
                 }

@@ -6,7 +6,11 @@ use super::{
     arguments::List,
     terminal::{Table, Terminal},
 };
-use crate::{Console, concerns::brief_reason, problem::Problem};
+use crate::{
+    Console,
+    concerns::{brief_reason, particulars},
+    problem::Problem,
+};
 
 /// How many operations are held in memory at once.
 pub const PAGE: usize = 256;
@@ -22,9 +26,7 @@ pub async fn run(
     }
     let (mut table, mut remarks, mut is_empty) = (Table::default(), Vec::new(), true);
     table.row(&[&"KIND", &"ID", &"STATE", &"AGE", &"STATUS"]);
-    for (job_type, search) in
-        list.filter.clone().with_parent_kind(console).await?.search_each(job_types)?
-    {
+    for (job_type, search) in list.filter.clone().tidied(console).await?.search_each(job_types)? {
         let (kind, mut cursor, mut room) = (job_type.kind(), list.after.clone(), list.limit.get());
         while room > 0 {
             let found = job_type.search(&search, cursor.as_deref(), room.min(PAGE)).await?;
@@ -34,8 +36,8 @@ pub async fn run(
                     terminal.json(&status)?;
                 } else {
                     let age = span(status.timings().age());
-                    let why =
-                        brief_reason(operation).map(|it| format!(" ({it})")).unwrap_or_default();
+                    let notes = brief_reason(operation).into_iter().chain(particulars(&status));
+                    let why: String = notes.map(|it| format!(" ({it})")).collect();
                     let status = format!("{status}{why}");
                     table.row(&[&kind, &operation.id(), &operation.state().name(), &age, &status]);
                 }

@@ -13,18 +13,16 @@ use super::{
     parts::{empty, lines, operation_link, text, when},
     visit::Visit,
 };
-use crate::{offers::requests, problem::Problem};
+use crate::{console::ask_each, offers::requests, problem::Problem};
 
 const PAGE: usize = 25;
 
 pub async fn page(visit: &Visit) -> Result<Page, Problem> {
     let job_types = visit.console.job_types_of(visit.query.text(Field::Kind))?;
     let search = Search::oldest().paused_for(PauseReason::HumanInput);
-    let mut waiting = Vec::new();
-    for job_type in job_types.iter().filter(|it| it.is_standard()) {
-        let found = job_type.search(&search, visit.query.text(Field::After), PAGE).await;
-        waiting.push((job_type, found.map_err(Problem::from)));
-    }
+    let standard: Vec<_> = job_types.iter().filter(|it| it.is_standard()).collect();
+    let after = visit.query.text(Field::After);
+    let mut waiting = ask_each(standard, |it| it.search(&search, after, PAGE)).await;
     waiting.retain(|(_, found)| !found.as_ref().is_ok_and(Found::is_empty));
     let body = html! {
         h1 { "Inbox" }

@@ -51,7 +51,7 @@ named! {
     pub enum Field {
         Kind "kind", Id "id", Text "q", After "after", UpTo "upto", Recorded "recorded",
         State "state", Needs "needs", Reference "reference", Parent "parent", ParentKind "parent-kind",
-        Since "since", Until "until",
+        Since "since", Until "until", Why "why",
         Created "created", Entries "entries", Pause "pause", Digest "digest", Question "question",
         Button "do", Reason "reason", To "to", Value "value",
     }
@@ -78,6 +78,11 @@ impl Fields {
     pub fn parse(encoded: &[u8]) -> Self {
         let pairs = form_urlencoded::parse(encoded).filter(|(_, value)| !value.is_empty());
         Self(pairs.filter_map(|(name, value)| Some((name.parse().ok()?, value.into()))).collect())
+    }
+
+    /// The same, less those that hold only spaces.
+    pub fn without_blanks(&self) -> Self {
+        Self(self.0.iter().filter(|(_, value)| !value.trim().is_empty()).cloned().collect())
     }
 
     pub fn text(&self, field: Field) -> Option<&str> {

@@ -57,7 +57,7 @@ pub async fn page(visit: &Visit) -> Result<Page, Problem> {
 }
 
 async fn search(visit: &Visit, job_type: &AnyJobType) -> Result<(Filter, Found), Problem> {
-    let query = &visit.query;
+    let query = &visit.query.without_blanks();
     let filter = Filter {
         state: query.parsed(Field::State)?,
         needs: query.parsed(Field::Needs)?,
@@ -67,20 +67,21 @@ async fn search(visit: &Visit, job_type: &AnyJobType) -> Result<(Filter, Found),
         since: query.parsed(Field::Since)?,
         until: query.parsed(Field::Until)?,
     };
-    let filter = filter.with_parent_kind(&visit.console).await?;
+    let filter = filter.tidied(&visit.console).await?;
     let found = job_type.search(&filter.search(job_type)?, query.text(Field::After), PAGE).await?;
     Ok((filter, found))
 }
 
 fn form(job_type: &AnyJobType, query: &Fields) -> Markup {
-    let state = query.text(Field::State);
+    let state = query.text(Field::State).map(str::trim);
     let chosen = state.and_then(|name| job_type.state(name).ok());
     let need = query.parsed::<Need>(Field::Needs).ok().flatten();
     let typed = |label: &str, field: Field, example: &str| {
         html! { label { (label) input name=(field) value=[query.text(field)] placeholder=(example); } }
     };
     html! {
-        form.filters action=(Route::List) {
+        // Or else Back would bring what was last chosen over a list that it has not filtered.
+        form.filters action=(Route::List) autocomplete="off" {
             @for field in [Field::Kind, Field::Parent, Field::ParentKind] {
                 @if let Some(value) = query.text(field) { input type="hidden" name=(field) value=(value); }
             }
@@ -93,7 +94,7 @@ fn form(job_type: &AnyJobType, query: &Fields) -> Markup {
                     }
                 }
             }
-            label { "Attention"
+            label { "Needs"
                 select name=(Field::Needs) {
                     option value="" { "Any" }
                     @for it in Need::value_variants() { option value=(display(it)) selected[need == Some(*it)] { (it.label()) } }
@@ -104,6 +105,5 @@ fn form(job_type: &AnyJobType, query: &Fields) -> Markup {
             (typed("Created until", Field::Until, "YYYY-MM-DD"))
             .buttons { button { "Filter" } a href=(Link::list(job_type.kind())) { "Clear" } }
         }
-
     }
 }

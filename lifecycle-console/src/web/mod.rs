@@ -1,6 +1,7 @@
 //! The web pages. They are siblings that link to each other by relative addresses, so they work
 //! under any prefix. Ids travel in the query, where `/` and `..` mean nothing.
 
+mod chart;
 mod diagram;
 mod find;
 mod forms;
@@ -74,7 +75,7 @@ impl Console {
             )
             .route("/", get(elsewhere))
             .fallback(elsewhere)
-            .with_state(self.clone())
+            .with_state(self.impatient())
     }
 }
 

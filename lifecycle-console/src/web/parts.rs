@@ -1,16 +1,24 @@
 //! Small pieces that several pages share.
 
-use std::fmt::Display;
+use std::{fmt::Display, time::Duration};
 
 use lifecycle_core::{
-    __console::{AnyJobType, AnyOperation, Found, printable, span},
+    __console::{AnyJobType, AnyOperation, Census, Found, printable, span},
     State, Timestamp,
     types::StateInfo,
 };
 use maud::{Markup, Render, display, html};
 
 use super::link::Link;
-use crate::concerns::brief_reason;
+use crate::concerns::{brief_reason, particulars};
+
+/// A page counts no more operations with one ending than this, so its cost does not grow with them.
+pub const MOST_ENDED: usize = 5_000;
+
+/// How many are in a state, as in `5000+` if the count stopped there.
+pub fn count(census: &Census) -> String {
+    format!("{}{}", census.count, if census.is_cut { "+" } else { "" })
+}
 
 /// Untrusted text, isolated so that right-to-left characters cannot reorder the words around it.
 pub fn text(text: &str) -> Markup {
@@ -25,13 +33,13 @@ pub fn lines(whole: &str) -> Markup {
 pub fn when(time: Timestamp, now: Timestamp) -> Markup {
     html! {
         time datetime=(display(time)) title=(display(time)) {
-            @if time > now { "in " (roughly(time, now)) } @else { (roughly(now, time)) " ago" }
+            @if time > now { "in " (roughly(time.since(now))) } @else { (roughly(now.since(time))) " ago" }
         }
     }
 }
 
-fn roughly(later: Timestamp, earlier: Timestamp) -> impl Render {
-    display(span(std::time::Duration::from_secs(later.since(earlier).as_secs())))
+pub fn roughly(length: Duration) -> impl Render {
+    display(span(Duration::from_secs(length.as_secs())))
 }
 
 pub fn empty(message: impl Display) -> Markup {
@@ -127,9 +135,10 @@ fn row(job_type: &AnyJobType, operation: &AnyOperation) -> Markup {
             td.wide {
                 (status.sentence())
                 @if let Some(reason) = brief_reason(operation) { " " q.faint { (text(&reason)) } }
+                @for it in particulars(&status) { " " span.particular { (text(&it)) } }
                 @if !status.overdue().is_empty() { " " span.badge.(Tone::Bad) { "overdue" } }
             }
-            td.end.faint { (when(operation.seen().created_at, status.as_of())) }
+            td.end.faint data-label="Created" { (when(operation.seen().created_at, status.as_of())) }
         }
     }
 }

@@ -26,11 +26,12 @@ fn in_state(tag: u8) -> Condition {
 }
 
 /// Each condition that only an operation written with [`mark`] satisfies.
-fn marks() -> [Condition; 4] {
+fn marks() -> [Condition; 5] {
     [
         in_state(200),
         Condition::Cause(Cause::Expired),
         Condition::UnsettledEffects,
+        Condition::Flagged,
         reference("order", "7"),
     ]
 }
@@ -39,6 +40,7 @@ fn mark(write: &mut Draft) {
     write.projection.state_tag = 200;
     write.projection.cause = Some(Cause::Expired);
     write.projection.unsettled_effects = true;
+    write.projection.flagged = true;
     write.projection.due_at = Some(NOW);
     write.references.push(("order".into(), "7".into()));
 }

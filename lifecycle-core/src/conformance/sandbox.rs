@@ -170,6 +170,7 @@ fn projection() -> Projection {
         actor: "conformance".into(),
         ended: false,
         unsettled_effects: false,
+        flagged: false,
         created_at: NOW,
         changed_at: NOW,
         updated_at: NOW,

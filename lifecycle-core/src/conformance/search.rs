@@ -96,7 +96,7 @@ pub(super) async fn every_pair_of_conditions_combines(at: Sandbox<'_>) -> Checke
     let states = [State::Queued, State::AwaitingApproval, State::Canceled];
     let tags = vec![State::Queued.tag(), State::AwaitingApproval.tag()];
     type Finds = fn(usize) -> bool;
-    let conditions: [(Condition, Finds); 10] = [
+    let conditions: [(Condition, Finds); 11] = [
         (Condition::States(tags), |n| n % 3 < 2),
         (Condition::States(vec![State::Canceled.tag()]), |n| n % 3 == 2),
         (Condition::PauseReason(PauseReason::ExternalSystem), |n| n % 6 == 1),
@@ -107,6 +107,7 @@ pub(super) async fn every_pair_of_conditions_combines(at: Sandbox<'_>) -> Checke
         (Condition::Changed(time(COUNT + 8)..=Timestamp::MAX), |n| n >= 8),
         (Condition::UnsettledEffects, |n| n % 7 < 4),
         (Condition::Conflicted, |n| n % 11 < 6),
+        (Condition::Flagged, |n| n % 13 < 7 && n % 3 < 2),
     ];
     let id = |n: usize| format!("op-{n}");
     let commit = |n: usize| {
@@ -119,6 +120,7 @@ pub(super) async fn every_pair_of_conditions_combines(at: Sandbox<'_>) -> Checke
             projection.cause = (n % 3 == 2).then_some([Cause::Expired, Cause::Requested][n % 2]);
             projection.changed_at = time(COUNT + n);
             projection.unsettled_effects = n % 7 < 4;
+            projection.flagged = n % 13 < 7 && n % 3 < 2;
             let membership = Membership::new(parent.link("p", 0), (Standing::Open, false));
             write.membership = (n % 5 < 3).then_some(membership);
             write.log[0].action = if n % 11 < 6 { Action::Conflict } else { Action::Accept };

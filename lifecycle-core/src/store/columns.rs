@@ -15,6 +15,7 @@ pub struct Projection {
     pub(crate) actor: String,
     pub(crate) ended: bool,
     pub(crate) unsettled_effects: bool,
+    pub(crate) flagged: bool,
     pub(crate) created_at: Timestamp,
     pub(crate) changed_at: Timestamp,
     pub(crate) updated_at: Timestamp,
@@ -62,6 +63,11 @@ impl Projection {
     /// Whether an effect was begun and has neither succeeded nor failed, or has still to be undone.
     pub fn has_unsettled_effects(&self) -> bool {
         self.unsettled_effects
+    }
+
+    /// Whether it is open, and a sweep has flagged a [deadline](crate::Overdue) that it missed.
+    pub fn is_flagged(&self) -> bool {
+        self.flagged
     }
 
     /// When the operation was created.

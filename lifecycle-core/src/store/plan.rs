@@ -170,6 +170,7 @@ fn rank(condition: &Condition) -> (u8, i64, &str, &str) {
         Condition::ReadyBy(time) => (0, time.unix_micros(), "", ""),
         Condition::Conflicted => (1, 0, "", ""),
         Condition::UnsettledEffects => (2, 0, "", ""),
+        Condition::Flagged => (2, 1, "", ""),
         Condition::Reference { name, value } => (3, 0, name, value),
         Condition::PauseReason(reason) => (4, reason.code().into(), "", ""),
         Condition::Parent { kind, id } => (5, 0, kind, id),

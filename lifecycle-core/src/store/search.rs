@@ -39,6 +39,8 @@ pub enum Condition {
     Changed(RangeInclusive<Timestamp>),
     /// It has an [unsettled effect](super::Projection::has_unsettled_effects).
     UnsettledEffects,
+    /// It is [flagged](super::Projection::is_flagged) as overdue.
+    Flagged,
     /// It has a [conflict that nobody has dealt with](super::Query::conflicts).
     Conflicted,
     /// It is [ready](super::Projection::ready_at) at or before this time, and is ordered by when it

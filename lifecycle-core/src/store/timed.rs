@@ -22,11 +22,14 @@ const BYTES_PER_OPERATION: usize = 128 << 10;
 pub(crate) struct Timed<S> {
     pub store: S,
     limit: Duration,
+    /// The limit for a call that only reads, which may be shorter.
+    pub read_limit: Duration,
 }
 
 impl<S: Store> Timed<S> {
     pub fn new(store: S) -> Self {
-        Self { limit: store.time_limit(), store }
+        let limit = store.time_limit();
+        Self { store, limit, read_limit: limit }
     }
 }
 
@@ -40,18 +43,18 @@ impl<S> Timed<S> {
         &self,
         session: impl FnOnce() -> Option<Box<dyn Store + Send + Sync + 'a>>,
     ) -> Option<Box<dyn Store + Send + Sync + 'a>> {
-        Some(Box::new(Timed { store: session()?, limit: self.limit }))
+        Some(Box::new(Timed { store: session()?, limit: self.limit, read_limit: self.read_limit }))
     }
 
     pub(super) fn reserving<'a>(
         &self,
         call: impl FnOnce() -> StoreFuture<'a, Reserved<'a>>,
     ) -> StoreFuture<'a, Reserved<'a>> {
-        let (call, limit) = (self.read(1, call), self.limit);
+        let (call, limit, read_limit) = (self.read(1, call), self.limit, self.read_limit);
         Box::pin(async move {
             let mut reserved = call.await?;
             Ok(match reserved.session.take() {
-                Some(store) => reserved.held_by(Timed { store, limit }),
+                Some(store) => reserved.held_by(Timed { store, limit, read_limit }),
                 None => reserved,
             })
         })
@@ -62,7 +65,7 @@ impl<S> Timed<S> {
         size: usize,
         call: impl FnOnce() -> StoreFuture<'a, T>,
     ) -> StoreFuture<'a, T> {
-        limited(self.limit, size, call(), Error::store)
+        limited(self.read_limit, size, call(), Error::store)
     }
 
     pub(super) fn write<'a, T: 'a>(

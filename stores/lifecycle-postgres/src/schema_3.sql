@@ -35,6 +35,19 @@ BEGIN
     CREATE INDEX lifecycle_operations_unsettled
         ON lifecycle_operations (kind, created_at, id) WHERE unsettled_effects;
 
+    -- Whether a sweep has flagged an open operation as overdue. The log does not say which flags were
+    -- lowered since, so a few too many are marked here. A search reads what it finds, and drops those.
+    ALTER TABLE lifecycle_operations ADD flagged boolean;
+
+    UPDATE lifecycle_operations AS o SET flagged = true WHERE NOT ended AND (
+        SELECT true FROM lifecycle_log AS l
+        WHERE l.kind = o.kind AND l.id = o.id AND l.action = 'flag' LIMIT 1
+    );
+
+    -- A host of the release before leaves the mark on what it purges, which has no time of creation.
+    CREATE INDEX lifecycle_operations_flagged ON lifecycle_operations (kind, created_at, id)
+        WHERE flagged AND created_at IS NOT NULL;
+
     -- Release 0.1.0 recorded a pause's reason only in the head. Nine fields come before it there, and
     -- each ends with its only byte below 128, so the reason is the tenth such byte.
     UPDATE lifecycle_operations SET pause_reason = CASE (

@@ -211,6 +211,7 @@ impl Selection {
                 has("lifecycle_children", "c", &self.is_child("c", kind, id))
             }
             Condition::UnsettledEffects => "o.unsettled_effects".into(),
+            Condition::Flagged => "o.flagged AND o.created_at IS NOT NULL".into(),
             Condition::Conflicted => has("lifecycle_log", "l", IS_OPEN_CONFLICT),
             Condition::ReadyBy(time) => {
                 format!("{IS_READY} AND {READY_AT} <= {}", self.time(*time))

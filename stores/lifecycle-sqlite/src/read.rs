@@ -122,6 +122,7 @@ mod tests {
             (Some(Condition::States(vec![0, 1, 2, 3, 7])), "kind=? AND state_tag=?"),
             (Some(Condition::Cause(Cause::Expired)), "kind=? AND cause=?"),
             (Some(Condition::UnsettledEffects), "kind=?"),
+            (Some(Condition::Flagged), "kind=?"),
             (Some(Condition::PauseReason(PauseReason::HumanInput)), "kind=? AND <expr>=?"),
             (Some(tenant), "kind=? AND name=? AND value=?"),
             (Some(parent), "parent_kind=? AND parent_id=? AND kind=?"),

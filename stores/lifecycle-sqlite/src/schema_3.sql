@@ -14,6 +14,16 @@ DROP INDEX lifecycle_operations_unsettled;
 CREATE INDEX lifecycle_operations_unsettled
     ON lifecycle_operations (kind, created_at, id) WHERE unsettled_effects;
 
+-- Whether a sweep has flagged an open operation as overdue. The log does not say which flags were
+-- lowered since, so a few too many are marked here. A search reads what it finds, and drops those.
+ALTER TABLE lifecycle_operations ADD flagged INTEGER NOT NULL DEFAULT 0;
+
+UPDATE lifecycle_operations SET flagged = 1 WHERE NOT ended AND EXISTS (
+    SELECT 1 FROM lifecycle_log WHERE operation = lifecycle_operations.operation AND action = 'flag'
+);
+
+CREATE INDEX lifecycle_operations_flagged ON lifecycle_operations (kind, created_at, id) WHERE flagged;
+
 -- Release 0.1.0 recorded a pause's reason only in the head. Nine fields come before it there, and
 -- each ends with its only byte below 128, so the reason is the tenth such byte.
 UPDATE lifecycle_operations SET pause_reason = CASE (

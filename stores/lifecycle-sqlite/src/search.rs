@@ -87,6 +87,7 @@ impl Selection {
             Some(it @ Condition::Cause(_)) => own("by_cause", &self.filter(it)?),
             Some(it @ Condition::PauseReason(_)) => own("paused", &self.filter(it)?),
             Some(it @ Condition::UnsettledEffects) => own("unsettled", &self.filter(it)?),
+            Some(it @ Condition::Flagged) => own("flagged", &self.filter(it)?),
             Some(Condition::ReadyBy(_)) => {
                 self.key.0 = READY_AT;
                 own("ready", IS_READY)
@@ -163,6 +164,7 @@ impl Selection {
                 self.is_child("c", kind, id)
             ),
             Condition::UnsettledEffects => "o.unsettled_effects".into(),
+            Condition::Flagged => "o.flagged".into(),
             Condition::Conflicted => format!(
                 "EXISTS (SELECT 1 FROM lifecycle_log AS l \
                     WHERE l.operation = o.operation AND {IS_OPEN_CONFLICT})"

@@ -15,19 +15,26 @@ const SMALL_VALUES: usize = 512;
 
 // Keep this plain. With a join, SQLite compiles it anew for every commit on a caller's connection.
 const CURRENT: &str = "\
-    SELECT operation, version, state_tag, cause, unsettled_effects, due_at, head \
+    SELECT operation, version, state_tag, cause, unsettled_effects, due_at, head, flagged \
     FROM lifecycle_operations WHERE kind = ?1 AND id = ?2";
 
 const INSERT: &str = "\
     INSERT INTO lifecycle_operations (state_tag, cause, unsettled_effects, due_at, small_values, \
         version, state, previous_state, attempt, actor, ended, created_at, changed_at, updated_at, \
-        head, kind, id, pause_reason, ready_at) \
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19)";
+        head, kind, id, pause_reason, flagged, ready_at) \
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, \
+        ?19, ?20)";
 
 /// SQLite rewrites the index entries of every column that an `UPDATE` names, changed or not. So
 /// these columns are named only when they change.
-const OPTIONAL_COLUMNS: [&str; 5] =
-    ["state_tag = ?1", "cause = ?2", "unsettled_effects = ?3", "due_at = ?4", "small_values = ?5"];
+const OPTIONAL_COLUMNS: [&str; 6] = [
+    "state_tag = ?1",
+    "cause = ?2",
+    "unsettled_effects = ?3",
+    "due_at = ?4",
+    "flagged = ?19",
+    "small_values = ?5",
+];
 
 /// The `UPDATE` for each subset of [`OPTIONAL_COLUMNS`], indexed by its bit mask.
 static UPDATES: LazyLock<[String; 1 << OPTIONAL_COLUMNS.len()]> = LazyLock::new(|| {
@@ -37,7 +44,7 @@ static UPDATES: LazyLock<[String; 1 << OPTIONAL_COLUMNS.len()]> = LazyLock::new(
         format!(
             "UPDATE lifecycle_operations SET {optional}version = ?6, state = ?7, \
                 previous_state = ?8, attempt = ?9, actor = ?10, ended = ?11, \
-                changed_at = ?13, updated_at = ?14, head = ?15, pause_reason = ?18, ready_at = ?19 \
+                changed_at = ?13, updated_at = ?14, head = ?15, pause_reason = ?18, ready_at = ?20 \
             WHERE operation = ?16"
         )
     })
@@ -167,6 +174,7 @@ fn changed(stored: &Row<'_>, new: &Projection) -> rusqlite::Result<usize> {
         stored.get::<_, Option<String>>(3)?.as_deref() != new.cause().map(Cause::name),
         stored.get::<_, bool>(4)? != new.has_unsettled_effects(),
         stored.get::<_, Option<i64>>(5)? != new.due_at().map(Timestamp::unix_micros),
+        stored.get::<_, bool>(7)? != new.is_flagged(),
     ];
     Ok(differs.into_iter().enumerate().map(|(bit, set)| usize::from(set) << bit).sum())
 }
@@ -182,7 +190,7 @@ fn put_head(
     let operation = match current {
         Some(Current { operation, changed, .. }) => {
             let new_values = write.values().is_some();
-            let sql = &UPDATES[changed | usize::from(new_values) << 4];
+            let sql = &UPDATES[changed | usize::from(new_values) << 5];
             let mut update = bind_row(connection, sql, commit, write)?;
             update.raw_bind_parameter(16, operation)?;
             update.raw_execute()?;
@@ -235,7 +243,8 @@ fn bind_row<'c>(
         statement.raw_bind_parameter(index, column)?;
     }
     statement.raw_bind_parameter(18, row.pause_reason().map(PauseReason::name))?;
-    statement.raw_bind_parameter(19, row.ready_at().map(Timestamp::unix_micros))?;
+    statement.raw_bind_parameter(19, row.is_flagged())?;
+    statement.raw_bind_parameter(20, row.ready_at().map(Timestamp::unix_micros))?;
     Ok(statement)
 }
 

@@ -236,6 +236,16 @@ impl Untyped {
             || self.standard().is_some_and(StandardView::has_undo_in_prospect)
     }
 
+    /// Whether it is open, and a sweep has flagged a deadline that it missed.
+    #[cfg(feature = "tracker")]
+    pub fn is_flagged(&self) -> bool {
+        let has_flag = match self.rules() {
+            RuleSet::Standard(standard) => standard.has_flag(),
+            RuleSet::Own(own) => own.has_flag(),
+        };
+        has_flag && !self.engine.has_ended()
+    }
+
     /// When a sweep next has something to do.
     pub fn due_at(&self) -> Option<Timestamp> {
         match self.rules() {

@@ -47,6 +47,11 @@ impl OwnView<'_> {
         declared.into_iter().chain(stuck).min().map(|due| (Overdue::Stay, due))
     }
 
+    #[cfg(feature = "tracker")]
+    pub fn has_flag(self) -> bool {
+        !self.data.flags.is_empty()
+    }
+
     /// When a sweep next has something to do.
     pub fn due_at(self) -> Option<Timestamp> {
         let times = [

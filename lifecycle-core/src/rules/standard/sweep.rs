@@ -88,6 +88,11 @@ impl StandardView<'_> {
         if self.has_worker() { Some(policy.silence_of_worker()) } else { policy.silence }
     }
 
+    #[cfg(feature = "tracker")]
+    pub fn has_flag(self) -> bool {
+        !self.data.flags.is_empty()
+    }
+
     /// When a sweep next has something to do.
     pub fn due_at(self) -> Option<Timestamp> {
         let next_flag = self.data.flags.next_due(self.deadlines());

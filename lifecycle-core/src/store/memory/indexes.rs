@@ -18,6 +18,7 @@ pub(super) enum Group {
     Paused(PauseReason),
     Ready,
     UnsettledEffects,
+    Flagged,
     Conflicted,
     /// By name and value.
     Reference(Arc<(String, String)>),
@@ -28,7 +29,7 @@ pub(super) enum Group {
 /// Where a row is in the indexes that its writes move it between. The default is nowhere.
 #[derive(Default)]
 pub(super) struct Places {
-    groups: [Option<(Group, Timestamp)>; 6],
+    groups: [Option<(Group, Timestamp)>; 7],
     due_at: Option<Timestamp>,
 }
 
@@ -47,6 +48,7 @@ impl Places {
             by_creation(columns.cause.map(Group::Cause)),
             by_creation(columns.pause_reason.map(Group::Paused)),
             by_creation(columns.unsettled_effects.then_some(Group::UnsettledEffects)),
+            by_creation(columns.flagged.then_some(Group::Flagged)),
             by_creation(is_conflicted.then_some(Group::Conflicted)),
             columns.ready_at.map(|time| (Group::Ready, time)),
         ];

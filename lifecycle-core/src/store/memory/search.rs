@@ -32,6 +32,7 @@ fn groups(lead: Option<&Condition>) -> Vec<Group> {
         Some(Condition::Reference { name, value }) => Group::Reference(pair(name, value)),
         Some(Condition::Parent { kind, id }) => Group::Children(pair(kind, id)),
         Some(Condition::UnsettledEffects) => Group::UnsettledEffects,
+        Some(Condition::Flagged) => Group::Flagged,
         Some(Condition::Conflicted) => Group::Conflicted,
         Some(Condition::ReadyBy(_)) => Group::Ready,
         Some(Condition::Created(_) | Condition::Changed(_)) | None => Group::All,
@@ -92,6 +93,7 @@ impl<'a> Searchable<'a> {
             Condition::Created(range) => range.contains(&columns.created_at),
             Condition::Changed(range) => range.contains(&columns.changed_at),
             Condition::UnsettledEffects => columns.unsettled_effects,
+            Condition::Flagged => columns.flagged,
             Condition::Conflicted => row.conflict.is_some(),
             Condition::ReadyBy(time) => columns.ready_at.is_some_and(|ready| ready <= *time),
         }

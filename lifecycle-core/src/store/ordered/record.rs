@@ -49,13 +49,20 @@ pub(super) struct Columns {
     pub has_ended: bool,
     pub cause: Option<Cause>,
     pub pause_reason: Option<PauseReason>,
-    pub has_unsettled_effects: bool,
+    pub marks: Marks,
     pub created_at: Timestamp,
     pub changed_at: Timestamp,
     pub due_at: Option<Timestamp>,
     pub ready_at: Option<Timestamp>,
     /// The time and number of the last conflict in the log, unless it has been dealt with.
     pub conflict: Option<(Timestamp, u64)>,
+}
+
+/// The columns that share one byte.
+#[derive(Clone, Copy)]
+pub(super) struct Marks {
+    pub has_unsettled_effects: bool,
+    pub is_flagged: bool,
 }
 
 impl Record {
@@ -126,7 +133,10 @@ impl Columns {
             has_ended: new.has_ended(),
             cause: new.cause(),
             pause_reason: new.pause_reason(),
-            has_unsettled_effects: new.has_unsettled_effects(),
+            marks: Marks {
+                has_unsettled_effects: new.has_unsettled_effects(),
+                is_flagged: new.is_flagged(),
+            },
             created_at: new.created_at(),
             changed_at: new.changed_at(),
             due_at: new.due_at(),
@@ -142,7 +152,8 @@ impl Columns {
             Some(Index::State(self.state_tag)),
             self.cause.map(Index::Cause),
             self.pause_reason.map(Index::Paused),
-            self.has_unsettled_effects.then_some(Index::UnsettledEffects),
+            self.marks.has_unsettled_effects.then_some(Index::UnsettledEffects),
+            self.marks.is_flagged.then_some(Index::Flagged),
             self.conflict.map(|_| Index::Conflicted),
         ];
         (by_creation.into_iter().flatten().map(|index| (index, self.created_at)))
@@ -159,13 +170,28 @@ wire_struct!(Columns {
     has_ended,
     cause,
     pause_reason,
-    has_unsettled_effects,
+    marks,
     created_at,
     changed_at,
     due_at,
     ready_at,
     conflict,
 });
+
+impl Wire<'_> for Marks {
+    fn put(&self, out: &mut Vec<u8>) {
+        out.push(u8::from(self.has_unsettled_effects) | u8::from(self.is_flagged) << 1);
+    }
+
+    fn take(input: &mut Reader<'_>) -> Read<Self> {
+        match input.read::<u8>()? {
+            bits @ 0..4 => {
+                Ok(Self { has_unsettled_effects: bits & 1 != 0, is_flagged: bits & 2 != 0 })
+            }
+            _ => Err(Unreadable::Newer("a record")),
+        }
+    }
+}
 
 impl Wire<'_> for Body {
     fn put(&self, out: &mut Vec<u8>) {

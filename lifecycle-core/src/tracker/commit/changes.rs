@@ -143,6 +143,7 @@ impl<'a> ChangeSet<'a> {
             actor: summary.actor().into(),
             ended: engine.has_ended(),
             unsettled_effects: operation.has_unsettled_effects(),
+            flagged: operation.is_flagged(),
             created_at: summary.created_at(),
             changed_at: summary.changed_at(),
             updated_at: engine.updated_at(),

@@ -1,11 +1,14 @@
 //! Finding the joins that no child will decide, or that nobody has.
 
-use alloc::vec::Vec;
+use alloc::{collections::BTreeMap, vec::Vec};
 
 use super::censuses;
 use crate::{
-    Error, Health,
-    rules::{family::Census, standard::StandardView},
+    Error, Timestamp,
+    rules::{
+        family::Census,
+        standard::{Obstacle, StandardView},
+    },
     store::Store,
     tracker::untyped::UntypedTracker,
 };
@@ -29,22 +32,20 @@ impl<S: Store> UntypedTracker<S> {
         censuses(&self.store, self.kind(), &asked, cap).await
     }
 
-    /// Lists each of these operations that waits at a join with no child left to wait for.
-    pub(in crate::tracker) async fn add_stalled_joins<T>(
+    /// By id, what holds up each of these operations that waits at a join with no child left to wait for.
+    pub(in crate::tracker) async fn stalled_joins<'a>(
         &self,
-        operations: Vec<StandardView<'_>>,
-        health: &mut Health<T>,
-    ) -> Result<(), Error> {
-        let now = health.as_of();
-        let waiting = operations.into_iter().filter(|it| it.has_waited_long_for_children(now));
-        let (parents, childless): (Vec<_>, Vec<_>) = waiting.partition(|it| it.admitted() > 0);
+        mut operations: Vec<StandardView<'a>>,
+        now: Timestamp,
+    ) -> Result<BTreeMap<&'a str, Obstacle>, Error> {
+        operations.retain(|it| it.has_waited_long_for_children(now));
+        let (parents, childless): (Vec<_>, Vec<_>) =
+            operations.into_iter().partition(|it| it.admitted() > 0);
         let counted = self.count_for_joins(&parents).await?;
         let uncounted = childless.into_iter().map(|it| (it, Default::default()));
-        for (parent, census) in parents.into_iter().zip(counted).chain(uncounted) {
-            if let Some(obstacle) = parent.obstacle_at_join(census) {
-                health.add_stranded(parent.engine().id(), obstacle, parent.engine().updated_at());
-            }
-        }
-        Ok(())
+        let all = parents.into_iter().zip(counted).chain(uncounted);
+        Ok(all
+            .filter_map(|(it, census)| Some((it.engine().id(), it.obstacle_at_join(census)?)))
+            .collect())
     }
 }

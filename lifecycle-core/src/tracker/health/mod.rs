@@ -1,9 +1,13 @@
 //! Taking stock of a whole store.
 
 mod conflicts;
+mod sieve;
 mod survey;
+mod trouble;
 
 pub use report::Health;
+pub use sieve::Sieve;
+pub use trouble::Trouble;
 pub mod report;
 
 use super::Tracker;

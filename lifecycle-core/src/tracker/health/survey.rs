@@ -1,12 +1,12 @@
 //! Taking stock of one job type.
 
-use alloc::{string::String, vec::Vec};
+use alloc::{boxed::Box, string::String, vec, vec::Vec};
 
+use super::Trouble;
 use crate::{
-    Cause, Error, Health, State,
-    engine::Slot,
+    Cause, Error, Health, State, Timestamp,
     health::{MAX_LISTED, OutboxBacklog},
-    machine::{NamedState, Tag},
+    machine::{Machine, NamedState, Tag},
     operation::untyped::{EntryView, Untyped},
     rules::standard::standard_state,
     store::{Condition, Query},
@@ -20,10 +20,25 @@ fn count_of(counts: &[(Tag, u64)], state: Tag) -> u64 {
     counts.iter().find(|(tag, _)| *tag == state).map_or(0, |(_, count)| *count)
 }
 
+/// Where whatever needs attention is: among the ended with an unsettled effect, and the open.
+pub(super) fn watched(machine: &Machine) -> [Criteria; 2] {
+    [
+        Criteria::oldest([ended_in(machine), Condition::UnsettledEffects]),
+        Criteria { takes_removed_states: true, ..Criteria::oldest([open_in(machine)]) },
+    ]
+}
+
 impl<S: Query> UntypedTracker<S> {
     /// `T` is the job's state enum.
     pub async fn health<T>(&self) -> Result<Health<T>, Error> {
-        let (health, _) = self.health_within(usize::MAX, |_| ()).await?;
+        let mut health = Health::new(self.job.descriptor, self.now());
+        self.read_watched(usize::MAX, health.as_of(), |id, op, troubles| {
+            health.add(id, op, troubles)
+        })
+        .await?;
+        self.add_endings(&mut health).await?;
+        health.set_backlog(self.backlog().await?);
+        self.add_conflicts(&mut health).await?;
         #[cfg(feature = "metrics")]
         crate::tracker::commit::set_open(self.job.descriptor, |state| {
             health.count_and_oldest(state).0
@@ -39,55 +54,36 @@ impl<S: Query> UntypedTracker<S> {
         Ok(())
     }
 
-    /// A report from reading at most about `most` open operations, and as many that ended with an
-    /// effect in doubt. Each is also shown to `inspect`. The flag is false if it stopped at that limit.
-    pub async fn health_within<T>(
+    /// Shows `see` each operation that could need attention, with what is wrong with it. A row that
+    /// cannot be read comes as its id alone. Of the open and of the ended, it reads about `most` at
+    /// most, and says whether that was all.
+    pub(in crate::tracker) async fn read_watched(
         &self,
         most: usize,
-        mut inspect: impl FnMut(&Untyped),
-    ) -> Result<(Health<T>, bool), Error> {
-        let (machine, mut health) =
-            (self.job.descriptor.machine, Health::new(self.job.descriptor, self.now()));
-        let in_doubt = Criteria::oldest([ended_in(machine), Condition::UnsettledEffects]);
-        let open = Criteria { takes_removed_states: true, ..Criteria::oldest([open_in(machine)]) };
-        let mut is_whole = true;
-        for criteria in [in_doubt, open] {
-            is_whole &= self.add_found(&criteria, most, &mut inspect, &mut health).await?;
-        }
-        self.add_endings(&mut health).await?;
-        health.set_backlog(self.backlog().await?);
-        self.add_conflicts(&mut health).await?;
-        Ok((health, is_whole))
-    }
-
-    /// Says whether it came to the end of what the search finds.
-    async fn add_found<T>(
-        &self,
-        criteria: &Criteria,
-        most: usize,
-        inspect: &mut impl FnMut(&Untyped),
-        health: &mut Health<T>,
+        now: Timestamp,
+        mut see: impl FnMut(&str, Option<&Untyped>, Vec<Trouble>),
     ) -> Result<bool, Error> {
-        let mut after = None::<String>;
-        for _ in 0..most.div_ceil(PAGE) {
-            let page = self.search(criteria, after.as_deref(), PAGE).await?;
-            for op in &page.operations {
-                inspect(op);
-                health.add(op);
-                let job = op.engine().values().get(Slot::JOB).filter(|_| !op.engine().has_ended());
-                if let Some(Err(error)) = job.map(self.job.descriptor.check_job) {
-                    health.add_unreadable(op.engine().id(), &error);
+        let mut is_whole = true;
+        for criteria in watched(self.job.descriptor.machine) {
+            let mut after = None::<String>;
+            for _ in 0..most.div_ceil(PAGE) {
+                let page = self.search(&criteria, after.as_deref(), PAGE).await?;
+                let operations: Vec<&Untyped> = page.operations.iter().map(Box::as_ref).collect();
+                let troubles = self.troubles(&operations, now).await?;
+                for (op, troubles) in operations.into_iter().zip(troubles) {
+                    see(op.engine().id(), Some(op), troubles);
+                }
+                for (id, error) in page.unreadable {
+                    see(&id, None, vec![Trouble::Unreadable(error)]);
+                }
+                after = page.next;
+                if after.is_none() {
+                    break;
                 }
             }
-            let standard = page.operations.iter().filter_map(|op| op.standard());
-            self.add_stalled_joins(standard.collect(), health).await?;
-            page.unreadable.iter().for_each(|(id, error)| health.add_unreadable(id, error));
-            after = page.next;
-            if after.is_none() {
-                break;
-            }
+            is_whole &= after.is_none();
         }
-        Ok(after.is_none())
+        Ok(is_whole)
     }
 
     async fn add_endings<T>(&self, health: &mut Health<T>) -> Result<(), Error> {

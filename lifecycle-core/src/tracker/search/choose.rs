@@ -1,6 +1,6 @@
 //! Picks the plan for a search, by reading a little of each index that could lead it.
 
-use alloc::{string::String, vec::Vec};
+use alloc::{collections::BTreeSet, string::String, vec::Vec};
 
 use crate::{
     Error, Timestamp,
@@ -14,11 +14,11 @@ const SMALLEST_SAMPLE: usize = 64;
 const LARGEST_SAMPLE: usize = 1024;
 
 /// An operation's time and id.
-pub(super) type Place = (Timestamp, String);
+pub(in crate::tracker) type Place = (Timestamp, String);
 
 impl<S: Query> UntypedTracker<S> {
     /// The places of up to `limit` operations that satisfy all `conditions`.
-    pub(super) async fn places(
+    pub(in crate::tracker) async fn places(
         &self,
         conditions: &[Condition],
         order: Order,
@@ -29,6 +29,27 @@ impl<S: Query> UntypedTracker<S> {
             Some(plan) => self.store.search(self.kind(), &plan, limit).await,
             None => Ok(Vec::new()),
         }
+    }
+
+    /// Like [`places`](Self::places), for those that satisfy any one of several sets of conditions.
+    pub(super) async fn places_in_any(
+        &self,
+        alternatives: &[Vec<Condition>],
+        order: Order,
+        after: Option<(Timestamp, &str)>,
+        limit: usize,
+    ) -> Result<Vec<Place>, Error> {
+        if let [only] = alternatives {
+            return self.places(only, order, after, limit).await;
+        }
+        let mut all = BTreeSet::new();
+        for conditions in alternatives {
+            all.extend(self.places(conditions, order, after, limit).await?);
+        }
+        Ok(match order {
+            Order::Oldest => all.into_iter().take(limit).collect(),
+            Order::Newest => all.into_iter().rev().take(limit).collect(),
+        })
     }
 
     /// How many operations in each state satisfy all `conditions`.

@@ -1,6 +1,6 @@
 //! Finding operations by several conditions at once, in order of time.
 
-use alloc::{collections::BTreeMap, vec::Vec};
+use alloc::{collections::BTreeMap, vec, vec::Vec};
 
 use super::{choose::Place, page::UntypedPage};
 use crate::{
@@ -17,6 +17,7 @@ use crate::{
     tracker::{
         commit::{check_id, check_limit, check_reference},
         cursor,
+        health::Sieve,
         untyped::{PAGE, UntypedTracker},
     },
 };
@@ -32,6 +33,8 @@ pub(in crate::tracker) struct Criteria {
     pub is_overdue: bool,
     /// Whether it must have ended badly after an effect succeeded, which only reading it shows.
     pub has_effects_left: bool,
+    /// What else only reading it shows. The console alone asks for this.
+    pub sieve: Option<Sieve>,
     /// Whether the open states include those that their machine no longer has. Only the store
     /// knows which these are.
     pub takes_removed_states: bool,
@@ -61,6 +64,7 @@ impl Criteria {
             is_ready: false,
             is_overdue: false,
             has_effects_left: false,
+            sieve: None,
             takes_removed_states: false,
         }
     }
@@ -87,6 +91,7 @@ impl Criteria {
         ((kind, parts), (self.order == Order::Newest, (self.is_ready, self.is_overdue)))
             .put(&mut scope);
         scope.extend(self.has_effects_left.then_some(1));
+        scope.extend(self.sieve.map(|sieve| 2 + sieve as u8));
         scope
     }
 }
@@ -105,6 +110,7 @@ fn encode(condition: &Condition) -> Vec<u8> {
         Condition::UnsettledEffects => 7_u8.put(out),
         Condition::Conflicted => 8_u8.put(out),
         Condition::ReadyBy(time) => (9_u8, *time).put(out),
+        Condition::Flagged => 10_u8.put(out),
     }
     bytes
 }
@@ -125,6 +131,7 @@ fn satisfies(operation: &Untyped, condition: &Condition) -> bool {
         Condition::Created(range) => range.contains(&engine.summary().created_at()),
         Condition::Changed(range) => range.contains(&engine.summary().changed_at()),
         Condition::UnsettledEffects => operation.has_unsettled_effects(),
+        Condition::Flagged => operation.is_flagged(),
         // The head does not record this, so the store's answer stands.
         Condition::Conflicted => true,
         Condition::ReadyBy(time) => {
@@ -134,8 +141,7 @@ fn satisfies(operation: &Untyped, condition: &Condition) -> bool {
 }
 
 impl<S: Query> UntypedTracker<S> {
-    /// What the store is asked at `now`. No column says what is overdue, so that reads all that is
-    /// open.
+    /// What the store is asked at `now`.
     async fn conditions(
         &self,
         criteria: &Criteria,
@@ -152,9 +158,28 @@ impl<S: Query> UntypedTracker<S> {
         }
         let bad_endings = || any_of(machine.tags().filter(|tag| machine.is_bad_ending(*tag)));
         conditions.extend(criteria.is_ready.then_some(Condition::ReadyBy(now)));
-        conditions.extend(criteria.is_overdue.then(|| open_in(machine)));
+        if criteria.is_overdue {
+            let is_swept = self.has_flagged_all(now).await?;
+            conditions.push(if is_swept { Condition::Flagged } else { open_in(machine) });
+        }
         conditions.extend(criteria.has_effects_left.then(bad_endings));
         Ok(conditions)
+    }
+
+    /// Whether sweeps have flagged every missed deadline. One that they have not is still due.
+    async fn has_flagged_all(&self, now: Timestamp) -> Result<bool, Error> {
+        let due = self.store.due(self.kind(), now, None, PAGE).await?;
+        if due.is_empty() || due.len() == PAGE {
+            return Ok(due.is_empty());
+        }
+        let ids: Vec<&str> = due.iter().map(|(_, id)| id.as_str()).collect();
+        let is_accounted_for =
+            |op: &Untyped| op.is_flagged() || op.missed_deadlines(now).next().is_none();
+        Ok(self
+            .get_many(&ids)
+            .await?
+            .iter()
+            .all(|read| read.as_deref().is_ok_and(is_accounted_for)))
     }
 
     pub async fn search(
@@ -181,11 +206,23 @@ impl<S: Query> UntypedTracker<S> {
                 && (!criteria.is_overdue || op.missed_deadlines(now).next().is_some())
                 && (!criteria.has_effects_left || op.effects_left_standing().next().is_some())
         };
+        let alternatives = match criteria.sieve {
+            None => vec![conditions.clone()],
+            Some(sieve) => {
+                let mut alternatives = Vec::new();
+                for among in sieve.candidates(self.job.descriptor.machine) {
+                    alternatives
+                        .push([self.conditions(&among, now).await?, conditions.clone()].concat());
+                }
+                alternatives
+            }
+        };
         let (mut found, mut asked) = (UntypedPage::default(), limit);
         loop {
             let last = place.as_ref().map(|(time, id)| (*time, id.as_str()));
-            let mut places =
-                self.places(&conditions, criteria.order, last, asked.saturating_add(1)).await?;
+            let mut places = self
+                .places_in_any(&alternatives, criteria.order, last, asked.saturating_add(1))
+                .await?;
             let mut has_more = places.len() > asked;
             places.truncate(asked);
             let ids: Vec<&str> = places.iter().map(|(_, id)| id.as_str()).collect();
@@ -194,12 +231,15 @@ impl<S: Query> UntypedTracker<S> {
             } else {
                 self.job.get_many(&self.store, &ids).await?
             };
-            for (next, read) in places.into_iter().zip(read) {
+            let kept = self.sift(criteria.sieve, &read, now).await?;
+            for ((next, read), is_kept) in places.into_iter().zip(read).zip(kept) {
                 if found.len() == limit {
                     has_more = true;
                     break;
                 }
-                found.add(&next.1, read, passes);
+                if is_kept {
+                    found.add(&next.1, read, passes);
+                }
                 place = Some(next);
             }
             if !has_more || found.len() == limit {
@@ -215,7 +255,7 @@ impl<S: Query> UntypedTracker<S> {
 
     /// How many are in each state.
     pub async fn count_by_state(&self, criteria: &Criteria) -> Result<Vec<(Tag, u64)>, Error> {
-        if !criteria.is_overdue && !criteria.has_effects_left {
+        if !criteria.is_overdue && !criteria.has_effects_left && criteria.sieve.is_none() {
             criteria.check()?;
             return self.count_where(&self.conditions(criteria, self.now()).await?).await;
         }

@@ -113,7 +113,10 @@ impl<S: States> Search<S> {
     }
 
     /// Those that have [missed a deadline](crate::Operation::overdue), whether or not a sweep has
-    /// flagged it. No index covers this, so the search may read every open operation.
+    /// flagged it. While one is still to be flagged, the search may read every open operation.
+    ///
+    /// A deadline that was added or shortened counts for stored work once a [`Registry`](crate::Registry)'s
+    /// upkeep, or [`reschedule`](Tracker::reschedule), has reached it.
     pub fn overdue(mut self) -> Self {
         self.criteria.is_overdue = true;
         self

@@ -3,7 +3,7 @@
 //! A due time is worked out by whichever host last wrote the operation, so during a deploy wrong ones
 //! keep appearing. A *round* compares every open operation with the index, and is repeated.
 
-use alloc::{format, string::String, vec::Vec};
+use alloc::{boxed::Box, format, string::String, vec::Vec};
 use core::{hash::BuildHasher, time::Duration};
 use std::{
     collections::{HashMap, HashSet},
@@ -17,7 +17,7 @@ use crate::{
     Error, ErrorKind, Timestamp,
     engine::is_ahead,
     operation::untyped::Untyped,
-    store::{Query, Store},
+    store::{Condition, Order, Query, Store},
     tracker::{
         commit::Expect,
         search::{Criteria, open_in},
@@ -110,7 +110,8 @@ impl<S: Query> UntypedTracker<S> {
             read = read.saturating_add(page.len() as u32);
             // A child that an earlier release ended has left no recount. Writing its parent makes one.
             let views = page.operations.iter().filter_map(|it| it.standard()).collect();
-            let overlooked = self.overlooked_joins(views).await?;
+            let mut overlooked = self.overlooked_joins(views).await?;
+            overlooked.extend(self.overlooked_flags(&page.operations).await?);
             let mut wrong = Vec::new();
             for operation in &page.operations {
                 let key = rounds.hasher.hash_one(operation.engine().id());
@@ -137,6 +138,22 @@ impl<S: Query> UntypedTracker<S> {
         }
         rounds.rest = None;
         Ok(())
+    }
+
+    /// The ids of those that an earlier release flagged, and so left out of the index of flags.
+    async fn overlooked_flags<'a>(
+        &self,
+        oldest_first: &'a [Box<Untyped>],
+    ) -> Result<Vec<&'a str>, Error> {
+        let flagged: Vec<_> = oldest_first.iter().filter(|it| it.is_flagged()).collect();
+        let (Some(first), Some(last)) = (flagged.first(), flagged.last()) else {
+            return Ok(Vec::new());
+        };
+        let [first, last] = [first, last].map(|it| it.engine().summary().created_at());
+        let among = [Condition::Flagged, Condition::Created(first..=last)];
+        let indexed = self.places(&among, Order::Oldest, None, usize::MAX).await?;
+        let indexed: HashSet<&str> = indexed.iter().map(|(_, id)| id.as_str()).collect();
+        Ok(flagged.iter().map(|it| it.engine().id()).filter(|id| !indexed.contains(id)).collect())
     }
 
     async fn stored_due_times(

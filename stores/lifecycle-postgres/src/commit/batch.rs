@@ -43,7 +43,8 @@ pub(super) fn statement(commits: &[&Commit]) -> Statement {
             .bind(commits.iter().map(|commit| commit.expected_head()).bind_iter())
             .bind(commits.iter().map(|commit| commit.purged_at().map(Time)).bind_iter())
             .bind(columns().map(|c| c?.pause_reason().map(PauseReason::name)).bind_iter())
-            .bind(columns().map(|c| c?.ready_at().map(Time)).bind_iter());
+            .bind(columns().map(|c| c?.ready_at().map(Time)).bind_iter())
+            .bind(columns().map(|c| c.map(Projection::is_flagged)).bind_iter());
     if !is_wide {
         return statement;
     }

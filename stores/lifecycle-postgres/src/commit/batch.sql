@@ -3,23 +3,24 @@
 WITH written AS (
     -- One pass creates, updates and purges, so that all rows are locked in the order given.
     INSERT INTO lifecycle_operations AS stored (
-        pause_reason, ready_at,
+        pause_reason, ready_at, flagged,
         kind, id, version, state, state_tag, previous_state, cause, attempt, actor, ended,
         unsettled_effects, created_at, changed_at, updated_at, due_at, head, value_bytes, purged_at
     )
     SELECT
-        pause_reason, ready_at,
+        pause_reason, ready_at, flagged,
         kind, id, version, state, state_tag, previous_state, cause, attempt, actor, ended,
         unsettled_effects, created_at, changed_at, updated_at, due_at, head, value_bytes,
         CASE WHEN head IS NULL THEN coalesce(purged_at, statement_timestamp()) END
     FROM unnest(
         (SELECT $1), (SELECT $2), (SELECT $3), (SELECT $4), (SELECT $5), (SELECT $6), (SELECT $7),
         (SELECT $8), (SELECT $9), (SELECT $10), (SELECT $11), (SELECT $12), (SELECT $13),
-        (SELECT $14), (SELECT $15), (SELECT $16), (SELECT $17), (SELECT $34), (SELECT $35), (SELECT $36), (SELECT $37)
+        (SELECT $14), (SELECT $15), (SELECT $16), (SELECT $17), (SELECT $34), (SELECT $35),
+        (SELECT $36), (SELECT $37), (SELECT $38)
     ) WITH ORDINALITY AS given (
         kind, id, version, state, state_tag, previous_state, cause, attempt, actor, ended,
         unsettled_effects, created_at, changed_at, updated_at, due_at, head, value_bytes,
-        expected_head, purged_at, pause_reason, ready_at, place
+        expected_head, purged_at, pause_reason, ready_at, flagged, place
     )
     WHERE given.version - 1 = CASE WHEN given.version = 1 THEN coalesce((
         SELECT seen.version FROM lifecycle_operations AS seen
@@ -34,7 +35,7 @@ WITH written AS (
     ) END
     ORDER BY place
     ON CONFLICT (kind, id) DO UPDATE SET
-        pause_reason = excluded.pause_reason, ready_at = excluded.ready_at,
+        pause_reason = excluded.pause_reason, ready_at = excluded.ready_at, flagged = excluded.flagged,
         version = excluded.version, state = excluded.state, state_tag = excluded.state_tag,
         previous_state = excluded.previous_state, cause = excluded.cause,
         attempt = excluded.attempt, actor = excluded.actor, ended = excluded.ended,

@@ -2,8 +2,8 @@
 , members AS (
     SELECT *
     FROM unnest(
-        (SELECT $45), (SELECT $46), (SELECT $47), (SELECT $48), (SELECT $49), (SELECT $50),
-        (SELECT $51), (SELECT $52), (SELECT $53)
+        (SELECT $46), (SELECT $47), (SELECT $48), (SELECT $49), (SELECT $50), (SELECT $51),
+        (SELECT $52), (SELECT $53), (SELECT $54)
     ) AS given (kind, id, parent_kind, parent_id, round, standing, is_detached, is_parent, is_new)
     WHERE ((kind, id) IN (SELECT kind, id FROM written)) IS TRUE
 ), placed AS (
@@ -27,7 +27,7 @@
 ), recounted AS (
     INSERT INTO lifecycle_recounts (kind, id)
     SELECT parent_kind, parent_id
-    FROM unnest((SELECT $54), (SELECT $55), (SELECT $56), (SELECT $57))
+    FROM unnest((SELECT $55), (SELECT $56), (SELECT $57), (SELECT $58))
         AS given (kind, id, parent_kind, parent_id)
     WHERE ((kind, id) IN (SELECT kind, id FROM written)) IS TRUE
 )

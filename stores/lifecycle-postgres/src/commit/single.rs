@@ -35,7 +35,7 @@ fn sql(shape: usize) -> String {
                 version = $3, state = $4, state_tag = $5, previous_state = $6, cause = $7, attempt = $8,
                 actor = $9, ended = $10, unsettled_effects = $11, created_at = $12, changed_at = $13,
                 updated_at = $14, due_at = $15, head = $16, value_bytes = coalesce($17, value_bytes),
-                pause_reason = $19, ready_at = $20
+                pause_reason = $19, ready_at = $20, flagged = $21
             WHERE kind = $1 AND id = $2 AND version = $3 - 1 AND head IS NOT NULL
                 AND ($18 IS NULL OR head = $18)
             RETURNING true"
@@ -43,9 +43,9 @@ fn sql(shape: usize) -> String {
         "INSERT INTO lifecycle_operations (
                 kind, id, version, state, state_tag, previous_state, cause, attempt, actor, ended,
                 unsettled_effects, created_at, changed_at, updated_at, due_at, head, value_bytes,
-                pause_reason, ready_at
+                pause_reason, ready_at, flagged
             ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17,
-                $19, $20)
+                $19, $20, $21)
             ON CONFLICT (kind, id) DO NOTHING
             RETURNING true"
     };
@@ -63,23 +63,23 @@ fn sql(shape: usize) -> String {
 const APPEND: &str = "
     INSERT INTO lifecycle_log (
         kind, id, number, at, action, state, previous_state, cause, attempt, actor, bytes
-    ) SELECT $1, $2, $21, $22, $23, $24, $25, $26, $27, $28, $29 FROM written
+    ) SELECT $1, $2, $22, $23, $24, $25, $26, $27, $28, $29, $30 FROM written
     RETURNING true";
 
 const NOTIFY: &str = ", notified AS (
-    INSERT INTO lifecycle_outbox (kind, id, number, bytes) SELECT $1, $2, $21, $29 FROM written
+    INSERT INTO lifecycle_outbox (kind, id, number, bytes) SELECT $1, $2, $22, $30 FROM written
 )";
 
 const STAND: &str = ", stood AS (
     UPDATE lifecycle_children
-    SET standing = replace($32, 'waiting', 'open'), is_waiting = $32 = 'waiting', is_parent = $33,
-        round = $34
+    SET standing = replace($33, 'waiting', 'open'), is_waiting = $33 = 'waiting', is_parent = $34,
+        round = $35
     FROM written
-    WHERE parent_kind = $30 AND parent_id = $31 AND kind = $1 AND id = $2
+    WHERE parent_kind = $31 AND parent_id = $32 AND kind = $1 AND id = $2
 )";
 
 const RECOUNT: &str = ", recounted AS (
-    INSERT INTO lifecycle_recounts (kind, id) SELECT $30, $31 FROM written
+    INSERT INTO lifecycle_recounts (kind, id) SELECT $31, $32 FROM written
 )";
 
 pub(super) struct Single<'c> {
@@ -133,7 +133,8 @@ impl<'c> Single<'c> {
             .bind(write.values())
             .bind(commit.expected_head())
             .bind(columns.pause_reason().map(PauseReason::name))
-            .bind(columns.ready_at().map(Time));
+            .bind(columns.ready_at().map(Time))
+            .bind(columns.is_flagged());
 
         let Some(entry) = entry else { return statement };
         let statement = statement

@@ -60,6 +60,7 @@ const SECOND: &[Table] = &[
 ];
 
 const THIRD: &[Table] = &[
+    Table { name: "lifecycle_operations", columns: "flagged bool" },
     Table { name: "lifecycle_children", columns: "created_at timestamptz, is_waiting bool" },
     Table { name: "lifecycle_recounts", columns: "kind text C, id text C, number int8" },
     Table { name: "lifecycle_outbox", columns: "asleep_until timestamptz" },

@@ -26,7 +26,7 @@ const DUMP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/0.
 /// Everything that the first release stored.
 const CONTENTS: &str = "
     SELECT string_agg(line, ' ' ORDER BY line) FROM (
-        SELECT (to_jsonb(o) - 'pause_reason' - 'ready_at')::text AS line FROM lifecycle_operations o
+        SELECT (to_jsonb(o) - 'pause_reason' - 'ready_at' - 'flagged')::text AS line FROM lifecycle_operations o
         UNION ALL SELECT l::text FROM lifecycle_log l
         UNION ALL SELECT (kind, id, name, value)::text FROM lifecycle_references
         UNION ALL SELECT (kind, id, number, bytes)::text FROM lifecycle_outbox

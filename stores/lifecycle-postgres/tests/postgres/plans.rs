@@ -18,8 +18,8 @@ const FILL: &str = "
     ALTER TABLE lifecycle_references SET (autovacuum_enabled = false);
     ALTER TABLE lifecycle_outbox SET (autovacuum_enabled = false);
     INSERT INTO lifecycle_operations
-        (kind, id, version, state_tag, cause, unsettled_effects, due_at, head, value_bytes, created_at)
-    SELECT 'export', n, 1, 200, 'expired', n % 100 = 0, now(), '', '',
+        (kind, id, version, state_tag, cause, unsettled_effects, flagged, due_at, head, value_bytes, created_at)
+    SELECT 'export', n, 1, 200, 'expired', n % 100 = 0, n % 100 = 0, now(), '', '',
         to_timestamp(n) FROM generate_series(1, 20000) n;
     INSERT INTO lifecycle_log
     SELECT 'export', n % 2, n, now(), '', '', NULL, NULL, 1, '', '' FROM generate_series(1, 20000) n;
@@ -148,12 +148,13 @@ async fn a_page_reads_as_little_deep_in_an_index_as_at_its_start() {
         Some(Condition::States(vec![1, 2, 200])),
         Some(Condition::Cause(Cause::Expired)),
         Some(Condition::UnsettledEffects),
+        Some(Condition::Flagged),
         Some(team("sales")),
         Some(Condition::Parent { kind: "export".into(), id: "parent".into() }),
     ];
     let middle = Some((Timestamp::from_unix_micros(10_000_000_000), "5"));
-    // There are 48 pages of 10, and each row may need a look-up of its operation.
-    assert_reads(480..1200, async |exports| {
+    // There are 56 pages of 10, and each row may need a look-up of its operation.
+    assert_reads(560..1400, async |exports| {
         for (lead, check) in leads.iter().flat_map(|lead| [(lead, false), (lead, true)]) {
             let since_1970 = Condition::Created(Timestamp::UNIX_EPOCH..=Timestamp::now());
             let checks = check.then_some([since_1970, team("sales")]).into_iter().flatten();

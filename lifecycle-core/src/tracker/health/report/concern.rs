@@ -260,12 +260,6 @@ impl<S> Conflict<S> {
         self.state.get()
     }
 
-    #[cfg(feature = "__console")]
-    #[doc(hidden)]
-    pub fn state_names(&self) -> [impl core::fmt::Display + use<S>; 2] {
-        [self.state, self.claimed]
-    }
-
     /// The state that the news claimed.
     pub fn claimed(&self) -> S
     where

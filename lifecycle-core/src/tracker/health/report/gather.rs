@@ -1,16 +1,17 @@
 //! How a tracker fills in the report.
 
-use alloc::{string::ToString, vec::Vec};
+use alloc::vec::Vec;
 
 use super::{
     BANDS, Band, Conflict, EffectInDoubt, Ended, FutureDated, Health, Listing, MissedDeadline,
-    Obstacle, Open, OutboxBacklog, OverdueUnknown, Stranded, UnreadableRow,
+    Open, OutboxBacklog, OverdueUnknown, Stranded, UnreadableRow,
 };
 use crate::{
     Cause, Error, Overdue, State, Timestamp,
     machine::{NamedState, descriptor::Descriptor},
     operation::untyped::{EntryView, Untyped},
     rules::{deadline::Deadline, standard::StandardView},
+    tracker::health::Trouble,
     view::micros,
 };
 
@@ -77,9 +78,37 @@ impl<S> Health<S> {
         self.conflicts.set_total(total);
     }
 
-    pub(crate) fn add(&mut self, op: &Untyped) {
+    /// Takes in one operation. `op` is `None` if its row cannot be read.
+    pub(crate) fn add(&mut self, id: &str, op: Option<&Untyped>, troubles: Vec<Trouble>) {
+        op.into_iter().for_each(|op| self.count_in(op));
+        let state = |op: &Untyped| NamedState::new(op.engine().machine(), op.engine().state());
+        for trouble in troubles {
+            match (trouble, op) {
+                (Trouble::Unreadable(error), _) => self.add_unreadable(id, &error),
+                (_, None) => {}
+                (Trouble::Overdue(which, due), Some(op)) => {
+                    self.add_overdue(op, state(op), (which, due))
+                }
+                (Trouble::FutureDated(dated), Some(op)) => {
+                    let item = FutureDated { id: id.into(), state: state(op), dated };
+                    self.future_dated.add(item, FutureDated::dated);
+                }
+                (Trouble::EffectInDoubt(effect, begun_at), Some(op)) => {
+                    let item = EffectInDoubt { id: id.into(), state: state(op), effect, begun_at };
+                    self.effects_in_doubt.add(item, EffectInDoubt::begun_at);
+                }
+                (Trouble::Stranded(obstacle, since), _) => {
+                    let way_out = obstacle.way_out().into();
+                    self.stranded
+                        .add(Stranded { id: id.into(), obstacle, since, way_out }, Stranded::since);
+                }
+            }
+        }
+    }
+
+    fn count_in(&mut self, op: &Untyped) {
         let (engine, now) = (op.engine(), self.as_of);
-        let (id, state) = (engine.id(), NamedState::new(engine.machine(), engine.state()));
+        let state = NamedState::new(engine.machine(), engine.state());
         if let Some(open) = self.open.iter_mut().find(|open| open.state == state) {
             let age = now.micros_since(engine.summary().created_at());
             open.count += 1;
@@ -89,15 +118,6 @@ impl<S> Health<S> {
             }
         }
         self.due_for_sweep += u64::from(op.due_at().is_some_and(|due| due <= now));
-        op.missed_deadlines(now).for_each(|missed| self.add_overdue(op, state, missed));
-        if let Some(dated) = op.future_date(now) {
-            self.future_dated.add(FutureDated { id: id.into(), state, dated }, FutureDated::dated);
-        }
-        for effect in op.effects_in_doubt(now) {
-            let (effect, begun_at) = (effect.name().to_string(), effect.begun_at());
-            let doubt = EffectInDoubt { id: id.into(), state, effect, begun_at };
-            self.effects_in_doubt.add(doubt, EffectInDoubt::begun_at);
-        }
         op.standard().into_iter().for_each(|standard| self.add_waits(standard));
     }
 
@@ -111,14 +131,6 @@ impl<S> Health<S> {
             self.partly_approved +=
                 u64::from(pause.open_quorums().any(|it| !it.approvers().is_empty()));
         }
-        if let Some((obstacle, since)) = op.obstacle(now) {
-            self.add_stranded(op.engine().id(), obstacle, since);
-        }
-    }
-
-    pub(crate) fn add_stranded(&mut self, id: &str, obstacle: Obstacle, since: Timestamp) {
-        let way_out = obstacle.way_out().into();
-        self.stranded.add(Stranded { id: id.into(), obstacle, since, way_out }, Stranded::since);
     }
 
     fn add_overdue(&mut self, op: &Untyped, state: NamedState<S>, (overdue, deadline): Deadline) {

@@ -5,6 +5,7 @@
 
 mod change;
 mod operation;
+mod survey;
 
 use alloc::{string::String, sync::Arc, vec::Vec};
 use core::{fmt, time::Duration};
@@ -12,19 +13,17 @@ use core::{fmt, time::Duration};
 pub(super) use change::Guard;
 pub use change::{Change, Seen};
 pub use operation::{AnyEntry, AnyOperation};
+pub use survey::{Case, Census, Contradiction, Survey, sifted};
 
 use super::Registry;
+pub use crate::tracker::health::{Sieve, Trouble};
 use crate::{
-    Error, Health, Machine, Search, State, StateInfo, Timestamp,
+    Error, Machine, Search, StateInfo, Timestamp,
     base::{error::Printable, timestamp::Span},
     machine::Tag,
-    operation::untyped::Untyped,
     store::{Condition, FullStore},
     tracker::{search::any_of, untyped::UntypedTracker},
 };
-
-/// How long an operation may be due before it counts as [unswept](Survey::unswept).
-const SWEEP_GRACE: Duration = Duration::from_secs(60);
 
 /// Takes the place of the state enum in a `Status` or a `Health` of any job type.
 #[derive(Clone, Debug)]
@@ -43,28 +42,6 @@ pub struct Found {
     pub operations: Vec<AnyOperation>,
     pub unreadable: Vec<(String, Error)>,
     pub next: Option<String>,
-}
-
-/// How many operations are in a state.
-#[derive(Clone, Copy, Debug)]
-pub struct Census {
-    pub state: StateInfo,
-    pub count: u64,
-    /// The age of the oldest, if the state is open and that is known.
-    pub oldest: Option<Duration>,
-}
-
-/// A health report, with its counts by state.
-#[derive(Debug)]
-pub struct Survey {
-    pub health: Health<Erased>,
-    pub states: Vec<Census>,
-    /// How many have been due for a sweep for over a minute. A healthy system always has some that
-    /// are just due.
-    pub unswept: u64,
-    /// Whether every operation that could need attention was read. If not, the counts are still
-    /// right, but the lists may be incomplete.
-    pub is_whole: bool,
 }
 
 /// The job types of a registry, in the order that they were added.
@@ -152,37 +129,6 @@ impl AnyJobType {
         let page = self.tracker.search(&search.criteria, after, limit).await?;
         let operations = page.operations.into_iter().map(AnyOperation).collect();
         Ok(Found { operations, unreadable: page.unreadable, next: page.next })
-    }
-
-    /// Counts every state, without reading an operation.
-    pub async fn census(&self) -> Result<Vec<Census>, Error> {
-        let counts = self.tracker.count_by_state(&Search::<State>::newest().criteria).await?;
-        let count = |state: StateInfo| {
-            counts.iter().find(|(tag, _)| tag.0 == state.tag()).map_or(0, |it| it.1)
-        };
-        Ok(self
-            .machine()
-            .states()
-            .map(|state| Census { state, count: count(state), oldest: None })
-            .collect())
-    }
-
-    /// Takes stock, reading no more than about `most` operations.
-    pub async fn survey(&self, most: usize) -> Result<Survey, Error> {
-        let (long_ago, mut unswept) = (self.now() - SWEEP_GRACE, 0);
-        let inspect =
-            |op: &Untyped| unswept += u64::from(op.due_at().is_some_and(|due| due < long_ago));
-        let (health, is_whole) = self.tracker.health_within(most, inspect).await?;
-        let as_read = |state: StateInfo| {
-            let (count, oldest) = health.count_and_oldest(Tag(state.tag()));
-            Census { state, count, oldest }
-        };
-        let states = if is_whole {
-            self.machine().states().map(as_read).collect()
-        } else {
-            self.census().await?
-        };
-        Ok(Survey { health, states, unswept, is_whole })
     }
 }
 
