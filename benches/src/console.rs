@@ -11,7 +11,7 @@ use axum::{
     http::{Request, StatusCode},
 };
 use lifecycle_console::{Console, Operator};
-use lifecycle_core::{Pause, Registry, Tracker};
+use lifecycle_core::{Pause, Registry, Timestamp, Tracker};
 use tokio::runtime::Runtime;
 use tower::ServiceExt;
 
@@ -27,20 +27,25 @@ const LARGE: usize = 1_000_000;
 const SMALL: usize = 100_000;
 const OPEN: usize = 10_000;
 const FAILED: usize = 100;
+/// How many of the open have missed a deadline.
+const OVERDUE: usize = 100;
 const ROUND: Duration = Duration::from_millis(100);
 const BASELINE: &str = "ours at 100,000";
 
-/// A page's name, its address, and how its time may grow. The last two count the ended operations.
-const PAGES: [(&str, &str, Target); 9] = [
-    ("list", "/list?kind=export", Target::AtMost(2.0)),
-    ("list of the open", "/list?kind=export&state=open", Target::AtMost(2.0)),
-    ("list of the failed", "/list?kind=export&state=failed", Target::AtMost(2.0)),
-    ("list of the overdue", "/list?kind=export&needs=overdue", Target::AtMost(2.0)),
-    ("list of the contradicted", "/list?kind=export&needs=conflict", Target::AtMost(2.0)),
-    ("operation", "/operation?kind=export", Target::AtMost(2.0)),
-    ("inbox", "/inbox?kind=export", Target::AtMost(2.0)),
-    ("overview", "/overview?", Target::None),
-    ("machine", "/machine?kind=export", Target::None),
+const PLAIN_LIST: &str = "/list?kind=export";
+const OVERDUE_LIST: &str = "/list?kind=export&needs=overdue";
+
+/// A page's name and its address.
+const PAGES: [(&str, &str); 9] = [
+    ("list", PLAIN_LIST),
+    ("list of the open", "/list?kind=export&state=open"),
+    ("list of the failed", "/list?kind=export&state=failed"),
+    ("list of the overdue", OVERDUE_LIST),
+    ("list of the contradicted", "/list?kind=export&needs=conflict"),
+    ("operation", "/operation?kind=export"),
+    ("inbox", "/inbox?kind=export"),
+    ("overview", "/overview?"),
+    ("machine", "/machine?kind=export"),
 ];
 
 struct Site<'a> {
@@ -65,6 +70,11 @@ impl<'a> Site<'a> {
                 move |n, op| match (op.start(WORKER), first + n) {
                     (_, n) if n % (2 * size / OPEN) == 0 => {
                         op.pause(Pause::approval(), WORKER).map(drop)
+                    }
+                    (_, n) if n % (size / OVERDUE) == size / OPEN => {
+                        op.mark_unknown(WORKER)?;
+                        op.assign("exports", Timestamp::now() - Duration::from_secs(60), WORKER)?;
+                        op.sweep(WORKER).map(drop)
                     }
                     (started, n) if n % (size / OPEN) == 0 => started.map(drop),
                     (_, n) if n % (size / FAILED) == 1 => op.fail("no space", WORKER).map(drop),
@@ -105,7 +115,7 @@ impl<'a> Site<'a> {
     /// The most calls to the store, and the highest heap, that any page takes.
     fn worst(&self) -> Result<(f64, f64)> {
         let (mut calls, mut heap) = (0, 0);
-        for (_, page, _) in PAGES {
+        for (_, page) in PAGES {
             self.store.take_calls();
             let (drawn, usage) = allocator::watch(|| self.draw(page));
             drawn?;
@@ -119,16 +129,24 @@ pub fn run() -> Result<Vec<Row>> {
     on_both(|database| {
         let (large, small) = (Site::seeded(database, LARGE)?, Site::seeded(database, SMALL)?);
         let mut rows = Vec::new();
-        for (name, page, target) in PAGES {
+        for (name, page) in PAGES {
             let [large, small] = medians(5, [&mut || large.time(page), &mut || small.time(page)])?;
             rows.push(Row::new(
                 format!("console's {name}, a million"),
                 Unit::Nanos,
                 large,
                 (BASELINE, small),
-                target,
+                Target::AtMost(2.0),
             ));
         }
+        let [overdue, plain] = medians(5, [&mut || large.time(OVERDUE_LIST), &mut || large.time(PLAIN_LIST)])?;
+        rows.push(Row::new(
+            "console's list of the overdue, against a plain one",
+            Unit::Nanos,
+            overdue,
+            ("a plain list", plain),
+            Target::AtMost(3.0),
+        ));
         let (large, small) = (large.worst()?, small.worst()?);
         rows.extend([
             Row::new(

@@ -6,12 +6,16 @@
 mod sites;
 #[path = "../support/programs.rs"]
 mod programs;
+#[path = "../support/wrapper.rs"]
+mod wrapper;
 
 mod acting;
 mod browser;
 mod client;
 mod commands;
+mod cost;
 mod example;
 mod office;
+mod overview;
 mod reading;
 mod webdriver;

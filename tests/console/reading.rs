@@ -17,12 +17,13 @@ use crate::{
 on_every_store!(
     the_overview_leads_to_what_is_stuck,
     a_list_pages_newest_first_and_filters,
+    a_reference_is_found_by_its_value_and_real_spaces_count,
     any_id_has_a_page_and_stays_text,
     bad_input_gets_its_cause,
     a_family_is_linked_both_ways,
 );
 
-const PAGES: [&str; 6] = [
+pub const PAGES: [&str; 6] = [
     "overview",
     "inbox",
     "list?kind=refund",
@@ -69,10 +70,36 @@ async fn a_list_pages_newest_first_and_filters(site: &Site) {
     assert_eq!(client.get("list?kind=order&since=2026-03-03").await.ids().len(), 22);
     assert_eq!(client.get("list?kind=order&reference=tenant%3Da%3Db").await.ids(), ["order-7"]);
     client.get("list?kind=order&state=expired").await.says("No operation matches");
+    let pasted = encoded(&[
+        ("reference", " tenant=a=b "),
+        ("since", " 2026-03-01T10:00:00Z "),
+        ("until", " "),
+    ]);
+    assert_eq!(client.get(&format!("list?kind=order&{pasted}")).await.ids(), ["order-7"]);
     for sought in ["tenant=a=b", "tenant = a=b ", " order-7 "] {
         let found = client.get(&format!("find?{}", encoded(&[("q", sought)]))).await;
         assert_eq!(found.redirect(), operation("order", "order-7"));
     }
+}
+
+async fn a_reference_is_found_by_its_value_and_real_spaces_count(site: &Site) {
+    let office = Office::new(site);
+    let client = Client::reader(&office.console);
+    for (id, payment) in [("a", "pi_3Nx042AbC"), ("b", "pi_1"), ("c", "pi_1 ")] {
+        office.running(id).await;
+        office.refunds.update(id, |op| op.link("payment", payment, "api")).await.unwrap();
+    }
+    for (sought, id) in
+        [("pi_3Nx042AbC", "a"), ("+pi_3Nx042AbC+", "a"), ("pi_1", "b"), ("pi_1+", "c")]
+    {
+        assert_eq!(
+            client.get(&format!("find?q={sought}")).await.redirect(),
+            operation("refund", id)
+        );
+        let listed = client.get(&format!("list?kind=refund&reference=payment%3D{sought}")).await;
+        assert_eq!(listed.ids(), [id]);
+    }
+    client.get("find?q=pi_2").await.says("or this value for <bdi>payment");
 }
 
 async fn any_id_has_a_page_and_stays_text(site: &Site) {
