@@ -143,7 +143,7 @@ async fn a_conflict_far_back_in_the_history_can_be_dismissed() {
     client.get(&operation("refund", "calm")).await.lacks("Dismiss");
     let page = client.get(&operation("refund", "contradicted")).await;
     client.press(&page.says("Dismiss").forms()[1], "dismiss", "it was a test").await.redirect();
-    client.get("overview").await.says("Nothing needs attention");
+    client.get("overview").await.says("Nothing is late yet");
 }
 
 #[tokio::test]

@@ -198,7 +198,7 @@ async fn a_message_that_was_set_aside_leads_to_its_operation() {
     let client = Client::reader(&office.console);
     office.refunds.create("r", &Refund { card: String::new() }, "api").await.unwrap();
     let once = Delivery::default().max_tries(1);
-    let _ = office.refunds.deliver_with(once, |_| async { Err("nobody is there".into()) }).await;
+    let _ = office.refunds.deliver_with(once, |_, _| async { Err("nobody is there".into()) }).await;
     assert_eq!(
         client.get("overview?why=set-aside").await.says("could not be delivered").ids(),
         ["r"]

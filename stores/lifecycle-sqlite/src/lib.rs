@@ -14,7 +14,7 @@
 //!
 //! | Table | Holds |
 //! |---|---|
-//! | `lifecycle_operations` | One row an operation: `kind`, `id`, `version`, `state`, `previous_state`, `cause`, `attempt`, `actor`, `ended`, `unsettled_effects`, `created_at`, `changed_at`, `updated_at`, `due_at`, `pause_reason`, `ready_at`, and the stored bytes |
+//! | `lifecycle_operations` | One row an operation: `kind`, `id`, `version`, `state`, `previous_state`, `cause`, `attempt`, `actor`, `ended`, `unsettled_effects`, `created_at`, `changed_at`, `updated_at`, `due_at`, `pause_reason`, `ready_at`, `flagged`, and the stored bytes |
 //! | `lifecycle_log` | One row a history entry. It joins on `operation`. |
 //! | `lifecycle_values` | The job, output and other values once they pass 512 bytes, so that a heartbeat does not rewrite them |
 //! | `lifecycle_blobs` | *Blobs*: large values that are kept apart, each under its SHA-256. It joins on `operation`. |

@@ -33,7 +33,7 @@ fn contents(db: &Db) -> Vec<String> {
     for table in ["operations", "values", "log", "references", "outbox", "tombstones"] {
         let mut select = connection.prepare(&format!("SELECT * FROM lifecycle_{table}")).unwrap();
         let added = match table {
-            "operations" => 2,
+            "operations" => 3,
             "outbox" => 1,
             _ => 0,
         };
