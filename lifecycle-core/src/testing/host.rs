@@ -1,7 +1,7 @@
 //! The application under test, and the passing of time.
 
-use alloc::{format, string::ToString, sync::Arc, vec::Vec};
-use core::{fmt, time::Duration};
+use alloc::{boxed::Box, format, rc::Rc, string::ToString, sync::Arc, vec::Vec};
+use core::{fmt, pin::Pin, time::Duration};
 
 use futures_lite::future::yield_now;
 
@@ -15,17 +15,27 @@ const MOST_PASSES: u32 = 1_000;
 /// is another pass, after a wait that doubles between these.
 const AFTER_FAILURE: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60 * 60));
 
+type Starting<'a, App> = Pin<Box<dyn Future<Output = Result<(App, Registry), BoxError>> + 'a>>;
+
 /// One process of the application, from [`World::start`](super::World::start). It does nothing until it
 /// is called.
-pub struct Host<App, Start> {
+pub struct Host<'a, App> {
     journal: Arc<Journal>,
-    start: Start,
+    start: Box<dyn Fn() -> Starting<'a, App> + 'a>,
     app: App,
     registry: Registry,
 }
 
-impl<App, Start: AsyncFnMut() -> Result<(App, Registry), BoxError>> Host<App, Start> {
-    pub(super) async fn start(journal: Arc<Journal>, mut start: Start) -> Result<Self, BoxError> {
+impl<'a, App: 'a> Host<'a, App> {
+    pub(super) async fn start(
+        journal: Arc<Journal>,
+        application: impl AsyncFn() -> Result<(App, Registry), BoxError> + 'a,
+    ) -> Result<Self, BoxError> {
+        let application = Rc::new(application);
+        let start = Box::new(move || -> Starting<'a, App> {
+            let application = application.clone();
+            Box::pin(async move { application().await })
+        });
         let (app, registry) = start().await?;
         Ok(Self { journal, start, app, registry })
     }
@@ -160,7 +170,7 @@ fn is_well(health: &Health<()>) -> bool {
         && health.outbox().is_none_or(|it| it.failing() == 0 && it.set_aside() == 0)
 }
 
-impl<App, Start> fmt::Debug for Host<App, Start> {
+impl<App> fmt::Debug for Host<'_, App> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Host").field("registry", &self.registry).finish_non_exhaustive()
     }

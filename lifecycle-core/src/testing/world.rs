@@ -30,10 +30,10 @@ impl World {
     /// # Errors
     ///
     /// Those of `application`.
-    pub async fn start<App, Start>(&self, application: Start) -> Result<Host<App, Start>, BoxError>
-    where
-        Start: AsyncFnMut() -> Result<(App, Registry), BoxError>,
-    {
+    pub async fn start<'a, App: 'a>(
+        &self,
+        application: impl AsyncFn() -> Result<(App, Registry), BoxError> + 'a,
+    ) -> Result<Host<'a, App>, BoxError> {
         Host::start(self.journal.clone(), application).await
     }
 

@@ -22,7 +22,8 @@ pub(crate) fn write_table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>]) -> f
     let mut widths = Vec::new();
     for row in rows {
         widths.resize(widths.len().max(row.len()), 0);
-        for (width, cell) in widths.iter_mut().zip(row) {
+        // A row's last cell is not padded, so a short row can end in a long note.
+        for (width, cell) in widths.iter_mut().zip(row).take(row.len().saturating_sub(1)) {
             let needed = cell.chars().count();
             if needed <= WIDEST_COLUMN {
                 *width = needed.max(*width);

@@ -41,8 +41,7 @@ fn it_finds_a_call_outside_an_effect() {
         "with a crash before write 3 of 3",
         "it returned [\"charge\", \"charge\"]\nbut [\"charge\"] with no crash",
         "the host crashes",
-        "2050-01-01T00:05:00Z  task task-1",
-        "running -> unknown",
+        "2050-01-01T00:05:00Z  task task-1  running -> unknown",
         "LIFECYCLE_SEED=5 ",
     ];
     assert_eq!(assert_fails(charge(false), &phrases).seed(), 5);

@@ -54,15 +54,13 @@ impl Calls {
     }
 }
 
-type App<J> = Tracker<J, MemoryStore>;
-
 /// Starts an application of one job type, and has it create `job`.
-async fn start<J: Lifecycle>(
+async fn start<'a, J: Lifecycle + 'a>(
     world: &World,
     job: J,
-    calls: &Calls,
-    choose: impl Fn(Duties<'_, J, MemoryStore>, Calls),
-) -> Result<Host<App<J>, impl AsyncFnMut() -> Result<(App<J>, Registry), BoxError>>, BoxError> {
+    calls: &'a Calls,
+    choose: impl Fn(Duties<'_, J, MemoryStore>, Calls) + 'a,
+) -> Result<Host<'a, Tracker<J, MemoryStore>>, BoxError> {
     let store = MemoryStore::new();
     let application = async move || {
         let (jobs, mut registry) = (Tracker::new(store.clone()), Registry::new());
