@@ -16,7 +16,7 @@ use std::num::NonZeroU16;
 use lifecycle_core::{Report, State};
 use serde::Deserialize;
 
-use crate::job::Export;
+use super::job::Export;
 
 #[derive(Deserialize)]
 pub struct Payload {

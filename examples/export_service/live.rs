@@ -14,7 +14,7 @@ use lifecycle_core::{BoxError, Search};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Exports, job::TENANT, routes::Refusal};
+use super::{Exports, job::TENANT, routes::Refusal};
 
 const PAGE: usize = 20;
 

@@ -13,7 +13,7 @@ use lifecycle_core::{Cancellation, Decision, Error, ErrorKind, PauseId, Snapshot
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{
+use super::{
     Exports,
     github::{Payload, is_word},
     job::Export,

@@ -1,18 +1,29 @@
 //! The `export_service` example, over HTTP.
 
 #[allow(dead_code, reason = "only the service works files")]
-#[path = "../../examples/export_service/job.rs"]
-mod job;
+#[path = "../../examples/export_service"]
+mod source {
+    mod github;
+    pub mod job;
+    mod live;
+    pub mod routes;
 
-use std::{collections::BTreeSet, thread, time::Duration};
+    use lifecycle_core::{Tracker, store::FullStore};
 
-use job::Export;
-use lifecycle_core::{By, Lifecycle, State, Timestamp, Tracker, block_on};
+    pub type Exports = Tracker<job::Export, std::sync::Arc<dyn FullStore>>;
+}
+
+use std::{collections::BTreeSet, sync::Arc, thread, time::Duration};
+
+use axum::{body::Body, http::Request};
+use lifecycle_core::{By, Lifecycle, MemoryStore, State, Timestamp, Tracker, block_on, testing};
 use lifecycle_sqlite::SqliteStore;
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tempfile::TempDir;
+use tower::ServiceExt;
 
+use self::source::{Exports, job::Export, routes::router};
 use crate::service::{Client, Service};
 
 /// What GitHub sends in each attempt, and the state that the export ends up in.
@@ -47,6 +58,11 @@ fn payload(name: &str, attempt: usize, step: &str) -> Value {
     })
 }
 
+fn payloads_of(id: &str, attempts: &[&[&str]]) -> Vec<Value> {
+    let steps = attempts.iter().zip(1..).flat_map(|(steps, n)| steps.iter().map(move |it| (n, it)));
+    steps.map(|(attempt, step)| payload(&format!("{id} orders"), attempt, step)).collect()
+}
+
 fn outcome(client: Client, name: &str, step: &str) -> Value {
     client.webhook(&payload(name, 1, step)).json(200)["outcome"].take()
 }
@@ -68,13 +84,32 @@ fn send_all(client: Client, payloads: &[Value]) -> BTreeSet<String> {
     })
 }
 
+#[tokio::test]
+async fn each_run_ends_alike_in_any_order() {
+    for (attempts, state) in RUNS {
+        let payloads = payloads_of("a", attempts);
+        let ending = testing::any_order(&payloads, async |_, arrivals| {
+            let exports = Exports::new(Arc::new(MemoryStore::new()));
+            let routes = router(exports.clone());
+            for payload in arrivals {
+                let post =
+                    Request::post("/webhooks/github").header("content-type", "application/json");
+                let answer =
+                    routes.clone().oneshot(post.body(Body::from(payload.to_string()))?).await?;
+                assert_eq!(answer.status(), 200);
+            }
+            let op = exports.get("a").await?;
+            Ok((op.state().to_string(), op.attempt() as usize))
+        });
+        assert_eq!(ending.await.unwrap(), (state.into(), attempts.len()));
+    }
+}
+
 fn survive_disorder_and_a_kill(database: &str) {
     let exports: Vec<_> = (0..30).map(|n| (format!("export-{n}"), RUNS[n % RUNS.len()])).collect();
     let mut payloads = Vec::new();
     for (id, (attempts, _)) in &exports {
-        for (steps, attempt) in attempts.iter().zip(1..) {
-            payloads.extend(steps.iter().map(|it| payload(&format!("{id} orders"), attempt, it)));
-        }
+        payloads.extend(payloads_of(id, attempts));
     }
     payloads.extend_from_within(..);
     fastrand::Rng::with_seed(7).shuffle(&mut payloads);
