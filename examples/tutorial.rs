@@ -80,7 +80,7 @@ async fn main() -> Result<(), BoxError> {
     let console = Console::new(&registry).router().layer(Extension(Operator::new("reviewer")));
     let app = Router::new()
         .route("/refunds/{id}", put(accept))
-        .nest("/ops", console)
+        .nest_service("/ops", console)
         .with_state(refunds.clone());
     let address = std::env::var("ADDRESS").unwrap_or("127.0.0.1:3000".into());
     let listener = tokio::net::TcpListener::bind(address).await?;

@@ -139,7 +139,8 @@ pub fn run() -> Result<Vec<Row>> {
                 Target::AtMost(2.0),
             ));
         }
-        let [overdue, plain] = medians(5, [&mut || large.time(OVERDUE_LIST), &mut || large.time(PLAIN_LIST)])?;
+        let [overdue, plain] =
+            medians(5, [&mut || large.time(OVERDUE_LIST), &mut || large.time(PLAIN_LIST)])?;
         rows.push(Row::new(
             "console's list of the overdue, against a plain one",
             Unit::Nanos,

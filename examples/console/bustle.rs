@@ -3,12 +3,14 @@
 use std::{future::pending, time::Duration};
 
 use lifecycle_core::{
-    BoxError, Error, Join, MemoryStore, Parent, Progress, Registry, Report, Setup, Stop, Tracker,
-    Work,
+    BoxError, Delivery, Error, Join, Parent, Progress, Registry, Report, Setup, Stop, Tracker, Work,
 };
 use tokio::time::sleep;
 
-use crate::jobs::{Export, File, Order, PAY, Payment, Refund, Shop};
+use crate::{
+    jobs::{Export, File, Order, PAY, Payment, Refund, Shop, Store},
+    scenery::book,
+};
 
 const WORKER: &str = "worker";
 const FILES_AT_ONCE: usize = 4;
@@ -16,13 +18,16 @@ const TICK: Duration = Duration::from_millis(500);
 /// One export comes for this many orders, which is about as fast as the workers can go.
 const ORDERS_PER_EXPORT: u32 = 30;
 
-/// Refunds have no probe, so that a payment in doubt is left for the operator.
+/// It has no probe and no undo, so that those are left for the operator.
 pub fn registry(shop: &Shop) -> Result<Registry, Error> {
     let (mut registry, files) = (Registry::new(), shop.files.clone());
     registry.add(&shop.exports)?.work(|work| fan_out(work, files));
     registry.add(&shop.files)?.work(write_file).concurrency(FILES_AT_ONCE);
     registry.add(&shop.refunds)?.work(pay);
-    registry.add(&shop.orders)?;
+    registry.add(&shop.bookings)?.work(book);
+    registry.add(&shop.renders)?;
+    registry.add(&shop.backups)?;
+    registry.add(&shop.orders)?.deliver(Delivery::new(), async |_id, _entry| Ok(()));
     Ok(registry)
 }
 
@@ -55,8 +60,8 @@ async fn customers(shop: &Shop) -> Result<(), Error> {
 }
 
 async fn fan_out(
-    work: Work<'_, Export, MemoryStore>,
-    files: Tracker<File, MemoryStore>,
+    work: Work<'_, Export, Store>,
+    files: Tracker<File, Store>,
 ) -> Result<(), Stop<Export>> {
     let (id, count) = (work.operation().id(), work.job().files);
     let parts = (1..=count).map(|number| (format!("{id}/part-{number:02}.csv"), File));
@@ -64,7 +69,7 @@ async fn fan_out(
     Err(Stop::join(Join::all_succeed().of(count)))
 }
 
-async fn write_file(work: Work<'_, File, MemoryStore>) -> Result<(), Stop<File>> {
+async fn write_file(work: Work<'_, File, Store>) -> Result<(), Stop<File>> {
     const ROWS: u64 = 8000;
     for written in (0..ROWS).step_by(1000) {
         work.set_progress(Progress::new(written).with_total(ROWS).with_message("rows")).await?;
@@ -79,10 +84,12 @@ async fn write_file(work: Work<'_, File, MemoryStore>) -> Result<(), Stop<File>>
     Ok(())
 }
 
-async fn pay(work: Work<'_, Refund, MemoryStore>) -> Result<(), Stop<Refund>> {
+async fn pay(work: Work<'_, Refund, Store>) -> Result<(), Stop<Refund>> {
     let call_the_provider = async |_key| {
         sleep(4 * TICK).await;
-        Ok(())
+        Ok(format!("re_{:08x}", fastrand::u32(..)))
     };
-    Ok(work.effect(&PAY, &work.job().cents, call_the_provider).await?)
+    let cents = work.operation().edits()?.unwrap_or(work.job().cents);
+    work.effect(&PAY, &cents, call_the_provider).await?;
+    Ok(())
 }

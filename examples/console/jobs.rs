@@ -1,35 +1,61 @@
 //! The demonstration's job types.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
-use lifecycle_core::{Effect, Lifecycle, ManualClock, MemoryStore, States, Tracker};
+use lifecycle_core::{
+    Effect, EffectOutcome, Error, Lifecycle, ManualClock, Registry, States, Tracker,
+    store::FullStore,
+};
 use serde::{Deserialize, Serialize};
 
+pub type Store = Arc<dyn FullStore>;
+
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "export", max_retries = 3)]
+#[lifecycle(kind = "export", owner = "data-team", max_retries = 3)]
 pub struct Export {
     pub files: u64,
 }
 
 /// A child of an export.
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "file", max_retries = 5, backoff(initial = 5s, max = 1m))]
+#[lifecycle(kind = "file", owner = "data-team", max_retries = 5, backoff(initial = 5s, max = 1m))]
 pub struct File;
 
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "refund", max_retries = 3, deadlines(silence = 60s, parked = 2h))]
+#[lifecycle(kind = "refund", owner = "payments", edits = u64, max_retries = 3)]
+#[lifecycle(deadlines(silence = 60s, parked = 2h))]
 pub struct Refund {
     pub order: u32,
     pub cents: u64,
 }
 
-pub const PAY: Effect<()> = Effect::new("pay").needs_approval();
+/// Its result is the provider's id of the payment.
+pub const PAY: Effect<String> = Effect::new("pay").needs_approval();
+
+/// It is made of named steps.
+#[derive(Lifecycle, Serialize, Deserialize)]
+#[lifecycle(kind = "booking", owner = "travel-desk")]
+pub struct Booking;
+
+pub const CHARGE: Effect<String> = Effect::new("charge").needs_undo();
+pub const UPGRADE: Effect<()> = Effect::new("upgrade").needs_approval();
+
+/// A provider runs it, and reports how it stands.
+#[derive(Lifecycle, Serialize, Deserialize)]
+#[lifecycle(kind = "render", owner = "media-team")]
+pub struct Render {
+    pub frames: u32,
+}
+
+#[derive(Lifecycle, Serialize, Deserialize)]
+#[lifecycle(kind = "backup", owner = "operations", deadlines(queued = 10m, running = 1h, total = 1d))]
+pub struct Backup;
 
 #[derive(States, Clone, Copy, Debug, PartialEq)]
 pub enum Payment {
     #[lifecycle(tag = 0, initial, to(Authorized, Expired), after(30m, to = Expired))]
     Pending,
-    #[lifecycle(tag = 1, to(Captured, Expired), after(7d, to = Expired))]
+    #[lifecycle(tag = 1, to(Captured, Expired), after(7d, to = Expired), overdue = 1d)]
     Authorized,
     #[lifecycle(tag = 2, terminal, success)]
     Captured,
@@ -38,32 +64,51 @@ pub enum Payment {
 }
 
 #[derive(Lifecycle, Serialize, Deserialize)]
-#[lifecycle(kind = "order", states = Payment)]
+#[lifecycle(kind = "order", states = Payment, outbox)]
 pub struct Order;
 
 pub struct Shop {
-    pub exports: Tracker<Export, MemoryStore>,
-    pub files: Tracker<File, MemoryStore>,
-    pub refunds: Tracker<Refund, MemoryStore>,
-    pub orders: Tracker<Order, MemoryStore>,
+    pub exports: Tracker<Export, Store>,
+    pub files: Tracker<File, Store>,
+    pub refunds: Tracker<Refund, Store>,
+    pub bookings: Tracker<Booking, Store>,
+    pub renders: Tracker<Render, Store>,
+    pub backups: Tracker<Backup, Store>,
+    pub orders: Tracker<Order, Store>,
 }
 
 impl Shop {
     /// With no clock, it goes by real time.
-    pub fn open(store: &MemoryStore, clock: Option<&ManualClock>) -> Self {
+    pub fn open(store: &Store, clock: Option<&ManualClock>) -> Self {
         Self {
             exports: tracker(store, clock),
             files: tracker(store, clock),
             refunds: tracker(store, clock),
+            bookings: tracker(store, clock),
+            renders: tracker(store, clock),
+            backups: tracker(store, clock),
             orders: tracker(store, clock),
         }
     }
+
+    /// A registry that works no jobs. With `probes`, it can ask the provider about a charge.
+    pub fn idle_registry(&self, probes: bool) -> Result<Registry, Error> {
+        let mut registry = Registry::new();
+        registry.add(&self.refunds)?;
+        let bookings = registry.add(&self.bookings)?;
+        if probes {
+            bookings.probe(&CHARGE, async |_key| Ok(EffectOutcome::Succeeded("ch_7Tq2".into())));
+        }
+        registry.add(&self.orders)?;
+        registry.add(&self.exports)?;
+        registry.add(&self.files)?;
+        registry.add(&self.renders)?;
+        registry.add(&self.backups)?;
+        Ok(registry)
+    }
 }
 
-fn tracker<J: Lifecycle>(
-    store: &MemoryStore,
-    clock: Option<&ManualClock>,
-) -> Tracker<J, MemoryStore> {
+pub fn tracker<J: Lifecycle>(store: &Store, clock: Option<&ManualClock>) -> Tracker<J, Store> {
     clock.cloned().into_iter().fold(Tracker::new(store.clone()), Tracker::with_clock)
 }
 

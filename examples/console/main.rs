@@ -17,12 +17,15 @@ mod scenery;
 use std::{
     path::{Path, PathBuf},
     process::ExitCode,
+    sync::Arc,
 };
 
 use axum::Extension;
 use clap::{Parser, Subcommand};
 use lifecycle_console::{Command, Console, Operator};
-use lifecycle_core::{BoxError, Lifecycle, Registry, Snapshot, Tracker};
+use lifecycle_core::{
+    BoxError, Lifecycle, ManualClock, MemoryStore, Registry, Snapshot, Timestamp, Tracker,
+};
 use lifecycle_sqlite::SqliteStore;
 use serde::{Deserialize, Serialize};
 
@@ -92,10 +95,13 @@ fn open(path: &Path) -> Result<Console, BoxError> {
 }
 
 async fn demonstrate(port: u16) -> Result<(), BoxError> {
-    let shop = jobs::Shop::open(&scenery::stage().await?, None);
+    let store: jobs::Store = Arc::new(MemoryStore::new());
+    scenery::stage(&store, &ManualClock::new(Timestamp::now())).await?;
+    let shop = jobs::Shop::open(&store, None);
     let registry = bustle::registry(&shop)?;
-    let console =
-        Console::new(&registry).reveal(|op: &Snapshot<jobs::Refund>| Ok(op.job()?.to_string()));
+    // A real application has one registry. Its probe would have settled the doubt before you looked.
+    let console = Console::new(&shop.idle_registry(true)?)
+        .reveal(|op: &Snapshot<jobs::Refund>| Ok(op.job()?.to_string()));
     // A real application names the operator from its own sign-in.
     let pages = console.router().layer(Extension(Operator::new("demo-operator")));
     tokio::select! {

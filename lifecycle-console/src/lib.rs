@@ -15,7 +15,7 @@
 //! let mut registry = Registry::new();
 //! registry.add(&exports)?;
 //!
-//! let app: Router = Router::new().nest("/ops", Console::new(&registry).router());
+//! let app: Router = Router::new().nest_service("/ops", Console::new(&registry).router());
 //! # Ok::<(), lifecycle_core::Error>(())
 //! ```
 //!
@@ -25,12 +25,14 @@
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod act;
+mod briefing;
 mod cli;
 mod concerns;
 mod console;
 mod filter;
 mod offers;
 mod problem;
+mod requests;
 mod stock;
 mod web;
 

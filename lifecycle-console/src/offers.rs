@@ -1,113 +1,168 @@
-//! What an operator may do to an operation now.
+//! What an operator may do to an operation now, besides deciding.
 
+use clap::ValueEnum;
 use lifecycle_core::{
-    __console::{AnyEntry, AnyJobType, AnyOperation, Change, Erased},
-    Action, Blocker, Decision, Digest, PauseId, Search, Status,
-    types::{Form, PendingPause, Question, Quorum},
+    __console::{AnyJobType, AnyOperation, Change, ResultType, Trouble, Typed, Unsettled},
+    EffectOutcome, Finding,
+    health::Obstacle,
+    types::{Form, StateInfo},
 };
 
-use serde_json::Value;
+use crate::{problem::Problem, requests::read_value};
 
-use crate::problem::Problem;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    Approve,
-    Refuse,
+/// A change that takes only a reason.
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Plain {
+    Retry,
+    Rerun,
+    RunNow,
+    CloseJoin,
+    Redate,
+    Dismiss,
+    Cancel,
+    CancelNow,
 }
 
-impl Verdict {
-    pub fn on(
-        self,
-        pause: PauseId,
-        question: Option<&str>,
-        digest: Option<Digest>,
-        value: Option<Value>,
-    ) -> Change {
-        let decision = match self {
-            Self::Approve => Decision::approve(pause),
-            Self::Refuse => Decision::refuse(pause),
+/// How an effect went.
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Settlement {
+    /// It happened
+    Happened,
+    /// It certainly did not happen, and may run again
+    DidNotHappen,
+    /// The other system said no
+    Declined,
+}
+
+/// What became of unknown work.
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fact {
+    /// It was cut short, and is to be tried again
+    Interrupted,
+    /// It never began, and is to be queued
+    NeverRan,
+    /// It is still running
+    Running,
+    /// It completed
+    Completed,
+    /// It failed
+    Failed,
+    /// It was canceled
+    Canceled,
+}
+
+/// The name that a flag or a form gives a choice.
+pub fn name_of(choice: &impl ValueEnum) -> String {
+    choice.to_possible_value().map(|it| it.get_name().into()).unwrap_or_default()
+}
+
+impl Plain {
+    pub fn change(self) -> Change {
+        match self {
+            Self::Retry => Change::Retry,
+            Self::Rerun => Change::Rerun,
+            Self::RunNow => Change::Expedite,
+            Self::CloseJoin => Change::CloseJoin,
+            Self::Redate => Change::Redate,
+            Self::Dismiss => Change::DismissConflicts,
+            Self::Cancel => Change::RequestCancel,
+            Self::CancelNow => Change::Cancel,
+        }
+    }
+}
+
+impl Settlement {
+    pub fn change(self, effect: &Unsettled, typed: Option<&str>) -> Result<Change, Problem> {
+        let typed = typed.unwrap_or_default();
+        let outcome = match (self, &effect.result) {
+            (Self::DidNotHappen | Self::Declined, _) if !typed.trim().is_empty() => {
+                return Err(Problem::bad_input("only an effect that happened has a result"));
+            }
+            (Self::DidNotHappen, _) => EffectOutcome::Failed,
+            (Self::Declined, _) => EffectOutcome::Declined,
+            (Self::Happened, ResultType::Of(form)) => {
+                EffectOutcome::Succeeded(Typed::of(&read_value(form, typed)?)?)
+            }
+            (Self::Happened, ResultType::Nothing | ResultType::Unknown) => {
+                let anything = Form::Optional { value: Form::Any.into() };
+                EffectOutcome::Succeeded(Typed::of(&read_value(&anything, typed)?)?)
+            }
         };
-        let decision = value.iter().fold(decision, Decision::value);
-        Change::Decide(question.into_iter().fold(decision.digest(digest), Decision::question))
+        Ok(Change::Settle(effect.name.clone(), outcome))
     }
 }
 
-/// One thing to approve or refuse: a whole pause, or one of its questions.
-#[derive(Clone, Copy)]
-pub struct Request<'a> {
-    pub pause: &'a PendingPause,
-    question: Option<&'a Question>,
+impl Fact {
+    pub fn change(self) -> Change {
+        Change::Reconcile(match self {
+            Self::Interrupted => Finding::Interrupted,
+            Self::NeverRan => Finding::NeverRan,
+            Self::Running => Finding::Running,
+            Self::Completed => Finding::Completed(None),
+            // The operator's reason becomes the failure's.
+            Self::Failed => Finding::Failed(String::new()),
+            Self::Canceled => Finding::Canceled,
+        })
+    }
 }
 
-impl<'a> Request<'a> {
-    pub fn question(self) -> Option<&'a str> {
-        self.question.map(Question::name)
-    }
+/// The changes that can help one operation.
+pub struct Offers {
+    /// Whether a probe or a refresh can ask about it.
+    pub can_ask: bool,
+    pub in_doubt: Vec<Unsettled>,
+    /// The effects whose typed result may be what its workers cannot read.
+    pub to_correct: Vec<Unsettled>,
+    /// The effect whose undo is late, and can be done by hand.
+    pub to_undo: Option<String>,
+    pub facts: Vec<Fact>,
+    pub plain: Vec<Plain>,
+    pub amendments: Vec<StateInfo>,
+}
 
-    pub fn prompt(self) -> Option<&'a str> {
-        self.question.map(Question::prompt).or(self.pause.prompt())
-    }
-
-    pub fn digest(self) -> Option<Digest> {
-        self.question.map(Question::digest).or(self.pause.digest())
-    }
-
-    /// The form of the value that it asks for, if it asks for one.
-    pub fn form(self) -> Option<&'a Form> {
-        self.question.filter(|it| it.needs_value())?.form()
-    }
-
-    /// How its approvers stand, if it names any.
-    pub fn approvers(self) -> Option<String> {
-        let quorum: &Quorum = self.question.map_or(self.pause.quorum(), Question::quorum)?;
-        let list = |label, actors: &[String]| match actors {
-            [] => String::new(),
-            _ => format!("; {label} {}", actors.join(", ")),
+impl Offers {
+    pub async fn of(
+        job_type: &AnyJobType,
+        operation: &AnyOperation,
+        troubles: &[Trouble],
+        has_conflict: bool,
+    ) -> Result<Self, Problem> {
+        let status = operation.status(job_type.now());
+        let is_held_by = |obstacle| {
+            troubles.iter().any(|it| matches!(it, Trouble::Stranded(it, _) if *it == obstacle))
         };
-        let given = list("approved by", quorum.approvers());
-        Some(format!("{} needed{given}{}", quorum.needed(), list("not", quorum.excluded())))
+        let mut plain = Vec::new();
+        for choice in Plain::value_variants() {
+            let is_apt = match choice {
+                Plain::Dismiss => has_conflict,
+                // Until then its children may still be on their way.
+                Plain::CloseJoin => is_held_by(Obstacle::ChildrenUncounted),
+                Plain::CancelNow => status.cancel_request().is_some(),
+                _ => true,
+            };
+            if is_apt && job_type.offers(operation, &choice.change()).await? {
+                plain.push(*choice);
+            }
+        }
+        let mut amendments = Vec::new();
+        for state in job_type.machine().states().collect::<Vec<_>>() {
+            if job_type.offers(operation, &Change::Amend(state.name().into())).await? {
+                amendments.push(state);
+            }
+        }
+        let unsettled = |name: &str| job_type.unsettled(operation, name);
+        let typed =
+            operation.typed_results().into_iter().filter(|_| is_held_by(Obstacle::Released));
+        let is_undo_late = is_held_by(Obstacle::UndoNotBegun) || is_held_by(Obstacle::UndoFailing);
+        let facts = Fact::value_variants().iter().copied();
+        Ok(Self {
+            can_ask: job_type.can_ask(operation),
+            in_doubt: status.effects_in_doubt().iter().map(|name| unsettled(name)).collect(),
+            to_correct: typed.map(unsettled).collect(),
+            to_undo: status.undos_owed().first().filter(|_| is_undo_late).cloned(),
+            facts: facts.filter(|fact| job_type.allows(operation, &fact.change())).collect(),
+            plain,
+            amendments,
+        })
     }
-}
-
-/// What an operator typed, as the value of a question that is open.
-pub fn typed_value(status: &Status<Erased>, question: Option<&str>, text: &str) -> Value {
-    let asked = requests(status).into_iter().filter_map(|it| it.question);
-    let form = asked.filter(|it| Some(it.name()) == question).find_map(Question::form);
-    // Text that is no JSON is left for the question to refuse, since that says what would fit.
-    let parsed = form.filter(|form| !form.is_text()).and_then(|_| serde_json::from_str(text).ok());
-    parsed.unwrap_or_else(|| text.into())
-}
-
-/// What can be decided now.
-pub fn requests(status: &Status<Erased>) -> Vec<Request<'_>> {
-    let Some(Blocker::Pause(pause)) = status.blocker() else { return Vec::new() };
-    if !status.allowed().contains(&Action::Decide) {
-        return Vec::new();
-    }
-    if pause.questions().is_empty() {
-        return vec![Request { pause, question: None }];
-    }
-    let open = pause.questions().iter().filter(|it| it.answer().is_none());
-    open.map(|question| Request { pause, question: Some(question) }).collect()
-}
-
-/// Whether it has a conflict that nobody has dealt with. `newest` is the end of its history.
-pub async fn has_open_conflict(
-    job_type: &AnyJobType,
-    operation: &AnyOperation,
-    newest: &[AnyEntry],
-) -> Result<bool, Problem> {
-    // The store cannot search by id, so this searches by creation time, which others may share.
-    const MOST_TWINS: usize = 256;
-    let mut actions = newest.iter().rev().map(AnyEntry::action);
-    let last = actions.find(|it| matches!(it, Action::Conflict | Action::Amend | Action::Dismiss));
-    if last.is_some() || newest.len() as u64 >= operation.seen().entries {
-        return Ok(last == Some(Action::Conflict));
-    }
-    // It may be further back, which the store can tell without reading the history.
-    let created = operation.seen().created_at;
-    let search = Search::newest().conflicted().created(created..=created);
-    let found = job_type.search(&search, None, MOST_TWINS).await?;
-    Ok(found.next.is_some() || found.operations.iter().any(|it| it.id() == operation.id()))
 }

@@ -42,7 +42,7 @@ impl Problem {
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let fault = match error.kind() {
-            ErrorKind::InvalidInput | ErrorKind::Limit => Fault::BadInput,
+            ErrorKind::InvalidInput | ErrorKind::Limit | ErrorKind::WrongAnswer => Fault::BadInput,
             ErrorKind::Guard => Fault::Forbidden,
             ErrorKind::NotFound => Fault::NotFound,
             ErrorKind::Purged => Fault::Purged,

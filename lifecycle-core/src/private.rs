@@ -17,6 +17,7 @@ pub use crate::machine::state_schema;
 pub use crate::machine::descriptor::Policy;
 pub use crate::machine::text::{deserialize_state, parse_state, serialize_state};
 pub use crate::machine::{Row, Rules, own_machine};
+pub use crate::operation::Editor;
 
 /// The schema that a job's other values start from: its codec and shape check.
 pub const fn sibling<J, V>(job: crate::Schema<J>) -> crate::Schema<V> {

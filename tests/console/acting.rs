@@ -7,13 +7,14 @@ use lifecycle_core::{Action, Cause, Decision, Digest, Effect, Pause, Report, Res
 
 use crate::{
     client::{Client, operation},
-    office::{Office, Order, Payment},
+    office::{File, Office, Order, Payment},
     sites::Site,
 };
 
 on_every_store!(
     a_decision_names_the_operator_and_reaches_the_outbox,
     an_old_page_cannot_answer_a_new_question,
+    a_form_that_is_sent_twice_is_applied_once_and_says_so,
     a_cancel_reaches_the_family,
     a_rerun_is_the_second_chance_of_a_final_failure_and_of_a_family,
     a_conflict_on_an_own_machine_is_dismissed_or_amended,
@@ -53,13 +54,70 @@ async fn an_old_page_cannot_answer_a_new_question(site: &Site) {
     office.ask("r", "Refund 1,000?").await;
     let before = office.last_entry("r").await.number();
 
+    let repeat = client.press(&old.form(), "approve", "small").await;
+    client.get(repeat.redirect()).await.says("applied once");
     for (form, button) in old.forms().iter().zip(["approve", "cancel"]) {
-        let refusal = client.press(form, button, "small").await;
+        let refusal = client.press(form, button, "still small").await;
         refusal
             .fails(StatusCode::CONFLICT, "changed since you looked")
             .fails(StatusCode::CONFLICT, "Refund 1,000?");
     }
     assert_eq!(office.last_entry("r").await.number(), before);
+}
+
+async fn a_form_that_is_sent_twice_is_applied_once_and_says_so(site: &Site) {
+    let office = Office::new(site);
+    let client = Client::operator(&office.console, "finance");
+    office.asking("r", "May it?").await;
+    office.asking("next", "And this?").await;
+    let form = client.get("inbox?kind=refund").await.form_with("approve");
+    let id = if form.contains("id=r&") { "r" } else { "next" };
+    office.refunds.update(id, |op| op.annotate("the customer rang", "api")).await.unwrap();
+
+    let press = || client.press(&form, "approve", "fine");
+    let (first, second) = tokio::join!(press(), press());
+    let mut repeats = 0;
+    for done in [first, second] {
+        assert!(done.redirect().starts_with("inbox?kind=refund&"));
+        let page = client.get(done.redirect()).await;
+        assert_eq!(page.says("Approved by <bdi>finance").forms().len(), 1);
+        repeats += usize::from(page.html.contains("sent twice, and applied once"));
+    }
+    assert_eq!((repeats, office.last_entry(id).await.number()), (1, 5));
+    client.press(&form, "refuse", "fine").await.fails(StatusCode::CONFLICT, "changed since");
+}
+
+#[tokio::test]
+async fn a_proposal_is_edited_in_the_jobs_own_type() {
+    let (office, form) = asking().await;
+    let client = Client::operator(&office.console, "operator");
+    let refusal = client.fill(&form, "approve", &[("value", "half")]).await;
+    refusal
+        .fails(StatusCode::BAD_REQUEST, "expected a whole number")
+        .fails(StatusCode::BAD_REQUEST, "<details open>");
+    assert_eq!(refusal.typed(), ["half", "because"]);
+    client.fill(&form, "approve", &[("value", "1250")]).await.redirect();
+    assert_eq!(office.refunds.get("r").await.unwrap().edits().unwrap(), Some(1250));
+}
+
+#[tokio::test]
+async fn a_steps_proposal_is_edited_too() {
+    const PAY: Effect<()> = Effect::new("pay").needs_approval();
+    let office = Office::new(&Site::memory());
+    let client = Client::operator(&office.console, "operator");
+    office.files.create("f", &File, "api").await.unwrap();
+    let work = async || {
+        let reply = office.files.run("f", "agent", async |work| {
+            let cents = work.approval(&PAY, 2500_u32, "Pay 25.00?").await?;
+            assert_eq!(cents, 1250);
+            Ok(work.effect(&PAY, &cents, async |_| Ok(())).await?)
+        });
+        reply.await.state()
+    };
+    assert_eq!(work().await, Some(State::AwaitingApproval));
+    let form = client.get("inbox").await.says("Edit the proposal").form();
+    client.fill(&form, "approve", &[("value", "1250")]).await.redirect();
+    assert_eq!(work().await, Some(State::Completed));
 }
 
 async fn a_cancel_reaches_the_family(site: &Site) {
@@ -184,11 +242,12 @@ async fn another_origin_changes_nothing() {
 #[tokio::test]
 async fn a_refusal_gives_its_cause_and_keeps_what_was_typed() {
     let (office, form) = asking().await;
-    let refusal =
-        Client::operator(&office.console, "intern").press(&form, "approve", "looks fine").await;
+    let intern = Client::operator(&office.console, "intern");
+    let refusal = intern.press(&intern.get("inbox").await.form(), "approve", "looks fine").await;
     refusal
         .fails(StatusCode::FORBIDDEN, "interns decide nothing")
-        .fails(StatusCode::FORBIDDEN, "looks fine");
+        .fails(StatusCode::FORBIDDEN, "<h1>Inbox");
+    assert_eq!(refusal.typed(), ["looks fine"]);
 
     let client = Client::operator(&office.console, "operator");
     client.press(&form, "approve", " \r\n").await.fails(StatusCode::BAD_REQUEST, "give a reason");
@@ -198,8 +257,8 @@ async fn a_refusal_gives_its_cause_and_keeps_what_was_typed() {
         .press(&form, "approve", &"x".repeat(70_000))
         .await
         .fails(StatusCode::PAYLOAD_TOO_LARGE, "65536 bytes");
-    let (undigested, _) = form.split_once("&digest=").unwrap();
-    client.press(undigested, "approve", "why").await.fails(StatusCode::CONFLICT, "digest");
+    let undigested = form.replace("digest=", "nothing=");
+    client.press(&undigested, "approve", "why").await.fails(StatusCode::CONFLICT, "digest");
     assert_eq!(office.last_entry("r").await.action(), Action::Pause);
 }
 
@@ -209,19 +268,19 @@ async fn steps_are_answered_and_approvers_counted_from_pages_that_were_open_toge
     let [finance, audit] = ["finance", "audit"].map(|it| Client::operator(&office.console, it));
     assert_eq!(office.plan("r").await, State::AwaitingApproval);
     let page = finance.get("inbox").await;
-    let forms = page.says("a whole number from 0").says("2 needed; not requester").forms();
+    let forms = page.says("a whole number from 0").says("0 of 2 needed; not requester").forms();
 
     finance.press(&forms[0], "approve", "fine").await.redirect();
     finance
-        .press(&forms[0], "approve", "fine")
+        .press(&forms[0], "approve", "still fine")
         .await
         .fails(StatusCode::CONFLICT, "already said yes");
-    audit.get("inbox").await.says("approved by finance");
+    audit.get("inbox").await.says("1 of 2 needed; approved by finance");
     let answer = async |value| {
         let fields = [("do", "approve"), ("reason", "asked"), ("value", value)];
         audit.post(&forms[1], &[("sec-fetch-site", "same-origin")], &fields).await
     };
-    answer("soon").await.fails(StatusCode::CONFLICT, "expected a whole number");
+    answer("soon").await.fails(StatusCode::BAD_REQUEST, "expected a whole number");
     answer("3").await.redirect();
     audit.press(&forms[0], "approve", "fine").await.redirect();
     assert_eq!(office.plan("r").await, State::Completed);
@@ -279,7 +338,10 @@ async fn a_decision_after_the_deadline_or_after_another_is_refused() {
     let pause = office.refunds.get("second").await.unwrap().pending_pause().unwrap().clone();
     let no = Decision::refuse(pause.id()).digest(pause.digest());
     office.refunds.update("second", |op| op.decide(&no, "finance")).await.unwrap();
-    client.press(&forms[1], "approve", "fine").await.fails(StatusCode::CONFLICT, "finance");
+    client
+        .press(&forms[1], "approve", "fine")
+        .await
+        .fails(StatusCode::CONFLICT, "Refused by finance");
 
     site.clock.advance(Duration::from_hours(25));
     client.get("inbox").await.lacks("Approve");
@@ -296,7 +358,7 @@ async fn a_job_that_only_saves_checkpoints_can_still_be_canceled() {
     office.refunds.update("r", |op| op.checkpoint(&1, "agent")).await.unwrap();
 
     let done = client.press(&form, "cancel", "stop").await;
-    client.get(done.redirect()).await.says("Cancel asked").lacks("Cancel it");
+    client.get(done.redirect()).await.says("Cancel asked").lacks("value=\"cancel\"");
     assert_eq!(
         office.refunds.get("r").await.unwrap().cancel_request().unwrap().actor(),
         "operator"
@@ -312,12 +374,10 @@ async fn only_what_is_allowed_is_offered_and_a_double_click_acts_once() {
     failed.says("the bank is closed").lacks("Approve").lacks("Run now");
 
     let done = client.press(&failed.form(), "retry", "it is open").await;
-    client
-        .press(&failed.form(), "retry", "it is open")
-        .await
-        .fails(StatusCode::CONFLICT, "changed since");
+    let again = client.press(&failed.form(), "retry", "it is open").await;
+    client.get(again.redirect()).await.says("Retried by").says("applied once");
     let backing_off = client.get(done.redirect()).await;
-    client.press(&backing_off.says("Next try").form(), "expedite", "now").await.redirect();
+    client.press(&backing_off.says("Next try").form(), "run-now", "now").await.redirect();
 
     let op = office.refunds.get("r").await.unwrap();
     assert_eq!(op.attempt(), 2);

@@ -43,6 +43,11 @@ impl Client {
         self.post(form, &[("sec-fetch-site", "same-origin")], &fields).await
     }
 
+    /// Presses a button, with a reason and these other fields.
+    pub async fn fill(&self, form: &str, button: &str, fields: &[(&str, &str)]) -> Page {
+        self.post(form, &[], &[&[("do", button), ("reason", "because")], fields].concat()).await
+    }
+
     pub async fn post(
         &self,
         form: &str,
@@ -76,6 +81,21 @@ impl Page {
 
     pub fn form(&self) -> String {
         self.forms().swap_remove(0)
+    }
+
+    /// Where the first form with this button is sent.
+    #[track_caller]
+    pub fn form_with(&self, button: &str) -> String {
+        let button = format!("name=\"do\" value=\"{button}\"");
+        let place = self.html.split(" action=\"act?").skip(1).position(|it| it.contains(&button));
+        self.forms().swap_remove(place.unwrap_or_else(|| panic!("no {button} in {}", self.html)))
+    }
+
+    /// What its text areas hold, apart from the empty ones.
+    pub fn typed(&self) -> Vec<String> {
+        let areas = self.html.split("<textarea").skip(1);
+        let texts = areas.map(|it| it.split_once('>').unwrap().1.split_once('<').unwrap().0);
+        texts.filter(|it| !it.is_empty()).map(|it| it.replace("&quot;", "\"")).collect()
     }
 
     /// The ids that it links to.

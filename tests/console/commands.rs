@@ -3,7 +3,7 @@
 use std::{process::ExitCode, time::Duration};
 
 use clap::Parser;
-use lifecycle_console::Command;
+use lifecycle_console::{Command, Console};
 use lifecycle_core::{Action, Digest, Failure, Health, Pause, State, Status};
 use serde_json::Value;
 
@@ -23,9 +23,9 @@ struct Arguments {
 }
 
 #[derive(Debug)]
-struct Ran {
+pub struct Ran {
     code: ExitCode,
-    output: String,
+    pub output: String,
     errors: String,
 }
 
@@ -35,17 +35,20 @@ impl Office {
     }
 
     async fn answering(&self, input: &str, line: &str) -> Ran {
-        let arguments = Arguments::try_parse_from(["ops"].into_iter().chain(line.split(' ')));
-        let (command, mut output, mut errors) =
-            (arguments.unwrap().command, Vec::new(), Vec::new());
-        let code = self.console.run_with(command, input.as_bytes(), &mut output, &mut errors).await;
-        Ran { code, output: output.try_into().unwrap(), errors: errors.try_into().unwrap() }
+        run(&self.console, input, line).await
     }
+}
+
+pub async fn run(console: &Console, input: &str, line: &str) -> Ran {
+    let arguments = Arguments::try_parse_from(["ops"].into_iter().chain(line.split(' ')));
+    let (command, mut output, mut errors) = (arguments.unwrap().command, Vec::new(), Vec::new());
+    let code = console.run_with(command, input.as_bytes(), &mut output, &mut errors).await;
+    Ran { code, output: output.try_into().unwrap(), errors: errors.try_into().unwrap() }
 }
 
 impl Ran {
     #[track_caller]
-    fn prints(&self, words: &str) -> &Self {
+    pub fn prints(&self, words: &str) -> &Self {
         assert!(
             self.code == ExitCode::SUCCESS && self.output.contains(words),
             "no {words:?} in {self:#?}"
@@ -54,7 +57,7 @@ impl Ran {
     }
 
     #[track_caller]
-    fn fails(&self, words: &str) -> &Self {
+    pub fn fails(&self, words: &str) -> &Self {
         assert!(
             self.code == ExitCode::FAILURE && self.errors.contains(words),
             "no {words:?} in {self:#?}"
@@ -290,7 +293,7 @@ async fn a_rerun_takes_what_a_retry_cannot_and_parents_before_their_children() {
 async fn a_step_is_answered_with_a_value_and_approved_by_each_person() {
     let office = Office::new(&Site::memory());
     office.plan("r").await;
-    office.run("show r").await.prints("a whole number from 0 to 255").prints("2 needed");
+    office.run("show r").await.prints("a whole number from 0 to 255").prints("0 of 2 needed");
     let days = format!("approve r --pause 3 --question days {SIGNED}");
     office.run(&days).await.fails("asks for a value");
     office.run(&format!("{days} --value 3")).await.prints("1 of its 2 questions");

@@ -78,6 +78,38 @@ fn it_works_on_a_database_and_serves_it_read_only() {
 }
 
 #[test]
+fn each_command_line_of_the_consoles_page_runs() {
+    let (folder, page) =
+        (tempfile::tempdir().unwrap(), include_str!("../../docs/reference/console.md"));
+    let blocks = page.split("```sh\n").skip(1).map(|it| it.split("```").next().unwrap());
+    let lines: Vec<_> = blocks.flat_map(str::lines).collect();
+    assert!(lines.len() > 3, "{lines:?}");
+    for line in lines {
+        // A quoted argument is one word.
+        let parts = line.strip_prefix("cargo run --example ").unwrap().split('"').enumerate();
+        let words: Vec<_> =
+            parts
+                .flat_map(|(place, part)| {
+                    if place % 2 == 0 { part.split_whitespace().collect() } else { vec![part] }
+                })
+                .collect();
+        let (mut command, arguments) = (example(words[0]), words.get(2..).unwrap_or_default());
+        command.current_dir(&folder).args(arguments);
+        // The same, on a port that is free.
+        let server = match arguments {
+            [] => Server::of(command.args(["serve", "--port", "0"])),
+            [.., "serve"] => Server::of(command.args(["--port", "0"])),
+            _ => {
+                let ran = command.output().unwrap();
+                assert!(ran.status.success(), "{line}: {}", text(&ran.stderr));
+                continue;
+            }
+        };
+        assert_eq!(agent().get(&server.origin).call().unwrap().status(), StatusCode::OK, "{line}");
+    }
+}
+
+#[test]
 fn a_mistyped_path_is_an_error_and_creates_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let (missing, empty) = (folder.path().join("jbos.db"), folder.path().join("empty.db"));

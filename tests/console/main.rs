@@ -11,11 +11,15 @@ mod wrapper;
 
 mod acting;
 mod browser;
+mod clearing;
 mod client;
 mod commands;
 mod cost;
 mod example;
+mod gateway;
 mod office;
 mod overview;
 mod reading;
+mod settling;
+mod telling;
 mod webdriver;

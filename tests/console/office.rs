@@ -15,7 +15,7 @@ pub const SECRET: &str = "card 4242";
 
 #[derive(Lifecycle, Serialize, Deserialize)]
 #[lifecycle(kind = "refund", outbox, guard = no_interns, checkpoint = u32, deadlines(silence = 60s, parked = 1h))]
-#[lifecycle(backoff(initial = 1m, max = 1h))]
+#[lifecycle(edits = u64, backoff(initial = 1m, max = 1h))]
 pub struct Refund {
     pub card: String,
 }

@@ -115,7 +115,7 @@ async fn any_id_has_a_page_and_stays_text(site: &Site) {
         let page = client.get(&operation("refund", id)).await;
         let done =
             client.press(&page.says("&lt;img").lacks("<img").form(), "approve", MARKUP).await;
-        client.get(done.redirect()).await.says("Recorded: decide by <bdi>&lt;img").lacks("<img");
+        client.get(done.redirect()).await.says("Approved by <bdi>&lt;img").lacks("<img");
         assert_eq!(office.last_entry(id).await.actor(), MARKUP);
     }
     client.get("machine?kind=order").await.says("&lt;paid&gt;").lacks("<paid>");

@@ -123,8 +123,33 @@ impl Browser {
         });
     }
 
-    pub fn become_a_phone(&self) {
-        let screen = json!({ "width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": true });
+    /// Waits until this is true of the page.
+    #[track_caller]
+    pub fn awaits(&self, condition: &str) {
+        self.patiently(|| match self.try_evaluate(condition)? {
+            Value::Bool(true) => Ok(Value::Null),
+            other => Err(json!({ "wanted": condition, "saw": other })),
+        });
+    }
+
+    pub fn back(&self) {
+        self.call("/back", json!({})).unwrap();
+    }
+
+    /// Moves the mouse over an element, and clicks this many times.
+    pub fn point_at(&self, selector: &str, clicks: usize) {
+        let found = json!({ "using": "css selector", "value": selector });
+        let element = self.call("/element", found).unwrap();
+        let click = ["pointerDown", "pointerUp"].map(|kind| json!({ "type": kind, "button": 0 }));
+        let mut moves = vec![json!({ "type": "pointerMove", "origin": element, "x": 0, "y": 0 })];
+        moves.extend(click.iter().cycle().take(2 * clicks).cloned());
+        let mouse = json!({ "type": "pointer", "id": "mouse", "actions": moves });
+        self.call("/actions", json!({ "actions": [mouse] })).unwrap();
+    }
+
+    pub fn set_width(&self, width: u32) {
+        let screen =
+            json!({ "width": width, "height": 900, "deviceScaleFactor": 1, "mobile": width < 500 });
         let command = json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": screen });
         self.call("/goog/cdp/execute", command).unwrap();
     }

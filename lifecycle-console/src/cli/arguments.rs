@@ -5,10 +5,12 @@ use std::num::NonZeroUsize;
 use clap::{ArgMatches, Args, FromArgMatches, Subcommand};
 use lifecycle_core::{Digest, PauseId};
 
-use crate::filter::Filter;
+use crate::{
+    filter::Filter,
+    offers::{Fact, Settlement},
+};
 
-/// One of `health`, `list`, `show`, `approve`, `refuse`, `cancel`, `retry`, `rerun` and `amend`,
-/// for [`Console::run`](crate::Console::run).
+/// A command such as `health`, `show`, `approve` or `settle`, for [`Console::run`](crate::Console::run).
 ///
 /// It is a [`clap::Subcommand`], so it can be all of a program's commands, or be flattened among them.
 ///
@@ -39,11 +41,43 @@ pub enum Verb {
     /// Refuse what an operation is waiting for
     Refuse(Decide),
     /// Cancel operations, with their children
-    Cancel(Selection),
+    Cancel {
+        /// End them at once, without waiting for their workers to stop
+        #[arg(long)]
+        now: bool,
+        #[command(flatten)]
+        selection: Selection,
+    },
     /// Queue failed operations again, if they have a retry left
     Retry(Selection),
     /// Give failed or canceled operations another go, with fresh retries
     Rerun(Selection),
+    /// End the wait of operations that are queued for later
+    RunNow(Selection),
+    /// Say how an effect in doubt went, and let the work go on
+    Settle(Settle),
+    /// Ask the other system now, with the registry's probe or refresh
+    Probe(Probe),
+    /// Say what became of unknown operations
+    Reconcile {
+        /// What you found
+        #[arg(long = "as")]
+        fact: Fact,
+        #[command(flatten)]
+        selection: Selection,
+    },
+    /// Record that an effect whose undo is owed was undone by hand
+    Undone(Undone),
+    /// Tell parents that they have all their children
+    CloseJoin(Selection),
+    /// Count from now the deadlines that a fast clock has set
+    Redate(Selection),
+    /// Close conflicts in which the record is right
+    Dismiss(Selection),
+    /// Return a message that was set aside to the outbox
+    PutBack(Dispose),
+    /// Delete a message that was set aside
+    Discard(Dispose),
     /// Correct the state on record, whatever the machine's edges say
     Amend {
         /// The state that is true
@@ -117,9 +151,65 @@ pub struct Decide {
     /// Which question, if the pause asks several
     #[arg(long)]
     pub question: Option<String>,
-    /// The answer, if the question asks for one: text as it is, and anything else as JSON
+    /// The answer, or what to approve in place of the proposal: text as it is, and anything else as JSON
     #[arg(long, allow_hyphen_values = true)]
     pub value: Option<String>,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct Settle {
+    /// The operation's id
+    pub id: String,
+    /// The effect's name
+    #[arg(long)]
+    pub effect: String,
+    /// How it went
+    #[arg(long = "as")]
+    pub settlement: Settlement,
+    /// Its result, if it happened: text as it is, and anything else as JSON
+    #[arg(long, allow_hyphen_values = true)]
+    pub value: Option<String>,
+    #[command(flatten)]
+    pub signature: Signature,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct Probe {
+    /// The operation's id
+    pub id: String,
+    /// Who is asking
+    #[arg(long)]
+    pub actor: String,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct Undone {
+    /// The operation's id
+    pub id: String,
+    /// The effect's name
+    #[arg(long)]
+    pub effect: String,
+    #[command(flatten)]
+    pub signature: Signature,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct Dispose {
+    /// The operation's id
+    pub id: String,
+    /// The number of the entry that the message is about, as `show` printed it
+    #[arg(long)]
+    pub entry: u64,
+    #[command(flatten)]
+    pub signature: Signature,
     #[command(flatten)]
     pub common: Common,
 }
@@ -142,9 +232,19 @@ impl Verb {
         match self {
             Self::Health(common)
             | Self::List(List { common, .. })
-            | Self::Show(Show { common, .. }) => common,
+            | Self::Show(Show { common, .. })
+            | Self::Settle(Settle { common, .. })
+            | Self::Probe(Probe { common, .. })
+            | Self::Undone(Undone { common, .. })
+            | Self::PutBack(Dispose { common, .. })
+            | Self::Discard(Dispose { common, .. }) => common,
             Self::Approve(decide) | Self::Refuse(decide) => &decide.common,
-            Self::Cancel(selection)
+            Self::Cancel { selection, .. }
+            | Self::RunNow(selection)
+            | Self::Reconcile { selection, .. }
+            | Self::CloseJoin(selection)
+            | Self::Redate(selection)
+            | Self::Dismiss(selection)
             | Self::Retry(selection)
             | Self::Rerun(selection)
             | Self::Amend { selection, .. } => &selection.common,

@@ -1,4 +1,4 @@
-//! `cancel`, `retry`, `rerun` and `amend`, of one operation or of many.
+//! The commands that change one operation or many alike, such as `cancel` and `rerun`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,8 @@ use super::{
 };
 use crate::{
     Console,
-    act::Act,
+    act::{Act, Done},
+    briefing::{entries_up_to, has_open_conflict},
     console::the_one,
     filter::Filter,
     problem::{Fault, Problem},
@@ -34,7 +35,7 @@ struct Plan<'a> {
     change: &'a Change,
     targets: Vec<Target<'a>>,
     by_kind_and_state: BTreeMap<(&'static str, &'static str), u64>,
-    /// How many of them have children, which any change but a retry can reach at any depth.
+    /// How many of them have children, and whose change can reach those at any depth.
     parents: u64,
 }
 
@@ -54,6 +55,9 @@ pub async fn run(
     }
     for id in ids.iter().collect::<BTreeSet<_>>() {
         let (job_type, operation) = the_one(job_types, id, "--kind").await?;
+        if plan.lacks_conflict(job_type, &operation).await? {
+            return Err(Problem::new(Fault::Refused, format!("{id:?} has no conflict to dismiss")));
+        }
         plan.add(job_type, &operation)?;
     }
     if plan.targets.is_empty() {
@@ -63,19 +67,18 @@ pub async fn run(
         plan.announce(signature.yes, terminal)?;
     }
 
-    let act = Act { change, actor: &signature.actor, reason: &signature.reason };
-    act.check()?;
+    let act = Act::new(&signature.actor, &signature.reason, format!("{change:?}"))?;
     if matches!(change, Change::Rerun) {
         // Parents go first, since a child cannot be rerun under one that was canceled.
         plan.targets.sort_by_key(|it| (it.seen.created_at, it.is_child, !it.is_parent));
     }
     for (done, Target { job_type, id, seen, .. }) in plan.targets.iter().enumerate() {
-        match act.on(job_type, id, *seen).await {
+        match act.change(job_type, id, *seen, change).await {
             // Read a parent again, since a write's result lacks the counts of its children.
-            Ok((changed, _)) if changed.is_parent() => {
+            Ok(Done { operation: changed, .. }) if changed.is_parent() => {
                 report(job_type, &job_type.get(id).await.unwrap_or(changed), terminal)?
             }
-            Ok((changed, _)) => report(job_type, &changed, terminal)?,
+            Ok(Done { operation: changed, .. }) => report(job_type, &changed, terminal)?,
             Err(problem) if matches!(problem.fault, Fault::StoreDown | Fault::InDoubt) => {
                 let untried = plan.targets.len() - done - 1;
                 return Err(Problem::new(
@@ -113,6 +116,19 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
+    /// Whether it is to be dismissed, and has nothing to dismiss.
+    async fn lacks_conflict(
+        &self,
+        job_type: &AnyJobType,
+        operation: &AnyOperation,
+    ) -> Result<bool, Problem> {
+        if !matches!(self.change, Change::DismissConflicts) {
+            return Ok(false);
+        }
+        let newest = entries_up_to(job_type, operation.id(), operation.seen().entries).await?;
+        Ok(!has_open_conflict(job_type, operation, &newest).await?)
+    }
+
     fn add(&mut self, job_type: &'a AnyJobType, operation: &AnyOperation) -> Result<(), Problem> {
         if self.targets.len() == MOST_AT_ONCE {
             return Err(Problem::bad_input(format!(
@@ -121,7 +137,15 @@ impl<'a> Plan<'a> {
         }
         self.check(job_type)?;
         let (is_child, is_parent) = (operation.parent().is_some(), operation.is_parent());
-        self.parents += u64::from(is_parent && !matches!(self.change, Change::Retry));
+        let reaches_down = matches!(
+            self.change,
+            Change::RequestCancel
+                | Change::Cancel
+                | Change::Rerun
+                | Change::Amend(_)
+                | Change::Reconcile(_)
+        );
+        self.parents += u64::from(is_parent && reaches_down);
         *self.by_kind_and_state.entry((job_type.kind(), operation.state().name())).or_default() +=
             1;
         let (id, seen) = (operation.id().into(), operation.seen());
@@ -152,7 +176,9 @@ impl<'a> Plan<'a> {
                     ));
                 }
                 for operation in &found.operations {
-                    if operation.offers(self.change, job_type.now()) {
+                    if job_type.allows(operation, self.change)
+                        && !self.lacks_conflict(job_type, operation).await?
+                    {
                         self.add(job_type, operation)?;
                     }
                 }
@@ -174,13 +200,16 @@ impl<'a> Plan<'a> {
             if count == 1 { "1 operation".into() } else { format!("{count} operations") };
         const ENDING: &str = "Ending one cancels all its descendants";
         let (question, reach) = match self.change {
-            Change::RequestCancel => (format!("Cancel {operations}?"), ENDING),
+            Change::RequestCancel | Change::Cancel => (format!("Cancel {operations}?"), ENDING),
             Change::Amend(to) => (format!("Amend {operations} to {to}?"), ENDING),
             Change::Rerun => (
                 format!("Rerun {operations}?"),
                 "A rerun reopens the descendants that stand in its way",
             ),
-            _ => (format!("Retry {operations}?"), ""),
+            Change::Reconcile(_) => (format!("Reconcile {operations}?"), ENDING),
+            Change::Retry => (format!("Retry {operations}?"), ""),
+            Change::Expedite => (format!("Run {operations} now?"), ""),
+            _ => (format!("Change {operations}?"), ""),
         };
         if self.parents > 0 {
             terminal.remark(format_args!("Parents among them: {}. {reach}.", self.parents))?;
@@ -206,7 +235,9 @@ impl<'a> Plan<'a> {
         let child = job_type.get(id).await.ok().filter(|it| it.parent().is_some())?;
         let status = child.status(job_type.now());
         let was_reached = match self.change {
-            Change::RequestCancel => status.cause().is_some() || status.cancel_request().is_some(),
+            Change::RequestCancel | Change::Cancel => {
+                status.cause().is_some() || status.cancel_request().is_some()
+            }
             Change::Rerun => !child.state().is_terminal(),
             _ => false,
         };

@@ -7,16 +7,15 @@ use lifecycle_core::{
 
 use super::{
     arguments::Decide,
-    change::report,
+    mend::make,
     show::{describe, flags},
     terminal::{Table, Terminal},
 };
 use crate::{
     Console,
-    act::Act,
     console::the_one,
-    offers::{Request, Verdict, requests, typed_value},
     problem::{Fault, Problem},
+    requests::{Reply, Request, Verdict, requests},
 };
 
 pub async fn run(
@@ -29,18 +28,18 @@ pub async fn run(
     let Decide { id, signature, question, .. } = decide;
     let (job_type, operation) = the_one(job_types, id, "--kind").await?;
     let status = operation.status(job_type.now());
-    let value = |question| decide.value.as_ref().map(|text| typed_value(&status, question, text));
-    let change = if let Some(pause) = decide.pause {
-        verdict.on(pause, question.as_deref(), decide.digest, value(question.as_deref()))
+    let (question, typed) = (question.as_deref(), decide.value.as_deref());
+    let reply = if let Some(pause) = decide.pause {
+        Reply { verdict, pause, question, digest: decide.digest, typed }
     } else {
-        let request = pending(&status, question.as_deref())?;
+        let request = pending(&status, question)?;
         let mut table = Table::default();
         console
             .revealed(&operation)
             .iter()
             .flat_map(|it| it.lines())
             .for_each(|line| table.row(&[&"job", &line]));
-        describe(request, &mut table);
+        describe(job_type, request, &mut table);
         terminal.remark_table(&table)?;
         let instead = format!("name what you decide with {}", flags(request));
         if signature.yes {
@@ -49,16 +48,10 @@ pub async fn run(
             )));
         }
         terminal.confirm(&format!("{verdict:?} this for {} {id:?}?", job_type.kind()), &instead)?;
-        verdict.on(
-            request.pause.id(),
-            request.question(),
-            request.digest(),
-            value(request.question()),
-        )
+        let (pause, question) = (request.pause.id(), request.question());
+        Reply { verdict, pause, question, digest: request.digest(), typed }
     };
-    let act = Act { change: &change, actor: &signature.actor, reason: &signature.reason };
-    let (changed, _) = act.on(job_type, id, operation.seen()).await?;
-    report(job_type, &changed, terminal)
+    make(job_type, &operation, &reply.change(job_type, &status)?, signature, terminal).await
 }
 
 fn pending<'a>(status: &'a Status<Erased>, question: Option<&str>) -> Result<Request<'a>, Problem> {

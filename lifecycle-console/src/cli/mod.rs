@@ -5,6 +5,7 @@ mod change;
 mod decide;
 mod health;
 mod list;
+mod mend;
 mod show;
 mod terminal;
 
@@ -15,13 +16,13 @@ use std::{
 
 pub use arguments::Command;
 use arguments::{Common, Verb};
-use lifecycle_core::__console::Change;
+use lifecycle_core::__console::{Change, Fate};
 use terminal::Terminal;
 
 use crate::{
     Console,
-    offers::Verdict,
     problem::{Fault, Problem},
+    requests::Verdict,
 };
 
 impl Console {
@@ -45,7 +46,8 @@ impl Console {
         let verb = command.0;
         let Common { kind, json } = verb.common();
         let mut terminal = Terminal::new(&mut input, &mut output, &mut errors, *json);
-        match self.dispatch(&verb, kind.as_deref(), &mut terminal).await {
+        // Boxed, so that the caller's stack need not hold every command's state.
+        match Box::pin(self.dispatch(&verb, kind.as_deref(), &mut terminal)).await {
             // A reader such as `head` has had enough.
             Err(problem)
                 if problem.fault == Fault::Terminal(io::ErrorKind::BrokenPipe)
@@ -73,7 +75,22 @@ impl Console {
             Verb::Refuse(asked) => {
                 return decide::run(self, job_types, Verdict::Refuse, asked, terminal).await;
             }
-            Verb::Cancel(selection) => (Change::RequestCancel, selection),
+            Verb::Settle(asked) => return mend::settle(job_types, asked, terminal).await,
+            Verb::Probe(asked) => return mend::probe(job_types, asked, terminal).await,
+            Verb::Undone(asked) => return mend::undone(job_types, asked, terminal).await,
+            Verb::PutBack(asked) => {
+                return mend::dispose(job_types, Fate::PutBack, asked, terminal).await;
+            }
+            Verb::Discard(asked) => {
+                return mend::dispose(job_types, Fate::Discard, asked, terminal).await;
+            }
+            Verb::Cancel { now: false, selection } => (Change::RequestCancel, selection),
+            Verb::Cancel { now: true, selection } => (Change::Cancel, selection),
+            Verb::RunNow(selection) => (Change::Expedite, selection),
+            Verb::Reconcile { fact, selection } => (fact.change(), selection),
+            Verb::CloseJoin(selection) => (Change::CloseJoin, selection),
+            Verb::Redate(selection) => (Change::Redate, selection),
+            Verb::Dismiss(selection) => (Change::DismissConflicts, selection),
             Verb::Retry(selection) => (Change::Retry, selection),
             Verb::Rerun(selection) => (Change::Rerun, selection),
             Verb::Amend { to, selection } => (Change::Amend(to.clone()), selection),

@@ -112,6 +112,8 @@ pub fn respond(job_types: &[AnyJobType], visitor: Option<Visitor<'_>>, page: Pag
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
+                // Under a proxy's `no-referrer`, a browser would hide where a form came from.
+                meta name="referrer" content="same-origin";
                 @if page.depth > 0 { base href=("../".repeat(page.depth)); }
                 title { (display(printable(&page.title))) " · lifecycle" }
                 link rel="icon" href="data:,";

@@ -53,14 +53,17 @@ named! {
         State "state", Needs "needs", Reference "reference", Parent "parent", ParentKind "parent-kind",
         Since "since", Until "until", Why "why",
         Created "created", Entries "entries", Pause "pause", Digest "digest", Question "question",
-        Button "do", Reason "reason", To "to", Value "value",
+        Button "do", Reason "reason", To "to", Value "value", Effect "effect", Message "message",
+        Form "form", Back "back", Of "of", Repeat "repeat",
     }
 }
 
 named! {
     pub enum Button {
-        Approve "approve", Refuse "refuse", Cancel "cancel", Retry "retry", Rerun "rerun",
-        Expedite "expedite", Amend "amend", Dismiss "dismiss",
+        Approve "approve", Refuse "refuse", Cancel "cancel", CancelNow "cancel-now", Retry "retry",
+        Rerun "rerun", RunNow "run-now", CloseJoin "close-join", Redate "redate", Amend "amend",
+        Dismiss "dismiss", Probe "probe", Happened "happened", DidNotHappen "did-not-happen",
+        Declined "declined", Undone "undone", Reconcile "reconcile", PutBack "put-back", Discard "discard",
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod chart;
 mod diagram;
+mod family;
 mod find;
 mod forms;
 mod inbox;
@@ -11,8 +12,10 @@ mod link;
 mod list;
 mod machine;
 mod operation;
+mod outcome;
 mod overview;
 mod parts;
+mod remedies;
 mod submit;
 mod timeline;
 mod visit;
@@ -35,7 +38,8 @@ use crate::{
 };
 
 impl Console {
-    /// The pages, to be nested under a prefix of your choice.
+    /// The pages. Put them under a prefix with [`Router::nest_service`], which unlike `nest` also takes
+    /// `/ops/`, or at the root with [`Router::fallback_service`].
     ///
     /// They check no password: whoever reaches them can read them, so put them behind your own
     /// sign-in. They change nothing unless the request carries an [`Operator`], and refuse a `POST`

@@ -1,109 +1,124 @@
-//! One operation: how it stands, what can be done, its family and its history.
+//! One operation: what is wrong, what can be done, and what is known of it.
 
 use lifecycle_core::{
-    __console::{AnyEntry, AnyJobType, AnyOperation, Erased, Found, children_of},
-    Blocker, EffectState, Search, Status,
+    __console::{AnyEntry, AnyJobType},
+    Blocker, EffectState,
     types::EffectRecord,
 };
 use maud::{Markup, display, html};
 
 use super::{
+    family,
     forms::Forms,
-    layout::{Page, Section},
+    layout::{Page, Section, alert},
     link::{Field, Link},
-    parts::{Tone, badge, lines, operation_link, operations_table, text, when},
+    outcome::{Refusal, receipt},
+    parts::{Tone, badge, lines, operation_link, text, when},
     timeline,
     visit::Visit,
 };
 use crate::{
-    offers::{has_open_conflict, requests},
-    problem::Problem,
+    act::is_own_event,
+    briefing::{Briefing, ENTRIES, deed, entries_up_to},
+    problem::{Fault, Problem},
+    requests::requests,
 };
 
-const ENTRIES_SHOWN: usize = 200;
-const CHILDREN_SHOWN: usize = 20;
+const STEPS_SHOWN: usize = 20;
 
 pub async fn page(visit: &Visit) -> Result<Page, Problem> {
-    under(visit, &html! {}).await
+    draw(visit, None).await
 }
 
-/// The page, under a notice.
-pub async fn under(visit: &Visit, notice: &Markup) -> Result<Page, Problem> {
+pub async fn draw(visit: &Visit, refusal: Option<&Refusal>) -> Result<Page, Problem> {
     let (job_type, id) = (visit.job_type()?, visit.query.required_text(Field::Id)?);
-    let (kind, operation) = (job_type.kind(), job_type.get(id).await?);
+    let forms = Forms { visit, job_type, id, seen: None, inbox: None, refusal };
+    let briefing = match job_type.get(id).await {
+        Ok(operation) => Briefing::of(job_type, operation).await?,
+        Err(error) => return remains(&forms, error.into()).await,
+    };
+    let Briefing { operation, status, .. } = &briefing;
+    let forms = Forms { seen: Some(operation.seen()), ..forms };
     let (asked_up_to, newest) = (visit.query.parsed::<u64>(Field::UpTo)?, operation.seen().entries);
-    let up_to = asked_up_to.map_or(newest, |it| it.clamp(1, newest.max(1)));
-    let skipped = up_to.saturating_sub(ENTRIES_SHOWN as u64);
-    let mut entries = job_type.entries(id, skipped, ENTRIES_SHOWN).await?;
-    entries.retain(|entry| entry.number() <= up_to);
-    let children = children(visit, kind, &operation).await?;
+    let earlier = match asked_up_to.filter(|it| *it < newest) {
+        Some(up_to) => Some(entries_up_to(job_type, id, up_to.max(1)).await?),
+        None => None,
+    };
+    let entries = earlier.as_ref().unwrap_or(&briefing.newest);
+    let skipped = entries.first().map_or(0, |it| it.number().saturating_sub(1));
+    let children = family::draw(visit, &briefing).await?;
 
-    let has_conflict = up_to == newest && has_open_conflict(job_type, &operation, &entries).await?;
-    let recorded = visit.query.parsed::<u64>(Field::Recorded)?;
-    let status = operation.status(job_type.now());
-    let forms = Forms { visit, job_type, operation: &operation, status: &status };
-    let here = Link::operation(kind, id);
-    let is_going_on = up_to == newest && !operation.state().is_terminal();
-    let body = html! {
-        (notice)
-        @if let Some(entry) = entries.iter().find(|it| Some(it.number()) == recorded) {
-            p.notice.good role="status" { "Recorded: " (display(entry.action())) " by " (text(entry.actor())) "." }
-        }
-        #status data-live { (headline(job_type, &operation, &status)) }
+    let (here, remedies) = (Link::operation(job_type.kind(), id), forms.remedies(&briefing));
+    let main = html! {
+        #status data-live { (headline(&briefing)) (summary(&briefing)) }
         #decisions data-live {
-            @if !requests(&status).is_empty() { section.card.asking { h2 { "Waiting for a decision" } (forms.decisions()) } }
+            @if !requests(status).is_empty() { section.card.asking { h2 { "Waiting for a decision" } (forms.decisions(status)) } }
+        }
+        #remedies data-live {
+            @if !remedies.0.is_empty() { section.card.asking { h2 { "To put right" } (remedies) } }
         }
         .columns {
             #history data-live {
-                section.card { h2 { "Timeline" } (timeline::draw(job_type, &entries, is_going_on.then(|| status.as_of()))) }
-                @for (child_type, found) in &children { (family(kind, id, child_type, found)) }
-                @if !operation.effects().is_empty() { (effects(operation.effects(), &status)) }
-                section.card {
+                (children)
+                @if !operation.effects().is_empty() { (effects(&briefing)) }
+                @if operation.steps().next().is_some() { (steps(&briefing)) }
+                section #timeline .card { h2 { "Timeline" } (timeline::draw(&briefing, entries)) }
+                section #entries .card {
                     h2 { "History" }
-                    (history(job_type, &entries, &status))
+                    (history(&briefing, entries))
                     nav.pager aria-label="Pages of the history" {
-                        @if up_to < newest { a href=(here) { "Newest" } }
+                        @if earlier.is_some() { a href=(here) { "Newest" } }
                         @if skipped > 0 { a href=(here.clone().with(Field::UpTo, skipped)) { "Earlier" } }
                     }
                 }
             }
             aside {
                 @if visit.operator.is_some() {
-                    section #changes .card data-live { h2 { "Act" } (forms.changes(has_conflict)) }
+                    section #changes .card data-live { h2 { "Act" } (forms.changes(&briefing)) }
                 }
                 #facts data-live {
-                    @if let Some(revealed) = visit.console.revealed(&operation) {
+                    @if let Some(revealed) = visit.console.revealed(operation) {
                         section.card { h2 { "Job" } p.revealed { (lines(&revealed)) } }
                     }
-                    section.card { h2 { "Details" } (facts(job_type, &operation, &status)) }
+                    section.card { h2 { "Details" } (facts(&briefing)) }
                 }
             }
         }
     };
-    Ok(Page::new(id, Section::JobType(kind), body).live(here.with_any(Field::UpTo, asked_up_to)))
+    let body = html! { (receipt(visit, false).await?) @if let Some(it) = refusal { (it.left_over()) } (main) };
+    let page = Page::new(id, Section::JobType(job_type.kind()), body);
+    Ok(page.live(here.with_any(Field::UpTo, asked_up_to)))
 }
 
-/// The newest children of each job type that has some.
-async fn children<'a>(
-    visit: &'a Visit,
-    kind: &str,
-    parent: &AnyOperation,
-) -> Result<Vec<(&'a AnyJobType, Found)>, Problem> {
-    let search = children_of(Search::newest(), kind, parent.id());
-    let mut children = Vec::new();
-    for job_type in visit.console.job_types().iter().filter(|_| parent.is_parent()) {
-        children.push((job_type, job_type.search(&search, None, CHILDREN_SHOWN).await?));
+/// The page of an operation that cannot be read or was purged. Its messages may outlast it.
+async fn remains(forms: &Forms<'_>, problem: Problem) -> Result<Page, Problem> {
+    if !matches!(problem.fault, Fault::Purged | Fault::Unreadable | Fault::NotFound) {
+        return Err(problem);
     }
-    children.retain(|(_, found)| !found.is_empty());
-    Ok(children)
+    let messages = forms.job_type.set_aside(forms.id, 0).await?;
+    let receipt = receipt(forms.visit, false).await?;
+    if messages.is_empty() && receipt.0.is_empty() && problem.fault != Fault::Unreadable {
+        return Err(problem);
+    }
+    let messages = forms.messages(&messages);
+    let body = html! {
+        (receipt)
+        @if let Some(it) = forms.refusal { (it.left_over()) }
+        h1.id { (text(forms.id)) }
+        (alert(&problem))
+        @if problem.fault == Fault::Unreadable {
+            p { "Nothing can change it from here. Open it with the release that wrote it or, if it is damaged, restore it from a backup." }
+        }
+        @if !messages.0.is_empty() { section.card.asking { h2 { "To put right" } (messages) } }
+    };
+    Ok(Page::new(forms.id, Section::JobType(forms.job_type.kind()), body).failing(Some(&problem)))
 }
 
-fn headline(job_type: &AnyJobType, operation: &AnyOperation, status: &Status<Erased>) -> Markup {
+fn headline(briefing: &Briefing<'_>) -> Markup {
+    let Briefing { job_type, operation, status, .. } = briefing;
     html! {
         .heading.title { h1.id { (text(operation.id())) } (badge(operation.state(), job_type)) }
         p.sentence { (status.sentence()) }
-        @if let Some(reason) = operation.reason().filter(|it| !it.is_empty()) { p.revealed { (lines(reason)) } }
-        @for deadline in status.overdue() { p.notice.bad { "It has missed its " (display(deadline)) " deadline." } }
         @if let Some(progress) = status.progress() {
             p.progress {
                 @if let Some(total) = progress.total() {
@@ -125,23 +140,55 @@ fn headline(job_type: &AnyJobType, operation: &AnyOperation, status: &Status<Era
     }
 }
 
-fn facts(job_type: &AnyJobType, operation: &AnyOperation, status: &Status<Erased>) -> Markup {
+fn summary(briefing: &Briefing<'_>) -> Markup {
+    let (points, now) = (briefing.points(), briefing.status.as_of());
+    html! {
+        section #summary .card.troubled[!points.is_empty()] {
+            dl {
+                @if !points.is_empty() {
+                    dt { "What is wrong" }
+                    dd { @for point in &points { strong.wrong { (text(&point.wrong)) } } }
+                }
+                @if let Some(entry) = briefing.amendment() {
+                    dt { "Amended" } dd { "by " (text(entry.actor())) ": " (lines(entry.text().unwrap_or_default())) }
+                } @else if let Some(reason) = briefing.operation.reason().filter(|it| !it.is_empty()) {
+                    dt { "Reason" } dd { (lines(reason)) }
+                }
+                @if let Some((kind, id)) = &briefing.failed_child { dt { "Failed child" } dd { (operation_link(kind, id)) } }
+                dt { "Owner" } dd { (text(briefing.owner())) }
+                dt { "Last worker" }
+                dd {
+                    @match briefing.last_work() {
+                        Some(entry) => { (text(entry.actor())) ", " (when(entry.at(), now)) }
+                        None if briefing.is_history_whole() => "None so far",
+                        None => { "None in its last " (ENTRIES) " entries" }
+                    }
+                }
+                dt { "Next step" } dd { (briefing.next_step()) }
+            }
+        }
+    }
+}
+
+fn facts(briefing: &Briefing<'_>) -> Markup {
+    let Briefing { job_type, operation, status, .. } = briefing;
     let (kind, now) = (job_type.kind(), status.as_of());
     html! {
         dl {
             dt { "Job type" } dd { a href=(Link::list(kind)) { (text(kind)) } }
             dt { "Created" } dd { (when(operation.seen().created_at, now)) }
-            dt { "Attempt" } dd { (status.attempt()) }
+            @if let Some(tries) = briefing.tries() { dt { "Tries" } dd { (tries) } }
+            @if let Some(time) = status.not_before() { dt { (briefing.wait()) } dd { (when(time, now)) } }
             dt { "Time" } dd { (display(status.timings())) }
             @if let Some((kind, id)) = operation.parent() { dt { "Parent" } dd { (operation_link(kind, id)) } }
-            @if let Some(time) = status.not_before() { dt { "Next try" } dd { (when(time, now)) } }
             @if let Some((to, time)) = operation.timeout() { dt { "Timeout" } dd { (badge(to, job_type)) " " (when(time, now)) } }
-            @if let Some(Blocker::Unknown { owner, reconcile_by, .. }) = status.blocker() {
-                dt { "To reconcile" } dd { (text(owner)) ", due " (when(*reconcile_by, now)) }
+            @if let Some(Blocker::Unknown { reconcile_by, .. }) = status.blocker() {
+                dt { "To reconcile" } dd { "due " (when(*reconcile_by, now)) }
             }
             @if let Some(request) = status.cancel_request() {
                 dt { "Cancel asked" } dd { "by " (text(request.actor())) " " (when(request.at(), now)) }
             }
+            @if !status.undos_owed().is_empty() { dt { "Undos owed" } dd { (text(&status.undos_owed().join(", then "))) } }
             @if status.spent() > 0 || status.budget().is_some() {
                 dt { "Spent" } dd { (status.spent()) @if let Some(budget) = status.budget() { " of " (budget) } }
             }
@@ -153,17 +200,7 @@ fn facts(job_type: &AnyJobType, operation: &AnyOperation, status: &Status<Erased
     }
 }
 
-fn family(kind: &str, id: &str, child_type: &AnyJobType, found: &Found) -> Markup {
-    let all = Link::list(child_type.kind()).with(Field::Parent, id).with(Field::ParentKind, kind);
-    html! {
-        section.card {
-            .heading { h2 { "Children: " (text(child_type.kind())) } a href=(all) { "List and filter them all" } }
-            (operations_table(child_type, found))
-        }
-    }
-}
-
-fn effects(effects: &[EffectRecord], status: &Status<Erased>) -> Markup {
+fn effects(Briefing { operation, status, .. }: &Briefing<'_>) -> Markup {
     // An effect that has been under way for too long is in doubt before any sweep records it.
     let state = |it: &EffectRecord| {
         if status.effects_in_doubt().iter().any(|name| name == it.name()) {
@@ -180,16 +217,20 @@ fn effects(effects: &[EffectRecord], status: &Status<Erased>) -> Markup {
         _ => Tone::Waiting,
     };
     html! {
-        section.card {
+        section #effects .card {
             h2 { "Effects" }
             table.rows {
-                thead { tr { th { "Effect" } th { "State" } th.end { "Begun" } } }
+                thead { tr { th { "Effect" } th { "State" } th { "Idempotency key" } th.end { "Begun" } } }
                 tbody {
-                    @for effect in effects {
+                    @for effect in operation.effects() {
                         tr {
                             td.id { (text(effect.name())) }
-                            td { span.badge.(tone(state(effect))) { (display(state(effect))) } }
-                            td.end.faint { (when(effect.begun_at(), status.as_of())) }
+                            td {
+                                span.badge.(tone(state(effect))) { (state(effect).name().replace('_', " ")) }
+                                @if status.undos_owed().iter().any(|it| it == effect.name()) { " " span.badge.(Tone::Paused) { "undo owed" } }
+                            }
+                            td.wide data-label="Key" { code.whole { (operation.idempotency_key(effect.name()).as_str()) } }
+                            td.end.faint data-label="Begun" { (when(effect.begun_at(), status.as_of())) }
                         }
                     }
                 }
@@ -198,22 +239,53 @@ fn effects(effects: &[EffectRecord], status: &Status<Erased>) -> Markup {
     }
 }
 
-fn history(job_type: &AnyJobType, entries: &[AnyEntry], status: &Status<Erased>) -> Markup {
+fn steps(Briefing { operation, status, .. }: &Briefing<'_>) -> Markup {
+    let done: Vec<_> = operation.steps().filter(|it| it.is_done()).collect();
+    let unlisted = done.len().saturating_sub(STEPS_SHOWN);
+    html! {
+        section #steps .card {
+            h2 { "Steps" }
+            p.steps {
+                @if unlisted > 0 { span.faint { (unlisted) " earlier, then" } }
+                @for step in done.iter().skip(unlisted) { span { code { (text(step.name())) } " " span.badge.(Tone::Good) { "done" } } }
+                @for name in status.steps_waiting() { span { code { (text(name)) } " " span.badge.(Tone::Paused) { "waiting" } } }
+            }
+        }
+    }
+}
+
+fn history(
+    Briefing { job_type, operation, status, .. }: &Briefing<'_>,
+    entries: &[AnyEntry],
+) -> Markup {
     html! {
         table.rows {
-            thead { tr { th { "#" } th { "Action" } th { "Moved to" } th { "By" } th { "Details" } th.end { "When" } } }
+            thead { tr { th { "#" } th { "What happened" } th { "Moved to" } th { "By" } th.end { "When" } } }
             tbody {
                 @for entry in entries.iter().rev() {
-                    tr {
+                    tr data-key=(entry.number()) {
                         td.faint.number { (entry.number()) }
-                        td { (display(entry.action())) }
-                        td { @if entry.is_move() { (badge(entry.state(), job_type)) } }
-                        td { (text(entry.actor())) }
-                        td.wide { (text(&entry.details())) }
+                        td.wide { (deed(entry, operation)) (particulars(entry)) }
+                        td { (moved_to(entry, job_type)) }
+                        td data-label="By" { (text(entry.actor())) }
                         td.end.faint { (when(entry.at(), status.as_of())) }
                     }
                 }
             }
         }
+    }
+}
+
+fn moved_to(entry: &AnyEntry, job_type: &AnyJobType) -> Markup {
+    html! { @if entry.is_move() { (badge(entry.state(), job_type)) } }
+}
+
+fn particulars(entry: &AnyEntry) -> Markup {
+    let details = entry.details();
+    html! {
+        @if let Some(words) = entry.text() { ": " (lines(words)) }
+        @if !details.is_empty() { " " span.faint { "(" (text(&details)) ")" } }
+        @if let Some(event) = entry.event().filter(|it| !is_own_event(it)) { " " span.faint { "event " (text(event)) } }
+        @if let Some(note) = entry.note() { br; q { (lines(note)) } }
     }
 }

@@ -3,20 +3,20 @@
 use std::time::Duration;
 
 use lifecycle_core::{
-    __console::{AnyEntry, AnyJobType, span},
+    __console::{AnyEntry, span},
     Timestamp,
     types::StateInfo,
 };
 use maud::{Markup, display, html};
 
 use super::parts::{Tone, text};
+use crate::briefing::Briefing;
 
 /// The least width of a stay, as a percentage of the lane, so that an instant can still be seen.
 const THINNEST: f64 = 0.8;
 
 struct Stay {
     state: StateInfo,
-    attempt: u32,
     from: Timestamp,
     until: Timestamp,
 }
@@ -27,8 +27,15 @@ impl Stay {
     }
 }
 
-/// `now` is given if the last stay is still going on.
-pub fn draw(job_type: &AnyJobType, entries: &[AnyEntry], now: Option<Timestamp>) -> Markup {
+/// The bars are of `entries`, which may be only part of the history. The totals are of all of it.
+pub fn draw(
+    Briefing { job_type, operation, status, .. }: &Briefing<'_>,
+    entries: &[AnyEntry],
+) -> Markup {
+    let [first, last] = [entries.first(), entries.last()].map(|it| it.map_or(0, AnyEntry::number));
+    let is_newest = last == operation.seen().entries;
+    let now = (is_newest && !operation.state().is_terminal()).then(|| status.as_of());
+    let total = |state| operation.time_in(state, status.as_of());
     let stays = stays(entries, now);
     let (Some(start), Some(end)) =
         (stays.iter().map(|it| it.from).min(), stays.iter().map(|it| it.until).max())
@@ -38,28 +45,32 @@ pub fn draw(job_type: &AnyJobType, entries: &[AnyEntry], now: Option<Timestamp>)
     let whole = end.since(start).max(Duration::from_micros(1));
     let share = |length: Duration| length.div_duration_f64(whole) * (100.0 - THINNEST);
     let mut lanes = Vec::new();
-    for stay in &stays {
-        if !lanes.contains(&stay.state) {
-            lanes.push(stay.state);
+    let visited = job_type.machine().states().filter(|state| !total(*state).is_zero());
+    for state in stays.iter().map(|it| it.state).chain(visited) {
+        if !lanes.contains(&state) {
+            lanes.push(state);
         }
     }
     html! {
         .timeline {
             @for lane in lanes {
                 @let stays = stays.iter().filter(|it| it.state == lane);
-                @let total = stays.clone().map(Stay::length).fold(Duration::ZERO, Duration::saturating_add);
+                @let total = total(lane);
                 span { (text(lane.name())) }
                 svg.(Tone::of(lane, job_type)) height="14" aria-hidden="true" {
                     @for stay in stays {
                         rect x=(format!("{:.2}%", share(stay.from.since(start))))
                             width=(format!("{:.2}%", share(stay.length()) + THINNEST)) height="14" rx="3" {
-                            title { "Attempt " (stay.attempt) ", from " (display(stay.from)) " for " (display(span(stay.length()))) }
+                            title { "From " (display(stay.from)) " for " (display(span(stay.length()))) }
                         }
                     }
                 }
                 span.end.faint.number { @if !total.is_zero() { (display(span(total))) } }
             }
             .axis.faint { span { (to_the_second(start)) } span { @if now.is_some() { "now" } @else { (to_the_second(end)) } } }
+        }
+        @if first > 1 || !is_newest {
+            p.faint { "The bars are of entries " (first) " to " (last) ". The totals are of the whole history." }
         }
     }
 }
@@ -73,12 +84,7 @@ fn stays(entries: &[AnyEntry], now: Option<Timestamp>) -> Vec<Stay> {
             last.until = entry.at().max(last.from);
         }
         if entry.is_move() || stays.is_empty() {
-            stays.push(Stay {
-                state: entry.state(),
-                attempt: entry.attempt(),
-                from: entry.at(),
-                until: entry.at(),
-            });
+            stays.push(Stay { state: entry.state(), from: entry.at(), until: entry.at() });
         }
     }
     if let (Some(last), Some(now)) = (stays.last_mut(), now) {

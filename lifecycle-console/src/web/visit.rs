@@ -45,6 +45,7 @@ impl Operator {
 }
 
 /// What every handler needs of a request.
+#[derive(Clone)]
 pub struct Visit {
     pub console: Console,
     pub operator: Option<Operator>,

@@ -47,6 +47,8 @@ impl Slot {
     /// When a writer found the operation to be dated in the future, by its own clock.
     #[cfg(feature = "tracker")]
     pub const SIGHTING: Self = Self(14);
+    /// What the effects that are out were declared with.
+    pub const DECLARATIONS: Self = Self(15);
     /// The last pause that a person resolved, to ask again if that decision is undone.
     pub const LAST_QUESTION: Self = Self(272);
 

@@ -11,7 +11,7 @@ use crate::{
     base::error::error,
     machine::{StateSet, Tag},
     rules::{
-        effects::{Terms, check_result, lost_result, undo_name},
+        effects::{Terms, check_result, lost_result, typed_result, undo_name},
         own::Sequel,
     },
 };
@@ -232,6 +232,18 @@ impl<R: Serialize + DeserializeOwned, S: States> Effect<R, S> {
         self.schema.unwrap_or(J::JOB.sibling())
     }
 
+    #[cfg(feature = "tracker")]
+    pub(crate) fn declaration(&self) -> crate::rules::effects::Declaration {
+        let form = crate::Form::in_brief::<R>();
+        let is_unit = size_of::<R>() == 0 && form == crate::Form::Any;
+        crate::rules::effects::Declaration {
+            name: self.name().into(),
+            takes_up_to: self.terms.takes_up_to,
+            then: self.terms.then,
+            result: (!is_unit).then_some(form),
+        }
+    }
+
     /// Refuses, before the call is made, a type of result that this build could never keep.
     pub(super) fn check_result_type(&self) -> Result<(), Error> {
         if cfg!(feature = "json") || !crate::value::needs_json::<R>() {
@@ -246,6 +258,15 @@ impl<R: Serialize + DeserializeOwned, S: States> Effect<R, S> {
 
     pub(crate) fn decode<J: Lifecycle>(&self, bytes: &[u8]) -> Result<R, Error> {
         check_result(&self.name, bytes)?;
+        if let Some(typed) = typed_result(bytes) {
+            let name = &self.name;
+            return typed.decode().map_err(|cause| {
+                error!(
+                    TypeChanged,
+                    "the result that was typed for effect {name:?} does not fit: {cause}"
+                )
+            });
+        }
         decode(&self.schema_in::<J>(), bytes, "effect's result")
     }
 

@@ -34,6 +34,8 @@ pub trait Lifecycle: Sized + Serialize + DeserializeOwned {
     const POLICY: &'static Policy;
     #[doc(hidden)]
     const GUARD: Option<Guard<Self>> = None;
+    #[doc(hidden)]
+    const EDITOR: Option<super::Editor> = None;
 
     /// Creates an operation for this job, in the initial state, under an id of the application's.
     ///

@@ -44,7 +44,11 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
         let object = call.terms.then.map_or(Object::None, Object::State);
         let intent = self.run(Action::BeginEffect, object, by, |untyped, by| {
             match untyped.begin_effect(call, by)? {
-                Intent::Run(key) => Ok(Intent::Run(key)),
+                Intent::Run(key) => {
+                    #[cfg(feature = "tracker")]
+                    effect.declaration().keep(untyped.engine_mut());
+                    Ok(Intent::Run(key))
+                }
                 Intent::Done(result) => effect.decode::<J>(&result).map(Intent::Done),
             }
         })?;
@@ -66,7 +70,8 @@ impl<J: Lifecycle, S, H> Operation<J, S, H> {
         self.settle_effect(Witness::Worker, effect.name(), effect.encode::<J>(outcome), &by.into())
     }
 
-    /// Settles an effect that is in doubt, on evidence from the other system.
+    /// Settles an effect that is in doubt, on evidence from the other system. The state stays, so
+    /// [`reconcile`](Operation::reconcile) unknown work next.
     ///
     /// # Errors
     ///

@@ -5,6 +5,7 @@ mod asking;
 mod bytes;
 mod claim;
 mod command;
+mod editor;
 mod effect;
 mod entry;
 mod family;
@@ -24,6 +25,7 @@ use alloc::boxed::Box;
 use core::{fmt, marker::PhantomData};
 
 pub use claim::Claim;
+pub use editor::Editor;
 pub use effect::Effect;
 pub use entry::Entry;
 pub use guard::Command;

@@ -39,17 +39,26 @@ impl de::Error for Found {
 
 impl Form {
     pub(crate) fn of<T: DeserializeOwned>() -> Self {
-        form_at(&[], |path| T::deserialize(Probe(path)).err().unwrap_or(UNKNOWN))
+        form_at(&[], DEEPEST, probe::<T>)
+    }
+
+    /// Its first levels alone. A provider's answer may nest thousands of fields.
+    pub(crate) fn in_brief<T: DeserializeOwned>() -> Self {
+        form_at(&[], 2, probe::<T>)
     }
 }
 
-fn form_at(path: &[usize], probe: fn(&[usize]) -> Found) -> Form {
+fn probe<T: DeserializeOwned>(path: &[usize]) -> Found {
+    T::deserialize(Probe(path)).err().unwrap_or(UNKNOWN)
+}
+
+fn form_at(path: &[usize], deepest: usize, probe: fn(&[usize]) -> Found) -> Form {
     let down = |step| [path, &[step]].concat();
-    let inner = |step| form_at(&down(step), probe);
+    let inner = |step| form_at(&down(step), deepest, probe);
     let owned = |names: Names| names.iter().map(|name| String::from(*name));
     match probe(path) {
         Found::Plain(form) => form,
-        _ if path.len() == DEEPEST => Form::Any,
+        _ if path.len() == deepest => Form::Any,
         Found::Option => Form::Optional { value: inner(0).into() },
         Found::List => Form::List { item: inner(0).into() },
         Found::Enum(names)

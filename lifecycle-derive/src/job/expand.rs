@@ -36,6 +36,15 @@ fn lifecycle_impl(job: &Job<'_>) -> TokenStream {
             > = ::core::option::Option::Some(#guard);
         }
     });
+    // A generic job is `Standard` only under further bounds.
+    let has_editor =
+        job.edits.is_some() && job.states.is_none() && job.input.generics.params.is_empty();
+    let editor = has_editor.then(|| {
+        quote! {
+            const EDITOR: ::core::option::Option<#core::__private::Editor> =
+                ::core::option::Option::Some(#core::__private::Editor::of::<Self>());
+        }
+    });
     quote! {
         #header {
             type State = #state;
@@ -43,6 +52,7 @@ fn lifecycle_impl(job: &Job<'_>) -> TokenStream {
             const JOB: #core::Schema<Self> = #schema;
             const POLICY: &'static #core::__private::Policy = &#policy;
             #guard
+            #editor
         }
     }
 }

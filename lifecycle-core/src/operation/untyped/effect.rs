@@ -8,7 +8,7 @@ use crate::{
     EffectOutcome, Error, Intent, Outcome,
     engine::Origin,
     rules::{
-        effects::{EffectCall, Witness},
+        effects::{Declaration, EffectCall, Witness},
         own::Sequel,
     },
 };
@@ -42,12 +42,18 @@ impl Untyped {
         EffectAnswer { outcome, sequel, takes_up_to }: EffectAnswer,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        match self.rules_mut() {
+        let settled = match self.rules_mut() {
             RuleSet::Standard(mut standard) => {
                 standard.settle_effect(witness, name, outcome, takes_up_to, origin)
             }
             RuleSet::Own(mut own) => own.settle_effect(witness, name, outcome, sequel, origin),
+        }?;
+        if settled.is_applied() {
+            let mut declared = Declaration::all_of(&self.engine);
+            declared.retain(|it| it.is_needed(self.ledger(), &self.engine));
+            Declaration::store(&declared, &mut self.engine);
         }
+        Ok(settled)
     }
 
     /// Records that the run begun in entry `run` may have happened.

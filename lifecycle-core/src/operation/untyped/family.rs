@@ -39,6 +39,12 @@ impl Untyped {
         self.children = children.map(Box::new);
     }
 
+    /// Whether its children, as they were counted, would fail a retry at once.
+    pub(super) fn would_break_again(&self) -> bool {
+        let counted = self.standard().zip(self.children());
+        counted.is_some_and(|(parent, children)| parent.would_break_again(children.census()))
+    }
+
     /// How it counts for a parent.
     pub fn standing(&self) -> Standing {
         let rules = self.engine.machine().rules(self.engine.state());

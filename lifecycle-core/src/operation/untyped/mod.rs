@@ -271,6 +271,8 @@ impl Untyped {
     /// The commands that its state allows, whatever the time.
     pub fn allowed(&self) -> impl Iterator<Item = Action> {
         let standard = self.standard().into_iter().flat_map(|it| it.allowed(self.fence));
+        #[cfg(feature = "tracker")]
+        let standard = standard.filter(|it| *it != Action::Retry || !self.would_break_again());
         standard.chain(self.own().into_iter().flat_map(OwnView::allowed))
     }
 }

@@ -17,6 +17,15 @@ impl Untyped {
         has_had_time.then(|| effect.latest_run())
     }
 
+    /// Until when the request of this unsettled effect may land.
+    #[cfg(feature = "__console")]
+    pub fn in_flight_until(&self, name: &str, takes_up_to: Duration) -> Option<Timestamp> {
+        match self.rules() {
+            RuleSet::Standard(standard) => Some(standard.out_since(name)? + takes_up_to),
+            RuleSet::Own(own) => own.in_flight_until(),
+        }
+    }
+
     pub fn go_on_after_doubt(&mut self, origin: &Origin<'_>) -> Result<(), Error> {
         self.standard_mut().map_or(Ok(()), |mut standard| standard.go_on_after_doubt(origin))
     }

@@ -3,6 +3,7 @@
 //! Each machine's rules say in which states an effect may begin. The ledger says whether it may
 //! have happened already.
 
+mod declaration;
 mod effect;
 mod give_up;
 mod list;
@@ -12,9 +13,12 @@ mod undo;
 
 use alloc::{string::String, vec::Vec};
 
+pub(crate) use declaration::Declaration;
 pub(crate) use effect::{EffectCall, Terms, Witness};
 pub use effect::{EffectOutcome, EffectRecord, EffectState, IdempotencyKey, Intent};
-pub(crate) use result::{check_result, lost_result};
+#[cfg(feature = "__console")]
+pub(crate) use result::store_typed;
+pub(crate) use result::{check_result, lost_result, typed_result};
 pub(crate) use undo::{Course, Undos, undo_name, undone_by};
 
 use self::list::NamedList;
@@ -91,13 +95,17 @@ impl Ledger {
     }
 
     pub fn result<'e>(&self, name: &str, engine: &'e Engine) -> Option<&'e [u8]> {
-        engine.values().get(Slot::effect(self.index_of(name)?))
+        engine.values().get(self.slot_of(name)?)
     }
 
-    /// The results that were kept.
+    pub fn slot_of(&self, name: &str) -> Option<Slot> {
+        self.index_of(name).map(Slot::effect)
+    }
+
+    /// The results that were kept in a codec.
     pub fn results<'e>(&self, engine: &'e Engine) -> impl Iterator<Item = &'e [u8]> {
         let stored = |index| engine.values().get(Slot::effect(index));
-        (0..self.effects.len()).filter_map(stored).filter(|it| !result::is_lost(it))
+        (0..self.effects.len()).filter_map(stored).filter(|it| !result::is_stand_in(it))
     }
 
     fn index_of(&self, name: &str) -> Option<usize> {

@@ -39,6 +39,11 @@ impl<'a> OwnView<'a> {
         self.data.doubted_at.is_some_and(|until| now < until)
     }
 
+    #[cfg(feature = "__console")]
+    pub fn in_flight_until(self) -> Option<Timestamp> {
+        self.data.doubted_at
+    }
+
     /// When an effect that is answered at `now` can have happened.
     fn period_of_effect(self, name: &str, now: Timestamp) -> Period {
         let from = self.ledger().get(name).map_or(now, |effect| effect.begun_at().min(now));

@@ -75,10 +75,10 @@ impl Question {
     }
 }
 
-/// What a pause's entry says that its steps ask, since the history outlasts the pause.
-pub(super) fn prompts_of_steps(questions: &[Question]) -> Option<String> {
-    let asked = questions.iter().filter(|it| it.sort().is_some());
-    let lines: Vec<_> = asked.map(|it| format!("{}: {}", it.name(), it.prompt())).collect();
+/// What a pause asks, as its entry keeps that once it has been answered.
+pub(super) fn prompts_for_history(prompt: Option<&str>, questions: &[Question]) -> Option<String> {
+    let asked = questions.iter().map(|it| format!("{}: {}", it.name(), it.prompt()));
+    let lines: Vec<_> = prompt.map(String::from).into_iter().chain(asked).collect();
     (!lines.is_empty()).then(|| crate::base::limits::fit_text(lines.join("\n").into()).into_owned())
 }
 

@@ -203,6 +203,17 @@ impl<'a> StandardView<'a> {
         }
     }
 
+    /// Whether it has failed, and these counts would break its join again at once.
+    #[cfg(feature = "tracker")]
+    pub fn would_break_again(self, census: Census) -> bool {
+        let for_good = census.sum(&[Standing::FailedForGood, Standing::Canceled]);
+        let retryable =
+            if self.counts_only_final_failures() { 0 } else { census.of(Standing::Failed) };
+        self.state() == State::Failed
+            && self.reopening().is_none()
+            && self.tolerance().is_some_and(|most| for_good.saturating_add(retryable) > most)
+    }
+
     /// If these counts break its join, the standing of the children that are most to blame.
     #[cfg(feature = "tracker")]
     pub fn standing_to_blame(self, census: Census) -> Option<Standing> {

@@ -4,7 +4,7 @@ use alloc::{boxed::Box, string::String, vec::Vec};
 use core::time::Duration;
 
 use super::{
-    Question, Quorum, Resolution, StandardEditor, StandardView, asking::prompts_of_steps,
+    Question, Quorum, Resolution, StandardEditor, StandardView, asking::prompts_for_history,
     callback::Callback, entry_id::entry_id, question::check_questions,
 };
 use crate::{
@@ -449,7 +449,7 @@ impl StandardEditor<'_> {
             questions.iter_mut().for_each(|question| question.quorum = Some(shared.clone()));
         }
         self.forget_answers_to(&questions);
-        let text = prompt.clone().or_else(|| prompts_of_steps(&questions));
+        let text = prompts_for_history(prompt.as_deref(), &questions);
         self.data_mut().pause = Some(PendingPause {
             id,
             reason,

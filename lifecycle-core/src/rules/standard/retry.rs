@@ -42,6 +42,14 @@ impl StandardView<'_> {
         }
     }
 
+    #[cfg(feature = "__console")]
+    pub fn retries_left(self) -> u32 {
+        match self.engine.policy().max_retries {
+            Some(most) => most.saturating_sub(self.engine.summary().retries()),
+            None => DEFAULT_MAX_RETRIES.saturating_sub(self.data.setbacks.retries),
+        }
+    }
+
     /// The wait before a retry of the library's.
     pub(super) fn backoff(self) -> Duration {
         match self.engine.policy().backoff {

@@ -91,7 +91,7 @@ impl<S, H: Store + ?Sized> FamilyReader<'_, S, H> {
     }
 
     /// A child of the parent's current round that has this standing.
-    pub(super) async fn child_with(
+    pub async fn child_with(
         &self,
         parent: StandardView<'_>,
         standing: Standing,

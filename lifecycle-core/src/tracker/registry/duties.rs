@@ -50,6 +50,16 @@ impl<'a, J: Lifecycle, S> Duties<'a, J, S> {
         self.member.patrols.push(Patrol::new(remedy(tracker)));
         self
     }
+
+    /// The same for a remedy that only asks, which an operator may also apply.
+    fn with_inquiry(self, inquiry: impl Fn(Tracker<J, Arc<dyn FullStore>>) -> Remedy) -> Self {
+        #[cfg(feature = "__console")]
+        {
+            let tracker = Tracker { untyped: self.member.tracker.clone(), job: PhantomData };
+            self.member.means.offer(inquiry(tracker));
+        }
+        self.with_remedy(inquiry)
+    }
 }
 
 #[cfg(feature = "tokio")]
@@ -124,7 +134,9 @@ impl<J: Lifecycle + 'static, S> Duties<'_, J, S> {
         R: Serialize + DeserializeOwned + Send + 'static,
         Probed: Future<Output = Result<EffectOutcome<R>, BoxError>> + Send,
     {
-        self.with_remedy(|tracker| Remedy::probe(tracker, effect.clone(), probe))
+        #[cfg(feature = "__console")]
+        self.member.means.learn::<J, R>(effect);
+        self.with_inquiry(|tracker| Remedy::probe(tracker, effect.clone(), probe.clone()))
     }
 
     /// [Refreshes](Tracker::refresh) with `ask` the unknown work that a provider runs or, on an own
@@ -137,7 +149,7 @@ impl<J: Lifecycle + 'static, S> Duties<'_, J, S> {
     where
         Asked: Future<Output = Result<Report<'static, J>, BoxError>> + Send,
     {
-        self.with_remedy(|tracker| Remedy::refresh(tracker, ask))
+        self.with_inquiry(|tracker| Remedy::refresh(tracker, ask.clone()))
     }
 }
 
@@ -166,6 +178,8 @@ impl<J: Standard + 'static, S> Duties<'_, J, S> {
             );
             self.member.idle_undos.push(mistake);
         }
+        #[cfg(feature = "__console")]
+        self.member.means.learn::<J, R>(effect);
         self.with_remedy(|tracker| Remedy::undo(tracker, effect.clone(), function))
     }
 }

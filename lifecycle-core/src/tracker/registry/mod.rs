@@ -80,7 +80,7 @@ struct Member {
     #[cfg(feature = "metrics")]
     has_gauges: bool,
     #[cfg(feature = "__console")]
-    guard: console::Guard,
+    means: console::Means,
 }
 
 impl Member {
@@ -161,7 +161,7 @@ impl Registry {
             #[cfg(feature = "metrics")]
             has_gauges: false,
             #[cfg(feature = "__console")]
-            guard: crate::operation::ask_guard::<J>,
+            means: console::Means::of::<J>(),
         });
         Ok(Duties::new(&mut self.members[index], typed))
     }

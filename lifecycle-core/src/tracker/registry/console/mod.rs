@@ -4,15 +4,21 @@
 #![allow(missing_docs, reason = "hidden, and named after the public items that it mirrors")]
 
 mod change;
+mod family;
+mod means;
+mod messages;
 mod operation;
+mod settle;
 mod survey;
 
 use alloc::{string::String, sync::Arc, vec::Vec};
 use core::{fmt, time::Duration};
 
-pub(super) use change::Guard;
-pub use change::{Change, Seen};
+pub use change::{Change, Seen, Signature};
+pub(super) use means::Means;
+pub use messages::{Fate, Message};
 pub use operation::{AnyEntry, AnyOperation};
+pub use settle::{ResultType, Typed, Unsettled};
 pub use survey::{Case, Census, Contradiction, Survey, sifted};
 
 use super::Registry;
@@ -33,7 +39,7 @@ pub enum Erased {}
 #[derive(Clone)]
 pub struct AnyJobType {
     tracker: UntypedTracker<Arc<dyn FullStore>>,
-    guard: Guard,
+    means: Means,
 }
 
 /// One page of a search.
@@ -49,7 +55,7 @@ pub fn job_types(registry: &Registry) -> Vec<AnyJobType> {
     registry
         .members
         .iter()
-        .map(|it| AnyJobType { tracker: it.tracker.clone(), guard: it.guard })
+        .map(|it| AnyJobType { tracker: it.tracker.clone(), means: it.means.clone() })
         .collect()
 }
 

@@ -128,3 +128,15 @@ impl Remedy {
         }
     }
 }
+
+#[cfg(feature = "__console")]
+impl Remedy {
+    pub fn is_needed(&self, operation: &Untyped, now: Timestamp) -> bool {
+        (self.need)(operation, now).is_some()
+    }
+
+    /// Says whether it changed the operation.
+    pub async fn apply_to(&self, id: String, actor: String) -> Result<bool, Error> {
+        (self.apply)(id, actor).await
+    }
+}

@@ -1,0 +1,192 @@
+//! The forms that put an operation right.
+
+use clap::ValueEnum;
+use lifecycle_core::__console::{Message, ResultType, Unsettled, printable};
+use maud::{Markup, display, html};
+
+use super::{
+    forms::Forms,
+    link::{Button, Field},
+    parts::{lines, text, when},
+};
+use crate::{
+    briefing::Briefing,
+    offers::{Fact, Plain, Settlement, name_of},
+    requests::hint,
+};
+
+/// A task beside its form.
+fn task(key: &str, about: Markup, form: Markup) -> Markup {
+    html! { .request data-key=(key) { div { (about) } (form) } }
+}
+
+impl Forms<'_> {
+    /// The ways out that need more than a reason.
+    pub fn remedies(&self, briefing: &Briefing<'_>) -> Markup {
+        let offers = &briefing.offers;
+        html! {
+            @if offers.can_ask && self.visit.operator.is_some() { (self.ask()) }
+            @for effect in &offers.in_doubt { (self.settle(effect, true)) }
+            @for effect in &offers.to_correct { (self.settle(effect, false)) }
+            @if let Some(effect) = &offers.to_undo { (self.undone(effect, briefing)) }
+            @if !offers.facts.is_empty() && self.visit.operator.is_some() { (self.reconcile(&offers.facts)) }
+            (self.messages(&briefing.messages))
+        }
+    }
+
+    fn ask(&self) -> Markup {
+        let form = self.form(Button::Probe, |link| link);
+        let about = html! {
+            p.prompt { "Ask the other system" }
+            p.faint { "The application can ask it what happened. Its answer is recorded, and the work goes on." }
+        };
+        let fields = html! { .buttons { button.primary name=(Field::Button) value=(Button::Probe) { "Ask now" } } };
+        task(&form.key, about, form.around(fields))
+    }
+
+    /// One that is not in doubt has a result to correct.
+    fn settle(&self, effect: &Unsettled, is_in_doubt: bool) -> Markup {
+        let form = self.form(Button::Happened, |link| link.with(Field::Effect, &effect.name));
+        let about = html! {
+            @if is_in_doubt {
+                p.prompt { "Did effect " code { (text(&effect.name)) } " happen?" }
+            } @else {
+                p.prompt { "Is the result that was typed for effect " code { (text(&effect.name)) } " right?" }
+            }
+            p { "Its idempotency key is " code.whole { (effect.key.as_str()) } }
+            @if let Some(until) = effect.in_flight_until {
+                p.faint { "Its request may still land. Nobody can say that it did not happen until its time is up, " (when(until, self.job_type.now())) "." }
+            }
+            @if effect.result == ResultType::Unknown {
+                p.faint { "The type of its result was not kept, so what you type cannot be checked here." }
+            }
+        };
+        let denials = [
+            (Settlement::DidNotHappen, "It did not happen"),
+            (Settlement::Declined, "It was declined"),
+        ];
+        let fields = html! {
+            @match &effect.result {
+                ResultType::Nothing => {}
+                ResultType::Of(result) => (form.value(&format!("Its result, if it happened: {}", hint(result)))),
+                ResultType::Unknown => (form.value("Its result, if it happened and has one, as JSON")),
+            }
+            (form.reason())
+            .buttons {
+                button name=(Field::Button) value=(Button::Happened) {
+                    @if is_in_doubt { "It happened" } @else { "Correct it" }
+                }
+                @if is_in_doubt && effect.in_flight_until.is_none() {
+                    @for (denial, label) in denials { button name=(Field::Button) value=(name_of(&denial)) { (label) } }
+                }
+            }
+        };
+        task(&form.key, about, form.around(fields))
+    }
+
+    fn undone(&self, effect: &str, briefing: &Briefing<'_>) -> Markup {
+        let form = self.form(Button::Undone, |link| link.with(Field::Effect, effect));
+        let about = html! {
+            p.prompt { "Effect " code { (text(effect)) } " is to be undone" }
+            p { "It was made under the idempotency key " code.whole { (briefing.operation.idempotency_key(effect).as_str()) } }
+            p.faint { "If you undo it in the other system, record that here, or the registry may undo it again." }
+        };
+        let fields = html! {
+            (form.reason())
+            .buttons { button name=(Field::Button) value=(Button::Undone) { "It was undone by hand" } }
+        };
+        task(&form.key, about, form.around(fields))
+    }
+
+    fn reconcile(&self, facts: &[Fact]) -> Markup {
+        let form = self.form(Button::Reconcile, |link| link);
+        let about = html! {
+            p.prompt { "What became of the work?" }
+            p.faint { "Find out from whoever had it." }
+        };
+        let fields = html! {
+            label { "What you found"
+                select name=(Field::To) required {
+                    option value="" { "Choose" }
+                    @for fact in facts.iter().filter_map(Fact::to_possible_value) {
+                        option value=(fact.get_name()) selected[form.typed(Field::To) == Some(fact.get_name())] {
+                            @if let Some(help) = fact.get_help() { (display(help)) }
+                        }
+                    }
+                }
+            }
+            (form.reason())
+            .buttons { button name=(Field::Button) value=(Button::Reconcile) { "Reconcile" } }
+        };
+        task(&form.key, about, form.around(fields))
+    }
+
+    pub fn messages(&self, messages: &[Message]) -> Markup {
+        html! { @for message in messages { (self.message(message)) } }
+    }
+
+    fn message(&self, Message { number, tries, last_error }: &Message) -> Markup {
+        let form = self.form(Button::PutBack, |link| link.with(Field::Message, number));
+        let about = html! {
+            p.prompt { "The message about entry " (number) " was set aside" }
+            p.faint { "Try " (tries) " failed:" }
+            p.revealed { (lines(last_error)) }
+        };
+        let fields = html! {
+            (form.reason())
+            .buttons {
+                button name=(Field::Button) value=(Button::PutBack) { "Put it back" }
+                button.danger name=(Field::Button) value=(Button::Discard) { "Discard it" }
+            }
+        };
+        task(&form.key, about, form.around(fields))
+    }
+
+    /// The changes that take only a reason, and amending.
+    pub fn changes(&self, briefing: &Briefing<'_>) -> Markup {
+        let (offers, is_parent) = (&briefing.offers, briefing.operation.is_parent());
+        let label = |choice: &Plain| match choice {
+            Plain::Retry => "Retry",
+            Plain::Rerun => "Rerun with fresh retries",
+            Plain::RunNow => "Run now",
+            Plain::CloseJoin => "It has all its children",
+            Plain::Redate => "Count its deadlines from now",
+            Plain::Dismiss => "Dismiss the conflict",
+            Plain::Cancel if is_parent => "Cancel it and its descendants",
+            Plain::Cancel => "Cancel it",
+            Plain::CancelNow => "Cancel it at once",
+        };
+        let (plain, amend) =
+            (self.form(Button::Cancel, |link| link), self.form(Button::Amend, |link| link));
+        html! {
+            @if !offers.plain.is_empty() {
+                (plain.around(html! {
+                    (plain.reason())
+                    .buttons {
+                        @for choice in &offers.plain {
+                            button.danger[matches!(choice, Plain::Cancel | Plain::CancelNow)]
+                                name=(Field::Button) value=(name_of(choice)) { (label(choice)) }
+                        }
+                    }
+                }))
+            }
+            details open[amend.was_refused()] {
+                summary { "Amend the record" }
+                p.faint { "For when the record is wrong. It sets the state, whatever the machine's edges say." }
+                @if is_parent { p.notice.warn { "Ending a parent can cancel all its descendants." } }
+                (amend.around(html! {
+                    label { "The true state"
+                        select name=(Field::To) required {
+                            option value="" { "Choose" }
+                            @for name in offers.amendments.iter().map(|state| state.name()) {
+                                option value=(name) selected[amend.typed(Field::To) == Some(name)] { (display(printable(name))) }
+                            }
+                        }
+                    }
+                    (amend.reason())
+                    .buttons { button.danger name=(Field::Button) value=(Button::Amend) { "Amend" } }
+                }))
+            }
+        }
+    }
+}
