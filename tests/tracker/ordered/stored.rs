@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use lifecycle_core::{
-    ErrorKind, Join, ManualClock, Parent, Search, State, Timestamp, Tracker,
-    store::{Limits, OrderedStore},
+    ErrorKind, Join, ManualClock, Parent, Registry, Search, State, Timestamp, Tracker,
+    store::{Limits, OrderedStore, Query},
 };
 
 use super::jobs::*;
@@ -212,5 +212,64 @@ async fn a_message_whose_state_is_damaged_leaves_none_of_its_pieces() {
         }
         assert_eq!(delivered(&mails).await.len(), if is_discarded { 1 } else { 2 });
         assert_eq!(under("b").len(), 0);
+    }
+}
+
+#[tokio::test]
+async fn a_key_with_bytes_left_over_is_passed_over() {
+    let map = fixture();
+    let films = films(&map);
+    let litter = b"lc\0\x01film\0lflop\0".to_vec();
+    map.contents().keys.insert(litter, Vec::new());
+    let listing = |key: &&Vec<u8>| key.starts_with(b"lc\0\x01mail\0s") || b"ilt".contains(&key[9]);
+    let listings = Vec::from_iter(map.contents().keys.keys().filter(listing).cloned());
+    for key in listings {
+        let keys = &mut map.contents().keys;
+        keys.insert([&key[..], b"?"].concat(), keys[&key].clone());
+    }
+    assert_eq!(ids(&map, Search::oldest()).await, ["epic", "saga", "scene-1", "scene-2"]);
+    assert_eq!(films.drop_tombstones(Timestamp::MAX).await.unwrap(), 1);
+    let mails = mails_next_day(&map);
+    let first = mails.list_set_aside(None, 1).await.unwrap();
+    assert!(mails.list_set_aside(Some(&first[0]), 1).await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn a_damaged_last_place_holds_up_no_message() {
+    let places: [&[u8]; 3] = [b"\x7f", b"\xff", b"\xff\xff\xff\xff\xff\xff\xff\xffgone\0"];
+    for place in places {
+        let map = Map::new(TIGHT);
+        let mails = host::<Mail>(&map);
+        mails.create("letter", &Mail, "api").await.unwrap();
+        map.contents().keys.insert([b"lc\0\x01mail\0a", place].concat(), Vec::new());
+        mails.create("parcel", &Mail, "api").await.unwrap();
+        mails.update("parcel", |op| op.start("worker")).await.unwrap();
+        assert_eq!(
+            delivered(&mails).await,
+            ["letter accepted", "parcel accepted", "parcel running"]
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_operation_that_an_index_lists_twice_is_found_and_worked_once() {
+    let map = fixture();
+    let is_by_time = |key: &&Vec<u8>| key[4..].starts_with(b"film\0i") && b"rd".contains(&key[10]);
+    let entries = Vec::from_iter(map.contents().keys.keys().filter(is_by_time).cloned());
+    for mut earlier in entries {
+        earlier[12..20].fill(0);
+        map.contents().keys.insert(earlier, Vec::new());
+    }
+    let later = START + Duration::from_secs(61);
+    assert_eq!(map.store().due("film", later, None, 9).await.unwrap().len(), 1);
+    assert_eq!(ids(&map, Search::ready()).await, ["epic"]);
+
+    let (films, mut registry) = (films(&map).with_clock(ManualClock::new(later)), Registry::new());
+    registry.add(&films).unwrap().work(|_| async { Ok(()) });
+    registry.run_once("upkeep", |error| panic!("{error}")).await;
+    // The second had gone silent, and is taken over.
+    for (id, attempt) in [("epic", 1), ("scene-2", 2)] {
+        let op = films.get(id).await.unwrap();
+        assert_eq!((op.state(), op.attempt()), (State::Completed, attempt));
     }
 }

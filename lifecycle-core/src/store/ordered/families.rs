@@ -173,7 +173,7 @@ impl Call<'_> {
         let mut children = Vec::new();
         for (key, bytes) in answers.into_iter().flatten() {
             let mut fields = Fields::after(rows.len(), &key);
-            let (Some(child_kind), Some(child_id)) = (fields.text(), fields.text()) else {
+            let (Some(child_kind), Some(child_id)) = (fields.text(), fields.last_text()) else {
                 continue;
             };
             children.push(

@@ -192,10 +192,21 @@ impl<'a> Fields<'a> {
         str::from_utf8(text).ok().map(String::from)
     }
 
+    /// The text that ends a key. A damaged key with more after it would pass for the sound one, and
+    /// so be met twice, or again on every page.
+    pub fn last_text(&mut self) -> Option<String> {
+        self.text().filter(|_| self.0.is_empty())
+    }
+
     pub fn number(&mut self) -> Option<u64> {
         let (number, rest) = self.0.split_first_chunk()?;
         self.0 = rest;
         Some(u64::from_be_bytes(*number))
+    }
+
+    /// The number that the key sorts as, even if damage has cut it short.
+    pub fn padded_number(&self) -> u64 {
+        u64::from_be_bytes(core::array::from_fn(|index| self.0.get(index).copied().unwrap_or(0)))
     }
 
     pub fn time(&mut self) -> Option<Timestamp> {
@@ -203,12 +214,12 @@ impl<'a> Fields<'a> {
     }
 
     pub fn entry(&mut self) -> Option<(Timestamp, String)> {
-        Some((self.time()?, self.text()?))
+        Some((self.time()?, self.last_text()?))
     }
 
     /// An id and a number, which name an outbox row or a recount.
     pub fn numbered(&mut self) -> Option<(String, u64)> {
-        Some((self.text()?, self.number()?))
+        Some((self.text()?, self.number()?)).filter(|_| self.0.is_empty())
     }
 }
 

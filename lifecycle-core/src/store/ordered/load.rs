@@ -48,6 +48,9 @@ fn assemble(kind: &str, id: &str, mut pairs: Vec<Pair>) -> Read<Loaded> {
         Body::Purged(_) => return Ok(Loaded::Purged),
         Body::Vacant(_) => return Ok(Loaded::Missing),
     };
+    // The next write deletes as many pieces as the record says that there are.
+    let counted = (live.head.pieces() as usize, live.value_pieces as usize);
+    ensure(counted == (pairs.len(), values.len()), "it has too few pieces, or too many")?;
     let head = match live.head {
         Head::Inline(head) => head,
         Head::Apart(_, digest) => Some(pieces::join(pairs))

@@ -14,6 +14,9 @@ use super::{
 /// Larger pieces would save little, and make a page of them large.
 const LARGEST: usize = 64 * 1024;
 
+/// No value has so many pieces, and a damaged count must not ask for billions of deletions.
+const MOST: u32 = 1 << 13;
+
 impl Limits {
     pub(super) fn piece_bytes(&self) -> usize {
         LARGEST.min(self.value_bytes).min(self.batch_bytes / 4).max(1)
@@ -26,9 +29,7 @@ fn key(base: &Key, following: u32) -> Key {
 
 /// How many pieces there are from the one under `key` to the last.
 pub(super) fn count_from(key: &[u8]) -> u32 {
-    // No value has so many, and a damaged key must not ask for billions of deletions.
-    const MOST: u32 = 1 << 16;
-    key.last_chunk().map_or(0, |end| (!u32::from_be_bytes(*end)).min(MOST) + 1)
+    key.last_chunk().map_or(0, |end| (!u32::from_be_bytes(*end)).min(MOST - 1) + 1)
 }
 
 /// Adds the changes that put `bytes` in place of `old` pieces, and says how many there now are.
@@ -47,7 +48,7 @@ pub(super) fn replace(
     };
     let count = u32::try_from(pieces.len()).unwrap_or(u32::MAX);
     let puts = (0..count).rev().zip(pieces).map(|(left, it)| (key(base, left), Some(it.into())));
-    changes.extend(puts.chain((count..old).map(|left| (key(base, left), None))));
+    changes.extend(puts.chain((count..old.min(MOST)).map(|left| (key(base, left), None))));
     count
 }
 

@@ -54,7 +54,7 @@ impl Call<'_> {
         while !rest.is_empty() {
             let page = self.page(&mut rest, AT_ONCE).await?;
             let ids: Vec<String> =
-                page.iter().filter_map(|(key, _)| Fields::in_space(key).text()).collect();
+                page.iter().filter_map(|(key, _)| Fields::in_space(key).last_text()).collect();
             let records =
                 self.get(ids.iter().map(|id| Part::Record.of(kind, id)).collect()).await?;
             let grave = |(id, record): (String, Option<Vec<u8>>)| {

@@ -41,6 +41,15 @@ pub(super) enum Head {
     Apart(u32, Digest),
 }
 
+impl Head {
+    pub fn pieces(&self) -> u32 {
+        match self {
+            Self::Inline(_) => 0,
+            Self::Apart(pieces, _) => *pieces,
+        }
+    }
+}
+
 /// What indexes and searches go by.
 #[derive(Clone)]
 pub(super) struct Columns {

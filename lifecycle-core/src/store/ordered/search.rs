@@ -1,6 +1,11 @@
 //! Following a search's plan through the indexes.
 
-use alloc::{collections::BTreeMap, string::String, vec, vec::Vec};
+use alloc::{
+    collections::{BTreeMap, BTreeSet},
+    string::String,
+    vec,
+    vec::Vec,
+};
 
 use super::{
     Pair, Scan,
@@ -69,6 +74,17 @@ impl Merge<'_> {
             Fields::after(0, entry).entry().map(|(time, id)| Hit { time, id, tag })
         };
         Ok(entries.into_iter().filter_map(hit).collect())
+    }
+}
+
+/// The ids in an answer so far. An operation is listed twice if it moves between two reads, or if
+/// damage has left an entry behind, and its caller would then put two writes of it in one commit.
+#[derive(Default)]
+struct Listed(BTreeSet<String>);
+
+impl Listed {
+    fn is_new(&mut self, id: &str) -> bool {
+        self.0.insert(id.into())
     }
 }
 
@@ -174,16 +190,13 @@ impl Call<'_> {
         // A label's entry may outlast its operation's purge for a while. The others are exact.
         let is_exact = plan.checks().is_empty() && plan.lead().and_then(label).is_none();
         let (mut merge, mut found) = (self.merge(kind, plan).await?, Vec::new());
-        let mut size = limit.min(PAGE);
+        let (mut size, mut listed) = (limit.min(PAGE), Listed::default());
         while found.len() < limit && !merge.is_done {
             let hits = merge.next(self, size).await?;
             for hits in hits.chunks(size).map(<[Hit]>::to_vec).collect::<Vec<_>>() {
                 if found.len() < limit {
-                    found.extend(if is_exact {
-                        hits
-                    } else {
-                        self.verify(kind, plan, hits).await?
-                    });
+                    let hits = if is_exact { hits } else { self.verify(kind, plan, hits).await? };
+                    found.extend(hits.into_iter().filter(|hit| listed.is_new(&hit.id)));
                 }
             }
             size = PAGE.min(size * 4);
@@ -212,7 +225,11 @@ impl Call<'_> {
         range: Scan,
         limit: usize,
     ) -> Result<Vec<(Timestamp, String)>, Error> {
-        self.list(range, limit, |(key, _): Pair| Fields::after(index.len(), &key).entry()).await
+        let mut listed = Listed::default();
+        let parse = |(key, _): Pair| {
+            Fields::after(index.len(), &key).entry().filter(|(_, id)| listed.is_new(id))
+        };
+        self.list(range, limit, parse).await
     }
 
     pub async fn due(

@@ -92,10 +92,7 @@ impl<'a> Edit<'a> {
             pieces::replace(&key, old, bytes, limits, &mut self.rest.changes)
         };
         let is_apart = write.head().len() > LONGEST_INLINE_HEAD;
-        let old_pieces = match old {
-            Some(Live { head: Head::Apart(pieces, _), .. }) => pieces,
-            _ => 0,
-        };
+        let old_pieces = old.as_ref().map_or(0, |old| old.head.pieces());
         let head =
             match replace(Part::Head.of(kind, id), old_pieces, is_apart.then(|| write.head())) {
                 0 => Head::Inline(write.head().into()),

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Error, Timestamp,
-    base::wire::{self, Read, Wire, wire_struct},
+    base::wire::{self, Read, Wire, ensure, wire_struct},
     store::{Backlog, LogRow, Pending},
 };
 
@@ -28,6 +28,8 @@ pub(super) struct Places(u64);
 
 impl Places {
     const LONGEST_GAP: u64 = 1 << 24;
+    /// Only a damaged key takes places so far. Rows then share this one, which a walk still reaches.
+    const FURTHEST: u64 = u64::MAX - 1;
 
     /// Scans for the last place that is taken.
     pub fn scans(kind: &str) -> [Scan; 2] {
@@ -36,7 +38,7 @@ impl Places {
 
     /// The last place that those scans found.
     fn last(found: impl Iterator<Item = Pair>) -> Option<u64> {
-        found.filter_map(|(key, _)| Fields::in_space(&key).number()).max()
+        found.map(|(key, _)| Fields::in_space(&key).padded_number()).max()
     }
 
     pub fn behind(found: impl Iterator<Item = Pair>) -> Self {
@@ -44,7 +46,7 @@ impl Places {
     }
 
     fn take(&mut self) -> u64 {
-        self.0 = self.0.saturating_add(1);
+        self.0 = self.0.saturating_add(1).min(Self::FURTHEST);
         self.0
     }
 }
@@ -66,8 +68,13 @@ struct State {
 wire_struct!(State { place, more_pieces, lease, tries, last_error, retry_at, asleep_until });
 
 impl State {
+    /// No entry needs so many, and deleting them fits in any batch.
+    const MOST_PIECES: u32 = 32;
+
     fn decode(bytes: &[u8]) -> Read<Self> {
-        unseal(wire::Part::Message, bytes)
+        let state: Self = unseal(wire::Part::Message, bytes)?;
+        ensure(state.more_pieces < Self::MOST_PIECES, "a message has too many pieces")?;
+        Ok(state)
     }
 
     fn encode(&self) -> Vec<u8> {
@@ -184,7 +191,7 @@ impl Call<'_> {
         let firsts = self.read(scans).await?;
         for (row, first) in rows.into_iter().zip(firsts) {
             let count = first.first().map_or(0, |(key, _)| pieces::count_from(key));
-            row.state.more_pieces = count.saturating_sub(1);
+            row.state.more_pieces = count.min(State::MOST_PIECES).saturating_sub(1);
         }
         Ok(())
     }
