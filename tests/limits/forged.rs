@@ -19,13 +19,26 @@ use crate::{
 pub const POSTCARD: &[u8] = &[0, 1, 0, 0, 0, 0];
 pub const JSON: &[u8] = &[1, 1];
 
-fn uint(number: u64) -> Vec<u8> {
+pub fn uint(number: u64) -> Vec<u8> {
     postcard::to_allocvec(&number).unwrap()
 }
 
-fn sealed(mut frame: Vec<u8>) -> Vec<u8> {
+pub fn sealed(mut frame: Vec<u8>) -> Vec<u8> {
     frame.extend(crc32fast::hash(&frame).to_le_bytes());
     frame
+}
+
+/// An accepted `Job` with more values, each in its slot, and one head section.
+pub fn accepted_with(
+    values: impl IntoIterator<Item = (usize, Vec<u8>)>,
+    tag: u8,
+    section: &[u8],
+) -> Vec<u8> {
+    type Frame<'a> = ([u8; 2], &'a str, &'a str, Option<()>, &'a [u8], Vec<(usize, Vec<u8>)>);
+    let bytes = Job.accept("job-1", By::new("api").at(Timestamp::MIN)).unwrap().to_bytes().unwrap();
+    let mut frame: Frame = postcard::from_bytes(&bytes).unwrap();
+    frame.5.extend(values);
+    sealed(postcard::to_allocvec(&(frame, tag, section)).unwrap())
 }
 
 /// An accepted operation whose job is stored as `value`.
@@ -54,7 +67,11 @@ fn a_lying_length_inside_a_value() {
 
 /// Each byte of the frame in turn gives way to each lie, so every length and count is reached.
 /// Returns how many of the lies were read as lengths.
-fn read_with_lies<T>(cap: usize, bytes: &[u8], read: impl Fn(&[u8]) -> Result<T, Error>) -> usize {
+pub fn read_with_lies<T>(
+    cap: usize,
+    bytes: &[u8],
+    read: impl Fn(&[u8]) -> Result<T, Error>,
+) -> usize {
     capped(cap, || read(bytes)).expect("it reads without a lie");
     let frame = &bytes[..bytes.len() - 4];
     let mut past_the_end = 0;

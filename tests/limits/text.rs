@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use lifecycle_core::{
     By, Decision, Digest, Effect, EffectOutcome, Error, ErrorKind, Lifecycle, MemoryStore,
-    Operation, Parent, Pause, Report, Search, State, Stop, Timestamp, Tracker, block_on, limits::*,
-    unix,
+    Operation, Parent, Pause, Report, Search, Setup, State, Stop, Timestamp, Tracker, block_on,
+    limits::*, unix,
 };
 
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// One byte past the limit, and a megabyte.
-fn too_long(limit: usize) -> [String; 2] {
+pub fn too_long(limit: usize) -> [String; 2] {
     ["x".repeat(limit + 1), "x".repeat(1 << 20)]
 }
 
@@ -102,6 +102,21 @@ fn the_ids_of_a_parent_and_a_child() {
     }
     let child = block_on(jobs.create_child(&parent, &"c".repeat(MAX_ID), &Job, "api")).unwrap();
     assert_eq!(child.operation().parent(), Some(("job", &*longest)));
+}
+
+#[test]
+fn the_references_of_a_new_operation() {
+    let jobs = Tracker::new(MemoryStore::new());
+    let create = |setup| block_on(jobs.create_with("job-1", &Job, setup, "api"));
+    for setup in too_long(MAX_NAME).map(|name| Setup::new().reference(name, "7")) {
+        assert_refused(SMALL, MAX_NAME, || create(setup));
+    }
+    for setup in too_long(MAX_ID).map(|value| Setup::new().reference("ticket", value)) {
+        assert_refused(SMALL, MAX_ID, || create(setup));
+    }
+    let many = (0..100_000).fold(Setup::new(), |setup, n| setup.reference("ticket", n.to_string()));
+    assert_refused(8 * SMALL, MAX_REFERENCES, || create(many));
+    assert_eq!(block_on(jobs.get("job-1")).unwrap_err().kind(), ErrorKind::NotFound);
 }
 
 #[test]

@@ -13,11 +13,11 @@ use serde::{
 use super::{
     canonical::{Canonical, FALSE, FLOAT, INTEGER, INTEGER_END, NULL, SOME, STRING, TRUE},
     fault::Fault,
-    walk::walk,
+    walk::{Event, Observer, Scalar, walk},
 };
 use crate::base::{
     error::{Error, error},
-    limits::MAX_DEPTH,
+    limits::{MAX_DEPTH, MAX_VALUE},
     wire::Reader,
 };
 
@@ -91,10 +91,40 @@ impl Datum {
 }
 
 fn encode(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>, Error> {
-    let mut canonical = Canonical::default();
+    let mut encoder = Encoder::default();
     let explain = |cause: &Fault| error!(WrongAnswer, "the value cannot be stored: {cause}");
-    walk(value, &mut canonical).map_err(|fault| fault.or_else(&explain))?;
-    Ok(canonical.bytes)
+    walk(value, &mut encoder).map_err(|fault| fault.or_else(&explain))?;
+    Ok(encoder.0.bytes)
+}
+
+/// Stops at the limit on values, which a digest does not have.
+#[derive(Default)]
+struct Encoder(Canonical);
+
+impl Encoder {
+    fn check_room(&self, bytes: usize) -> Result<(), Fault> {
+        if self.0.bytes.len() + bytes > MAX_VALUE { Err(Fault::too_large()) } else { Ok(()) }
+    }
+}
+
+impl Observer for Encoder {
+    fn is_human_readable(&self) -> bool {
+        self.0.is_human_readable()
+    }
+
+    fn expect_set(&mut self) {
+        self.0.expect_set();
+    }
+
+    fn see(&mut self, event: Event<'_>) -> Result<(), Fault> {
+        match event {
+            Event::Scalar(Scalar::Str(text)) => self.check_room(text.len())?,
+            Event::Scalar(Scalar::Bytes(bytes)) => self.check_room(bytes.len())?,
+            _ => {}
+        }
+        self.0.see(event)?;
+        self.check_room(0)
+    }
 }
 
 /// Passes over `byte`, if it is next.

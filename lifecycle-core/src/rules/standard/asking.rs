@@ -10,7 +10,6 @@ use crate::{
     Digest, EffectState, Error,
     base::{
         error::error,
-        limits::MAX_VALUE,
         wire::{Read, Reader, Wire},
     },
     value::Datum,
@@ -125,9 +124,6 @@ impl StandardEditor<'_> {
     ) -> Result<(), Error> {
         let Some(sort) = question.sort() else { return Ok(()) };
         let value = value.map(Datum::to_bytes).transpose()?;
-        if value.as_ref().is_some_and(|bytes| bytes.len() > MAX_VALUE) {
-            return Err(error!(Limit, "the value is larger than the limit of {MAX_VALUE} bytes"));
-        }
         let comment = comment.filter(|_| answer.resolution == Resolution::Refused);
         let (proposed, answer, mut body) = (question.digest(), answer.clone(), Vec::new());
         Response { proposed, answer, comment, value: value.as_deref() }.put(&mut body);

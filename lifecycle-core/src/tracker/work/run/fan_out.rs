@@ -6,7 +6,7 @@ use crate::{
     Digest, Error, Join, Lifecycle, Step, StepSort,
     base::{
         error::error,
-        limits::MAX_ID,
+        limits::{MAX_ID, MAX_VALUES},
         named::{excerpt, start_within},
         wire::{Reader, Unreadable, Wire, wire_as, wire_struct},
     },
@@ -44,8 +44,10 @@ wire_as!(
     }
 );
 
+const KEY_BYTES: usize = 16;
+
 pub(super) struct Child {
-    key: [u8; 16],
+    key: [u8; KEY_BYTES],
     /// Encoded. It is dropped once the child exists.
     pub job: Vec<u8>,
 }
@@ -69,6 +71,18 @@ pub(super) struct FanOut {
 
 wire_struct!(FanOut { phase, join, kind, children });
 
+/// Refuses a plan as soon as it could not be stored, since its jobs may have no end.
+fn check_size(bytes: usize) -> Result<(), Error> {
+    if bytes > MAX_VALUES {
+        return Err(error!(
+            Limit,
+            "a step's children would take more than the limit of {MAX_VALUES} bytes; \
+             make fewer, each with children of its own"
+        ));
+    }
+    Ok(())
+}
+
 impl FanOut {
     pub fn plan<C: Lifecycle>(
         name: &str,
@@ -79,15 +93,20 @@ impl FanOut {
         let (in_round, parent) = (parent.round(), parent.engine());
         let (mut seen, life) = (BTreeMap::new(), parent.name_offset().to_le_bytes());
         let [kind, id, step] = [parent.kind(), parent.id(), name].map(str::as_bytes);
+        let (jobs, mut size) = (jobs.into_iter(), 0);
+        check_size(jobs.size_hint().0.saturating_mul(KEY_BYTES))?;
         let plan = |job: C| {
+            let encoded = encode(&C::JOB, &job, "child's job")?;
+            size += KEY_BYTES + encoded.len();
+            check_size(size)?;
             let digest = *Digest::of(&job)?.as_bytes();
             // Equal jobs are separate children.
             let twins: u64 = *seen.entry(digest).and_modify(|count| *count += 1).or_default();
             let digest = Digest::of_parts(&[kind, id, &life, step, &digest, &twins.to_le_bytes()]);
             let key = core::array::from_fn(|index| digest.as_bytes()[index]);
-            Ok(Child { key, job: encode(&C::JOB, &job, "child's job")? })
+            Ok(Child { key, job: encoded })
         };
-        let children = jobs.into_iter().map(plan).collect::<Result<_, Error>>()?;
+        let children = jobs.map(plan).collect::<Result<_, Error>>()?;
         Ok(Self { phase: Phase::Planned { in_round }, join, kind: C::KIND.into(), children })
     }
 
