@@ -89,13 +89,17 @@ impl Inspected for Export {
         let values = (op.job(), op.output(), op.edits(), op.last_checkpoint(), op.error());
         let results = EFFECTS.each_ref().map(|effect| op.effect_result(effect));
         let questions = QUESTIONS.map(|name| (op.answer_to(name), op.edits_to(name)));
-        let pauses = (op.pending_pause(), op.answer(), op.human_answer(), questions);
+        let undos = EFFECTS.each_ref().map(|effect| op.effect_result(&effect.undo()));
+        let asked = op.pending_pause().map_or(&[][..], |pause| pause.questions());
+        let forms = asked.iter().filter_map(|question| question.form());
+        let forms: Vec<_> = forms.map(|form| (form.to_string(), form.is_text())).collect();
+        let pauses = (op.pending_pause(), forms, op.answer(), op.human_answer(), questions);
         let ending = (op.cancel_request(), op.reason(), op.cause(), op.winning_attempt());
         let work = (op.checkpoint_info(), op.segment(), op.resumed_from(), op.last_progress());
-        let waits =
-            (op.not_before(), op.is_joining(), op.joins_met(), op.steps().collect::<Vec<_>>());
+        let steps: Vec<_> = op.steps().map(|it| (it.name(), it.sort(), it.is_done())).collect();
+        let waits = (op.not_before(), op.is_joining(), op.joins_met(), steps);
         let unknown = (op.confirmed_state(), op.owner(), op.reconcile_by());
-        format!("{:?}", (values, results, pauses, ending, work, waits, unknown))
+        format!("{:?}", (values, results, undos, pauses, ending, work, waits, unknown))
     }
 }
 

@@ -1,14 +1,21 @@
-//! What the fuzz targets share: job types, a script of verbs, and checks that read everything.
+//! What the fuzz targets share: job types, a script of verbs, a host that runs errands, sound stores
+//! to begin from, and checks that read everything.
 //!
-//! Run a target with `cargo +nightly fuzz run --sanitizer none bytes`, or `stored`, `cursors`,
-//! `times` or `protocols`. Each seeds its own corpus. The libraries have no `unsafe`, so a sanitizer
-//! would only slow them down.
+//! Run a target with `cargo +nightly fuzz run --sanitizer none bytes`, or `stored`, `ordered`,
+//! `cursors`, `times` or `protocols`. Each seeds its own corpus. The libraries have no `unsafe`, so a
+//! sanitizer would only slow them down.
 
 mod allocator;
 pub mod frame;
+pub mod host;
 pub mod inspect;
 pub mod jobs;
+pub mod parts;
+pub mod rows;
 pub mod script;
+pub mod stories;
+#[path = "../../tests/support/wrapper.rs"]
+mod wrapper;
 
 use std::{fs, path::Path};
 

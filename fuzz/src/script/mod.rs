@@ -10,6 +10,7 @@ use lifecycle_core::{
     By, Claim, EffectOutcome, Error, Lifecycle, Operation, Report, Timestamp, markers::AnyState,
 };
 pub use own::PAYMENT_EFFECTS;
+pub(crate) use standard::value_of;
 pub use standard::{EFFECTS, QUESTIONS};
 
 /// One step of a script: the verb, its argument, and who gives it when.
@@ -56,7 +57,7 @@ fn by(last: Timestamp, byte: u8) -> By<'static> {
     }
 }
 
-fn outcome(byte: u8) -> EffectOutcome<u32> {
+pub(crate) fn outcome(byte: u8) -> EffectOutcome<u32> {
     use EffectOutcome::{Declined, Failed, InDoubt, Succeeded};
     pick(&[Succeeded(7), Failed, InDoubt, Declined], byte)
 }

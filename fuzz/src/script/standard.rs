@@ -3,22 +3,29 @@
 use std::time::Duration;
 
 use lifecycle_core::{
-    Cause, Claim, Decision, Digest, Effect, Error, Failure, Finding, Join, Operation, Pause,
-    PauseId, PauseReason, Progress, Report, State, States, markers::AnyState,
+    Cause, Claim, Decision, Digest, Effect, EffectOutcome, Error, Failure, Finding, Join,
+    Operation, Pause, PauseId, PauseReason, Progress, Report, State, States,
+    markers::AnyState,
+    types::{Form, PendingPause},
 };
+use serde_json::{Value, json};
 
 use super::{START, Scripted, Step, by, outcome, pick, report, time};
 use crate::jobs::{Export, Loose, Tree};
 
-pub static EFFECTS: [Effect<u32>; 4] = [
+pub static EFFECTS: [Effect<u32>; 8] = [
     Effect::new("charge"),
     Effect::new("refund").needs_approval(),
     Effect::new("upload").repeatable_for(Duration::MAX),
     Effect::new("release").clean_up(),
+    Effect::new("book").needs_undo(),
+    Effect::new("hold").needs_undo().repeatable_for(Duration::MAX),
+    Effect::new("ship").point_of_no_return(),
+    Effect::new("payout").needs_approvers(2),
 ];
 
 /// A question approves the effect of its name.
-pub const QUESTIONS: [&str; 2] = ["charge", "refund"];
+pub const QUESTIONS: [&str; 3] = ["charge", "refund", "payout"];
 
 impl Scripted for Export {
     fn sample() -> Self {
@@ -35,13 +42,13 @@ impl Scripted for Export {
         }
         let by = by(op.updated_at(), who);
         let state = State::from_tag(argument % 8).unwrap();
-        let effect = &EFFECTS[usize::from(argument % 4)];
+        let (effect, outcome) = (&EFFECTS[usize::from(argument % 8)], outcome(argument >> 3));
         let (pause, digest) = match op.pending_pause() {
             Some(pause) => (pause.id(), pause.digest()),
             None => (u64::from(argument).into(), None),
         };
         let amount = pick(&[0, 1, 400, u64::MAX], argument);
-        match verb % 48 {
+        match verb % 60 {
             0 => op.enqueue(by).map(drop),
             1 => op.start(by).map(drop),
             2 => op.complete("orders.csv".into(), by).map(drop),
@@ -66,8 +73,8 @@ impl Scripted for Export {
             21 => op.spend(amount, by).map(drop),
             22 => op.set_budget(amount, by).map(drop),
             23 => op.begin_effect(effect, &(argument >> 7), by).map(drop),
-            24 => op.finish_effect(effect, &outcome(argument >> 2), by).map(drop),
-            25 => op.reconcile_effect(effect, &outcome(argument >> 2), by).map(drop),
+            24 => op.finish_effect(effect, &outcome, by).map(drop),
+            25 => op.reconcile_effect(effect, &outcome, by).map(drop),
             26 => op.amend(state, "a correction", by).map(drop),
             27 => op.link_conversation(argument.to_string(), by).map(drop),
             28 => op.annotate("told the user", by).map(drop),
@@ -86,9 +93,23 @@ impl Scripted for Export {
             41 => op.pause(questions(argument)?, by).map(drop),
             42 | 43 => op.decide(answer(pause, argument)?, by).map(drop),
             44 => op.revoke_effect(effect.name(), "charged back", by).map(drop),
-            45 => op.revise(&Self(Tree::Leaf), by).map(drop),
+            45 => op.revise(&Self(Tree::Maybe(None)), by).map(drop),
             46 => op.join(join(argument), by).map(drop),
-            _ => op.expect_children(children(argument), by).map(drop),
+            47 => op.expect_children(children(argument), by).map(drop),
+            48 => op.rerun(by).map(drop),
+            49 => op.schedule(time(op.updated_at(), argument), by).map(drop),
+            50 => op.record_spend(amount, by).map(drop),
+            51 => {
+                op.pause(quorum(Pause::approval().digest(Digest::of(&0)?), argument), by).map(drop)
+            }
+            52 => op.pause(quorum(questions(argument)?, argument), by).map(drop),
+            53 => op.begin_effect(&effect.undo(), &(), by).map(drop),
+            54 => op.finish_effect(&effect.undo(), &undo_outcome(argument >> 3), by).map(drop),
+            55 => op.reconcile_effect(&effect.undo(), &undo_outcome(argument >> 3), by).map(drop),
+            _ => match op.pending_pause() {
+                Some(pending) => op.decide(next_answer(pending, argument), by).map(drop),
+                None => Ok(()),
+            },
         }
     }
 }
@@ -116,6 +137,45 @@ fn answer(pause: PauseId, argument: u8) -> Result<Decision<u32>, Error> {
         _ => Decision::refuse(pause),
     };
     Ok(decision.question(pick(&QUESTIONS, argument)).digest(Digest::of(&0)?))
+}
+
+fn quorum(pause: Pause, byte: u8) -> Pause {
+    let pause = pause.approvers(pick(&[2, 1, u8::MAX, 0], byte >> 2));
+    pause.excluding(pick(&["auditor", "api"], byte >> 7))
+}
+
+/// Answers whatever is open, however damage has named it.
+fn next_answer(pause: &PendingPause, byte: u8) -> Decision<u32> {
+    let decision =
+        pick(&[Decision::approve, Decision::approve, Decision::refuse], byte)(pause.id());
+    let Some(question) = pause.questions().iter().find(|it| it.answer().is_none()) else {
+        return decision.digest(pause.digest());
+    };
+    let decision = decision.question(question.name()).digest(question.digest());
+    match question.form().filter(|_| question.needs_value() || byte % 3 == 1) {
+        Some(_) if byte >= 224 => decision.value(&Tree::Leaf),
+        Some(form) => decision.value(&value_of(form)),
+        None => decision,
+    }
+}
+
+pub(crate) fn value_of(form: &Form) -> Value {
+    match form {
+        Form::Text => json!("yes"),
+        Form::Boolean => json!(true),
+        Form::Number => json!(0.5),
+        Form::Integer { max, .. } => json!(max),
+        Form::Choice { options } => json!(options.last()),
+        Form::List { item } => json!([value_of(item)]),
+        Form::Optional { value } => value_of(value),
+        Form::Fields { fields } => fields.iter().map(|(name, it)| (name, value_of(it))).collect(),
+        _ => json!([1, 2]),
+    }
+}
+
+fn undo_outcome(byte: u8) -> EffectOutcome<()> {
+    use EffectOutcome::{Declined, Failed, InDoubt, Succeeded};
+    pick(&[Succeeded(()), Failed, InDoubt, Declined], byte)
 }
 
 fn failure(argument: u8) -> Failure<Tree> {

@@ -1,14 +1,16 @@
-//! Valid inputs in every layout, from operations that random scripts have driven.
+//! Valid inputs in every layout, from operations that random scripts and the stories have driven.
 
 use fastrand::Rng;
 use lifecycle_core::{
-    Action, By, Operation, Tracker, block_on,
+    Action, By, Lifecycle, Operation, Tracker, block_on,
     store::{KeyValueStore, Loaded, Store},
 };
 use lifecycle_fuzz::{
     frame::unsealed,
     jobs::{Article, Export, Order},
+    rows::OpenStore,
     script::{START, Scripted, random_step},
+    stories::{self, Sample},
 };
 
 use crate::layout::{ID, Job, Layout, OneCell, SEPARATOR, before_the_job};
@@ -16,20 +18,38 @@ use crate::layout::{ID, Job, Layout, OneCell, SEPARATOR, before_the_job};
 pub fn all() -> Vec<Vec<u8>> {
     let mut rng = Rng::with_seed(1);
     let mut seeds = Vec::new();
-    for number in 0..200 {
+    for number in 0..60 {
         let (job, layouts) = match number % 10 {
             0 => (Job::Article, stored::<Article>(&mut rng)),
             1..4 => (Job::Order, stored::<Order>(&mut rng)),
             _ => (Job::Export, stored::<Export>(&mut rng)),
         };
-        for (layout, bytes) in layouts {
-            let header = [(layout as u8) << 2 | job as u8, 2];
-            seeds.push(
-                [&header[..], &random_step(&mut rng), &random_step(&mut rng), &bytes].concat(),
-            );
+        seeds.extend(layouts.map(|(layout, bytes)| seed(layout, job, &bytes, &mut rng)));
+    }
+    for Sample { rows, .. } in stories::samples() {
+        let store = OpenStore::holding(rows.clone());
+        // No layout here has blobs. The `stored` target has those.
+        for ((kind, id), row) in rows.into_iter().filter(|(_, row)| row.blobs.is_empty()) {
+            let (job, packed) = match kind.as_str() {
+                Order::KIND => (Job::Order, packed::<Order>(&store, &id)),
+                _ => (Job::Export, packed::<Export>(&store, &id)),
+            };
+            let parts = [row.head, row.values].map(unsealed).join(&SEPARATOR);
+            seeds.push(seed(Layout::Operation, job, &packed, &mut rng));
+            seeds.push(seed(Layout::Parts, job, &parts, &mut rng));
         }
     }
     seeds
+}
+
+fn seed(layout: Layout, job: Job, bytes: &[u8], rng: &mut Rng) -> Vec<u8> {
+    let header = [(layout as u8) << 2 | job as u8, 2];
+    [&header[..], &random_step(rng), &random_step(rng), bytes].concat()
+}
+
+fn packed<J: Lifecycle>(store: &OpenStore, id: &str) -> Vec<u8> {
+    let op = block_on(Tracker::<J, _>::new(store).get_with_history(id)).unwrap();
+    unsealed(op.to_bytes().unwrap())
 }
 
 fn stored<J: Scripted>(rng: &mut Rng) -> [(Layout, Vec<u8>); 5] {

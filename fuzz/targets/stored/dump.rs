@@ -1,23 +1,21 @@
 //! A store's rows as one input, with the checksums and keys that random changes would never match.
 //!
-//! A dump is *parts* with a separator between them, so that each can change its length. A part's
-//! first byte says whose it is, and which `Part`.
+//! A dump is [`parts`]. A part's first byte says which `Part` it is, of the operation last named.
 
-use lifecycle_core::store::Standing;
+use lifecycle_core::{Lifecycle, limits::MAX_ID, store::Standing};
 use lifecycle_fuzz::{
     frame::{sealed, unsealed},
+    jobs::{Export, Order},
+    parts::{self, find, split},
+    rows::{Link, Rows},
     script::pick,
 };
 use sha2::{Digest, Sha256};
 
-use crate::store::{Link, Member, Rows};
+/// More would justify any number of calls to the store.
+const MOST_ROWS: usize = 8;
 
-const SEPARATOR: &[u8] = b"\xf5\xf5\xf5";
-
-/// A large value is mostly this. A dump has a mark in its place, or few changes would fall elsewhere.
-pub const FILLER: [u8; 8192] = [b'x'; 8192];
-const FILLER_MARK: &[u8] = b"\xf6\xf6\xf6";
-const MOST_FILLERS: usize = 10;
+const KINDS: [&str; 2] = [Export::KIND, Order::KIND];
 
 const STANDINGS: [Standing; 7] = {
     use Standing::{Canceled, Failed, FailedForGood, Open, Succeeded, Unknown, Waiting};
@@ -26,53 +24,63 @@ const STANDINGS: [Standing; 7] = {
 
 #[derive(Clone, Copy)]
 enum Part {
+    /// A byte for the kind, and the id.
+    Name,
     /// The key that later parts know it by, and its bytes.
     Blob,
     Head,
     Values,
     Entry,
-    /// A byte for each field of a `Link`.
+    /// A byte for each of a `Link`'s other fields, and its parent.
     Link,
 }
 
-const PARTS: [Part; 5] = [Part::Blob, Part::Head, Part::Values, Part::Entry, Part::Link];
+const PARTS: [Part; 6] =
+    [Part::Name, Part::Blob, Part::Head, Part::Values, Part::Entry, Part::Link];
 
 pub fn write(rows: &Rows) -> Vec<u8> {
     let mut parts = Vec::new();
-    for (member, row) in rows {
-        let mut add = |part: Part, bytes: &[u8]| {
-            parts.push([&[(part as u8) << 2 | *member as u8], bytes].concat());
-        };
-        // A page follows the blobs that it names.
+    for ((kind, id), row) in rows {
+        let mut add = |part: Part, bytes: &[u8]| parts.push([&[part as u8], bytes].concat());
+        add(Part::Name, &[&[u8::from(kind != KINDS[0])], id.as_bytes()].concat());
+        // A page follows the blobs that it names, and a book its pages.
         let mut blobs: Vec<_> = row.blobs.iter().collect();
-        blobs.sort_by_key(|(_, bytes)| row.blobs.keys().any(|key| find(bytes, key).is_some()));
+        blobs.sort_by_cached_key(|(_, it)| {
+            row.blobs.keys().filter(|key| find(it, *key).is_some()).count()
+        });
         blobs.iter().for_each(|(key, bytes)| add(Part::Blob, &[&key[..], bytes].concat()));
         add(Part::Head, &unsealed(row.head.clone()));
         add(Part::Values, &unsealed(row.values.clone()));
         row.log.iter().for_each(|entry| add(Part::Entry, &unsealed(entry.clone())));
-        if let Some(Link { parent, round, standing, is_detached, is_parent }) = row.link {
-            let flags = [is_detached, is_parent].map(u8::from);
-            add(Part::Link, &[parent as u8, round as u8, standing as u8, flags[0], flags[1]]);
+        if let Some(link) = &row.link {
+            let fields = [
+                link.round as u8,
+                link.standing as u8,
+                link.is_detached.into(),
+                link.is_parent.into(),
+            ];
+            add(Part::Link, &[&fields, link.parent.as_bytes()].concat());
         }
     }
-    split(&parts.join(SEPARATOR), &FILLER).join(FILLER_MARK)
+    parts::join(&parts)
 }
 
-/// `None` if the input stands for so much that it would justify a large allocation.
+/// `None` if the input stands for too much, or has an id that no store is given.
 pub fn read(dump: &[u8]) -> Option<Rows> {
     let (mut rows, mut new_keys) = (Rows::new(), Vec::<([u8; 32], [u8; 32])>::new());
-    if split(dump, FILLER_MARK).len() > MOST_FILLERS + 1 {
-        return None;
-    }
-    for part in split(dump, SEPARATOR) {
-        let [label, bytes @ ..] = part else { continue };
+    let mut name = (KINDS[0].to_owned(), "a".to_owned());
+    for part in parts::read(dump)? {
+        let [label, bytes @ ..] = &part[..] else { continue };
         let rekey =
             |bytes: Vec<u8>, (old, new): &([u8; 32], [u8; 32])| split(&bytes, old).join(&new[..]);
-        let bytes =
-            split(&new_keys.iter().fold(bytes.into(), rekey), FILLER_MARK).join(&FILLER[..]);
-        let row = rows.entry(pick(&Member::ALL, *label)).or_default();
+        let (part, bytes) = (pick(&PARTS, *label), new_keys.iter().fold(bytes.into(), rekey));
+        if let (Part::Name, [kind, rest @ ..]) = (part, &bytes[..]) {
+            name = (pick(&KINDS, *kind).into(), id(rest)?);
+        }
+        let row = rows.entry(name.clone()).or_default();
         row.version = 1;
-        match pick(&PARTS, label >> 2) {
+        match part {
+            Part::Name => {}
             Part::Blob => {
                 let Some((known_as, blob)) = bytes.split_first_chunk() else { continue };
                 let key: [u8; 32] = Sha256::digest(blob).into();
@@ -82,33 +90,24 @@ pub fn read(dump: &[u8]) -> Option<Rows> {
             Part::Head => row.head = sealed(&bytes),
             Part::Values => row.values = sealed(&bytes),
             Part::Entry => row.log.push(sealed(&bytes)),
-            Part::Link => row.link = bytes.first_chunk().map(link),
+            Part::Link => row.link = link(&bytes),
         }
     }
-    Some(rows)
+    (rows.len() <= MOST_ROWS).then_some(rows)
 }
 
-fn link(&[parent, round, standing, is_detached, is_parent]: &[u8; 5]) -> Link {
-    Link {
-        parent: pick(&Member::ALL, parent),
+fn id(bytes: &[u8]) -> Option<String> {
+    let id = str::from_utf8(bytes).ok()?;
+    ((1..=MAX_ID).contains(&id.len()) && !id.contains('\0')).then(|| id.into())
+}
+
+fn link(bytes: &[u8]) -> Option<Link> {
+    let (&[round, standing, is_detached, is_parent], parent) = bytes.split_first_chunk()?;
+    Some(Link {
+        parent: id(parent)?,
         round: round.into(),
         standing: pick(&STANDINGS, standing),
         is_detached: is_detached != 0,
         is_parent: is_parent != 0,
-    }
-}
-
-fn find(bytes: &[u8], wanted: &[u8]) -> Option<usize> {
-    // The first test spares most windows a call to libFuzzer's slow `memcmp`.
-    bytes.windows(wanted.len()).position(|window| window[0] == wanted[0] && window == wanted)
-}
-
-fn split<'a>(mut bytes: &'a [u8], separator: &[u8]) -> Vec<&'a [u8]> {
-    let mut pieces = Vec::new();
-    while let Some(end) = find(bytes, separator) {
-        pieces.push(&bytes[..end]);
-        bytes = &bytes[end + separator.len()..];
-    }
-    pieces.push(bytes);
-    pieces
+    })
 }

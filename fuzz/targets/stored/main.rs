@@ -4,42 +4,49 @@
 //! An input is a count of errands, the errands, and then the store as [`dump`] lays it out.
 #![no_main]
 
-mod contents;
 mod dump;
-mod errand;
-mod seeds;
-mod store;
-#[path = "../../../tests/support/wrapper.rs"]
-mod wrapper;
 
-use std::hint::black_box;
+use std::{collections::BTreeMap, hint::black_box, sync::Arc};
 
-use errand::{Errand, Host};
 use libfuzzer_sys::fuzz_target;
-use lifecycle_core::{Tracker, block_on};
+use lifecycle_core::{Lifecycle, Tracker, block_on};
 use lifecycle_fuzz::{
+    host::{Errand, Host},
     inspect::{self, Inspected, show, summary},
     jobs::{Export, Order},
+    rows::{Name, OpenStore},
+    stories::{self, Sample},
 };
-use store::{Member, OpenStore};
 
-fuzz_target!(init: lifecycle_fuzz::seed("stored", seeds::all()), |input: &[u8]| {
+fuzz_target!(init: lifecycle_fuzz::seed("stored", seeds()), |input: &[u8]| {
     let [count, rest @ ..] = input else { return };
     let length = usize::from(count % 8) * size_of::<Errand>();
     let Some((errands, rest)) = rest.split_at_checked(length) else { return };
     let Some(rows) = dump::read(rest) else { return };
     let store = OpenStore::holding(rows);
 
-    let before = Member::ALL.map(|member| (store.version(member), soundness(&store, member)));
-    let mut host = Host::new(&store);
+    let judge = |(name, version)| (Name::clone(&name), (version, soundness(&store, &name)));
+    let before: BTreeMap<_, _> = versions(&store).into_iter().map(judge).collect();
+    let mut host = Host::new(Arc::new(store.clone())).checking_writes();
     errands.as_chunks().0.iter().for_each(|errand| show(host.run(*errand)));
-    for (member, (version, before)) in Member::ALL.into_iter().zip(before) {
-        if store.version(member).is_some_and(|now| Some(now) != version) {
-            let after = soundness(&store, member);
-            assert!(after >= before.max(Soundness::Readable), "a write damaged {member:?}");
+    for (name, version) in versions(&store) {
+        let (old_version, before) = before.get(&name).copied().unwrap_or((0, Soundness::Whole));
+        if version != old_version {
+            let after = soundness(&store, &name);
+            assert!(after >= before.max(Soundness::Readable), "a write damaged {name:?}");
         }
     }
 });
+
+fn seeds() -> impl Iterator<Item = Vec<u8>> {
+    stories::samples().map(|Sample { rows, errands }| {
+        [&[errands.len() as u8], errands.as_flattened(), &dump::write(&rows)].concat()
+    })
+}
+
+fn versions(store: &OpenStore) -> Vec<(Name, u64)> {
+    store.rows().iter().map(|(name, row)| (name.clone(), row.version)).collect()
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Soundness {
@@ -50,11 +57,10 @@ enum Soundness {
 }
 
 /// Reads an operation in every way, through a tracker that has nothing in its cache.
-fn soundness(store: &OpenStore, member: Member) -> Soundness {
-    match member {
-        _ if store.version(member).is_none() => Soundness::Unreadable,
-        Member::Order => read(&Tracker::<Order, _>::new(store), member.id()),
-        _ => read(&Tracker::<Export, _>::new(store), member.id()),
+fn soundness(store: &OpenStore, (kind, id): &Name) -> Soundness {
+    match kind.as_str() {
+        Order::KIND => read(&Tracker::<Order, _>::new(store), id),
+        _ => read(&Tracker::<Export, _>::new(store), id),
     }
 }
 

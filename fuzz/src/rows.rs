@@ -1,8 +1,9 @@
-//! A store whose rows are open to the fuzzer. It has room for one small family.
+//! A store whose rows are open to the fuzzer.
 
 use std::{
     collections::BTreeMap,
     future::ready,
+    mem,
     sync::{
         Arc, Mutex, MutexGuard,
         atomic::{AtomicU32, Ordering::Relaxed},
@@ -13,39 +14,19 @@ use lifecycle_core::{
     Digest, Lifecycle, Timestamp,
     store::{Child, Commit, Committed, Condition, FullStore, Loaded, Plan, Standing, StoreFuture},
 };
-use lifecycle_fuzz::jobs::{Export, Order};
 
-use crate::wrapper::{Wrapper, impl_store};
+use crate::{
+    jobs::Export,
+    wrapper::{Wrapper, impl_store},
+};
 
 /// No input justifies more. It shows an endless loop at once, where a timeout would take minutes.
-const MOST_CALLS: u32 = 20_000;
+pub const MOST_CALLS: u32 = 20_000;
 
-/// The operations that there can be, in the order of their kinds and ids.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Member {
-    First,
-    Second,
-    Third,
-    Order,
-}
+/// An operation's kind and id.
+pub type Name = (String, String);
 
-impl Member {
-    pub const ALL: [Self; 4] = [Self::First, Self::Second, Self::Third, Self::Order];
-
-    pub fn kind(self) -> &'static str {
-        if self == Self::Order { Order::KIND } else { Export::KIND }
-    }
-
-    pub fn id(self) -> &'static str {
-        ["a", "b", "c", "d"][self as usize]
-    }
-
-    fn named(kind: &str, id: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|member| (member.kind(), member.id()) == (kind, id))
-    }
-}
-
-pub type Rows = BTreeMap<Member, Row>;
+pub type Rows = BTreeMap<Name, Row>;
 
 #[derive(Clone, Default)]
 pub struct Row {
@@ -58,35 +39,55 @@ pub struct Row {
 }
 
 /// An operation's place among its parent's children.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Link {
-    pub parent: Member,
+    /// The id of an export.
+    pub parent: String,
     pub round: u64,
     pub standing: Standing,
     pub is_detached: bool,
     pub is_parent: bool,
 }
 
-#[derive(Clone)]
-pub struct OpenStore(Arc<(Mutex<Rows>, AtomicU32)>);
+#[derive(Clone, Default)]
+pub struct OpenStore(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    rows: Mutex<Rows>,
+    calls: AtomicU32,
+    /// The rows after each commit, if they are wanted.
+    journal: Option<Mutex<Vec<Rows>>>,
+}
 
 impl OpenStore {
     pub fn holding(rows: Rows) -> Self {
-        Self(Arc::new((Mutex::new(rows), AtomicU32::new(0))))
+        Self(Arc::new(Shared { rows: Mutex::new(rows), ..Shared::default() }))
+    }
+
+    /// Some sections last only from one commit of a call to its next.
+    pub fn with_journal() -> Self {
+        Self(Arc::new(Shared { journal: Some(Mutex::default()), ..Shared::default() }))
+    }
+
+    pub fn take_journal(&self) -> Vec<Rows> {
+        mem::take(&mut self.0.journal.as_ref().unwrap().lock().unwrap())
     }
 
     pub fn rows(&self) -> MutexGuard<'_, Rows> {
-        let (rows, calls) = &*self.0;
+        let Shared { rows, calls, .. } = &*self.0;
         assert!(calls.fetch_add(1, Relaxed) < MOST_CALLS, "the tracker is going round in circles");
         rows.lock().unwrap()
     }
 
-    pub fn version(&self, member: Member) -> Option<u64> {
-        self.rows().get(&member).map(|row| row.version)
+    fn read<T>(&self, kind: &str, id: &str, read: impl FnOnce(&Row) -> T) -> Option<T> {
+        self.rows().get(&(kind.into(), id.into())).map(read)
     }
 
-    pub fn read<T>(&self, kind: &str, id: &str, read: impl FnOnce(&Row) -> T) -> Option<T> {
-        self.rows().get(&Member::named(kind, id)?).map(read)
+    fn apply_all(&self, commits: &[Commit]) -> Vec<Committed> {
+        let answers = commits.iter().map(|commit| self.apply(commit)).collect();
+        self.0.journal.iter().for_each(|all| all.lock().unwrap().push(self.rows().clone()));
+        answers
     }
 
     fn load_each(&self, kind: &str, ids: &[&str], values: fn(&Row) -> Vec<u8>) -> Vec<Loaded> {
@@ -99,15 +100,15 @@ impl OpenStore {
     }
 
     fn apply(&self, commit: &Commit) -> Committed {
-        let (member, mut rows) = (Member::named(commit.kind(), commit.id()).unwrap(), self.rows());
-        let row = rows.entry(member).or_default();
-        if row.version != commit.expected_version() {
+        let (name, mut rows) = ((commit.kind().into(), commit.id().into()), self.rows());
+        if rows.get(&name).map_or(0, |row| row.version) != commit.expected_version() {
             return Committed::Conflict;
         }
         let Some(write) = commit.write() else {
-            rows.remove(&member);
+            rows.remove(&name);
             return Committed::Written;
         };
+        let row = rows.entry(name).or_default();
         (row.version, row.head) = (commit.version(), write.head().into());
         if let Some(values) = write.values() {
             row.values = values.into();
@@ -120,8 +121,8 @@ impl OpenStore {
         row.blobs.extend(write.added_blobs().iter().map(|(key, it)| (*key.as_bytes(), it.clone())));
         row.blobs.retain(|key, _| !write.dropped_blobs().contains(&Digest::from_bytes(*key)));
         if let Some(it) = write.membership() {
-            row.link = Member::named(it.parent_kind(), it.parent_id()).map(|parent| Link {
-                parent,
+            row.link = (it.parent_kind() == Export::KIND).then(|| Link {
+                parent: it.parent_id().into(),
                 round: it.round(),
                 standing: it.standing(),
                 is_detached: it.is_detached(),
@@ -131,16 +132,16 @@ impl OpenStore {
         Committed::Written
     }
 
-    fn children_of(&self, kind: &str, id: &str) -> Vec<(Member, Link)> {
+    fn children_of(&self, kind: &str, id: &str) -> Vec<(Name, Link)> {
         let rows = self.rows();
-        let links = rows.iter().filter_map(|(member, row)| Some((*member, row.link?)));
-        links.filter(|(_, link)| Some(link.parent) == Member::named(kind, id)).collect()
+        let links = rows.iter().filter_map(|(name, row)| Some((name.clone(), row.link.clone()?)));
+        links.filter(|(_, link)| kind == Export::KIND && link.parent == id).collect()
     }
 
     fn ids_after(&self, kind: &str, after: Option<&str>, limit: usize) -> Vec<String> {
         let rows = self.rows();
-        let members = rows.keys().filter(|it| it.kind() == kind && Some(it.id()) > after);
-        members.take(limit).map(|member| member.id().into()).collect()
+        let names = rows.keys().filter(|(of, id)| of == kind && Some(id.as_str()) > after);
+        names.take(limit).map(|(_, id)| id.clone()).collect()
     }
 }
 
@@ -162,7 +163,15 @@ impl Wrapper for OpenStore {
     }
 
     fn commit(&self, commits: Vec<Commit>) -> StoreFuture<'_, Vec<Committed>> {
-        answer(commits.iter().map(|commit| self.apply(commit)).collect())
+        answer(self.apply_all(&commits))
+    }
+
+    fn versions<'a>(
+        &'a self,
+        kind: &'a str,
+        ids: &'a [&'a str],
+    ) -> StoreFuture<'a, Vec<Option<u64>>> {
+        answer(ids.iter().map(|id| self.read(kind, id, |row| row.version)).collect())
     }
 
     fn log<'a>(
@@ -187,9 +196,10 @@ impl Wrapper for OpenStore {
     }
 
     fn commit_together(&self, commits: Vec<Commit>) -> StoreFuture<'_, Committed> {
-        for commit in &commits {
-            assert_eq!(self.apply(commit), Committed::Written, "there is only one writer");
-        }
+        assert!(
+            !self.apply_all(&commits).contains(&Committed::Conflict),
+            "there is only one writer"
+        );
         answer(Committed::Written)
     }
 
@@ -217,9 +227,9 @@ impl Wrapper for OpenStore {
         limit: usize,
     ) -> StoreFuture<'a, Vec<Child>> {
         let all = self.children_of(kind, id).into_iter();
-        let page = all.filter(|(member, _)| Some((member.kind(), member.id())) > after).take(limit);
-        let child = |(member, link): (Member, Link)| {
-            Child::new(member.kind().into(), member.id().into(), link.standing)
+        let page = all.filter(|((kind, id), _)| Some((&**kind, &**id)) > after).take(limit);
+        let child = |((kind, id), link): (Name, Link)| {
+            Child::new(kind, id, link.standing)
                 .detached(link.is_detached)
                 .with_children(link.is_parent)
         };
