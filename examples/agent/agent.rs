@@ -9,7 +9,7 @@ use lifecycle_core::{
 use lifecycle_sqlite::SqliteStore;
 use serde::{Deserialize, Serialize};
 
-use crate::{
+use super::{
     crash::reach,
     job::Refund,
     model::{self, Payment, TOKENS_PER_CALL, Turn},

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::job::Refund;
+use super::job::Refund;
 
 const SHIPPING_CENTS: u64 = 499;
 pub const TOKENS_PER_CALL: u64 = 1_000;

@@ -4,14 +4,14 @@ use std::{path::Path, time::Duration};
 
 use lifecycle_core::{BoxError, Decision, State, types::PendingPause};
 
-use crate::{
+use super::{
     agent::{self, Refunds},
     crash::reach,
     job::Refund,
     provider::Provider,
 };
 
-const ID: &str = "refund-1042";
+pub const ID: &str = "refund-1042";
 const BETWEEN_PASSES: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, Debug)]
@@ -43,7 +43,11 @@ pub async fn run(dir: &Path, verdict: Verdict) -> Result<(), BoxError> {
 }
 
 /// Answers the questions that were shown, and no others.
-async fn review(refunds: &Refunds, shown: &PendingPause, verdict: Verdict) -> Result<(), BoxError> {
+pub async fn review(
+    refunds: &Refunds,
+    shown: &PendingPause,
+    verdict: Verdict,
+) -> Result<(), BoxError> {
     for question in shown.questions() {
         let (decision, words) = match verdict {
             _ if question.needs_value() => {

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use lifecycle_core::{BoxError, Effect, Lifecycle, Registry, Snapshot, Stop, Tracker, Work};
+use lifecycle_core::{
+    BoxError, Effect, Lifecycle, Registry, Snapshot, Stop, Tracker, Work, store::FullStore,
+};
 use serde::{Deserialize, Serialize};
 
-use crate::{Trouble, crash::CrashingStore, provider::Provider};
+use super::{provider::Provider, trouble::Trouble};
 
-const ID: &str = "booking-7";
+pub const ID: &str = "booking-7";
 
 // The times are short only so that the example finishes in seconds.
 const POLL: Duration = Duration::from_millis(100);
@@ -15,19 +17,19 @@ const IN_FLIGHT: Duration = Duration::from_secs(2);
 
 #[derive(Lifecycle, Serialize, Deserialize)]
 #[lifecycle(kind = "booking", backoff(initial = 1ms, max = 10ms), deadlines(silence = 2s))]
-struct Booking {
-    seat: String,
-    cents: u64,
+pub struct Booking {
+    pub seat: String,
+    pub cents: u64,
 }
 
 const RESERVE: Effect<()> = Effect::new("reserve").needs_undo().takes_up_to(IN_FLIGHT);
 const CHARGE: Effect<()> = Effect::new("charge").needs_undo().takes_up_to(IN_FLIGHT);
 const SHIP: Effect<()> = Effect::new("ship").point_of_no_return().takes_up_to(IN_FLIGHT);
 
-async fn book(
-    work: Work<'_, Booking, CrashingStore>,
+async fn book<S: FullStore>(
+    work: Work<'_, Booking, S>,
     provider: &Provider,
-    canceling_customer: Option<Tracker<Booking, CrashingStore>>,
+    canceling_customer: Option<Tracker<Booking, S>>,
 ) -> Result<(), Stop<Booking>> {
     let Booking { seat, cents } = work.job();
     work.effect(&RESERVE, seat, |_key| provider.call("reserve")).await?;
@@ -39,12 +41,12 @@ async fn book(
     Ok(())
 }
 
-/// Creates the booking unless it exists, and runs until nothing is left to do for it.
-pub async fn finish(
-    store: CrashingStore,
+/// The whole application, which its tests start too.
+pub fn open<S: FullStore + Clone + 'static>(
+    store: S,
     provider: &'static Provider,
     trouble: Trouble,
-) -> Result<(), BoxError> {
+) -> Result<(Tracker<Booking, S>, Registry), BoxError> {
     let bookings = Tracker::new(store);
     let canceling_customer = (trouble == Trouble::Cancel).then(|| bookings.clone());
     let mut registry = Registry::new();
@@ -59,7 +61,14 @@ pub async fn finish(
         .probe(&SHIP, |_key| provider.look_up("ship"))
         .probe(&CHARGE.undo(), |_key| provider.look_up("refund"))
         .probe(&RESERVE.undo(), |_key| provider.look_up("unreserve"));
+    Ok((bookings, registry))
+}
 
+/// Creates the booking unless it exists, and runs until nothing is left to do for it.
+pub async fn finish(
+    bookings: &Tracker<Booking, impl FullStore>,
+    registry: &Registry,
+) -> Result<(), BoxError> {
     bookings.create(ID, &Booking { seat: "12A".into(), cents: 2500 }, "api").await?;
     let is_over = |op: Snapshot<Booking>| {
         let status = op.status(bookings.now());

@@ -6,10 +6,8 @@ use lifecycle_core::{
 };
 use lifecycle_sqlite::SqliteStore;
 
-use crate::{
-    Trouble,
-    wrapper::{Wrapper, impl_store},
-};
+use super::trouble::Trouble;
+use crate::wrapper::{Wrapper, impl_store};
 
 /// The points of a run that begins with nothing, in the order that it first reaches them.
 pub fn points(trouble: Trouble) -> Vec<String> {

@@ -4,18 +4,20 @@
 mod booking;
 mod crash;
 mod provider;
+mod trouble;
 #[path = "../../tests/support/wrapper.rs"]
 mod wrapper;
 
 use std::{fs, path::PathBuf, process::ExitCode};
 
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 use lifecycle_core::BoxError;
 use lifecycle_sqlite::SqliteStore;
 
 use crate::{
     crash::{Crash, CrashingStore},
     provider::Provider,
+    trouble::Trouble,
 };
 
 /// Finishes the booking in a folder, or undoes it.
@@ -33,18 +35,6 @@ struct Options {
     /// Prints the points that the trouble reaches
     #[arg(long)]
     list_crash_points: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Trouble {
-    /// Nothing
-    None,
-    /// The shipment is declined
-    Decline,
-    /// The shipment fails until the retries are gone
-    Outage,
-    /// A cancel request comes after the charge
-    Cancel,
 }
 
 #[tokio::main]
@@ -81,5 +71,6 @@ async fn run(options: Options) -> Result<(), BoxError> {
     let crash = Crash::at(options.crash_at);
     let store = CrashingStore::new(SqliteStore::open(dir.join("operations.db"))?, crash.clone());
     let provider = Box::leak(Box::new(Provider::new(dir, options.trouble, crash)));
-    booking::finish(store, provider, options.trouble).await
+    let (bookings, registry) = booking::open(store, provider, options.trouble)?;
+    booking::finish(&bookings, &registry).await
 }

@@ -8,7 +8,7 @@ use std::{
 
 use lifecycle_core::{BoxError, EffectError, EffectOutcome};
 
-use crate::{Trouble, crash::Crash};
+use super::{crash::Crash, trouble::Trouble};
 
 /// It serves one booking, so a call's name does for its key.
 pub struct Provider {

@@ -1,18 +1,35 @@
-//! The `agent` example, as real processes that are aborted and started again.
+//! The `agent` example: in the test kit, and as real processes that are aborted and started again.
 
 use std::{
     fs,
     path::{Path, PathBuf},
     process::{Command, Output},
     sync::LazyLock,
-    thread,
+    time::Duration,
 };
 
-use lifecycle_core::{Action, Cause, Operation, State, Tracker, block_on};
+use lifecycle_core::{Action, Cause, Operation, State, Tracker, block_on, testing};
 use lifecycle_sqlite::SqliteStore;
 
-#[path = "../../examples/agent/job.rs"]
-mod job;
+use self::source::{
+    agent::Refunds,
+    job::Refund,
+    review::{ID, Verdict, review},
+};
+
+#[path = "../../examples/agent"]
+#[allow(dead_code, reason = "the command line uses the rest")]
+mod source {
+    pub mod agent;
+    mod crash;
+    pub mod job;
+    mod model;
+    mod provider;
+    pub mod review;
+    mod sandbox;
+}
+
+const MINUTE: Duration = Duration::from_secs(60);
 
 /// Built here, because running one test target does not rebuild the examples.
 pub static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -36,17 +53,6 @@ pub fn count_sandboxes(dir: &Path) -> usize {
     fs::read_dir(dir.join("sandboxes")).unwrap().count()
 }
 
-/// Most of the time goes in waiting for a dead worker's silence, so the points are tried side by side.
-fn at_each_point(check: impl Fn(usize, &str, &Path) + Sync) {
-    let points = crash_points();
-    thread::scope(|scope| {
-        for (index, point) in points.iter().enumerate() {
-            let check = &check;
-            scope.spawn(move || check(index, point, tempfile::tempdir().unwrap().path()));
-        }
-    });
-}
-
 fn text(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).unwrap()
 }
@@ -65,33 +71,31 @@ fn crashes(dir: &Path, verdict: &str, point: &str) -> bool {
 }
 
 /// Runs to the end, and returns the operation and the provider's log.
-fn finish(dir: &Path, verdict: &str) -> (Operation<job::Refund>, String) {
+fn finish(dir: &Path, verdict: &str) -> (Operation<Refund>, String) {
     let output = run(dir, &["--dir", "run", "--decide", verdict]);
     assert!(output.status.success(), "{}", text(output.stderr));
     let refunds = Tracker::new(SqliteStore::open(dir.join("run/operations.db")).unwrap());
-    assert_eq!(count_sandboxes(&dir.join("run")), 0);
-    let log = fs::read_to_string(dir.join("run/refunds.log")).unwrap_or_default();
-    (block_on(refunds.get_with_history("refund-1042")).unwrap(), log)
+    block_on(ending(&dir.join("run"), &refunds))
 }
 
-#[track_caller]
-fn assert_refunded_once(dir: &Path, after: &str) {
-    let (op, log) = finish(dir, "approve");
+async fn ending(dir: &Path, refunds: &Refunds) -> (Operation<Refund>, String) {
+    assert_eq!(count_sandboxes(dir), 0);
+    let log = fs::read_to_string(dir.join("refunds.log")).unwrap_or_default();
+    (refunds.get_with_history(ID).await.unwrap(), log)
+}
+
+fn assert_refused(op: &Operation<Refund>, log: &str) {
+    assert_eq!((op.state(), op.cause(), log), (State::Canceled, Some(Cause::Refused), ""));
+}
+
+fn assert_refunded_once(op: &Operation<Refund>, log: &str) {
     let count = |action| op.history().filter(|entry| entry.action() == action).count();
-    assert_eq!(
-        log,
-        format!("receipt-1 {} order-1042 2500\n", op.idempotency_key("pay")),
-        "{after}"
-    );
-    assert_eq!(
-        op.output().unwrap().as_deref(),
-        Some("receipt-1: Sorry for the trouble."),
-        "{after}"
-    );
+    assert_eq!(log, format!("receipt-1 {} order-1042 2500\n", op.idempotency_key("pay")));
+    assert_eq!(op.output().unwrap().as_deref(), Some("receipt-1: Sorry for the trouble."));
     let turns = op.steps().filter(|step| step.name().len() == "turn-1".len()).count();
-    assert_eq!((turns, count(Action::DecideQuestion), count(Action::Join)), (4, 2, 1), "{after}");
+    assert_eq!((turns, count(Action::DecideQuestion), count(Action::Join)), (4, 2, 1));
     // Only a crash inside a model's call has it paid for twice.
-    assert!((4_000..=5_000).contains(&op.spent()), "{after}: {}", op.spent());
+    assert!((4_000..=5_000).contains(&op.spent()), "{}", op.spent());
 }
 
 #[test]
@@ -101,13 +105,32 @@ fn it_can_crash_on_both_sides_of_every_step() {
     assert_eq!(crash_points(), sides.concat());
 }
 
+/// Crashes the example's own application at each write, and shows each ending to `check`.
+fn crashed_at_every_write(verdict: Verdict, check: impl Fn(&Operation<Refund>, &str)) {
+    let tested = block_on(testing::crash_at_every_write(async |world| {
+        let dir = tempfile::tempdir()?;
+        let mut host = world.start(async || source::agent::open(dir.path())).await?;
+        let job = Refund { order: "order-1042".into(), paid_cents: 2999 };
+        host.request(async |refunds| Ok(refunds.create(ID, &job, "support-desk").await?)).await?;
+        host.advance(MINUTE).await?;
+        while host.app().get(ID).await?.pending_pause().is_some() {
+            let answer = async |refunds: &Refunds| match refunds.get(ID).await?.pending_pause() {
+                Some(shown) => review(refunds, shown, verdict).await,
+                None => Ok(()),
+            };
+            host.request(answer).await?;
+            host.advance(MINUTE).await?;
+        }
+        let (op, log) = ending(dir.path(), host.app()).await;
+        check(&op, &log);
+        host.check_health().await
+    }));
+    tested.unwrap();
+}
+
 #[test]
-fn crashed_at_any_point_it_refunds_once() {
-    at_each_point(|_, point, dir| {
-        assert!(crashes(dir, "approve", point), "{point} was never reached");
-        assert_refunded_once(dir, point);
-        assert_refunded_once(dir, "a run with nothing left to do");
-    });
+fn crashed_at_any_write_it_refunds_once() {
+    crashed_at_every_write(Verdict::Approve, assert_refunded_once);
 }
 
 #[test]
@@ -117,17 +140,21 @@ fn crashed_at_every_point_in_turn_it_refunds_once() {
     for point in crash_points().iter().filter(|point| *point != "before-result") {
         assert!(crashes(dir.path(), "approve", point), "{point} was never reached");
     }
-    assert_refunded_once(dir.path(), "every point");
+    // The second run has nothing left to do.
+    for _ in 0..2 {
+        let (op, log) = finish(dir.path(), "approve");
+        assert_refunded_once(&op, &log);
+    }
 }
 
 #[test]
 fn refused_it_refunds_nothing() {
-    at_each_point(|index, point, dir| {
-        assert_eq!(crashes(dir, "refuse", point), index < 4, "{point}");
-        let (op, log) = finish(dir, "refuse");
-        assert_eq!((op.state(), op.cause()), (State::Canceled, Some(Cause::Refused)));
-        assert_eq!(log, "", "{point}");
-    });
+    crashed_at_every_write(Verdict::Refuse, assert_refused);
+
+    let dir = tempfile::tempdir().unwrap();
+    assert!(crashes(dir.path(), "refuse", "after-decision"));
+    let (op, log) = finish(dir.path(), "refuse");
+    assert_refused(&op, &log);
 }
 
 #[test]

@@ -1,7 +1,24 @@
-//! The `booking` example, as real processes that are aborted and started again.
+//! The `booking` example: in the test kit, and as real processes that are aborted and started again.
 
-use std::{fs, path::Path, process::Output, sync::Mutex, thread};
+#[path = "../../examples/booking"]
+#[allow(dead_code, reason = "the command line uses the rest")]
+mod source {
+    pub mod booking;
+    pub mod crash;
+    pub mod provider;
+    pub mod trouble;
+}
 
+use std::{collections::BTreeSet, fs, path::Path, process::Output, time::Duration};
+
+use lifecycle_core::{ManualClock, MemoryStore, State, Tracker, block_on, testing};
+
+use self::source::{
+    booking::{Booking, ID, open},
+    crash::Crash,
+    provider::Provider,
+    trouble::Trouble,
+};
 use crate::programs::example;
 
 const SHIPPED: &str = "reserve charge ship";
@@ -31,35 +48,61 @@ fn crash(dir: &Path, trouble: &str, point: &str) {
 fn finish(dir: &Path, trouble: &str) -> String {
     let output = run(dir, &["--dir", "run", "--trouble", trouble]);
     assert!(output.status.success(), "{output:?}");
-    let log = fs::read_to_string(dir.join("run/provider.log")).unwrap();
+    calls_made(&dir.join("run"))
+}
+
+fn calls_made(dir: &Path) -> String {
+    let log = fs::read_to_string(dir.join("provider.log")).unwrap();
     log.lines().collect::<Vec<_>>().join(" ")
+}
+
+/// The attempts of an outage are all alike, so the last few do for the rest.
+async fn spend_most_retries(bookings: &Tracker<Booking, MemoryStore>, clock: ManualClock) {
+    for _ in 0..18 {
+        let reply = bookings.run(ID, "earlier", async |_| Err("it is down".into())).await;
+        assert_eq!(reply.state(), Some(State::Queued));
+        clock.advance(Duration::from_secs(1));
+    }
 }
 
 #[test]
 fn crashed_anywhere_it_makes_each_call_once_and_the_undos_in_reverse_order() {
-    let troubles = [("none", SHIPPED), ("decline", UNDONE), ("outage", UNDONE), ("cancel", UNDONE)];
-    let mut cases = Vec::new();
-    for (trouble, calls) in troubles {
+    for trouble in [Trouble::None, Trouble::Decline, Trouble::Outage, Trouble::Cancel] {
+        let calls = block_on(testing::crash_at_every_write(async |world| {
+            let (store, dir) = (MemoryStore::new(), tempfile::tempdir()?);
+            let provider = Box::leak(Box::new(Provider::new(dir.path(), trouble, Crash::at(None))));
+            let mut host = world.start(async || open(store.clone(), provider, trouble)).await?;
+            let booking = Booking { seat: "12A".into(), cents: 2500 };
+            host.request(async |bookings| Ok(bookings.create(ID, &booking, "api").await?)).await?;
+            if trouble == Trouble::Outage {
+                spend_most_retries(host.app(), world.clock()).await;
+            }
+            host.advance(Duration::from_hours(1)).await?;
+            host.check_health().await?;
+            Ok(calls_made(dir.path()))
+        }));
+        let expected = if trouble == Trouble::None { SHIPPED } else { UNDONE };
+        assert_eq!(calls.unwrap(), expected, "{trouble:?}");
+    }
+}
+
+#[test]
+fn each_point_that_it_lists_aborts_it_and_each_trouble_ends() {
+    let mut seen = BTreeSet::new();
+    for (trouble, calls) in
+        [("none", SHIPPED), ("decline", UNDONE), ("outage", UNDONE), ("cancel", UNDONE)]
+    {
         let points = crash_points(trouble);
         for call in calls.split(' ') {
             assert!(points.contains(&format!("after-{call}-call")), "{trouble}: {points:?}");
         }
-        cases.extend(points.into_iter().map(|point| (trouble, point, calls)));
-    }
-    let cases = Mutex::new(cases);
-    let next = || cases.lock().unwrap().pop();
-    // A case mostly waits for its dead worker to fall silent.
-    thread::scope(|scope| {
-        for _ in 0..24 {
-            scope.spawn(|| {
-                while let Some((trouble, point, calls)) = next() {
-                    let dir = tempfile::tempdir().unwrap();
-                    crash(dir.path(), trouble, &point);
-                    assert_eq!(finish(dir.path(), trouble), calls, "{trouble}, {point}");
-                }
-            });
+        for point in points.iter().filter(|point| seen.insert(point.to_string())) {
+            crash(tempfile::tempdir().unwrap().path(), trouble, point);
         }
-    });
+        let dir = tempfile::tempdir().unwrap();
+        crash(dir.path(), trouble, "after-ending");
+        assert_eq!(finish(dir.path(), trouble), calls, "{trouble}");
+    }
 }
 
 #[test]
