@@ -2,6 +2,7 @@
 
 mod failures;
 mod faults;
+mod stores;
 mod time;
 
 use std::{
@@ -76,8 +77,10 @@ async fn start<'a, J: Lifecycle + 'a>(
 #[track_caller]
 fn assert_fails(tested: Result<impl Debug, Failure>, phrases: &[&str]) -> Failure {
     let failure = tested.unwrap_err();
-    for phrase in phrases {
-        assert!(failure.to_string().contains(phrase), "no {phrase:?} in: {failure}");
+    let (story, seed) = (failure.to_string(), format!("LIFECYCLE_SEED={} ", failure.seed()));
+    for phrase in phrases.iter().chain([&&*seed]) {
+        assert!(story.contains(phrase), "no {phrase:?} in: {story}");
     }
+    assert!(story.contains("\nTimeline\n") || story.contains("Nothing was written"), "{story}");
     failure
 }
