@@ -37,17 +37,13 @@ async fn a_role_that_cannot_create_tables_uses_migrated_ones() {
     for step in MIGRATIONS {
         sandbox.execute(step).await;
     }
-    let grants = format!(
-        "GRANT SELECT ON lifecycle_schema TO {name};
-         GRANT SELECT, INSERT, UPDATE ON lifecycle_operations TO {name};
-         GRANT SELECT, INSERT ON lifecycle_kinds TO {name};
-         GRANT SELECT, INSERT, UPDATE ON lifecycle_children TO {name};
-         GRANT SELECT, INSERT, DELETE ON lifecycle_recounts TO {name};
-         GRANT SELECT, INSERT, UPDATE, DELETE ON lifecycle_outbox TO {name};
-         GRANT SELECT, INSERT, DELETE
-         ON lifecycle_log, lifecycle_references, lifecycle_blobs, lifecycle_set_aside TO {name}"
-    );
-    sandbox.execute(&grants).await;
+    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/databases.md");
+    let page = std::fs::read_to_string(page).unwrap();
+    for grant in page.lines().filter(|line| line.starts_with("GRANT ")) {
+        sandbox.execute(&grant.replace(" TO app;", &format!(" TO {name};"))).await;
+    }
+    // The page says that only dropping tombstones needs this.
+    sandbox.execute(&format!("REVOKE DELETE ON lifecycle_operations FROM {name}")).await;
     let exports = Tracker::new(PostgresStore::open(pool).await.unwrap());
     running(&exports, "a").await;
     exports.update("a", |op| op.cancel("api")).await.unwrap();
