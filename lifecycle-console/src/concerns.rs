@@ -6,6 +6,7 @@ use clap::ValueEnum;
 use lifecycle_core::{
     __console::{AnyOperation, Case, Contradiction, Erased, Trouble, span},
     Blocker, Overdue, Status, Timestamp,
+    health::Obstacle,
 };
 
 /// A reason for attention, the most urgent first.
@@ -80,16 +81,13 @@ fn of_trouble(trouble: &Trouble, now: Timestamp) -> Matter {
             Some(begun),
             format!("{effect} began {} ago, and may have happened", ago(begun)),
         ),
-        Trouble::Overdue(Overdue::Reconcile, due) => (
-            Concern::Unknown,
-            Some(due),
-            format!("its owner was to find out what happened {} ago", ago(due)),
-        ),
         Trouble::Overdue(which, due) => {
-            (Concern::Overdue, Some(due), format!("its {which} deadline passed {} ago", ago(due)))
+            let concern =
+                if *which == Overdue::Reconcile { Concern::Unknown } else { Concern::Overdue };
+            (concern, Some(due), format!("{} {} ago", missed(*which), ago(due)))
         }
         Trouble::Stranded(obstacle, since) => {
-            (Concern::Stranded, Some(since), obstacle.way_out().into())
+            (Concern::Stranded, Some(since), held_up(*obstacle).into())
         }
         Trouble::FutureDated(dated) => (
             Concern::Future,
@@ -99,6 +97,38 @@ fn of_trouble(trouble: &Trouble, now: Timestamp) -> Matter {
         Trouble::Unreadable(error) => (Concern::Unreadable, None, error.to_string()),
     };
     Matter { concern, since: since.copied(), words }
+}
+
+/// What was due by this deadline.
+pub fn missed(which: Overdue) -> &'static str {
+    match which {
+        Overdue::Queued => "a worker should have taken it",
+        Overdue::Parked => "its pause should have ended",
+        Overdue::Cancel => "it was asked to stop, and should have stopped",
+        Overdue::Reconcile => "its owner should have looked into it",
+        Overdue::Running => "its run should have ended",
+        Overdue::Stay => "it should have left this state",
+        _ => "it should have ended",
+    }
+}
+
+/// The obstacle's own words are for a programmer.
+pub fn held_up(obstacle: Obstacle) -> &'static str {
+    match obstacle {
+        Obstacle::NoNews => "the system that has it has sent no news for a day",
+        Obstacle::NoWorker => "no worker has taken it for a day",
+        Obstacle::Released => "its workers keep handing it back",
+        Obstacle::ChildrenMissing => "it waits for children that were never created",
+        Obstacle::ChildrenUncounted => "it was never told that it has all its children",
+        Obstacle::ChildNotRetried => "it waits for a failed child that nobody has retried",
+        Obstacle::UndoNotBegun => "an undo is owed, and has not begun",
+        Obstacle::UndoFailing => "an undo is owed, and keeps failing",
+        Obstacle::UndoAwaitsEffect => "an undo is owed, and waits for an effect in doubt",
+        Obstacle::UndoAwaitsFinalFailure => {
+            "it failed with an effect to undo, and nobody has retried it"
+        }
+        other => other.way_out(),
+    }
 }
 
 /// The start of why it failed or was canceled, for a row of a list.

@@ -32,6 +32,8 @@ pub enum Settlement {
     DidNotHappen,
     /// The other system said no
     Declined,
+    /// It happened, and the result that was typed for it was wrong
+    Corrected,
 }
 
 /// What became of unknown work.
@@ -74,19 +76,19 @@ impl Plain {
 impl Settlement {
     pub fn change(self, effect: &Unsettled, typed: Option<&str>) -> Result<Change, Problem> {
         let typed = typed.unwrap_or_default();
-        let outcome = match (self, &effect.result) {
-            (Self::DidNotHappen | Self::Declined, _) if !typed.trim().is_empty() => {
+        let result = || -> Result<Typed, Problem> {
+            let anything = Form::Optional { value: Form::Any.into() };
+            let form = if let ResultType::Of(form) = &effect.result { form } else { &anything };
+            Ok(Typed::of(&read_value(form, typed)?)?)
+        };
+        let outcome = match self {
+            Self::DidNotHappen | Self::Declined if !typed.trim().is_empty() => {
                 return Err(Problem::bad_input("only an effect that happened has a result"));
             }
-            (Self::DidNotHappen, _) => EffectOutcome::Failed,
-            (Self::Declined, _) => EffectOutcome::Declined,
-            (Self::Happened, ResultType::Of(form)) => {
-                EffectOutcome::Succeeded(Typed::of(&read_value(form, typed)?)?)
-            }
-            (Self::Happened, ResultType::Nothing | ResultType::Unknown) => {
-                let anything = Form::Optional { value: Form::Any.into() };
-                EffectOutcome::Succeeded(Typed::of(&read_value(&anything, typed)?)?)
-            }
+            Self::DidNotHappen => EffectOutcome::Failed,
+            Self::Declined => EffectOutcome::Declined,
+            Self::Happened => EffectOutcome::Succeeded(result()?),
+            Self::Corrected => return Ok(Change::Correct(effect.name.clone(), result()?)),
         };
         Ok(Change::Settle(effect.name.clone(), outcome))
     }
@@ -111,8 +113,10 @@ pub struct Offers {
     /// Whether a probe or a refresh can ask about it.
     pub can_ask: bool,
     pub in_doubt: Vec<Unsettled>,
-    /// The effects whose typed result may be what its workers cannot read.
+    /// The effects whose result was typed, and may be wrong.
     pub to_correct: Vec<Unsettled>,
+    /// Whether its workers keep handing it back, as they do if such a result does not fit.
+    pub is_handed_back: bool,
     /// The effect whose undo is late, and can be done by hand.
     pub to_undo: Option<String>,
     pub facts: Vec<Fact>,
@@ -151,14 +155,13 @@ impl Offers {
             }
         }
         let unsettled = |name: &str| job_type.unsettled(operation, name);
-        let typed =
-            operation.typed_results().into_iter().filter(|_| is_held_by(Obstacle::Released));
         let is_undo_late = is_held_by(Obstacle::UndoNotBegun) || is_held_by(Obstacle::UndoFailing);
         let facts = Fact::value_variants().iter().copied();
         Ok(Self {
             can_ask: job_type.can_ask(operation),
             in_doubt: status.effects_in_doubt().iter().map(|name| unsettled(name)).collect(),
-            to_correct: typed.map(unsettled).collect(),
+            to_correct: job_type.correctable(operation),
+            is_handed_back: is_held_by(Obstacle::Released),
             to_undo: status.undos_owed().first().filter(|_| is_undo_late).cloned(),
             facts: facts.filter(|fact| job_type.allows(operation, &fact.change())).collect(),
             plain,

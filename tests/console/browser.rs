@@ -10,6 +10,7 @@ use crate::{
     gateway::{self, Gateway},
     office::Office,
     programs::example,
+    settling::Desk,
     sites::Site,
     webdriver::{Browser, ENTER, TAB, agent},
 };
@@ -197,6 +198,26 @@ async fn behind_a_sign_in_and_a_proxy_forms_work_and_other_sites_are_refused() {
         browser.sees("main", "another site");
     }
     assert_eq!(office.state("b").await, State::AwaitingApproval);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+#[ignore = "needs chromium and chromedriver: see CONTRIBUTING.md"]
+async fn a_refresh_brings_buttons_to_a_form_in_use_and_leaves_a_refusal() {
+    let site = Site::memory();
+    let (desk, browser) = (Desk::after_a_crash(&site, true).await, Browser::start());
+    let origin = gateway::serve(Client::operator(&desk.console, "operator").0).await;
+    browser.open(&format!("{origin}/ops/{}", operation("payout", "p")));
+    browser.fill("#remedies [name=reason]", "not on the statement");
+    site.clock.advance(Duration::from_mins(20));
+    browser.sees("#remedies", "It did not happen");
+
+    browser.click("button[value=probe]");
+    browser.sees("[role=alert]", "changes nothing");
+    site.clock.advance(Duration::from_hours(3));
+    browser.sees("#summary", "3h");
+    browser.sees("[role=alert]", "changes nothing");
+    browser.click("button[value=did-not-happen]");
+    browser.sees("#entries", "not on the statement");
 }
 
 #[test]

@@ -78,7 +78,7 @@ async fn it_reports_in_tables_and_in_json(site: &Site) {
     site.clock.advance(Duration::from_hours(2));
     office.failed("r2").await;
 
-    office.run("health").await.prints("parked deadline passed 1h");
+    office.run("health").await.prints("pause should have ended 1h");
     let health: Vec<Health<State>> = office.run("health --kind refund --json").await.lines();
     assert_eq!(health[0].missed_deadlines().items()[0].id(), "r1");
 

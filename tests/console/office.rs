@@ -21,7 +21,7 @@ pub struct Refund {
 }
 
 fn no_interns(command: &Command<'_, Refund>) -> Result<(), BoxError> {
-    if command.actor() == "intern" && command.action() == Action::Decide {
+    if command.actor() == "intern" && matches!(command.action(), Action::Decide | Action::Dismiss) {
         return Err("interns decide nothing".into());
     }
     Ok(())

@@ -65,7 +65,7 @@ async fn each_stuck_operation_has_one_row_and_the_longest_stuck_is_first(site: &
     let page = Client::reader(&office.console).get("overview").await;
     assert_eq!(page.ids(), ["owing", "parked", "lost"]);
     page.says(">22h<").says(">21h<").says("night shift");
-    page.says("Unknown too long:").says("its cancel deadline passed");
+    page.says("Unknown too long:").says("should have stopped");
 }
 
 async fn every_count_leads_to_exactly_what_it_counts(site: &Site) {
@@ -291,4 +291,24 @@ async fn the_diagram_keeps_to_its_legend() {
     let (dashed, solid): (Vec<_>, Vec<_>) = rails.iter().partition(|(is_timeout, ..)| *is_timeout);
     assert_eq!(dashed.len(), 1);
     assert!(solid.iter().all(|(.., across)| *across != dashed[0].2), "{rails:?}");
+}
+
+#[tokio::test]
+async fn a_backlog_does_not_hide_an_effect_in_doubt() {
+    let (site, mut registry) = (Site::memory(), lifecycle_core::Registry::new());
+    let office = Office::new(&site);
+    office.family("e", 300).await;
+    site.clock.advance(HOUR);
+    office.files.create("newest", &crate::office::File, "api").await.unwrap();
+    let lost = office.files.update("newest", |op| {
+        op.start("agent")?;
+        let _key = op.begin_effect(&PAY, &(), "agent")?;
+        op.mark_unknown("agent")
+    });
+    lost.await.unwrap();
+
+    // The page's own limit takes too long to reach.
+    registry.add(&office.files).unwrap();
+    let survey = lifecycle_core::__console::job_types(&registry)[0].survey(200).await.unwrap();
+    assert!(!survey.is_whole && survey.cases.contains_key("newest"));
 }

@@ -43,7 +43,7 @@ async fn the_overview_leads_to_what_is_stuck(site: &Site) {
     office.asking("new", "And this?").await;
     office.running("busy").await;
 
-    assert_eq!(client.get("overview").await.says("parked deadline passed 1h").ids(), ["old"]);
+    assert_eq!(client.get("overview").await.says("pause should have ended 1h").ids(), ["old"]);
     assert_eq!(client.get("list?kind=refund&needs=overdue").await.ids(), ["old"]);
     assert_eq!(client.get("inbox").await.says("May it?").says("Deadline").ids(), ["old", "new"]);
     client.get("machine?kind=refund").await.says("<svg").says("awaiting_approval");

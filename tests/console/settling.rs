@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     client::{Client, Page, operation},
+    commands::run,
     sites::{AnyStore, Site},
 };
 
@@ -36,14 +37,14 @@ const PAY: Effect<Receipt> = Effect::new("pay").takes_up_to(Duration::from_mins(
 const RECEIPT: &str = r#"{"number": 7, "gateway": "192.0.2.1"}"#;
 const MISTYPED: &str = r#"{"number": 7, "gateway": "192.0.2"}"#;
 
-struct Desk {
+pub struct Desk {
     payouts: Tracker<Payout, AnyStore>,
-    console: Console,
+    pub console: Console,
 }
 
 impl Desk {
     /// A payout whose worker died while paying, two minutes ago, and a console on another host.
-    async fn after_a_crash(site: &Site, has_probe: bool) -> Self {
+    pub async fn after_a_crash(site: &Site, has_probe: bool) -> Self {
         let (payouts, mut registry) = (site.tracker::<Payout>(), Registry::new());
         payouts.create("p", &Payout, "api").await.unwrap();
         let begun = payouts.update("p", |op| {
@@ -65,7 +66,8 @@ impl Desk {
     }
 
     async fn settle(&self, actor: &str, button: &str, result: &str) -> Page {
-        let form = self.page().await.form_with("happened");
+        let form =
+            self.page().await.form_with(if button == "corrected" { button } else { "happened" });
         Client::operator(&self.console, actor).fill(&form, button, &[("value", result)]).await
     }
 
@@ -153,13 +155,52 @@ async fn a_result_that_only_the_worker_can_refuse_is_listed_and_corrected() {
     let site = Site::memory();
     let desk = Desk::after_a_crash(&site, false).await;
     desk.settle("operator", "happened", MISTYPED).await.redirect();
+    for (how, cause) in [("happened", "is in doubt"), ("corrected", "may be using that")] {
+        let line =
+            format!("settle p --effect pay --as {how} --value {{}} --actor late --reason old");
+        run(&desk.console, "", &line).await.fails(cause);
+    }
     for _ in 0..3 {
         site.clock.advance(Duration::from_mins(1));
         assert_eq!(desk.work().await, State::Queued);
     }
     desk.page().await.says("keep handing it back").says("invalid IPv4").says("Correct it");
-    desk.settle("operator", "happened", RECEIPT).await.redirect();
+    desk.settle("operator", "corrected", RECEIPT).await.redirect();
     assert_eq!(desk.work().await, State::Completed);
+}
+
+#[tokio::test]
+async fn each_of_many_effects_has_its_time_and_an_empty_result_can_be_typed() {
+    #[derive(Serialize, Deserialize)]
+    struct Ack {}
+    let effect = |number| {
+        Effect::<Ack>::named(format!("mail-{number}")).takes_up_to(Duration::from_hours(1))
+    };
+    let (site, mut registry) = (Site::memory(), Registry::new());
+    let payouts = site.tracker::<Payout>();
+    registry.add(&payouts).unwrap();
+    payouts.create("p", &Payout, "api").await.unwrap();
+    let lost = payouts.update("p", |op| {
+        op.start("worker")?;
+        (0..70).try_for_each(|number| op.begin_effect(&effect(number), &(), "worker").map(drop))?;
+        op.mark_unknown("upkeep")
+    });
+    lost.await.unwrap();
+    let console = Console::new(&registry);
+    let settle = async |number, how: &str| {
+        let line = format!(
+            "settle p --effect {} --as {how} --actor operator --reason seen",
+            effect(number).name()
+        );
+        run(&console, "", &line).await
+    };
+
+    site.clock.advance(Duration::from_mins(59));
+    settle(0, "happened --value {}").await.prints("");
+    assert!(payouts.get("p").await.unwrap().effect_result(&effect(0)).unwrap().is_some());
+    settle(69, "did-not-happen").await.fails("on its way");
+    site.clock.advance(Duration::from_mins(1));
+    settle(69, "did-not-happen").await.prints("");
 }
 
 #[derive(States, Clone, Copy, Debug, PartialEq)]
@@ -194,4 +235,59 @@ async fn on_an_own_machine_it_makes_the_effects_move() {
     client.fill(&form, "happened", &[]).await.redirect();
     let sale = sales.get("s").await.unwrap();
     assert_eq!((sale.state(), sale.effect_result(&CAPTURE).unwrap()), (Charge::Captured, Some(())));
+}
+
+#[derive(States, Clone, Debug, PartialEq)]
+enum Lease {
+    #[lifecycle(tag = 0, initial, to(Granted))]
+    Asked,
+    #[lifecycle(tag = 1, terminal, data = Ipv4Addr)]
+    Granted,
+}
+
+#[derive(Lifecycle, Serialize, Deserialize)]
+#[lifecycle(kind = "host", states = Lease)]
+struct Host;
+
+/// A host whose effect is in doubt, and a console that has the effect's probe or not.
+async fn leasing(
+    effect: &Effect<Ipv4Addr, Lease>,
+    has_probe: bool,
+) -> (Tracker<Host, AnyStore>, Client) {
+    let (hosts, mut registry) = (Site::memory().tracker::<Host>(), Registry::new());
+    let duties = registry.add(&hosts).unwrap();
+    if has_probe {
+        duties.probe(effect, async |_| Ok(EffectOutcome::InDoubt));
+    }
+    hosts.create("h", &Host, "api").await.unwrap();
+    hosts.effect("h", effect, &(), async |_| Err("timed out".into()), "api").await.unwrap_err();
+    (hosts, Client::operator(&Console::new(&registry), "operator"))
+}
+
+#[tokio::test]
+async fn a_result_that_becomes_a_states_data_is_taken_only_with_its_type() {
+    const GRANT: Effect<Ipv4Addr, Lease> =
+        Effect::new("grant").during::<lease::Asked>().then_with_result::<lease::Granted>();
+    let (link, typed) = (operation("host", "h"), [("value", "192.0.2.1")]);
+    let (hosts, client) = leasing(&GRANT, true).await;
+    let form = client.get(&link).await.form_with("happened");
+    client.fill(&form, "happened", &typed).await.redirect();
+    let address = hosts.get("h").await.unwrap().data::<lease::Granted>().unwrap();
+    assert_eq!(address, Some(Ipv4Addr::new(192, 0, 2, 1)));
+
+    let (_, client) = leasing(&GRANT, false).await;
+    client.get(&link).await.says("probe added to the registry").lacks("It happened");
+    client.fill(&form, "happened", &typed).await.fails(StatusCode::CONFLICT, "give the registry");
+}
+
+#[tokio::test]
+async fn on_an_own_machine_a_mistyped_result_is_corrected() {
+    const GRANT: Effect<Ipv4Addr, Lease> = Effect::new("grant").during::<lease::Asked>();
+    let (hosts, client) = leasing(&GRANT, false).await;
+    for (button, typed) in [("happened", "192.0.2"), ("corrected", "192.0.2.1")] {
+        let form = client.get(&operation("host", "h")).await.form_with(button);
+        client.fill(&form, button, &[("value", typed)]).await.redirect();
+        let result = hosts.get("h").await.unwrap().effect_result(&GRANT);
+        assert_eq!(result.ok().flatten(), typed.parse().ok());
+    }
 }

@@ -55,6 +55,8 @@ async fn a_message_is_put_back_once_or_discarded_even_after_a_purge(site: &Site)
     let _ = office.refunds.deliver_with(Delivery::new().max_tries(1), refuse).await.unwrap();
 
     let form = client.get(&operation("refund", "r")).await.says("&lt;no&gt;").form_with("put-back");
+    let intern = Client::operator(&office.console, "intern");
+    intern.fill(&form, "discard", &[]).await.fails(StatusCode::FORBIDDEN, "interns decide nothing");
     for receipt in ["was put back", "already been dealt with"] {
         client.get(client.fill(&form, "put-back", &[]).await.redirect()).await.says(receipt);
     }

@@ -7,7 +7,11 @@ use lifecycle_core::{
 };
 
 use super::Briefing;
-use crate::{offers::Plain, requests::requests};
+use crate::{
+    concerns::{held_up, missed},
+    offers::Plain,
+    requests::requests,
+};
 
 /// One thing that is wrong, and its way out.
 pub struct Point {
@@ -21,6 +25,11 @@ const DECIDE: &str = "A person must decide.";
 
 fn point(wrong: impl Into<String>, way_out: &'static str) -> Point {
     Point { wrong: wrong.into(), way_out }
+}
+
+fn sentence(clause: &str) -> String {
+    let mut letters = clause.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
 }
 
 impl Briefing<'_> {
@@ -119,65 +128,42 @@ impl Briefing<'_> {
     }
 
     fn missed(&self, which: Overdue, ago: &str) -> Point {
-        let (what, way_out) = match which {
-            Overdue::Queued => ("A worker was to take it", "See that a worker runs, or cancel it."),
-            Overdue::Parked if !requests(&self.status).is_empty() => {
-                ("It was to be decided", DECIDE)
-            }
-            Overdue::Parked => ("Its pause was to end", "Chase what it waits for, or cancel it."),
-            Overdue::Cancel => ("It was asked to stop, and was to have done so", CANCEL_NOW),
-            Overdue::Reconcile => ("Its owner was to find out what became of it", RECONCILE),
-            Overdue::Running => {
-                ("Its run was to end", "Look at its worker, and cancel it if that is stuck.")
-            }
-            Overdue::Stay => {
-                ("It was to leave its state", "Find out how it stands, and amend the record.")
-            }
-            _ => ("It was to have ended", "See what it waits for, or cancel it."),
+        let way_out = match which {
+            Overdue::Queued => "See that a worker runs, or cancel it.",
+            Overdue::Parked if !requests(&self.status).is_empty() => DECIDE,
+            Overdue::Parked => "Chase what it waits for, or cancel it.",
+            Overdue::Cancel => CANCEL_NOW,
+            Overdue::Reconcile => RECONCILE,
+            Overdue::Running => "Look at its worker, and cancel it if that is stuck.",
+            Overdue::Stay => "Find out how it stands, and amend the record.",
+            _ => "See what it waits for, or cancel it.",
         };
-        point(format!("{what} {ago}."), way_out)
+        point(sentence(&format!("{} {ago}", missed(which))), way_out)
     }
 
     fn stranded(&self, obstacle: Obstacle) -> Point {
-        const BY_HAND: &str =
-            "Mend the registry's undo, or undo the effect by hand and record that.";
-        let (wrong, way_out) = match obstacle {
-            Obstacle::NoNews => (
-                "The system that has the work has sent no news for a day.",
-                "Ask that system, and amend the record or cancel it.",
-            ),
-            Obstacle::NoWorker => (
-                "No worker has taken it for a day.",
-                "Run a worker that can read it, or cancel it.",
-            ),
-            Obstacle::Released => (
-                "Its workers keep handing it back.",
-                "Mend the cause that its history gives and run it now, or cancel it.",
-            ),
-            Obstacle::ChildrenMissing => (
-                "It waits for children that were never created.",
-                "Have the application create them, or cancel it.",
-            ),
-            Obstacle::ChildrenUncounted => (
-                "Its children have ended, and it was never told that there are no more.",
-                "If it has all its children, say so. Otherwise cancel it.",
-            ),
-            Obstacle::ChildNotRetried => (
-                "It waits for a child that failed, and that nobody has retried.",
-                "Retry that child, or cancel it.",
-            ),
-            Obstacle::UndoNotBegun => ("An undo is owed, and no host has begun it.", BY_HAND),
-            Obstacle::UndoFailing => ("An undo is owed, and keeps failing.", BY_HAND),
-            Obstacle::UndoAwaitsEffect => {
-                ("An undo is owed, and waits for an effect in doubt.", "Settle that effect.")
+        let way_out = match obstacle {
+            Obstacle::NoNews => "Ask that system, and amend the record or cancel it.",
+            Obstacle::NoWorker => "Run a worker that can read it, or cancel it.",
+            Obstacle::Released => {
+                "Mend the cause that its history gives and run it now, or cancel it."
             }
-            Obstacle::UndoAwaitsFinalFailure => (
-                "It failed with an effect to undo, and nobody has retried it.",
-                "Retry it, or cancel it to have that undone.",
-            ),
-            other => ("It will not go on by itself.", other.way_out()),
+            Obstacle::ChildrenMissing => "Have the application create them, or cancel it.",
+            Obstacle::ChildrenUncounted => {
+                "If it has all its children, say so. Otherwise cancel it."
+            }
+            Obstacle::ChildNotRetried => "Retry that child, or cancel it.",
+            Obstacle::UndoNotBegun if self.status.children().is_some_and(|it| it.open() > 0) => {
+                "End its children that are still open: the undo waits for them."
+            }
+            Obstacle::UndoNotBegun | Obstacle::UndoFailing => {
+                "Mend the registry's undo, or undo the effect by hand and record that."
+            }
+            Obstacle::UndoAwaitsEffect => "Settle that effect.",
+            Obstacle::UndoAwaitsFinalFailure => "Retry it, or cancel it to have that undone.",
+            other => other.way_out(),
         };
-        point(wrong, way_out)
+        point(sentence(held_up(obstacle)), way_out)
     }
 
     fn conflict(&self) -> Point {

@@ -155,15 +155,21 @@ fn facts(briefing: &Briefing<'_>, shown: &Shown<'_>, table: &mut Table) {
 /// The commands that can help, less the id and the signature.
 fn commands(Briefing { offers, messages, .. }: &Briefing<'_>, table: &mut Table) {
     let mut all: Vec<_> = offers.can_ask.then(|| "probe".to_owned()).into_iter().collect();
-    for effect in offers.in_doubt.iter().chain(&offers.to_correct) {
-        let settle = format!("settle --effect={} --as", for_a_shell(&effect.name));
-        all.push(match &effect.result {
-            ResultType::Nothing => format!("{settle} happened"),
-            ResultType::Of(form) => format!("{settle} happened --value <{}>", hint(form)),
-            ResultType::Unknown => {
-                format!("{settle} happened --value <any result, as JSON; it cannot be checked>")
-            }
-        });
+    for (effects, how) in [(&offers.in_doubt, "happened"), (&offers.to_correct, "corrected")] {
+        for effect in effects {
+            let name = for_a_shell(&effect.name);
+            let settle = format!("settle --effect={name} --as {how}");
+            all.push(match &effect.result {
+                ResultType::Nothing => settle,
+                ResultType::Of(form) => format!("{settle} --value <{}>", hint(form)),
+                ResultType::Unknown => {
+                    format!("{settle} --value <any result, as JSON; it cannot be checked>")
+                }
+                ResultType::Withheld => {
+                    format!("give the registry the probe of {name}, if it happened")
+                }
+            });
+        }
     }
     for effect in offers.in_doubt.iter().filter(|it| it.in_flight_until.is_none()) {
         all.push(format!(

@@ -153,7 +153,7 @@ fn masthead(job_types: &[AnyJobType], visitor: Option<Visitor<'_>>, current: Sec
             @if let Some(Visitor { actor, sought }) = visitor {
                 form role="search" action=(Route::Find) autocomplete="off" {
                     input #find type="search" name=(Field::Text) value=[sought] required
-                        placeholder="Find an id or a reference" aria-label="Find by id or reference" aria-keyshortcuts="/";
+                        placeholder="Id or reference" aria-label="Find by id or reference" aria-keyshortcuts="/";
                 }
                 .who { @if let Some(actor) = actor { (text(actor)) } @else { "Read-only" } }
             }

@@ -63,7 +63,8 @@ named! {
         Approve "approve", Refuse "refuse", Cancel "cancel", CancelNow "cancel-now", Retry "retry",
         Rerun "rerun", RunNow "run-now", CloseJoin "close-join", Redate "redate", Amend "amend",
         Dismiss "dismiss", Probe "probe", Happened "happened", DidNotHappen "did-not-happen",
-        Declined "declined", Undone "undone", Reconcile "reconcile", PutBack "put-back", Discard "discard",
+        Declined "declined", Corrected "corrected",
+        Undone "undone", Reconcile "reconcile", PutBack "put-back", Discard "discard",
     }
 }
 

@@ -67,7 +67,10 @@ const selfOrInside = (node, selector) =>
 const precedes = (node, other) => Boolean(node.compareDocumentPosition(other) & Node.DOCUMENT_POSITION_FOLLOWING);
 
 // A form that is left alone still names what it was drawn from, so it is refused if that has changed.
-const isInUse = (form) => form.contains(document.activeElement) || fieldsOf(form).some((field) => field.value !== "");
+const isInUse = (form) =>
+  form.contains(document.activeElement) ||
+  form.querySelector("[role=alert]") !== null ||
+  fieldsOf(form).some((field) => field.value !== "");
 
 function identity(node) {
   if (!isElement(node)) return node.nodeName;
@@ -78,7 +81,13 @@ function identity(node) {
 function update(node, fresh) {
   if (node.isEqualNode(fresh)) return;
   if (!isElement(node)) return void (node.data = fresh.data);
-  if (node.matches("form") && isInUse(node)) return;
+  if (node.matches("form") && isInUse(node)) {
+    // Time alone can bring a button, as when an effect's request can no longer land.
+    if (node.getAttribute("action") !== fresh.getAttribute("action")) return;
+    const buttons = node.querySelector(".buttons");
+    const isNew = ({ value }) => !buttons.querySelector(`[value="${value}"]`);
+    return buttons.append(...[...fresh.querySelectorAll("button")].filter(isNew));
+  }
   for (const name of new Set([...node.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (name === "open") continue;
     if (fresh.hasAttribute(name)) node.setAttribute(name, fresh.getAttribute(name));

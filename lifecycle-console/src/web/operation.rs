@@ -95,7 +95,11 @@ async fn remains(forms: &Forms<'_>, problem: Problem) -> Result<Page, Problem> {
     if !matches!(problem.fault, Fault::Purged | Fault::Unreadable | Fault::NotFound) {
         return Err(problem);
     }
-    let messages = forms.job_type.set_aside(forms.id, 0).await?;
+    // The guard of an operation that cannot be read cannot be asked about its messages.
+    let messages = match problem.fault {
+        Fault::Unreadable => Vec::new(),
+        _ => forms.job_type.set_aside(forms.id, 0).await?,
+    };
     let receipt = receipt(forms.visit, false).await?;
     if messages.is_empty() && receipt.0.is_empty() && problem.fault != Fault::Unreadable {
         return Err(problem);

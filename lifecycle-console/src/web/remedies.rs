@@ -5,13 +5,13 @@ use lifecycle_core::__console::{Message, ResultType, Unsettled, printable};
 use maud::{Markup, display, html};
 
 use super::{
-    forms::Forms,
+    forms::{Form, Forms},
     link::{Button, Field},
     parts::{lines, text, when},
 };
 use crate::{
     briefing::Briefing,
-    offers::{Fact, Plain, Settlement, name_of},
+    offers::{Fact, Plain, name_of},
     requests::hint,
 };
 
@@ -20,14 +20,23 @@ fn task(key: &str, about: Markup, form: Markup) -> Markup {
     html! { .request data-key=(key) { div { (about) } (form) } }
 }
 
+/// The field for an effect's result, if it takes one.
+fn result(form: &Form<'_>, label: &str, effect: &Unsettled) -> Markup {
+    match &effect.result {
+        ResultType::Nothing | ResultType::Withheld => html! {},
+        ResultType::Of(result) => form.value(&format!("{label}: {}", hint(result))),
+        ResultType::Unknown => form.value(&format!("{label}: any that it has, as JSON")),
+    }
+}
+
 impl Forms<'_> {
     /// The ways out that need more than a reason.
     pub fn remedies(&self, briefing: &Briefing<'_>) -> Markup {
         let offers = &briefing.offers;
         html! {
             @if offers.can_ask && self.visit.operator.is_some() { (self.ask()) }
-            @for effect in &offers.in_doubt { (self.settle(effect, true)) }
-            @for effect in &offers.to_correct { (self.settle(effect, false)) }
+            @for effect in &offers.in_doubt { (self.settle(effect)) }
+            @if offers.is_handed_back { @for effect in &offers.to_correct { (self.correct(effect)) } }
             @if let Some(effect) = &offers.to_undo { (self.undone(effect, briefing)) }
             @if !offers.facts.is_empty() && self.visit.operator.is_some() { (self.reconcile(&offers.facts)) }
             (self.messages(&briefing.messages))
@@ -44,44 +53,55 @@ impl Forms<'_> {
         task(&form.key, about, form.around(fields))
     }
 
-    /// One that is not in doubt has a result to correct.
-    fn settle(&self, effect: &Unsettled, is_in_doubt: bool) -> Markup {
+    fn settle(&self, effect: &Unsettled) -> Markup {
         let form = self.form(Button::Happened, |link| link.with(Field::Effect, &effect.name));
         let about = html! {
-            @if is_in_doubt {
-                p.prompt { "Did effect " code { (text(&effect.name)) } " happen?" }
-            } @else {
-                p.prompt { "Is the result that was typed for effect " code { (text(&effect.name)) } " right?" }
-            }
+            p.prompt { "Did effect " code { (text(&effect.name)) } " happen?" }
             p { "Its idempotency key is " code.whole { (effect.key.as_str()) } }
             @if let Some(until) = effect.in_flight_until {
                 p.faint { "Its request may still land. Nobody can say that it did not happen until its time is up, " (when(until, self.job_type.now())) "." }
             }
-            @if effect.result == ResultType::Unknown {
-                p.faint { "The type of its result was not kept, so what you type cannot be checked here." }
+            @match effect.result {
+                ResultType::Unknown => p.faint { "The type of its result was not kept, so what you type cannot be checked here." },
+                ResultType::Withheld => p { "If it did, only the application's code can record that. Have the effect's probe added to the registry." },
+                _ => {}
             }
         };
-        let denials = [
-            (Settlement::DidNotHappen, "It did not happen"),
-            (Settlement::Declined, "It was declined"),
+        let answers = [
+            (Button::Happened, "It happened", effect.result != ResultType::Withheld),
+            (Button::DidNotHappen, "It did not happen", effect.in_flight_until.is_none()),
+            (Button::Declined, "It was declined", effect.in_flight_until.is_none()),
         ];
         let fields = html! {
-            @match &effect.result {
-                ResultType::Nothing => {}
-                ResultType::Of(result) => (form.value(&format!("Its result, if it happened: {}", hint(result)))),
-                ResultType::Unknown => (form.value("Its result, if it happened and has one, as JSON")),
-            }
+            (result(&form, "Its result, if it happened", effect))
             (form.reason())
             .buttons {
-                button name=(Field::Button) value=(Button::Happened) {
-                    @if is_in_doubt { "It happened" } @else { "Correct it" }
-                }
-                @if is_in_doubt && effect.in_flight_until.is_none() {
-                    @for (denial, label) in denials { button name=(Field::Button) value=(name_of(&denial)) { (label) } }
+                @for (button, label, is_offered) in answers {
+                    @if is_offered { button name=(Field::Button) value=(button) { (label) } }
                 }
             }
         };
-        task(&form.key, about, form.around(fields))
+        let can_answer = answers.iter().any(|(.., is_offered)| *is_offered);
+        task(&form.key, about, html! { @if can_answer { (form.around(fields)) } })
+    }
+
+    fn correction(&self, effect: &Unsettled) -> (Form<'_>, Markup) {
+        let form = self.form(Button::Corrected, |link| link.with(Field::Effect, &effect.name));
+        let drawn = form.around(html! {
+            (result(&form, "Its true result", effect))
+            (form.reason())
+            .buttons { button name=(Field::Button) value=(Button::Corrected) { "Correct it" } }
+        });
+        (form, drawn)
+    }
+
+    fn correct(&self, effect: &Unsettled) -> Markup {
+        let (form, drawn) = self.correction(effect);
+        let about = html! {
+            p.prompt { "Is the result that was typed for effect " code { (text(&effect.name)) } " right?" }
+            p { "Its idempotency key is " code.whole { (effect.key.as_str()) } }
+        };
+        task(&form.key, about, drawn)
     }
 
     fn undone(&self, effect: &str, briefing: &Briefing<'_>) -> Markup {
@@ -169,6 +189,13 @@ impl Forms<'_> {
                         }
                     }
                 }))
+            }
+            @for effect in offers.to_correct.iter().filter(|_| !offers.is_handed_back) {
+                @let (form, drawn) = self.correction(effect);
+                details open[form.was_refused()] data-key=(form.key) {
+                    summary { "Correct the result of " code { (text(&effect.name)) } }
+                    (drawn)
+                }
             }
             details open[amend.was_refused()] {
                 summary { "Amend the record" }

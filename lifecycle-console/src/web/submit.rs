@@ -130,7 +130,7 @@ async fn change(
             };
             reply.change(job_type, &job_type.get(id).await?.status(job_type.now()))
         }
-        Button::Happened | Button::DidNotHappen | Button::Declined => {
+        Button::Happened | Button::DidNotHappen | Button::Declined | Button::Corrected => {
             let effect =
                 job_type.unsettled(&job_type.get(id).await?, query.required_text(Field::Effect)?);
             choice::<Settlement>(button.name())?.change(&effect, value.as_deref())

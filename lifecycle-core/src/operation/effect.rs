@@ -234,13 +234,13 @@ impl<R: Serialize + DeserializeOwned, S: States> Effect<R, S> {
 
     #[cfg(feature = "tracker")]
     pub(crate) fn declaration(&self) -> crate::rules::effects::Declaration {
-        let form = crate::Form::in_brief::<R>();
-        let is_unit = size_of::<R>() == 0 && form == crate::Form::Any;
+        let is_unit = size_of::<R>() == 0 && crate::value::Datum::Nothing.decode::<R>().is_ok();
         crate::rules::effects::Declaration {
             name: self.name().into(),
             takes_up_to: self.terms.takes_up_to,
             then: self.terms.then,
-            result: (!is_unit).then_some(form),
+            is_data: self.as_data.is_some(),
+            result: (!is_unit).then(crate::Form::in_brief::<R>),
         }
     }
 

@@ -65,25 +65,36 @@ impl<S: Query> UntypedTracker<S> {
     ) -> Result<bool, Error> {
         let mut is_whole = true;
         for criteria in watched(self.job.descriptor.machine) {
-            let mut after = None::<String>;
-            for _ in 0..most.div_ceil(PAGE) {
-                let page = self.search(&criteria, after.as_deref(), PAGE).await?;
-                let operations: Vec<&Untyped> = page.operations.iter().map(Box::as_ref).collect();
-                let troubles = self.troubles(&operations, now).await?;
-                for (op, troubles) in operations.into_iter().zip(troubles) {
-                    see(op.engine().id(), Some(op), troubles);
-                }
-                for (id, error) in page.unreadable {
-                    see(&id, None, vec![Trouble::Unreadable(error)]);
-                }
-                after = page.next;
-                if after.is_none() {
-                    break;
-                }
-            }
-            is_whole &= after.is_none();
+            is_whole &= self.read_matching(&criteria, most, now, &mut see).await?;
         }
         Ok(is_whole)
+    }
+
+    /// The same, for those that meet these criteria.
+    pub(in crate::tracker) async fn read_matching(
+        &self,
+        criteria: &Criteria,
+        most: usize,
+        now: Timestamp,
+        mut see: impl FnMut(&str, Option<&Untyped>, Vec<Trouble>),
+    ) -> Result<bool, Error> {
+        let mut after = None::<String>;
+        for _ in 0..most.div_ceil(PAGE) {
+            let page = self.search(criteria, after.as_deref(), PAGE).await?;
+            let operations: Vec<&Untyped> = page.operations.iter().map(Box::as_ref).collect();
+            let troubles = self.troubles(&operations, now).await?;
+            for (op, troubles) in operations.into_iter().zip(troubles) {
+                see(op.engine().id(), Some(op), troubles);
+            }
+            for (id, error) in page.unreadable {
+                see(&id, None, vec![Trouble::Unreadable(error)]);
+            }
+            after = page.next;
+            if after.is_none() {
+                break;
+            }
+        }
+        Ok(after.is_none())
     }
 
     async fn add_endings<T>(&self, health: &mut Health<T>) -> Result<(), Error> {

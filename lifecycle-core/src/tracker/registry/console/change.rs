@@ -59,6 +59,8 @@ pub enum Change {
     DismissConflicts,
     /// Says how the effect of this name went.
     Settle(String, EffectOutcome<Typed>),
+    /// Replaces the result that was typed for the effect of this name.
+    Correct(String, Typed),
     /// Says that the effect of this name, whose undo is owed, was undone by hand.
     Revoke(String),
     Reconcile(Finding),
@@ -69,7 +71,6 @@ pub enum Change {
 }
 
 impl Change {
-    /// What the guard sees.
     fn action(&self) -> Action {
         match self {
             Self::Decide(_) => Action::Decide,
@@ -80,7 +81,7 @@ impl Change {
             Self::Expedite => Action::Expedite,
             Self::Amend(_) => Action::Amend,
             Self::DismissConflicts => Action::Dismiss,
-            Self::Settle(..) => Action::ReconcileEffect,
+            Self::Settle(..) | Self::Correct(..) => Action::ReconcileEffect,
             Self::Revoke(_) => Action::RevokeEffect,
             Self::Reconcile(_) => Action::Reconcile,
             Self::CloseJoin => Action::ExpectChildren,
@@ -94,7 +95,14 @@ impl Change {
             (Self::Redate, _) if operation.future_date(now).is_none() => {
                 return Err(error!(IllegalMove, "nothing about it is dated in the future"));
             }
-            (Self::Amend(_) | Self::DismissConflicts | Self::Settle(..) | Self::Redate, _) => {
+            (
+                Self::Amend(_)
+                | Self::DismissConflicts
+                | Self::Settle(..)
+                | Self::Correct(..)
+                | Self::Redate,
+                _,
+            ) => {
                 return Ok(());
             }
             (_, None) => "only the standard lifecycle has that; amend it instead",
@@ -140,6 +148,7 @@ impl Change {
             Self::Amend(to) => op.amend(op.engine().machine().parse(to)?, reason, unnoted),
             Self::DismissConflicts => op.engine_mut().dismiss_conflicts(reason, unnoted),
             Self::Settle(effect, outcome) => means.settle(op, effect, outcome, origin),
+            Self::Correct(effect, result) => means.correct(op, effect, result, origin),
             Self::Revoke(effect) => op.revoke_effect(effect, reason, unnoted),
             Self::Reconcile(Finding::Failed(_)) => {
                 op.as_standard_mut(PhantomData).reconcile(Finding::Failed(reason.into()), unnoted)
@@ -231,7 +240,12 @@ impl AnyJobType {
                 Change::Amend(to) => Object::State(self.machine().parse(to)?),
                 _ => Object::None,
             };
-            operation.run_guarded(means.guard, action, object, &by, |operation, origin| {
+            // It is recorded as a note, and does more than one.
+            let asked = if matches!(change, Change::Redate) { Action::Amend } else { action };
+            let guard = |op: &Untyped, _, object: Object<'_>, actor: &str| {
+                (means.guard)(op, asked, object, actor)
+            };
+            operation.run_guarded(guard, action, object, &by, |operation, origin| {
                 change.make(operation, means, origin)
             })
         });

@@ -5,7 +5,7 @@ use alloc::{format, string::String, vec::Vec};
 use super::{AnyJobType, Signature};
 use crate::{
     Action, Error, ErrorKind,
-    operation::Object,
+    operation::{Object, untyped::Untyped},
     store::Outbox,
     tracker::commit::{Expect, check_id},
 };
@@ -42,7 +42,7 @@ impl AnyJobType {
         Ok(own.collect())
     }
 
-    /// Says whether there was such a message. The history gets a note first, which the guard may refuse.
+    /// Says whether there was such a message. The guard is asked as for a dismissal, and the history gets a note.
     pub async fn dispose(
         &self,
         id: &str,
@@ -56,10 +56,16 @@ impl AnyJobType {
         let verb = if fate == Fate::PutBack { "put back" } else { "discard" };
         let (text, by) = (format!("{verb} the message about entry {number}"), signature.by());
         let noted = self.tracker.transact_one(id, Expect::Anything, |draft| {
-            let (op, guard) = (draft.existing()?, self.means.guard);
-            op.run_guarded(guard, Action::Annotate, Object::None, &by, |op, origin| {
-                op.engine_mut().annotate(&text, origin)
-            })
+            let guard = |op: &Untyped, _, object: Object<'_>, actor: &str| {
+                (self.means.guard)(op, Action::Dismiss, object, actor)
+            };
+            draft.existing()?.run_guarded(
+                guard,
+                Action::Annotate,
+                Object::None,
+                &by,
+                |op, origin| op.engine_mut().annotate(&text, origin),
+            )
         });
         match noted.await {
             Err(error) if !matches!(error.kind(), ErrorKind::Purged | ErrorKind::NotFound) => {

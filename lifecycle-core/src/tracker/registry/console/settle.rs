@@ -7,14 +7,15 @@ use serde::Serialize;
 
 use super::{AnyJobType, AnyOperation, Means};
 use crate::{
-    Action, Effect, EffectOutcome, EffectState, Error, Form, IdempotencyKey, Outcome, State,
-    Timestamp,
+    Action, Effect, EffectOutcome, EffectState, Error, Form, IdempotencyKey, Outcome, Timestamp,
     base::{error::error, named::Coded},
     engine::{APPLIED, Origin},
+    health::Obstacle,
     operation::untyped::{EffectAnswer, Untyped},
     rules::{
-        effects::{Witness, store_typed, typed_result},
+        effects::{Declaration, Witness, store_typed, typed_result},
         own::Sequel,
+        standard::StandardView,
     },
     value::Datum,
 };
@@ -36,6 +37,9 @@ pub enum ResultType {
     Of(Form),
     /// No declaration was kept, as by an earlier release, and the registry has none.
     Unknown,
+    /// On an own machine, its success may make a move or set data that only its own code can. So it
+    /// cannot be said to have happened until the registry has its probe.
+    Withheld,
 }
 
 /// An effect that an operator can settle.
@@ -48,42 +52,51 @@ pub struct Unsettled {
     pub in_flight_until: Option<Timestamp>,
 }
 
-fn default_time_to_land() -> Duration {
-    Effect::<()>::new("").terms().takes_up_to
-}
-
-/// Whether the effect's result was typed by a person, and no worker is using it.
-fn can_be_retyped(op: &Untyped, name: &str) -> bool {
-    op.standard().is_some_and(|it| it.state() == State::Queued)
+/// Whether the effect's result was typed by a person, and no worker is getting on with it.
+fn can_be_corrected(op: &Untyped, name: &str, now: Timestamp) -> bool {
+    let is_handed_back =
+        |it: StandardView<'_>| matches!(it.obstacle(now), Some((Obstacle::Released, _)));
+    (op.engine().has_ended() || op.standard().is_none_or(is_handed_back))
         && op.ledger().result(name, op.engine()).and_then(typed_result).is_some()
 }
 
 impl AnyJobType {
     /// What it takes to settle the effect of this name.
     pub fn unsettled(&self, AnyOperation(op): &AnyOperation, name: &str) -> Unsettled {
-        let declared = self.means.declaration(op, name).map(|(declared, _)| declared);
-        let takes_up_to = declared.as_ref().map_or_else(default_time_to_land, |it| it.takes_up_to);
+        let takes_up_to = self.means.time_to_land(op, name);
         Unsettled {
             name: name.into(),
             key: op.ledger().key(name, op.engine()),
-            result: declared.map_or(ResultType::Unknown, |it| {
-                it.result.map_or(ResultType::Nothing, ResultType::Of)
-            }),
+            result: self.means.result_type(op, name),
             in_flight_until: op.in_flight_until(name, takes_up_to).filter(|it| self.now() < *it),
         }
     }
-}
 
-impl AnyOperation {
-    /// The effects whose result an operator typed, and can still correct.
-    pub fn typed_results(&self) -> Vec<&str> {
-        let names = self.effects().iter().map(|effect| effect.name());
-        names.filter(|name| can_be_retyped(&self.0, name)).collect()
+    /// The effects whose result an operator typed, and can correct now.
+    pub fn correctable(&self, operation: &AnyOperation) -> Vec<Unsettled> {
+        let names = operation.effects().iter().map(|effect| effect.name());
+        let typed = names.filter(|name| can_be_corrected(&operation.0, name, self.now()));
+        let all = typed.map(|name| self.unsettled(operation, name));
+        all.filter(|it| it.result != ResultType::Nothing).collect()
     }
 }
 
 impl Means {
-    /// Settles an effect in doubt and lets the work go on, or corrects a result that was typed.
+    fn time_to_land(&self, op: &Untyped, name: &str) -> Duration {
+        let declared = self.declaration(op, name).map(|(declared, _)| declared.takes_up_to);
+        (declared.or_else(|| Declaration::time_of_the_rest(op.engine())))
+            .unwrap_or_else(|| Effect::<()>::new("").terms().takes_up_to)
+    }
+
+    fn result_type(&self, op: &Untyped, name: &str) -> ResultType {
+        match self.declaration(op, name) {
+            None if op.standard().is_some() => ResultType::Unknown,
+            None | Some((Declaration { is_data: true, .. }, None)) => ResultType::Withheld,
+            Some((declared, _)) => declared.result.map_or(ResultType::Nothing, ResultType::Of),
+        }
+    }
+
+    /// Settles an effect in doubt, and lets the work go on.
     pub(super) fn settle(
         &self,
         op: &mut Untyped,
@@ -91,18 +104,33 @@ impl Means {
         outcome: &EffectOutcome<Typed>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        let is_in_doubt = op.effects_in_doubt(origin.now).iter().any(|it| it.name() == name);
-        let is_success = matches!(outcome, EffectOutcome::Succeeded(_));
-        if !(is_in_doubt || is_success && can_be_retyped(op, name)) {
+        if op.effects_in_doubt(origin.now).iter().all(|it| it.name() != name) {
             return Err(error!(IllegalMove, "no effect {name:?} is in doubt"));
         }
         let answer = self.answer(op, name, outcome)?;
-        if let (false, EffectOutcome::Succeeded(result)) = (is_in_doubt, &answer.outcome) {
-            return retype(op, name, result.clone(), origin);
-        }
         let settled = op.settle_effect(Witness::Probe, name, answer, origin)?;
         op.go_on_after_doubt(&origin.bare())?;
         Ok(settled)
+    }
+
+    /// Replaces a result that was typed.
+    pub(super) fn correct(
+        &self,
+        op: &mut Untyped,
+        name: &str,
+        result: &Typed,
+        origin: &Origin<'_>,
+    ) -> Result<Outcome, Error> {
+        if can_be_corrected(op, name, origin.now)
+            && let EffectOutcome::Succeeded(result) =
+                self.answer(op, name, &EffectOutcome::Succeeded(result.clone()))?.outcome
+        {
+            return retype(op, name, result, origin);
+        }
+        Err(error!(
+            IllegalMove,
+            "cannot correct effect {name:?}: nobody typed its result, or its workers may be using that"
+        ))
     }
 
     fn answer(
@@ -112,7 +140,7 @@ impl Means {
         outcome: &EffectOutcome<Typed>,
     ) -> Result<EffectAnswer, Error> {
         let (declared, encode) = self.declaration(op, name).unzip();
-        let takes_up_to = declared.as_ref().map_or_else(default_time_to_land, |it| it.takes_up_to);
+        let takes_up_to = self.time_to_land(op, name);
         let plain = |outcome| Ok(EffectAnswer { outcome, sequel: None, takes_up_to });
         let typed = match outcome {
             EffectOutcome::Succeeded(Typed(typed)) => typed.clone(),
@@ -120,6 +148,12 @@ impl Means {
             EffectOutcome::Declined => return plain(EffectOutcome::Declined),
             EffectOutcome::InDoubt => return plain(EffectOutcome::InDoubt),
         };
+        if self.result_type(op, name) == ResultType::Withheld {
+            return Err(error!(
+                IllegalMove,
+                "only the code of effect {name:?} can record its success; give the registry its `probe`"
+            ));
+        }
         let misfit =
             |error: Error| error.about(format_args!("that is no result of effect {name:?}"));
         let fitted = match (declared.as_ref().map(|it| &it.result), typed) {

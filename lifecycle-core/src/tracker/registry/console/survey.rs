@@ -12,9 +12,9 @@ use crate::{
     Error, ErrorKind, Health, Search, StateInfo, Timestamp,
     machine::{NamedState, Tag},
     operation::untyped::{EntryView, Untyped},
-    store::{Order, Outbox, Query},
+    store::{Condition, Order, Outbox, Query},
     tracker::{
-        search::{any_of, ended_in, open_in},
+        search::{Criteria, any_of, ended_in, open_in},
         untyped::PAGE,
     },
 };
@@ -137,6 +137,11 @@ impl AnyJobType {
     pub async fn survey(&self, most: usize) -> Result<Survey, Error> {
         let (now, mut cases, mut oldest) = (self.now(), BTreeMap::new(), BTreeMap::new());
         let mut tallies = [0; TALLIED.len()];
+        let mut list = |id: &str, op: Option<&Untyped>, troubles: Vec<Trouble>| {
+            if !troubles.is_empty() {
+                cases.insert(String::from(id), Case { troubles, ..self.case(op) });
+            }
+        };
         let see = |id: &str, op: Option<&Untyped>, troubles: Vec<Trouble>| {
             if let Some(op) = op {
                 oldest.entry(op.engine().state().0).or_insert(op.engine().summary().created_at());
@@ -144,11 +149,15 @@ impl AnyJobType {
                     *tally += u64::from(sieve.keeps(op, &troubles, now));
                 }
             }
-            if !troubles.is_empty() {
-                cases.insert(String::from(id), Case { troubles, ..self.case(op) });
-            }
+            list(id, op, troubles);
         };
         let is_whole = self.tracker.read_watched(most, now, see).await?;
+        if !is_whole {
+            // A backlog must not hide an effect in doubt, and those have an index.
+            let unsettled =
+                Criteria::oldest([open_in(self.machine()), Condition::UnsettledEffects]);
+            self.tracker.read_matching(&unsettled, most, now, list).await?;
+        }
         let backlog = self.tracker.backlog().await?;
         let (in_outbox, failing_in_outbox) = (backlog.waiting(), backlog.failing());
         let mut survey =
