@@ -23,7 +23,8 @@ fn only_so_many_are_kept_and_the_other_effects_still_run() {
     let mut op = operation_in(State::Running);
     let effects = Vec::from_iter((0..100).map(|number| Effect::<u8>::named(number.to_string())));
     effects.iter().for_each(|effect| _ = op.begin_effect(effect, &(), "worker-1").unwrap());
-    assert_eq!(declared(&op)[0], 64);
+    // The last stands for all that found no room.
+    assert_eq!(declared(&op)[0], 64 + 1);
     for effect in &effects {
         op.finish_effect(effect, &EffectOutcome::Succeeded(7), "worker-1").unwrap();
     }
@@ -45,7 +46,7 @@ fn a_lying_length_in_one() {
 #[test]
 fn a_form_that_nests_without_end_is_dropped() {
     let names_kept = |depth| {
-        let note = [b"\x01\x03old\x00\x00\x01", &vec![6; depth][..], &[2]].concat();
+        let note = [b"\x01\x03old\x00\x00\x00\x01", &vec![6; depth][..], &[2]].concat();
         let bytes = accepted_with([(SLOT, note)], 38, &uint(1));
         let mut op = Operation::<Job>::from_bytes(&bytes).unwrap();
         op.start("worker-1").unwrap();

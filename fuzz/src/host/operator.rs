@@ -13,7 +13,7 @@ use crate::script::{Step, pick, value_of};
 /// Reads an operation as its page does, and makes one change.
 pub fn operate(jobs: &AnyJobType, id: &str, [verb, argument, _]: Step) -> Result<(), Error> {
     let op = block_on(jobs.get(id))?;
-    black_box((op.typed_results(), op.retries_left(), jobs.can_ask(&op)));
+    black_box((jobs.correctable(&op), op.retries_left(), jobs.can_ask(&op)));
     black_box(block_on(jobs.troubles(&op))?);
 
     let mut names = op.effects().iter().rev().map(|effect| effect.name());
@@ -25,6 +25,7 @@ pub fn operate(jobs: &AnyJobType, id: &str, [verb, argument, _]: Step) -> Result
     };
     let changes = [
         Change::Settle(name.clone(), EffectOutcome::Succeeded(Typed::of(&value)?)),
+        Change::Correct(name.clone(), Typed::of(&value)?),
         Change::Settle(name.clone(), EffectOutcome::Failed),
         Change::Settle(name.clone(), EffectOutcome::Declined),
         Change::Revoke(name),

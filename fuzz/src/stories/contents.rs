@@ -156,7 +156,7 @@ fn in_form(form: &mut Body<'_>, found: &mut Vec<Content>) {
 fn in_declarations(mut all: Body<'_>, found: &mut Vec<Content>) {
     found.push(Content::Slot(15));
     for _ in 0..all.take::<u64>() {
-        let (_, _, sequel, has_result) = all.take::<(&str, u64, Option<u8>, bool)>();
+        let (_, _, sequel, _, has_result) = all.take::<(&str, u64, Option<u8>, bool, bool)>();
         found.extend(sequel.map(|_| Content::SequelOfEffect));
         if has_result {
             found.push(Content::FormOfResult(all.0[0]));

@@ -87,6 +87,10 @@ fn settle(member: Member) -> Errand {
     Task::Operate.on(member, [0, 0, HOURS_LATER])
 }
 
+fn correct(member: Member) -> Errand {
+    Task::Operate.on(member, [1, 0, AT_ONCE])
+}
+
 fn run(stages: u8, choices: u8) -> Errand {
     Task::Run.on(First, [stages, choices, AT_ONCE])
 }
@@ -129,9 +133,13 @@ pub fn small() -> Vec<Vec<Errand>> {
     let others = [
         vec![Task::CreateScheduled.on(First, [0, HOURS_LATER, AT_ONCE]), step(EXPEDITE)],
         export(&[run(naps, COMPLETES), step(EXPEDITE), run(naps, FAILS), pass(naps, COMPLETES)]),
-        export(&[run(GIVE_UP, FAILS), settle(First), settle(First), run(GIVE_UP, COMPLETES)]),
-        [alone(First, &[START_WORK, CHARGE, DOUBT, LOSE_TRACK]), vec![settle(First); 2]].concat(),
-        [alone(Order, &[BEGIN_TO_AUTHORIZE]), vec![settle(Order); 2]].concat(),
+        export(&[run(GIVE_UP, FAILS), settle(First), run(GIVE_UP, COMPLETES)]),
+        [
+            alone(First, &[START_WORK, CHARGE, DOUBT, LOSE_TRACK]),
+            vec![settle(First), step(FAIL_FOR_GOOD), correct(First)],
+        ]
+        .concat(),
+        [alone(Order, &[BEGIN_TO_AUTHORIZE]), vec![settle(Order), correct(Order)]].concat(),
         export(&[run(people, 0), step(EDIT), step(SECOND_EDIT), step(YES), run(people, COMPLETES)]),
         export(&[run(APPROVE, 0), step(NO), run(APPROVE, 0), step(RERUN), run(APPROVE, 0)]),
         export(&[

@@ -273,3 +273,31 @@ async fn an_operation_that_an_index_lists_twice_is_found_and_worked_once() {
         assert_eq!((op.state(), op.attempt()), (State::Completed, attempt));
     }
 }
+
+#[tokio::test]
+async fn a_label_that_is_listed_twice_is_deleted_once() {
+    let map = fixture();
+    let start = b"lc\0\x01film\0oepic\0\x05".to_vec();
+    let (key, list) = map
+        .contents()
+        .keys
+        .range(start.clone()..)
+        .map(|(k, v)| (k.clone(), v.clone()))
+        .next()
+        .unwrap();
+    assert!(key.starts_with(&start));
+    map.contents().keys.insert([&start[..], &[9; 8]].concat(), list);
+    forget(&map, "epic").await;
+    assert_eq!(keys_of(&map, "epic"), [[0; 0]; 0]);
+}
+
+#[tokio::test]
+async fn a_damaged_message_with_two_alarms_is_sent_once() {
+    let map = fixture();
+    let first =
+        |start: &[u8]| map.contents().keys.range(start.to_vec()..).next().unwrap().0.clone();
+    let (state, mut alarm) = (first(b"lc\0\x01mail\0wparcel"), first(b"lc\0\x01mail\0z"));
+    alarm[17] ^= 1;
+    map.contents().keys.extend([(state, b"damaged".into()), (alarm, Vec::new())]);
+    assert_eq!(delivered(&mails_next_day(&map)).await, ["parcel accepted"]);
+}

@@ -4,7 +4,7 @@
 //! hides them, and a *litter* key. They are then deleted in pages, and the litter key last. If the
 //! host dies meanwhile, the kind's next purge finishes the work.
 
-use alloc::{string::String, vec::Vec};
+use alloc::{collections::BTreeSet, string::String, vec::Vec};
 
 use super::{
     Batch, Pair, Scan,
@@ -92,6 +92,9 @@ impl Call<'_> {
                 }
                 let guard = (Part::Record.of(kind, &grave.id), Some(grave.record.clone()));
                 let keys = pairs.into_iter().flat_map(|it| keys_to_delete(kind, &grave.id, it));
+                // Damage may list a label twice, and a batch changes a key once.
+                let mut seen = BTreeSet::new();
+                let keys = keys.filter(|key| seen.insert(key.clone()));
                 let chain = Chain::guarded(guard, keys.map(|key| (key, None)));
                 busy.push((grave, chain.steps.len()));
                 chains.push(chain);

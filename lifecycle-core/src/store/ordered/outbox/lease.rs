@@ -1,6 +1,11 @@
 //! Leasing rows and settling them. Each change expects the row's state as it was read.
 
-use alloc::{collections::BTreeMap, string::String, vec, vec::Vec};
+use alloc::{
+    collections::{BTreeMap, BTreeSet},
+    string::String,
+    vec,
+    vec::Vec,
+};
 use core::ops::{Range, RangeInclusive};
 
 use super::{Places, Row, State, parse_entry, row_key};
@@ -93,6 +98,9 @@ impl Call<'_> {
             Some((Row { kind, id, number, stored, state }, previous))
         };
         let mut rows: Vec<_> = entries.into_iter().zip(answers).filter_map(row).collect();
+        // A damaged state agrees with every entry that names it.
+        let mut seen = BTreeSet::new();
+        rows.retain(|(row, _)| seen.insert((row.id.clone(), row.number)));
         let to_recount = rows.iter_mut().map(|(row, _)| row).collect();
         self.recount_pieces(to_recount).await?;
         Ok(rows)
