@@ -64,9 +64,9 @@ pub async fn book(work: Work<'_, Booking, Store>) -> Result<(), Stop<Booking>> {
     work.step("find a room", async || Ok::<_, BoxError>(String::from("Room 12"))).await?;
     let nights = work.ask::<u8>("nights", "For how many nights?").await;
     let upgrade = work.approval(&UPGRADE, 4000_u64, "Upgrade to a suite, for 4000 cents?").await;
-    let (nights, upgrade) = (nights?, upgrade?);
+    let (_nights, upgrade) = (nights?, upgrade?);
     work.effect(&UPGRADE, &upgrade, async |_key| Ok(())).await?;
-    work.effect(&CHARGE, &nights, async |_key| Ok("ch_9Xw4".into())).await?;
+    work.effect(&CHARGE, &"Room 12", async |_key| Ok("ch_9Xw4".into())).await?;
     Ok(())
 }
 
@@ -190,7 +190,7 @@ async fn charge(shop: &Shop, id: &str, is_answered: bool) -> Result<(), Error> {
     shop.bookings.create(id, &Booking, "api").await?;
     let charged = shop.bookings.update(id, |op| {
         op.start("agent")?;
-        let _key = op.begin_effect(&CHARGE, &2_u8, "agent")?;
+        let _key = op.begin_effect(&CHARGE, &"Room 12", "agent")?;
         if is_answered {
             op.finish_effect(&CHARGE, &EffectOutcome::Succeeded("ch_3Lm8".into()), "agent")?;
         }

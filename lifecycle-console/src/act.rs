@@ -15,11 +15,14 @@ const TRIES: usize = 8;
 /// More routine entries than this since the operator looked count as a change.
 const MOST_ROUTINE: usize = 1000;
 const EVENT_PREFIX: &str = "console-";
+pub const EDITED: &str = "In place of the proposal: ";
 
 /// Who acts, and why.
 pub struct Act<'a> {
     actor: &'a str,
     reason: &'a str,
+    /// The reason, and whatever else the history keeps with it.
+    note: String,
     /// All that was asked, which tells a repeat from another request.
     request: String,
 }
@@ -43,7 +46,15 @@ impl<'a> Act<'a> {
         if reason.trim().is_empty() {
             return Err(Problem::bad_input("give a reason: the history keeps it beside your name"));
         }
-        Ok(Self { actor, reason: reason.trim(), request })
+        Ok(Self { actor, reason: reason.trim(), note: reason.trim().into(), request })
+    }
+
+    /// Puts what was typed in place of a proposal on record, since the prompt still gives the old value.
+    pub fn editing(mut self, edit: Option<&str>) -> Self {
+        if let Some(edit) = edit {
+            self.note = format!("{EDITED}{}\n{}", edit.trim(), self.reason);
+        }
+        self
     }
 
     fn event(&self, seen: u64) -> Result<String, Problem> {
@@ -59,7 +70,7 @@ impl<'a> Act<'a> {
         change: &Change,
     ) -> Result<Done, Problem> {
         let event = &self.event(seen.entries)?;
-        let signature = Signature { actor: self.actor, reason: self.reason, event };
+        let signature = Signature { actor: self.actor, reason: &self.note, event };
         for _ in 0..TRIES {
             if let Some((operation, added)) = job_type.change(id, seen, change, signature).await? {
                 let Some(entry) = added.into_iter().next() else {
@@ -110,7 +121,7 @@ impl<'a> Act<'a> {
 pub async fn ask(job_type: &AnyJobType, id: &str, actor: &str) -> Result<AnyOperation, Problem> {
     let operation = job_type.get(id).await?;
     let refusal = if !job_type.can_ask(&operation) {
-        "no probe or refresh has anything to ask about it now"
+        "no probe or refresh has anything to ask about it now; a probe waits until an effect's request can no longer land"
     } else if job_type.ask(&operation, actor).await? {
         return Ok(job_type.get(id).await?);
     } else {

@@ -115,7 +115,7 @@ pub fn missed(which: Overdue) -> &'static str {
 /// The obstacle's own words are for a programmer.
 pub fn held_up(obstacle: Obstacle) -> &'static str {
     match obstacle {
-        Obstacle::NoNews => "the system that has it has sent no news for a day",
+        Obstacle::NoNews => "its provider has sent no news for a day",
         Obstacle::NoWorker => "no worker has taken it for a day",
         Obstacle::Released => "its workers keep handing it back",
         Obstacle::ChildrenMissing => "it waits for children that were never created",

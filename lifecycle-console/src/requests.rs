@@ -25,6 +25,12 @@ pub struct Reply<'a> {
 }
 
 impl Reply<'_> {
+    /// What was typed in place of a proposal.
+    pub fn edit(&self, status: &Status<Erased>) -> Option<&str> {
+        let asked = requests(status).into_iter().find(|it| it.question() == self.question)?;
+        self.typed.filter(|_| self.verdict == Verdict::Approve && !asked.needs_value())
+    }
+
     pub fn change(
         &self,
         job_type: &AnyJobType,
@@ -74,16 +80,31 @@ impl<'a> Request<'a> {
         self.question.and_then(Question::form).cloned().or_else(|| job_type.edits())
     }
 
+    fn quorum(self) -> Option<&'a Quorum> {
+        self.question.map_or(self.pause.quorum(), Question::quorum)
+    }
+
     /// How its approvers stand, if it names any.
     pub fn approvers(self) -> Option<String> {
-        let quorum: &Quorum = self.question.map_or(self.pause.quorum(), Question::quorum)?;
+        let quorum = self.quorum()?;
         let list = |label, actors: &[String]| match actors {
             [] => String::new(),
-            _ => format!("; {label} {}", actors.join(", ")),
+            _ => format!("{label} {}", actors.join(", ")),
         };
         let (given, needed) = (quorum.approvers(), quorum.needed());
-        let (by, not) = (list("approved by", given), list("not", quorum.excluded()));
-        Some(format!("{} of {needed} needed{by}{not}", given.len()))
+        let (by, not) = (list(", by", given), list("; none is taken from", quorum.excluded()));
+        Some(format!("{} of {needed} given{by}{not}", given.len()))
+    }
+
+    /// A warning, if those who have said yes did not say it to the proposal.
+    pub fn edit_warning(self) -> Option<&'static str> {
+        let edited = self.quorum()?.edited().filter(|_| !self.needs_value());
+        edited.map(|_| "What was approved so far is not this proposal, but an edit of it. See the history, and give the same value or refuse.")
+    }
+
+    pub fn takes_yes_from(self, actor: &str) -> bool {
+        self.quorum()
+            .is_none_or(|it| it.approvers().iter().chain(it.excluded()).all(|it| it != actor))
     }
 }
 

@@ -268,14 +268,23 @@ async fn steps_are_answered_and_approvers_counted_from_pages_that_were_open_toge
     let [finance, audit] = ["finance", "audit"].map(|it| Client::operator(&office.console, it));
     assert_eq!(office.plan("r").await, State::AwaitingApproval);
     let page = finance.get("inbox").await;
-    let forms = page.says("a whole number from 0").says("0 of 2 needed; not requester").forms();
+    let forms = page
+        .says("a whole number from 0")
+        .says("0 of 2 given; none is taken from requester")
+        .forms();
 
     finance.press(&forms[0], "approve", "fine").await.redirect();
     finance
         .press(&forms[0], "approve", "still fine")
         .await
         .fails(StatusCode::CONFLICT, "already said yes");
-    audit.get("inbox").await.says("1 of 2 needed; approved by finance");
+    audit
+        .get("inbox")
+        .await
+        .says("1 of 2 given, by finance")
+        .says(">Approve<")
+        .lacks("an edit of it");
+    finance.get("inbox").await.lacks(">Approve<");
     let answer = async |value| {
         let fields = [("do", "approve"), ("reason", "asked"), ("value", value)];
         audit.post(&forms[1], &[("sec-fetch-site", "same-origin")], &fields).await
@@ -382,4 +391,20 @@ async fn only_what_is_allowed_is_offered_and_a_double_click_acts_once() {
     let op = office.refunds.get("r").await.unwrap();
     assert_eq!(op.attempt(), 2);
     assert!(office.refunds.claim("r", "agent").await.unwrap().into_value().claimed().is_some());
+}
+
+#[tokio::test]
+async fn a_second_approver_is_told_of_the_first_ones_edit() {
+    let office = Office::new(&Site::memory());
+    let [finance, audit] = ["finance", "audit"].map(|it| Client::operator(&office.console, it));
+    office.plan("r").await;
+    let form = finance.get("inbox").await.form();
+    for receipt in ["In place of the proposal: 2500", "applied once"] {
+        let done = finance.fill(&form, "approve", &[("value", "2500")]).await;
+        finance.get(done.redirect()).await.says(receipt);
+    }
+    audit.get("inbox").await.says("an edit of it");
+    let page = audit.get(&operation("refund", "r")).await;
+    let form = page.says("In place of the proposal: 2500").form();
+    audit.fill(&form, "approve", &[("value", "2500")]).await.redirect();
 }

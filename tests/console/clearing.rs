@@ -171,3 +171,11 @@ async fn every_line_of_health_is_cleared_by_a_command_that_show_names() {
     run(&console, "", "probe booking-in-doubt --actor operator").await.fails("anything to ask");
     assert!(!run(&console, "", "health").await.prints("").output.contains("ATTENTION"));
 }
+
+#[tokio::test]
+async fn the_pages_show_steps_undos_and_work_for_later() {
+    let client = Client::reader(&staged(&Site::memory()).await);
+    client.get(&operation("booking", "booking-1")).await.says("find a room").says(">done<");
+    client.get(&operation("booking", "booking-unrefunded")).await.says("Undos owed");
+    client.get(&operation("backup", "backup-postponed")).await.says("Starts").says("in 5d");
+}

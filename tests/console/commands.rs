@@ -293,7 +293,7 @@ async fn a_rerun_takes_what_a_retry_cannot_and_parents_before_their_children() {
 async fn a_step_is_answered_with_a_value_and_approved_by_each_person() {
     let office = Office::new(&Site::memory());
     office.plan("r").await;
-    office.run("show r").await.prints("a whole number from 0 to 255").prints("0 of 2 needed");
+    office.run("show r").await.prints("a whole number from 0 to 255").prints("0 of 2 given");
     let days = format!("approve r --pause 3 --question days {SIGNED}");
     office.run(&days).await.fails("asks for a value");
     office.run(&format!("{days} --value 3")).await.prints("1 of its 2 questions");

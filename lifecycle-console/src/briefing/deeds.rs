@@ -18,6 +18,7 @@ pub fn deed(entry: &AnyEntry, operation: &AnyOperation) -> String {
         (_, Some(Resolution::Refused)) => "Refused",
         (_, Some(Resolution::Expired)) => "Left undecided",
         (_, Some(Resolution::Decided)) => "All questions decided",
+        (Action::RequestCancel, _) if entry.state().is_terminal() => "Canceled",
         (Action::Endorse, _) => "Approved in part",
         (Action::Amend, _) => return format!("Amended to {state}"),
         (Action::Reconcile, _) if entry.is_move() => return format!("Reconciled, and now {state}"),
@@ -28,6 +29,12 @@ pub fn deed(entry: &AnyEntry, operation: &AnyOperation) -> String {
         (action, _) => return plainly(action),
     };
     words.into()
+}
+
+/// What else the entry records, unless its deed has said that.
+pub fn details(entry: &AnyEntry) -> Option<String> {
+    let said = entry.effect_state().map_or("", |state| state.name());
+    Some(entry.details()).filter(|it| !it.is_empty() && it != said)
 }
 
 fn of_effect(state: Option<EffectState>) -> &'static str {
@@ -79,7 +86,7 @@ fn plainly(action: Action) -> String {
         Action::Revise => "Revised",
         Action::Dismiss => "Conflict dismissed",
         Action::Join => "Began to wait for its children",
-        Action::ExpectChildren => "Told how many children it has",
+        Action::ExpectChildren => "Number of children set",
         Action::EndJoin => "Stopped waiting for its children",
         Action::Rerun => "Given another go",
         Action::Step => "Step done",

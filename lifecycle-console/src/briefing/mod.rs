@@ -3,7 +3,7 @@
 mod advice;
 mod deeds;
 
-pub use deeds::deed;
+pub use deeds::{deed, details};
 use lifecycle_core::{
     __console::{AnyEntry, AnyJobType, AnyOperation, Erased, Message, Trouble},
     Action, Search, Status,

@@ -148,7 +148,7 @@ pub struct Decide {
     /// The digest that `show` printed, if there was one
     #[arg(long, requires = "pause")]
     pub digest: Option<Digest>,
-    /// Which question, if the pause asks several
+    /// The question that `show` printed, if there was one
     #[arg(long)]
     pub question: Option<String>,
     /// The answer, or what to approve in place of the proposal: text as it is, and anything else as JSON

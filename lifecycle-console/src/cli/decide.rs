@@ -7,12 +7,13 @@ use lifecycle_core::{
 
 use super::{
     arguments::Decide,
-    mend::make,
+    change::report,
     show::{describe, flags},
     terminal::{Table, Terminal},
 };
 use crate::{
     Console,
+    act::Act,
     console::the_one,
     problem::{Fault, Problem},
     requests::{Reply, Request, Verdict, requests},
@@ -51,7 +52,11 @@ pub async fn run(
         let (pause, question) = (request.pause.id(), request.question());
         Reply { verdict, pause, question, digest: request.digest(), typed }
     };
-    make(job_type, &operation, &reply.change(job_type, &status)?, signature, terminal).await
+    let change = reply.change(job_type, &status)?;
+    let act = Act::new(&signature.actor, &signature.reason, format!("{change:?}"))?;
+    let done =
+        act.editing(reply.edit(&status)).change(job_type, id, operation.seen(), &change).await?;
+    report(job_type, &done.operation, terminal)
 }
 
 fn pending<'a>(status: &'a Status<Erased>, question: Option<&str>) -> Result<Request<'a>, Problem> {

@@ -35,7 +35,7 @@ pub async fn undone(
 }
 
 /// Makes one change to the operation as it was read, and prints how it then stands.
-pub async fn make(
+async fn make(
     job_type: &AnyJobType,
     operation: &AnyOperation,
     change: &Change,

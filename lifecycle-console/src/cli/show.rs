@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Console,
-    briefing::{Briefing, deed},
+    briefing::{Briefing, deed, details},
     console::the_one,
     offers::{Plain, name_of},
     problem::Problem,
@@ -91,7 +91,7 @@ pub async fn run(
     let mut table = Table::default();
     table.row(&[&"#", &"AT", &"STATE", &"ACTOR", &"WHAT HAPPENED"]);
     for it in &history {
-        let details = Some(it.details()).filter(|it| !it.is_empty());
+        let details = details(it);
         let details = details.map(|details| format!(" ({details})")).unwrap_or_default();
         let what = format!("{}{details}", deed(it, operation));
         table.row(&[&it.number(), &it.at(), &it.state().name(), &it.actor(), &what]);
@@ -153,8 +153,9 @@ fn facts(briefing: &Briefing<'_>, shown: &Shown<'_>, table: &mut Table) {
 }
 
 /// The commands that can help, less the id and the signature.
-fn commands(Briefing { offers, messages, .. }: &Briefing<'_>, table: &mut Table) {
+fn commands(Briefing { offers, messages, status, .. }: &Briefing<'_>, table: &mut Table) {
     let mut all: Vec<_> = offers.can_ask.then(|| "probe".to_owned()).into_iter().collect();
+    all.extend(requests(status).first().map(|_| "approve or refuse".to_owned()));
     for (effects, how) in [(&offers.in_doubt, "happened"), (&offers.to_correct, "corrected")] {
         for effect in effects {
             let name = for_a_shell(&effect.name);
@@ -200,6 +201,7 @@ pub fn describe(job_type: &AnyJobType, request: Request<'_>, table: &mut Table) 
     let label = if request.needs_value() { "--value" } else { "--value, to edit it" };
     request.form(job_type).iter().for_each(|form| table.row(&[&label, &hint(form)]));
     request.approvers().iter().for_each(|approvers| table.row(&[&"approvals", approvers]));
+    request.edit_warning().iter().for_each(|warning| table.row(&[&"warning", warning]));
     request.pause.deadline().iter().for_each(|deadline| table.row(&[&"deadline", deadline]));
     table.row(&[&"decide with", &flags(request)]);
 }

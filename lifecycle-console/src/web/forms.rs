@@ -77,10 +77,13 @@ impl<'a> Forms<'a> {
                 .with_any(Field::Question, request.question())
                 .with_any(Field::Digest, request.digest())
         });
+        let may_approve =
+            self.visit.operator.as_ref().is_some_and(|it| request.takes_yes_from(it.actor()));
+        let warning = request.edit_warning();
         let fields = html! {
-            @match request.form(self.job_type).as_ref().map(hint) {
+            @match request.form(self.job_type).as_ref().filter(|_| may_approve).map(hint) {
                 Some(hint) if request.needs_value() => (form.value(&format!("Answer: {hint}"))),
-                Some(hint) => details open[form.typed(Field::Value).is_some()] {
+                Some(hint) => details open[form.typed(Field::Value).is_some() || warning.is_some()] {
                     summary { "Edit the proposal" }
                     (form.value(&format!("Approve this in its place: {hint}")))
                 },
@@ -88,8 +91,10 @@ impl<'a> Forms<'a> {
             }
             (form.reason())
             .buttons {
-                button.primary name=(Field::Button) value=(Button::Approve) {
-                    @if request.needs_value() { "Answer" } @else { "Approve" }
+                @if may_approve {
+                    button.primary name=(Field::Button) value=(Button::Approve) {
+                        @if request.needs_value() { "Answer" } @else { "Approve" }
+                    }
                 }
                 button.danger name=(Field::Button) value=(Button::Refuse) { "Refuse" }
             }
@@ -98,6 +103,7 @@ impl<'a> Forms<'a> {
             .request data-key=(form.key) {
                 div {
                     p.prompt { (lines(request.prompt().unwrap_or("May it go on?"))) }
+                    @if let Some(warning) = warning { p.notice.warn { (warning) } }
                     p.faint {
                         @if let Some(name) = request.question() { "Question " code { (text(name)) } " · " }
                         @if let Some(approvers) = request.approvers() { "Approvals: " (text(&approvers)) " · " }

@@ -49,6 +49,11 @@ addEventListener("pageshow", ({ persisted }) => {
   }
 });
 
+// An edit that is folded out of sight would still be sent.
+addEventListener("toggle", ({ target }) => {
+  if (target.closest("form") && fieldsOf(target).some((field) => field.value !== "")) target.open = true;
+}, true);
+
 // The second click of two could land on the next page, where another operation's button stands.
 addEventListener("click", (event) => {
   if (event.detail > 1 && event.target.closest("form[data-key] button")) event.preventDefault();

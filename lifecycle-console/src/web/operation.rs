@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     act::is_own_event,
-    briefing::{Briefing, ENTRIES, deed, entries_up_to},
+    briefing::{Briefing, ENTRIES, deed, details, entries_up_to},
     problem::{Fault, Problem},
     requests::requests,
 };
@@ -285,10 +285,9 @@ fn moved_to(entry: &AnyEntry, job_type: &AnyJobType) -> Markup {
 }
 
 fn particulars(entry: &AnyEntry) -> Markup {
-    let details = entry.details();
     html! {
         @if let Some(words) = entry.text() { ": " (lines(words)) }
-        @if !details.is_empty() { " " span.faint { "(" (text(&details)) ")" } }
+        @if let Some(details) = details(entry) { " " span.faint { "(" (text(&details)) ")" } }
         @if let Some(event) = entry.event().filter(|it| !is_own_event(it)) { " " span.faint { "event " (text(event)) } }
         @if let Some(note) = entry.note() { br; q { (lines(note)) } }
     }

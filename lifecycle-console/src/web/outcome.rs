@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use lifecycle_core::Action;
 use maud::{Markup, html};
 
 use super::{
@@ -10,7 +11,7 @@ use super::{
     parts::{lines, operation_link, text},
     visit::Visit,
 };
-use crate::{briefing::deed, problem::Problem};
+use crate::{act::EDITED, briefing::deed, problem::Problem};
 
 const SENT_TWICE: &str = " The form was sent twice, and applied once.";
 
@@ -78,7 +79,10 @@ pub async fn receipt(visit: &Visit, names_operation: bool) -> Result<Markup, Pro
                 return Ok(html! {});
             };
             html! {
-                (deed(entry, &operation)) " by " (text(entry.actor())) "."
+                (deed(entry, &operation)) " by " (text(entry.actor()))
+                @if let Some(noted) = entry.text().filter(|_| entry.action() == Action::Annotate) { ": " (text(noted)) }
+                "."
+                @if let Some(edit) = entry.note().and_then(|it| it.lines().next()).filter(|it| it.starts_with(EDITED)) { " " (text(edit)) }
                 @if is_repeat { (SENT_TWICE) }
             }
         }

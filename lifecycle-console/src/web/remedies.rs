@@ -181,6 +181,9 @@ impl Forms<'_> {
         html! {
             @if !offers.plain.is_empty() {
                 (plain.around(html! {
+                    @if offers.plain.contains(&Plain::Cancel) && !offers.in_doubt.is_empty() {
+                        p.faint { "Canceling settles no effect: it may still have happened." }
+                    }
                     (plain.reason())
                     .buttons {
                         @for choice in &offers.plain {
@@ -199,7 +202,7 @@ impl Forms<'_> {
             }
             details open[amend.was_refused()] {
                 summary { "Amend the record" }
-                p.faint { "For when the record is wrong. It sets the state, whatever the machine's edges say." }
+                p.faint { "For when the record is wrong. It sets the state, whatever the machine's edges say, and the application reacts as it does to any move." }
                 @if is_parent { p.notice.warn { "Ending a parent can cancel all its descendants." } }
                 (amend.around(html! {
                     label { "The true state"

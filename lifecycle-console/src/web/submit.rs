@@ -96,8 +96,11 @@ async fn carry_out(visit: &Visit, form: &Fields) -> Result<Link, Problem> {
             created_at: query.required(Field::Created)?,
             entries: query.required(Field::Entries)?,
         };
-        let change = change(job_type, id, button, query, form).await?;
-        let done = act.change(job_type, id, seen, &change).await?;
+        let (change, edit) = match button {
+            Button::Approve | Button::Refuse => decision(job_type, id, button, query, form).await?,
+            _ => (change(job_type, id, button, query, form).await?, None),
+        };
+        let done = act.editing(edit.as_deref()).change(job_type, id, seen, &change).await?;
         (receipt.with(Field::Recorded, done.entry.number()), done.is_repeat)
     };
     Ok(receipt.with_any(Field::Repeat, is_repeat.then_some("yes")))
@@ -111,6 +114,26 @@ fn choice<T: ValueEnum>(name: &str) -> Result<T, Problem> {
     T::from_str(name, false).map_err(Problem::bad_input)
 }
 
+/// With what was typed in place of the proposal.
+async fn decision(
+    job_type: &AnyJobType,
+    id: &str,
+    button: Button,
+    query: &Fields,
+    form: &Fields,
+) -> Result<(Change, Option<String>), Problem> {
+    let value = typed(form, Field::Value);
+    let reply = Reply {
+        verdict: if button == Button::Approve { Verdict::Approve } else { Verdict::Refuse },
+        pause: query.required(Field::Pause)?,
+        question: query.text(Field::Question),
+        digest: query.parsed(Field::Digest)?,
+        typed: value.as_deref(),
+    };
+    let status = job_type.get(id).await?.status(job_type.now());
+    Ok((reply.change(job_type, &status)?, reply.edit(&status).map(String::from)))
+}
+
 async fn change(
     job_type: &AnyJobType,
     id: &str,
@@ -120,16 +143,6 @@ async fn change(
 ) -> Result<Change, Problem> {
     let value = typed(form, Field::Value);
     match button {
-        Button::Approve | Button::Refuse => {
-            let reply = Reply {
-                verdict: if button == Button::Approve { Verdict::Approve } else { Verdict::Refuse },
-                pause: query.required(Field::Pause)?,
-                question: query.text(Field::Question),
-                digest: query.parsed(Field::Digest)?,
-                typed: value.as_deref(),
-            };
-            reply.change(job_type, &job_type.get(id).await?.status(job_type.now()))
-        }
         Button::Happened | Button::DidNotHappen | Button::Declined | Button::Corrected => {
             let effect =
                 job_type.unsettled(&job_type.get(id).await?, query.required_text(Field::Effect)?);

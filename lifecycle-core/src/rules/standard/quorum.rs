@@ -47,6 +47,11 @@ impl Quorum {
         &self.approvers
     }
 
+    /// The digest of the value that they gave, if any. Each further yes must come with the same.
+    pub fn edited(&self) -> Option<Digest> {
+        self.edited
+    }
+
     /// How many more must say yes.
     pub(crate) fn missing(&self) -> usize {
         usize::from(self.needed).saturating_sub(self.approvers.len())

@@ -104,8 +104,12 @@ impl Means {
         outcome: &EffectOutcome<Typed>,
         origin: &Origin<'_>,
     ) -> Result<Outcome, Error> {
-        if op.effects_in_doubt(origin.now).iter().all(|it| it.name() != name) {
-            return Err(error!(IllegalMove, "no effect {name:?} is in doubt"));
+        let in_doubt: Vec<_> = op.effects_in_doubt(origin.now).iter().map(|it| it.name()).collect();
+        if !in_doubt.contains(&name) {
+            return Err(error!(
+                IllegalMove,
+                "no effect {name:?} is in doubt; those that are: {in_doubt:?}"
+            ));
         }
         let answer = self.answer(op, name, outcome)?;
         let settled = op.settle_effect(Witness::Probe, name, answer, origin)?;
