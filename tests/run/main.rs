@@ -5,6 +5,7 @@
 #[allow(dead_code, reason = "these tests use a part")]
 mod sites;
 
+mod beside;
 mod booking;
 mod effects;
 mod endings;

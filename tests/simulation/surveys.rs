@@ -1,6 +1,7 @@
 //! A job made of steps, sleeps and children, whose code gives another answer each time that it runs.
 //!
-//! Whatever dies, a step keeps its first result, no sleep is short, and the children are those planned.
+//! Whatever dies, a step keeps its first result, a handled failure stays, no sleep is short, and
+//! the children are those planned.
 
 use std::{
     cell::{Cell, RefCell},
@@ -12,8 +13,9 @@ use std::{
 };
 
 use lifecycle_core::{
-    Action, Effect, ErrorKind, Finding, Join, Lifecycle, MemoryStore, Registry, Search, Snapshot,
-    Standard, State, Stop, Timestamp, Tracker, Work, block_on, store::FullStore,
+    Action, Effect, EffectError, EffectOutcome, Error, ErrorKind, Finding, Join, Lifecycle,
+    MemoryStore, Registry, Search, Snapshot, Standard, State, Stop, Timestamp, Tracker, Work,
+    block_on, store::FullStore,
 };
 use lifecycle_sqlite::{SqliteOptions, Synchronous};
 use serde::{Deserialize, Serialize};
@@ -25,6 +27,7 @@ const MOVES: usize = 1_500;
 const HOSTS: u64 = 3;
 const NAP: Duration = Duration::from_secs(20);
 const TOOL: Effect<()> = Effect::new("tool");
+const ROOM: Effect<()> = Effect::new("room").takes_up_to(Duration::from_secs(30));
 
 #[derive(Lifecycle, Serialize, Deserialize)]
 #[lifecycle(kind = "survey", output = u64, takeover, max_retries = 1000, deadlines(silence = 20s))]
@@ -40,6 +43,7 @@ struct Sample(u64);
 #[derive(Default)]
 struct Oracle {
     plans: RefCell<HashMap<usize, Vec<u64>>>,
+    failures: RefCell<HashMap<usize, Vec<Option<String>>>>,
     naps: RefCell<HashMap<usize, Timestamp>>,
     samples: RefCell<HashSet<u64>>,
     tool_calls: Cell<u32>,
@@ -70,6 +74,22 @@ async fn survey(
     let first = oracle.plans.borrow_mut().entry(restarts).or_insert(plan.clone()).clone();
     oracle.expect(plan == first, "a step changed its result");
 
+    // Whether each of these failed is settled once the survey has gone on from it.
+    let mut failures = Vec::new();
+    for _ in 0..2 {
+        let look = async || if world.strays(2) { Err("no map".into()) } else { Ok(()) };
+        failures.push(has_failed(work.step("look", look).await)?);
+    }
+    let book = async |_| match world.strays(2) {
+        true => Err(EffectError::declined("it is full")),
+        false => Err(EffectError::did_not_happen("it is closed")),
+    };
+    let room = ROOM.call(restarts);
+    failures.push(has_failed(work.effect(&room, &(), book).await)?);
+    work.step("pack", async || Ok(())).await?;
+    let first = oracle.failures.borrow_mut().entry(restarts).or_insert(failures.clone()).clone();
+    oracle.expect(failures == first, "a handled failure changed");
+
     let lay_down = *oracle.naps.borrow_mut().entry(restarts).or_insert(world.now());
     work.sleep("nap", NAP).await.map_err(|error| error.to_string())?;
     oracle.expect(lay_down + NAP <= world.now(), "a sleep was short");
@@ -94,6 +114,17 @@ async fn survey(
         return Err("it went wrong at the end".into());
     }
     Ok(sum.unwrap_or(0))
+}
+
+/// Handles the call's own failure, and passes on the storm's.
+fn has_failed(called: Result<(), Error>) -> Result<Option<String>, Error> {
+    use ErrorKind::{Application, EffectDeclined, EffectFailed};
+    match called {
+        Err(error) if matches!(error.kind(), Application | EffectDeclined | EffectFailed) => {
+            Ok(Some(error.to_string()))
+        }
+        called => called.map(|()| None),
+    }
 }
 
 async fn sample(world: &World, work: Work<'_, Sample, Flaky>) -> Result<u64, Stop<Sample>> {
@@ -126,7 +157,14 @@ async fn errand(world: &World, oracle: &Oracle, store: Flaky, choice: u64) {
             }
         }
         16..18 => drop(surveys.sweep("sweeper").await),
-        18..20 => drop(surveys.reconcile(ID, async |_| Ok(Finding::Interrupted), "operator").await),
+        18..20 => {
+            let op = world.history::<Survey>(ID).unwrap();
+            for call in op.effects().iter().filter_map(|it| it.name().strip_prefix("room#")) {
+                let probe = async |_| Ok(EffectOutcome::Declined);
+                drop(surveys.reconcile_effect(ID, &ROOM.call(call), probe, "operator").await);
+            }
+            drop(surveys.reconcile(ID, async |_| Ok(Finding::Interrupted), "operator").await);
+        }
         20..22 => drop(surveys.update(ID, |op| op.rerun("operator")).await),
         22 if world.strays(4) => drop(surveys.update(ID, |op| op.restart("operator")).await),
         23 if world.strays(8) => drop(surveys.update(ID, |op| op.request_cancel("user")).await),

@@ -51,6 +51,10 @@ impl Slot {
     pub const DECLARATIONS: Self = Self(15);
     /// The last pause that a person resolved, to ask again if that decision is undone.
     pub const LAST_QUESTION: Self = Self(272);
+    /// The failures that a function has gone on from.
+    pub const HANDLED: Self = Self(273);
+    /// The declines that no function has dealt with yet.
+    pub const DECLINES: Self = Self(274);
 
     /// The data of the last stay in a state.
     #[inline]

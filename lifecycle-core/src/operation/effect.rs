@@ -1,6 +1,6 @@
 //! Declaring effects.
 
-use alloc::{borrow::Cow, string::String, vec::Vec};
+use alloc::{borrow::Cow, format, string::String, vec::Vec};
 use core::{fmt, marker::PhantomData, mem, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
@@ -11,7 +11,7 @@ use crate::{
     base::error::error,
     machine::{StateSet, Tag},
     rules::{
-        effects::{Terms, check_result, lost_result, typed_result, undo_name},
+        effects::{CALL_MARK, Terms, check_result, lost_result, typed_result, undo_name},
         own::Sequel,
     },
 };
@@ -27,7 +27,7 @@ type EncodeData<R> = fn(&R) -> Result<Option<Vec<u8>>, Error>;
 /// use lifecycle_core::Effect;
 ///
 /// const REFUND: Effect<String> = Effect::new("refund").needs_approval();
-/// let notify = Effect::<()>::named(format!("notify-{}", 3));
+/// assert_eq!(REFUND.call(3).name(), "refund#3");
 /// ```
 ///
 /// On an own machine, say which state it begins [`during`](Self::during).
@@ -47,7 +47,8 @@ impl<R> Effect<R> {
         Self::plain(Cow::Borrowed(name))
     }
 
-    /// An effect with a name that is made at run time, such as one for each tool call.
+    /// An effect with a name that is made at run time. For many calls of one effect, use
+    /// [`call`](Self::call).
     pub fn named(name: impl Into<String>) -> Self {
         Self::plain(Cow::Owned(name.into()))
     }
@@ -215,6 +216,16 @@ impl<R, S> Effect<R, S> {
     pub const fn schema(mut self, schema: Schema<R>) -> Self {
         self.schema = Some(schema);
         self
+    }
+
+    /// One of many calls of this effect, such as that of one turn or one tool call. Each is an effect
+    /// of its own, named `name#id`, and the probe and the undo that were given for this one serve all.
+    pub fn call(&self, id: impl fmt::Display) -> Self {
+        self.renamed(format!("{}{CALL_MARK}{id}", self.name))
+    }
+
+    pub(crate) fn renamed(&self, name: String) -> Self {
+        Self { name: Cow::Owned(name), ..*self }
     }
 
     /// Its name.

@@ -295,13 +295,16 @@ fn a_decline_uses_the_approval_up(place: &Stored) {
     };
     assert_asks(&case, deliver(place, in_one_run), &["Refund 2500?"]);
     say(&case, yes(&case, "pay"));
-    let passed_on = deliver(place, async |work: Work<'_>| Ok(decline(&work).await?));
+    let passed_on = deliver(place, async |work: Work<'_>| {
+        decline(&work).await.unwrap_err();
+        Ok(decline(&work).await?)
+    });
     assert_eq!((passed_on.state(), case.get().is_final()), (Some(State::Failed), true));
 
     case.run(|op, by| op.rerun(by));
-    assert_asks(&case, deliver(place, refund), &["Refund 2500?"]);
+    assert_asks(&case, deliver(place, in_one_run), &["Refund 2500?"]);
     say(&case, yes(&case, "pay"));
-    assert_gives(&case, deliver(place, refund), "paid 2500");
+    assert_gives(&case, deliver(place, in_one_run), "paid 2500");
 }
 
 fn an_undo_uses_the_approval_up(place: &Stored) {

@@ -2,6 +2,7 @@
 
 mod failures;
 mod faults;
+mod handled;
 mod stores;
 mod time;
 

@@ -1,20 +1,29 @@
 //! What a registry's recovery asks of an operation, and does to it.
 
+use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::{RuleSet, Untyped};
-use crate::{Error, Timestamp, engine::Origin};
+use crate::{EffectRecord, Error, Timestamp, engine::Origin, rules::effects::is_call_of};
 
 impl Untyped {
-    /// The run of this effect that a probe can settle at `now`: it is in doubt, and its request has had
-    /// its time to land.
-    pub fn run_to_probe(&self, name: &str, takes_up_to: Duration, now: Timestamp) -> Option<u64> {
-        let effect = self.effects_in_doubt(now).into_iter().find(|it| it.name() == name)?;
-        let has_had_time = match self.rules() {
-            RuleSet::Standard(standard) => standard.out_since(name)? + takes_up_to <= now,
+    /// The calls of this effect that a probe can settle at `now`: they are in doubt, and their requests
+    /// have had their time to land.
+    pub fn calls_to_probe(
+        &self,
+        name: &str,
+        takes_up_to: Duration,
+        now: Timestamp,
+    ) -> Vec<&EffectRecord> {
+        let has_had_time = |call: &str| match self.rules() {
+            RuleSet::Standard(standard) => {
+                standard.out_since(call).is_some_and(|since| since + takes_up_to <= now)
+            }
             RuleSet::Own(own) => !own.is_in_flight(now),
         };
-        has_had_time.then(|| effect.latest_run())
+        let mut calls = self.effects_in_doubt(now);
+        calls.retain(|it| is_call_of(name, it.name()) && has_had_time(it.name()));
+        calls
     }
 
     /// Until when the request of this unsettled effect may land.

@@ -33,6 +33,15 @@ use crate::{
     engine::{APPLIED, Engine, Origin, Slot},
 };
 
+/// Comes between an effect's name and what tells one of its calls from the others.
+pub(crate) const CALL_MARK: char = '#';
+
+/// Whether `name` is that of the declared effect, or of one of its calls.
+#[cfg(feature = "tracker")]
+pub(crate) fn is_call_of(declared: &str, name: &str) -> bool {
+    name.strip_prefix(declared).is_some_and(|rest| rest.is_empty() || rest.starts_with(CALL_MARK))
+}
+
 /// An operation's effects, in the order that they were first begun. Their results are values.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Ledger {

@@ -36,6 +36,10 @@ impl Ledger {
             .for_each(|serial| self.serials.push((name.into(), serial)));
     }
 
+    pub fn has_first_key(&self, name: &str, engine: &Engine) -> bool {
+        self.serials.named(name).map(|(_, serial)| *serial) == first_serial(engine)
+    }
+
     pub(super) fn issue_new_key(&mut self, name: &str) {
         match self.serials.named_mut(name) {
             Some((_, (_, serial))) => *serial = serial.saturating_add(1),

@@ -3,7 +3,12 @@
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::{Fence, StandardData, StandardEditor, quorum::check_approvers, state::State};
+use super::{
+    Fence, StandardData, StandardEditor,
+    handled::{drop_decline, keep_decline},
+    quorum::check_approvers,
+    state::State,
+};
 use crate::{
     Action, Digest, EffectOutcome, EffectState, Error, Intent, Outcome, Resolution, Timestamp,
     base::error::error,
@@ -121,6 +126,7 @@ impl StandardEditor<'_> {
             data.cleaned_up_in = Some(engine.next_number());
         }
         let key = data.ledger.begin(call, state, engine, origin);
+        drop_decline(call.name, engine);
         data.note_run(call.name, origin.now);
         data.undos.enlist(call, &data.ledger);
         // Use up a matching approval even if the effect already has one, or another effect could
@@ -258,6 +264,15 @@ impl StandardEditor<'_> {
                 && (is_unknown || effect.latest_run() > stay)
             {
                 data.excused_stay = Some(stay);
+            }
+            let is_awaited =
+                !data.ledger.is_given_up(name) && !data.undos.is_undo(name, &data.ledger);
+            if is_found && !is_holder && is_awaited && effect.state() == EffectState::Declined {
+                keep_decline(name, None, engine);
+            }
+            // One that is revoked and done again in each attempt is no progress.
+            if effect.state() == EffectState::Succeeded && data.ledger.has_first_key(name, engine) {
+                data.setbacks.note_progress();
             }
             data.repeats.retain(|(known, _)| known != name);
         }

@@ -16,6 +16,8 @@ mod decision;
 mod effect;
 mod entry_id;
 mod failure;
+#[cfg_attr(not(feature = "tracker"), expect(dead_code))]
+mod handled;
 mod join;
 #[cfg(feature = "tracker")]
 mod obstacle;
@@ -59,6 +61,8 @@ pub(crate) use decision::EncodedDecision;
 pub use decision::{Answer, Decision, Resolution};
 pub use failure::Failure;
 pub(crate) use failure::PERMANENT;
+#[cfg(feature = "tracker")]
+pub(crate) use handled::{FailedCall, Mishap, keep_decline};
 pub use join::Join;
 #[cfg(feature = "tracker")]
 pub(crate) use join::Verdict;

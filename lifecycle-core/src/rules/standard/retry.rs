@@ -12,7 +12,7 @@ const DEFAULT_MAX_RETRIES: u32 = 20;
 pub(super) const DEFAULT_BACKOFF: (Duration, Duration) =
     (Duration::from_secs(1), Duration::from_secs(60 * 60));
 
-/// How often the library has had to queue the work again.
+/// How often the library has had to queue the work again since it last got further.
 ///
 /// It is counted apart from the history's retries, which include those that people asked for and
 /// those of releases that had no default limit.
@@ -27,6 +27,12 @@ wire_struct!(Setbacks { retries, releases });
 
 impl Setbacks {
     pub const NONE: Self = Self { retries: 0, releases: 0 };
+
+    /// A step or an effect has finished for the first time. There are only so many of those, so work
+    /// that keeps failing still runs out of retries.
+    pub fn note_progress(&mut self) {
+        self.retries = 0;
+    }
 
     pub fn is_empty(self) -> bool {
         self == Self::NONE

@@ -64,8 +64,8 @@ impl StandardEditor<'_> {
         self.forget_progress();
     }
 
-    /// Forgets the checkpoint, the steps and the answers, so that the work begins at its start. What
-    /// has been said at a pause that is still pending stays.
+    /// Forgets the checkpoint, the steps, the failures and the answers, so that the work begins at its
+    /// start. What has been said at a pause that is still pending stays.
     pub(super) fn forget_progress(&mut self) {
         let Some(data) = self.data else { return };
         (data.checkpoint, data.resumable) = (None, None);
@@ -79,6 +79,8 @@ impl StandardEditor<'_> {
         for slot in [Slot::CHECKPOINT, Slot::EDITS, Slot::HUMAN_ANSWER, Slot::LAST_QUESTION] {
             self.engine.values_mut().clear(slot);
         }
+        self.engine.values_mut().clear(Slot::HANDLED);
+        self.engine.values_mut().clear(Slot::DECLINES);
         if self.awaits_children_of_step() && !self.view().has_join() {
             // A child counts again, and is reopened, only if a step names it again.
             self.offspring_mut().begin_round();

@@ -141,6 +141,9 @@ impl StandardEditor<'_> {
     pub fn record_step(&mut self, step: Step<'_>, origin: &Origin<'_>) -> Result<Outcome, Error> {
         self.permit(Action::Heartbeat)?;
         self.store_step(step)?;
+        if step.sort == StepSort::Function {
+            self.data_mut().setbacks.note_progress();
+        }
         if step.is_done {
             let change = self.engine.stay(Action::Step).with_text(step.name);
             self.engine.append(change.with_code(step.sort.code()), origin);

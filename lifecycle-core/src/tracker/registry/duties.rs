@@ -121,7 +121,7 @@ impl<J: Standard + Send + Sync + 'static, S: FullStore + Clone + 'static> Duties
 impl<J: Lifecycle + 'static, S> Duties<'_, J, S> {
     /// Settles `effect` when it is in doubt, by giving its idempotency key to `probe`, which asks the
     /// provider. That waits until the effect has [had its time](Effect::takes_up_to). Work that the doubt
-    /// made unknown then goes on.
+    /// made unknown then goes on. It serves every [call](Effect::call) of the effect, as `undo` does.
     ///
     /// If `probe` fails, cannot tell or takes over 30 seconds, it is asked again after a wait that doubles
     /// from a second to an hour.

@@ -12,8 +12,11 @@ use super::{
 use crate::{
     BoxError, By, Claim, Digest, Effect, EffectOutcome, EffectState, Error, IdempotencyKey, Intent,
     Lifecycle, Outcome, OwnStates, Reason, Snapshot, States, StoreFault,
-    base::error::error,
-    rules::{effects::Witness, standard::superseded},
+    base::error::{Printable, error},
+    rules::{
+        effects::Witness,
+        standard::{keep_decline, superseded},
+    },
     store::Store,
     tracker::Tracker,
 };
@@ -182,6 +185,10 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
             Err(EffectError { cause, .. }) => (EffectOutcome::InDoubt, Some(cause)),
         };
         let (encoded, by) = (effect.encode::<J>(&outcome), by.bare());
+        let is_work = matches!(runner, Runner::Work(..));
+        let decline = cause.as_ref().map(|cause| {
+            format!("effect {name:?} was declined: {}", Printable(&format!("{cause}")))
+        });
         let has_new_key =
             |op: &Snapshot<J>| latest_run(op) != this_run && op.idempotency_key(name) != key;
         let finish = |op: &mut Snapshot<J>, witness: Witness| match encoded.outcome {
@@ -196,7 +203,14 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
                 Ok(Outcome::Stale(Reason::Overtaken))
             }
             EffectOutcome::InDoubt => op.doubt_run(witness, name, this_run, &by),
-            _ => op.settle_effect(witness, name, encoded.clone(), &by),
+            _ => {
+                let outcome = op.settle_effect(witness, name, encoded.clone(), &by)?;
+                let state = op.untyped().ledger().get(name).map(|it| it.state());
+                if is_work && outcome.is_applied() && state == Some(EffectState::Declined) {
+                    keep_decline(name, decline.as_deref(), op.engine_mut());
+                }
+                Ok(outcome)
+            }
         };
         let mut witness = Witness::Worker;
         let record = |op: &mut Snapshot<J>| {

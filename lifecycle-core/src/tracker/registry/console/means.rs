@@ -14,7 +14,7 @@ use crate::{
         Editor, Object, ask_guard,
         untyped::{EffectAnswer, Untyped},
     },
-    rules::effects::Declaration,
+    rules::effects::{Declaration, is_call_of},
     store::Countdown,
     tracker::{panics::contained, registry::recovery::Remedy},
     value::Datum,
@@ -65,7 +65,9 @@ impl Means {
         operation: &Untyped,
         name: &str,
     ) -> Option<(Declaration, Option<&EncodeSuccess>)> {
-        if let Some((known, encode)) = self.effects.iter().find(|(it, _)| it.name == name) {
+        if let Some((known, encode)) =
+            self.effects.iter().find(|(it, _)| is_call_of(&it.name, name))
+        {
             return Some((known.clone(), Some(encode)));
         }
         let kept = Declaration::all_of(operation.engine()).into_iter().find(|it| it.name == name);

@@ -1,6 +1,6 @@
 //! The things that recovery can do for an operation.
 
-use alloc::{boxed::Box, string::String, sync::Arc};
+use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
 use core::{pin::Pin, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
@@ -77,13 +77,25 @@ impl Remedy {
         Probed: Future<Output = Result<EffectOutcome<R>, BoxError>> + Send,
     {
         let (name, takes_up_to) = (String::from(effect.name()), effect.terms().takes_up_to);
-        let need = move |op: &Untyped, now| op.run_to_probe(&name, takes_up_to, now);
+        let need = move |op: &Untyped, now| {
+            op.calls_to_probe(&name, takes_up_to, now).iter().map(|it| it.latest_run()).max()
+        };
         let apply = move |id: String, actor: String| -> Applied {
             let (tracker, effect, probe) = (tracker.clone(), effect.clone(), probe.clone());
             Box::pin(async move {
-                let by = By::new(&actor);
-                let written = tracker.probe_effect(&id, Prober::Registry, &effect, probe, &by);
-                Ok(written.await?.value().is_applied())
+                let (by, op) = (By::new(&actor), tracker.get(&id).await?);
+                let due = op.untyped().calls_to_probe(effect.name(), takes_up_to, tracker.now());
+                let calls: Vec<_> = due.iter().map(|it| effect.renamed(it.name().into())).collect();
+                // One that cannot be settled must not keep the others waiting.
+                let (mut has_helped, mut failure) = (false, None);
+                for call in calls {
+                    let probe = probe.clone();
+                    match tracker.probe_effect(&id, Prober::Registry, &call, probe, &by).await {
+                        Ok(written) => has_helped |= written.value().is_applied(),
+                        Err(error) => failure = failure.or(Some(error)),
+                    }
+                }
+                failure.map_or(Ok(has_helped), Err)
             })
         };
         let among = Condition::UnsettledEffects;

@@ -11,8 +11,9 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::remedy::{AnyTracker, Applied, Remedy};
 use crate::{
     By, Digest, Effect, EffectError, ErrorKind, IdempotencyKey, Snapshot, Standard, Timestamp,
+    base::limits::MAX_EFFECTS,
     operation::untyped::Untyped,
-    rules::effects::EffectCall,
+    rules::effects::{EffectCall, is_call_of},
     store::Condition,
     tracker::{
         panics::contained,
@@ -32,16 +33,16 @@ impl Remedy {
         R: Serialize + DeserializeOwned + Send + 'static,
         Undone: Future<Output = Result<(), EffectError>> + Send,
     {
-        let (undo, undoes_within) = (effect.undo(), Some(effect.terms().takes_up_to));
-        let need = move |op: &Untyped, now| due_undo(op, &undo, now);
+        let (declared, undoes_within) = (effect.clone(), Some(effect.terms().takes_up_to));
+        let need = move |op: &Untyped, now| due_undo(op, &declared, now).map(|(_, entry)| entry);
         let effect = Arc::new(effect);
         let apply = move |id: String, actor: String| -> Applied {
             let (tracker, effect, function) = (tracker.clone(), effect.clone(), function.clone());
             Box::pin(async move {
-                let (operation, undo) = (tracker.get(&id).await?, effect.undo());
-                let Some(last_entry) = due_undo(operation.untyped(), &undo, tracker.now()) else {
-                    return Ok(false);
-                };
+                let operation = tracker.get(&id).await?;
+                let due = due_undo(operation.untyped(), &effect, tracker.now());
+                let Some((effect, last_entry)) = due else { return Ok(false) };
+                let undo = effect.undo();
                 // A descendant that has not stopped may still be using what would be undone.
                 if tracker.untyped.family().has_descendant_at_work(operation.standard()).await? {
                     return Ok(false);
@@ -66,7 +67,8 @@ impl Upkeep<'_> {
     /// For a single pass: runs the undos that its work has made owed, and those that follow them.
     pub(in crate::tracker::registry) async fn undo_in_turn(&self, member: &Member) {
         let undos = || member.patrols.iter().filter(|patrol| patrol.is_undo());
-        for _ in undos() {
+        // One function may have many calls to undo.
+        for _ in 0..undos().count() * MAX_EFFECTS {
             let is_more_owed = member.tracker.job.local.undo_owed.listen();
             join_all(undos().map(|patrol| self.recover(member, patrol))).await;
             if poll_once(is_more_owed).await.is_none() {
@@ -90,12 +92,19 @@ impl Upkeep<'_> {
     }
 }
 
-/// The number of the operation's last entry, if `undo` may run now. Each run is thus a new spell,
-/// and the backoff between runs is the stored one, which all hosts obey.
-fn due_undo(operation: &Untyped, undo: &Effect<()>, now: Timestamp) -> Option<u64> {
+/// The call of `declared` whose undo may run now, and the number of the operation's last entry. Each
+/// run is thus a new spell, and the backoff between runs is the stored one, which all hosts obey.
+fn due_undo<R>(
+    operation: &Untyped,
+    declared: &Effect<R>,
+    now: Timestamp,
+) -> Option<(Effect<R>, u64)> {
     let (standard, by) = (operation.standard().filter(|it| it.owes_undo())?, By::new("upkeep"));
+    let next = standard.undos_owed().first()?.name();
+    let effect = is_call_of(declared.name(), next).then(|| declared.renamed(next.into()))?;
+    let undo = effect.undo();
     let call =
         EffectCall { name: undo.name(), arguments: Digest::of(&()).ok()?, terms: undo.terms() };
     standard.check_undo(call, &by.resolve(Some(now)).ok()?).ok()?;
-    Some(operation.engine().summary().last_entry())
+    Some((effect, operation.engine().summary().last_entry()))
 }

@@ -1,6 +1,7 @@
 //! The steps that wait for a person.
 
 use alloc::{
+    boxed::Box,
     format,
     string::{String, ToString},
 };
@@ -11,7 +12,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{Work, suspend::Wait};
 use crate::{
     Digest, Effect, EffectState, Error, Form, Pause, Resolution, Snapshot, Standard, StepSort,
-    base::error::{Printable, error},
+    base::{
+        error::{Printable, error},
+        wire::Reader,
+    },
     rules::{
         effects::{EffectCall, Terms},
         standard::Response,
@@ -66,7 +70,10 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
     ) -> impl Future<Output = Result<A, Error>> + use<'w, 't, J, S, R, A, P> {
         // A borrowed constant does not outlive its statement, so the future could not be joined.
         let (name, terms, pause) = (String::from(effect.name()), effect.terms(), prompt.into());
-        async move { self.await_approval(&name, terms, arguments, pause).await }
+        async move {
+            self.call(None, false, Box::pin(self.await_approval(&name, terms, arguments, pause)))
+                .await
+        }
     }
 
     async fn await_approval<A: Serialize + DeserializeOwned>(
@@ -81,6 +88,9 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
         let (sort, terms) =
             (StepSort::Approval, Terms { approvers: pause.approvers_needed(), ..terms });
 
+        if let Some(edits) = self.approval_of_failure(name)? {
+            return Ok(edits.and_then(|value| value.decode().ok()).unwrap_or(arguments));
+        }
         let mut misfit = None;
         let edits = match self.heard(name, sort, Some(proposed))? {
             Heard::Yes(Some(value)) => {
@@ -98,6 +108,25 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
         self.recall(|op| refuse_to_ask_in_vain(op, call))?;
         let pause = pause.after_misfit(misfit).asking(name, sort, proposed, Form::of::<A>());
         Err(self.suspend(name, sort, Wait::Person(pause)).await)
+    }
+
+    /// If the effect is about to repeat a failure, the value that it was approved with then. Nobody is
+    /// asked about a call that will not be made.
+    fn approval_of_failure(&self, name: &str) -> Result<Option<Option<Datum>>, Error> {
+        let (kept, is_declined) = {
+            let calls = self.signals.named_calls();
+            let failure = calls.replay.next_of(name, calls.scope());
+            (failure.map(|it| it.approval.clone()), calls.replay.has_decline(name))
+        };
+        self.recall(|op| {
+            let response: Option<Response<'_>> = match &kept {
+                Some(body) => body.as_deref().map(|it| Reader(it).read()).transpose()?,
+                None if is_declined => op.standard().response(name, StepSort::Approval)?,
+                None => None,
+            };
+            let yes = response.filter(|it| it.answer.resolution() == Resolution::Approved);
+            yes.map(|it| it.value()).transpose()
+        })
     }
 
     /// Asks a person for a value, and returns it. It approves nothing.
@@ -118,7 +147,15 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
         name: &str,
         prompt: impl Into<Pause>,
     ) -> Result<T, Error> {
-        let (sort, pause) = (StepSort::Ask, self.recall(|_| prompt.into().for_step(1))?);
+        self.call(None, false, Box::pin(self.await_answer(name, prompt.into()))).await
+    }
+
+    async fn await_answer<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        prompt: Pause,
+    ) -> Result<T, Error> {
+        let (sort, pause) = (StepSort::Ask, self.recall(|_| prompt.for_step(1))?);
         let misfit = match self.heard(name, sort, None)? {
             Heard::Yes(Some(value)) => match value.decode() {
                 Ok(answer) => return Ok(answer),

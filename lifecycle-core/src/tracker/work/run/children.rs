@@ -47,8 +47,10 @@ impl<J: Standard, S: Query> Work<'_, J, S> {
             Some(known) => Ok(known),
             None => FanOut::plan(name, jobs, join.then_queue(), op.standard()),
         });
-        // Boxed, since it is large, and would otherwise be part of the future of the whole job.
-        async move { Box::pin(self.join_children(name, fan_out?)).await }
+        async move {
+            let body = Box::pin(async move { self.join_children(name, fan_out?).await });
+            self.call(None, false, body).await
+        }
     }
 
     async fn join_children<C: Lifecycle>(

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Action, Answer, By, Claim, Error, ErrorKind, Failure, Join, Pause, Snapshot, Standard, State,
-    Timestamp, Tracker, operation::encode, store::Store,
+    Timestamp, Tracker, operation::encode, rules::standard::FailedCall, store::Store,
 };
 
 /// How a segment is to end.
@@ -137,15 +137,35 @@ impl Ending {
         }
     }
 
+    /// The failures that this ending answers, so that the next run tries those calls again. A run
+    /// that was only held up answers none.
+    fn failures(&self, signals: &Signals) -> Vec<FailedCall> {
+        let reason = match self {
+            Self::Fail { failure, .. } => Some(&*failure.reason),
+            Self::Release(Some(_)) | Self::Superseded => return Vec::new(),
+            Self::Release(None) if signals.is_shutting_down() => return Vec::new(),
+            _ if signals.is_suspended() => return Vec::new(),
+            _ => None,
+        };
+        signals.named_calls().replay.ended_by(reason)
+    }
+
     /// Writes the ending, and says what to do with the message. Trying again is safe: a try that
     /// was committed has ended the segment, so the next changes nothing.
     pub async fn record<J: Standard>(
         self,
         tracker: &Tracker<J, impl Store>,
         claim: &Claim<J>,
-        was_refused_a_repeat: bool,
+        signals: &Signals,
     ) -> Reply {
-        let write = |op: &mut Snapshot<J>| self.write(op, claim, was_refused_a_repeat);
+        let (spent, was_refused_a_repeat) =
+            (self.failures(signals), signals.was_refused_a_repeat());
+        let write = |op: &mut Snapshot<J>| {
+            if op.is_held_by(claim) {
+                op.standard_mut().forget_failures(&spent);
+            }
+            self.write(op, claim, was_refused_a_repeat)
+        };
         let operation = match tracker.update_patiently(claim.id(), write).await {
             Ok(operation) => operation,
             Err(error) => return Reply::failed(error),

@@ -1,11 +1,13 @@
 //! A worker as one call: claim, keep the claim alive while a function works, and record its result.
 
 mod ask;
+mod call;
 mod children;
 mod claiming;
 mod ending;
 mod fan_out;
 mod local;
+mod replay;
 mod reply;
 mod signals;
 mod step;
@@ -159,7 +161,7 @@ impl<J: Standard, S: Store> Tracker<J, S> {
         };
         let ending = or(supervisor.watch(function), look_again).await;
         drop(listening);
-        let record = ending.record(self, claim, signals.was_refused_a_repeat());
+        let record = ending.record(self, claim, signals);
         unless_shut_down(record, signals).await.unwrap_or_else(Reply::failed)
     }
 }

@@ -9,6 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use event_listener::Event;
 
 use super::{
+    call::Calls,
     is_loss_of_claim,
     stop::is_incurable,
     suspend::{Suspensions, Wait},
@@ -33,6 +34,8 @@ pub(in crate::tracker) enum Abort {
 pub(in crate::tracker) struct Signals {
     news: Mutex<News>,
     changed: Event,
+    named_calls: Mutex<Calls>,
+    call_ended: Event,
 }
 
 #[derive(Default)]
@@ -104,6 +107,25 @@ impl Signals {
                 return found;
             }
             change.await;
+        }
+    }
+
+    pub(super) fn named_calls(&self) -> MutexGuard<'_, Calls> {
+        self.named_calls.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn note_end_of_call(&self) {
+        self.call_ended.notify(usize::MAX);
+    }
+
+    /// Waits until enough calls have failed or ended.
+    pub(super) async fn after_calls(&self, is_enough: impl Fn() -> bool) {
+        loop {
+            let ended = self.call_ended.listen();
+            if is_enough() {
+                return;
+            }
+            ended.await;
         }
     }
 
@@ -218,6 +240,10 @@ impl Signals {
         error
     }
 
+    pub fn is_suspended(&self) -> bool {
+        self.news().suspension.is_some()
+    }
+
     pub(super) fn take_suspensions(&self) -> Suspensions {
         core::mem::take(&mut self.news().suspensions)
     }
@@ -246,13 +272,15 @@ impl Signals {
     /// The next result replaces that excuse, since the function has gone on. Only a request to stop
     /// is kept, because the function may make more calls to tidy up before it returns.
     pub fn tell<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
-        self.news().was_declined =
-            result.as_ref().is_err_and(|it| it.kind() == ErrorKind::EffectDeclined);
-        self.tell_of_clean_up(result)
+        self.tell_of_call(false, result)
     }
 
-    /// Like [`tell`](Self::tell), for a call that tidies up after whatever came before it.
-    pub fn tell_of_clean_up<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
+    pub fn go_on_from_decline(&self) {
+        self.news().was_declined = false;
+    }
+
+    /// Like [`tell`](Self::tell), for a call that may be tidying up after whatever came before it.
+    pub fn tell_of_call<T>(&self, cleans_up: bool, result: Result<T, Error>) -> Result<T, Error> {
         use ErrorKind::{CancelRequested, Newer, ShuttingDown, TypeChanged};
         let is_request = |error: &Error| matches!(error.kind(), CancelRequested | ShuttingDown);
         let is_unreadable = |error: &Error| matches!(error.kind(), Newer | TypeChanged);
@@ -260,6 +288,9 @@ impl Signals {
         let excuse = error.filter(|it| is_request(it) || is_unreadable(it) || is_outage(it));
         let mut news = self.news();
         news.calls += 1;
+        if !cleans_up {
+            news.was_declined = error.is_some_and(|it| it.kind() == ErrorKind::EffectDeclined);
+        }
         news.incurable = error.filter(|it| is_incurable(it)).cloned().or(news.incurable.take());
         news.excuse = news.excuse.take().filter(is_request).or_else(|| excuse.cloned());
         result

@@ -1,12 +1,11 @@
 //! The steps that wait for nobody: a function's result, and a time.
 
-use alloc::vec::Vec;
+use alloc::{boxed::Box, vec::Vec};
 use core::time::Duration;
 
-use futures_lite::future::yield_now;
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Work, suspend::Wait};
+use super::{Work, replay::Name, suspend::Wait};
 use crate::{
     BoxError, Error, Snapshot, Standard, Step, StepSort, Timestamp,
     base::{
@@ -23,9 +22,12 @@ impl<J: Standard, S: Store> Work<'_, J, S> {
     /// A crash just before the result is stored runs it again, so use it for what is safe to repeat,
     /// such as a call to a model. For anything else, use [`effect`](Self::effect).
     ///
+    /// If it fails and the job goes on to another step or effect, later runs get an error of the same
+    /// kind and text at this point. A failure that is passed on is tried again by the retry.
+    ///
     /// # Errors
     ///
-    /// - [`Application`](crate::ErrorKind::Application) if `function` fails, which stores nothing.
+    /// - [`Application`](crate::ErrorKind::Application) if `function` fails.
     ///   This library's own errors pass through as they are.
     /// - [`StepChanged`](crate::ErrorKind::StepChanged) if another sort of step has the name.
     /// - After a cancel request, a shutdown or a [suspension](crate::ErrorKind::Suspended), it fails
@@ -39,8 +41,18 @@ impl<J: Standard, S: Store> Work<'_, J, S> {
         R: Serialize + DeserializeOwned,
         Done: Future<Output = Result<R, BoxError>>,
     {
-        // A loop over stored steps would otherwise starve the heartbeats.
-        yield_now().await;
+        self.call(Some(Name::Step(name)), false, Box::pin(self.run_step(name, function))).await
+    }
+
+    async fn run_step<R, Done>(
+        &self,
+        name: &str,
+        function: impl FnOnce() -> Done,
+    ) -> Result<R, Error>
+    where
+        R: Serialize + DeserializeOwned,
+        Done: Future<Output = Result<R, BoxError>>,
+    {
         if let Some(result) = self.recall(|op| result_of(op, name))? {
             return Ok(result);
         }
@@ -52,18 +64,32 @@ impl<J: Standard, S: Store> Work<'_, J, S> {
             Err(cause) => error!(Application, "step {name:?} failed").caused_by(cause),
         })?;
         let body = J::JOB.sibling().encode_in_any_codec(&result).or_else(|error| {
+            let error = match !cfg!(feature = "json") && crate::value::needs_json::<R>() {
+                true => error!(
+                    Unencodable,
+                    "only JSON can carry it; turn on lifecycle-core's `json` feature"
+                ),
+                false => error,
+            };
             let subject = format_args!("cannot store the result of step {name:?}");
             self.signals.tell(Err(error.about(subject)))
         })?;
         let step = Step { name, sort: StepSort::Function, is_done: true, body: &body };
+        let handled = {
+            let calls = self.signals.named_calls();
+            calls.replay.unstored(calls.scope())
+        };
         let is_first = self.update_steps(|op| {
+            op.standard_mut().remember_failures(&handled)?;
             let is_first = op.standard().step(name, step.sort)?.is_none();
             if is_first {
                 op.record_step(step, self.claim().actor())?;
             }
             Ok(is_first)
         });
-        if is_first.await? {
+        let is_first = is_first.await?;
+        self.signals.named_calls().replay.mark_stored(&handled);
+        if is_first {
             return Ok(result);
         }
         // Two calls had one name at once. Both must return what a later attempt will get.
@@ -79,6 +105,10 @@ impl<J: Standard, S: Store> Work<'_, J, S> {
     /// [`Suspended`](crate::ErrorKind::Suspended) until the time has come: pass it on.
     /// [`StepChanged`](crate::ErrorKind::StepChanged) if another sort of step has the name.
     pub async fn sleep(&self, name: &str, duration: Duration) -> Result<(), Error> {
+        self.call(None, false, Box::pin(self.await_time(name, duration))).await
+    }
+
+    async fn await_time(&self, name: &str, duration: Duration) -> Result<(), Error> {
         let (sort, now) = (StepSort::Sleep, self.tracker.now());
         let known = self.recall(|op| match op.standard().step(name, sort)? {
             Some(step) if step.is_done => Ok(Some(None)),

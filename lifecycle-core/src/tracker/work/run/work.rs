@@ -1,13 +1,13 @@
 //! What a worker's function is given.
 
-use alloc::sync::Arc;
+use alloc::{boxed::Box, sync::Arc};
 use core::{fmt, future::poll_fn, ops::Deref, pin::pin};
 use std::sync::Mutex;
 
 use futures_lite::future::yield_now;
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::signals::Signals;
+use super::{replay::Name, signals::Signals};
 use crate::{
     Action, Claim, Digest, Effect, EffectError, Error, ErrorKind, IdempotencyKey, Progress,
     Snapshot, Standard, Tracker, Written, rules::effects::EffectCall, store::Store,
@@ -148,6 +148,8 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
     /// Runs an external action at most once, as [`Claim::effect`] does. Once it has begun, the
     /// function is not dropped until it is recorded, so give `act` a timeout of its own.
     ///
+    /// A failure that the function goes on from is remembered, as a [step](Self::step)'s is.
+    ///
     /// # Errors
     ///
     /// Those of [`Claim::effect`]. After a cancel request or a shutdown it does not call `act`, and
@@ -163,7 +165,20 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
         R: Serialize + DeserializeOwned,
         Acted: Future<Output = Result<R, EffectError>>,
     {
-        yield_now().await;
+        let (name, cleans_up) = (Name::Effect(effect.name()), effect.terms().cleans_up);
+        self.call(Some(name), cleans_up, Box::pin(self.run_effect(effect, arguments, act))).await
+    }
+
+    async fn run_effect<R, Acted>(
+        &self,
+        effect: &Effect<R>,
+        arguments: &(impl Serialize + ?Sized),
+        act: impl FnOnce(IdempotencyKey) -> Acted,
+    ) -> Result<R, Error>
+    where
+        R: Serialize + DeserializeOwned,
+        Acted: Future<Output = Result<R, EffectError>>,
+    {
         let _out = match self.signals.admit_effect(effect.terms().cleans_up) {
             Ok(out) => out,
             Err(refusal) => return self.signals.tell(Err(refusal)),
@@ -196,10 +211,7 @@ impl<'t, J: Standard, S: Store> Work<'t, J, S> {
             }
             self.signals.learn::<J>(Err(error));
         }
-        if effect.terms().cleans_up {
-            return self.signals.tell_of_clean_up(result);
-        }
-        self.signals.tell(result)
+        self.signals.tell_of_call(effect.terms().cleans_up, result)
     }
 
     /// The result of a call that had succeeded when the job was claimed, so that a function which
