@@ -190,7 +190,8 @@ fn one_probe_and_one_undo_serve_every_call() {
                     Err(Stop::cancel())
                 })
                 .undo(&HOLD, async move |_, seat, key| {
-                    Ok(freed.lock().unwrap().push((key, "free", seat)))
+                    freed.lock().unwrap().push((key, "free", seat));
+                    Ok(())
                 })
                 .probe(&HOLD, async move |key| {
                     Ok(find(key).map_or(EffectOutcome::Failed, EffectOutcome::Succeeded))
