@@ -17,3 +17,4 @@ mod our_moves;
 mod shop;
 mod timeouts;
 mod unplaced;
+mod wrong_dates;

@@ -39,6 +39,11 @@ impl Doubt {
             && (!self.is_about_data || self.state == other.state)
     }
 
+    fn is_clearly_newer_than(&self, report: &PlacedReport<'_>) -> bool {
+        (self.source, self.attempt) == (report.source, report.attempt)
+            && self.stamp.is_clearly_newer_than(report.stamp)
+    }
+
     fn is_older_than(&self, report: &PlacedReport<'_>) -> bool {
         if report.source != self.source {
             let times = report.stamp.time.zip(self.stamp.time);
@@ -161,16 +166,20 @@ impl Engine {
         let (was_open, is_answer) = (doubts.any_open(), report.action == Action::Refresh);
         let mut is_changed = false;
         doubts.all.retain_mut(|doubt| {
+            let is_out_of_reach = !self.machine().reaches(report.state, doubt.state);
             let (bears_on_it, is_left_behind) = if doubt.is_about_data {
                 (has_placed_data && doubt.state == report.state, false)
             } else {
-                (is_placed, !self.machine().reaches(report.state, doubt.state))
+                (is_placed, is_out_of_reach && !doubt.is_clearly_newer_than(report))
             };
             let is_newer = doubt.is_older_than(report);
             if !(bears_on_it && (is_answer || is_newer || is_left_behind)) {
                 return true;
             }
-            if is_answer && !doubt.is_about_data {
+            // A date that is still to come would silence its source, and here the edges suffice.
+            let is_ahead = |time| is_clearly_after(time, report.received_at);
+            let spares_mark = is_out_of_reach && doubt.stamp.time.is_some_and(is_ahead);
+            if is_answer && !doubt.is_about_data && !spares_mark {
                 // The answer is newer than that report, so a redelivery must not undo it.
                 self.advance_mark(doubt.source, doubt.attempt, doubt.stamp);
             }
@@ -193,7 +202,7 @@ impl Engine {
                 Some(_) => {}
                 None => {
                     let text = if is_answer {
-                        "the owner's answer settled the order"
+                        "the provider's answer settled the order"
                     } else {
                         "newer news settled the order"
                     };

@@ -55,6 +55,11 @@ impl Engine {
         self.provenances().into_iter().find(|known| known.state == state)
     }
 
+    /// Whether the report with this stamp brought some state's data.
+    pub(super) fn brought_latest(&self, source: Fingerprint, stamp: Stamp) -> bool {
+        self.provenances().iter().any(|known| (known.source, known.stamp) == (source, stamp))
+    }
+
     /// Dates the data that an effect begun in entry `begun_in` returned, and says whether to keep it.
     /// Data that a report brought meanwhile may cover later effects too, so that wins unless it is
     /// dated before this one.
@@ -154,11 +159,16 @@ impl Engine {
             .filter(|_| report.action != Action::Refresh && may_bring_data(outcome))?;
         let (order, ours) = (self.against_provenance(report), self.our_data(report.state));
         let timing = ours.and_then(|ours| ours.period.timing(report));
-        if order == Some(Ordering::Less) || timing == Some(Timing::Before) {
+        if timing == Some(Timing::Before) {
             return None;
         }
-        let is_equal = order == Some(Ordering::Equal);
         let is_other = self.values.get(Slot::data(report.state)) != Some(data);
+        if order == Some(Ordering::Less) {
+            let known = self.provenance(report.state).filter(|it| it.attempt == report.attempt)?;
+            let is_misdated = is_other && self.is_older_by_wrong_date(report, known.stamp);
+            return is_misdated.then_some(Why::MisdatedData);
+        }
+        let is_equal = order == Some(Ordering::Equal);
         // Two refunds in one second, from a provider that stamps in seconds.
         if is_equal && is_other && !self.holds(report.state, ours) {
             return Some(Why::TiedData);

@@ -110,12 +110,15 @@ impl Engine {
     /// After a refresh has moved or confirmed it, a stamp that its source had reached is no news.
     #[inline(always)]
     fn refresh_has_settled_ties(&self, report: &PlacedReport<'_>) -> Option<Outcome> {
-        let was_refreshed = || {
-            self.summary().action() == Action::Refresh
-                || self.values.note(Slot::REFRESHED_STAY) == Some(self.summary().stay())
-        };
-        (report.order().is_some_and(Ordering::is_le) && was_refreshed())
+        (report.order().is_some_and(Ordering::is_le) && self.was_refreshed())
             .then_some(Stale(Reason::OldStamp))
+    }
+
+    /// Whether a refresh began or confirmed the current stay.
+    #[inline]
+    pub(super) fn was_refreshed(&self) -> bool {
+        self.summary().action() == Action::Refresh
+            || self.values.note(Slot::REFRESHED_STAY) == Some(self.summary().stay())
     }
 
     #[inline(always)]

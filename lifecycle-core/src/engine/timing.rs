@@ -3,11 +3,14 @@
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::{Engine, Fingerprint, PlacedReport, Slot, history::OurMove};
+use super::{Engine, Fingerprint, PlacedReport, Slot, Stamp, history::OurMove};
 use crate::{Timestamp, base::wire::wire_struct, machine::Tag};
 
 /// How far a source's clock may be from ours.
 const CLOCKS_DIFFER_BY: Duration = Duration::from_secs(60);
+
+/// A date this long before the operation began is some system's zero, such as 1970.
+const AN_AGE: Duration = Duration::from_secs(30 * 365 * 24 * 60 * 60);
 
 /// Where a source's time falls against something that our clock dated.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,6 +57,16 @@ impl Period {
 /// Compares times from two clocks.
 pub(super) fn is_clearly_after(time: Timestamp, other: Timestamp) -> bool {
     time.since(other) > CLOCKS_DIFFER_BY
+}
+
+impl Stamp {
+    /// Compares two stamps of one source, whose machines' clocks may differ too.
+    pub(super) fn is_clearly_newer_than(self, other: Self) -> bool {
+        match (self.sequence.zip(other.sequence), self.time.zip(other.time)) {
+            (Some((own, other)), _) => own > other,
+            (None, times) => times.is_some_and(|(own, other)| is_clearly_after(own, other)),
+        }
+    }
 }
 
 /// A time at which we knew the state without being sent it.
@@ -141,7 +154,7 @@ impl Engine {
         }
     }
 
-    /// Notes that the owner's answer covers all that happened before it was received.
+    /// Notes that the provider's answer covers all that happened before it was received.
     pub(super) fn date_refresh(&mut self, answer: &PlacedReport<'_>) {
         let (state, stay, now) = (answer.state, self.summary().stay(), answer.received_at);
         if self.has_ended() {
@@ -171,9 +184,31 @@ impl Engine {
         times.any(|time| is_clearly_after(time, period.until))
     }
 
-    /// The time of the newest report that was taken from a source.
+    /// The time of the newest report that was taken from a source, unless that cannot be right.
     pub fn newest_news_from(&self, source: &str) -> Option<Timestamp> {
-        self.memory.mark(Fingerprint::of_source(source))?.stamp.time
+        let time = self.memory.mark(Fingerprint::of_source(source))?.stamp.time;
+        time.filter(|time| !self.is_after_its_arrival(*time))
+    }
+
+    /// Whether news that was taken with this date had come before it.
+    fn is_after_its_arrival(&self, time: Timestamp) -> bool {
+        is_clearly_after(time, self.updated_at())
+    }
+
+    pub(super) fn has_no_real_date(&self, report: &PlacedReport<'_>) -> bool {
+        report.stamp.time.is_some_and(|time| self.summary().created_at().since(time) > AN_AGE)
+    }
+
+    /// Whether it is older than a stamp that was `taken` only because one of the two dates is wrong.
+    /// A clock that dates both in the future is merely fast, and still orders them.
+    pub(super) fn is_older_by_wrong_date(&self, report: &PlacedReport<'_>, taken: Stamp) -> bool {
+        let is_numbered = report.stamp.sequence.and(taken.sequence).is_some();
+        report.stamp.time.zip(taken.time).is_some_and(|(time, taken)| {
+            let is_taken_wrong =
+                self.is_after_its_arrival(taken) && !is_clearly_after(time, report.received_at);
+            let is_own_wrong = self.has_no_real_date(report) && taken.since(time) > AN_AGE;
+            !is_numbered && time < taken && (is_taken_wrong || is_own_wrong)
+        })
     }
 
     pub(super) fn our_data(&self, state: Tag) -> Option<OurData> {

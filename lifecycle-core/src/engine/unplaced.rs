@@ -5,8 +5,8 @@ use core::cmp::Ordering;
 use super::{
     Engine,
     Outcome::{self, Applied, Confirmed, Stale},
-    PlacedReport, Reason,
-    timing::Timing,
+    PlacedReport, Reason, Stamp,
+    timing::{Timing, is_clearly_after},
 };
 use crate::Action;
 
@@ -17,13 +17,17 @@ pub(super) enum Why {
     Tied,
     Unproven,
     BeforeTimeout,
+    NewerButBehind,
+    OlderButAhead,
+    Misdated,
     NearOurData,
     TiedData,
+    MisdatedData,
 }
 
 impl Why {
     pub fn is_about_data(self) -> bool {
-        matches!(self, Self::NearOurData | Self::TiedData)
+        matches!(self, Self::NearOurData | Self::TiedData | Self::MisdatedData)
     }
 
     pub fn text(self) -> &'static str {
@@ -33,6 +37,15 @@ impl Why {
             Self::Unproven => "order in doubt: it goes back, and nothing proves it newer",
             Self::BeforeTimeout => {
                 "order in doubt: had it come in time, there would have been no timeout"
+            }
+            Self::NewerButBehind => {
+                "order in doubt: it is its source's newest report, but no edge leads back to it"
+            }
+            Self::OlderButAhead => {
+                "order in doubt: its source has since reported a state that no edge leads back to"
+            }
+            Self::Misdated | Self::MisdatedData => {
+                "order in doubt: it is older only by a date that cannot be right"
             }
             Self::NearOurData => "order in doubt: its data is dated too near other data of ours",
             Self::TiedData => "order in doubt: its source reported other data with the same stamp",
@@ -66,6 +79,13 @@ impl Engine {
             {
                 Some(Why::NearOurMove)
             }
+            Stale(Reason::Behind) => {
+                self.is_newer_than_state(report).then_some(Why::NewerButBehind)
+            }
+            Applied(Reason::Ahead) => {
+                self.is_older_than_state(report).then_some(Why::OlderButAhead)
+            }
+            Stale(Reason::OldStamp) => self.is_stale_by_wrong_date(report).then_some(Why::Misdated),
             // With an equal stamp, it repeats what its source said before the state last changed.
             Stale(Reason::Unproven) => (!is_equal).then_some(Why::Unproven),
             // A timeout says only that we had heard nothing, so it is no evidence against late news.
@@ -83,6 +103,41 @@ impl Engine {
             .then_some(Why::NearOurMove),
             _ => None,
         }
+    }
+
+    /// Whether it is clearly newer than its source's word for the current state. Newer `latest` data
+    /// says nothing against that: it is taken in any state.
+    fn is_newer_than_state(&self, report: &PlacedReport<'_>) -> bool {
+        let brings_latest = report.data().is_some() && self.keeps_latest(report.state);
+        if brings_latest || !report.source_agrees {
+            return false;
+        }
+        if self.was_refreshed() {
+            // An answer needs no stamp, so the mark may be that of an earlier state.
+            return report.stamp.time.is_some_and(|time| is_clearly_after(time, self.updated_at()));
+        }
+        self.mark_for(report).is_some_and(|mark| report.stamp.is_clearly_newer_than(mark))
+    }
+
+    /// Whether its source has since reported a state, and not merely `latest` data.
+    fn is_older_than_state(&self, report: &PlacedReport<'_>) -> bool {
+        self.mark_for(report).is_some_and(|mark| {
+            mark.is_clearly_newer_than(report.stamp) && !self.brought_latest(report.source, mark)
+        })
+    }
+
+    /// Whether nothing but a date that cannot be right keeps it from moving the operation.
+    fn is_stale_by_wrong_date(&self, report: &PlacedReport<'_>) -> bool {
+        report.state != self.state()
+            && self.machine().follows(self.state(), report.state)
+            && self.mark_for(report).is_some_and(|mark| self.is_older_by_wrong_date(report, mark))
+            && (self.timing_in_cycle(report) != Some(Timing::Before)
+                || self.has_no_real_date(report))
+    }
+
+    /// Its source's newest stamp in this attempt.
+    fn mark_for(&self, report: &PlacedReport<'_>) -> Option<Stamp> {
+        Some(self.memory.mark(report.source).filter(|_| report.mark_is_of_attempt)?.stamp)
     }
 
     /// Whether neither dates nor edges can tell which came first, and it matters.
