@@ -10,6 +10,7 @@ mod order;
 #[path = "../support/programs.rs"]
 mod programs;
 
+mod asking;
 mod capture_race;
 mod effects;
 mod news;

@@ -55,6 +55,8 @@ impl Slot {
     pub const HANDLED: Self = Self(273);
     /// The declines that no function has dealt with yet.
     pub const DECLINES: Self = Self(274);
+    /// The timeout into an ending that waits for the provider's answer.
+    pub const WAITING_TIMEOUT: Self = Self(275);
 
     /// The data of the last stay in a state.
     #[inline]

@@ -43,6 +43,8 @@ pub(super) struct Settings {
     pub clock: Option<Arc<dyn Clock>>,
     pub hook: Option<Hook>,
     pub max_tries: u32,
+    /// Whether it is a registry's, which has a `refresh`.
+    pub can_ask: bool,
     #[cfg(feature = "tracing")]
     pub emits_agent_events: bool,
 }
@@ -53,6 +55,7 @@ impl JobType {
             clock: clock::simulated(),
             hook: None,
             max_tries: DEFAULT_MAX_TRIES,
+            can_ask: false,
             #[cfg(feature = "tracing")]
             emits_agent_events: false,
         };

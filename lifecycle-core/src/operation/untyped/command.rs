@@ -127,7 +127,7 @@ impl Untyped {
     pub fn sweep(&mut self, origin: &Origin<'_>) -> Result<bool, Error> {
         match self.rules_mut() {
             RuleSet::Standard(mut standard) => standard.sweep(origin),
-            RuleSet::Own(mut own) => own.sweep(origin),
+            RuleSet::Own(mut own) => own.sweep(false, origin),
         }
     }
 

@@ -35,6 +35,14 @@ impl Untyped {
         }
     }
 
+    /// Sweeps it on a host that can ask the provider.
+    pub fn sweep_asking_first(&mut self, origin: &Origin<'_>) -> Result<bool, Error> {
+        match self.rules_mut() {
+            RuleSet::Standard(mut standard) => standard.sweep(origin),
+            RuleSet::Own(mut own) => own.sweep(true, origin),
+        }
+    }
+
     pub fn go_on_after_doubt(&mut self, origin: &Origin<'_>) -> Result<(), Error> {
         self.standard_mut().map_or(Ok(()), |mut standard| standard.go_on_after_doubt(origin))
     }

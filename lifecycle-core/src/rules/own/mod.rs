@@ -3,6 +3,7 @@
 //! Like the standard rules, they work through two borrowed views of an operation: [`OwnView`] reads
 //! and [`OwnEditor`] writes.
 
+mod asking;
 mod data;
 mod effect;
 mod family;

@@ -6,7 +6,7 @@ use super::{OwnEditor, OwnView};
 use crate::{
     Action, Error, Outcome, Reason, Timestamp,
     base::error::error,
-    engine::{APPLIED, Change, Fingerprint, Origin, Period, ReportData, history::Detail},
+    engine::{APPLIED, Change, Fingerprint, Origin, Period, ReportData, Slot, history::Detail},
     machine::Tag,
 };
 
@@ -112,9 +112,14 @@ impl OwnEditor<'_> {
             return Ok(outcome);
         }
         let stay = self.engine.summary().stay();
-        let outcome = self.engine.observe(action, report, origin)?;
+        let is_answer = action == Action::Refresh;
+        let confirmation = is_answer.then(|| self.view().as_confirmation(report)).flatten();
+        let outcome =
+            self.engine.observe(action, confirmation.as_ref().unwrap_or(report), origin)?;
         if self.engine.summary().stay() != stay {
             self.begin_stay();
+        } else if is_answer && !matches!(outcome, Outcome::Stale(_)) {
+            self.note_answer();
         } else if outcome == Outcome::Stale(Reason::OldStamp)
             && self.restart_broken_stay(report, origin.now)
         {
@@ -136,6 +141,7 @@ impl OwnEditor<'_> {
 
     /// Forgets what belonged to the stay that was left.
     fn begin_stay(&mut self) {
+        self.engine.values_mut().clear(Slot::WAITING_TIMEOUT);
         if let Some(data) = self.data {
             (data.stay_began_at, data.times_out_at, data.held_until) = (None, None, None);
             data.flags.lower(|_| true);

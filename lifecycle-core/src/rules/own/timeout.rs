@@ -1,6 +1,6 @@
 //! How long a stay may last, and what a sweep does about it.
 
-use super::{OwnEditor, OwnView};
+use super::{OwnEditor, OwnView, asking::Wait};
 use crate::{
     Action, Error, Outcome, Overdue, Reason, Timestamp,
     base::error::error,
@@ -44,19 +44,22 @@ impl OwnView<'_> {
         // A timeout with no retry left never fires, so flag the stay at that time instead.
         let stuck =
             self.declared_timeout().filter(|_| self.timeout().is_none()).map(|(_, due)| due);
-        declared.into_iter().chain(stuck).min().map(|due| (Overdue::Stay, due))
+        let unanswered = self.unanswered_wait().map(Wait::overdue_at);
+        declared.into_iter().chain(stuck).chain(unanswered).min().map(|due| (Overdue::Stay, due))
     }
 
+    /// A timeout that waits for an answer counts, so that one index holds all that is asked about.
     #[cfg(feature = "tracker")]
     pub fn has_flag(self) -> bool {
-        !self.data.flags.is_empty()
+        !self.data.flags.is_empty() || self.unanswered_wait().is_some()
     }
 
     /// When a sweep next has something to do.
     pub fn due_at(self) -> Option<Timestamp> {
         let times = [
             self.data.flags.next_due(self.deadline().into_iter()),
-            self.unheld_timeout().map(|(_, due)| due),
+            self.unheld_timeout()
+                .map(|(_, due)| self.unanswered_wait().map_or(due, |it| it.lapses_at)),
             self.data.doubted_at,
             self.way_to_cancel().and(self.data.called_off_at),
         ];
@@ -119,8 +122,9 @@ impl OwnEditor<'_> {
         back_at.is_some()
     }
 
-    /// Does all that is due, and says whether there was anything.
-    pub fn sweep(&mut self, origin: &Origin<'_>) -> Result<bool, Error> {
+    /// Does all that is due, and says whether there was anything. If its host `can_ask` the provider,
+    /// a timeout into an ending waits for that.
+    pub fn sweep(&mut self, can_ask: bool, origin: &Origin<'_>) -> Result<bool, Error> {
         let before = self.engine.revision();
         self.doubt_late_effect(origin.now);
         if self.view().data.called_off_at.is_some() {
@@ -128,6 +132,7 @@ impl OwnEditor<'_> {
         }
         for _ in 0..TIMEOUTS_IN_A_SWEEP {
             let due = self.view().unheld_timeout().filter(|(_, due)| *due <= origin.now);
+            let due = due.filter(|due| !self.waits_for_answer(*due, can_ask, origin.now));
             let Some((to, due)) = due else { break };
             // If an effect held the timeout back, the next stay counts from when that was settled,
             // and so gets its full time. The clamp guards against a fast clock.

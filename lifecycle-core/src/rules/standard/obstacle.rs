@@ -40,7 +40,7 @@ impl Obstacle {
                 "no news for a day; ask the system that has it with `refresh`, or cancel it"
             }
             Self::NoWorker => {
-                "no worker has taken it for a day; run a worker that can read it, or cancel it"
+                "nothing has taken it for a day; if a provider runs it, ask that with `refresh`; otherwise run a worker that can read it, or cancel it"
             }
             Self::Released => {
                 "its workers keep handing it back; mend the cause that its last entry notes, or cancel it"
@@ -78,7 +78,11 @@ impl StandardView<'_> {
                 return Some((Obstacle::Released, self.engine.moved_at()));
             }
             State::Accepted | State::Queued if self.engine.policy().queued.is_none() => {
-                (Obstacle::NoWorker, self.ready_at()?)
+                let ready_at = self.ready_at()?;
+                match self.is_queued_at_provider() {
+                    true => (Obstacle::NoNews, ready_at.max(self.engine.updated_at())),
+                    false => (Obstacle::NoWorker, ready_at),
+                }
             }
             State::Running if !self.is_joining() && self.silence_deadline().is_none() => {
                 (Obstacle::NoNews, self.engine.updated_at())
@@ -92,6 +96,12 @@ impl StandardView<'_> {
             _ => return None,
         };
         (since + Policy::PATIENCE <= now).then_some((obstacle, since))
+    }
+
+    /// Whether a report began or confirmed its wait in the queue.
+    fn is_queued_at_provider(self) -> bool {
+        self.engine.summary().action().is_news()
+            || self.engine.has_heard_since(self.engine.moved_at())
     }
 
     /// Whether its pause waits for no person, and no deadline would draw attention to it.

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::{Finding, StandardEditor, StandardView, state::State};
-use crate::{Action, Error, engine::Origin};
+use crate::{Action, Error, Timestamp, engine::Origin, machine::descriptor::Policy};
 
 impl StandardView<'_> {
     /// Whether it is unknown because a worker of ours stopped sending heartbeats.
@@ -24,6 +24,18 @@ impl StandardView<'_> {
     /// Whether it is unknown, and only the system that runs it can say how it stands.
     pub fn is_lost_at_provider(self) -> bool {
         self.state() == State::Unknown && !self.has_worker()
+    }
+
+    /// Whether it is open with no worker of ours, and most of its allowed silence has passed. An answer
+    /// then comes in time to keep it from being unknown, or listed.
+    pub fn is_quiet_at_provider(self, now: Timestamp) -> bool {
+        let heard = self.engine.updated_at();
+        let since = match self.state() {
+            State::Running if !self.has_worker() && !self.is_joining() => Some(heard),
+            _ => self.ready_at().map(|ready| ready.max(heard)),
+        };
+        let allowed = self.engine.policy().silence.unwrap_or(Policy::PATIENCE);
+        since.is_some_and(|since| since + (allowed - allowed / 4) <= now)
     }
 
     /// Whether it is queued by a takeover that was not its first setback. It may be what keeps

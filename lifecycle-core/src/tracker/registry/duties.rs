@@ -14,7 +14,8 @@ use super::{
 };
 use crate::{
     BoxError, Delivery, Effect, EffectError, EffectOutcome, Entry, HasOutbox, IdempotencyKey,
-    Lifecycle, Report, Snapshot, Standard, Tracker, Written, base::error::error, store::FullStore,
+    Lifecycle, Report, Snapshot, Standard, States, Tracker, Written, base::error::error,
+    store::FullStore,
 };
 #[cfg(feature = "tokio")]
 use crate::{Stop, Work};
@@ -103,6 +104,7 @@ impl<J: Standard + Send + Sync + 'static, S: FullStore + Clone + 'static> Duties
             self.member.concurrency = Err(refusal);
             return self;
         }
+        self.member.patrols.retain(|patrol| !patrol.presumes_no_worker());
         self.with_remedy(Remedy::takeover)
     }
 
@@ -139,9 +141,16 @@ impl<J: Lifecycle + 'static, S> Duties<'_, J, S> {
         self.with_inquiry(|tracker| Remedy::probe(tracker, effect.clone(), probe.clone()))
     }
 
-    /// [Refreshes](Tracker::refresh) with `ask` the unknown work that a provider runs or, on an own
-    /// machine, the operations whose news could not be put in order. It backs off as a
+    /// [Refreshes](Tracker::refresh) with `ask` whatever may have lost its news. It backs off as a
     /// [probe](Self::probe) does.
+    ///
+    /// On the standard states that is unknown work that a provider runs. With no `work`, it is also
+    /// accepted, queued and running work that has been quiet for three quarters of its `silence`, or
+    /// of a day.
+    ///
+    /// On an own machine it is news that could not be put in order, a state that is overdue, and a
+    /// timeout into an ending. That timeout waits for the answer, and health lists it after five
+    /// minutes.
     pub fn refresh<Asked>(
         self,
         ask: impl FnOnce(Snapshot<J>) -> Asked + Clone + Send + Sync + 'static,
@@ -149,7 +158,16 @@ impl<J: Lifecycle + 'static, S> Duties<'_, J, S> {
     where
         Asked: Future<Output = Result<Report<'static, J>, BoxError>> + Send,
     {
-        self.with_inquiry(|tracker| Remedy::refresh(tracker, ask.clone()))
+        self.member.tracker.job.settings.can_ask = true;
+        let duties = self.with_inquiry(|tracker| Remedy::refresh(tracker, ask.clone()));
+        if !J::State::MACHINE.is_standard() {
+            return duties.with_inquiry(|tracker| Remedy::refresh_overdue(tracker, ask.clone()));
+        }
+        #[cfg(feature = "tokio")]
+        if duties.member.worker.is_some() {
+            return duties;
+        }
+        duties.with_remedy(|tracker| Remedy::refresh_quiet(tracker, ask))
     }
 }
 

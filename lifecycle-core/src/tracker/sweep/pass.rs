@@ -123,7 +123,11 @@ impl<S: Query> UntypedTracker<S> {
             let origin = by.resolve(Some(draft.now()))?;
             let operation = draft.existing()?;
             operation.heed_sighting(origin.now);
-            operation.sweep(&origin).map(|did| had_work[index] = did)
+            had_work[index] = match self.job.settings.can_ask {
+                true => operation.sweep_asking_first(&origin)?,
+                false => operation.sweep(&origin)?,
+            };
+            Ok(())
         });
         let (results, parents) = results.await;
         let (mut tended, of_other_kinds) = Follower::sweep(self, &results, parents).await;

@@ -52,7 +52,12 @@ impl<S> fmt::Display for Health<S> {
         })?;
         self.missed_deadlines.write(f, "Missed deadlines", |it| {
             let (id, late) = (Printable(&it.id), ago(it.deadline));
-            format!("{id} ({}): {late} past its {} deadline", it.state, it.overdue)
+            match it.overdue {
+                crate::Overdue::Stay => {
+                    format!("{id} ({}): {late} overdue in that state", it.state)
+                }
+                which => format!("{id} ({}): {late} past its {which} deadline", it.state),
+            }
         })?;
         self.effects_in_doubt.write(f, "Effects in doubt", |it| {
             let (id, effect) = (Printable(&it.id), Printable(&it.effect));

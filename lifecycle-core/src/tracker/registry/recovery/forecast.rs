@@ -35,7 +35,7 @@ impl Patrol {
         let needed_at = first_time(now, limit, |time| need(time).is_some())?;
         let tried = self.tried();
         let earlier = tried.peek(op.engine().id()).filter(|it| Some(it.spell) == need(needed_at));
-        Some(needed_at).max(earlier.and_then(|it| it.next))
+        Some(needed_at).max(earlier.and_then(|it| it.next)).max(self.rests_until(now))
     }
 }
 

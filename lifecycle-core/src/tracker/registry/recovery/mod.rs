@@ -8,6 +8,7 @@ mod undo;
 use alloc::string::String;
 use core::{
     num::NonZeroUsize,
+    ops::Range,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
 };
@@ -20,6 +21,7 @@ use futures_lite::{
 };
 use lru::LruCache;
 
+use self::remedy::Beat;
 pub(super) use self::remedy::Remedy;
 use super::{Failures, Member, upkeep::Upkeep};
 use crate::{
@@ -39,6 +41,10 @@ const FIRST_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
 /// The pause between two pages while nothing comes of them, which bounds what a long walk costs.
 const BETWEEN_PAGES: Duration = Duration::from_millis(250);
+/// Where work stays in the index after its remedy, a walk that passed over more than a few
+/// operations is followed by a rest. So walks read 20 a second on average, however many wait.
+const A_FEW: u32 = 32;
+const REST_PER_OPERATION: Duration = Duration::from_millis(50);
 const MOST_REMEMBERED: NonZeroUsize = NonZeroUsize::new(16_384).unwrap();
 
 /// How it has gone with one operation.
@@ -54,6 +60,8 @@ pub(super) struct Patrol {
     remedy: Remedy,
     tried: Mutex<LruCache<String, Tries>>,
     has_helped: AtomicBool,
+    /// While it does not walk.
+    rest: Mutex<Option<Range<Timestamp>>>,
     #[cfg(feature = "tokio")]
     threads: super::threads::Threads,
 }
@@ -72,8 +80,27 @@ impl Patrol {
             remedy,
             tried: LruCache::sparse(MOST_REMEMBERED).into(),
             has_helped: false.into(),
+            rest: Mutex::default(),
             #[cfg(feature = "tokio")]
             threads: super::threads::Threads::new(),
+        }
+    }
+
+    #[cfg(feature = "tokio")]
+    pub fn presumes_no_worker(&self) -> bool {
+        self.remedy.beat == Beat::AtProvider
+    }
+
+    /// The end of its rest, if it is resting.
+    fn rests_until(&self, now: Timestamp) -> Option<Timestamp> {
+        let rest = self.rest.lock().unwrap_or_else(PoisonError::into_inner);
+        rest.as_ref().filter(|rest| rest.contains(&now)).map(|rest| rest.end)
+    }
+
+    fn end_walk(&self, passed_over: u32, now: Timestamp) {
+        if self.remedy.beat != Beat::Stuck && passed_over > A_FEW {
+            let until = now + REST_PER_OPERATION.saturating_mul(passed_over);
+            *self.rest.lock().unwrap_or_else(PoisonError::into_inner) = Some(now..until);
         }
     }
 
@@ -120,8 +147,14 @@ impl Upkeep<'_> {
         or(self.stopped(), async {
             let criteria = Criteria::oldest([patrol.remedy.among.clone()]);
             let (mut after, mut failures) = (None::<String>, Failures::default());
-            let mut undo_owed = None;
+            let (mut undo_owed, mut passed_over) = (None, 0_u32);
             loop {
+                if after.is_none() && patrol.rests_until(member.tracker.now()).is_some() {
+                    if beside(&mut tries, self.rest_at_least(Duration::ZERO)).await {
+                        continue;
+                    }
+                    return;
+                }
                 // Listen before the walk, which may miss what is committed meanwhile.
                 if after.is_none() && patrol.is_undo() {
                     undo_owed = Some(member.tracker.job.local.undo_owed.listen());
@@ -139,6 +172,7 @@ impl Upkeep<'_> {
                     let spell = (patrol.remedy.need)(&operation, member.tracker.now());
                     let begun =
                         spell.and_then(|it| patrol.begin(member, operation.engine().id(), it));
+                    passed_over = passed_over.saturating_add(begun.is_none().into());
                     begun.into_iter().for_each(|it| tries.push(self.try_remedy(it)));
                 }
                 after = page.next;
@@ -150,6 +184,7 @@ impl Upkeep<'_> {
                     )
                     .await;
                 } else {
+                    patrol.end_walk(core::mem::take(&mut passed_over), member.tracker.now());
                     let woken = undo_owed.take().filter(|_| failures.rest().is_zero());
                     let rest = self.rest_until(woken, failures.rest());
                     if !beside(&mut tries, rest).await {

@@ -30,6 +30,23 @@ pub(in crate::tracker::registry) struct Remedy {
     pub(super) apply: Box<dyn Fn(String, String) -> Applied + Send + Sync>,
     /// If it is an undo, which acts where the others only ask: how long its call may take.
     pub(super) undoes_within: Option<Duration>,
+    pub(super) beat: Beat,
+}
+
+/// What a remedy's index holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Beat {
+    /// Work that leaves the index once the remedy has helped.
+    Stuck,
+    /// Stays that have lasted too long, and may go on after an answer.
+    Overdue,
+    /// All the work that a provider has, most of which needs nothing.
+    AtProvider,
+}
+
+/// Tells one spell of quiet from the next.
+fn last_news(operation: &Untyped) -> u64 {
+    operation.engine().updated_at().micros_since(Timestamp::UNIX_EPOCH)
 }
 
 fn last_move(operation: &Untyped) -> u64 {
@@ -62,6 +79,7 @@ impl Remedy {
             need: Box::new(need),
             apply: Box::new(apply),
             undoes_within: None,
+            beat: Beat::Stuck,
         }
     }
 
@@ -105,6 +123,7 @@ impl Remedy {
             need: Box::new(need),
             apply: Box::new(apply),
             undoes_within: None,
+            beat: Beat::Stuck,
         }
     }
 
@@ -137,6 +156,59 @@ impl Remedy {
             need: Box::new(need),
             apply: Box::new(apply),
             undoes_within: None,
+            beat: Beat::Stuck,
+        }
+    }
+
+    /// Asks about standard work that has been quiet, before it is taken for lost.
+    pub fn refresh_quiet<J, Asked>(
+        tracker: AnyTracker<J>,
+        ask: impl FnOnce(Snapshot<J>) -> Asked + Clone + Send + Sync + 'static,
+    ) -> Self
+    where
+        J: Lifecycle + 'static,
+        Asked: Future<Output = Result<Report<'static, J>, BoxError>> + Send,
+    {
+        let need =
+            |op: &Untyped, now| op.standard()?.is_quiet_at_provider(now).then(|| last_news(op));
+        Self {
+            among: any_of([State::Accepted, State::Queued, State::Running].map(|it| it.id())),
+            need: Box::new(need),
+            beat: Beat::AtProvider,
+            ..Self::refresh(tracker, ask)
+        }
+    }
+
+    /// Asks about an own machine's stay that has lasted too long, and fires a timeout that was
+    /// waiting for the answer.
+    pub fn refresh_overdue<J, Asked>(
+        tracker: AnyTracker<J>,
+        ask: impl FnOnce(Snapshot<J>) -> Asked + Clone + Send + Sync + 'static,
+    ) -> Self
+    where
+        J: Lifecycle + 'static,
+        Asked: Future<Output = Result<Report<'static, J>, BoxError>> + Send,
+    {
+        let need = |op: &Untyped, now| op.own()?.is_in_question(now).then(|| last_news(op));
+        let refresh = Self::refresh(tracker.clone(), ask);
+        let ask = refresh.apply;
+        let apply = move |id: String, actor: String| -> Applied {
+            let (tracker, asked) = (tracker.clone(), ask(id.clone(), actor.clone()));
+            Box::pin(async move {
+                let (has_changed, by) = (asked.await?, By::new(&actor));
+                let sweep = |op: &mut Snapshot<J>| {
+                    let origin = op.untyped().origin(&by)?;
+                    op.untyped_mut().sweep_asking_first(&origin)
+                };
+                Ok(tracker.update(&id, sweep).await?.into_value() || has_changed)
+            })
+        };
+        Self {
+            among: Condition::Flagged,
+            need: Box::new(need),
+            apply: Box::new(apply),
+            beat: Beat::Overdue,
+            ..refresh
         }
     }
 }

@@ -8,7 +8,7 @@ use futures_buffered::join_all;
 use futures_lite::future::{or, poll_once};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::remedy::{AnyTracker, Applied, Remedy};
+use super::remedy::{AnyTracker, Applied, Beat, Remedy};
 use crate::{
     By, Digest, Effect, EffectError, ErrorKind, IdempotencyKey, Snapshot, Standard, Timestamp,
     base::limits::MAX_EFFECTS,
@@ -59,7 +59,7 @@ impl Remedy {
             })
         };
         let (among, need, apply) = (Condition::UnsettledEffects, Box::new(need), Box::new(apply));
-        Self { doing: "undo an effect of", among, need, apply, undoes_within }
+        Self { doing: "undo an effect of", among, need, apply, undoes_within, beat: Beat::Stuck }
     }
 }
 

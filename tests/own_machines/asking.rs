@@ -1,0 +1,238 @@
+//! What a registry asks the provider when its webhooks are lost.
+
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+
+use lifecycle_core::{
+    Action, Lifecycle, Registry, Report, Search, State, States, Tracker, health::Obstacle,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    our_moves::{MINUTE, is_listed, sweep},
+    shop::{DAY, ID},
+    sites::{AnyStore, START, Site},
+    wrong_dates::{Charge, Pay},
+};
+
+on_every_store!(
+    a_paid_charge_whose_webhook_was_lost_is_not_canceled,
+    an_answer_of_the_same_state_lets_the_timeout_fire,
+    a_timeout_waits_for_a_provider_that_is_down_and_is_listed,
+    another_host_takes_over_a_wait,
+    a_wait_lapses_once_no_host_can_ask,
+    a_provider_need_not_know_of_our_timeouts,
+    a_provider_need_not_know_of_our_states,
+    an_overdue_state_is_asked_about_each_day,
+    quiet_work_is_asked_about_and_never_unknown,
+    work_for_later_and_work_of_our_own_is_not_asked_about,
+    health_does_not_ask_for_a_worker_when_the_provider_has_the_work,
+    a_long_walk_is_followed_by_a_rest,
+);
+
+const HOUR: Duration = Duration::from_hours(1);
+
+/// A registry, and the provider that its `refresh` asks.
+struct Host<J: Lifecycle> {
+    tracker: Tracker<J, AnyStore>,
+    registry: Registry,
+    /// `None` while the provider is down.
+    truth: Arc<Mutex<Option<J::State>>>,
+    asked: Arc<AtomicUsize>,
+}
+
+impl<J: Lifecycle<State: Copy + Send> + Send + Sync + 'static> Host<J> {
+    fn new(site: &Site, truth: Option<J::State>) -> Self {
+        let (tracker, mut registry) = (site.tracker::<J>(), Registry::new());
+        let (truth, asked) = (Arc::new(Mutex::new(truth)), Arc::new(AtomicUsize::new(0)));
+        let provider = (truth.clone(), asked.clone());
+        registry.add(&tracker).unwrap().refresh(move |_| async move {
+            provider.1.fetch_add(1, SeqCst);
+            let state = *provider.0.lock().unwrap();
+            Ok(Report::new(state.ok_or("the provider is down")?, "poller"))
+        });
+        Self { tracker, registry, truth, asked }
+    }
+
+    fn learns(&self, state: J::State) {
+        *self.truth.lock().unwrap() = Some(state);
+    }
+
+    /// Makes a pass after this long. Gives the state, and how often the provider has been asked.
+    async fn after(&self, site: &Site, time: Duration) -> (J::State, usize) {
+        site.clock.advance(time);
+        let is_down = self.truth.lock().unwrap().is_none();
+        self.registry.run_once("host", |error| assert!(is_down, "{error}")).await;
+        (self.tracker.get(ID).await.unwrap().state(), self.asked.load(SeqCst))
+    }
+
+    async fn overdue(&self) -> usize {
+        let found = self.tracker.search(&Search::oldest().overdue(), None, 9).await.unwrap();
+        let listed = self.tracker.health().await.unwrap().missed_deadlines().items().len();
+        assert_eq!(found.operations().len(), listed);
+        listed
+    }
+
+    async fn actions(&self) -> Vec<Action> {
+        let operation = self.tracker.get_with_history(ID).await.unwrap();
+        operation.history().map(|entry| entry.action()).collect()
+    }
+}
+
+async fn pending(site: &Site, truth: Option<Pay>) -> Host<Charge> {
+    let host = Host::new(site, truth);
+    host.tracker.create(ID, &Charge, "api").await.unwrap();
+    host
+}
+
+async fn a_paid_charge_whose_webhook_was_lost_is_not_canceled(site: &Site) {
+    let host = pending(site, Some(Pay::Paid)).await;
+    assert_eq!(host.after(site, DAY - MINUTE).await, (Pay::Pending, 0));
+    assert_eq!(host.after(site, 30 * DAY).await, (Pay::Paid, 1));
+    assert_eq!(host.after(site, 30 * DAY).await, (Pay::Paid, 1));
+    assert_eq!(host.overdue().await, 0);
+}
+
+async fn an_answer_of_the_same_state_lets_the_timeout_fire(site: &Site) {
+    let host = pending(site, Some(Pay::Pending)).await;
+    assert_eq!(host.after(site, DAY + MINUTE).await, (Pay::Canceled, 1));
+    assert_eq!(host.actions().await, [Action::Accept, Action::Timeout]);
+    let charge = host.tracker.get_with_history(ID).await.unwrap();
+    assert_eq!(charge.history().last().unwrap().timeout_at(), Some(START + DAY));
+}
+
+async fn a_timeout_waits_for_a_provider_that_is_down_and_is_listed(site: &Site) {
+    let host = pending(site, None).await;
+    assert_eq!((host.after(site, DAY).await, host.overdue().await), ((Pay::Pending, 1), 0));
+    assert_eq!((host.after(site, 5 * MINUTE).await, host.overdue().await), ((Pay::Pending, 2), 1));
+    let late = Report::new(Pay::Pending, "provider").source_time(START);
+    host.tracker.observe(ID, late).await.unwrap();
+    assert_eq!(host.after(site, 9 * DAY).await, (Pay::Pending, 3), "a webhook is no answer");
+    assert_eq!(host.tracker.health().await.unwrap().due_for_sweep(), 0);
+    host.learns(Pay::Paid);
+    assert_eq!((host.after(site, HOUR).await, host.overdue().await), ((Pay::Paid, 4), 0));
+}
+
+async fn another_host_takes_over_a_wait(site: &Site) {
+    let (cut_off, other) =
+        (pending(site, None).await, Host::<Charge>::new(site, Some(Pay::Pending)));
+    cut_off.after(site, DAY).await;
+    assert_eq!(other.after(site, MINUTE).await, (Pay::Canceled, 1));
+    assert_eq!(cut_off.after(site, MINUTE).await, (Pay::Canceled, 1));
+}
+
+async fn a_wait_lapses_once_no_host_can_ask(site: &Site) {
+    let host = pending(site, None).await;
+    host.after(site, DAY).await;
+    for expected in [Pay::Pending, Pay::Canceled] {
+        site.clock.advance(HOUR / 2);
+        sweep(&host.tracker).await;
+        assert_eq!(host.tracker.get(ID).await.unwrap().state(), expected);
+    }
+}
+
+#[derive(States, Clone, Copy, Debug, PartialEq)]
+enum Dunning {
+    #[lifecycle(tag = 0, initial, to(PastDue))]
+    Active,
+    #[lifecycle(tag = 1, to(Suspended), back(Active), after(7d, to = Suspended))]
+    PastDue,
+    #[lifecycle(tag = 2, to(Ended), back(Active), after(30d, to = Ended))]
+    Suspended,
+    #[lifecycle(tag = 3, terminal)]
+    Ended,
+}
+
+#[derive(Lifecycle, Serialize, Deserialize)]
+#[lifecycle(kind = "account", states = Dunning)]
+struct Account;
+
+async fn a_provider_need_not_know_of_our_timeouts(site: &Site) {
+    let host = Host::new(site, Some(Dunning::PastDue));
+    let report = Report::new(Dunning::PastDue, "provider");
+    host.tracker.observe_or_create(ID, &Account, report).await.unwrap();
+    assert_eq!(host.after(site, 7 * DAY).await, (Dunning::Suspended, 0));
+    host.learns(Dunning::Active);
+    assert_eq!(host.after(site, 30 * DAY).await, (Dunning::Active, 1));
+
+    host.learns(Dunning::PastDue);
+    host.tracker.update(ID, |op| op.move_to(Dunning::PastDue, "billing")).await.unwrap();
+    assert_eq!(host.after(site, 37 * DAY).await, (Dunning::Ended, 2));
+    assert!(!is_listed(&host.tracker).await);
+}
+
+async fn a_provider_need_not_know_of_our_states(site: &Site) {
+    let host = pending(site, Some(Pay::Paid)).await;
+    host.tracker.observe(ID, Report::new(Pay::Paid, "provider")).await.unwrap();
+    host.tracker.update(ID, |op| op.move_to(Pay::Shipped, "warehouse")).await.unwrap();
+    assert_eq!(host.after(site, 30 * DAY).await, (Pay::Closed, 1));
+    assert!(!is_listed(&host.tracker).await);
+}
+
+async fn an_overdue_state_is_asked_about_each_day(site: &Site) {
+    let host = pending(site, Some(Pay::Processing)).await;
+    host.tracker.observe(ID, Report::new(Pay::Processing, "provider")).await.unwrap();
+    for (time, asked) in [(DAY, 0), (DAY, 1), (DAY / 2, 1), (DAY / 2, 2)] {
+        assert_eq!(host.after(site, time).await, (Pay::Processing, asked));
+    }
+    let health = host.tracker.health().await.unwrap().to_string();
+    assert!(health.contains("1d overdue in that state"), "{health}");
+    host.learns(Pay::Paid);
+    assert_eq!((host.after(site, DAY).await, host.overdue().await), ((Pay::Paid, 3), 0));
+}
+
+#[derive(Lifecycle, Serialize, Deserialize)]
+#[lifecycle(kind = "encode", deadlines(silence = 1h))]
+struct Encode;
+
+async fn quiet_work_is_asked_about_and_never_unknown(site: &Site) {
+    let host = Host::new(site, None);
+    host.tracker.create(ID, &Encode, "api").await.unwrap();
+    let story = [State::Queued, State::Queued, State::Running, State::Running, State::Completed];
+    for (asked, state) in story.into_iter().enumerate() {
+        host.learns(state);
+        assert_eq!(host.after(site, 44 * MINUTE).await.1, asked);
+        assert_eq!(host.after(site, MINUTE).await, (state, asked + 1));
+    }
+    assert_eq!(host.actions().await[1..], [Action::Refresh; 3]);
+}
+
+async fn work_for_later_and_work_of_our_own_is_not_asked_about(site: &Site) {
+    let host = Host::new(site, Some(State::Completed));
+    host.tracker.create(ID, &Encode, "api").await.unwrap();
+    host.tracker.update(ID, |op| op.schedule(START + DAY, "api")).await.unwrap();
+    assert_eq!(host.after(site, DAY).await, (State::Queued, 0));
+
+    site.clock.advance(HOUR);
+    let mut registry = Registry::new();
+    let duties = registry.add(&host.tracker).unwrap();
+    duties.refresh(async |_| Err("it was asked".into())).work(async |_| Ok(()));
+    registry.run_once("worker", |error| panic!("{error}")).await;
+    assert_eq!(host.tracker.get(ID).await.unwrap().state(), State::Completed);
+}
+
+async fn health_does_not_ask_for_a_worker_when_the_provider_has_the_work(site: &Site) {
+    let encodes = site.tracker();
+    encodes.observe_or_create(ID, &Encode, Report::new(State::Queued, "provider")).await.unwrap();
+    site.clock.advance(DAY);
+    let health = encodes.health().await.unwrap();
+    assert_eq!(health.stranded().items()[0].obstacle(), Obstacle::NoNews);
+}
+
+async fn a_long_walk_is_followed_by_a_rest(site: &Site) {
+    let host = Host::new(site, Some(State::Completed));
+    host.tracker.create(ID, &Encode, "api").await.unwrap();
+    site.clock.advance(10 * MINUTE);
+    for number in 0..39 {
+        host.tracker.create(&number.to_string(), &Encode, "api").await.unwrap();
+    }
+    let second = Duration::from_secs(1);
+    assert_eq!(host.after(site, 35 * MINUTE - second).await, (State::Accepted, 0));
+    assert_eq!(host.after(site, second).await, (State::Accepted, 0), "40 earn two seconds");
+    assert_eq!(host.after(site, second).await, (State::Completed, 1));
+}
