@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use futures_util::future::{select, try_join};
-use lifecycle_core::{BoxError, EffectError, ErrorKind, State, Stop};
+use lifecycle_core::{BoxError, Effect, EffectError, ErrorKind, State, Stop};
 
 use crate::rig::*;
 
@@ -88,6 +88,60 @@ on_each_runtime! {
             });
             assert_eq!(reply.await.state(), Some(state));
             rig.clock.advance(secs(60));
+        }
+    }
+
+    async fn a_rerun_tries_a_handled_failure_again_unless_something_may_have_taken_its_place() {
+        const NOTIFY: Effect<()> = Effect::new("notify").clean_up();
+        const OTHER: Effect<()> = Effect::new("other");
+        for (sequel, tries) in [("clean-up", 2), ("notice", 2), ("purchase", 1), ("plan", 1)] {
+            let (rig, calls) = (Rig::new().await, &AtomicU32::new(0));
+            let run = || rig.run(async |work| {
+                let decline = move |_| async move {
+                    Err(EffectError::declined(calls.fetch_add(1, SeqCst).to_string()))
+                };
+                work.effect(&PAY, &(), decline).await.unwrap_err();
+                let buy = || async { Ok(work.effect(&OTHER, &(), async |_| Ok(())).await?) };
+                match sequel {
+                    "clean-up" => work.effect(&NOTIFY, &(), async |_| Ok(())).await?,
+                    "notice" => work.step("notify", async || Ok(())).await?,
+                    "purchase" => work.step("elsewhere", buy).await?,
+                    _ => drop(work.step("plan", async || Ok("elsewhere".to_string())).await?),
+                }
+                Err(Stop::cancel())
+            });
+            assert_acknowledged(&run().await, State::Canceled);
+            rig.jobs.update(ID, |op| op.rerun("operator")).await.unwrap();
+            assert_acknowledged(&run().await, State::Canceled);
+            assert_eq!(calls.load(SeqCst), tries, "{sequel}");
+
+            let forced = rig.jobs.update(ID, |op| {
+                op.rerun("operator")?;
+                op.start("operator")?;
+                op.restart("operator")
+            });
+            forced.await.unwrap();
+            rig.clock.advance(secs(3600));
+            assert_acknowledged(&run().await, State::Canceled);
+            assert_eq!(calls.load(SeqCst), tries + 1, "{sequel}");
+        }
+    }
+
+    async fn one_rerun_tries_both_declines_of_a_join_again() {
+        let (rig, calls) = (Rig::new().await, &AtomicU32::new(0));
+        for state in [State::Failed, State::Completed] {
+            let reply = rig.run(async |work| {
+                let (first, second) = (PAY.call(1), PAY.call(2));
+                let pay = move |_| async move {
+                    if calls.fetch_add(1, SeqCst) < 2 { Err(EffectError::declined("no")) } else { Ok(1) }
+                };
+                try_join(work.effect(&first, &(), pay), work.effect(&second, &(), pay)).await?;
+                Ok("done".into())
+            });
+            assert_acknowledged(&reply.await, state);
+            if state == State::Failed {
+                rig.jobs.update(ID, |op| op.rerun("operator")).await.unwrap();
+            }
         }
     }
 

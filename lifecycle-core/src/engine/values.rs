@@ -57,6 +57,10 @@ impl Slot {
     pub const DECLINES: Self = Self(274);
     /// The timeout into an ending that waits for the provider's answer.
     pub const WAITING_TIMEOUT: Self = Self(275);
+    /// The handled failures that nothing rests on yet.
+    pub const LOOSE_FAILURES: Self = Self(276);
+    /// The failure that `run` last retried, and the count of retries that it led to.
+    pub const LAST_SETBACK: Self = Self(277);
 
     /// The data of the last stay in a state.
     #[inline]

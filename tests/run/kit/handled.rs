@@ -232,3 +232,27 @@ fn the_default_retries_begin_again_after_each_new_step_and_no_other() {
     }));
     assert_eq!(tested.unwrap(), (true, true, Some("failure 21".into())));
 }
+
+#[test]
+fn a_new_step_in_each_attempt_does_not_keep_the_same_failure_going() {
+    for is_named in [true, false] {
+        let tested = block_on(testing::run(async |world| {
+            let calls = Calls::default();
+            let mut host = start(&world, Task, &calls, |duties, api| {
+                duties.work(async move |work| {
+                    let attempt = api.make("attempt");
+                    work.step(&format!("token-{attempt}"), async || Ok(())).await?;
+                    if attempt > 30 {
+                        return Ok(());
+                    }
+                    let send = move || async move { Err(format!("request {attempt}").into()) };
+                    if is_named { Ok(work.step("send", send).await?) } else { Err("down".into()) }
+                });
+            })
+            .await?;
+            host.advance(DAY).await?;
+            Ok((host.app().get(ID).await?.state(), calls.seconds("attempt").len()))
+        }));
+        assert_eq!(tested.unwrap(), (State::Failed, 21));
+    }
+}

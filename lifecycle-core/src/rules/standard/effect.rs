@@ -112,6 +112,9 @@ impl StandardEditor<'_> {
         }
         self.data().ledger.check(call, self.engine, origin)?;
         self.check_approval(call)?;
+        if !call.terms.cleans_up {
+            self.rest_on_failures();
+        }
 
         // A clean-up after an ending is in doubt from the start: no later move would put it in
         // doubt if its worker died.

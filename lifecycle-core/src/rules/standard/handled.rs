@@ -116,8 +116,33 @@ impl StandardEditor<'_> {
         for name in new.iter().filter_map(|it| it.effect.as_deref()) {
             drop_decline(name, self.engine);
         }
+        let mut loose = self.loose_failures();
+        loose.extend(new.iter().map(|it| it.place.clone()));
+        self.engine.values_mut().set_note(Slot::LOOSE_FAILURES, Some(&loose));
         self.engine.touch();
         Ok(())
+    }
+
+    fn loose_failures(&self) -> Vec<String> {
+        self.engine.values().note(Slot::LOOSE_FAILURES).unwrap_or_default()
+    }
+
+    /// Notes that something may have been done or decided in place of the calls that have failed.
+    pub fn rest_on_failures(&mut self) {
+        self.engine.values_mut().clear(Slot::LOOSE_FAILURES);
+    }
+
+    /// For a rerun: has each failed call act again, unless something may have taken its place, as a
+    /// child or an open question may.
+    pub(super) fn forget_loose_failures(&mut self) {
+        self.engine.values_mut().clear(Slot::DECLINES);
+        let loose = self.loose_failures();
+        if !loose.is_empty() && self.view().admitted() == 0 && self.data().pause.is_none() {
+            let mut failures = self.view().handled_failures().unwrap_or_default();
+            failures.retain(|it| loose.contains(&it.place));
+            self.forget_failures(&failures);
+        }
+        self.rest_on_failures();
     }
 
     /// Has these calls act when they are next reached. It must be part of a move.

@@ -45,6 +45,8 @@ impl StandardEditor<'_> {
         self.permit(Action::Rerun)?;
         let must_ask = self.view().lacks_standing_approval() && !self.view().would_ask_by_itself();
         self.reopen_family(origin)?;
+        self.forget_loose_failures();
+        self.engine.values_mut().clear(Slot::LAST_SETBACK);
         if let Some(data) = self.data {
             (data.cancel, data.setbacks) = (None, Setbacks::NONE);
             data.cleaned_up_in = None;

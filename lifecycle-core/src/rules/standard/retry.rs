@@ -28,8 +28,8 @@ wire_struct!(Setbacks { retries, releases });
 impl Setbacks {
     pub const NONE: Self = Self { retries: 0, releases: 0 };
 
-    /// A step or an effect has finished for the first time. There are only so many of those, so work
-    /// that keeps failing still runs out of retries.
+    /// A step or an effect has finished for the first time. That counts unless the
+    /// [same failure](StandardEditor::note_setback) follows.
     pub fn note_progress(&mut self) {
         self.retries = 0;
     }
@@ -103,6 +103,24 @@ impl StandardEditor<'_> {
             return self.open_attempt(Action::Release, Duration::ZERO, Some(reason), origin);
         }
         self.spend_retry(action, delay, None, origin)
+    }
+
+    /// Notes what the work is about to fail at. If it failed there last time too, it has got no
+    /// further, though it may have a new step or effect to show for each attempt.
+    #[cfg(feature = "tracker")]
+    pub fn note_setback(&mut self, obstacle: &str) {
+        use crate::engine::{Fingerprint, Slot};
+
+        if self.view().ledger().is_empty() && self.view().steps().next().is_none() {
+            return;
+        }
+        let obstacle = Fingerprint::of_data(obstacle.as_bytes());
+        let last: Option<(Fingerprint, u32)> = self.engine.values().note(Slot::LAST_SETBACK);
+        let earlier = last.filter(|(known, _)| *known == obstacle).map_or(0, |(_, count)| count);
+        let setbacks = &mut self.data_mut().setbacks;
+        setbacks.retries = setbacks.retries.max(earlier);
+        let note = (obstacle, setbacks.retries.saturating_add(1));
+        self.engine.values_mut().set_note(Slot::LAST_SETBACK, Some(&note));
     }
 
     /// Records a failure and its retry as one move, so that nobody is told of an ending. The retry

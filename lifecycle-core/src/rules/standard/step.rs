@@ -194,6 +194,9 @@ impl StandardEditor<'_> {
         if known.is_none() {
             self.data_mut().steps.0.push(key_of(step.name));
         }
+        if matches!(step.sort, StepSort::Approval | StepSort::Ask) {
+            self.rest_on_failures();
+        }
         self.engine.touch();
         Ok(())
     }

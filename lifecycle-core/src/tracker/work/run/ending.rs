@@ -163,6 +163,11 @@ impl Ending {
         let write = |op: &mut Snapshot<J>| {
             if op.is_held_by(claim) {
                 op.standard_mut().forget_failures(&spent);
+                if let Self::Fail { failure: Failure { reason, .. }, .. } = &self {
+                    // The innermost call tells more than its message, which may differ each time.
+                    let call = spent.iter().rfind(|it| reason.contains(&it.message));
+                    op.standard_mut().note_setback(call.map_or(reason, |it| &it.place));
+                }
             }
             self.write(op, claim, was_refused_a_repeat)
         };

@@ -81,6 +81,10 @@ impl<J: Standard, S: Store> Work<'_, J, S> {
         };
         let is_first = self.update_steps(|op| {
             op.standard_mut().remember_failures(&handled)?;
+            // A result such as `()` cannot carry a decision.
+            if size_of::<R>() > 0 {
+                op.standard_mut().rest_on_failures();
+            }
             let is_first = op.standard().step(name, step.sort)?.is_none();
             if is_first {
                 op.record_step(step, self.claim().actor())?;
