@@ -116,7 +116,7 @@ pub fn missed(which: Overdue) -> &'static str {
 pub fn held_up(obstacle: Obstacle) -> &'static str {
     match obstacle {
         Obstacle::NoNews => "its provider has sent no news for a day",
-        Obstacle::NoWorker => "no worker has taken it for a day",
+        Obstacle::NoWorker => "nothing has taken it for a day",
         Obstacle::Released => "its workers keep handing it back",
         Obstacle::ChildrenMissing => "it waits for children that were never created",
         Obstacle::ChildrenUncounted => "it was never told that it has all its children",

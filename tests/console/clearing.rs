@@ -179,3 +179,10 @@ async fn the_pages_show_steps_undos_and_work_for_later() {
     client.get(&operation("booking", "booking-unrefunded")).await.says("Undos owed");
     client.get(&operation("backup", "backup-postponed")).await.says("Starts").says("in 5d");
 }
+
+#[tokio::test]
+async fn work_that_nothing_has_taken_may_be_a_providers() {
+    let console = staged(&Site::memory()).await;
+    let shown = run(&console, "", "show render-untaken").await;
+    shown.prints("If a provider runs it, ask that").prints("run a worker");
+}

@@ -144,7 +144,9 @@ impl Briefing<'_> {
     fn stranded(&self, obstacle: Obstacle) -> Point {
         let way_out = match obstacle {
             Obstacle::NoNews => "Ask the provider, and amend the record or cancel it.",
-            Obstacle::NoWorker => "Run a worker that can read it, or cancel it.",
+            Obstacle::NoWorker => {
+                "If a provider runs it, ask that how it stands. Otherwise run a worker that can read it, or cancel it."
+            }
             Obstacle::Released => {
                 "Mend the cause that its history gives and run it now, or cancel it."
             }
