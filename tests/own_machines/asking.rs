@@ -9,7 +9,8 @@ use std::{
 };
 
 use lifecycle_core::{
-    Action, Lifecycle, Registry, Report, Search, State, States, Tracker, health::Obstacle,
+    Action, Lifecycle, MemoryStore, Outcome, Reason, Registry, Report, Search, State, States,
+    Tracker, health::Obstacle, testing,
 };
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +29,10 @@ on_every_store!(
     a_wait_lapses_once_no_host_can_ask,
     a_provider_need_not_know_of_our_timeouts,
     a_provider_need_not_know_of_our_states,
+    an_answer_takes_a_back_edge_to_the_state_that_timed_out,
+    an_answer_of_a_later_attempt_is_news,
+    an_answer_of_an_earlier_attempt_lets_the_timeout_fire,
+    a_confirmation_does_not_mean_that_the_provider_knows_our_state,
     an_overdue_state_is_asked_about_each_day,
     quiet_work_is_asked_about_and_never_unknown,
     work_for_later_and_work_of_our_own_is_not_asked_about,
@@ -172,6 +177,129 @@ async fn a_provider_need_not_know_of_our_states(site: &Site) {
     host.tracker.update(ID, |op| op.move_to(Pay::Shipped, "warehouse")).await.unwrap();
     assert_eq!(host.after(site, 30 * DAY).await, (Pay::Closed, 1));
     assert!(!is_listed(&host.tracker).await);
+}
+
+#[derive(States, Clone, Copy, Debug, PartialEq)]
+enum Term {
+    #[lifecycle(tag = 0, initial, to(Lapsed, Stalled, Noted), after(30d, to = Lapsed))]
+    Live,
+    #[lifecycle(tag = 1, to(Ended), back(Live), after(7d, to = Ended))]
+    Lapsed,
+    #[lifecycle(tag = 2, to(Parked), after(1d, to = Parked))]
+    Stalled,
+    #[lifecycle(tag = 3, to(Ended), retry(Stalled), after(1d, to = Ended))]
+    Parked,
+    #[lifecycle(tag = 4, to(Ended), overdue = 1m)]
+    Noted,
+    #[lifecycle(tag = 5, terminal)]
+    Ended,
+}
+
+#[derive(Lifecycle, Serialize, Deserialize)]
+#[lifecycle(kind = "policy", states = Term)]
+struct Policy;
+
+async fn policy_after(site: &Site, moves: &[Term]) -> Host<Policy> {
+    let host = Host::new(site, None);
+    host.tracker.create(ID, &Policy, "api").await.unwrap();
+    for to in moves {
+        host.tracker.update(ID, |op| op.move_to(*to, "api")).await.unwrap();
+    }
+    host
+}
+
+async fn answer(host: &Host<Policy>, report: Report<'static, Policy>) -> Outcome {
+    host.tracker.refresh(ID, async |_| Ok(report)).await.unwrap().into_value()
+}
+
+async fn an_answer_takes_a_back_edge_to_the_state_that_timed_out(site: &Site) {
+    let host = policy_after(site, &[]).await;
+    host.learns(Term::Live);
+    assert_eq!(host.after(site, 30 * DAY).await, (Term::Lapsed, 0));
+    assert_eq!(host.after(site, 7 * DAY).await, (Term::Live, 1));
+}
+
+async fn an_answer_of_a_later_attempt_is_news(site: &Site) {
+    let host = policy_after(site, &[Term::Stalled]).await;
+    assert_eq!(host.after(site, 2 * DAY).await.0, Term::Parked);
+    answer(&host, Report::new(Term::Stalled, "poller").attempt(2)).await;
+    assert_eq!(host.after(site, MINUTE).await.0, Term::Stalled);
+}
+
+async fn an_answer_of_an_earlier_attempt_lets_the_timeout_fire(site: &Site) {
+    let host = policy_after(site, &[Term::Stalled, Term::Parked, Term::Stalled]).await;
+    assert_eq!(host.after(site, 2 * DAY).await.0, Term::Parked);
+    let outcome = answer(&host, Report::new(Term::Parked, "poller").attempt(1)).await;
+    assert_eq!(outcome, Outcome::Stale(Reason::EarlierAttempt));
+    assert_eq!(host.after(site, MINUTE).await.0, Term::Ended);
+}
+
+async fn a_confirmation_does_not_mean_that_the_provider_knows_our_state(site: &Site) {
+    let host = policy_after(site, &[Term::Noted]).await;
+    host.after(site, HOUR).await;
+    let live = || Report::new(Term::Live, "provider").source_time(host.tracker.now());
+    assert_eq!(answer(&host, live()).await, Outcome::Confirmed(Reason::FreshEvidence));
+    site.clock.advance(HOUR);
+    let outcome = host.tracker.observe(ID, live()).await.unwrap().into_value();
+    assert_eq!(outcome, Outcome::Stale(Reason::Behind));
+}
+
+/// Starts a host of the test kit, whose provider always gives one answer, or none.
+async fn simulated<'a, J: Lifecycle<State: Copy + Send + Sync> + Send + Sync + 'static>(
+    world: &testing::World,
+    truth: Option<J::State>,
+) -> (testing::Host<'a, Tracker<J, MemoryStore>>, Arc<AtomicUsize>) {
+    let asked = Arc::new(AtomicUsize::new(0));
+    let counter = asked.clone();
+    let application = async move || {
+        let (tracker, mut registry) = (Tracker::<J, _>::new(MemoryStore::new()), Registry::new());
+        let counter = counter.clone();
+        registry.add(&tracker)?.refresh(move |_| async move {
+            counter.fetch_add(1, SeqCst);
+            Ok(Report::new(truth.ok_or("the provider is down")?, "poller"))
+        });
+        Ok((tracker, registry))
+    };
+    (world.start(application).await.unwrap(), asked)
+}
+
+#[tokio::test]
+async fn a_state_that_stays_overdue_is_asked_about_less_and_less() {
+    let asked = testing::run(async |world| {
+        let (mut host, asked) = simulated(&world, Some(Term::Noted)).await;
+        host.app().observe_or_create(ID, &Policy, Report::new(Term::Noted, "provider")).await?;
+        host.advance(30 * DAY).await?;
+        Ok(asked.load(SeqCst))
+    });
+    assert_eq!(asked.await.unwrap(), 13 + 28, "the wait doubles, and is then a day");
+}
+
+#[tokio::test]
+async fn the_test_kit_passes_over_a_timeout_that_waits() {
+    for (truth, ending, asks) in [(Some(Pay::Pending), Pay::Canceled, 1), (None, Pay::Pending, 59)]
+    {
+        let found = testing::run(async |world| {
+            let (mut host, asked) = simulated(&world, truth).await;
+            host.app().create(ID, &Charge, "api").await?;
+            host.advance(3 * DAY).await?;
+            Ok((host.app().get(ID).await?.state(), asked.load(SeqCst)))
+        });
+        assert_eq!(found.await.unwrap(), (ending, asks));
+    }
+}
+
+#[tokio::test]
+async fn the_test_kit_asks_about_quiet_work_between_rests() {
+    let asked = testing::run(async |world| {
+        let (mut host, asked) = simulated(&world, Some(State::Running)).await;
+        for number in 0..40 {
+            host.app().create(&number.to_string(), &Encode, "api").await?;
+            host.advance(Duration::from_secs(1)).await?;
+        }
+        host.advance(2 * HOUR).await?;
+        Ok(asked.load(SeqCst))
+    });
+    assert_eq!(asked.await.unwrap(), 2 * 40);
 }
 
 async fn an_overdue_state_is_asked_about_each_day(site: &Site) {

@@ -27,7 +27,7 @@ named_enum! {
         /// It is still open, too long after its creation.
         Total = 5 "total",
         /// It has been in a state of an own machine for longer than the state's `overdue` allows, or
-        /// past a timeout that has no retry left.
+        /// past a timeout that has no retry left, or that the provider's answer is late for.
         Stay = 6 "stay",
     }
 }

@@ -65,7 +65,8 @@ impl Projection {
         self.unsettled_effects
     }
 
-    /// Whether it is open, and a sweep has flagged a [deadline](crate::Overdue) that it missed.
+    /// Whether it is open, and a sweep has flagged a [deadline](crate::Overdue) that it missed, or
+    /// left a timeout waiting for the provider.
     pub fn is_flagged(&self) -> bool {
         self.flagged
     }

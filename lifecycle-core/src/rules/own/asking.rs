@@ -9,14 +9,17 @@ use super::{OwnEditor, OwnView};
 use crate::{
     Action, Timestamp,
     base::wire::wire_struct,
-    engine::{ReportData, Slot},
-    machine::Tag,
+    engine::{ReportData, Slot, Stamp},
+    machine::{EdgeKind, Tag},
 };
 
 /// A timeout that has waited this long is overdue, so that health lists it.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(5 * 60);
 /// A wait lapses unless a sweep that can ask renews it, for the application may drop its `refresh`.
 const LEASE: Duration = Duration::from_secs(60 * 60);
+/// Who is taken to have confirmed a state that the provider did not name. Under the provider's own
+/// name, its next report would count as one from a source that knew of that state.
+const ON_ITS_BEHALF: &str = "(confirmation)";
 
 /// A timeout's wait for the provider's answer.
 #[derive(Clone, Copy)]
@@ -46,23 +49,30 @@ impl OwnView<'_> {
     }
 
     /// Whether a timeout waits for the provider, or the stay is overdue and nothing has been heard
-    /// lately.
+    /// lately. The longer it has been overdue, the longer that is.
     #[cfg(feature = "tracker")]
     pub fn is_in_question(self, now: Timestamp) -> bool {
         let patience = crate::machine::descriptor::Policy::PATIENCE;
         let allowed = self.engine.machine().rules(self.engine.state()).overdue;
-        let (heard, again) = (self.engine.updated_at(), allowed.unwrap_or(patience).min(patience));
-        let is_quiet = |(_, due)| due <= now && (heard < due || heard + again <= now);
+        let (heard, allowed) = (self.engine.updated_at(), allowed.unwrap_or(patience));
+        let again = |due| heard.since(due).max(allowed).min(patience);
+        let is_quiet = |(_, due)| due <= now && (heard < due || heard + again(due) <= now);
         self.unanswered_wait().is_some() || self.deadline().is_some_and(is_quiet)
     }
 
     /// An answer about a stay that has lasted too long, as a confirmation of that stay, if it names
     /// a state that we ourselves have moved on from. The provider need not know of our reminders and
-    /// suspensions, and going back would start them all again.
+    /// suspensions, and going back would start them all again. But a state that an edge leads straight
+    /// back to is news, and so is another attempt.
     pub(super) fn as_confirmation<'r>(self, answer: &ReportData<'r>) -> Option<ReportData<'r>> {
         let (machine, here) = (self.engine.machine(), self.engine.state());
         let is_late = self.unanswered_wait().is_some() || !self.data.flags.is_empty();
         if !is_late || answer.state == here || machine.is_terminal(answer.state) {
+            return None;
+        }
+        let is_way_back =
+            matches!(machine.edge(here, answer.state), Some(EdgeKind::Forward | EdgeKind::Back));
+        if is_way_back || answer.attempt.is_some_and(|named| named != self.engine.attempt()) {
             return None;
         }
         let is_behind = machine.follows(answer.state, here) && !machine.follows(here, answer.state);
@@ -76,6 +86,8 @@ impl OwnView<'_> {
         (is_no_news && !self.engine.has_open_doubt()).then(|| ReportData {
             state: here,
             data: None,
+            source: ON_ITS_BEHALF.into(),
+            stamp: Stamp::default(),
             ..answer.clone()
         })
     }

@@ -118,7 +118,8 @@ impl OwnEditor<'_> {
             self.engine.observe(action, confirmation.as_ref().unwrap_or(report), origin)?;
         if self.engine.summary().stay() != stay {
             self.begin_stay();
-        } else if is_answer && !matches!(outcome, Outcome::Stale(_)) {
+        } else if is_answer {
+            // A stale one counts too: a provider that knows only of an earlier attempt has no news.
             self.note_answer();
         } else if outcome == Outcome::Stale(Reason::OldStamp)
             && self.restart_broken_stay(report, origin.now)
