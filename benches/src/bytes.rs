@@ -108,7 +108,7 @@ pub fn run() -> Result<Vec<Row>> {
             ("the budget", 69.0),
             Target::AtMost(1.0),
         ),
-        Row::new("The same", Unit::Bytes, size, ("serde_json", json_size), Target::None),
+        Row::new("The same", Unit::Bytes, size, ("serde_json", json_size), Target::None).guard(),
         Row::new("The same", Unit::Bytes, size, ("plain postcard", postcard_size), Target::None),
     ])
 }

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use lifecycle_core::store::FullStore;
 use lifecycle_postgres::PostgresStore;
-use lifecycle_sqlite::{SqliteStore, rusqlite::Connection};
-use sqlx::AssertSqlSafe;
+use lifecycle_sqlite::SqliteStore;
 use tokio::runtime::Runtime;
 
 use crate::{
@@ -16,7 +15,7 @@ use crate::{
 
 pub type AnyStore = Arc<dyn FullStore>;
 
-type Open<'a> = dyn Fn(usize, &str) -> Result<Vec<AnyStore>> + 'a;
+type Open<'a> = dyn Fn(usize) -> Result<Vec<AnyStore>> + 'a;
 
 /// One of the two databases.
 pub struct Database<'a> {
@@ -28,11 +27,11 @@ pub struct Database<'a> {
 impl Database<'_> {
     /// Makes empty tables, and opens them for this many hosts.
     pub fn hosts(&self, hosts: usize) -> Result<Vec<AnyStore>> {
-        (self.open)(hosts, "")
+        (self.open)(hosts)
     }
 
     pub fn empty(&self) -> Result<AnyStore> {
-        self.altered("")
+        Ok(self.hosts(1)?.remove(0))
     }
 
     /// Does now what PostgreSQL's autovacuum would do soon after a large load.
@@ -43,28 +42,18 @@ impl Database<'_> {
         }
         Ok(())
     }
-
-    /// Empty tables on which this SQL has been run.
-    pub fn altered(&self, sql: &str) -> Result<AnyStore> {
-        Ok((self.open)(1, sql)?.remove(0))
-    }
 }
 
 pub fn on_both(measure: impl Fn(&Database<'_>) -> Result<Vec<Row>>) -> Result<Vec<Row>> {
     let (runtime, folder) = (&runtime()?, tempfile::tempdir()?);
-    let sqlite = |hosts: usize, sql: &str| {
+    let sqlite = |hosts: usize| {
         let path = folder.path().join(format!("{:x}.db", fastrand::u64(..)));
-        let stores =
-            (0..hosts).map(|_| Ok(Arc::new(SqliteStore::open(&path)?) as AnyStore)).collect();
-        Connection::open(&path)?.execute_batch(sql)?;
-        stores
+        (0..hosts).map(|_| Ok(Arc::new(SqliteStore::open(&path)?) as AnyStore)).collect()
     };
-    let postgres = |hosts: usize, sql: &str| {
+    let postgres = |hosts: usize| {
         let pool = runtime.block_on(postgres::new_schema())?;
         let open = || runtime.block_on(PostgresStore::open(pool.clone()));
-        let stores = (0..hosts).map(|_| Ok(Arc::new(open()?) as AnyStore)).collect();
-        runtime.block_on(sqlx::raw_sql(AssertSqlSafe(sql)).execute(&pool))?;
-        stores
+        (0..hosts).map(|_| Ok(Arc::new(open()?) as AnyStore)).collect()
     };
     let mut rows = Vec::new();
     for (name, open, is_postgres) in

@@ -85,5 +85,5 @@ fn a_whole_family(database: &Database<'_>) -> Result<Row> {
 }
 
 pub fn run() -> Result<Vec<Row>> {
-    on_both(|database| Ok(vec![ending_a_child(database)?, a_whole_family(database)?]))
+    on_both(|database| Ok(vec![ending_a_child(database)?.guard(), a_whole_family(database)?]))
 }

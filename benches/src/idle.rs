@@ -168,5 +168,9 @@ fn under_a_tolerant_join(database: &Database<'_>) -> Result<Row> {
 }
 
 pub fn run() -> Result<Vec<Row>> {
-    on_both(|it| Ok(vec![an_idle_pass(it)?, under_watchers(it)?, under_a_tolerant_join(it)?]))
+    on_both(|it| {
+        Ok([an_idle_pass(it)?, under_watchers(it)?, under_a_tolerant_join(it)?]
+            .map(Row::guard)
+            .into())
+    })
 }

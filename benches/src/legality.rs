@@ -223,14 +223,6 @@ pub fn run() -> Result<Vec<Row>> {
         ],
     )?;
     let peers = ["a hand-written match", "statig", "rust-fsm", "smlang"].into_iter().zip(peers);
-    let row = |peer: (_, _)| {
-        Row::new(
-            format!("Is this move legal? ({})", peer.0),
-            Unit::Nanos,
-            ours,
-            peer,
-            Target::AtMost(1.0),
-        )
-    };
+    let row = |peer| Row::new("Is this move legal?", Unit::Nanos, ours, peer, Target::AtMost(1.0));
     Ok(peers.map(row).collect())
 }

@@ -9,7 +9,6 @@ mod counted;
 mod database;
 mod families;
 mod idle;
-mod indexes;
 mod legality;
 mod measure;
 mod ordered;
@@ -24,7 +23,6 @@ mod scale;
 mod servers;
 mod sqlite;
 mod steps;
-mod timeouts;
 mod transition;
 mod watching;
 mod worker;
@@ -32,58 +30,58 @@ mod workload;
 #[path = "../../tests/support/wrapper.rs"]
 mod wrapper;
 
-use std::{env, path::Path, process::ExitCode};
+use std::{env, path::Path, process::ExitCode, time::Instant};
 
 use measure::{Result, Row};
 
-type Group = (&'static str, fn() -> Result<Vec<Row>>);
+/// Rows that are measured together, and can be run by their name.
+struct Group {
+    name: &'static str,
+    run: fn() -> Result<Vec<Row>>,
+    servers: &'static [Server],
+}
+
+const fn group(
+    name: &'static str,
+    run: fn() -> Result<Vec<Row>>,
+    servers: &'static [Server],
+) -> Group {
+    Group { name, run, servers }
+}
+
+struct Server {
+    script: &'static str,
+    url_variable: &'static str,
+}
+
+const POSTGRES: Server = Server { script: "scripts/with-postgres", url_variable: postgres::URL };
+const MYSQL: Server = Server { script: "scripts/with-mysql", url_variable: "LIFECYCLE_MYSQL_URL" };
+const REDIS: Server = Server { script: "scripts/with-redis", url_variable: "LIFECYCLE_REDIS_URL" };
 
 const GROUPS: &[Group] = &[
-    ("legality", legality::run),
-    ("transition", transition::run),
-    ("bytes", bytes::run),
-    ("sqlite", sqlite::run),
-    ("queue", queue::on_postgres),
-    ("queue-wide", queue::wide),
-    ("queue-sqlite", queue::on_sqlite),
-    ("claims", queue::claims),
-    ("pickup", queue::pickup),
-    ("backlog", queue::backlog_on_postgres),
-    ("backlog-sqlite", queue::backlog_on_sqlite),
-    ("postgres", postgres::run),
-    ("worker", worker::run),
-    ("scale", scale::run),
-    ("costs", costs::run),
-    ("steps", steps::run),
-    ("timeouts", timeouts::run),
-    ("families", families::run),
-    ("watching", watching::run),
-    ("idle", idle::run),
-    ("indexes", indexes::run),
-    ("paging", paging::run),
-    ("ordered", ordered::run),
-    ("console", console::run),
-    ("build", build_time::run),
-];
-
-const NEED_POSTGRES: &[&str] = &[
-    "postgres",
-    "worker",
-    "scale",
-    "costs",
-    "steps",
-    "timeouts",
-    "families",
-    "watching",
-    "idle",
-    "indexes",
-    "paging",
-    "console",
-    "queue",
-    "queue-wide",
-    "claims",
-    "pickup",
-    "backlog",
+    group("legality", legality::run, &[]),
+    group("transition", transition::run, &[]),
+    group("bytes", bytes::run, &[]),
+    group("sqlite", sqlite::run, &[]),
+    group("postgres", postgres::run, &[POSTGRES]),
+    group("worker", worker::run, &[POSTGRES]),
+    group("queue", queue::on_postgres, &[POSTGRES]),
+    group("queue-wide", queue::wide, &[POSTGRES]),
+    group("queue-sqlite", queue::on_sqlite, &[]),
+    group("claims", queue::claims, &[POSTGRES]),
+    group("pickup", queue::pickup, &[POSTGRES]),
+    group("backlog", queue::backlog_on_postgres, &[POSTGRES]),
+    group("backlog-sqlite", queue::backlog_on_sqlite, &[]),
+    group("scale", scale::run, &[POSTGRES]),
+    group("costs", costs::run, &[POSTGRES]),
+    group("steps", steps::run, &[POSTGRES]),
+    group("families", families::run, &[POSTGRES]),
+    group("watching", watching::run, &[POSTGRES]),
+    group("idle", idle::run, &[POSTGRES]),
+    group("paging", paging::run, &[POSTGRES]),
+    group("ordered", ordered::run, &[MYSQL, REDIS]),
+    group("console", console::run, &[POSTGRES]),
+    group("build", build_time::run, &[]),
 ];
 
 const USAGE: &str = "usage: lifecycle-benches [--check] [--write-docs] [GROUP...]";
@@ -96,7 +94,7 @@ fn main() -> Result<ExitCode> {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let (flags, names): (Vec<&str>, Vec<&str>) =
         arguments.iter().map(String::as_str).partition(|word| word.starts_with("--"));
-    let known: Vec<_> = GROUPS.iter().map(|(name, _)| *name).collect();
+    let known: Vec<_> = GROUPS.iter().map(|group| group.name).collect();
     let is_understood = flags.iter().all(|flag| ["--check", "--write-docs"].contains(flag))
         && names.iter().all(|name| known.contains(name))
         && (names.is_empty() || !flags.contains(&"--write-docs"));
@@ -104,28 +102,24 @@ fn main() -> Result<ExitCode> {
         eprintln!("{USAGE}\ngroups: {}; --write-docs runs them all", known.join(", "));
         return Ok(ExitCode::from(2));
     }
-    let is_chosen = |name| names.is_empty() || names.contains(&name);
+    let chosen = || GROUPS.iter().filter(|group| names.is_empty() || names.contains(&group.name));
 
-    let servers = [
-        ("scripts/with-postgres", postgres::URL, NEED_POSTGRES),
-        ("scripts/with-mysql", "LIFECYCLE_MYSQL_URL", &["ordered"][..]),
-        ("scripts/with-redis", "LIFECYCLE_REDIS_URL", &["ordered"][..]),
-    ];
-    for (script, url, groups) in servers {
-        if groups.iter().copied().any(is_chosen) && env::var_os(url).is_none() {
-            let mut beside_a_server = std::process::Command::new(root().join(script));
-            let status = beside_a_server.arg(env::current_exe()?).args(&arguments).status()?;
-            return Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
-        }
+    let mut servers = chosen().flat_map(|group| group.servers);
+    if let Some(missing) = servers.find(|server| env::var_os(server.url_variable).is_none()) {
+        let mut beside_it = std::process::Command::new(root().join(missing.script));
+        let status = beside_it.arg(env::current_exe()?).args(&arguments).status()?;
+        return Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
     }
 
-    let mut rows = Vec::new();
-    for (_, run) in GROUPS.iter().filter(|(name, _)| is_chosen(name)) {
-        for row in run()? {
+    let (mut rows, began) = (Vec::new(), Instant::now());
+    for group in chosen() {
+        println!("--- [{}s] {}", began.elapsed().as_secs(), group.name);
+        for row in (group.run)()? {
             println!("{row}");
             rows.push(row);
         }
     }
+    println!("--- [{}s] done", began.elapsed().as_secs());
     if flags.contains(&"--write-docs") {
         report::write_docs(&root().join("docs/reference"), &rows)?;
     }

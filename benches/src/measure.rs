@@ -95,6 +95,8 @@ pub struct Row {
     pub ours: f64,
     pub baseline: Option<(&'static str, f64)>,
     pub target: Target,
+    /// Whether users would choose by it. The manual shows the other rows only when they miss.
+    pub is_headline: bool,
 }
 
 impl Row {
@@ -105,7 +107,7 @@ impl Row {
         baseline: (&'static str, f64),
         target: Target,
     ) -> Self {
-        Self { work: work.into(), unit, ours, baseline: Some(baseline), target }
+        Self { work: work.into(), unit, ours, baseline: Some(baseline), target, is_headline: true }
     }
 
     pub fn zero(work: &str, count: usize) -> Self {
@@ -115,7 +117,13 @@ impl Row {
             ours: count as f64,
             baseline: None,
             target: Target::Zero,
+            is_headline: true,
         }
+    }
+
+    /// Makes it a row that only guards against a step back.
+    pub fn guard(self) -> Self {
+        Self { is_headline: false, ..self }
     }
 
     pub fn ratio(&self) -> Option<f64> {

@@ -3,10 +3,10 @@
 use std::{ops::Range, time::Duration};
 
 use lifecycle_core::{
-    Join, Lifecycle, ManualClock, Parent, Search, State, States, Timestamp, Tracker, store::Query,
+    Join, Lifecycle, ManualClock, Parent, Search, Timestamp, Tracker, store::Query,
 };
 use lifecycle_postgres::PostgresStore;
-use lifecycle_sqlite::{SqliteStore, rusqlite::Connection};
+use lifecycle_sqlite::SqliteStore;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
 
@@ -20,14 +20,6 @@ const LARGE: usize = 19_000;
 const SMALL: usize = 1_900;
 const PAGE: usize = 100;
 const PARENT: &str = "parent";
-
-/// The index that release 0.1.1 listed a state by, and its statements.
-const BY_ID: &str = "CREATE INDEX by_id ON lifecycle_operations (kind, state_tag, id)";
-const LIST_ON_SQLITE: &str = "SELECT id FROM lifecycle_operations INDEXED BY by_id \
-    WHERE kind = 'part' AND state_tag = ? AND id > '' ORDER BY id";
-const LIST_ON_POSTGRES: &str = "SELECT id FROM lifecycle_operations \
-    WHERE kind = 'part' AND (state_tag, id) > ($1, '') AND state_tag <= $1 \
-    ORDER BY state_tag, id LIMIT (SELECT $2)";
 
 #[derive(Clone, Lifecycle, Serialize, Deserialize)]
 #[lifecycle(kind = "part", deadlines(total = 1h))]
@@ -65,7 +57,7 @@ struct Pair<'a, S> {
 impl<S: Query> Pair<'_, S> {
     fn row(&self, work: &str, baseline: &'static str, times: [f64; 2], target: Target) -> Row {
         let work = format!("{}: {work}", self.name);
-        Row::new(work, Unit::Nanos, times[0], (baseline, times[1]), target)
+        Row::new(work, Unit::Nanos, times[0], (baseline, times[1]), target).guard()
     }
 
     /// Times the first page, which must hold `count` operations.
@@ -73,23 +65,6 @@ impl<S: Query> Pair<'_, S> {
         each_of_20(count, || {
             Ok(self.runtime.block_on(self.large.search(search, None, PAGE))?.operations().len())
         })
-    }
-
-    /// `list` gives the first ids in one state.
-    fn open_work(&self, list: impl Fn(u8) -> Result<Vec<String>>) -> Result<Row> {
-        let mut by_id = || {
-            each_of_20(PAGE, || {
-                let open = State::all().filter(|state| !state.is_terminal());
-                let lists = open.map(|state| list(state.tag()));
-                let mut ids = lists.collect::<Result<Vec<_>>>()?.concat();
-                ids.sort_unstable();
-                ids.truncate(PAGE);
-                Ok(self.runtime.block_on(self.large.get_many(&ids))?.len())
-            })
-        };
-        let times =
-            medians(11, [&mut || self.first_page(&Search::oldest().open(), PAGE), &mut by_id])?;
-        Ok(self.row("a page of open work", "a list by id", times, Target::AtMost(2.0)))
     }
 
     fn every_page(&self, what: &str, search: &Search) -> Result<Row> {
@@ -129,9 +104,8 @@ impl<S: Query> Pair<'_, S> {
         ])
     }
 
-    fn rows(&self, list: impl Fn(u8) -> Result<Vec<String>>) -> Result<Vec<Row>> {
+    fn rows(&self) -> Result<Vec<Row>> {
         let mut rows = vec![
-            self.open_work(list)?,
             self.every_page("children", &Search::oldest().children_of::<Part>(PARENT))?,
             self.every_page("open", &Search::oldest().open())?,
             self.every_page("overdue", &Search::oldest().overdue())?,
@@ -155,14 +129,7 @@ fn on_sqlite(runtime: &Runtime) -> Result<Vec<Row>> {
     let folder = tempfile::tempdir()?;
     let path = |size: usize| folder.path().join(format!("{size}.db"));
     let open = |size| runtime.block_on(seeded(SqliteStore::open(path(size))?, size));
-    let pair = Pair { name: "SQLite", runtime, large: open(LARGE)?, small: open(SMALL)? };
-    let connection = Connection::open(path(LARGE))?;
-    connection.execute_batch(BY_ID)?;
-    pair.rows(|tag| {
-        let mut select = connection.prepare_cached(LIST_ON_SQLITE)?;
-        let ids = select.query_map([tag], |row| row.get(0))?.take(PAGE + 1);
-        ids.map(|id| Ok(id?)).collect()
-    })
+    Pair { name: "SQLite", runtime, large: open(LARGE)?, small: open(SMALL)? }.rows()
 }
 
 fn on_postgres(runtime: &Runtime) -> Result<Vec<Row>> {
@@ -170,18 +137,13 @@ fn on_postgres(runtime: &Runtime) -> Result<Vec<Row>> {
         runtime.block_on(async {
             let pool = postgres::new_schema().await?;
             let parts = seeded(PostgresStore::open(pool.clone()).await?, size).await?;
-            sqlx::raw_sql(BY_ID).execute(&pool).await?;
             let settle = "VACUUM ANALYZE \
                 lifecycle_operations, lifecycle_log, lifecycle_references, lifecycle_children";
             sqlx::raw_sql(settle).execute(&pool).await?;
             Result::Ok(parts)
         })
     };
-    let pair = Pair { name: "PostgreSQL", runtime, large: open(LARGE)?, small: open(SMALL)? };
-    pair.rows(|tag| {
-        let list = sqlx::query_scalar(LIST_ON_POSTGRES).bind(i16::from(tag)).bind(PAGE as i64 + 1);
-        Ok(runtime.block_on(list.fetch_all(pair.large.store().pool()))?)
-    })
+    Pair { name: "PostgreSQL", runtime, large: open(LARGE)?, small: open(SMALL)? }.rows()
 }
 
 pub fn run() -> Result<Vec<Row>> {

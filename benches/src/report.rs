@@ -12,17 +12,18 @@ pub fn write_docs(docs: &Path, rows: &[Row]) -> Result<()> {
     let text = fs::read_to_string(&page)?;
     let (before, rest) = text.split_once(TABLE_START).ok_or("the page has no results marker")?;
     let (_, after) = rest.split_once(TABLE_END).ok_or("the page has no end-of-results marker")?;
+    let rows: Vec<_> = rows.iter().filter(|row| row.is_headline || !row.is_met()).collect();
     let mut table =
         String::from("| Work | Ours | Baseline | Ratio | Target |\n|---|--:|---|--:|---|\n");
-    for row in rows {
+    for row in &rows {
         writeln!(table, "| {} |", row.cells().join(" | "))?;
     }
     fs::write(page, [before, TABLE_START, &table, TABLE_END, after].concat())?;
-    Ok(fs::write(docs.join("performance.svg"), chart(rows)?)?)
+    Ok(fs::write(docs.join("performance.svg"), chart(&rows)?)?)
 }
 
 /// One bar for each row with a target, showing how many times better than its baseline ours is.
-fn chart(rows: &[Row]) -> Result<String> {
+fn chart(rows: &[&Row]) -> Result<String> {
     let x = |advantage: f64| 520.0 + 70.0 * advantage.log2().clamp(-2.0, 4.0);
     let bars: Vec<_> = rows.iter().filter_map(|row| Some((row, advantages(row)?))).collect();
     let bottom = 56 + 22 * bars.len();

@@ -56,6 +56,7 @@ impl<S: Query> Pair<'_, S> {
             (self.sizes.small_name, small),
             WITHIN_TWICE,
         )
+        .guard()
     }
 
     /// Times a call that is given a random id.
@@ -131,7 +132,8 @@ impl<S: Query> Pair<'_, S> {
         };
         let [long, short] = medians(21, [&mut || time("long"), &mut short])?;
         let work = format!("{}: update at entry 100,000", self.name);
-        Ok(Row::new(work, Unit::Nanos, long, ("ours at entry 100", short), Target::AtMost(1.2)))
+        Ok(Row::new(work, Unit::Nanos, long, ("ours at entry 100", short), Target::AtMost(1.2))
+            .guard())
     }
 
     fn health(&self) -> Result<Row> {
@@ -183,11 +185,12 @@ impl<S: Query> Pair<'_, S> {
 
     fn rows(&self) -> Result<Vec<Row>> {
         let running = Search::newest().state(State::Running);
+        let update = self.compare("update", 200, async |tracker, id| {
+            Ok(tracker.update(id, |op| toggle(op, WORKER)).await.map(drop)?)
+        })?;
         let mut rows = vec![
             self.compare("get", 1000, async |tracker, id| Ok(tracker.get(id).await.map(drop)?))?,
-            self.compare("update", 200, async |tracker, id| {
-                Ok(tracker.update(id, |op| toggle(op, WORKER)).await.map(drop)?)
-            })?,
+            Row { is_headline: true, ..update },
             self.compare("a page of 100", 50, async |tracker, _| {
                 Ok(tracker.search(&running, None, 100).await.map(drop)?)
             })?,

@@ -52,7 +52,6 @@ enum Sort {
 
 struct Cost {
     nanos: f64,
-    replay_nanos: f64,
     bytes: f64,
 }
 
@@ -89,7 +88,7 @@ impl Database<'_> {
         };
         let nanos = nanos_each(1, run)?;
         let bytes = agents.store().1.load(Relaxed) as f64;
-        Ok(Cost { nanos, replay_nanos: nanos_each(1, run)?, bytes })
+        Ok(Cost { nanos, bytes })
     }
 
     /// The medians for `count` and for ten times as many, which take turns.
@@ -120,26 +119,16 @@ pub fn run() -> Result<Vec<Row>> {
                 steps.bytes,
                 ("5 MB", 5e6),
                 Target::AtMost(1.0),
-            ),
+            )
+            .guard(),
             time("3,000 steps of 4 KB", more_steps.nanos, ("300", steps.nanos), in_proportion),
             time(
                 "4,000 effects of 10 KB",
                 more_effects.nanos,
                 ("400", effects.nanos),
                 in_proportion,
-            ),
-            time(
-                "a replay of 3,000 steps",
-                more_steps.replay_nanos,
-                ("their first run", more_steps.nanos),
-                Target::None,
-            ),
-            time(
-                "a replay of 4,000 effects",
-                more_effects.replay_nanos,
-                ("their first run", more_effects.nanos),
-                Target::None,
-            ),
+            )
+            .guard(),
         ])
     })
 }

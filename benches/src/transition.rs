@@ -199,8 +199,9 @@ pub fn run() -> Result<Vec<Row>> {
             long,
             ("ours at 1,000", short),
             Target::AtMost(1.2),
-        ),
-        Row::zero("Allocations for stale and duplicate reports", allocations),
+        )
+        .guard(),
+        Row::zero("Allocations for stale and duplicate reports", allocations).guard(),
         Row::zero("Store writes for stale and duplicate reports", writes),
     ])
 }

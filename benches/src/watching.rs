@@ -103,7 +103,8 @@ fn rows(database: &Database<'_>) -> Result<Vec<Row>> {
     let queries = "queries by 1,000 idle watchers";
     Ok(vec![
         Row::new(heard, Unit::Nanos, watcher, (polled, poller), Target::AtMost(0.2)),
-        Row::new(queries, Unit::Count, idle(1000)?, ("by one", idle(1)?), Target::AtMost(4.0)),
+        Row::new(queries, Unit::Count, idle(1000)?, ("by one", idle(1)?), Target::AtMost(4.0))
+            .guard(),
     ])
 }
 

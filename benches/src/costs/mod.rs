@@ -10,9 +10,12 @@ use crate::{
 
 pub fn run() -> Result<Vec<Row>> {
     on_both(|database| {
-        let mut rows = vec![database.large_job()?];
-        rows.extend([database.many_tasks()?, database.many_senders()?]);
-        rows.extend([database.drain()?, database.sweep()?]);
-        Ok(rows)
+        Ok(vec![
+            database.large_job()?.guard(),
+            database.many_tasks()?.guard(),
+            database.many_senders()?.guard(),
+            database.drain()?,
+            database.sweep()?.guard(),
+        ])
     })
 }

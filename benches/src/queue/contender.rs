@@ -79,13 +79,17 @@ impl Workers {
 
 /// Jobs a second, from starting the workers until the last of `JOBS` results is stored.
 pub async fn work_off(contender: &impl Contender) -> Result<f64> {
-    let goal = contender.finished().await? + JOBS;
+    work_off_first(JOBS, contender).await
+}
+
+pub async fn work_off_first(jobs: usize, contender: &impl Contender) -> Result<f64> {
+    let goal = contender.finished().await? + jobs;
     let began = Instant::now();
     let mut workers = Workers::of(contender);
     // Counting would slow the workers, so it waits until the last job has started.
-    let is_done = async || Ok(STARTED.load(SeqCst) >= JOBS && contender.finished().await? >= goal);
+    let is_done = async || Ok(STARTED.load(SeqCst) >= jobs && contender.finished().await? >= goal);
     workers.run_until(is_done).await?;
-    let rate = JOBS as f64 / began.elapsed().as_secs_f64();
+    let rate = jobs as f64 / began.elapsed().as_secs_f64();
     workers.stop().await.map(|()| rate)
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use self::{
     apalis::{ApalisOnPostgres, ApalisOnSqlite},
-    contender::{time_to_start, work_off},
+    contender::{time_to_start, work_off, work_off_first},
     graphile::Graphile,
     ours::{CountedChore, Ours},
     places::{Place, Postgres, Sqlite},
@@ -71,7 +71,8 @@ async fn apalis_on_sqlite() -> Result<f64> {
     let place = Sqlite::new().await?;
     let apalis = ApalisOnSqlite::filled(&place).await?;
     place.settle().await?;
-    let rate = work_off(&apalis).await;
+    // It slows as its finished jobs pile up, and would take two minutes. This is its best part.
+    let rate = work_off_first(JOBS / 10, &apalis).await;
     apalis.close().await;
     rate
 }
@@ -108,9 +109,8 @@ pub fn wide() -> Result<Vec<Row>> {
 
 pub fn on_sqlite() -> Result<Vec<Row>> {
     let runtime = runtime()?;
-    // One round, since apalis slows as its finished jobs pile up, and takes two minutes.
     let [ours, apalis] = cold_medians(
-        1,
+        ROUNDS,
         [&mut || runtime.block_on(ours_on::<Sqlite>(CONCURRENCY)), &mut || {
             runtime.block_on(apalis_on_sqlite())
         }],
@@ -130,7 +130,7 @@ pub fn claims() -> Result<Vec<Row>> {
             return Err(format!("only {claims} claims were counted").into());
         }
         let (work, jobs) = ("claims by 8 hosts", ("jobs", JOBS as f64));
-        Ok(vec![Row::new(work, Unit::Count, claims as f64, jobs, Target::AtMost(1.05))])
+        Ok(vec![Row::new(work, Unit::Count, claims as f64, jobs, Target::AtMost(1.05)).guard()])
     })
 }
 
