@@ -150,14 +150,17 @@ impl fmt::Display for Timestamp {
     }
 }
 
-/// Prints a duration in its two largest units, rounded down.
+/// Prints a duration in its two largest units. A wait is often read a moment after it was set, so it
+/// is first rounded to the nearest second.
 pub(crate) struct Span(pub Duration);
 
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let seconds = self.0.as_secs();
+        let seconds = self.0.saturating_add(Duration::from_millis(500)).as_secs();
         let ((large, unit), (small, subunit)) = match seconds {
-            0 if self.0.subsec_millis() > 0 => return write!(f, "{}ms", self.0.subsec_millis()),
+            _ if (1..1000).contains(&self.0.as_millis()) => {
+                return write!(f, "{}ms", self.0.subsec_millis());
+            }
             0..60 => return write!(f, "{seconds}s"),
             60..3600 => ((seconds / 60, 'm'), (seconds % 60, 's')),
             3600..86_400 => ((seconds / 3600, 'h'), (seconds / 60 % 60, 'm')),
