@@ -8,6 +8,7 @@ use std::{
     time::Instant,
 };
 
+use event_listener::{Event, EventListener};
 use futures_buffered::FuturesUnordered;
 use futures_lite::{StreamExt, future::or};
 use tokio::sync::{mpsc, oneshot};
@@ -45,13 +46,15 @@ pub(in crate::tracker) struct SharedWrites {
     pub store: Timed<Arc<dyn FullStore>>,
     queue: mpsc::UnboundedSender<Request>,
     expected: Arc<Mutex<Expected>>,
+    sent: Arc<Event>,
 }
 
 impl SharedWrites {
     /// The writes are made while the future is polled. Once it is dropped, each goes by itself.
     pub fn new(store: Arc<dyn FullStore>) -> (Self, impl Future<Output = Infallible> + Send) {
         let (queue, requests) = mpsc::unbounded_channel();
-        let shared = Self { store: Timed::new(store), queue, expected: Arc::default() };
+        let (expected, sent) = Default::default();
+        let shared = Self { store: Timed::new(store), queue, expected, sent };
         (shared.clone(), async move { shared.serve(requests).await })
     }
 
@@ -63,6 +66,11 @@ impl SharedWrites {
     pub fn expect(&self, jobs: usize) {
         let linger = LINGER + LINGER_PER_JOB * jobs.min(PAGE) as u32;
         *self.expected() = Expected { count: jobs, until: Some(Instant::now() + linger) };
+    }
+
+    /// Is ready once another group of writes has gone to the store.
+    pub fn next_sending(&self) -> EventListener {
+        self.sent.listen()
     }
 
     pub async fn commit(&self, commits: Vec<Commit>) -> Result<Vec<Committed>, Error> {
@@ -83,6 +91,7 @@ impl SharedWrites {
         loop {
             beside(&mut writes, self.gather(&mut requests, &mut waiting)).await;
             writes.push(self.write(next_group(&mut waiting)));
+            self.sent.notify(usize::MAX);
             or(async { _ = writes.next().await }, Countdown::new(PATIENCE)).await;
         }
     }

@@ -1,6 +1,7 @@
 //! One job type's workers in one process: claiming as much as there is room for, and running it.
 
 mod claim;
+mod places;
 mod queue;
 
 use alloc::{boxed::Box, string::String, sync::Arc};
@@ -11,10 +12,14 @@ use futures_lite::{
     StreamExt,
     future::{or, yield_now},
 };
-use tokio::{sync::mpsc, task::coop::unconstrained};
+use tokio::{
+    sync::{mpsc, oneshot},
+    task::coop::unconstrained,
+};
 
 use self::{
     claim::{Hold, Start},
+    places::{Place, Places, Token},
     queue::Queue,
 };
 use super::threads::Threads;
@@ -35,7 +40,7 @@ use crate::{
 /// With the four seconds to write, it is within the 30 after which Kubernetes kills a container.
 const TIME_FOR_EFFECTS: Duration = Duration::from_secs(20);
 
-/// A job that hands itself back keeps its place for this long, or it could go round without a pause.
+/// A job that hands itself back counts as claimed for this long, or it could go round without a pause.
 const AFTER_RELEASE: Duration = Duration::from_millis(100);
 
 /// What went wrong, and with which operation.
@@ -100,7 +105,7 @@ where
     async fn run(&self) {
         let (mut jobs, mut queue) =
             (FuturesUnordered::new(), Queue::new(&self.tracker, &self.shift));
-        let shutdown = &*self.shift.shutdown;
+        let (places, shutdown) = (Places::new(&self.shift), &*self.shift.shutdown);
         loop {
             let is_open = or(
                 async {
@@ -108,28 +113,20 @@ where
                     false
                 },
                 async {
-                    while self.room(jobs.len()) == 0 {
-                        // A thread that was given up on tells nobody when it comes back.
-                        let finished = async {
-                            if jobs.next().await.is_none() {
-                                pending().await
-                            }
-                        };
-                        or(finished, Countdown::new(Duration::ZERO)).await;
-                    }
+                    beside(&mut jobs, places.vacancy()).await;
                     beside(&mut jobs, queue.wait()).await
                 },
             );
             if !is_open.await {
                 break;
             }
-            let room = self.room(jobs.len());
+            let room = places.free();
             let starts = beside(&mut jobs, unless_shut_down(queue.claim(room), shutdown)).await;
             let starts = starts.unwrap_or_default();
             if !self.shift.threads.are_none() {
                 self.writes.expect(starts.len());
             }
-            starts.into_iter().for_each(|start| jobs.push(self.work(start)));
+            starts.into_iter().for_each(|start| jobs.push(self.work(start, places.take())));
             // A store that never makes it wait would otherwise keep the whole task to this loop.
             beside(&mut jobs, yield_now()).await;
         }
@@ -137,15 +134,8 @@ where
         while jobs.next().await.is_some() {}
     }
 
-    /// How many more jobs it can start. Blocked threads that were given up on take no job's place,
-    /// until they are as many again.
-    fn room(&self, running: usize) -> usize {
-        let most = self.shift.concurrency.get();
-        let threads_left = most.saturating_mul(2).saturating_sub(self.shift.threads.busy());
-        most.saturating_sub(running).min(threads_left)
-    }
-
-    async fn work(&self, Start { id, hold, probation: _probation }: Start<J>) {
+    async fn work(&self, Start { id, hold, probation: _probation }: Start<J>, place: Place) {
+        let Place { at_work, claimed: _claimed } = place;
         let on_trouble = |error| drop(self.shift.troubles.send((Some(id.clone()), error)));
         let signals = Arc::new(Signals::default());
         let relay = async {
@@ -155,7 +145,7 @@ where
             signals.give_up();
             pending().await
         };
-        let work = contained(self.see_through(&id, hold, &signals, &on_trouble));
+        let work = contained(self.see_through(&id, hold, at_work, &signals, &on_trouble));
         if let Err(error) = or(relay, work).await.flatten() {
             on_trouble(error);
         }
@@ -165,6 +155,7 @@ where
         &self,
         id: &str,
         hold: Hold<J>,
+        at_work: Token,
         signals: &Arc<Signals>,
         on_trouble: &(dyn Fn(Error) + Sync),
     ) -> Result<(), Error> {
@@ -181,8 +172,20 @@ where
         let work = Work::new(tracker, claim.clone(), operation, job, signals.clone());
         let (function, told) = (self.function.clone(), signals.clone());
         let function = Box::pin(async move { Ending::of(function(work).await, &told) });
-        let function = self.shift.threads.run(function);
-        let reply = self.tracker.see_through(&claim, signals, function, on_trouble).await;
+        let (ended, has_ended) = oneshot::channel::<()>();
+        let function = async {
+            let _ended = ended;
+            self.shift.threads.run(function).await
+        };
+        // Results are sent together, so their places are freed together, for one claim.
+        let make_room = async {
+            let _ = has_ended.await;
+            self.writes.next_sending().await;
+            drop(at_work);
+            pending().await
+        };
+        let reply =
+            or(self.tracker.see_through(&claim, signals, function, on_trouble), make_room).await;
         let is_ready_again = reply.redeliver_after() == Some(Duration::ZERO);
         if is_ready_again && self.shift.interval.is_some() && !signals.is_shutting_down() {
             Countdown::new(AFTER_RELEASE).await;
