@@ -86,7 +86,8 @@ async fn survey(
     };
     let room = ROOM.call(restarts);
     failures.push(has_failed(work.effect(&room, &(), book).await)?);
-    work.step("pack", async || Ok(())).await?;
+    // A result may rest on the failures, so after this not even a rerun changes them.
+    work.step("pack", async || Ok(failures.len())).await?;
     let first = oracle.failures.borrow_mut().entry(restarts).or_insert(failures.clone()).clone();
     oracle.expect(failures == first, "a handled failure changed");
 

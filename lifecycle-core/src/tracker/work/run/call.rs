@@ -22,7 +22,10 @@ use super::{
 };
 use crate::{
     Error, ErrorKind, Snapshot, Standard, StepSort, Written,
-    base::{error::error, limits::fit_text},
+    base::{
+        error::error,
+        limits::{MAX_NAME, fit_text},
+    },
     rules::standard::{FailedCall, Mishap},
     store::Store,
 };
@@ -174,6 +177,8 @@ impl<J: Standard, S: Store> Work<'_, J, S> {
     ) -> Result<T, Error> {
         let loaded = self.signals.named_calls().replay.load(self.operation().standard());
         loaded.or_else(|error| self.signals.tell(Err(error)))?;
+        // `body` refuses an overlong name, which must not be copied first.
+        let name = name.filter(|(Name::Step(text) | Name::Effect(text))| text.len() <= MAX_NAME);
         let mut call = Call::begin(name, &self.signals);
         let attempt = async {
             self.go_on(&call.scope, cleans_up).await?;
