@@ -32,6 +32,7 @@ const OVERDUE: usize = 100;
 const ROUND: Duration = Duration::from_millis(100);
 const BASELINE: &str = "ours at 100,000";
 
+const OVERVIEW: &str = "/overview?";
 const PLAIN_LIST: &str = "/list?kind=export";
 const OVERDUE_LIST: &str = "/list?kind=export&needs=overdue";
 
@@ -44,7 +45,7 @@ const PAGES: [(&str, &str); 9] = [
     ("list of the contradicted", "/list?kind=export&needs=conflict"),
     ("operation", "/operation?kind=export"),
     ("inbox", "/inbox?kind=export"),
-    ("overview", "/overview?"),
+    ("overview", OVERVIEW),
     ("machine", "/machine?kind=export"),
 ];
 
@@ -131,13 +132,9 @@ pub fn run() -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         for (name, page) in PAGES {
             let [large, small] = medians(5, [&mut || large.time(page), &mut || small.time(page)])?;
-            rows.push(Row::new(
-                format!("console's {name}, a million"),
-                Unit::Nanos,
-                large,
-                (BASELINE, small),
-                Target::AtMost(2.0),
-            ));
+            let work = format!("console's {name}, a million");
+            let row = Row::new(work, Unit::Nanos, large, (BASELINE, small), Target::AtMost(2.0));
+            rows.push(if page == OVERVIEW { row } else { row.guard() });
         }
         let [overdue, plain] =
             medians(5, [&mut || large.time(OVERDUE_LIST), &mut || large.time(PLAIN_LIST)])?;
@@ -156,14 +153,16 @@ pub fn run() -> Result<Vec<Row>> {
                 large.0,
                 (BASELINE, small.0),
                 Target::AtMost(1.0),
-            ),
+            )
+            .guard(),
             Row::new(
                 "highest heap for a page, a million",
                 Unit::Bytes,
                 large.1,
                 (BASELINE, small.1),
                 Target::AtMost(1.2),
-            ),
+            )
+            .guard(),
         ]);
         Ok(rows)
     })
