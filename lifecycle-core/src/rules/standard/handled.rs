@@ -117,6 +117,8 @@ impl StandardEditor<'_> {
             drop_decline(name, self.engine);
         }
         let mut loose = self.loose_failures();
+        // One that was forgotten since may have failed again.
+        loose.retain(|place| new.iter().all(|it| it.place != *place));
         loose.extend(new.iter().map(|it| it.place.clone()));
         self.engine.values_mut().set_note(Slot::LOOSE_FAILURES, Some(&loose));
         self.engine.touch();
