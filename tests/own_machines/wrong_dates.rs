@@ -3,7 +3,7 @@
 use lifecycle_core::{Lifecycle, Outcome, Reason, Report, States, Timestamp, Tracker};
 use serde::{Deserialize, Serialize};
 
-use self::Pay::{Disputed, Paid, Processing, Refunded};
+use self::Pay::{Canceled, Disputed, Paid, Processing, Refunded, Shipped};
 use crate::{
     order::Payment,
     our_moves::{MINUTE, is_listed, refunded},
@@ -14,6 +14,8 @@ use crate::{
 on_every_store!(
     stamps_that_disagree_with_the_graph_are_listed_in_either_order,
     an_answer_settles_news_that_went_back,
+    an_answer_that_bears_out_the_stamps_needs_no_edge,
+    an_answer_needs_a_path_from_our_own_move_to_an_ending_and_with_no_doubt,
     news_that_is_late_for_an_answer_or_our_move_is_not_listed,
     a_date_in_the_future_does_not_silence_true_news,
     a_date_of_zero_is_listed,
@@ -107,6 +109,43 @@ async fn an_answer_settles_news_that_went_back(site: &Site) {
     site.clock.advance(DAY);
     charges.hear(ID, (Paid, 700)).await;
     assert_eq!(charges.stands(ID).await, (Refunded, true));
+}
+
+async fn an_answer_that_bears_out_the_stamps_needs_no_edge(site: &Site) {
+    let charges = Charges::after(600, site);
+    for (id, stream, truth) in [
+        ("in order", [(Refunded, 10), (Disputed, 500)], Disputed),
+        ("reversed", [(Disputed, 500), (Refunded, 10)], Disputed),
+        ("the refund failed", [(Refunded, 10), (Paid, 500)], Paid),
+    ] {
+        charges.hear_twice(id, &stream).await;
+        charges.answer(id, truth).await;
+        charges.hear_twice(id, &stream).await;
+        assert_eq!(charges.stands(id).await, (truth, false), "{id}");
+    }
+    assert!(!is_listed(&charges.0).await);
+
+    site.clock.advance(DAY);
+    assert!(charges.hear("in order", (Refunded, 2000)).await.is_applied());
+}
+
+async fn an_answer_needs_a_path_from_our_own_move_to_an_ending_and_with_no_doubt(site: &Site) {
+    let charges = Charges::after(600, site);
+    charges.hear_twice("moved", &[(Paid, 10), (Processing, 500)]).await;
+    charges.0.update("moved", |op| op.move_to(Shipped, "warehouse")).await.unwrap();
+    charges.answer("moved", Paid).await;
+    assert_eq!(charges.stands("moved").await, (Shipped, true));
+
+    charges.hear_twice("ending", &[(Refunded, 10), (Disputed, 500)]).await;
+    charges.answer("ending", Canceled).await;
+    assert_eq!(charges.stands("ending").await, (Refunded, true));
+
+    charges.hear("no doubt", (Refunded, 10)).await;
+    charges.answer("no doubt", Disputed).await;
+    let charge = charges.0.get_with_history("no doubt").await.unwrap();
+    assert_eq!(charge.state(), Refunded);
+    let why = "claimed disputed in attempt 1, no edges lead there from refunded";
+    assert!(charge.to_string().contains(why), "{charge}");
 }
 
 #[tokio::test]

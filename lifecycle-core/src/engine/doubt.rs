@@ -84,6 +84,20 @@ impl Engine {
         self.doubts().is_some_and(|doubts| doubts.any_open())
     }
 
+    /// Whether it is an answer that needs no path, since a source which knows the current state has
+    /// put that in doubt: the machine may lack an edge. An ending cannot be undone, so it needs one.
+    #[cold]
+    pub(super) fn outranks_edges(&self, report: &PlacedReport<'_>) -> bool {
+        let knows_state = |source| {
+            self.memory.mark(source).is_some_and(|mark| mark.agreed_stay == self.summary().stay())
+        };
+        let disputes_state =
+            |doubt: &Doubt| doubt.is_open && !doubt.is_about_data && knows_state(doubt.source);
+        report.action == Action::Refresh
+            && !self.machine().is_terminal(report.state)
+            && self.doubts().is_some_and(|doubts| doubts.all.iter().any(disputes_state))
+    }
+
     /// Records the doubts that a report raises, and clears those that it settles. Call it once the
     /// report has been taken, with how its state was `judged` and the `outcome` so far.
     pub(super) fn follow_doubts(

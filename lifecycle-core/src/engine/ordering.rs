@@ -339,7 +339,7 @@ impl Engine {
             (self.machine(), self.state(), report.attempt > self.attempt());
         let lacks_path = match outcome {
             Applied(_) if is_later => !machine.reaches(here, report.state),
-            Applied(_) => !machine.follows(here, report.state),
+            Applied(_) => !machine.follows(here, report.state) && !self.outranks_edges(report),
             Illegal(_) | Stale(Reason::NoWayBack) => true,
             _ => false,
         };

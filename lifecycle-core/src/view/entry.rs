@@ -30,6 +30,11 @@ impl EntryView<'_> {
             if let Some((state, attempt)) = self.named_conflict() {
                 write!(f, ", claimed {state} in attempt {attempt}")?;
             }
+            write_part(
+                f,
+                ", no edges lead there from ",
+                self.lacks_path().then(|| self.state_name()),
+            )?;
             write_part(f, " ", self.amount())?;
             write_part(f, " ", self.expected_children())?;
             write_part(f, " #", self.checkpoint())?;

@@ -64,6 +64,15 @@ impl<'a> EntryView<'a> {
         self.conflict().map(|(state, attempt)| (self.machine.name_of(state), attempt))
     }
 
+    /// Whether it is a conflict about a state that an own machine's edges do not lead to from here.
+    pub fn lacks_path(self) -> bool {
+        let (machine, here) = (self.machine, self.state);
+        let is_cut_off = |(claimed, _)| claimed != here && !machine.reaches(here, claimed);
+        !machine.is_standard()
+            && !machine.is_terminal(here)
+            && self.conflict().is_some_and(is_cut_off)
+    }
+
     /// The state whose data it replaced.
     pub fn data_of(self) -> Option<Tag> {
         let state = Tag(self.detail.code.filter(|_| self.action == Action::ReplaceData)?);
