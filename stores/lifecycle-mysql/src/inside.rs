@@ -1,7 +1,7 @@
 //! Reads and writes on the connection of the caller's transaction.
 //!
 //! That connection cannot be closed when a future is dropped, so it must be fit for use at every
-//! wait. Hence a batch is changed by a single statement, and nothing is prepared: sqlx loses its
+//! wait. Hence a batch is changed by a single statement, and no argument is bound: sqlx loses its
 //! place among the server's answers if it is dropped while preparing.
 
 use std::{sync::Arc, time::Duration};
@@ -28,8 +28,13 @@ const REQUIRE_TRANSACTION: &str = "SAVEPOINT lifecycle; RELEASE SAVEPOINT lifecy
 /// it. This makes the writes that follow fail, where they would have committed one by one.
 const REFUSE_WRITES: &str = "START TRANSACTION READ ONLY";
 
-/// The SQL for one change beyond its hexadecimal digits, as in `(x'',NULL),`.
-const PUNCTUATION: usize = 11;
+/// sqlx logs the text of a slow statement. So a write's text, which has the values, is first put in
+/// a variable, which waits for no lock or disk, and then this runs it.
+const RUN_WRITE: &str = "PREPARE lifecycle FROM @lifecycle; SET @lifecycle = NULL; \
+    EXECUTE lifecycle; DEALLOCATE PREPARE lifecycle";
+
+/// The SQL for one change beyond its hexadecimal digits, as in `(x'''',x''''),`.
+const PUNCTUATION: usize = 14;
 
 pub(crate) struct Inside<'t> {
     pub(crate) connection: Mutex<&'t mut MySqlConnection>,
@@ -110,22 +115,23 @@ impl Inside<'_> {
 
         let changes = won.iter().map(|batch| rows_of(batch));
         let changes = groups(changes, usize::MAX, self.server.room, |rows| rows.len() + 1);
-        let replaces = changes.into_iter().map(|rows| {
-            format!(
-                "REPLACE INTO lifecycle_keys (key_bytes, value_bytes) VALUES {}",
-                rows.join(",")
-            )
+        let replaces = changes.into_iter().flat_map(|rows| {
+            let replace = "REPLACE INTO lifecycle_keys (key_bytes, value_bytes) VALUES";
+            [format!("SET @lifecycle = '{replace} {}'", rows.join(",")), RUN_WRITE.into()]
         });
         let deleted = won.iter().flat_map(|batch| &batch.changes).filter(|(_, it)| it.is_none());
         let statements: Vec<_> =
             replaces.chain(deletes(deleted.map(|(key, _)| &key[..]))).collect();
-        for (done, statement) in statements.into_iter().enumerate() {
+        let mut has_written = false;
+        for statement in statements {
+            let is_write = statement == RUN_WRITE;
             self.run(connection, vec![statement]).await.map_err(|error| match error.kind() {
-                ErrorKind::Store(fault) if done > 0 && fault != StoreFault::Aborted => {
+                ErrorKind::Store(fault) if has_written && fault != StoreFault::Aborted => {
                     Error::maybe_committed(fault, cause_of(&error))
                 }
                 _ => error,
             })?;
+            has_written |= is_write;
         }
         Ok(batches.iter().map(|batch| locked.judge(batch)).collect())
     }
@@ -136,12 +142,13 @@ fn cause_of(error: &Error) -> String {
     std::error::Error::source(error).map(ToString::to_string).unwrap_or_default()
 }
 
-/// A key to delete becomes a placeholder here, so that the one statement makes every change.
+/// A key to delete becomes a placeholder here, so that the one statement makes every change. The
+/// quotes are doubled, since the rows go inside a string.
 fn rows_of(batch: &Batch) -> String {
     let rows = batch.changes.iter().map(|(key, value)| {
         format!("({},{})", literal(key), value.as_deref().map_or_else(|| "NULL".into(), literal))
     });
-    rows.collect::<Vec<_>>().join(",")
+    rows.collect::<Vec<_>>().join(",").replace('\'', "''")
 }
 
 impl Ordered for Inside<'_> {

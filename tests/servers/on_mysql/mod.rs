@@ -1,5 +1,6 @@
 //! The store on a pool.
 
+mod logging;
 mod opening;
 mod transactions;
 mod workers;
