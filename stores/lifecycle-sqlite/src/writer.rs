@@ -100,7 +100,9 @@ impl<F: Fn(&Connection) -> Result<T, Error> + Send, T: Send> Change for Call<F, 
     }
 
     fn answer(self: Box<Self>, committed: Result<(), Error>) {
-        let Self { answer, caller, .. } = *self;
+        let Self { work, answer, caller } = *self;
+        // First, or its commits could still be in memory beside the caller's next.
+        drop(work);
         if let Some(result) = committed.map(|()| answer).transpose() {
             reply(caller, result);
         }
