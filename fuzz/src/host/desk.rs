@@ -93,6 +93,7 @@ impl<J: Growing> Desk<J> {
             Task::PurgeEnded => block_on(tracker.purge_ended(Timestamp::MAX)).map(drop),
             Task::DropTombstones => block_on(tracker.drop_tombstones(Timestamp::MAX)).map(drop),
             Task::Enlarge => update(&mut |op| op.revise(&J::large(32), "api").map(drop)),
+            Task::RunManyEffects if verb >= 192 => update(&mut |op| J::begin_effects(op, 65)),
             Task::RunManyEffects => update(&mut |op| J::run_effects(op, 42, "part")),
             Task::Reconcile => {
                 let (effect, found) = (J::known_effect(argument), outcome(argument >> 3));

@@ -22,6 +22,11 @@ pub trait Growing: Scripted + Inspected {
         Self::holding(Tree::Text { initial: 'a', text: filler(kibibytes), flag: true })
     }
 
+    fn begin_effects(op: &mut Snapshot<Self>, count: usize) -> Result<(), Error> {
+        let mut effects = (0..count).map(|number| Self::new_effect(number.to_string()));
+        effects.try_for_each(|effect| op.begin_effect(&effect, &0, "worker-1").map(drop))
+    }
+
     fn run_effects(op: &mut Snapshot<Self>, count: usize, name: &str) -> Result<(), Error> {
         for number in 0..count {
             let effect = Self::new_effect(format!("{name}-{number}"));

@@ -19,7 +19,7 @@ use lifecycle_core::{
 pub use self::desk::page_through;
 use self::{desk::Desk, program::Program};
 use crate::{
-    jobs::{Export, Order, Payment, Tree},
+    jobs::{Export, Order, Tree},
     script::{EFFECTS, PAYMENT_EFFECTS, START, pick, time},
 };
 
@@ -68,7 +68,8 @@ pub enum Task {
     DropTombstones,
     /// Makes the job large enough to be a blob.
     Enlarge,
-    /// Runs enough effects to fill a page of the values, and one of the head.
+    /// Runs enough effects to fill a page of the values, and one of the head. Or else begins more
+    /// than there is room for the declarations of.
     RunManyEffects,
     Reconcile,
     /// Runs a `Program` on one export.
@@ -180,7 +181,8 @@ impl Host {
             let program = program.clone();
             duties = duties.probe(effect, move |_| async move { Ok(program().finding()) });
         }
-        duties.refresh(|_| async { Ok(Report::new(Payment::Captured, "provider")) });
+        duties
+            .refresh(move |op| async move { Ok(program().news(op.state()).ok_or("it is down")?) });
     }
 
     pub fn pass(&self, program: Program) {

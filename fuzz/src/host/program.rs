@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use lifecycle_core::{Effect, EffectError, EffectOutcome, Failure, Join, Pause, Stop, Work};
+use lifecycle_core::{
+    Effect, EffectError, EffectOutcome, Error, ErrorKind, Failure, Join, Pause, Report, Stop, Work,
+};
 use serde::{Deserialize, Serialize};
 
 use super::AnyStore;
 use crate::{
-    jobs::{Export, Tree},
+    jobs::{Export, Order, Payment, Tree},
     script::{EFFECTS, outcome, pick},
 };
 
@@ -21,10 +23,13 @@ pub const GIVE_UP: u8 = 32;
 pub const SLEEP: u8 = 64;
 pub const SHIP: u8 = 128;
 
+/// A choice: the program goes on after a step, an effect or a child has failed.
+pub const GOES_ON: u8 = 64;
+
 pub(super) static UNDOABLE: [&Effect<u32>; 2] = [&EFFECTS[4], &EFFECTS[5]];
 
 /// A bit for each stage to take. Then three bits for how it ends, two for how the world answers, and
-/// the rest for how children do.
+/// the rest for how children do and whether it [goes on](GOES_ON).
 #[derive(Clone, Copy, Default)]
 pub struct Program(pub [u8; 2]);
 
@@ -60,6 +65,27 @@ impl Program {
         }
     }
 
+    /// What an order's provider says, when we have it in `state`.
+    pub(super) fn news(self, state: Payment) -> Option<Report<'static, Order>> {
+        let state = pick(
+            &[Some(Payment::Captured), None, Some(state), Some(Payment::Pending)],
+            self.0[1] >> 3,
+        );
+        state.map(|state| Report::new(state, "provider"))
+    }
+
+    fn handle<T>(self, result: Result<T, Error>) -> Result<(), Error> {
+        use ErrorKind::{Application, EffectDeclined, EffectFailed, OverBudget};
+        match result.as_ref().map_err(Error::kind) {
+            Err(Application | EffectFailed | EffectDeclined | OverBudget)
+                if self.0[1] & GOES_ON != 0 =>
+            {
+                Ok(())
+            }
+            _ => result.map(drop),
+        }
+    }
+
     pub(super) async fn run(
         self,
         work: Work<'_, Export, AnyStore>,
@@ -72,11 +98,23 @@ impl Program {
         let [.., book, hold, ship, payout] = &EFFECTS;
         let has = |stage| stages & stage != 0;
         if has(DRAFT) {
-            work.step("draft", async || Ok(Tree::sample())).await?;
+            let work = &work;
+            let draft = || async move {
+                if choices & GOES_ON != 0 {
+                    self.handle(
+                        work.step("look up", || async { Err::<(), _>("it is down".into()) }).await,
+                    )?;
+                    self.handle(
+                        work.step("think", || async { Ok(work.spend(5000).await?) }).await,
+                    )?;
+                }
+                Ok(Tree::sample())
+            };
+            work.step("draft", draft).await?;
         }
         if has(BOOK) {
-            work.effect(book, &0, act).await?;
-            work.effect(hold, &0, act).await?;
+            self.handle(work.effect(book, &0, act).await)?;
+            self.handle(work.effect(hold, &0, act).await)?;
         }
         // Both questions are open at once.
         let prompt = Pause::approval().prompt("Pay?").excluding("auditor");
@@ -86,7 +124,7 @@ impl Program {
             work.ask::<Questionnaire>("details", "Which?").await?;
         }
         if let Some(cents) = approved.transpose()? {
-            work.effect(payout, &cents, act).await?;
+            self.handle(work.effect(payout, &cents, act).await)?;
         }
         if has(FAN_OUT) {
             let join = pick(&[Join::all_succeed(), Join::all_end()], choices >> 6);

@@ -33,7 +33,16 @@ pub enum Content {
     FormOfResult(u8),
     /// The declaration of an effect whose success leads to a state.
     SequelOfEffect,
+    /// The declaration that stands for those which found no room.
+    RestOfDeclarations,
     TypedResult,
+    /// A handled failure of this kind.
+    Failure(u8),
+    FailureInsideStep,
+    FailureAfterApproval,
+    WaitingTimeout {
+        is_answered: bool,
+    },
 }
 
 /// All that the seeds must have between them.
@@ -43,7 +52,7 @@ pub fn wanted() -> impl Iterator<Item = Content> {
     let open_steps = [1, 2].map(|sort| Content::Step { sort, is_done: false });
     (sections.into_iter().flatten().map(Content::Section))
         .chain([19, 43].map(Content::PagedSection))
-        .chain((3..=15).chain([272]).map(Content::Slot))
+        .chain((3..=15).chain(272..=277).map(Content::Slot))
         .chain([Content::ValueBlob, Content::PageOfValues, Content::BookOfValues])
         // `set_progress` writes no entry.
         .chain((32..=52).filter(|code| *code != 34).map(Content::Action))
@@ -55,7 +64,10 @@ pub fn wanted() -> impl Iterator<Item = Content> {
         .chain([Content::QuorumOfPause, Content::QuorumOfQuestion, Content::RunOfUndo])
         .chain((0..=2).map(Content::CourseOfUndos))
         .chain([4, 8].map(Content::FormOfResult))
-        .chain([Content::SequelOfEffect, Content::TypedResult])
+        .chain([Content::SequelOfEffect, Content::RestOfDeclarations, Content::TypedResult])
+        .chain((0..=3).map(Content::Failure))
+        .chain([Content::FailureInsideStep, Content::FailureAfterApproval])
+        .chain([false, true].map(|is_answered| Content::WaitingTimeout { is_answered }))
 }
 
 pub fn of(row: &Row) -> Vec<Content> {
@@ -67,6 +79,11 @@ pub fn of(row: &Row) -> Vec<Content> {
             16_384.. => in_step(Body(value), &mut found),
             512.. if value.starts_with(&[0xff, 2]) => found.push(Content::TypedResult),
             15 => in_declarations(Body(value), &mut found),
+            273 => in_failures(Body(value), &mut found),
+            275 => {
+                let (.., is_answered) = Body(value).take::<(u64, u64, bool)>();
+                found.extend([Content::Slot(slot), Content::WaitingTimeout { is_answered }]);
+            }
             // One effect's result is like another's.
             _ => found.push(Content::Slot(slot.min(512))),
         }
@@ -156,12 +173,24 @@ fn in_form(form: &mut Body<'_>, found: &mut Vec<Content>) {
 fn in_declarations(mut all: Body<'_>, found: &mut Vec<Content>) {
     found.push(Content::Slot(15));
     for _ in 0..all.take::<u64>() {
-        let (_, _, sequel, _, has_result) = all.take::<(&str, u64, Option<u8>, bool, bool)>();
+        let (name, _, sequel, _, has_result) = all.take::<(&str, u64, Option<u8>, bool, bool)>();
         found.extend(sequel.map(|_| Content::SequelOfEffect));
+        found.extend(name.is_empty().then_some(Content::RestOfDeclarations));
         if has_result {
             found.push(Content::FormOfResult(all.0[0]));
             in_form(&mut all, &mut Vec::new());
         }
+    }
+}
+
+fn in_failures(mut all: Body<'_>, found: &mut Vec<Content>) {
+    found.push(Content::Slot(273));
+    for _ in 0..all.take::<u64>() {
+        let (place, kind, _, _, approval) =
+            all.take::<(&str, u8, &str, Option<&str>, Option<&[u8]>)>();
+        found.push(Content::Failure(kind));
+        found.extend((place.matches('/').count() > 1).then_some(Content::FailureInsideStep));
+        found.extend(approval.map(|_| Content::FailureAfterApproval));
     }
 }
 

@@ -5,7 +5,7 @@ use crate::{
         Errand,
         Member::{self, First, Order, Second, Third},
         Task,
-        program::{APPROVE, ASK, BOOK, DRAFT, FAN_OUT, GIVE_UP, SHIP, SLEEP},
+        program::{APPROVE, ASK, BOOK, DRAFT, FAN_OUT, GIVE_UP, GOES_ON, SHIP, SLEEP},
     },
     script::Step,
 };
@@ -13,6 +13,7 @@ use crate::{
 const AT_ONCE: u8 = 0x40;
 const BY_ANOTHER: u8 = 0x50;
 const HOURS_LATER: u8 = 0x4a;
+const DAYS_LATER: u8 = 0x4c;
 const BY_A_SLOW_CLOCK: u8 = 0x4e;
 
 const START_WORK: Step = [1, 0, AT_ONCE];
@@ -56,6 +57,7 @@ const NO: Step = [56, 2, AT_ONCE];
 
 const AUTHORIZE: Step = [2, 0, AT_ONCE];
 const CAPTURE: Step = [1, 0, AT_ONCE];
+const CONFIRM_AUTHORIZED: Step = [6, 1, AT_ONCE];
 const BEGIN_TO_AUTHORIZE: Step = [10, 0, AT_ONCE];
 const NOTIFY: Step = [10, 2, AT_ONCE];
 const NOTICE_DECLINED: Step = [11, 14, AT_ONCE];
@@ -69,6 +71,7 @@ const FAILS: u8 = 2;
 const CANCELS: u8 = 3;
 const IS_MISSED: u8 = 8;
 const IS_IN_DOUBT: u8 = 16;
+const IS_DECLINED: u8 = 24;
 const HAS_TWINS: u8 = 32;
 const LOSES_CHILDREN: u8 = 128;
 
@@ -85,6 +88,11 @@ fn step(step: Step) -> Errand {
 /// Says that the last effect succeeded, and types its result.
 fn settle(member: Member) -> Errand {
     Task::Operate.on(member, [0, 0, HOURS_LATER])
+}
+
+/// Says that the last effect was declined.
+fn find_decline(member: Member) -> Errand {
+    Task::Operate.on(member, [3, 0, HOURS_LATER])
 }
 
 fn correct(member: Member) -> Errand {
@@ -130,7 +138,38 @@ pub fn small() -> Vec<Vec<Errand>> {
         [&[], &[NOTIFY, NOTICE_DECLINED, NOTIFY], &[NOTIFY, NOTICE_SENT_LATE, REVOKE_NOTICE]];
     let (child, people, naps) =
         (task(Task::CreateChild, Second), APPROVE | ASK, DRAFT | GIVE_UP | SLEEP);
+    let (detours, late_pass) =
+        (DRAFT | BOOK | SLEEP, Task::Pass.on(Order, [0, IS_MISSED, DAYS_LATER]));
     let others = [
+        export(&[
+            run(detours, GOES_ON | IS_MISSED),
+            pass(detours, GOES_ON | FAILS),
+            pass(detours, GOES_ON | FAILS),
+        ]),
+        export(&[
+            run(BOOK | SLEEP, GOES_ON | IS_DECLINED),
+            pass(BOOK, GOES_ON | FAILS_FOR_GOOD),
+            step(RERUN),
+            run(BOOK, GOES_ON),
+        ]),
+        export(&[
+            run(APPROVE, 0),
+            step(YES),
+            step(SECOND_YES),
+            run(APPROVE | SLEEP, GOES_ON | IS_MISSED),
+            pass(APPROVE | SLEEP, GOES_ON),
+        ]),
+        export(&[run(BOOK, IS_IN_DOUBT), find_decline(First), pass(BOOK, GOES_ON)]),
+        [
+            alone(Order, &[AUTHORIZE]),
+            vec![late_pass, Task::Step.on(Order, CONFIRM_AUTHORIZED), late_pass],
+        ]
+        .concat(),
+        [
+            alone(Order, &[AUTHORIZE]),
+            vec![late_pass, late_pass, Task::Pass.on(Order, [0, IS_IN_DOUBT, DAYS_LATER])],
+        ]
+        .concat(),
         vec![Task::CreateScheduled.on(First, [0, HOURS_LATER, AT_ONCE]), step(EXPEDITE)],
         export(&[run(naps, COMPLETES), step(EXPEDITE), run(naps, FAILS), pass(naps, COMPLETES)]),
         export(&[run(GIVE_UP, FAILS), settle(First), run(GIVE_UP, COMPLETES)]),
@@ -196,6 +235,7 @@ pub fn large() -> Vec<Vec<Errand>> {
         vec![task(Task::CreateLarge, First), step(REVISE)],
         export(&[task(enlarge, First), step(START_WORK), task(effects, First), step(CHARGE)]),
         export(&[step(START_WORK), task(effects, First), step(CHARGE)]),
+        export(&[step(START_WORK), effects.on(First, [192, 0, AT_ONCE]), settle(First)]),
         [Task::Create, enlarge, effects].map(|it| task(it, Order)).into(),
     ]
 }

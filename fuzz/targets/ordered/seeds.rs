@@ -31,7 +31,7 @@ enum Sort {
 
 fn wanted() -> impl Iterator<Item = Sort> {
     ("krctlbwsadz".chars().map(Sort::Key))
-        .chain("ascpexrd".chars().map(Sort::Index))
+        .chain("ascpefxrd".chars().map(Sort::Index))
         .chain((0..=8).map(Sort::OfOperation))
         .chain((0..=2).map(Sort::Record))
         .chain("ob".chars().map(Sort::Piece))
