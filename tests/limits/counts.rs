@@ -1,12 +1,14 @@
 //! How many of a thing one operation may have.
 
 use lifecycle_core::{
-    Digest, Effect, ErrorKind, MemoryStore, Parent, Pause, Report, State, Tracker, block_on,
-    limits::*,
+    By, Digest, Effect, ErrorKind, Lifecycle, MemoryStore, Parent, Pause, Report, State, Timestamp,
+    Tracker, block_on, limits::*,
 };
 
 use crate::{
     cap::{SMALL, assert_refused, capped},
+    fixture_jobs::{Order, Payment, payment},
+    forged::note_in,
     jobs::{Job, operation_in},
 };
 
@@ -51,6 +53,22 @@ fn questions() {
     }
     op.pause(asking(MAX_QUESTIONS), "worker-1").unwrap();
     assert_eq!(op.pending_pause().unwrap().questions().len(), MAX_QUESTIONS);
+}
+
+#[test]
+fn only_so_many_doubts_are_kept() {
+    let now = Timestamp::from_unix_micros(0);
+    let by = || By::new("api").at(now);
+    let mut op = Order { cents: 1 }.import("order-1", Payment::Pending, by()).unwrap();
+    op.to::<payment::Authorized>("code".into(), by()).unwrap();
+    op.to::<payment::Captured>(1, by()).unwrap();
+    // Each source disagrees with data that we gave at the same moment.
+    for number in 0..100 {
+        let news = Report::new(Payment::Captured, by()).source(number.to_string()).source_time(now);
+        let _ = capped(4 * SMALL, || op.observe(news.data::<payment::Captured>(&2))).unwrap();
+    }
+    assert!(op.needs_refresh());
+    assert_eq!(note_in(&op, 12).unwrap()[0], 64);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use lifecycle_core::{Effect, EffectOutcome, Operation, State};
 
 use crate::{
     cap::{SMALL, capped},
-    forged::{accepted_with, read_with_lies, uint},
+    forged::{accepted_with, note_in, uint, with_lies_in},
     jobs::{Job, operation_in},
     people::Outline,
 };
@@ -12,10 +12,7 @@ use crate::{
 const SLOT: usize = 15;
 
 fn declared(op: &Operation<Job>) -> Vec<u8> {
-    type Frame<'a> = ([u8; 2], &'a str, &'a str, Option<()>, &'a [u8], Vec<(usize, Vec<u8>)>);
-    let bytes = op.to_bytes().unwrap();
-    let (.., values): Frame = postcard::from_bytes(&bytes).unwrap();
-    values.into_iter().find(|(slot, _)| *slot == SLOT).map_or(Vec::new(), |(_, note)| note)
+    note_in(op, SLOT).unwrap_or_default()
 }
 
 #[test]
@@ -37,10 +34,9 @@ fn a_lying_length_in_one() {
     let _ = op.begin_effect(&effect, &(), "worker-1").unwrap();
     assert!(declared(&op).windows(5).any(|bytes| bytes == b"parts"));
     // They are read only when an effect begins or is settled.
-    read_with_lies(SMALL, &op.to_bytes().unwrap(), |bytes| {
-        let mut op = Operation::<Job>::from_bytes(bytes)?;
-        Ok(op.finish_effect(&effect, &EffectOutcome::Failed, "worker-1").is_ok())
-    });
+    for mut op in with_lies_in(&op, SLOT) {
+        capped(SMALL, || op.finish_effect(&effect, &EffectOutcome::Failed, "worker-1")).unwrap();
+    }
 }
 
 #[test]

@@ -28,13 +28,41 @@ pub fn sealed(mut frame: Vec<u8>) -> Vec<u8> {
     frame
 }
 
+/// An operation frame, up to its head sections.
+type Frame<'a> = ([u8; 2], &'a str, &'a str, Option<()>, &'a [u8], Vec<(usize, Vec<u8>)>);
+
+pub fn note_in<J: Lifecycle>(op: &Operation<J>, slot: usize) -> Option<Vec<u8>> {
+    let bytes = op.to_bytes().unwrap();
+    let (.., values): Frame = postcard::from_bytes(&bytes).unwrap();
+    values.into_iter().find(|(known, _)| *known == slot).map(|(_, note)| note)
+}
+
+pub fn with_note<J: Lifecycle>(op: &Operation<J>, slot: usize, note: Vec<u8>) -> Operation<J> {
+    let bytes = op.to_bytes().unwrap();
+    let (mut frame, sections) =
+        postcard::take_from_bytes::<Frame>(&bytes[..bytes.len() - 4]).unwrap();
+    frame.5.retain(|(known, _)| *known != slot);
+    frame.5.push((slot, note));
+    frame.5.sort();
+    let frame = [&postcard::to_allocvec(&frame).unwrap(), sections].concat();
+    Operation::from_bytes(&sealed(frame)).unwrap()
+}
+
+/// Each byte of a note in turn gives way to each lie. The note's own length stays true, so that the
+/// lie gets as far as the code that needs the note.
+pub fn with_lies_in<J: Lifecycle>(op: &Operation<J>, slot: usize) -> Vec<Operation<J>> {
+    let note = note_in(op, slot).expect("it has that note");
+    let forge =
+        |(at, lie)| with_note(op, slot, [&note[..at], &uint(lie), &note[at + 1..]].concat());
+    (0..note.len()).flat_map(|at| LIES.map(|lie| (at, lie))).map(forge).collect()
+}
+
 /// An accepted `Job` with more values, each in its slot, and one head section.
 pub fn accepted_with(
     values: impl IntoIterator<Item = (usize, Vec<u8>)>,
     tag: u8,
     section: &[u8],
 ) -> Vec<u8> {
-    type Frame<'a> = ([u8; 2], &'a str, &'a str, Option<()>, &'a [u8], Vec<(usize, Vec<u8>)>);
     let bytes = Job.accept("job-1", By::new("api").at(Timestamp::MIN)).unwrap().to_bytes().unwrap();
     let mut frame: Frame = postcard::from_bytes(&bytes).unwrap();
     frame.5.extend(values);
@@ -47,7 +75,7 @@ pub fn holding<T: Serialize + serde::de::DeserializeOwned>(value: &[u8]) -> Oper
     Operation::from_bytes(&sealed([start, &uint(value.len() as u64)[..], value].concat())).unwrap()
 }
 
-const LIES: [u64; 4] = [1 << 20, u32::MAX as u64, 1 << 62, u64::MAX];
+pub const LIES: [u64; 4] = [1 << 20, u32::MAX as u64, 1 << 62, u64::MAX];
 
 #[test]
 fn a_lying_length_inside_a_value() {

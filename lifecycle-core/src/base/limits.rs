@@ -27,7 +27,7 @@ pub const MAX_DEPTH: usize = 100;
 pub const MAX_REFERENCES: usize = 256;
 /// The most effects in one operation's ledger.
 pub const MAX_EFFECTS: usize = 4096;
-/// The most named steps in one operation.
+/// The most named steps in one operation, and also the most handled failures.
 pub const MAX_STEPS: usize = 16_384;
 /// The most questions in one pause, and how many answers to questions an operation remembers.
 pub const MAX_QUESTIONS: usize = 64;

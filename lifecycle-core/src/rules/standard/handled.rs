@@ -9,7 +9,7 @@ use crate::{
     base::{
         error::error,
         limits::{MAX_STEPS, fit_text},
-        wire::{Reader, Unreadable, Wire, wire_as, wire_struct},
+        wire::{Reader, Unreadable, Wire, ensure, wire_as, wire_struct},
     },
     engine::{Engine, Slot},
 };
@@ -83,17 +83,21 @@ pub(super) fn drop_decline(name: &str, engine: &mut Engine) {
 impl StandardView<'_> {
     /// In the order that they happened.
     pub fn handled_failures(self) -> Result<Vec<FailedCall>, Error> {
-        let stored = self.engine.values().get(Slot::HANDLED);
-        Ok(stored.map(|bytes| Reader(bytes).read()).transpose()?.unwrap_or_default())
+        let Some(stored) = self.engine.values().get(Slot::HANDLED) else { return Ok(Vec::new()) };
+        let count: u64 = Reader(stored).read()?;
+        ensure(count <= MAX_STEPS as u64, "there are too many handled failures")?;
+        Ok(Reader(stored).read()?)
     }
 
     /// A late answer may since have put one in doubt, or shown that it happened.
-    pub fn unhandled_declines(self) -> Declines {
-        let mut all = declines(self.engine);
+    pub fn unhandled_declines(self) -> Result<Declines, Error> {
+        // To pass over a damaged list would be to run a declined effect again.
+        let Some(stored) = self.engine.values().get(Slot::DECLINES) else { return Ok(Vec::new()) };
+        let mut all: Declines = Reader(stored).read()?;
         all.retain(|(name, _)| {
             self.ledger().get(name).is_some_and(|it| it.state() == EffectState::Declined)
         });
-        all
+        Ok(all)
     }
 }
 

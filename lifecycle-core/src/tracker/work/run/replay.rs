@@ -46,7 +46,7 @@ impl Replay {
     pub fn load(&mut self, claimed: StandardView<'_>) -> Result<(), Error> {
         if !self.is_loaded {
             (self.ahead, self.declines) =
-                (claimed.handled_failures()?, claimed.unhandled_declines());
+                (claimed.handled_failures()?, claimed.unhandled_declines()?);
             self.is_loaded = true;
         }
         Ok(())
