@@ -9,14 +9,15 @@ use lifecycle_core::{
 
 use crate::{
     cap::{SMALL, assert_refused, capped, capped_future},
-    forged::{LIES, note_in, with_lies_in, with_note},
+    forged::{LIES, note_in, with_lies_in, with_notes},
     jobs::{Job, operation_in},
     steps::{Worker, at_work},
 };
 
-const HANDLED: usize = 273;
+const COUNTS: usize = 273;
 const DECLINES: usize = 274;
-const LAST_SETBACK: usize = 277;
+const LAST_SETBACK: usize = 276;
+const HANDLED: usize = 32_768;
 
 const CHARGE: Effect<()> = Effect::new("charge");
 
@@ -31,8 +32,9 @@ fn succeed(work: &Worker<'_>, name: &str) -> Result<(), Error> {
 /// Meeting so many one by one would be slow.
 fn having_handled(count: usize, message: &str) -> Operation<Job> {
     let failure = |number| (format!("s3:old{number}/"), 0_u8, message, None::<()>, None::<()>);
-    let note = postcard::to_allocvec(&Vec::from_iter((0..count).map(failure))).unwrap();
-    with_note(&operation_in(State::Queued), HANDLED, note)
+    let notes = (0..count).map(|it| (HANDLED + it, postcard::to_allocvec(&failure(it)).unwrap()));
+    let counts = (COUNTS, postcard::to_allocvec(&(count, 0_usize)).unwrap());
+    with_notes(&operation_in(State::Queued), notes.chain([counts]))
 }
 
 #[test]
@@ -102,8 +104,9 @@ fn a_lying_length_in_a_handled_failure() {
         block_on(work.effect(&CHARGE, &(), miss)).unwrap_err();
         succeed(work, "next").unwrap();
     });
-    // Those of the place, the message and the effect's name. The count is past the limit.
+    // Those of the place, the message and the effect's name.
     assert_eq!(assert_lies_stop_the_function(&op, HANDLED), 3 * LIES.len());
+    assert_eq!(assert_lies_stop_the_function(&op, COUNTS), 0);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Stored bytes whose lengths lie, behind a valid checksum.
 
-use std::{fs, path::Path};
+use std::{collections::BTreeMap, fs, path::Path};
 
 use lifecycle_core::{
     By, Effect, Error, ErrorKind, Lifecycle, Operation, Pause, Report, State, Timestamp, Tracker,
@@ -37,13 +37,14 @@ pub fn note_in<J: Lifecycle>(op: &Operation<J>, slot: usize) -> Option<Vec<u8>> 
     values.into_iter().find(|(known, _)| *known == slot).map(|(_, note)| note)
 }
 
-pub fn with_note<J: Lifecycle>(op: &Operation<J>, slot: usize, note: Vec<u8>) -> Operation<J> {
+pub fn with_notes<J: Lifecycle>(
+    op: &Operation<J>,
+    notes: impl IntoIterator<Item = (usize, Vec<u8>)>,
+) -> Operation<J> {
     let bytes = op.to_bytes().unwrap();
     let (mut frame, sections) =
         postcard::take_from_bytes::<Frame>(&bytes[..bytes.len() - 4]).unwrap();
-    frame.5.retain(|(known, _)| *known != slot);
-    frame.5.push((slot, note));
-    frame.5.sort();
+    frame.5 = Vec::from_iter(BTreeMap::from_iter(frame.5.into_iter().chain(notes)));
     let frame = [&postcard::to_allocvec(&frame).unwrap(), sections].concat();
     Operation::from_bytes(&sealed(frame)).unwrap()
 }
@@ -53,7 +54,7 @@ pub fn with_note<J: Lifecycle>(op: &Operation<J>, slot: usize, note: Vec<u8>) ->
 pub fn with_lies_in<J: Lifecycle>(op: &Operation<J>, slot: usize) -> Vec<Operation<J>> {
     let note = note_in(op, slot).expect("it has that note");
     let forge =
-        |(at, lie)| with_note(op, slot, [&note[..at], &uint(lie), &note[at + 1..]].concat());
+        |(at, lie)| with_notes(op, [(slot, [&note[..at], &uint(lie), &note[at + 1..]].concat())]);
     (0..note.len()).flat_map(|at| LIES.map(|lie| (at, lie))).map(forge).collect()
 }
 

@@ -7,7 +7,7 @@ use lifecycle_core::{By, Lifecycle, Timestamp};
 use crate::{
     cap::{SMALL, capped},
     fixture_jobs::{Order, Payment, payment},
-    forged::{with_lies_in, with_note},
+    forged::{with_lies_in, with_notes},
 };
 
 const SLOT: usize = 275;
@@ -20,7 +20,7 @@ fn a_lying_time_in_a_wait_never_holds_the_timeout_for_good() {
     op.to::<payment::Authorized>("code".into(), by(Timestamp::MIN)).unwrap();
     let (due, hour) = (Duration::from_secs(7 * 86_400), Duration::from_secs(3600));
     let wait = (due.as_micros() as u64, (due + hour).as_micros() as u64, false);
-    let mut op = with_note(&op, SLOT, postcard::to_allocvec(&wait).unwrap());
+    let mut op = with_notes(&op, [(SLOT, postcard::to_allocvec(&wait).unwrap())]);
 
     for mut forged in with_lies_in(&op, SLOT) {
         capped(SMALL, || forged.sweep(by(Timestamp::MAX))).unwrap();

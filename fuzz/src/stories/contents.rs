@@ -52,7 +52,7 @@ pub fn wanted() -> impl Iterator<Item = Content> {
     let open_steps = [1, 2].map(|sort| Content::Step { sort, is_done: false });
     (sections.into_iter().flatten().map(Content::Section))
         .chain([19, 43].map(Content::PagedSection))
-        .chain((3..=15).chain(272..=277).map(Content::Slot))
+        .chain((3..=15).chain(272..=276).map(Content::Slot))
         .chain([Content::ValueBlob, Content::PageOfValues, Content::BookOfValues])
         // `set_progress` writes no entry.
         .chain((32..=52).filter(|code| *code != 34).map(Content::Action))
@@ -76,10 +76,10 @@ pub fn of(row: &Row) -> Vec<Content> {
     let values = unsealed(row.values.clone());
     for (slot, value) in in_values(Body(&values[2..]), &mut found) {
         match slot {
+            32_768.. => in_failure(Body(value), &mut found),
             16_384.. => in_step(Body(value), &mut found),
             512.. if value.starts_with(&[0xff, 2]) => found.push(Content::TypedResult),
             15 => in_declarations(Body(value), &mut found),
-            273 => in_failures(Body(value), &mut found),
             275 => {
                 let (.., is_answered) = Body(value).take::<(u64, u64, bool)>();
                 found.extend([Content::Slot(slot), Content::WaitingTimeout { is_answered }]);
@@ -183,15 +183,12 @@ fn in_declarations(mut all: Body<'_>, found: &mut Vec<Content>) {
     }
 }
 
-fn in_failures(mut all: Body<'_>, found: &mut Vec<Content>) {
-    found.push(Content::Slot(273));
-    for _ in 0..all.take::<u64>() {
-        let (place, kind, _, _, approval) =
-            all.take::<(&str, u8, &str, Option<&str>, Option<&[u8]>)>();
-        found.push(Content::Failure(kind));
-        found.extend((place.matches('/').count() > 1).then_some(Content::FailureInsideStep));
-        found.extend(approval.map(|_| Content::FailureAfterApproval));
-    }
+fn in_failure(mut failure: Body<'_>, found: &mut Vec<Content>) {
+    let (place, kind, _, _, approval) =
+        failure.take::<(&str, u8, &str, Option<&str>, Option<&[u8]>)>();
+    found.push(Content::Failure(kind));
+    found.extend((place.matches('/').count() > 1).then_some(Content::FailureInsideStep));
+    found.extend(approval.map(|_| Content::FailureAfterApproval));
 }
 
 fn in_step(mut step: Body<'_>, found: &mut Vec<Content>) {

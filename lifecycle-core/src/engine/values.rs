@@ -51,16 +51,14 @@ impl Slot {
     pub const DECLARATIONS: Self = Self(15);
     /// The last pause that a person resolved, to ask again if that decision is undone.
     pub const LAST_QUESTION: Self = Self(272);
-    /// The failures that a function has gone on from.
+    /// How many failures a function has gone on from.
     pub const HANDLED: Self = Self(273);
     /// The declines that no function has dealt with yet.
     pub const DECLINES: Self = Self(274);
     /// The timeout into an ending that waits for the provider's answer.
     pub const WAITING_TIMEOUT: Self = Self(275);
-    /// The handled failures that nothing rests on yet.
-    pub const LOOSE_FAILURES: Self = Self(276);
     /// The failure that `run` last retried, and the count of retries that it led to.
-    pub const LAST_SETBACK: Self = Self(277);
+    pub const LAST_SETBACK: Self = Self(276);
 
     /// The data of the last stay in a state.
     #[inline]
@@ -78,7 +76,12 @@ impl Slot {
         Self(16_384 + index as u64)
     }
 
-    /// The number of the [`Run`] that it is in, if it is an effect's or a step's.
+    /// The failure at this place among those that a function has gone on from.
+    pub fn handled_failure(index: usize) -> Self {
+        Self(32_768 + index as u64)
+    }
+
+    /// The number of the [`Run`] that it is in, if it is an effect's, a step's or a failure's.
     #[inline]
     pub fn run(self) -> Option<u64> {
         Some(self.0.checked_sub(Self::effect(0).0)? / Run::LENGTH)

@@ -1,6 +1,12 @@
 //! What many steps and effects cost a store.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
 
 use lifecycle_core::{
     Digest, Effect, MemoryStore, State, Stop, Tracker, Work, block_on,
@@ -72,6 +78,26 @@ fn a_step_costs_the_same_however_many_came_before() {
 fn an_effect_costs_the_same_however_many_came_before() {
     let [few, many] =
         [300, 3_000].map(|count| moved_by(async |work| take_effects(work, count, 4096).await));
+    assert!(many < 12 * few, "{few} bytes, and then {many}");
+}
+
+#[test]
+fn a_handled_failure_costs_the_same_however_many_came_before() {
+    let [few, many] = [100, 1_000].map(|count| {
+        let calls = AtomicUsize::new(0);
+        let bytes = moved_by(async |work| {
+            for number in 0..count {
+                let fail = async || {
+                    calls.fetch_add(1, Relaxed);
+                    Err::<(), _>(result(number, 1024).into())
+                };
+                work.step(&format!("row-{number}"), fail).await.unwrap_err();
+            }
+            take_steps(work, 1, 8).await
+        });
+        assert_eq!(calls.into_inner(), count);
+        bytes
+    });
     assert!(many < 12 * few, "{few} bytes, and then {many}");
 }
 

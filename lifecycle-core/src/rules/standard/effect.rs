@@ -5,7 +5,7 @@ use core::time::Duration;
 
 use super::{
     Fence, StandardData, StandardEditor,
-    handled::{drop_decline, keep_decline},
+    declines::{drop_decline, keep_decline},
     quorum::check_approvers,
     state::State,
 };

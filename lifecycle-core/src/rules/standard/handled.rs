@@ -1,17 +1,18 @@
-//! The failures that a function must meet again when it starts from its top: those that it has
-//! handled, and the declines that it has yet to.
+//! The failures that a function has handled, and must meet again when it starts from its top.
+//!
+//! Each is one value, so that it is written once however many follow.
 
-use alloc::{format, string::String, vec::Vec};
+use alloc::{string::String, vec::Vec};
 
-use super::{StandardEditor, StandardView};
+use super::{StandardEditor, StandardView, declines::drop_decline};
 use crate::{
-    EffectState, Error, ErrorKind,
+    Error, ErrorKind,
     base::{
         error::error,
-        limits::{MAX_STEPS, fit_text},
-        wire::{Reader, Unreadable, Wire, ensure, wire_as, wire_struct},
+        limits::MAX_STEPS,
+        wire::{Read, Reader, Unreadable, Wire, ensure, wire_as, wire_struct},
     },
-    engine::{Engine, Slot},
+    engine::{Slot, Values},
 };
 
 /// A kind of error that comes of the call itself, and so is remembered.
@@ -58,46 +59,40 @@ impl FailedCall {
     }
 }
 
-/// The message of each decline that no function has dealt with, by the effect's name.
-type Declines = Vec<(String, String)>;
-
-fn declines(engine: &Engine) -> Declines {
-    engine.values().note(Slot::DECLINES).unwrap_or_default()
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    all: usize,
+    /// How many of the first something may rest on, having been done or decided in their place.
+    /// The rest are *loose*.
+    firm: usize,
 }
 
-/// Keeps a decline for the function, in the write that gives it to the ledger.
-pub(crate) fn keep_decline(name: &str, message: Option<&str>, engine: &mut Engine) {
-    let message = message.map_or_else(|| format!("effect {name:?} was declined"), String::from);
-    let mut all = declines(engine);
-    all.retain(|(known, _)| known != name);
-    all.push((name.into(), fit_text(message.into()).into_owned()));
-    engine.values_mut().set_note(Slot::DECLINES, Some(&all));
+wire_as!(Counts, (u64, u64), |it| (it.all as u64, it.firm as u64), |(all, firm)| {
+    ensure(firm <= all && all <= MAX_STEPS as u64, "there are too many handled failures")?;
+    Ok(Counts { all: all as usize, firm: firm as usize })
+});
+
+impl Counts {
+    fn of(values: &Values) -> Read<Self> {
+        values.get(Slot::HANDLED).map_or(Ok(Self::default()), |bytes| Reader(bytes).read())
+    }
+
+    fn store(self, values: &mut Values) {
+        values.set_note(Slot::HANDLED, Some(&self).filter(|it| it.all > 0));
+    }
 }
 
-pub(super) fn drop_decline(name: &str, engine: &mut Engine) {
-    let mut all = declines(engine);
-    all.retain(|(known, _)| known != name);
-    engine.values_mut().set_note(Slot::DECLINES, Some(&all).filter(|all| !all.is_empty()));
+/// Reads a failure, or only its place, which comes first.
+fn failure_at<'a, T: Wire<'a>>(index: usize, values: &'a Values) -> Read<T> {
+    let stored = values.get(Slot::handled_failure(index));
+    Reader(stored.ok_or(Unreadable::Corrupt("a handled failure is missing"))?).read()
 }
 
 impl StandardView<'_> {
     /// In the order that they happened.
     pub fn handled_failures(self) -> Result<Vec<FailedCall>, Error> {
-        let Some(stored) = self.engine.values().get(Slot::HANDLED) else { return Ok(Vec::new()) };
-        let count: u64 = Reader(stored).read()?;
-        ensure(count <= MAX_STEPS as u64, "there are too many handled failures")?;
-        Ok(Reader(stored).read()?)
-    }
-
-    /// A late answer may since have put one in doubt, or shown that it happened.
-    pub fn unhandled_declines(self) -> Result<Declines, Error> {
-        // To pass over a damaged list would be to run a declined effect again.
-        let Some(stored) = self.engine.values().get(Slot::DECLINES) else { return Ok(Vec::new()) };
-        let mut all: Declines = Reader(stored).read()?;
-        all.retain(|(name, _)| {
-            self.ledger().get(name).is_some_and(|it| it.state() == EffectState::Declined)
-        });
-        Ok(all)
+        let values = self.engine.values();
+        Ok((0..Counts::of(values)?.all).map(|it| failure_at(it, values)).collect::<Read<_>>()?)
     }
 }
 
@@ -107,46 +102,42 @@ impl StandardEditor<'_> {
         if failures.is_empty() {
             return Ok(());
         }
-        let mut all = self.view().handled_failures()?;
-        let is_new = |new: &&FailedCall| all.iter().all(|known| known.place != new.place);
-        let new: Vec<_> = failures.iter().filter(is_new).collect();
-        all.extend(new.iter().copied().cloned());
-        if all.len() > MAX_STEPS {
+        let (mut counts, mut new) = (Counts::of(self.engine.values())?, Vec::from_iter(failures));
+        for index in 0..counts.all {
+            let known: &str = failure_at(index, self.engine.values())?;
+            new.retain(|it| it.place != known);
+        }
+        if counts.all + new.len() > MAX_STEPS {
             return Err(error!(Limit, "an operation has at most {MAX_STEPS} handled failures"));
         }
-        let mut bytes = Vec::new();
-        all.put(&mut bytes);
-        self.engine.values_mut().set(Slot::HANDLED, bytes)?;
-        for name in new.iter().filter_map(|it| it.effect.as_deref()) {
-            drop_decline(name, self.engine);
+        for failure in new {
+            let mut bytes = Vec::new();
+            failure.put(&mut bytes);
+            self.engine.values_mut().set(Slot::handled_failure(counts.all), bytes)?;
+            counts.all += 1;
+            counts.store(self.engine.values_mut());
+            failure.effect.iter().for_each(|name| drop_decline(name, self.engine));
         }
-        let mut loose = self.loose_failures();
-        // One that was forgotten since may have failed again.
-        loose.retain(|place| new.iter().all(|it| it.place != *place));
-        loose.extend(new.iter().map(|it| it.place.clone()));
-        self.engine.values_mut().set_note(Slot::LOOSE_FAILURES, Some(&loose));
         self.engine.touch();
         Ok(())
     }
 
-    fn loose_failures(&self) -> Vec<String> {
-        self.engine.values().note(Slot::LOOSE_FAILURES).unwrap_or_default()
-    }
-
     /// Notes that something may have been done or decided in place of the calls that have failed.
     pub fn rest_on_failures(&mut self) {
-        self.engine.values_mut().clear(Slot::LOOSE_FAILURES);
+        if let Ok(Counts { all, .. }) = Counts::of(self.engine.values()) {
+            Counts { all, firm: all }.store(self.engine.values_mut());
+        }
     }
 
     /// For a rerun: has each failed call act again, unless something may have taken its place, as a
     /// child or an open question may.
     pub(super) fn forget_loose_failures(&mut self) {
         self.engine.values_mut().clear(Slot::DECLINES);
-        let loose = self.loose_failures();
-        if !loose.is_empty() && self.view().admitted() == 0 && self.data().pause.is_none() {
-            let mut failures = self.view().handled_failures().unwrap_or_default();
-            failures.retain(|it| loose.contains(&it.place));
-            self.forget_failures(&failures);
+        if self.view().admitted() == 0
+            && self.data().pause.is_none()
+            && let Ok(Counts { firm, .. }) = Counts::of(self.engine.values())
+        {
+            self.keep_first_failures(firm);
         }
         self.rest_on_failures();
     }
@@ -159,11 +150,25 @@ impl StandardEditor<'_> {
         for name in failures.iter().filter_map(|it| it.effect.as_deref()) {
             drop_decline(name, self.engine);
         }
-        if let Ok(mut all) = self.view().handled_failures() {
-            all.retain(|known| failures.iter().all(|it| it.place != known.place));
-            self.engine
-                .values_mut()
-                .set_note(Slot::HANDLED, Some(&all).filter(|it| !it.is_empty()));
+        let counts = Counts::of(self.engine.values());
+        let (Ok(counts), Ok(all)) = (counts, self.view().handled_failures()) else { return };
+        let mut kept = Counts::default();
+        for (index, known) in all.iter().enumerate() {
+            if failures.iter().all(|it| it.place != known.place) {
+                self.engine.values_mut().set_note(Slot::handled_failure(kept.all), Some(known));
+                kept.all += 1;
+                kept.firm += usize::from(index < counts.firm);
+            }
         }
+        self.keep_first_failures(kept.all);
+        kept.store(self.engine.values_mut());
+    }
+
+    /// Forgets all but the first `count`, which are then firm.
+    pub(super) fn keep_first_failures(&mut self, count: usize) {
+        let values = self.engine.values_mut();
+        let all = Counts::of(values).map_or(MAX_STEPS, |it| it.all);
+        (count..all).rev().for_each(|index| values.clear(Slot::handled_failure(index)));
+        Counts { all: count, firm: count }.store(values);
     }
 }

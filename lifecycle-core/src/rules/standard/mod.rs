@@ -13,6 +13,8 @@ mod checkpoint;
 mod claim;
 mod data;
 mod decision;
+#[cfg_attr(not(feature = "tracker"), expect(dead_code))]
+mod declines;
 mod effect;
 mod entry_id;
 mod failure;
@@ -59,10 +61,12 @@ pub(crate) use data::PARENTAL_SECTIONS;
 pub(crate) use data::StandardData;
 pub(crate) use decision::EncodedDecision;
 pub use decision::{Answer, Decision, Resolution};
+#[cfg(feature = "tracker")]
+pub(crate) use declines::keep_decline;
 pub use failure::Failure;
 pub(crate) use failure::PERMANENT;
 #[cfg(feature = "tracker")]
-pub(crate) use handled::{FailedCall, Mishap, keep_decline};
+pub(crate) use handled::{FailedCall, Mishap};
 pub use join::Join;
 #[cfg(feature = "tracker")]
 pub(crate) use join::Verdict;

@@ -79,9 +79,8 @@ impl StandardEditor<'_> {
         for slot in [Slot::CHECKPOINT, Slot::EDITS, Slot::HUMAN_ANSWER, Slot::LAST_QUESTION] {
             self.engine.values_mut().clear(slot);
         }
-        for slot in [Slot::HANDLED, Slot::LOOSE_FAILURES, Slot::DECLINES] {
-            self.engine.values_mut().clear(slot);
-        }
+        self.engine.values_mut().clear(Slot::DECLINES);
+        self.keep_first_failures(0);
         if self.awaits_children_of_step() && !self.view().has_join() {
             // A child counts again, and is reopened, only if a step names it again.
             self.offspring_mut().begin_round();
