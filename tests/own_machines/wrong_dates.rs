@@ -15,7 +15,8 @@ on_every_store!(
     stamps_that_disagree_with_the_graph_are_listed_in_either_order,
     an_answer_settles_news_that_went_back,
     an_answer_that_bears_out_the_stamps_needs_no_edge,
-    an_answer_needs_a_path_from_our_own_move_to_an_ending_and_with_no_doubt,
+    any_other_answer_needs_a_path,
+    an_answer_does_not_settle_a_doubt_that_is_raised_while_it_is_out,
     news_that_is_late_for_an_answer_or_our_move_is_not_listed,
     a_date_in_the_future_does_not_silence_true_news,
     a_date_of_zero_is_listed,
@@ -129,16 +130,18 @@ async fn an_answer_that_bears_out_the_stamps_needs_no_edge(site: &Site) {
     assert!(charges.hear("in order", (Refunded, 2000)).await.is_applied());
 }
 
-async fn an_answer_needs_a_path_from_our_own_move_to_an_ending_and_with_no_doubt(site: &Site) {
+async fn any_other_answer_needs_a_path(site: &Site) {
     let charges = Charges::after(600, site);
     charges.hear_twice("moved", &[(Paid, 10), (Processing, 500)]).await;
     charges.0.update("moved", |op| op.move_to(Shipped, "warehouse")).await.unwrap();
-    charges.answer("moved", Paid).await;
+    charges.answer("moved", Processing).await;
     assert_eq!(charges.stands("moved").await, (Shipped, true));
 
-    charges.hear_twice("ending", &[(Refunded, 10), (Disputed, 500)]).await;
-    charges.answer("ending", Canceled).await;
-    assert_eq!(charges.stands("ending").await, (Refunded, true));
+    for (id, answer) in [("an ending", Canceled), ("a third state", Paid)] {
+        charges.hear_twice(id, &[(Refunded, 10), (Disputed, 500)]).await;
+        charges.answer(id, answer).await;
+        assert_eq!(charges.stands(id).await, (Refunded, true), "{id}");
+    }
 
     charges.hear("no doubt", (Refunded, 10)).await;
     charges.answer("no doubt", Disputed).await;
@@ -146,6 +149,18 @@ async fn an_answer_needs_a_path_from_our_own_move_to_an_ending_and_with_no_doubt
     assert_eq!(charge.state(), Refunded);
     let why = "claimed disputed in attempt 1, no edges lead there from refunded";
     assert!(charge.to_string().contains(why), "{charge}");
+}
+
+async fn an_answer_does_not_settle_a_doubt_that_is_raised_while_it_is_out(site: &Site) {
+    let charges = Charges::after(600, site);
+    charges.hear(ID, (Refunded, 10)).await;
+    let slow = async |_| {
+        charges.hear(ID, (Paid, 500)).await;
+        Ok(Report::new(Refunded, "poller"))
+    };
+    let outcome = charges.0.refresh(ID, slow).await.unwrap().into_value();
+    assert_eq!(outcome, Outcome::Stale(Reason::Overtaken));
+    assert_eq!(charges.stands(ID).await, (Refunded, true));
 }
 
 #[tokio::test]

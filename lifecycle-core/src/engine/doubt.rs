@@ -84,15 +84,20 @@ impl Engine {
         self.doubts().is_some_and(|doubts| doubts.any_open())
     }
 
-    /// Whether it is an answer that needs no path, since a source which knows the current state has
-    /// put that in doubt: the machine may lack an edge. An ending cannot be undone, so it needs one.
+    /// Whether it is an answer that needs no path. That is one of two states between which their own
+    /// source has left a doubt, as when the machine lacks an edge. An ending cannot be undone, so it
+    /// always needs one.
     #[cold]
     pub(super) fn outranks_edges(&self, report: &PlacedReport<'_>) -> bool {
-        let knows_state = |source| {
-            self.memory.mark(source).is_some_and(|mark| mark.agreed_stay == self.summary().stay())
+        let summary = self.summary();
+        let disputes_state = |doubt: &Doubt| {
+            let other =
+                if doubt.state == self.state() { summary.previous() } else { Some(doubt.state) };
+            doubt.is_open
+                && !doubt.is_about_data
+                && other == Some(report.state)
+                && self.memory.mark(doubt.source).is_some_and(|it| it.agreed_stay == summary.stay())
         };
-        let disputes_state =
-            |doubt: &Doubt| doubt.is_open && !doubt.is_about_data && knows_state(doubt.source);
         report.action == Action::Refresh
             && !self.machine().is_terminal(report.state)
             && self.doubts().is_some_and(|doubts| doubts.all.iter().any(disputes_state))

@@ -40,11 +40,12 @@ impl Engine {
         self.machine().rules(state).latest
     }
 
-    /// A copy of all that can be replaced with no move.
+    /// A copy of all that news can replace with no move: the `latest` data, and the doubts.
     #[cfg(feature = "tracker")]
-    pub fn latest_data(&self) -> Vec<Option<Vec<u8>>> {
+    pub fn replaceable_values(&self) -> Vec<Option<Vec<u8>>> {
         let states = self.machine().tags().filter(|state| self.keeps_latest(*state));
-        states.map(|state| self.values.get(Slot::data(state)).map(Vec::from)).collect()
+        let slots = states.map(Slot::data).chain([Slot::DOUBTS]);
+        slots.map(|slot| self.values.get(slot).map(Vec::from)).collect()
     }
 
     fn provenances(&self) -> Vec<Provenance> {

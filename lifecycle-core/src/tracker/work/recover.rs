@@ -85,7 +85,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         Probed: Future<Output = Result<Report<'a, J>, BoxError>>,
     {
         let before = self.get(id).await?;
-        let known = |op: &Snapshot<J>| (last_move(op), op.engine().latest_data());
+        let known = |op: &Snapshot<J>| (last_move(op), op.engine().replaceable_values());
         let (asked_in, stamps) = (known(&before), before.engine().stamps());
         let answer = probe(before).await.map_err(probe_failed)?;
         self.update(id, |op| {
