@@ -4,18 +4,29 @@
 //! Each holds what `Trackers::tell` wrote: as `to_bytes` gave it, as a closed SQLite file, and as
 //! `pg_dump --no-owner` printed it. A release that stores something new adds a folder and a story.
 
+mod cells;
 mod describe;
+mod dumps;
 mod fixtures;
+#[path = "../support/map.rs"]
+mod map;
+#[path = "../../examples/own_store/adapter.rs"]
+mod redb_adapter;
 mod release_0_1_1;
+mod release_0_2_0;
 mod searches;
+#[path = "../support/servers.rs"]
+mod servers;
 mod story;
+#[path = "../support/wrapper.rs"]
+mod wrapper;
 
 use std::sync::Mutex;
 
-use fixtures::Fixtures;
+use fixtures::{Fixtures, memory};
 use lifecycle_core::{
-    Cause, Decision, EffectOutcome, Error, ErrorKind, Finding, MemoryStore, Operation, Outcome,
-    Reason, Report, Search, State, block_on, store::FullStore,
+    Cause, Decision, EffectOutcome, Error, ErrorKind, Finding, Operation, Outcome, Reason, Report,
+    Search, State, block_on, store::FullStore,
 };
 use story::{DAY, NOTIFY, PAY, START, Trackers, pending, review};
 
@@ -117,7 +128,7 @@ async fn check_store(store: impl FullStore + Clone) -> Result<(), Error> {
 
 #[test]
 fn the_program_that_wrote_them_still_does_the_same() -> Result<(), Error> {
-    let store = MemoryStore::new();
+    let store = memory();
     block_on(Trackers::new(store.clone(), START).tell())?;
     block_on(check_store(store))
 }
@@ -125,7 +136,7 @@ fn the_program_that_wrote_them_still_does_the_same() -> Result<(), Error> {
 #[test]
 fn packed_operations_open() -> Result<(), Error> {
     let read = |name| FIXTURES.packed(name);
-    let trackers = Trackers::new(MemoryStore::new(), START + DAY * 3 / 2);
+    let trackers = Trackers::new(memory(), START + DAY * 3 / 2);
     for id in REFUNDS {
         block_on(trackers.refunds.insert(Operation::from_bytes(&read(id))?))?;
     }

@@ -17,8 +17,9 @@ macro_rules! write_line {
         $text += "\n";
     }};
 }
+pub(crate) use write_line;
 
-fn field(text: &mut String, label: &str, value: impl Serialize) {
+pub fn field(text: &mut String, label: &str, value: impl Serialize) {
     let json = match serde_json::to_value(value).unwrap() {
         Value::Null | Value::Bool(false) => return,
         Value::Array(items) if items.is_empty() => return,
@@ -73,7 +74,7 @@ fn entry<S: States>(entry: &Entry<S>) -> String {
     text
 }
 
-fn any<J: Lifecycle>(op: &Operation<J>) -> Result<String, Error> {
+pub fn any<J: Lifecycle>(op: &Operation<J>) -> Result<String, Error> {
     let mut text = format!("{} {}\n", J::KIND, op.id());
     text.extend(op.history().map(|it| entry(&it)));
     write_line!(
@@ -105,7 +106,7 @@ fn any<J: Lifecycle>(op: &Operation<J>) -> Result<String, Error> {
     Ok(text)
 }
 
-fn answer(answer: Option<&Answer>) -> impl Serialize {
+pub fn answer(answer: Option<&Answer>) -> impl Serialize {
     answer.map(|it| (it.pause(), it.resolution(), it.actor()))
 }
 

@@ -1,16 +1,14 @@
 //! The same tests for release 0.1.1, whose story uses all that it added to the bytes and the tables.
 
 mod carry_on;
-mod describe;
+pub mod describe;
 mod jobs;
 mod story;
 
-use lifecycle_core::{
-    Error, Lifecycle, MemoryStore, Operation, Search, Tracker, block_on, store::FullStore,
-};
+use lifecycle_core::{Error, Lifecycle, Operation, Search, Tracker, block_on, store::FullStore};
 use story::{Cursors, END, START, Trackers};
 
-use crate::fixtures::Fixtures;
+use crate::fixtures::{AnyStore, Fixtures, memory};
 
 const FIXTURES: Fixtures = Fixtures::of("0.1.1");
 
@@ -41,7 +39,7 @@ async fn check_stored<J: Lifecycle>(
 
 /// Reads each packed operation of a job type, and stores those that are in no family.
 async fn check_packed<J: Lifecycle>(
-    tracker: &Tracker<J, MemoryStore>,
+    tracker: &Tracker<J, AnyStore>,
     describe: Describe<J>,
 ) -> Result<(), Error> {
     let (expected, heading, mut text) = (contents::<J>(), format!("{} ", J::KIND), String::new());
@@ -86,9 +84,23 @@ async fn check_the_rest(
     trackers.empty_the_outbox().await
 }
 
+/// Leaves mail in an outbox and in conflict, so that a store of a later release has that too.
+pub async fn tell_of_mail(store: AnyStore) -> Result<(), Error> {
+    let trackers = Trackers::new(store, END)?;
+    trackers.undelivered().await?;
+    trackers.conflicts().await
+}
+
+pub async fn check_mail(store: AnyStore) -> Result<(), Error> {
+    let trackers = Trackers::new(store, END)?;
+    check_stored(&trackers.mails, describe::mail).await?;
+    trackers.settle_conflicts().await?;
+    trackers.empty_the_outbox().await
+}
+
 #[test]
 fn the_program_that_wrote_them_still_does_the_same() -> Result<(), Error> {
-    let store = MemoryStore::new();
+    let store = memory();
     let cursors = block_on(Trackers::new(store.clone(), START)?.tell())?;
     // A render's ids recur, so its pauses have other ids today, and its reports have times.
     block_on(check_the_rest(Trackers::new(store, END)?, cursors))
@@ -96,7 +108,7 @@ fn the_program_that_wrote_them_still_does_the_same() -> Result<(), Error> {
 
 #[tokio::test]
 async fn packed_operations_open() -> Result<(), Error> {
-    let trackers = Trackers::new(MemoryStore::new(), END)?;
+    let trackers = Trackers::new(memory(), END)?;
     check_packed(&trackers.renders, describe::render).await?;
     check_packed(&trackers.orders, describe::order).await?;
     check_packed(&trackers.mails, describe::mail).await?;

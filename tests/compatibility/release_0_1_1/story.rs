@@ -277,7 +277,7 @@ impl<S: FullStore + Clone + 'static> Trackers<S> {
 
     /// Leaves one message set aside, one that waits an hour for its next try, and one that is
     /// leased for an hour to a sender that has died.
-    async fn undelivered(&self) -> Result<(), Error> {
+    pub async fn undelivered(&self) -> Result<(), Error> {
         let delivery = Delivery::new().timeout(HOUR / 2).backoff(HOUR, HOUR);
         let refuse = async |_, _| Err("the broker is down".into());
         self.mails.create("abandoned", &Mail, "api").await?;
@@ -297,7 +297,7 @@ impl<S: FullStore + Clone + 'static> Trackers<S> {
         }
     }
 
-    async fn conflicts(&self) -> Result<(), Error> {
+    pub async fn conflicts(&self) -> Result<(), Error> {
         for id in ["dismissed", "disputed"] {
             self.mails.insert(Mail.import(id, State::Completed, By::new("api").at(END))?).await?;
             self.mails.observe(id, bounce()).await?;
