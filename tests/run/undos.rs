@@ -23,6 +23,7 @@ on_every_store!(
     one_pass_works_the_job_and_undoes_it_in_reverse_order,
     several_hosts_undo_once,
     a_failed_undo_backs_off_on_every_host,
+    a_pass_ends_though_a_failing_undo_is_always_due,
     an_undo_that_timed_out_is_probed_once_it_has_had_its_time,
     with_no_function_it_stays_owed_and_is_listed,
     a_parents_undo_waits_for_its_children_to_stop,
@@ -123,6 +124,15 @@ async fn a_failed_undo_backs_off_on_every_host(site: &Site) {
     assert_eq!((pass(&failing()).await, calls.seen()), (vec![], vec![2]));
     site.clock.advance(secs(2));
     assert_eq!((pass(&calls.host(site, || Ok(()))).await, calls.seen()), (vec![], vec![2, 2, 1]));
+}
+
+async fn a_pass_ends_though_a_failing_undo_is_always_due(site: &Site) {
+    let (_, calls) = (failed(site).await, Calls::default());
+    let host = calls.host(site, || Err(EffectError::did_not_happen("try later")));
+    // The rest of each round outlasts the backoff, as when other jobs' undos are slow.
+    host.run_once("host", |_| site.clock.advance(secs(3600))).await;
+    // Once before the pass's work, and once after.
+    assert_eq!(calls.seen(), [2, 2]);
 }
 
 async fn an_undo_that_timed_out_is_probed_once_it_has_had_its_time(site: &Site) {

@@ -9,7 +9,7 @@ use alloc::string::String;
 use core::{
     num::NonZeroUsize,
     ops::Range,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
     time::Duration,
 };
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -59,7 +59,8 @@ struct Tries {
 pub(super) struct Patrol {
     remedy: Remedy,
     tried: Mutex<LruCache<String, Tries>>,
-    has_helped: AtomicBool,
+    /// How many tries have helped.
+    successes: AtomicUsize,
     /// While it does not walk.
     rest: Mutex<Option<Range<Timestamp>>>,
     #[cfg(feature = "tokio")]
@@ -79,7 +80,7 @@ impl Patrol {
         Self {
             remedy,
             tried: LruCache::sparse(MOST_REMEMBERED).into(),
-            has_helped: false.into(),
+            successes: 0.into(),
             rest: Mutex::default(),
             #[cfg(feature = "tokio")]
             threads: super::threads::Threads::new(),
@@ -131,7 +132,7 @@ impl Patrol {
 
 impl Drop for Try<'_> {
     fn drop(&mut self) {
-        self.patrol.has_helped.fetch_or(self.has_helped, Relaxed);
+        self.patrol.successes.fetch_add(self.has_helped.into(), Relaxed);
         let now = self.member.tracker.now();
         if let Some(tries) = self.patrol.tried().get_mut(&self.id) {
             let earlier = if self.has_helped { 0 } else { tries.failures };
@@ -148,6 +149,7 @@ impl Upkeep<'_> {
             let criteria = Criteria::oldest([patrol.remedy.among.clone()]);
             let (mut after, mut failures) = (None::<String>, Failures::default());
             let (mut undo_owed, mut passed_over) = (None, 0_u32);
+            let mut successes = patrol.successes.load(Relaxed);
             loop {
                 if after.is_none() && patrol.rests_until(member.tracker.now()).is_some() {
                     if beside(&mut tries, self.rest_at_least(Duration::ZERO)).await {
@@ -177,7 +179,8 @@ impl Upkeep<'_> {
                 }
                 after = page.next;
                 if after.is_some() {
-                    let is_idle = !patrol.has_helped.swap(false, Relaxed);
+                    let before = core::mem::replace(&mut successes, patrol.successes.load(Relaxed));
+                    let is_idle = successes == before;
                     beside(
                         &mut tries,
                         self.pause(if is_idle { BETWEEN_PAGES } else { Duration::ZERO }),

@@ -1,7 +1,7 @@
 //! Running the undos that are owed, as one more remedy.
 
-use alloc::{boxed::Box, string::String, sync::Arc};
-use core::time::Duration;
+use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
+use core::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use event_listener::EventListener;
 use futures_buffered::join_all;
@@ -67,11 +67,13 @@ impl Upkeep<'_> {
     /// For a single pass: runs the undos that its work has made owed, and those that follow them.
     pub(in crate::tracker::registry) async fn undo_in_turn(&self, member: &Member) {
         let undos = || member.patrols.iter().filter(|patrol| patrol.is_undo());
+        let successes = || Vec::from_iter(undos().map(|patrol| patrol.successes.load(Relaxed)));
         // One function may have many calls to undo.
         for _ in 0..undos().count() * MAX_EFFECTS {
-            let is_more_owed = member.tracker.job.local.undo_owed.listen();
+            let (is_more_owed, before) = (member.tracker.job.local.undo_owed.listen(), successes());
             join_all(undos().map(|patrol| self.recover(member, patrol))).await;
-            if poll_once(is_more_owed).await.is_none() {
+            // One that failed is still owed, and may be due again, but that is for the next pass.
+            if poll_once(is_more_owed).await.is_none() || successes() == before {
                 return;
             }
         }
