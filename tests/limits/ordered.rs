@@ -1,7 +1,7 @@
 //! What an ordered database will not take, and counts in one that lie.
 
 use lifecycle_core::{
-    ErrorKind, Lifecycle, Parent, Tracker, block_on,
+    ErrorKind, Lifecycle, Parent, Search, Tracker, block_on,
     limits::MAX_ID,
     store::{Limits, OrderedStore},
 };
@@ -48,6 +48,23 @@ fn the_bytes_in_a_batch() {
         block_on(jobs.update("job-1", |op| op.annotate(&text, "api")))
     });
     assert_eq!(map.contents().keys, before);
+}
+
+#[test]
+fn an_overlong_id_in_an_index_does_not_end_a_search() {
+    let (map, jobs) = with_one_job(Limits { key_bytes: 4 * MAX_ID, ..TIGHT });
+    // It is dated before the sound one.
+    let key = format!("lc\0\x01{}\0ia\0{}{}\0", Job::KIND, "\0".repeat(8), "x".repeat(2 * MAX_ID));
+    map.contents().keys.insert(key.into_bytes(), Vec::new());
+    let (mut ids, mut after) = (Vec::new(), None::<String>);
+    for _ in 0..3 {
+        let page = block_on(jobs.search(&Search::oldest(), after.as_deref(), 1)).unwrap();
+        let (found, _, next) = page.into_parts();
+        ids.extend(found.iter().map(|op| op.id().to_owned()));
+        let Some(next) = next else { break };
+        after = Some(next);
+    }
+    assert_eq!(ids, ["job-1"]);
 }
 
 /// Has each byte of the one value under `start` in turn give way to the greatest count of pieces.

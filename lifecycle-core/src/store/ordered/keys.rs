@@ -3,7 +3,10 @@
 use alloc::{string::String, vec::Vec};
 
 use super::{Direction, Scan};
-use crate::{Cause, Digest, PauseReason, Timestamp, base::named::Coded, base::wire};
+use crate::{
+    Cause, Digest, PauseReason, Timestamp,
+    base::{limits::MAX_ID, named::Coded, wire},
+};
 
 /// Begins every key, of this layout or a later one.
 const LIBRARY: &[u8] = b"lc\0";
@@ -193,9 +196,9 @@ impl<'a> Fields<'a> {
     }
 
     /// The text that ends a key. A damaged key with more after it would pass for the sound one, and
-    /// so be met twice, or again on every page.
+    /// so be met twice, or again on every page. One that is too long would not fit in a cursor.
     pub fn last_text(&mut self) -> Option<String> {
-        self.text().filter(|_| self.0.is_empty())
+        self.text().filter(|text| self.0.is_empty() && text.len() <= MAX_ID)
     }
 
     pub fn number(&mut self) -> Option<u64> {
