@@ -29,6 +29,8 @@ on_every_store!(
     a_wait_lapses_once_no_host_can_ask,
     a_provider_need_not_know_of_our_timeouts,
     a_provider_need_not_know_of_our_states,
+    a_state_with_no_deadline_is_asked_about_when_it_is_quiet,
+    quiet_is_no_reason_to_undo_our_move,
     an_answer_takes_a_back_edge_to_the_state_that_timed_out,
     an_answer_of_a_later_attempt_is_news,
     an_answer_of_an_earlier_attempt_lets_the_timeout_fire,
@@ -99,7 +101,7 @@ async fn a_paid_charge_whose_webhook_was_lost_is_not_canceled(site: &Site) {
     let host = pending(site, Some(Pay::Paid)).await;
     assert_eq!(host.after(site, DAY - MINUTE).await, (Pay::Pending, 0));
     assert_eq!(host.after(site, 30 * DAY).await, (Pay::Paid, 1));
-    assert_eq!(host.after(site, 30 * DAY).await, (Pay::Paid, 1));
+    assert_eq!(host.after(site, DAY - MINUTE).await, (Pay::Paid, 1));
     assert_eq!(host.overdue().await, 0);
 }
 
@@ -177,6 +179,30 @@ async fn a_provider_need_not_know_of_our_states(site: &Site) {
     host.tracker.update(ID, |op| op.move_to(Pay::Shipped, "warehouse")).await.unwrap();
     assert_eq!(host.after(site, 30 * DAY).await, (Pay::Closed, 1));
     assert!(!is_listed(&host.tracker).await);
+}
+
+async fn a_state_with_no_deadline_is_asked_about_when_it_is_quiet(site: &Site) {
+    let host = Host::new(site, Some(Dunning::PastDue));
+    host.tracker.create(ID, &Account, "api").await.unwrap();
+    assert_eq!(host.after(site, DAY - MINUTE).await, (Dunning::Active, 0));
+    assert_eq!(host.after(site, MINUTE).await, (Dunning::PastDue, 1));
+    host.learns(Dunning::Active);
+    assert_eq!(host.after(site, DAY).await, (Dunning::Active, 2));
+    assert!(!is_listed(&host.tracker).await);
+}
+
+async fn quiet_is_no_reason_to_undo_our_move(site: &Site) {
+    let host = Host::new(site, Some(Dunning::Active));
+    host.tracker.create(ID, &Account, "api").await.unwrap();
+    host.tracker.update(ID, |op| op.move_to(Dunning::PastDue, "billing")).await.unwrap();
+    assert_eq!(host.after(site, DAY).await, (Dunning::PastDue, 1));
+    assert_eq!(host.after(site, HOUR).await, (Dunning::PastDue, 1));
+    let delayed = Report::new(Dunning::Active, "provider").source_time(START + HOUR);
+    assert!(host.tracker.observe(ID, delayed).await.unwrap().value().is_applied());
+
+    host.tracker.update(ID, |op| op.move_to(Dunning::PastDue, "billing")).await.unwrap();
+    host.learns(Dunning::Ended);
+    assert_eq!(host.after(site, DAY).await, (Dunning::Ended, 2));
 }
 
 #[derive(States, Clone, Copy, Debug, PartialEq)]
@@ -272,6 +298,18 @@ async fn a_state_that_stays_overdue_is_asked_about_less_and_less() {
         Ok(asked.load(SeqCst))
     });
     assert_eq!(asked.await.unwrap(), 13 + 28, "the wait doubles, and is then a day");
+}
+
+#[tokio::test]
+async fn a_state_that_stays_quiet_is_asked_about_less_and_less() {
+    let asked = testing::run(async |world| {
+        let (mut host, asked) = simulated(&world, Some(Dunning::Active)).await;
+        host.app().create(ID, &Account, "api").await?;
+        host.advance(365 * DAY).await?;
+        host.check_health().await?;
+        Ok(asked.load(SeqCst))
+    });
+    assert_eq!(asked.await.unwrap(), 6 + 11, "on days 1, 2, 4, 8, 16 and 32, and then each 30th");
 }
 
 #[tokio::test]

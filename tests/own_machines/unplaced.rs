@@ -34,6 +34,10 @@ on_every_store!(
     clearing_a_doubt_leaves_an_earlier_conflict_listed,
     clearing_a_doubt_leaves_a_later_conflict_listed,
     a_conflict_that_was_dismissed_does_not_keep_a_doubt_listed,
+    a_doubts_entry_has_the_claim_and_the_sources_time,
+    an_answer_outlasts_the_redelivery_of_a_known_sources_newest_number,
+    after_an_ending_only_an_answer_that_agrees_clears_a_doubt,
+    each_states_total_has_a_doubt_of_its_own,
 );
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -285,4 +289,74 @@ async fn a_conflict_that_was_dismissed_does_not_keep_a_doubt_listed(site: &Site)
     tied_totals(&shop).await;
     newer_total(&shop).await;
     assert_eq!(claimed(&shop).await, None);
+}
+
+async fn a_doubts_entry_has_the_claim_and_the_sources_time(site: &Site) {
+    let billing = Billing::new(site).await;
+    let dated = billing.now();
+    billing.hear(PastDue, dated).await;
+    site.clock.advance(DAY);
+    billing.hear(Active, dated).await;
+    let entry = billing.0.get_with_history(ID).await.unwrap().history().last().unwrap();
+    assert_eq!((entry.conflict(), entry.source_time()), (Some((Active, 1)), Some(dated)));
+    assert!(entry.text().unwrap().contains("the same stamp"), "{entry:?}");
+}
+
+async fn an_answer_outlasts_the_redelivery_of_a_known_sources_newest_number(site: &Site) {
+    let billing = Billing::new(site).await;
+    let active = |number| billing.observe(Report::new(Active, "provider").sequence(number));
+    active(5).await;
+    billing.command(PastDue).await;
+    active(7).await;
+    assert_eq!(billing.stands().await, (PastDue, true));
+    billing.refresh(PastDue).await;
+    active(7).await;
+    assert_eq!(billing.stands().await, (PastDue, false));
+    assert!(active(8).await.is_applied());
+}
+
+async fn after_an_ending_only_an_answer_that_agrees_clears_a_doubt(site: &Site) {
+    let billing = Billing::new(site).await;
+    billing.tie([PastDue, Active]).await;
+    billing.command(Plan::Ended).await;
+    for (answer, is_in_doubt) in [(Active, true), (Plan::Ended, false)] {
+        billing.refresh(answer).await;
+        assert_eq!(billing.0.get(ID).await.unwrap().needs_refresh(), is_in_doubt, "{answer}");
+    }
+}
+
+#[derive(States, Clone, Copy, Debug, PartialEq)]
+enum Takings {
+    #[lifecycle(tag = 0, initial, to(Captured))]
+    Authorized,
+    #[lifecycle(tag = 1, to(Refunded, Closed), data(ty = u64, latest))]
+    Captured,
+    #[lifecycle(tag = 2, to(Closed), data(ty = u64, latest))]
+    Refunded,
+    #[lifecycle(tag = 3, terminal)]
+    Closed,
+}
+
+#[derive(Lifecycle, Serialize, Deserialize)]
+#[lifecycle(kind = "sale", states = Takings)]
+struct Sale;
+
+async fn each_states_total_has_a_doubt_of_its_own(site: &Site) {
+    let sales = site.tracker();
+    let report = |state, number| Report::new(state, "provider").sequence(number);
+    let captured =
+        |number, total| report(Takings::Captured, number).data::<takings::Captured>(&total);
+    let refunded =
+        |number, total| report(Takings::Refunded, number).data::<takings::Refunded>(&total);
+    for (news, is_in_doubt) in [
+        (captured(1, 5000), false),
+        (captured(1, 9000), true),
+        (refunded(3, 1000), true),
+        (refunded(3, 2000), true),
+        (refunded(4, 2500), true),
+        (captured(2, 9500), false),
+    ] {
+        sales.observe_or_create(ID, &Sale, news).await.unwrap();
+        assert_eq!(is_listed(&sales).await, is_in_doubt);
+    }
 }

@@ -3,7 +3,7 @@
 use lifecycle_core::{Lifecycle, Outcome, Reason, Report, States, Timestamp, Tracker};
 use serde::{Deserialize, Serialize};
 
-use self::Pay::{Canceled, Disputed, Paid, Processing, Refunded, Shipped};
+use self::Pay::{Canceled, Closed, Disputed, Paid, Processing, Refunded, Shipped};
 use crate::{
     order::Payment,
     our_moves::{MINUTE, is_listed, refunded},
@@ -16,6 +16,8 @@ on_every_store!(
     an_answer_settles_news_that_went_back,
     an_answer_that_bears_out_the_stamps_needs_no_edge,
     any_other_answer_needs_a_path,
+    news_from_after_an_ending_is_listed_in_either_order,
+    a_new_event_with_a_date_that_was_settled_is_in_doubt,
     an_answer_does_not_settle_a_doubt_that_is_raised_while_it_is_out,
     news_that_is_late_for_an_answer_or_our_move_is_not_listed,
     a_date_in_the_future_does_not_silence_true_news,
@@ -151,6 +153,39 @@ async fn any_other_answer_needs_a_path(site: &Site) {
     assert!(charge.to_string().contains(why), "{charge}");
 }
 
+async fn news_from_after_an_ending_is_listed_in_either_order(site: &Site) {
+    let charges = Charges::after(600, site);
+    let streams = [[(Closed, 10), (Disputed, 500)], [(Disputed, 500), (Closed, 10)]];
+    for (number, stream) in streams.iter().enumerate() {
+        for (answer, listed) in [(Closed, number), (Disputed, number + 1)] {
+            let id = format!("{number} {answer}");
+            charges.hear_twice(&id, stream).await;
+            assert_eq!(charges.stands(&id).await, (Closed, true), "{id}");
+            charges.answer(&id, answer).await;
+            charges.hear_twice(&id, stream).await;
+            assert_eq!(charges.stands(&id).await, (Closed, false), "{id}");
+            assert_eq!(charges.0.health().await.unwrap().conflicts().items().len(), listed, "{id}");
+        }
+    }
+}
+
+async fn a_new_event_with_a_date_that_was_settled_is_in_doubt(site: &Site) {
+    let charges = Charges::after(0, site);
+    let events = [("a", Disputed), ("b", Paid), ("c", Disputed)];
+    let hear = async |count| {
+        for (event, state) in &events[..count] {
+            let report = Report::new(*state, "provider").event(*event).source_time(START);
+            charges.0.observe_or_create(ID, &Charge, report).await.unwrap();
+        }
+        charges.stands(ID).await
+    };
+    assert_eq!(hear(2).await, (Disputed, true));
+    charges.answer(ID, Paid).await;
+    assert_eq!((hear(2).await, hear(3).await), ((Paid, false), (Paid, true)));
+    charges.answer(ID, Disputed).await;
+    assert_eq!(hear(3).await, (Disputed, false));
+}
+
 async fn an_answer_does_not_settle_a_doubt_that_is_raised_while_it_is_out(site: &Site) {
     let charges = Charges::after(600, site);
     charges.hear(ID, (Refunded, 10)).await;
@@ -218,8 +253,11 @@ async fn a_date_of_zero_is_listed(site: &Site) {
     let charges = Charges::after(60, site);
     charges.hear(ID, (Paid, 1)).await;
     let undated = Report::new(Disputed, "provider").source_time(Timestamp::UNIX_EPOCH);
-    charges.0.observe(ID, undated).await.unwrap();
+    charges.0.observe(ID, undated.clone()).await.unwrap();
     assert_eq!(charges.stands(ID).await, (Paid, true));
+    charges.answer(ID, Paid).await;
+    charges.0.observe(ID, undated).await.unwrap();
+    assert_eq!(charges.stands(ID).await, (Paid, false), "a redelivery raised it again");
 }
 
 async fn a_total_that_is_dated_in_the_future_does_not_silence_the_next(site: &Site) {

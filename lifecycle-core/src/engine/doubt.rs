@@ -117,13 +117,16 @@ impl Engine {
             let PlacedReport { state, source, attempt, stamp, .. } = *report;
             let is_about_data = why.is_about_data();
             let doubt = Doubt { state, is_about_data, source, attempt, stamp, is_open: true };
-            let is_tied_event = why == Why::TiedData && report.event.is_some();
+            let is_tied_event =
+                matches!(why, Why::TiedData | Why::TiedAfterAnswer) && report.event.is_some();
             let was_taken = if is_about_data { brought_data } else { judged.is_applied() };
             if !(was_taken || is_tied_event || self.is_new_doubt(&doubt)) {
                 continue;
             }
             self.raise(doubt, why, origin);
-            self.remember(report.event.filter(|_| is_tied_event));
+            // Or its redelivery would be taken for a new event, once a refresh has settled this.
+            let is_unremembered = is_tied_event || !(is_about_data || self.remembers(report.event));
+            self.remember(report.event.filter(|_| is_unremembered));
             if matches!(outcome, Stale(_) | Duplicate(_)) {
                 outcome = Conflict(if why == Why::TiedData {
                     Reason::TiedData
@@ -134,6 +137,15 @@ impl Engine {
         }
         let Some(doubts) = self.doubts() else { return outcome };
         let is_answer = report.action == Action::Refresh;
+        if is_answer && self.is_final() && matches!(judged, Conflict(_)) {
+            // No later answer could undo the ending, so it stays listed for a person.
+            let was_open = doubts.any_open();
+            self.close_doubts();
+            if was_open {
+                self.touch();
+            }
+            return outcome;
+        }
         let is_placed = unplaced.state.is_none()
             && (matches!(judged, Applied(_) | Confirmed(_))
                 || (is_answer && judged == Duplicate(Reason::SameState)));
@@ -275,6 +287,13 @@ impl Engine {
             };
             self.raise(doubt, Why::NearOurMove, origin);
         }
+    }
+
+    /// Whether some source but this one has itself reported the current state.
+    #[cfg(feature = "tracker")]
+    pub fn is_state_known_beyond(&self, source: &str) -> bool {
+        let (source, stay) = (Fingerprint::of_source(source), self.summary().stay());
+        self.memory.marks.iter().any(|mark| mark.source != source && mark.agreed_stay == stay)
     }
 
     /// Whether a report has confirmed the state since `time`.

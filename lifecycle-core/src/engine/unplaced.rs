@@ -15,10 +15,13 @@ use crate::Action;
 pub(super) enum Why {
     NearOurMove,
     Tied,
+    TiedAfterAnswer,
     Unproven,
     BeforeTimeout,
     NewerButBehind,
     OlderButAhead,
+    NewerThanEnding,
+    EndingIsOlder,
     Misdated,
     NearOurData,
     TiedData,
@@ -33,7 +36,9 @@ impl Why {
     pub fn text(self) -> &'static str {
         match self {
             Self::NearOurMove => "order in doubt: it is dated too near a move of ours",
-            Self::Tied => "order in doubt: its source reported another state with the same stamp",
+            Self::Tied | Self::TiedAfterAnswer => {
+                "order in doubt: its source reported another state with the same stamp"
+            }
             Self::Unproven => "order in doubt: it goes back, and nothing proves it newer",
             Self::BeforeTimeout => {
                 "order in doubt: had it come in time, there would have been no timeout"
@@ -44,6 +49,8 @@ impl Why {
             Self::OlderButAhead => {
                 "order in doubt: its source has since reported a state that no edge leads back to"
             }
+            Self::NewerThanEnding => "order in doubt: it is newer than its source's ending",
+            Self::EndingIsOlder => "order in doubt: its source has since reported an open state",
             Self::Misdated | Self::MisdatedData => {
                 "order in doubt: it is older only by a date that cannot be right"
             }
@@ -85,6 +92,15 @@ impl Engine {
             Applied(Reason::Ahead) => {
                 self.is_older_than_state(report).then_some(Why::OlderButAhead)
             }
+            Stale(Reason::AlreadyEnded) => {
+                self.is_newer_than_state(report).then_some(Why::NewerThanEnding)
+            }
+            Applied(Reason::Ending) => {
+                self.is_older_than_state(report).then_some(Why::EndingIsOlder)
+            }
+            Stale(Reason::OldStamp) if is_equal => {
+                self.may_follow_answer(report).then_some(Why::TiedAfterAnswer)
+            }
             Stale(Reason::OldStamp) => self.is_stale_by_wrong_date(report).then_some(Why::Misdated),
             // With an equal stamp, it repeats what its source said before the state last changed.
             Stale(Reason::Unproven) => (!is_equal).then_some(Why::Unproven),
@@ -117,6 +133,16 @@ impl Engine {
             return report.stamp.time.is_some_and(|time| is_clearly_after(time, self.updated_at()));
         }
         self.mark_for(report).is_some_and(|mark| report.stamp.is_clearly_newer_than(mark))
+    }
+
+    /// Whether it is a new event with the date of one that a refresh has settled. Where dates are
+    /// coarse, it may have happened since.
+    fn may_follow_answer(&self, report: &PlacedReport<'_>) -> bool {
+        report.event.is_some()
+            && report.stamp.sequence.is_none()
+            && self.was_refreshed()
+            && report.state != self.state()
+            && self.machine().follows(self.state(), report.state)
     }
 
     /// Whether its source has since reported a state, and not merely `latest` data.

@@ -304,6 +304,18 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
         self.untyped.refresh(&answer.said, answer.news.as_deref(), &origin)
     }
 
+    /// Takes an answer that was asked for only because an own machine's stay has been quiet.
+    #[cfg(feature = "tracker")]
+    pub(crate) fn refresh_quiet_stay(&mut self, answer: &Report<'_, J>) -> Result<Outcome, Error> {
+        let now = self.origin_of(answer)?.now;
+        if !self.untyped.own().is_some_and(|own| own.may_have_moved_on_from(answer.said.state)) {
+            return self.refresh(answer);
+        }
+        // As a refresh it would outrank a webhook that is still on its way.
+        self.untyped.engine_mut().hear(now);
+        Ok(Outcome::Confirmed(crate::Reason::FreshEvidence))
+    }
+
     /// Who sent a report and when, unless it is malformed.
     #[inline(always)]
     fn origin_of<'r>(&self, report: &'r Report<'_, J>) -> Result<Origin<'r>, Error> {

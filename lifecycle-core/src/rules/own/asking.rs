@@ -17,6 +17,9 @@ use crate::{
 const TIME_TO_ANSWER: Duration = Duration::from_secs(5 * 60);
 /// A wait lapses unless a sweep that can ask renews it, for the application may drop its `refresh`.
 const LEASE: Duration = Duration::from_secs(60 * 60);
+/// A lost webhook goes unnoticed for no longer than this.
+#[cfg(feature = "tracker")]
+const LONGEST_QUIET: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 /// Who is taken to have confirmed a state that the provider did not name. Under the provider's own
 /// name, its next report would count as one from a source that knew of that state.
 const ON_ITS_BEHALF: &str = "(confirmation)";
@@ -58,6 +61,30 @@ impl OwnView<'_> {
         let again = |due| heard.since(due).max(allowed).min(patience);
         let is_quiet = |(_, due)| due <= now && (heard < due || heard + again(due) <= now);
         self.unanswered_wait().is_some() || self.deadline().is_some_and(is_quiet)
+    }
+
+    /// Whether a stay that nothing else attends to has been quiet for a day, and for as long as it
+    /// had lasted by then. So a state in which work rests for years costs few questions.
+    #[cfg(feature = "tracker")]
+    pub fn is_quiet(self, now: Timestamp) -> bool {
+        let (patience, heard) =
+            (crate::machine::descriptor::Policy::PATIENCE, self.engine.updated_at());
+        let allowed = heard.since(self.engine.moved_at()).clamp(patience, LONGEST_QUIET);
+        let is_attended = self.has_flag()
+            || self.due_at().is_some_and(|due| due <= now)
+            || self.ledger().unsettled().is_some()
+            || self.engine.has_open_doubt();
+        heard + allowed <= now && !is_attended && !self.engine.has_ended()
+    }
+
+    /// Whether a provider that names this state may only be unaware of our last move. Mere quiet is
+    /// no reason to undo that.
+    #[cfg(feature = "tracker")]
+    pub fn may_have_moved_on_from(self, state: Tag) -> bool {
+        state != self.engine.state()
+            && self.engine.summary().previous().is_some()
+            && !self.engine.is_state_known_beyond(ON_ITS_BEHALF)
+            && self.engine.machine().reaches(state, self.engine.state())
     }
 
     /// An answer about a stay that has lasted too long, as a confirmation of that stay, if it names

@@ -150,7 +150,7 @@ impl<J: Lifecycle + 'static, S> Duties<'_, J, S> {
     ///
     /// On an own machine it is news that could not be put in order, a state that is overdue, and a
     /// timeout into an ending. That timeout waits for the answer, and health lists it after five
-    /// minutes.
+    /// minutes. It is also any open state that has been quiet for a day, and then less and less often.
     pub fn refresh<Asked>(
         self,
         ask: impl FnOnce(Snapshot<J>) -> Asked + Clone + Send + Sync + 'static,
@@ -161,7 +161,9 @@ impl<J: Lifecycle + 'static, S> Duties<'_, J, S> {
         self.member.tracker.job.settings.can_ask = true;
         let duties = self.with_inquiry(|tracker| Remedy::refresh(tracker, ask.clone()));
         if !J::State::MACHINE.is_standard() {
-            return duties.with_inquiry(|tracker| Remedy::refresh_overdue(tracker, ask.clone()));
+            return duties
+                .with_inquiry(|tracker| Remedy::refresh_overdue(tracker, ask.clone()))
+                .with_remedy(|tracker| Remedy::refresh_quiet_stay(tracker, ask));
         }
         #[cfg(feature = "tokio")]
         if duties.member.worker.is_some() {

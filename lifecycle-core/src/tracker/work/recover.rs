@@ -84,6 +84,19 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     where
         Probed: Future<Output = Result<Report<'a, J>, BoxError>>,
     {
+        self.ask_provider(id, probe, |op, answer| op.refresh(answer)).await
+    }
+
+    /// Gives `take` the probe's answer, unless newer news has come meanwhile.
+    pub(in crate::tracker) async fn ask_provider<'a, Probed>(
+        &self,
+        id: &str,
+        probe: impl FnOnce(Snapshot<J>) -> Probed,
+        take: fn(&mut Snapshot<J>, &Report<'a, J>) -> Result<Outcome, Error>,
+    ) -> Result<Written<J, Outcome>, Error>
+    where
+        Probed: Future<Output = Result<Report<'a, J>, BoxError>>,
+    {
         let before = self.get(id).await?;
         let known = |op: &Snapshot<J>| (last_move(op), op.engine().replaceable_values());
         let (asked_in, stamps) = (known(&before), before.engine().stamps());
@@ -93,7 +106,7 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
             // newer than an answer that names another state.
             let is_outranked =
                 answer.state().tag() != op.state().tag() && op.engine().stamps() != stamps;
-            if known(op) == asked_in && !is_outranked { op.refresh(&answer) } else { Ok(OVERTAKEN) }
+            if known(op) == asked_in && !is_outranked { take(op, &answer) } else { Ok(OVERTAKEN) }
         })
         .await
     }

@@ -10,7 +10,10 @@ use crate::{
     States, Timestamp, Tracker,
     operation::untyped::Untyped,
     store::{Condition, FullStore},
-    tracker::{search::any_of, work::Prober},
+    tracker::{
+        search::{any_of, open_in},
+        work::Prober,
+    },
 };
 
 /// Says whether it changed the operation.
@@ -176,6 +179,33 @@ impl Remedy {
             need: Box::new(need),
             beat: Beat::AtProvider,
             ..Self::refresh(tracker, ask)
+        }
+    }
+
+    /// Asks about an own machine's stay that has been quiet, in case its news was lost.
+    pub fn refresh_quiet_stay<J, Asked>(
+        tracker: AnyTracker<J>,
+        ask: impl FnOnce(Snapshot<J>) -> Asked + Clone + Send + Sync + 'static,
+    ) -> Self
+    where
+        J: Lifecycle + 'static,
+        Asked: Future<Output = Result<Report<'static, J>, BoxError>> + Send,
+    {
+        let need = |op: &Untyped, now| op.own()?.is_quiet(now).then(|| last_news(op));
+        let refresh = Self::refresh(tracker.clone(), ask.clone());
+        let apply = move |id: String, _| -> Applied {
+            let (tracker, ask) = (tracker.clone(), ask.clone());
+            Box::pin(async move {
+                let written = tracker.ask_provider(&id, ask, Snapshot::refresh_quiet_stay).await?;
+                Ok(written.changes().next().is_some())
+            })
+        };
+        Self {
+            among: open_in(J::State::MACHINE),
+            need: Box::new(need),
+            apply: Box::new(apply),
+            beat: Beat::AtProvider,
+            ..refresh
         }
     }
 
