@@ -386,7 +386,8 @@ async fn only_what_is_allowed_is_offered_and_a_double_click_acts_once() {
     let again = client.press(&failed.form(), "retry", "it is open").await;
     client.get(again.redirect()).await.says("Retried by").says("applied once");
     let backing_off = client.get(done.redirect()).await;
-    client.press(&backing_off.says("Next try").form(), "run-now", "now").await.redirect();
+    let hurried = client.press(&backing_off.says("Next try").form(), "run-now", "now").await;
+    client.get(hurried.redirect()).await.says("Made ready to run now by").lacks("expedite");
 
     let op = office.refunds.get("r").await.unwrap();
     assert_eq!(op.attempt(), 2);

@@ -187,7 +187,8 @@ fn no_command_gets_past_a_pending_approval(place: &impl Place) {
     let (case, _) = place.claimed(Plain);
     case.pause(Pause::approval());
     case.refuses(ErrorKind::PausePending, |op, by| op.enqueue(by));
-    case.refuses(ErrorKind::PausePending, |op, by| op.start(by));
+    let refusal = case.refuses(ErrorKind::PausePending, |op, by| op.start(by));
+    assert!(refusal.contains("`decide`"), "{refusal}");
     case.refuses(ErrorKind::IllegalMove, |op, by| op.complete((), by));
     case.refuses(ErrorKind::IllegalMove, |op, by| op.retry(by));
     case.refuses(ErrorKind::IllegalMove, |op, by| op.pause(Pause::approval(), by));

@@ -123,7 +123,8 @@ fn nobody_decides_it_and_it_approves_nothing(place: &impl Place) {
     }
     let pause = case.pause(callback());
     case.refuses(ErrorKind::AwaitsCallback, |op, by| op.decide(Decision::approve(pause), by));
-    case.refuses(ErrorKind::PausePending, |op, by| op.start(by));
+    let refusal = case.refuses(ErrorKind::PausePending, |op, by| op.start(by));
+    assert!(refusal.contains("`Report::resume`"), "{refusal}");
     assert!(!case.get().allowed().any(|action| action == Action::Decide));
 }
 

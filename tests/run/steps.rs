@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use futures_util::future::try_join;
 use lifecycle_core::{
-    Action, Effect, EffectOutcome, ErrorKind, Join, State, Stop, types::StepSort,
+    Action, Effect, EffectError, EffectOutcome, EffectState, ErrorKind, Join, State, Stop,
+    types::StepSort,
 };
 
 use crate::rig::*;
@@ -206,6 +207,23 @@ on_each_runtime! {
             assert_eq!(reply.await.state(), Some(ending));
             assert_eq!(rig.op().await.status(rig.jobs.now()).effects_in_doubt(), ["pay", "other"]);
         }
+    }
+
+    async fn giving_up_leaves_a_known_outcome_as_it_is() {
+        const OTHER: Effect<u32> = Effect::new("other");
+        let rig = Rig::new().await;
+        let reply = rig.run(async |work| {
+            work.effect(&PAY, &(), async |_| Ok(1)).await?;
+            let _ = work.effect(&OTHER, &(), async |_| Err(EffectError::did_not_happen("no route"))).await;
+            work.give_up(&PAY).await?;
+            work.give_up(&OTHER).await?;
+            Ok("done".into())
+        });
+        assert_acknowledged(&reply.await, State::Completed);
+        let op = rig.jobs.get_with_history(ID).await.unwrap();
+        assert!(op.effects().iter().map(|it| it.state()).eq([EffectState::Succeeded, EffectState::Failed]));
+        let given_up = Vec::from_iter(op.history().filter(|it| it.action() == Action::GiveUp));
+        assert!(given_up.iter().map(|it| it.text()).eq([Some("other")]));
     }
 
     async fn a_worker_that_revokes_an_earlier_success_runs_it_again() {

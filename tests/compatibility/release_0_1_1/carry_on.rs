@@ -67,6 +67,9 @@ impl<S: FullStore + Clone + 'static> Trackers<S> {
     pub async fn finish_orders(&self) -> Result<(), Error> {
         let orders = &self.orders;
         assert_eq!(ids(&orders.search(&Search::oldest().overdue(), None, 9).await?), ["reminded"]);
+        let before_the_retry = orders.get("retried").await?.updated_at() - HOUR;
+        let late = Report::new(Payment::Authorized, "bank").source_time(before_the_retry);
+        assert_eq!(orders.observe("retried", late).await?.into_value().name(), "stale");
         assert!(orders.sweep("sweeper").await?.failures().is_empty());
         assert_eq!(orders.get("held").await?.state(), Payment::Voided);
 

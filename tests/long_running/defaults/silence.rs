@@ -23,6 +23,7 @@ scenarios!(
         a_providers_work_stays_running_and_is_listed_after_a_day_with_no_news,
         a_callback_that_never_comes_is_listed_but_a_slow_person_is_not,
         work_that_no_worker_takes_is_listed,
+        queued_work_is_the_providers_once_it_has_confirmed_it,
         jobs_that_no_longer_fit_their_type_are_listed,
     ],
 );
@@ -109,4 +110,15 @@ fn a_worker_that_was_found_running_can_fall_silent_again(place: &impl Place) {
     case.run(|op, by| op.reconcile(Finding::Running, by));
     case.falls_due_in(5 * MINUTE);
     assert_eq!(case.stands().0, State::Unknown);
+}
+
+fn queued_work_is_the_providers_once_it_has_confirmed_it(place: &Stored) {
+    let case = place.accepted(Plain);
+    case.run(|op, by| op.enqueue(by));
+    place.advance(24 * HOUR);
+    assert_eq!(obstacle::<Plain>(place), Some(Obstacle::NoWorker));
+    case.observe(case.report(State::Queued).sequence(1));
+    assert_eq!(obstacle::<Plain>(place), None);
+    place.advance(24 * HOUR);
+    assert_eq!(obstacle::<Plain>(place), Some(Obstacle::NoNews));
 }

@@ -10,7 +10,7 @@ use lifecycle_core::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    jobs::{HOUR, MINUTE, Payout, Plain, Render, SECOND, SILENCE, YEAR},
+    jobs::{HOUR, MINUTE, Payout, Plain, Render, SECOND, TICK, YEAR},
     place::{Case, ID, Place, Stored},
 };
 
@@ -29,6 +29,7 @@ scenarios!(
         a_rerun_does_the_effect_again_with_a_new_key_and_a_new_approval,
         an_undo_by_hand_is_recorded_as_a_revocation,
         nothing_before_a_point_of_no_return_is_undone,
+        an_effect_that_a_deploy_made_a_point_of_no_return_is_not_undone,
         the_longest_name_can_be_undone,
     ],
     stored: [
@@ -292,6 +293,7 @@ fn an_undo_by_hand_is_recorded_as_a_revocation(place: &impl Place) {
     case.run(|op, by| op.checkpoint(&1, by));
     case.run(|op, by| op.cancel(by));
     for name in ["reserve", "charge"] {
+        assert!(case.get().allowed().any(|action| action == Action::RevokeEffect));
         case.refuses(ErrorKind::UndoOwed, |op, by| op.rerun(by));
         case.run(|op, by| op.revoke_effect(name, "undone by telephone", by));
     }
@@ -309,6 +311,15 @@ fn nothing_before_a_point_of_no_return_is_undone(place: &impl Place) {
     assert!(owed(&case).is_empty());
     case.run(|op, by| op.revoke_effect("ship", "the parcel came back", by));
     assert_eq!(owed(&case), ["charge", "reserve"]);
+}
+
+fn an_effect_that_a_deploy_made_a_point_of_no_return_is_not_undone(place: &impl Place) {
+    let (case, recallable) = (charged(place, Payout), Effect::<String>::new("ship").needs_undo());
+    begin(&case, &recallable);
+    case.run(|op, by| op.finish_effect(&recallable, &EffectOutcome::Failed, by));
+    succeed(&case, &SHIP);
+    case.run(|op, by| op.cancel(by));
+    assert!(owed(&case).is_empty());
 }
 
 fn the_longest_name_can_be_undone(place: &impl Place) {
@@ -333,9 +344,9 @@ fn health_lists_a_late_undo_with_what_holds_it_up(place: &Stored) {
     assert_eq!(listed(), Some(Obstacle::UndoAwaitsFinalFailure));
 
     case.run(|op, by| op.amend(State::Canceled, "give it up", by));
-    place.advance(SILENCE);
+    place.advance(5 * MINUTE - TICK);
     assert_eq!(listed(), None);
-    place.advance(5 * MINUTE);
+    place.advance(TICK);
     assert_eq!(listed(), Some(Obstacle::UndoNotBegun));
     try_undo(&case, &CHARGE, EffectOutcome::Failed);
     assert_eq!(listed(), Some(Obstacle::UndoFailing));
