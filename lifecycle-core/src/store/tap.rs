@@ -1,4 +1,4 @@
-//! Lets the test kit see a tracker's writes, and stop its host on either side of one.
+//! Lets the test kit see a tracker's writes and the panics that it contains, and stop its host.
 
 #![cfg_attr(not(feature = "testing"), allow(dead_code, reason = "only the test kit sets a tap"))]
 
@@ -25,6 +25,21 @@ pub(crate) trait Tap: Send + Sync {
 
     /// Hears of the parts that were written, and says whether the host lives to hear it too.
     fn after(&self, number: u64, written: Payload) -> bool;
+
+    /// Hears that the application has committed a transaction of its own. Unwinds if the host dies.
+    fn after_transaction(&self);
+
+    /// Hears of a panic of the application's that goes no further.
+    fn note_panic(&self, message: &str);
+}
+
+/// `None` outside a test.
+#[inline]
+pub(crate) fn current() -> Option<Arc<dyn Tap>> {
+    if !cfg!(feature = "testing") {
+        return None;
+    }
+    TAP.try_with(|tap| tap.borrow().clone()).ok()?
 }
 
 /// A store's answer to a write.
@@ -61,10 +76,7 @@ impl<Part: Clone + Send + 'static> Tapped<Part> {
     /// `None` outside a test.
     #[inline]
     pub fn new(parts: &[Part], payload: fn(Vec<Part>) -> Payload) -> Option<Self> {
-        if !cfg!(feature = "testing") || parts.is_empty() {
-            return None;
-        }
-        let tap = TAP.try_with(|tap| tap.borrow().clone()).ok()??;
+        let tap = current().filter(|_| !parts.is_empty())?;
         Some(Self { tap, parts: parts.into(), payload })
     }
 

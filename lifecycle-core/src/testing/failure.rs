@@ -1,8 +1,11 @@
 //! How a test says what went wrong.
 
 use alloc::{format, string::String};
-use core::fmt;
-use std::env;
+use core::{fmt, ops::RangeInclusive};
+use std::{
+    env,
+    io::{Write, stderr},
+};
 
 const SEED: &str = "LIFECYCLE_SEED";
 
@@ -36,14 +39,15 @@ impl fmt::Debug for Failure {
     }
 }
 
-/// The seeds to run after 0: those up to `last`, or the one that the environment names.
-pub(super) fn seeds(last: u64) -> Result<impl Iterator<Item = u64>, Failure> {
+/// The seeds to run after 0: those up to `last`, or the one that the environment names. That may be
+/// past `last`, when it is meant for another call in the same test.
+pub(super) fn seeds(last: u64) -> Result<RangeInclusive<u64>, Failure> {
     let Some(text) = env::var_os(SEED).filter(|it| !it.is_empty()) else { return Ok(1..=last) };
-    match text.to_str().and_then(|it| it.parse::<u64>().ok()).filter(|seed| *seed <= last) {
-        Some(seed) => Ok(seed.max(1)..=seed),
-        None => {
-            let story = format!("{SEED} is {text:?}, and this test's seeds go from 0 to {last}");
-            Err(Failure { seed: 0, story })
-        }
-    }
+    let Some(seed) = text.to_str().and_then(|it| it.parse::<u64>().ok()) else {
+        let story = format!("{SEED} is {text:?}, and this test's seeds go from 0 to {last}");
+        return Err(Failure { seed: 0, story });
+    };
+    // The test harness would hide `eprintln!` in a test that passes.
+    let _ = writeln!(stderr(), "{SEED} is {seed}, so the other runs from 1 to {last} are left out");
+    Ok(seed.max(1)..=seed.min(last))
 }

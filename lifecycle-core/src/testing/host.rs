@@ -14,6 +14,8 @@ const MOST_PASSES: u32 = 1_000;
 /// Some failures, such as those of `on_swept`, are tried again at every pass. So after a failure there
 /// is another pass, after a wait that doubles between these.
 const AFTER_FAILURE: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60 * 60));
+/// A message that has waited this long has nothing to deliver it.
+const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
 
 type Starting<'a, App> = Pin<Box<dyn Future<Output = Result<(App, Registry), BoxError>> + 'a>>;
 
@@ -22,8 +24,8 @@ type Starting<'a, App> = Pin<Box<dyn Future<Output = Result<(App, Registry), Box
 pub struct Host<'a, App> {
     journal: Arc<Journal>,
     start: Box<dyn Fn() -> Starting<'a, App> + 'a>,
-    app: App,
-    registry: Registry,
+    /// `None` between a crash and the next start.
+    process: Option<(App, Registry)>,
 }
 
 impl<'a, App: 'a> Host<'a, App> {
@@ -36,18 +38,24 @@ impl<'a, App: 'a> Host<'a, App> {
             let application = application.clone();
             Box::pin(async move { application().await })
         });
-        let (app, registry) = start().await?;
-        Ok(Self { journal, start, app, registry })
+        let mut host = Self { journal, start, process: None };
+        host.start_process().await?;
+        Ok(host)
     }
 
     /// What the application built beside its registry. No crash comes in a call that is made through
     /// this, so use it to read, and [`request`](Self::request) to write.
+    ///
+    /// # Panics
+    ///
+    /// As any use of the host does once a call has failed to start it again. That fails the run.
     pub fn app(&self) -> &App {
-        &self.app
+        &self.process().0
     }
 
-    /// Serves a request, such as a creation, a decision or a webhook. If the host crashes in it, the
-    /// request is made again, as a client would. It starts no job: [`advance`](Self::advance) does.
+    /// Serves a request, such as a creation, a decision or a webhook. If the host crashes in it, or
+    /// before the answer is out, the request is made again, as a client would. It starts no job:
+    /// [`advance`](Self::advance) does.
     ///
     /// # Errors
     ///
@@ -57,7 +65,12 @@ impl<'a, App: 'a> Host<'a, App> {
         mut request: impl AsyncFnMut(&App) -> Result<T, BoxError>,
     ) -> Result<T, BoxError> {
         loop {
-            match self.journal.unless_crashed(request(&self.app)).await {
+            let served = async {
+                let answer = request(self.app()).await;
+                self.journal.before_answer();
+                answer
+            };
+            match self.take_turn(served).await? {
                 Some(answer) => return answer,
                 None => self.start_again().await?,
             }
@@ -95,9 +108,16 @@ impl<'a, App: 'a> Host<'a, App> {
     /// # Errors
     ///
     /// The [health](crate::Tracker::health) of each job type that lists anything, such as an effect in
-    /// doubt, an undo that is late or a conflict, or that has messages which could not be delivered.
+    /// doubt, an undo that is late or a conflict, or that has messages which could not be delivered
+    /// or have waited for an hour. Also if a job type was written that no host's registry has.
     pub async fn check_health(&self) -> Result<(), BoxError> {
-        let reports = self.registry.health().await?;
+        if let Some(kind) = self.journal.unregistered_kind() {
+            return Err(format!(
+                "nothing sweeps {kind} or checks its health; give its tracker to `Registry::add`"
+            )
+            .into());
+        }
+        let reports = self.registry().health().await?;
         let bad = Vec::from_iter(reports.iter().filter(|it| !is_well(it)).map(ToString::to_string));
         if bad.is_empty() {
             return Ok(());
@@ -105,10 +125,39 @@ impl<'a, App: 'a> Host<'a, App> {
         Err(format!("something needs a person, says the health of {}", bad.join("\n\n")).into())
     }
 
-    async fn start_again(&mut self) -> Result<(), BoxError> {
-        self.registry.leases().for_each(|lease| self.journal.expect_resend(lease));
-        (self.app, self.registry) = (self.start)().await?;
+    fn process(&self) -> &(App, Registry) {
+        self.process.as_ref().expect("the host was used after it had failed to start again")
+    }
+
+    fn registry(&self) -> &Registry {
+        &self.process().1
+    }
+
+    async fn start_process(&mut self) -> Result<(), BoxError> {
+        let (app, registry) = (self.start)().await?;
+        registry.check_duties()?;
+        self.journal.read().registered_kinds.extend(registry.kinds());
+        self.process = Some((app, registry));
         Ok(())
+    }
+
+    async fn start_again(&mut self) -> Result<(), BoxError> {
+        self.registry().leases().for_each(|lease| self.journal.expect_resend(lease));
+        // The next may need a file, a lock or a port that this one holds.
+        self.process = None;
+        self.start_process().await
+    }
+
+    /// Runs a request or a pass. `None` if the host crashed in it.
+    async fn take_turn<T>(&self, work: impl Future<Output = T>) -> Result<Option<T>, BoxError> {
+        // On a store that never waits, the time limit would otherwise never be looked at.
+        yield_now().await;
+        let ended = self.journal.unless_crashed(work).await;
+        // A registry would try again, and so hide an assertion that failed in a stand-in.
+        match self.journal.read().panic.take() {
+            Some(message) => Err(format!("the application panicked: {message:?}").into()),
+            None => Ok(ended),
+        }
     }
 
     /// Makes passes until one changes nothing.
@@ -131,31 +180,27 @@ impl<'a, App: 'a> Host<'a, App> {
 
     /// Says whether the host lived through it.
     async fn pass(&mut self) -> Result<bool, BoxError> {
-        if let Some(kind) = self.registry.kind_on_other_clock(self.journal.clock.now()) {
+        if let Some(kind) = self.registry().kind_on_other_clock(self.journal.clock.now()) {
             return Err(format!(
                 "the tracker of {kind} does not go by the world's clock; make it inside the \
                  scenario, and give it no other"
             )
             .into());
         }
-        // On a store that never waits, the time limit would otherwise never be looked at.
-        yield_now().await;
-        self.registry.end_purge_rests();
-        let pass = self.registry.run_once(ACTOR, |error| self.journal.note_error(error));
-        let has_lived = self.journal.unless_crashed(pass).await.is_some();
+        self.registry().end_purge_rests();
+        let pass = self.registry().run_once(ACTOR, |error| self.journal.note_error(error));
+        let has_lived = self.take_turn(pass).await?.is_some();
         if !has_lived {
             self.start_again().await?;
         }
-        // A registry would try again, and so hide an assertion that failed in a stand-in.
-        let panic = self.journal.read().panic.take();
-        panic.map_or(Ok(has_lived), |error| Err(error.into()))
+        Ok(has_lived)
     }
 
     async fn next_due(&self, limit: Timestamp) -> Result<Timestamp, BoxError> {
         let next_purge = |(kind, retention)| self.journal.next_purge(kind, retention);
-        let purges = self.registry.retentions().filter_map(next_purge);
+        let purges = self.registry().retentions().filter_map(next_purge);
         let limit = purges.chain(self.journal.next_resend()).fold(limit, Timestamp::min);
-        Ok(self.registry.next_due(limit).await?)
+        Ok(self.registry().next_due(limit).await?)
     }
 }
 
@@ -167,11 +212,14 @@ fn is_well(health: &Health<()>) -> bool {
         && health.future_dated().is_empty()
         && health.stranded().is_empty()
         && health.unreadable().is_empty()
-        && health.outbox().is_none_or(|it| it.failing() == 0 && it.set_aside() == 0)
+        && health.outbox().is_none_or(|it| {
+            it.failing() == 0 && it.set_aside() == 0 && it.oldest() < Some(LONGEST_WAIT)
+        })
 }
 
 impl<App> fmt::Debug for Host<'_, App> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Host").field("registry", &self.registry).finish_non_exhaustive()
+        let registry = self.process.as_ref().map(|(_, registry)| registry);
+        f.debug_struct("Host").field("registry", &registry).finish_non_exhaustive()
     }
 }

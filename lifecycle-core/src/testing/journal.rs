@@ -1,13 +1,13 @@
 //! Watches a run's writes: it records them, learns due times from them, and crashes the host at one.
 
-use alloc::{
-    boxed::Box,
-    collections::BTreeSet,
-    format,
-    string::{String, ToString},
+use alloc::{boxed::Box, collections::BTreeSet, format, string::String};
+use core::{future::poll_fn, panic::AssertUnwindSafe, task::Poll, time::Duration};
+use std::{
+    panic::resume_unwind,
+    sync::{Mutex, MutexGuard, PoisonError},
 };
-use core::{future::poll_fn, task::Poll, time::Duration};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use futures_lite::FutureExt;
 
 use super::{crashes::Crash, timeline::Timeline};
 use crate::{
@@ -29,13 +29,21 @@ pub(super) struct Record {
     pub timeline: Timeline,
     /// How many writes the hosts have begun. Those that the scenario makes itself have no number.
     pub writes: u64,
+    /// How many transactions of their own they have committed, and how many requests they have served.
+    pub transactions: u64,
+    pub requests: u64,
+    pub has_crashed: bool,
     /// How many commits have applied.
     pub commits: u64,
     pub last_changed: String,
     pub arrivals: usize,
-    /// How many errors the registries have told of, and the first that was a panic.
+    /// How many errors the registries have told of.
     pub errors: u64,
-    pub panic: Option<Error>,
+    /// The message of the first panic that a host lived through.
+    pub panic: Option<String>,
+    /// The job types that were written, and those that some host's registry has.
+    pub written_kinds: BTreeSet<&'static str>,
+    pub registered_kinds: BTreeSet<&'static str>,
     /// When messages can be sent again, which a store does not say.
     resends: BTreeSet<Timestamp>,
     /// When operations of each kind ended.
@@ -63,16 +71,23 @@ impl Journal {
 
     /// Runs a host's `work`. If the host crashes, the work is dropped where it stands.
     pub async fn unless_crashed<T>(&self, work: impl Future<Output = T>) -> Option<T> {
-        let mut work = Box::pin(work);
+        let mut work = Box::pin(AssertUnwindSafe(work).catch_unwind());
         poll_fn(|context| {
             self.read().host = Life::Working;
             let polled = work.as_mut().poll(context);
-            match core::mem::take(&mut self.read().host) {
-                Life::Dead => Poll::Ready(None),
-                _ => polled.map(Some),
+            if core::mem::take(&mut self.read().host) == Life::Dead {
+                return Poll::Ready(None);
             }
+            polled.map(|ended| Some(ended.unwrap_or_else(|panic| resume_unwind(panic))))
         })
         .await
+    }
+
+    /// Numbers a request that has been served, and kills the host if its answer is to be lost.
+    pub fn before_answer(&self) {
+        let record = &mut *self.read();
+        record.requests += 1;
+        self.survives(record, Crash::BeforeAnswer(record.requests));
     }
 
     pub fn note_arrival(&self, text: &str) {
@@ -82,12 +97,16 @@ impl Journal {
     }
 
     pub fn note_error(&self, error: Error) {
-        let (mut record, text) = (self.read(), error.to_string());
-        record.errors += 1;
-        record.timeline.note(self.clock.now(), &format!("error: {text}"));
-        if text.contains(" panicked") {
-            record.panic.get_or_insert(error);
+        let mut record = self.read();
+        if record.host != Life::Dead {
+            record.errors += 1;
+            record.timeline.note(self.clock.now(), &format!("error: {error}"));
         }
+    }
+
+    pub fn unregistered_kind(&self) -> Option<&'static str> {
+        let record = self.read();
+        record.written_kinds.difference(&record.registered_kinds).next().copied()
     }
 
     pub fn expect_resend(&self, wait: Duration) {
@@ -111,7 +130,7 @@ impl Journal {
     /// Kills the host if this is the place, and says whether it lives.
     fn survives(&self, record: &mut Record, place: Crash) -> bool {
         if self.crash == Some(place) {
-            record.host = Life::Dead;
+            (record.host, record.has_crashed) = (Life::Dead, true);
             record.timeline.note(self.clock.now(), "-- the host crashes, and starts again --");
         }
         record.host != Life::Dead
@@ -140,11 +159,33 @@ impl Tap for Journal {
         }
         self.survives(record, Crash::After(number))
     }
+
+    fn after_transaction(&self) {
+        let mut record = self.read();
+        if record.host != Life::Working {
+            return;
+        }
+        record.transactions += 1;
+        let place = Crash::AfterTransaction(record.transactions);
+        if !self.survives(&mut record, place) {
+            drop(record);
+            // The caller is not at an await, so nothing else keeps its next line from running.
+            resume_unwind(Box::new("the test kit crashed the host"));
+        }
+    }
+
+    fn note_panic(&self, message: &str) {
+        let mut record = self.read();
+        if record.host == Life::Working {
+            record.panic.get_or_insert_with(|| message.into());
+        }
+    }
 }
 
 impl Record {
     fn add_commit(&mut self, now: Timestamp, commit: &Commit) {
         self.commits += 1;
+        self.written_kinds.insert(commit.kind());
         self.last_changed = format!("{} {:?}", commit.kind(), commit.id());
         self.timeline.add(now, commit);
         let ended = commit.write().map(|it| it.projection()).filter(|it| it.has_ended());

@@ -36,8 +36,8 @@ impl<'a, W: Debug> Iterator for Arrivals<'a, W> {
     }
 }
 
-/// Runs `scenario` with `webhooks` in the order given, and then in up to 200 other orders, some with
-/// repeats. Each webhook arrives at least once. Gives what the runs returned.
+/// Runs `scenario` with `webhooks` in the order given, twice, and then in up to 200 other orders, some
+/// with repeats. Each webhook arrives at least once. Gives what the runs returned.
 ///
 /// ```
 /// use lifecycle_core::{Lifecycle, MemoryStore, Report, State, Tracker, block_on, testing};
@@ -78,7 +78,14 @@ pub async fn any_order<'a, W: Debug, T: PartialEq + Debug>(
     };
     let in_order = order_of(0, webhooks.len());
     let mut tried = BTreeSet::from([in_order.clone()]);
-    let first = run(&Trial::new(0, IN_ORDER.into(), None), in_order).await?;
+    let [once, again] = [(); 2].map(|()| Trial::new(0, IN_ORDER.into(), None));
+    let first = run(&once, in_order.clone()).await?;
+    // A store that outlived that run would take every webhook for a repeat, and agree in any order.
+    // Another order may rightly write less, so only the same one can tell.
+    again.compare(&run(&again, in_order).await?, &first, "the first time")?;
+    if 2 * again.commits() < once.commits() {
+        return Err(again.unlike_the_first("it wrote far less the second time"));
+    }
     for seed in seeds(SEEDS)? {
         let order = order_of(seed, webhooks.len());
         if tried.insert(order.clone()) {

@@ -93,6 +93,21 @@ impl Trial {
         Err(self.failure(&format!("it returned {ending:?}\nbut {first:?} {first_conditions}")))
     }
 
+    pub fn writes(&self) -> u64 {
+        self.world.journal.read().writes
+    }
+
+    pub fn commits(&self) -> u64 {
+        self.world.journal.read().commits
+    }
+
+    /// The failure of a run that found what an earlier one had left behind.
+    pub fn unlike_the_first(&self, sign: &str) -> Failure {
+        self.failure(&format!(
+            "{sign}, so the runs are not alike; make the store and the stand-ins inside the scenario"
+        ))
+    }
+
     pub fn failure(&self, cause: &str) -> Failure {
         let timeline = self.world.journal.read().timeline.to_string();
         Failure::new(self.seed, &self.conditions, cause, &timeline)

@@ -29,7 +29,7 @@ impl World {
     ///
     /// # Errors
     ///
-    /// Those of `application`.
+    /// Those of `application`, and a mistake in its duties, such as an undo for an effect that needs none.
     pub async fn start<'a, App: 'a>(
         &self,
         application: impl AsyncFn() -> Result<(App, Registry), BoxError> + 'a,

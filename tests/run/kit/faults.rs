@@ -178,22 +178,41 @@ fn it_finds_a_request_that_acts_only_when_it_is_the_first() {
     assert_fails(tested, &["after write 2 of 2", "it returned []"]);
 }
 
+#[test]
+fn a_fault_is_found_by_the_second_call_in_a_test() {
+    let short = block_on(testing::crash_at_every_write(async |world| {
+        start(&world, Task, &Calls::default(), |_, _| {}).await.map(drop)
+    }));
+    short.unwrap();
+    let long = block_on(testing::crash_at_every_write(async |world| {
+        let calls = Calls::default();
+        let mut host = start(&world, Task, &calls, |it, _| _ = it.work(async |_| Ok(()))).await?;
+        host.advance(DAY).await?;
+        host.request(async |_| Ok(calls.make("mail"))).await
+    }));
+    assert_eq!(assert_fails(long, &["it returned 2"]).seed(), 8);
+}
+
 /// The tests above as a process of their own, since they read the environment.
 fn output_with_seed(test: &str, seed: &str) -> String {
     let mut command = Command::new(env::current_exe().unwrap());
     command.args(["--exact", &format!("kit::faults::{test}")]).env("LIFECYCLE_SEED", seed);
-    String::from_utf8(command.output().unwrap().stdout).unwrap()
+    let output = command.output().unwrap();
+    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
 }
 
 #[test]
 fn a_seed_repeats_its_run_and_no_other() {
     let crashes = "it_finds_a_call_outside_an_effect";
     let orders = "it_finds_a_handler_that_stamps_a_report_with_its_arrival";
+    let two_calls = "a_fault_is_found_by_the_second_call_in_a_test";
     for (test, seed, words) in [
         (crashes, "5", "1 passed"),
         (crashes, "4", "on an `Ok` value"),
         (crashes, "0", "on an `Ok` value"),
-        (crashes, "7", "this test's seeds go from 0 to 6"),
+        (crashes, "8", "on an `Ok` value"),
+        (crashes, "5", "LIFECYCLE_SEED is 5, so the other runs from 1 to 7 are left out"),
+        (two_calls, "8", "1 passed"),
         (crashes, "five", "LIFECYCLE_SEED is \"five\""),
         (orders, "1", "1 passed"),
         (orders, "2", "on an `Ok` value"),

@@ -2,7 +2,7 @@
 
 use lifecycle_core::{
     BoxError, Decision, Effect, EffectError, EffectOutcome, ErrorKind, IdempotencyKey, MemoryStore,
-    State, Stop, Work, block_on, testing,
+    State, Stop, Work, block_on, limits::MAX_EFFECTS, testing,
 };
 use std::sync::{Arc, Mutex};
 
@@ -255,4 +255,36 @@ fn a_new_step_in_each_attempt_does_not_keep_the_same_failure_going() {
         }));
         assert_eq!(tested.unwrap(), (State::Failed, 21));
     }
+}
+
+#[test]
+fn one_effect_more_than_the_ledger_holds_fails_the_job_for_good_at_once() {
+    let tested = block_on(testing::run(async |world| {
+        let calls = Calls::default();
+        let mut host = start(&world, Task, &calls, |duties, bank| {
+            duties.work(async move |work| {
+                bank.make("attempt");
+                // In one write, since thousands would take long.
+                let fill = work.update(|op| {
+                    (1..=MAX_EFFECTS as u32).try_for_each(|call| {
+                        op.begin_effect(&CHARGE.call(call), &(), "worker").map(drop)?;
+                        op.finish_effect(
+                            &CHARGE.call(call),
+                            &EffectOutcome::Succeeded(()),
+                            "worker",
+                        )
+                        .map(drop)
+                    })
+                });
+                fill.await.unwrap();
+                Ok(work.effect(&CHARGE, &(), async |_| Ok(_ = bank.make("charge"))).await?)
+            });
+        })
+        .await?;
+        host.advance(DAY).await?;
+        let op = host.app().get(ID).await?;
+        assert!(op.reason().is_some_and(|it| it.contains("4096")), "{op}");
+        Ok((op.state(), op.is_final(), calls.names()))
+    }));
+    assert_eq!(tested.unwrap(), (State::Failed, true, vec!["attempt"]));
 }

@@ -3,21 +3,28 @@
 mod failures;
 mod faults;
 mod handled;
+mod restarts;
 mod stores;
 mod time;
 
 use std::{
     fmt::Debug,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
 use lifecycle_core::{
     BoxError, Clock, EffectOutcome, Lifecycle, MemoryStore, Registry, Timestamp, Tracker,
+    store::{FullStore, StoreFuture},
     testing::{Failure, Host, START, World},
     types::Duties,
 };
 use serde::{Deserialize, Serialize};
+
+use crate::wrapper::{Access, Wrapper, impl_store};
 
 const ID: &str = "task-1";
 const HOUR: Duration = Duration::from_hours(1);
@@ -53,6 +60,26 @@ impl Calls {
             true => EffectOutcome::Succeeded(()),
             false => EffectOutcome::Failed,
         }
+    }
+}
+
+/// A store that counts its calls.
+#[derive(Clone)]
+struct Counted(MemoryStore, Arc<AtomicUsize>);
+impl_store!(Counted);
+
+impl Wrapper for Counted {
+    fn inner(&self) -> &dyn FullStore {
+        &self.0
+    }
+
+    fn around<'a, T: Send + 'a>(
+        &'a self,
+        _: Access,
+        call: impl FnOnce() -> StoreFuture<'a, T> + Send + 'a,
+    ) -> StoreFuture<'a, T> {
+        self.1.fetch_add(1, Relaxed);
+        call()
     }
 }
 

@@ -61,3 +61,29 @@ async fn on_sqlite() {
 async fn on_postgres() {
     a_trial_is_charged_once_and_on_time(Site::postgres).await;
 }
+
+#[cfg(unix)]
+mod servers {
+    use crate::{servers::Server, sites::Site};
+
+    async fn on(server: Server) {
+        super::a_trial_is_charged_once_and_on_time(async || {
+            let mut site = Site::memory();
+            site.store = server.new_store().await;
+            site
+        })
+        .await;
+    }
+
+    #[tokio::test]
+    #[ignore = "needs MySQL: run scripts/with-mysql"]
+    async fn on_mysql() {
+        on(Server::MySql).await;
+    }
+
+    #[tokio::test]
+    #[ignore = "needs Redis: run scripts/with-redis"]
+    async fn on_redis() {
+        on(Server::Redis).await;
+    }
+}

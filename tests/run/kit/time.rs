@@ -1,15 +1,22 @@
 //! An advance does each thing at the time that it falls due.
 
-use std::{future::ready, time::Duration};
+use std::{
+    future::ready,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use lifecycle_core::{
-    BoxError, Clock, Delivery, Effect, EffectError, EffectOutcome, ErrorKind, Lifecycle, Pause,
-    State, Stop, Timestamp, block_on,
+    BoxError, Clock, Delivery, Effect, EffectError, EffectOutcome, ErrorKind, Lifecycle,
+    MemoryStore, Pause, Registry, State, Stop, Timestamp, Tracker, block_on,
     testing::{self, START, World},
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Calls, DAY, HOUR, ID, Task, start};
+use super::{Calls, Counted, DAY, HOUR, ID, Task, start};
 
 const MOMENT: Duration = Duration::from_micros(1);
 const PAY: Effect<()> = Effect::new("pay").needs_undo().takes_up_to(Duration::from_secs(90));
@@ -110,6 +117,35 @@ fn a_delivery_backs_off_and_fails_the_health_check_meanwhile() {
         host.advance(30 * DAY).await?;
         assert_eq!(calls.seconds("send"), [0, 1, 3, 7].map(|hours| hours * 3600));
         assert!(host.app().health().await?.outbox().is_none());
+        Ok(())
+    });
+}
+
+#[test]
+fn an_idle_month_costs_as_few_calls_to_the_store_as_an_idle_day() {
+    run(async |world, _| {
+        let calls = Arc::new(AtomicUsize::new(0));
+        let notices = Tracker::new(Counted(MemoryStore::new(), calls.clone()));
+        let application = async || {
+            let mut registry = Registry::new();
+            registry
+                .add(&notices)?
+                .work(async |work| Ok(work.sleep("term", 365 * DAY).await?))
+                .deliver(Delivery::new(), |_, _| ready(Ok(())))
+                .retain(DAY);
+            Ok(((), registry))
+        };
+        let mut host = world.start(application).await?;
+        notices.create(ID, &Notice, "api").await?;
+        host.advance(DAY).await?;
+        let mut costs = Vec::new();
+        for time in [DAY, 30 * DAY] {
+            calls.store(0, Relaxed);
+            host.advance(time).await?;
+            costs.push(calls.load(Relaxed));
+        }
+        eprintln!("COSTS {costs:?}");
+        assert!((1..50).contains(&costs[0]) && costs[1] == costs[0], "{costs:?}");
         Ok(())
     });
 }

@@ -3,7 +3,11 @@
 use core::fmt;
 
 use super::{publish::Receipt, transaction::Saved};
-use crate::{Entry, Lifecycle, Snapshot, store::Store, tracker::Tracker};
+use crate::{
+    Entry, Lifecycle, Snapshot,
+    store::{Store, tap},
+    tracker::Tracker,
+};
 
 /// The result of a write: its answer, the operation afterwards, and the entries that it added.
 pub struct Written<J, T = ()> {
@@ -73,6 +77,9 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
     ///
     /// Any other write has been published already, and none is published twice.
     pub fn publish<T>(&self, written: &Written<J, T>) {
+        if let Some(tap) = tap::current() {
+            tap.after_transaction();
+        }
         self.untyped.job.publish(written.operation.untyped(), &written.receipt);
     }
 }

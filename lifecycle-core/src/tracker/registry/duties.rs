@@ -15,7 +15,7 @@ use super::{
 use crate::{
     BoxError, Delivery, Effect, EffectError, EffectOutcome, Entry, HasOutbox, IdempotencyKey,
     Lifecycle, Report, Snapshot, Standard, States, Tracker, Written, base::error::error,
-    store::FullStore,
+    store::FullStore, tracker::panics::noted,
 };
 #[cfg(feature = "tokio")]
 use crate::{Stop, Work};
@@ -38,7 +38,12 @@ pub struct Duties<'a, J: Lifecycle, S> {
 /// go on.
 fn guarded(handler: impl Future<Output = Result<(), BoxError>> + Send + 'static) -> Handled {
     let caught = AssertUnwindSafe(handler).catch_unwind();
-    Box::pin(async { caught.await.unwrap_or_else(|_| Err("the handler panicked".into())) })
+    Box::pin(async {
+        caught.await.unwrap_or_else(|panic| {
+            noted(&*panic);
+            Err("the handler panicked".into())
+        })
+    })
 }
 
 impl<'a, J: Lifecycle, S> Duties<'a, J, S> {

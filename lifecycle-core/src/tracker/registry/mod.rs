@@ -167,7 +167,7 @@ impl Registry {
     }
 
     /// The kinds of its job types, in the order that they were added.
-    fn kinds(&self) -> impl Iterator<Item = &'static str> {
+    pub(crate) fn kinds(&self) -> impl Iterator<Item = &'static str> {
         self.members.iter().map(|member| member.tracker.kind())
     }
 

@@ -7,6 +7,20 @@ use super::Registry;
 use crate::{Error, Health, Timestamp, store::Query};
 
 impl Registry {
+    /// Refuses a choice of duties that every pass would tell `on_error` of.
+    pub(crate) fn check_duties(&self) -> Result<(), Error> {
+        for member in &self.members {
+            let mistake = member.idle_undos.first();
+            #[cfg(feature = "tokio")]
+            let mistake = mistake.or(member.worker.as_ref().and(member.concurrency.as_ref().err()));
+            if let Some(mistake) = mistake {
+                let kind = member.tracker.kind();
+                return Err(mistake.clone().about(format_args!("the duties of {kind} are wrong")));
+            }
+        }
+        Ok(())
+    }
+
     /// A job type whose tracker does not go by the clock that shows `now`.
     pub(crate) fn kind_on_other_clock(&self, now: Timestamp) -> Option<&'static str> {
         let mut trackers = self.members.iter().map(|member| &member.tracker);

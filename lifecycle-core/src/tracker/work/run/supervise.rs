@@ -15,7 +15,7 @@ use crate::{
     Claim, Error, Standard, Timestamp, Tracker, Written,
     base::error::error,
     store::{Countdown, Store},
-    tracker::{panics::message_of, work::outage::is_outage},
+    tracker::{panics::noted, work::outage::is_outage},
 };
 
 /// Heartbeats also fetch cancel requests, so even a job that may be silent for hours sends them.
@@ -48,7 +48,7 @@ impl<J: Standard, S: Store> Supervisor<'_, J, S> {
         let function = async {
             let ended = AssertUnwindSafe(function).catch_unwind().await;
             ended.unwrap_or_else(|panic| {
-                let message = message_of(&*panic);
+                let message = noted(&*panic);
                 (self.on_trouble)(error!(Application, "its function panicked: {message:?}"));
                 Ending::panicked(message)
             })
