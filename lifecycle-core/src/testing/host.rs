@@ -153,11 +153,8 @@ impl<'a, App: 'a> Host<'a, App> {
         // On a store that never waits, the time limit would otherwise never be looked at.
         yield_now().await;
         let ended = self.journal.unless_crashed(work).await;
-        // A registry would try again, and so hide an assertion that failed in a stand-in.
-        match self.journal.read().panic.take() {
-            Some(message) => Err(format!("the application panicked: {message:?}").into()),
-            None => Ok(ended),
-        }
+        self.journal.check_no_panic()?;
+        Ok(ended)
     }
 
     /// Makes passes until one changes nothing.

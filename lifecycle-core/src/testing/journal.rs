@@ -104,6 +104,12 @@ impl Journal {
         }
     }
 
+    /// A registry would try again, and so hide an assertion that failed in a stand-in.
+    pub fn check_no_panic(&self) -> Result<(), String> {
+        let panic = &self.read().panic;
+        panic.as_ref().map_or(Ok(()), |it| Err(format!("the application panicked: {it:?}")))
+    }
+
     pub fn unregistered_kind(&self) -> Option<&'static str> {
         let record = self.read();
         record.written_kinds.difference(&record.registered_kinds).next().copied()

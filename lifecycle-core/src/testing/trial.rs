@@ -57,7 +57,9 @@ impl Trial {
                  goes round for ever; if it is only slow, call `World::set_time_limit`"
             ))
         };
-        or(ending, time_out).await.map_err(|cause| self.failure(&cause))
+        let ending = or(ending, time_out).await;
+        // The scenario may have taken a panic for a refusal that it expected.
+        self.world.journal.check_no_panic().and(ending).map_err(|cause| self.failure(&cause))
     }
 
     /// Polls with the world's clock and tap in place. Other tasks may share this thread, so they are

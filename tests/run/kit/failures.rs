@@ -83,6 +83,16 @@ fn a_panic_fails_the_test_though_a_registry_would_go_on() {
 }
 
 #[test]
+fn a_panic_fails_the_test_though_the_scenario_expects_an_error() {
+    let tested = block_on(testing::run(async |world| {
+        let calls = Calls::default();
+        let host = start(&world, Task, &calls, |it, _| _ = it.work(async |_| panic!("no stock")));
+        Ok(host.await?.advance(DAY).await.is_err())
+    }));
+    assert_fails(tested, &["panicked: \"no stock\""]);
+}
+
+#[test]
 fn an_error_that_only_speaks_of_a_panic_is_none() {
     let send = |_, _| std::future::ready(Err("their server panicked".into()));
     let delivery = Delivery::new().backoff(DAY, DAY);

@@ -144,7 +144,6 @@ fn an_idle_month_costs_as_few_calls_to_the_store_as_an_idle_day() {
             host.advance(time).await?;
             costs.push(calls.load(Relaxed));
         }
-        eprintln!("COSTS {costs:?}");
         assert!((1..50).contains(&costs[0]) && costs[1] == costs[0], "{costs:?}");
         Ok(())
     });
