@@ -29,8 +29,6 @@ on_every_store!(
     a_wait_lapses_once_no_host_can_ask,
     a_provider_need_not_know_of_our_timeouts,
     a_provider_need_not_know_of_our_states,
-    a_state_with_no_deadline_is_asked_about_when_it_is_quiet,
-    quiet_is_no_reason_to_undo_our_move,
     an_answer_takes_a_back_edge_to_the_state_that_timed_out,
     an_answer_of_a_later_attempt_is_news,
     an_answer_of_an_earlier_attempt_lets_the_timeout_fire,
@@ -42,11 +40,11 @@ on_every_store!(
     a_long_walk_is_followed_by_a_rest,
 );
 
-const HOUR: Duration = Duration::from_hours(1);
+pub const HOUR: Duration = Duration::from_hours(1);
 
 /// A registry, and the provider that its `refresh` asks.
-struct Host<J: Lifecycle> {
-    tracker: Tracker<J, AnyStore>,
+pub struct Host<J: Lifecycle> {
+    pub tracker: Tracker<J, AnyStore>,
     registry: Registry,
     /// `None` while the provider is down.
     truth: Arc<Mutex<Option<J::State>>>,
@@ -54,7 +52,7 @@ struct Host<J: Lifecycle> {
 }
 
 impl<J: Lifecycle<State: Copy + Send> + Send + Sync + 'static> Host<J> {
-    fn new(site: &Site, truth: Option<J::State>) -> Self {
+    pub fn new(site: &Site, truth: Option<J::State>) -> Self {
         let (tracker, mut registry) = (site.tracker::<J>(), Registry::new());
         let (truth, asked) = (Arc::new(Mutex::new(truth)), Arc::new(AtomicUsize::new(0)));
         let provider = (truth.clone(), asked.clone());
@@ -66,12 +64,12 @@ impl<J: Lifecycle<State: Copy + Send> + Send + Sync + 'static> Host<J> {
         Self { tracker, registry, truth, asked }
     }
 
-    fn learns(&self, state: J::State) {
+    pub fn learns(&self, state: J::State) {
         *self.truth.lock().unwrap() = Some(state);
     }
 
     /// Makes a pass after this long. Gives the state, and how often the provider has been asked.
-    async fn after(&self, site: &Site, time: Duration) -> (J::State, usize) {
+    pub async fn after(&self, site: &Site, time: Duration) -> (J::State, usize) {
         site.clock.advance(time);
         let is_down = self.truth.lock().unwrap().is_none();
         self.registry.run_once("host", |error| assert!(is_down, "{error}")).await;
@@ -91,7 +89,7 @@ impl<J: Lifecycle<State: Copy + Send> + Send + Sync + 'static> Host<J> {
     }
 }
 
-async fn pending(site: &Site, truth: Option<Pay>) -> Host<Charge> {
+pub async fn pending(site: &Site, truth: Option<Pay>) -> Host<Charge> {
     let host = Host::new(site, truth);
     host.tracker.create(ID, &Charge, "api").await.unwrap();
     host
@@ -144,7 +142,7 @@ async fn a_wait_lapses_once_no_host_can_ask(site: &Site) {
 }
 
 #[derive(States, Clone, Copy, Debug, PartialEq)]
-enum Dunning {
+pub enum Dunning {
     #[lifecycle(tag = 0, initial, to(PastDue))]
     Active,
     #[lifecycle(tag = 1, to(Suspended), back(Active), after(7d, to = Suspended))]
@@ -157,7 +155,7 @@ enum Dunning {
 
 #[derive(Lifecycle, Serialize, Deserialize)]
 #[lifecycle(kind = "account", states = Dunning)]
-struct Account;
+pub struct Account;
 
 async fn a_provider_need_not_know_of_our_timeouts(site: &Site) {
     let host = Host::new(site, Some(Dunning::PastDue));
@@ -179,30 +177,6 @@ async fn a_provider_need_not_know_of_our_states(site: &Site) {
     host.tracker.update(ID, |op| op.move_to(Pay::Shipped, "warehouse")).await.unwrap();
     assert_eq!(host.after(site, 30 * DAY).await, (Pay::Closed, 1));
     assert!(!is_listed(&host.tracker).await);
-}
-
-async fn a_state_with_no_deadline_is_asked_about_when_it_is_quiet(site: &Site) {
-    let host = Host::new(site, Some(Dunning::PastDue));
-    host.tracker.create(ID, &Account, "api").await.unwrap();
-    assert_eq!(host.after(site, DAY - MINUTE).await, (Dunning::Active, 0));
-    assert_eq!(host.after(site, MINUTE).await, (Dunning::PastDue, 1));
-    host.learns(Dunning::Active);
-    assert_eq!(host.after(site, DAY).await, (Dunning::Active, 2));
-    assert!(!is_listed(&host.tracker).await);
-}
-
-async fn quiet_is_no_reason_to_undo_our_move(site: &Site) {
-    let host = Host::new(site, Some(Dunning::Active));
-    host.tracker.create(ID, &Account, "api").await.unwrap();
-    host.tracker.update(ID, |op| op.move_to(Dunning::PastDue, "billing")).await.unwrap();
-    assert_eq!(host.after(site, DAY).await, (Dunning::PastDue, 1));
-    assert_eq!(host.after(site, HOUR).await, (Dunning::PastDue, 1));
-    let delayed = Report::new(Dunning::Active, "provider").source_time(START + HOUR);
-    assert!(host.tracker.observe(ID, delayed).await.unwrap().value().is_applied());
-
-    host.tracker.update(ID, |op| op.move_to(Dunning::PastDue, "billing")).await.unwrap();
-    host.learns(Dunning::Ended);
-    assert_eq!(host.after(site, DAY).await, (Dunning::Ended, 2));
 }
 
 #[derive(States, Clone, Copy, Debug, PartialEq)]
@@ -271,7 +245,7 @@ async fn a_confirmation_does_not_mean_that_the_provider_knows_our_state(site: &S
 }
 
 /// Starts a host of the test kit, whose provider always gives one answer, or none.
-async fn simulated<'a, J: Lifecycle<State: Copy + Send + Sync> + Send + Sync + 'static>(
+pub async fn simulated<'a, J: Lifecycle<State: Copy + Send + Sync> + Send + Sync + 'static>(
     world: &testing::World,
     truth: Option<J::State>,
 ) -> (testing::Host<'a, Tracker<J, MemoryStore>>, Arc<AtomicUsize>) {
@@ -298,18 +272,6 @@ async fn a_state_that_stays_overdue_is_asked_about_less_and_less() {
         Ok(asked.load(SeqCst))
     });
     assert_eq!(asked.await.unwrap(), 13 + 28, "the wait doubles, and is then a day");
-}
-
-#[tokio::test]
-async fn a_state_that_stays_quiet_is_asked_about_less_and_less() {
-    let asked = testing::run(async |world| {
-        let (mut host, asked) = simulated(&world, Some(Dunning::Active)).await;
-        host.app().create(ID, &Account, "api").await?;
-        host.advance(365 * DAY).await?;
-        host.check_health().await?;
-        Ok(asked.load(SeqCst))
-    });
-    assert_eq!(asked.await.unwrap(), 6 + 11, "on days 1, 2, 4, 8, 16 and 32, and then each 30th");
 }
 
 #[tokio::test]
@@ -343,18 +305,18 @@ async fn the_test_kit_asks_about_quiet_work_between_rests() {
 async fn an_overdue_state_is_asked_about_each_day(site: &Site) {
     let host = pending(site, Some(Pay::Processing)).await;
     host.tracker.observe(ID, Report::new(Pay::Processing, "provider")).await.unwrap();
-    for (time, asked) in [(DAY, 0), (DAY, 1), (DAY / 2, 1), (DAY / 2, 2)] {
+    for (time, asked) in [(DAY, 1), (DAY, 2), (DAY / 2, 2), (DAY / 2, 3)] {
         assert_eq!(host.after(site, time).await, (Pay::Processing, asked));
     }
     let health = host.tracker.health().await.unwrap().to_string();
     assert!(health.contains("1d overdue in that state"), "{health}");
     host.learns(Pay::Paid);
-    assert_eq!((host.after(site, DAY).await, host.overdue().await), ((Pay::Paid, 3), 0));
+    assert_eq!((host.after(site, DAY).await, host.overdue().await), ((Pay::Paid, 4), 0));
 }
 
 #[derive(Lifecycle, Serialize, Deserialize)]
 #[lifecycle(kind = "encode", deadlines(silence = 1h))]
-struct Encode;
+pub struct Encode;
 
 async fn quiet_work_is_asked_about_and_never_unknown(site: &Site) {
     let host = Host::new(site, None);

@@ -15,6 +15,7 @@ mod capture_race;
 mod effects;
 mod news;
 mod our_moves;
+mod quiet;
 mod shop;
 mod timeouts;
 mod unplaced;

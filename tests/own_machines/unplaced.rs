@@ -36,7 +36,6 @@ on_every_store!(
     a_conflict_that_was_dismissed_does_not_keep_a_doubt_listed,
     a_doubts_entry_has_the_claim_and_the_sources_time,
     an_answer_outlasts_the_redelivery_of_a_known_sources_newest_number,
-    after_an_ending_only_an_answer_that_agrees_clears_a_doubt,
     each_states_total_has_a_doubt_of_its_own,
 );
 
@@ -313,16 +312,6 @@ async fn an_answer_outlasts_the_redelivery_of_a_known_sources_newest_number(site
     active(7).await;
     assert_eq!(billing.stands().await, (PastDue, false));
     assert!(active(8).await.is_applied());
-}
-
-async fn after_an_ending_only_an_answer_that_agrees_clears_a_doubt(site: &Site) {
-    let billing = Billing::new(site).await;
-    billing.tie([PastDue, Active]).await;
-    billing.command(Plan::Ended).await;
-    for (answer, is_in_doubt) in [(Active, true), (Plan::Ended, false)] {
-        billing.refresh(answer).await;
-        assert_eq!(billing.0.get(ID).await.unwrap().needs_refresh(), is_in_doubt, "{answer}");
-    }
 }
 
 #[derive(States, Clone, Copy, Debug, PartialEq)]

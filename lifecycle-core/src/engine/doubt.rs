@@ -137,8 +137,8 @@ impl Engine {
         }
         let Some(doubts) = self.doubts() else { return outcome };
         let is_answer = report.action == Action::Refresh;
-        if is_answer && self.is_final() && matches!(judged, Conflict(_)) {
-            // No later answer could undo the ending, so it stays listed for a person.
+        if is_answer && self.has_ended() && matches!(judged, Conflict(_)) {
+            // Asking again would not undo the ending, so it stays listed for a person.
             let was_open = doubts.any_open();
             self.close_doubts();
             if was_open {
@@ -287,6 +287,13 @@ impl Engine {
             };
             self.raise(doubt, Why::NearOurMove, origin);
         }
+    }
+
+    /// Whether this source has itself reported the current state.
+    #[cfg(feature = "tracker")]
+    pub fn is_state_known_to(&self, source: &str) -> bool {
+        let mark = self.memory.mark(Fingerprint::of_source(source));
+        mark.is_some_and(|it| it.agreed_stay == self.summary().stay())
     }
 
     /// Whether some source but this one has itself reported the current state.

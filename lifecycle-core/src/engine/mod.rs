@@ -33,6 +33,8 @@ pub(crate) use report::{PlacedReport, ReportData};
 pub(crate) use skew::{is_ahead, is_far_ahead};
 pub(crate) use timing::Period;
 #[cfg(feature = "tracker")]
+pub(crate) use timing::is_clearly_after;
+#[cfg(feature = "tracker")]
 pub(crate) use values::{Run, Value};
 pub(crate) use values::{Slot, Values};
 pub(crate) use window::Window;

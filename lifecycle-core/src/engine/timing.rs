@@ -55,7 +55,7 @@ impl Period {
 }
 
 /// Compares times from two clocks.
-pub(super) fn is_clearly_after(time: Timestamp, other: Timestamp) -> bool {
+pub(crate) fn is_clearly_after(time: Timestamp, other: Timestamp) -> bool {
     time.since(other) > CLOCKS_DIFFER_BY
 }
 

@@ -292,6 +292,11 @@ impl Machine {
         self.contains(tag) && self.retry[self.position(tag)] != 0
     }
 
+    #[cfg(feature = "tracker")]
+    pub(crate) fn endings_with_retry(&self) -> impl Iterator<Item = Tag> {
+        self.tags().filter(|tag| self.is_terminal(*tag) && self.has_retry(*tag))
+    }
+
     /// Whether forward edges alone lead from one state to the other.
     #[inline]
     pub(crate) const fn ahead(&self, from: Tag, to: Tag) -> bool {

@@ -304,16 +304,20 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
         self.untyped.refresh(&answer.said, answer.news.as_deref(), &origin)
     }
 
-    /// Takes an answer that was asked for only because an own machine's stay has been quiet.
+    /// Takes an answer that was asked for only because nothing had been heard.
     #[cfg(feature = "tracker")]
-    pub(crate) fn refresh_quiet_stay(&mut self, answer: &Report<'_, J>) -> Result<Outcome, Error> {
+    pub(crate) fn refresh_dormant(&mut self, answer: &Report<'_, J>) -> Result<Outcome, Error> {
         let now = self.origin_of(answer)?.now;
-        if !self.untyped.own().is_some_and(|own| own.may_have_moved_on_from(answer.said.state)) {
-            return self.refresh(answer);
-        }
-        // As a refresh it would outrank a webhook that is still on its way.
+        let outcome = match self.untyped.own() {
+            // As a refresh it would outrank a webhook that is still on its way.
+            Some(own) if own.may_have_moved_on_from(&answer.said) => {
+                Outcome::Confirmed(crate::Reason::FreshEvidence)
+            }
+            _ => self.refresh(answer)?,
+        };
+        // Even an answer that changes nothing ends the quiet, or it would be asked for again at once.
         self.untyped.engine_mut().hear(now);
-        Ok(Outcome::Confirmed(crate::Reason::FreshEvidence))
+        Ok(outcome)
     }
 
     /// Who sent a report and when, unless it is malformed.

@@ -6,6 +6,8 @@
 use core::{iter::successors, time::Duration};
 
 use super::{OwnEditor, OwnView};
+#[cfg(feature = "tracker")]
+use crate::engine::is_clearly_after;
 use crate::{
     Action, Timestamp,
     base::wire::wire_struct,
@@ -17,7 +19,7 @@ use crate::{
 const TIME_TO_ANSWER: Duration = Duration::from_secs(5 * 60);
 /// A wait lapses unless a sweep that can ask renews it, for the application may drop its `refresh`.
 const LEASE: Duration = Duration::from_secs(60 * 60);
-/// A lost webhook goes unnoticed for no longer than this.
+/// The provider is asked about an open state at least this often.
 #[cfg(feature = "tracker")]
 const LONGEST_QUIET: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 /// Who is taken to have confirmed a state that the provider did not name. Under the provider's own
@@ -77,14 +79,24 @@ impl OwnView<'_> {
         heard + allowed <= now && !is_attended && !self.engine.has_ended()
     }
 
-    /// Whether a provider that names this state may only be unaware of our last move. Mere quiet is
-    /// no reason to undo that.
+    /// Whether the provider that gave this answer may only be unaware of the last move, which we or
+    /// another source made. Mere quiet is no reason to undo that.
     #[cfg(feature = "tracker")]
-    pub fn may_have_moved_on_from(self, state: Tag) -> bool {
-        state != self.engine.state()
-            && self.engine.summary().previous().is_some()
-            && !self.engine.is_state_known_beyond(ON_ITS_BEHALF)
-            && self.engine.machine().reaches(state, self.engine.state())
+    pub fn may_have_moved_on_from(self, answer: &ReportData<'_>) -> bool {
+        let (engine, named) = (self.engine, answer.state);
+        let (machine, here) = (engine.machine(), engine.state());
+        let is_other_attempt = answer.attempt.is_some_and(|it| it != engine.attempt());
+        if named == here || machine.is_terminal(named) || is_other_attempt {
+            return false;
+        }
+        if !machine.follows(here, named) {
+            return machine.follows(named, here) && !engine.is_state_known_to(&answer.source);
+        }
+        let is_earlier = |previous| previous == named || !machine.ahead(here, named);
+        engine.summary().previous().is_some_and(is_earlier)
+            && machine.reaches(named, here)
+            && !engine.is_state_known_beyond(ON_ITS_BEHALF)
+            && !answer.stamp.time.is_some_and(|time| is_clearly_after(time, engine.moved_at()))
     }
 
     /// An answer about a stay that has lasted too long, as a confirmation of that stay, if it names

@@ -156,6 +156,8 @@ impl<J: Lifecycle + 'static, S> Duties<'_, J, S> {
     /// On an own machine it is news that could not be put in order, a state that is overdue, and a
     /// timeout into an ending. That timeout waits for the answer, and health lists it after five
     /// minutes. It is also any open state that has been quiet for a day, and then less and less often.
+    ///
+    /// With no `work`, a reported failure that may be retried is asked about once, a day later.
     pub fn refresh<Asked>(
         self,
         ask: impl FnOnce(Snapshot<J>) -> Asked + Clone + Send + Sync + 'static,
@@ -164,17 +166,20 @@ impl<J: Lifecycle + 'static, S> Duties<'_, J, S> {
         Asked: Future<Output = Result<Report<'static, J>, BoxError>> + Send,
     {
         self.member.tracker.job.settings.can_ask = true;
-        let duties = self.with_inquiry(|tracker| Remedy::refresh(tracker, ask.clone()));
-        if !J::State::MACHINE.is_standard() {
-            return duties
-                .with_inquiry(|tracker| Remedy::refresh_overdue(tracker, ask.clone()))
-                .with_remedy(|tracker| Remedy::refresh_quiet_stay(tracker, ask));
-        }
+        let mut duties = self.with_inquiry(|tracker| Remedy::refresh(tracker, ask.clone()));
         #[cfg(feature = "tokio")]
         if duties.member.worker.is_some() {
             return duties;
         }
-        duties.with_remedy(|tracker| Remedy::refresh_quiet(tracker, ask))
+        if J::State::MACHINE.endings_with_retry().next().is_some() {
+            duties = duties.with_remedy(|tracker| Remedy::refresh_failure(tracker, ask.clone()));
+        }
+        if J::State::MACHINE.is_standard() {
+            return duties.with_remedy(|tracker| Remedy::refresh_quiet(tracker, ask));
+        }
+        duties
+            .with_inquiry(|tracker| Remedy::refresh_overdue(tracker, ask.clone()))
+            .with_remedy(|tracker| Remedy::refresh_quiet_stay(tracker, ask))
     }
 }
 

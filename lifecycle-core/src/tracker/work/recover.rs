@@ -100,7 +100,8 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
         let before = self.get(id).await?;
         let known = |op: &Snapshot<J>| (last_move(op), op.engine().replaceable_values());
         let (asked_in, stamps) = (known(&before), before.engine().stamps());
-        let answer = probe(before).await.map_err(probe_failed)?;
+        let unanswered = |cause| error!(Probe, "asking the provider failed").caused_by(cause);
+        let answer = probe(before).await.map_err(unanswered)?;
         self.update(id, |op| {
             // A report that arrived meanwhile and confirmed the state made no move, but is still
             // newer than an answer that names another state.

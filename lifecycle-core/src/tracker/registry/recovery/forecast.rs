@@ -10,6 +10,8 @@ use crate::{
     tracker::{search::Criteria, untyped::PAGE},
 };
 
+const MOMENT: Duration = Duration::from_micros(1);
+
 impl Patrol {
     /// The time of its next try, if that is after now and no later than `limit`.
     pub async fn next_try(
@@ -47,10 +49,12 @@ fn first_time(
     holds: impl Fn(Timestamp) -> bool,
 ) -> Option<Timestamp> {
     let further = |time: &Timestamp| {
-        (*time < limit).then(|| limit.min(*time + time.since(now).max(FIRST_WAIT)))
+        // The limit may be the very time at which it stops holding, as when a timeout falls due.
+        let bound = if *time + MOMENT < limit { limit - MOMENT } else { limit };
+        (*time < limit).then(|| bound.min(*time + time.since(now).max(FIRST_WAIT)))
     };
     let (mut early, mut late) = (now, successors(Some(now), further).find(|time| holds(*time))?);
-    while late.since(early) > Duration::from_micros(1) {
+    while late.since(early) > MOMENT {
         let middle = early + late.since(early) / 2;
         *if holds(middle) { &mut late } else { &mut early } = middle;
     }

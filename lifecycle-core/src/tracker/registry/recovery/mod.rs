@@ -89,7 +89,7 @@ impl Patrol {
 
     #[cfg(feature = "tokio")]
     pub fn presumes_no_worker(&self) -> bool {
-        self.remedy.beat == Beat::AtProvider
+        matches!(self.remedy.beat, Beat::AtProvider | Beat::Dormant)
     }
 
     /// The end of its rest, if it is resting.
@@ -178,7 +178,11 @@ impl Upkeep<'_> {
                     begun.into_iter().for_each(|it| tries.push(self.try_remedy(it)));
                 }
                 after = page.next;
-                if after.is_some() {
+                if after.is_some() && patrol.remedy.beat == Beat::Dormant {
+                    // Resting after each page spreads out the questions as well as the reads.
+                    passed_over = 0;
+                    beside(&mut tries, self.rest_at_least(REST_PER_OPERATION * PAGE as u32)).await;
+                } else if after.is_some() {
                     let before = core::mem::replace(&mut successes, patrol.successes.load(Relaxed));
                     let is_idle = successes == before;
                     beside(

@@ -1,7 +1,7 @@
 //! The things that recovery can do for an operation.
 
 use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
-use core::{pin::Pin, time::Duration};
+use core::{ops::Range, pin::Pin, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -15,6 +15,10 @@ use crate::{
         work::Prober,
     },
 };
+
+/// When a failure is asked about. The end spares the provider all those from long ago.
+const AFTER_FAILURE: Range<Duration> = Duration::from_secs(DAY)..Duration::from_secs(7 * DAY);
+const DAY: u64 = 24 * 60 * 60;
 
 /// Says whether it changed the operation.
 pub(super) type Applied = Pin<Box<dyn Future<Output = Result<bool, Error>> + Send>>;
@@ -45,6 +49,8 @@ pub(super) enum Beat {
     Overdue,
     /// All the work that a provider has, most of which needs nothing.
     AtProvider,
+    /// Work that may lie still for years. All of it may fall due at once, and none is urgent.
+    Dormant,
 }
 
 /// Tells one spell of quiet from the next.
@@ -192,20 +198,44 @@ impl Remedy {
         Asked: Future<Output = Result<Report<'static, J>, BoxError>> + Send,
     {
         let need = |op: &Untyped, now| op.own()?.is_quiet(now).then(|| last_news(op));
-        let refresh = Self::refresh(tracker.clone(), ask.clone());
         let apply = move |id: String, _| -> Applied {
             let (tracker, ask) = (tracker.clone(), ask.clone());
             Box::pin(async move {
-                let written = tracker.ask_provider(&id, ask, Snapshot::refresh_quiet_stay).await?;
+                let written = tracker.ask_provider(&id, ask, Snapshot::refresh_dormant).await?;
                 Ok(written.changes().next().is_some())
             })
         };
         Self {
+            doing: "refresh",
             among: open_in(J::State::MACHINE),
             need: Box::new(need),
             apply: Box::new(apply),
-            beat: Beat::AtProvider,
-            ..refresh
+            undoes_within: None,
+            beat: Beat::Dormant,
+        }
+    }
+
+    /// Asks once about a failure that the provider reported, in case it has tried again since.
+    pub fn refresh_failure<J, Asked>(
+        tracker: AnyTracker<J>,
+        ask: impl FnOnce(Snapshot<J>) -> Asked + Clone + Send + Sync + 'static,
+    ) -> Self
+    where
+        J: Lifecycle + 'static,
+        Asked: Future<Output = Result<Report<'static, J>, BoxError>> + Send,
+    {
+        let need = |op: &Untyped, now| {
+            let engine = op.engine();
+            let failed_at = engine.moved_at();
+            let due = failed_at + AFTER_FAILURE.start..failed_at + AFTER_FAILURE.end;
+            let may_go_on = engine.summary().action().is_news() && !engine.is_final();
+            (may_go_on && due.contains(&now) && engine.updated_at() < due.start)
+                .then(|| last_move(op))
+        };
+        Self {
+            among: any_of(J::State::MACHINE.endings_with_retry()),
+            need: Box::new(need),
+            ..Self::refresh_quiet_stay(tracker, ask)
         }
     }
 
