@@ -2,6 +2,7 @@
 
 use alloc::{boxed::Box, format, rc::Rc, string::ToString, sync::Arc, vec::Vec};
 use core::{fmt, pin::Pin, time::Duration};
+use std::panic::resume_unwind;
 
 use futures_lite::future::yield_now;
 
@@ -46,9 +47,7 @@ impl<'a, App: 'a> Host<'a, App> {
     /// What the application built beside its registry. No crash comes in a call that is made through
     /// this, so use it to read, and [`request`](Self::request) to write.
     ///
-    /// # Panics
-    ///
-    /// As any use of the host does once a call has failed to start it again. That fails the run.
+    /// Any use of a host that has failed to start again ends the run, with a [`Failure`](super::Failure).
     pub fn app(&self) -> &App {
         &self.process().0
     }
@@ -126,7 +125,10 @@ impl<'a, App: 'a> Host<'a, App> {
     }
 
     fn process(&self) -> &(App, Registry) {
-        self.process.as_ref().expect("the host was used after it had failed to start again")
+        // The scenario has ignored that error and cannot go on. The trial catches this, and fails.
+        let end_run =
+            || resume_unwind(Box::new("the host was used after it had failed to start again"));
+        self.process.as_ref().unwrap_or_else(end_run)
     }
 
     fn registry(&self) -> &Registry {

@@ -155,3 +155,18 @@ fn a_dead_host_lets_go_of_its_store_before_the_next_starts() {
     }));
     assert!(tested.unwrap());
 }
+
+#[test]
+fn a_host_that_failed_to_start_again_fails_the_run_when_it_is_used() {
+    let tested = block_on(testing::crash_at_every_write(async |world| {
+        let has_started = Cell::new(false);
+        let application = async || match has_started.replace(true) {
+            false => Ok((Tracker::new(MemoryStore::new()), Registry::new())),
+            true => Err("the port is taken".into()),
+        };
+        let mut host = world.start(application).await?;
+        let _ = host.request(async |tasks| Ok(tasks.create(ID, &Task, "api").await?)).await;
+        Ok(host.app().get(ID).await?.state())
+    }));
+    assert_fails(tested, &["before write 1 of 1", "it had failed to start again"]);
+}
