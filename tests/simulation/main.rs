@@ -18,6 +18,7 @@ mod jobs;
 mod map;
 mod oracle;
 mod people;
+mod providers;
 #[path = "../../examples/own_store/adapter.rs"]
 mod redb_adapter;
 mod scheduler;
