@@ -76,6 +76,7 @@ async fn a_join_that_queues_can_be_delivered_again(site: &Site) {
     kin.add(&["a"]).await.unwrap();
     assert!(!kin.join(join).await.unwrap().is_applied());
     assert_eq!(kin.state().await, Queued);
+    assert!(kin.join(join.of(2)).await.unwrap().is_applied(), "another number is another join");
 }
 
 async fn only_the_number_of_the_join_just_met_is_a_repeat(site: &Site) {

@@ -89,6 +89,7 @@ fn a_call_to_resume_after_the_parking_queues_it_once(place: &impl Place) {
         (Queued, Some(pause), Some(Resolution::Resumed))
     );
     assert_eq!(case.get().human_answer(), None);
+    case.unchanged_by(|| resume(&case, "evt-2"));
 
     case.claim("worker-2");
     case.unchanged_by(|| resume(&case, "evt-1"));

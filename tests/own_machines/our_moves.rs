@@ -427,6 +427,8 @@ async fn late_news_that_the_state_was_left_starts_its_time_again(site: &Site) {
     billing.hear(PastDue, first).await;
     site.clock.advance(6 * DAY);
     billing.hear(PastDue, billing.now()).await;
+    billing.hear(PastDue, first + DAY).await;
+    assert_eq!(billing.0.get(ID).await.unwrap().due_at(), Some(first + 7 * DAY), "it never left");
     for outcome in [Outcome::Confirmed(Reason::FreshEvidence), Outcome::Stale(Reason::OldStamp)] {
         assert_eq!(billing.hear(Active, first + DAY).await, outcome);
     }

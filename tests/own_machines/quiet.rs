@@ -74,7 +74,7 @@ async fn a_state_after_our_move_is_news_though_an_edge_leads_back(site: &Site) {
 }
 
 #[derive(States, Clone, Copy, Debug, PartialEq)]
-enum Transfer {
+pub enum Transfer {
     #[lifecycle(tag = 0, initial, to(Sent))]
     Held,
     #[lifecycle(tag = 1, to(Bounced, Done), back(Held), after(5d, to = Done))]
@@ -87,7 +87,7 @@ enum Transfer {
 
 #[derive(Lifecycle, Serialize, Deserialize)]
 #[lifecycle(kind = "wire", states = Transfer)]
-struct Wire;
+pub struct Wire;
 
 /// The state after a day and a pass in which the provider gives this answer.
 async fn after_a_day<J: Lifecycle + Send + Sync + 'static>(

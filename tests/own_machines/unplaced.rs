@@ -14,6 +14,7 @@ use crate::{
         Plan::{self, Active, PastDue, Suspended},
         is_listed, plan, refunded, sweep,
     },
+    quiet::{Transfer, Wire},
     shop::{DAY, ID, Shop},
     sites::{AnyStore, Site},
 };
@@ -21,11 +22,13 @@ use crate::{
 on_every_store!(
     a_tie_is_listed_until_newer_news,
     a_tie_in_the_other_order_is_listed_until_a_refresh,
+    a_tie_is_listed_until_news_of_a_later_attempt,
     last_steps_that_share_a_stamp_are_listed_in_every_order,
     news_within_a_minute_of_our_move_is_listed,
     the_echoes_of_two_quick_moves_leave_nothing_listed,
     a_return_that_nothing_proves_is_listed_and_a_refresh_outlasts_its_redelivery,
     a_dismissed_doubt_is_not_raised_by_a_redelivery,
+    a_dismissed_doubt_about_a_total_is_not_raised_by_a_redelivery,
     our_own_later_move_does_not_clear_a_doubt_and_an_amendment_does,
     news_that_an_effect_overrides_is_listed,
     an_effect_that_is_found_late_does_not_undo_later_news,
@@ -36,6 +39,7 @@ on_every_store!(
     a_conflict_that_was_dismissed_does_not_keep_a_doubt_listed,
     a_doubts_entry_has_the_claim_and_the_sources_time,
     an_answer_outlasts_the_redelivery_of_a_known_sources_newest_number,
+    news_from_before_an_answer_does_not_undo_it,
     each_states_total_has_a_doubt_of_its_own,
 );
 
@@ -78,6 +82,17 @@ async fn a_tie_in_the_other_order_is_listed_until_a_refresh(site: &Site) {
     billing.refresh(Active).await;
     billing.tie([Active, PastDue]).await;
     assert_eq!(billing.stands().await, (Active, false));
+}
+
+async fn a_tie_is_listed_until_news_of_a_later_attempt(site: &Site) {
+    let wires = site.tracker();
+    for (state, attempt, number, is_in_doubt) in
+        [(Transfer::Sent, 1, 5, false), (Transfer::Held, 1, 5, true), (Transfer::Held, 2, 1, false)]
+    {
+        let report = Report::new(state, "bank").attempt(attempt).sequence(number);
+        wires.observe_or_create(ID, &Wire, report).await.unwrap();
+        assert_eq!(is_listed(&wires).await, is_in_doubt, "{state:?} in attempt {attempt}");
+    }
 }
 
 /// The last three steps can come in any order, and the bank logs them in one millisecond.
@@ -171,6 +186,14 @@ async fn a_dismissed_doubt_is_not_raised_by_a_redelivery(site: &Site) {
     site.clock.advance(SECOND);
     billing.tie([PastDue, Active]).await;
     assert_eq!(billing.stands().await, (PastDue, true));
+}
+
+async fn a_dismissed_doubt_about_a_total_is_not_raised_by_a_redelivery(site: &Site) {
+    let shop = Shop::paid(site).await;
+    tied_totals(&shop).await;
+    dismiss(&shop.orders).await;
+    shop.observe(refunded(3500, shop.orders.now())).await;
+    assert_eq!(shop.refunds().await, (2000, false));
 }
 
 async fn our_own_later_move_does_not_clear_a_doubt_and_an_amendment_does(site: &Site) {
@@ -312,6 +335,15 @@ async fn an_answer_outlasts_the_redelivery_of_a_known_sources_newest_number(site
     active(7).await;
     assert_eq!(billing.stands().await, (PastDue, false));
     assert!(active(8).await.is_applied());
+}
+
+async fn news_from_before_an_answer_does_not_undo_it(site: &Site) {
+    let billing = Billing::new(site).await;
+    billing.hear(PastDue, billing.now()).await;
+    site.clock.advance(2 * DAY);
+    billing.refresh(PastDue).await;
+    billing.hear(Active, billing.now() - DAY).await;
+    assert_eq!(billing.stands().await, (PastDue, false));
 }
 
 #[derive(States, Clone, Copy, Debug, PartialEq)]

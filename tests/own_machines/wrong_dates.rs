@@ -251,7 +251,10 @@ async fn a_date_in_the_future_does_not_silence_true_news(site: &Site) {
 
 async fn a_date_of_zero_is_listed(site: &Site) {
     let charges = Charges::after(60, site);
-    charges.hear(ID, (Paid, 1)).await;
+    charges.hear(ID, (Paid, 61)).await;
+    let old = Report::new(Disputed, "provider").source_time(charges.0.now() - 30 * 365 * DAY);
+    charges.0.observe(ID, old).await.unwrap();
+    assert_eq!(charges.stands(ID).await, (Paid, false), "the oldest date that is believed");
     let undated = Report::new(Disputed, "provider").source_time(Timestamp::UNIX_EPOCH);
     charges.0.observe(ID, undated.clone()).await.unwrap();
     assert_eq!(charges.stands(ID).await, (Paid, true));

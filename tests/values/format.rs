@@ -221,6 +221,23 @@ fn a_frame_that_no_writer_makes_says_what_is_wrong() {
     }
 }
 
+#[test]
+fn work_with_a_result_in_a_newer_codec_is_not_claimed() -> Result<(), Error> {
+    const PAY: Effect<String> = Effect::new("pay");
+    let mut op = export().accept("export-46", by("api", 0))?.start(by("worker", 1))?.erase();
+    let _ = op.begin_effect(&PAY, &(), by("worker", 2))?;
+    op.finish_effect(&PAY, &EffectOutcome::Succeeded("receipt".into()), by("worker", 3))?;
+    op.release(by("worker", 4))?;
+    let newer = edited(&op.to_bytes()?, |bytes| {
+        // The codec, the version, the shape's four bytes and the length come before the text.
+        let text = bytes.windows(7).position(|it| it == b"receipt").unwrap();
+        bytes[text - 7] = 2;
+    });
+    let claim = Operation::<Export>::from_bytes(&newer)?.claim(by("worker", 3600));
+    assert_error(claim, ErrorKind::Newer, "an effect's result");
+    Ok(())
+}
+
 /// Stores an operation with one byte of its second entry changed, behind a good checksum.
 fn with_edited_entry(
     op: Operation<Export>,

@@ -203,6 +203,7 @@ fn a_revision_or_other_arguments_ask_again(place: &Stored) {
     say(&case, yes(&case, "pay"));
     let other = async |work: Work<'_>| Ok(pay(&work, work.approval(&PAY, 30, "30?").await?).await?);
     assert_asks(&case, deliver(place, other), &["30?"]);
+    assert!(case.get().steps().all(|step| !step.is_done()), "the earlier yes is still shown");
     say(&case, yes(&case, "pay"));
     case.run(|op, by| op.revise(&Refund(30), by));
     assert_asks(&case, deliver(place, refund), &["Refund 30?"]);

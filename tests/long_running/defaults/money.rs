@@ -1,5 +1,7 @@
 //! Effects, where a wrong default pays twice or hides a payment.
 
+use std::time::Duration;
+
 use lifecycle_core::{
     Effect, EffectError, EffectOutcome, ErrorKind, Finding, Lifecycle, Pause, Search, Standard,
     State, Stop, block_on,
@@ -16,6 +18,7 @@ use crate::{
 scenarios!(stored: [
     a_decline_that_is_passed_on_after_a_clean_up_is_final,
     nobody_finds_that_a_call_failed_while_it_may_still_land,
+    each_repeat_of_a_call_has_as_long_to_land,
     a_probe_that_looked_too_early_is_refused_however_late_it_answers,
     the_last_try_runs_on_once_its_payment_is_found,
     a_cancel_during_a_charge_says_that_it_stopped_and_had_charged,
@@ -59,6 +62,19 @@ fn nobody_finds_that_a_call_failed_while_it_may_still_land(place: &Stored) {
         case.run(|op, by| op.reconcile(Finding::Interrupted, by));
         place.advance(HOUR);
     }
+}
+
+fn each_repeat_of_a_call_has_as_long_to_land(place: &Stored) {
+    const AGAIN: Effect<u32> = CHARGE.repeatable_for(Duration::from_hours(24));
+    let case = place.accepted(Plain);
+    for _ in 0..3 {
+        place.advance(HOUR);
+        let _ = deliver::<Plain>(place, async |work| {
+            Err(work.effect(&AGAIN, &(), async |_| Err("503".into())).await.unwrap_err().into())
+        });
+    }
+    let deny = EffectOutcome::Failed;
+    case.refuses(ErrorKind::NotDue, |op, by| op.reconcile_effect(&AGAIN, &deny, by));
 }
 
 fn a_probe_that_looked_too_early_is_refused_however_late_it_answers(place: &Stored) {
