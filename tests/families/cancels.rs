@@ -10,8 +10,10 @@ use crate::{
 on_every_store!(
     none_of_five_hundred_starts,
     a_parent_stays_open_until_its_children_have_ended,
+    a_second_cancel_reaches_the_children_of_a_rerun,
     it_reaches_every_descendant_but_the_detached,
     no_claim_starts_work_that_the_cancel_has_not_reached,
+    a_parent_is_kept_until_its_cancel_is_passed_on,
     an_own_machine_is_canceled_where_an_edge_allows,
     an_own_machine_that_cannot_stop_notes_the_request_and_may_clean_up,
     a_join_that_a_cancel_emptied_is_not_met,
@@ -42,6 +44,15 @@ async fn a_parent_stays_open_until_its_children_have_ended(site: &Site) {
     assert_eq!(kin.state().await, Canceled);
 }
 
+async fn a_second_cancel_reaches_the_children_of_a_rerun(site: &Site) {
+    let kin = Kin::joined(site, Join::all_succeed().of(1), &["a"]).await;
+    kin.cancel().await;
+    kin.rerun().await.unwrap();
+    assert_eq!(kin.file("a").await.state(), Queued);
+    kin.cancel().await;
+    assert_eq!((kin.state().await, kin.file("a").await.state()), (Canceled, Canceled));
+}
+
 async fn it_reaches_every_descendant_but_the_detached(site: &Site) {
     let kin = Kin::joined(site, Join::all_succeed(), &[]).await;
     kin.exports.create_child(&parent(), "part", &Export, "planner").await.unwrap();
@@ -64,6 +75,13 @@ async fn no_claim_starts_work_that_the_cancel_has_not_reached(site: &Site) {
     assert!(claimed.into_value().claimed().is_none());
     kin.sweep().await;
     assert_eq!((kin.state().await, kin.file("b").await.state()), (Canceled, Canceled));
+}
+
+async fn a_parent_is_kept_until_its_cancel_is_passed_on(site: &Site) {
+    let kin = Kin::joined(site, Join::all_succeed(), &["a"]).await;
+    site.tracker::<Export>().update(PARENT, |op| op.cancel("user")).await.unwrap();
+    let refusal = kin.exports.purge(PARENT).await.unwrap_err().to_string();
+    assert!(refusal.contains("still to be told to stop"), "{refusal}");
 }
 
 async fn an_own_machine_is_canceled_where_an_edge_allows(site: &Site) {

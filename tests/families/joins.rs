@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use lifecycle_core::{
-    Action, Blocker, Decision, ErrorKind, Failure, Join, Outcome, Parent, Pause, Reason, Report,
-    State, State::*, Stop, types::Children,
+    Action, Blocker, Decision, ErrorKind, Failure, Join, Lifecycle, Outcome, Parent, Pause, Reason,
+    Report, State, State::*, Stop, types::Children,
 };
+use serde::{Deserialize, Serialize};
 
 use crate::{
     kin::{Export, File, Kin, Mail, PARENT, Post, parent},
@@ -20,6 +21,7 @@ on_every_store!(
     only_the_number_of_the_join_just_met_is_a_repeat,
     the_last_joins_children_are_shown_until_the_next_step_has_its_own,
     a_worker_that_was_silent_can_still_join,
+    a_parent_at_its_join_has_no_running_deadline,
     the_status_counts_the_children_and_an_unknown_has_not_ended,
     the_counts_follow_the_children_and_read_back_equal,
     nothing_gets_past_a_join,
@@ -84,6 +86,8 @@ async fn only_the_number_of_the_join_just_met_is_a_repeat(site: &Site) {
     kin.report("a", Completed).await;
     assert_eq!(kin.expect(1).await.unwrap(), Outcome::Duplicate(Reason::SameState));
     assert_refused(kin.expect(2).await, ErrorKind::IllegalMove, "`join` them first");
+    kin.cancel().await;
+    assert_eq!(kin.expect(2).await.unwrap(), Outcome::Stale(Reason::AlreadyEnded));
 }
 
 async fn the_last_joins_children_are_shown_until_the_next_step_has_its_own(site: &Site) {
@@ -107,6 +111,20 @@ async fn a_worker_that_was_silent_can_still_join(site: &Site) {
     assert_eq!(kin.state().await, Unknown);
     claim.update(&kin.exports, |op| op.join(Join::all_succeed(), "worker")).await.unwrap();
     assert!(kin.parent().await.is_joining());
+}
+
+async fn a_parent_at_its_join_has_no_running_deadline(site: &Site) {
+    #[derive(Lifecycle, Serialize, Deserialize)]
+    #[lifecycle(kind = "brief", deadlines(running = 1m))]
+    struct Brief;
+
+    let briefs = site.tracker();
+    briefs.create(PARENT, &Brief, "api").await.unwrap();
+    briefs.update(PARENT, |op| op.join(Join::all_succeed(), "planner")).await.unwrap();
+    site.clock.advance(Duration::from_mins(2));
+    assert!(briefs.sweep("sweeper").await.unwrap().failures().is_empty());
+    assert!(briefs.health().await.unwrap().missed_deadlines().is_empty());
+    assert_eq!(briefs.get(PARENT).await.unwrap().due_at(), None);
 }
 
 async fn the_status_counts_the_children_and_an_unknown_has_not_ended(site: &Site) {

@@ -23,6 +23,7 @@ on_every_store!(
     it_is_refused_if_a_descendant_cannot_be_reopened,
     a_child_below_a_cancel_is_refused_with_the_ancestor_to_rerun,
     a_child_of_a_failed_or_completed_parent_may_run_alone,
+    a_child_of_an_earlier_join_may_run_alone,
 );
 
 async fn reruns_of(kin: &Kin, file: &str) -> usize {
@@ -235,4 +236,11 @@ async fn a_child_of_a_failed_or_completed_parent_may_run_alone(site: &Site) {
     }
     kin.rerun().await.unwrap();
     assert_eq!(kin.state().await, Completed);
+}
+
+async fn a_child_of_an_earlier_join_may_run_alone(site: &Site) {
+    let kin = Kin::joined(site, Join::all_end().of(1).then_queue(), &["a"]).await;
+    kin.fail_for_good("a").await;
+    kin.files.update("a", |op| op.rerun("operator")).await.unwrap();
+    assert_eq!((kin.state().await, kin.file("a").await.state()), (Queued, Queued));
 }

@@ -37,6 +37,7 @@ async fn children_that_are_never_created_are_listed(site: &Site) {
 
 async fn a_join_that_has_no_child_at_all_is_listed(site: &Site) {
     let kin = Kin::joined(site, Join::all_succeed().of(4), &[]).await;
+    site.clock.advance(Duration::from_secs(299));
     assert_eq!(listed(&kin).await, [], "they may be about to be created");
     assert_eq!(listed_later(site, &kin).await, [Obstacle::ChildrenMissing]);
 }

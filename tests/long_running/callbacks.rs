@@ -148,6 +148,8 @@ fn the_providers_own_progress_keeps_the_wait_going(place: &impl Place) {
     case.observe(case.report(Queued).sequence(1));
     case.observe(case.report(Running).sequence(2).progress(Progress::new(4)));
     case.unchanged_by(|| case.observe(case.report(Queued).sequence(1)));
+    case.observe(case.report(Running).sequence(3).progress(Progress::new(2)));
+    assert_eq!(case.get().last_progress(), Some(&Progress::new(4)), "a count never falls");
     assert_eq!((case.stands(), case.get().entry_count()), ((AwaitingApproval, 1), 3));
     assert_eq!(case.get().last_progress(), Some(&Progress::new(4)));
     case.observe(case.report(Running).attempt(2));

@@ -1,7 +1,8 @@
 //! Several questions in one pause.
 
 use lifecycle_core::{
-    Decision, Digest, Effect, Error, ErrorKind, Intent, Pause, PauseId, PauseReason, Resolution,
+    Decision, Digest, Effect, EffectOutcome, Error, ErrorKind, Intent, Pause, PauseId, PauseReason,
+    Resolution,
     State::{AwaitingApproval, Queued},
     block_on,
     limits::MAX_QUESTIONS,
@@ -22,8 +23,11 @@ scenarios! {
         the_deadline_resumes_with_what_was_decided,
         a_wrong_decision_changes_nothing,
         malformed_questions_are_refused,
+        every_answer_of_the_largest_pause_is_kept,
         a_retry_comes_back_to_the_open_questions,
         an_amendment_or_a_second_asking_withdraws_an_approval,
+        a_no_withdraws_a_whole_pauses_yes_to_the_same_arguments,
+        a_yes_from_before_a_revocation_serves_no_new_run,
     ],
     stored: [health_counts_the_open_questions],
 }
@@ -165,6 +169,15 @@ fn malformed_questions_are_refused(place: &impl Place) {
     }
 }
 
+fn every_answer_of_the_largest_pause_is_kept(place: &impl Place) {
+    let case = place.accepted(Payout);
+    let names = Vec::from_iter((0..MAX_QUESTIONS).map(|number| number.to_string()));
+    let ask = |pause: Pause, name: &String| pause.question(name.as_str(), "?", digest(7));
+    let pause = case.pause(names.iter().fold(Pause::approval(), ask));
+    names.iter().for_each(|name| decide(&case, no(pause, name, 7), "support"));
+    assert!(names.iter().all(|name| case.get().answer_to(name).is_some()));
+}
+
 fn a_retry_comes_back_to_the_open_questions(place: &impl Place) {
     let case = place.accepted(Payout);
     let pause = case.pause(both());
@@ -190,6 +203,33 @@ fn an_amendment_or_a_second_asking_withdraws_an_approval(place: &impl Place) {
     decide(&case, yes(case.get().pending_pause().unwrap().id(), "credit", 10), "finance");
     case.claim("worker");
     assert!(!may_run(&case, "refund", 25) && may_run(&case, "credit", 10));
+}
+
+fn a_no_withdraws_a_whole_pauses_yes_to_the_same_arguments(place: &impl Place) {
+    let case = place.accepted(Payout);
+    for cents in [10, 99] {
+        let pause = case.pause(Pause::approval().digest(digest(cents)));
+        decide(&case, Decision::approve(pause).digest(digest(cents)), "finance");
+    }
+    let pause = case.pause(Pause::approval().question("credit", "Really?", digest(10)));
+    decide(&case, no(pause, "credit", 10), "finance");
+    case.claim("worker");
+    assert!(!may_run(&case, "credit", 10) && may_run(&case, "other", 99));
+}
+
+fn a_yes_from_before_a_revocation_serves_no_new_run(place: &impl Place) {
+    let case = place.accepted(Payout);
+    let approve = || {
+        let pause = case.pause(Pause::approval().question("credit", "Credit?", digest(10)));
+        decide(&case, yes(pause, "credit", 10), "finance");
+        case.claim("worker");
+    };
+    approve();
+    assert!(may_run(&case, "credit", 10));
+    case.run(|op, by| op.finish_effect(&Effect::new("credit"), &EffectOutcome::Succeeded(()), by));
+    approve();
+    case.run(|op, by| op.revoke_effect("credit", "it bounced", by));
+    assert!(!may_run(&case, "credit", 10));
 }
 
 fn health_counts_the_open_questions(place: &Stored) {

@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use lifecycle_core::{
-    Action, By, ErrorKind, Lifecycle, Overdue, Search, Staleness, States, Timestamp,
+    Action, By, ErrorKind, Lifecycle, Overdue, Report, Search, Staleness, States, Timestamp,
+    store::Loaded,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::{
     order::{Order, Payment},
+    our_moves::sweep,
     shop::{DAY, ID, Shop, webhook},
     sites::{START, Site, assert_refused},
 };
@@ -18,12 +20,14 @@ const TICK: Duration = Duration::from_micros(1);
 
 on_every_store!(
     a_timeout_fires_once_at_its_time,
+    outside_a_cycle_a_late_sweep_stores_no_more_than_a_prompt_one,
     a_late_command_is_refused_and_a_late_report_is_not,
     one_stay_can_have_another_time,
     the_time_set_for_one_stay_does_not_follow_it_into_the_next,
     a_stay_that_began_in_the_future_is_shown_and_repaired,
     a_chain_counts_from_each_timeout_and_coming_back_starts_again,
     overdue_only_flags,
+    an_answer_that_names_the_overdue_state_is_its_sources_own_word,
     a_stay_is_flagged_once_whatever_is_written_later,
     a_status_past_the_timeout_allows_nothing_that_depends_on_the_state,
     what_closes_by_a_timeout_can_be_purged,
@@ -42,6 +46,20 @@ async fn a_timeout_fires_once_at_its_time(site: &Site) {
     let [fired] = &shop.entries(Action::Timeout).await[..] else { panic!("not once") };
     assert_eq!((fired.previous_state(), fired.state()), (Some(Payment::Pending), Payment::Expired));
     assert_eq!(fired.actor(), "sweeper");
+}
+
+async fn outside_a_cycle_a_late_sweep_stores_no_more_than_a_prompt_one(site: &Site) {
+    let orders = site.tracker();
+    for id in ["a", "b"] {
+        orders.create(id, &Order { cents: 1 }, "api").await.unwrap();
+        site.clock.advance(HALF_HOUR);
+    }
+    sweep(&orders).await;
+    let loaded = site.store.load("order", &["a", "b"]).await.unwrap();
+    let [Loaded::Found { head: late, .. }, Loaded::Found { head: prompt, .. }] = &loaded[..] else {
+        panic!("{loaded:?}")
+    };
+    assert_eq!(late.len(), prompt.len());
 }
 
 async fn a_late_command_is_refused_and_a_late_report_is_not(site: &Site) {
@@ -154,6 +172,30 @@ async fn overdue_only_flags(site: &Site) {
     }
     shop.capture().await.unwrap();
     assert!(shop.orders.health().await.unwrap().missed_deadlines().is_empty());
+}
+
+async fn an_answer_that_names_the_overdue_state_is_its_sources_own_word(site: &Site) {
+    #[derive(States, Clone, Copy, Debug, PartialEq)]
+    enum Cover {
+        #[lifecycle(tag = 0, initial, to(Lapsed), after(1d, to = Lapsed))]
+        Live,
+        #[lifecycle(tag = 1, to(Ended), back(Live), overdue = 1d)]
+        Lapsed,
+        #[lifecycle(tag = 2, terminal)]
+        Ended,
+    }
+
+    #[derive(Lifecycle, Serialize, Deserialize)]
+    #[lifecycle(kind = "insurance", states = Cover)]
+    struct Insurance;
+
+    let (covers, report) = (site.tracker(), |state| Report::new(state, "provider"));
+    covers.create(ID, &Insurance, "api").await.unwrap();
+    site.clock.advance(3 * DAY);
+    sweep(&covers).await;
+    covers.refresh(ID, async |_| Ok(report(Cover::Lapsed).sequence(5))).await.unwrap();
+    covers.observe(ID, report(Cover::Live).sequence(6)).await.unwrap();
+    assert_eq!(covers.get(ID).await.unwrap().state(), Cover::Live);
 }
 
 async fn a_stay_is_flagged_once_whatever_is_written_later(site: &Site) {

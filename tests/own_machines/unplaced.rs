@@ -31,7 +31,9 @@ on_every_store!(
     a_dismissed_doubt_about_a_total_is_not_raised_by_a_redelivery,
     our_own_later_move_does_not_clear_a_doubt_and_an_amendment_does,
     news_that_an_effect_overrides_is_listed,
+    the_news_that_prompted_an_effect_is_not_listed,
     an_effect_that_is_found_late_does_not_undo_later_news,
+    news_from_before_an_effect_does_not_undo_it_though_a_report_made_its_move,
     a_total_within_a_minute_of_ours_is_listed_until_ours_is_echoed,
     a_doubt_about_a_total_takes_an_answer_that_has_the_total,
     clearing_a_doubt_leaves_an_earlier_conflict_listed,
@@ -231,8 +233,33 @@ async fn news_that_an_effect_overrides_is_listed(site: &Site) {
     assert_eq!(suspended_during_a_payment(site, 3 * MINUTE).await, (Active, true));
 }
 
+async fn the_news_that_prompted_an_effect_is_not_listed(site: &Site) {
+    let billing = Billing::new(site).await;
+    for _ in 0..2 {
+        site.clock.advance(DAY);
+        billing.hear(PastDue, billing.now()).await;
+    }
+    billing.0.update(ID, |op| op.begin_effect(&COLLECT, &(), "dunning").map(drop)).await.unwrap();
+    let paid = EffectOutcome::Succeeded(());
+    billing.0.update(ID, |op| op.finish_effect(&COLLECT, &paid, "dunning")).await.unwrap();
+    assert_eq!(billing.stands().await, (Active, false));
+}
+
 async fn an_effect_that_is_found_late_does_not_undo_later_news(site: &Site) {
     assert_eq!(suspended_during_a_payment(site, 7 * MINUTE).await, (Suspended, false));
+}
+
+async fn news_from_before_an_effect_does_not_undo_it_though_a_report_made_its_move(site: &Site) {
+    let billing = Billing::new(site).await;
+    let first = billing.now();
+    billing.hear(PastDue, first).await;
+    site.clock.advance(DAY);
+    billing.0.update(ID, |op| op.begin_effect(&COLLECT, &(), "dunning").map(drop)).await.unwrap();
+    billing.hear(Active, first + 5 * MINUTE).await;
+    let paid = EffectOutcome::Succeeded(());
+    billing.0.update(ID, |op| op.finish_effect(&COLLECT, &paid, "dunning")).await.unwrap();
+    billing.hear(PastDue, first + 10 * MINUTE).await;
+    assert_eq!(billing.stands().await, (Active, false));
 }
 
 async fn a_total_within_a_minute_of_ours_is_listed_until_ours_is_echoed(site: &Site) {

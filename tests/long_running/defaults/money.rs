@@ -19,6 +19,7 @@ scenarios!(stored: [
     a_decline_that_is_passed_on_after_a_clean_up_is_final,
     nobody_finds_that_a_call_failed_while_it_may_still_land,
     each_repeat_of_a_call_has_as_long_to_land,
+    what_was_given_up_on_does_not_run_again_though_it_failed,
     a_probe_that_looked_too_early_is_refused_however_late_it_answers,
     the_last_try_runs_on_once_its_payment_is_found,
     a_cancel_during_a_charge_says_that_it_stopped_and_had_charged,
@@ -27,6 +28,7 @@ scenarios!(stored: [
     a_failure_that_overtakes_its_callback_wait_refuses_the_next_wait,
     a_callback_that_a_cancel_request_met_is_not_waited_for_again,
     a_payment_that_is_found_after_another_attempt_spends_no_retry,
+    the_default_retries_begin_again_after_each_new_payment,
     a_shutdown_after_the_clean_up_does_not_send_what_was_declined,
 ]);
 
@@ -75,6 +77,21 @@ fn each_repeat_of_a_call_has_as_long_to_land(place: &Stored) {
     }
     let deny = EffectOutcome::Failed;
     case.refuses(ErrorKind::NotDue, |op, by| op.reconcile_effect(&AGAIN, &deny, by));
+}
+
+fn what_was_given_up_on_does_not_run_again_though_it_failed(place: &Stored) {
+    let case = place.accepted(Plain);
+    let _ = deliver::<Plain>(place, async |work| {
+        work.effect(&CHARGE, &(), async |_| Err("timed out".into())).await.unwrap_err();
+        work.give_up(&CHARGE).await?;
+        Err(Stop::release())
+    });
+    place.advance(HOUR);
+    case.run(|op, by| op.reconcile_effect(&CHARGE, &EffectOutcome::Failed, by));
+    case.claim("worker-2");
+    let refusal =
+        case.refuses(ErrorKind::EffectInDoubt, |op, by| op.begin_effect(&CHARGE, &(), by));
+    assert!(refusal.contains("given up on"), "{refusal}");
 }
 
 fn a_probe_that_looked_too_early_is_refused_however_late_it_answers(place: &Stored) {
@@ -201,6 +218,18 @@ fn a_payment_that_is_found_after_another_attempt_spends_no_retry(place: &Stored)
     case.run(|op, by| op.reconcile_effect(&CHARGE, &EffectOutcome::Succeeded(7), by));
     case.run(|op, by| op.reconcile(Finding::Interrupted, by));
     assert_eq!(case.stands().0, State::Queued);
+}
+
+fn the_default_retries_begin_again_after_each_new_payment(place: &Stored) {
+    place.accepted(Plain);
+    for turn in 0..25 {
+        let reply = deliver::<Plain>(place, async |work| {
+            work.effect(&CHARGE.call(turn), &(), async |_| Ok(1)).await?;
+            Err(format!("failure {turn}").into())
+        });
+        assert_eq!(reply.state(), Some(State::Queued), "turn {turn}");
+        place.advance(2 * HOUR);
+    }
 }
 
 fn a_shutdown_after_the_clean_up_does_not_send_what_was_declined(place: &Stored) {

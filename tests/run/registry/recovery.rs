@@ -60,9 +60,26 @@ fn only_a_dead_workers_job_is_taken_over() {
         clock.advance(secs(1));
         quiet_pass(&registry);
         assert_eq!(block_on(tasks.get(&dead)).unwrap().output().unwrap(), Some(2));
+        assert_eq!(block_on(tasks.get(&paying)).unwrap().attempt(), 1);
         let others = [paying, canceled, marked, remote].map(|id| state(&tasks, &id));
         assert_eq!(others, [State::Unknown, State::Canceled, State::Unknown, State::Running]);
     }
+}
+
+#[test]
+fn jobs_that_are_taken_over_for_the_first_time_start_together() {
+    let ((tasks, clock), mut registry) =
+        (on_test_clock(Arc::new(MemoryStore::new())), Registry::new());
+    let (seen, ids) = (tasks.clone(), ["task-000", "task-001"]);
+    registry
+        .add(&tasks)
+        .unwrap()
+        .work(async move |_| Ok(u32::from(seen.health().await?.count(State::Queued) > 0)));
+    block_on(create_tasks(&tasks, 2));
+    ids.into_iter().for_each(|id| die(&tasks, id, false));
+    clock.advance(SILENCE);
+    quiet_pass(&registry);
+    assert_eq!(ids.map(|id| block_on(tasks.get(id)).unwrap().output().unwrap()), [Some(0); 2]);
 }
 
 #[test]
@@ -202,6 +219,20 @@ fn a_host_that_stalled_after_its_intent_does_not_make_the_call() {
 #[derive(Lifecycle, Serialize, Deserialize)]
 #[lifecycle(kind = "render", deadlines(silence = 1h))]
 struct Render;
+
+#[test]
+fn no_provider_is_asked_about_a_dead_workers_job() {
+    let ((tasks, clock), mut registry) =
+        (on_test_clock(Arc::new(MemoryStore::new())), Registry::new());
+    registry.add(&tasks).unwrap().refresh(async |_| Ok(Report::new(State::Failed, "poller")));
+    block_on(create_tasks(&tasks, 1));
+    die(&tasks, ID, true);
+    for _ in 0..2 {
+        clock.advance(SILENCE);
+        quiet_pass(&registry);
+        assert_eq!(state(&tasks, ID), State::Unknown);
+    }
+}
 
 #[test]
 fn unknown_work_that_a_provider_runs_is_refreshed_and_never_run_here() {
