@@ -115,6 +115,34 @@ on_each_runtime! {
         assert_eq!(rig.run(|work| time_out(work, PAY)).await.state(), Some(State::Unknown));
     }
 
+    async fn a_former_workers_answer_lets_the_work_that_it_held_up_go_on() {
+        type Answer = fn() -> Result<u32, EffectError>;
+        let answers: [(Answer, _, _); 4] = [
+            (|| Ok(25), State::Completed, Some(25)),
+            (|| Err(EffectError::did_not_happen("503")), State::Completed, Some(26)),
+            (|| Err(EffectError::declined("no funds")), State::Failed, None),
+            (|| Err("timed out".into()), State::Unknown, None),
+        ];
+        for (answer, state, paid) in answers {
+            let rig = &Rig::new().await;
+            let run_again = || rig.run(async |work| {
+                Ok(work.effect(&PAY, &(), async |_| Ok(26)).await?.to_string())
+            });
+            let overtaken = async |_| {
+                rig.jobs.update(ID, |op| op.restart("operator")).await?;
+                rig.clock.advance(secs(60));
+                assert_eq!(Box::pin(run_again()).await.state(), Some(State::Unknown));
+                answer()
+            };
+            let former = rig.run(async |work| Ok(work.effect(&PAY, &(), overtaken).await?.to_string()));
+            let left = if state == State::Unknown { state } else { State::Queued };
+            assert_eq!(former.await.state(), Some(left));
+            rig.clock.advance(secs(60));
+            assert_eq!(run_again().await.state(), Some(state));
+            assert_eq!(rig.op().await.effect_result(&PAY).unwrap(), paid);
+        }
+    }
+
     async fn an_effect_that_did_not_happen_is_an_ordinary_failure() {
         let rig = Rig::new().await;
         let reply = rig.run(async |work| {

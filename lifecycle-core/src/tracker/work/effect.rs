@@ -204,10 +204,17 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
             }
             EffectOutcome::InDoubt => op.doubt_run(witness, name, this_run, &by),
             _ => {
+                let was_awaited = op.untyped().ledger().awaited().any(|it| it.name() == name);
                 let outcome = op.settle_effect(witness, name, encoded.clone(), &by)?;
                 let state = op.untyped().ledger().get(name).map(|it| it.state());
                 if is_work && outcome.is_applied() && state == Some(EffectState::Declined) {
                     keep_decline(name, decline.as_deref(), op.engine_mut());
+                }
+                // The next worker may have stopped at this doubt, and no probe is left to ask.
+                if is_work && was_awaited && witness == Witness::FormerWorker {
+                    let origin = op.untyped().origin(&by)?;
+                    // The answer is kept even if the guard refuses the move.
+                    let _ = op.untyped_mut().go_on_after_doubt(&origin);
                 }
                 Ok(outcome)
             }
