@@ -77,6 +77,22 @@ on_each_runtime! {
         assert_eq!(calls.load(SeqCst), 4);
     }
 
+    async fn a_former_worker_leaves_no_failure_for_the_next_to_repeat() {
+        let rig = &Rig::new().await;
+        let reply = rig.run(async |work| {
+            let overtaken = async || {
+                rig.jobs.update(ID, |op| op.restart("operator")).await?;
+                fail().await
+            };
+            work.step("search", overtaken).await.unwrap_err();
+            Ok(work.step("guess", async || Ok(1)).await?.to_string())
+        });
+        assert_eq!(reply.await.state(), Some(State::Queued));
+        rig.clock.advance(secs(60));
+        let reply = rig.run(async |work| Ok(work.step("search", async || Ok(7)).await?.to_string()));
+        assert_acknowledged(&reply.await, State::Completed);
+    }
+
     async fn a_failure_that_is_passed_on_later_is_tried_again() {
         let (rig, calls) = (Rig::new().await, &AtomicU32::new(0));
         for state in [State::Queued, State::Completed] {

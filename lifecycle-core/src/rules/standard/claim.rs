@@ -166,7 +166,7 @@ impl StandardEditor<'_> {
     }
 
     #[inline]
-    pub(super) fn refuse_closed_claim(&self) -> Result<(), Error> {
+    pub fn refuse_closed_claim(&self) -> Result<(), Error> {
         match self.fence {
             Fence::None | Fence::Live => Ok(()),
             Fence::Closed | Fence::Superseded => Err(superseded(self.engine)),

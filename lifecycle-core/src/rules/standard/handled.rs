@@ -99,6 +99,7 @@ impl StandardView<'_> {
 impl StandardEditor<'_> {
     /// Records that the function has gone on from these. Saying so twice is harmless.
     pub fn remember_failures(&mut self, failures: &[FailedCall]) -> Result<(), Error> {
+        self.refuse_closed_claim()?;
         if failures.is_empty() {
             return Ok(());
         }

@@ -71,8 +71,13 @@ impl<J: Standard, S: Store> Work<'_, J, S> {
     /// Like [`update`](Self::update), for a change that [`recall`](Self::recall) must see.
     pub(super) async fn update_steps<T>(
         &self,
-        change: impl FnMut(&mut Snapshot<J>) -> Result<T, Error>,
+        mut change: impl FnMut(&mut Snapshot<J>) -> Result<T, Error>,
     ) -> Result<T, Error> {
+        // Not all that a step writes is a command, which would check the claim by itself.
+        let change = |op: &mut Snapshot<J>| {
+            op.standard_mut().refuse_closed_claim()?;
+            change(op)
+        };
         let (value, operation) = self.update(change).await?.into_parts();
         let mut latest = self.after_steps();
         // Steps that run side by side may come back in any order.
