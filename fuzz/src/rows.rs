@@ -244,7 +244,9 @@ impl Wrapper for OpenStore {
         limit: usize,
     ) -> StoreFuture<'a, Vec<(Timestamp, String)>> {
         let ids = self.ids_after(kind, plan.after().map(|(_, id)| id), limit);
-        answer(ids.into_iter().map(|id| (Timestamp::MIN, id)).collect())
+        // A store must keep within the plan's bounds, or the next page would begin at them again.
+        let time = plan.after().map(|(time, _)| time).or(plan.earliest()).unwrap_or(Timestamp::MIN);
+        answer(ids.into_iter().map(|id| (time, id)).collect())
     }
 
     fn count_by_state<'a>(
