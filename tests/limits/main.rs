@@ -15,6 +15,7 @@ mod counts;
 mod cut_text;
 mod declarations;
 mod failures;
+mod families;
 mod forged;
 mod in_stores;
 mod jobs;
@@ -24,3 +25,5 @@ mod steps;
 mod text;
 mod timeouts;
 mod values;
+#[path = "../support/wrapper.rs"]
+mod wrapper;

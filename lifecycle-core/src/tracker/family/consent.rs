@@ -1,6 +1,6 @@
 //! The decisions that depend on an operation's relatives, who are read just before the commit.
 
-use alloc::{boxed::Box, string::String, vec::Vec};
+use alloc::{boxed::Box, collections::BTreeSet, string::String, vec::Vec};
 
 use super::{Ancestry, ChildPages, FamilyReader, ancestry};
 use crate::{
@@ -141,6 +141,8 @@ impl<S, H: Store + ?Sized> FamilyReader<'_, S, H> {
     /// Refuses a rerun whose join is sure to fail again, for descendants that cannot be reopened.
     async fn objection_from_below(&self, operation: &Untyped) -> Result<Option<Error>, Error> {
         let mut parents = Vec::from([Box::new(operation.clone())]);
+        // In a damaged store, a parent may be its own descendant.
+        let mut seen = BTreeSet::new();
         while let Some(parent) = parents.pop() {
             let Some((parent, tolerance)) =
                 parent.standard().and_then(|it| Some((it, it.tolerance()?)))
@@ -157,8 +159,10 @@ impl<S, H: Store + ?Sized> FamilyReader<'_, S, H> {
                         let why = match found.map(|it| it.map(|it| it.operation)) {
                             Ok(Some(child)) if !child.counts_for(parent) => continue,
                             Ok(Some(child)) if child.can_be_reopened() => {
-                                parents
-                                    .extend((tolerance == 0 && child.is_parent()).then_some(child));
+                                let is_decisive = tolerance == 0 && child.is_parent();
+                                if is_decisive && seen.insert((kind.clone(), id.clone())) {
+                                    parents.push(child);
+                                }
                                 continue;
                             }
                             Ok(Some(_)) => "cannot be run again; `amend` that first",
