@@ -11,6 +11,7 @@ mod effects;
 mod endings;
 #[cfg(unix)]
 mod fleet;
+mod former_parent;
 mod hangs;
 mod kit;
 #[cfg(unix)]

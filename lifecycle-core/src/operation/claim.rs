@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use super::{
     AnyState, Lifecycle, Operation, Standard, Types,
     guard::{Object, ask_guard},
+    untyped::Untyped,
 };
 use crate::{
     Action, By, ClaimOutcome, Error,
@@ -51,7 +52,26 @@ pub struct Claim<J> {
     job: Types<J>,
 }
 
+/// What tells a claim from every other on its id, with no job type.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Hold {
+    segment: Segment,
+    name_offset: u64,
+}
+
+impl Hold {
+    pub fn fence(self, operation: &Untyped) -> Fence {
+        let is_its_own = self.name_offset == operation.engine().name_offset();
+        let standard = operation.standard().filter(|_| is_its_own);
+        standard.map_or(Fence::Superseded, |it| it.fence_of(self.segment))
+    }
+}
+
 impl<J> Claim<J> {
+    pub(crate) fn hold(&self) -> Hold {
+        Hold { segment: self.segment, name_offset: self.name_offset }
+    }
+
     /// The operation's id.
     pub fn id(&self) -> &str {
         &self.id
@@ -148,16 +168,10 @@ impl<J: Standard, H> Operation<J, AnyState, H> {
 
 /// These take any machine, for generic callers. Only a standard job ever gives out a claim.
 impl<J: Lifecycle, H> Operation<J, AnyState, H> {
-    fn fence_of(&self, claim: &Claim<J>) -> Fence {
-        let is_its_own = claim.name_offset == self.engine().name_offset();
-        let standard = self.untyped.standard().filter(|_| is_its_own);
-        standard.map_or(Fence::Superseded, |it| it.fence_of(claim.segment))
-    }
-
     /// Whether the claim's segment is still going on.
     #[cfg(feature = "tracker")]
     pub(crate) fn is_held_by(&self, claim: &Claim<J>) -> bool {
-        self.fence_of(claim) == Fence::Live
+        claim.hold().fence(&self.untyped) == Fence::Live
     }
 
     pub(crate) fn through<T>(
@@ -173,7 +187,7 @@ impl<J: Lifecycle, H> Operation<J, AnyState, H> {
                 self.id()
             ));
         }
-        let fence = self.fence_of(claim);
+        let fence = claim.hold().fence(&self.untyped);
         let before = (fence != Fence::Live).then(|| self.untyped.clone());
         let outer = self.untyped.replace_fence(fence);
         let result = work(self);

@@ -25,6 +25,8 @@ use alloc::boxed::Box;
 use core::{fmt, marker::PhantomData};
 
 pub use claim::Claim;
+#[cfg(feature = "tracker")]
+pub(crate) use claim::Hold;
 pub use editor::Editor;
 pub use effect::Effect;
 pub use entry::Entry;

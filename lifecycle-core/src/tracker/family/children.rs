@@ -36,6 +36,7 @@ impl Parent {
             id: id.into(),
             is_detached: false,
             existing: Existing::Left,
+            hold: None,
         })
     }
 

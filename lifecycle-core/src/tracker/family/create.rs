@@ -9,8 +9,11 @@ use super::{Ancestry, Follower, Parents};
 use crate::{
     By, Created, Error,
     base::{error::error, limits::MAX_ANCESTORS},
-    operation::untyped::Untyped,
-    rules::family::ParentLink,
+    operation::{Hold, untyped::Untyped},
+    rules::{
+        family::ParentLink,
+        standard::{Fence, superseded},
+    },
     store::{Commit, Committed, Query, Store, blob::Blobs},
     tracker::{
         commit::{Found, Receipt, Saved, check_id, each_despite_panics, turns},
@@ -26,6 +29,8 @@ pub(in crate::tracker) struct Adoption {
     pub id: String,
     pub is_detached: bool,
     pub existing: Existing,
+    /// The claim of the parent's worker, if it is that which asks.
+    pub hold: Option<Hold>,
 }
 
 /// What becomes of a child that exists from an earlier round, and has not succeeded.
@@ -95,6 +100,9 @@ impl<S: Query> UntypedTracker<S> {
         let found = parents.load(&self.store, &[id]).await?.pop().unwrap_or(Ok(None));
         let found = found.and_then(|found| found.ok_or_else(|| not_found(kind, id)));
         let Found { operation: mut parent, blobs } = found.map_err(about_parent)?;
+        if adoption.hold.is_some_and(|hold| hold.fence(&parent) != Fence::Live) {
+            return Err(superseded(parent.engine()));
+        }
         let link = link_to(&parent, adoption).map_err(about_parent)?;
         let halted_by: Option<String> = match parent.standard().and_then(|it| it.halt()) {
             _ if link.is_detached => None,

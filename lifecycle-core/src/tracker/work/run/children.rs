@@ -139,8 +139,8 @@ impl<J: Standard, S: Query> Work<'_, J, S> {
         existing: Existing,
         page_size: &mut usize,
     ) -> Result<(), Error> {
-        let id = self.claim().id().into();
-        let adoption = Adoption { kind: J::KIND, id, is_detached: false, existing };
+        let (id, hold) = (self.claim().id().into(), Some(self.claim().hold()));
+        let adoption = Adoption { kind: J::KIND, id, is_detached: false, existing, hold };
         while !children.is_empty() {
             if let Some(request) = self.signals.request_to_stop() {
                 return self.signals.tell(Err(request));
