@@ -143,6 +143,35 @@ on_each_runtime! {
         }
     }
 
+    async fn so_does_the_answer_to_a_clean_up_that_a_rerun_overtook() {
+        let rig = &Rig::new().await;
+        let run = || rig.run(async |_| Ok("done".into()));
+        rig.jobs.update(ID, |op| op.cancel("user")).await.unwrap();
+        let overtaken = async |_| {
+            rig.jobs.update(ID, |op| op.rerun("operator")).await?;
+            assert_eq!(Box::pin(run()).await.state(), Some(State::Unknown));
+            Ok(25)
+        };
+        rig.jobs.clean_up(ID, &PAY.clean_up(), &(), overtaken, "janitor").await.unwrap();
+        rig.clock.advance(secs(60));
+        assert_acknowledged(&run().await, State::Completed);
+    }
+
+    async fn a_former_workers_answer_takes_nothing_over_from_a_silent_worker() {
+        let rig = &Rig::new().await;
+        let overtaken = async |_| {
+            rig.jobs.update(ID, |op| op.restart("operator")).await?;
+            rig.clock.advance(secs(60));
+            rig.jobs.claim(ID, "next").await?;
+            rig.clock.advance(secs(60));
+            rig.sweep().await;
+            Ok(25)
+        };
+        let former = rig.run(async |work| Ok(work.effect(&PAY, &(), overtaken).await?.to_string()));
+        assert_eq!(former.await.state(), Some(State::Unknown));
+        assert_paid(rig).await;
+    }
+
     async fn an_effect_that_did_not_happen_is_an_ordinary_failure() {
         let rig = Rig::new().await;
         let reply = rig.run(async |work| {

@@ -46,4 +46,8 @@ impl Untyped {
     pub fn go_on_after_doubt(&mut self, origin: &Origin<'_>) -> Result<(), Error> {
         self.standard_mut().map_or(Ok(()), |mut standard| standard.go_on_after_doubt(origin))
     }
+
+    pub fn go_on_unless_silent(&mut self, origin: &Origin<'_>) -> Result<(), Error> {
+        self.standard_mut().map_or(Ok(()), |mut standard| standard.go_on_unless_silent(origin))
+    }
 }

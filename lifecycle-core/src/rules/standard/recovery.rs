@@ -72,12 +72,16 @@ impl StandardEditor<'_> {
 
     /// Lets work that an effect in doubt made unknown go on, if the last such effect is now settled.
     pub fn go_on_after_doubt(&mut self, origin: &Origin<'_>) -> Result<(), Error> {
+        self.take_over(origin)?;
+        self.go_on_unless_silent(origin)
+    }
+
+    /// The same, but a worker that fell silent is left to whoever may take over from it.
+    pub fn go_on_unless_silent(&mut self, origin: &Origin<'_>) -> Result<(), Error> {
         let view = self.view();
-        if view.has_lost_worker() {
-            return self.take_over(origin);
-        }
         if view.state() == State::Unknown
             && view.has_worker()
+            && !view.has_lost_worker()
             && view.ledger().awaited().next().is_none()
         {
             self.reconcile(Finding::Interrupted, origin)?;

@@ -211,10 +211,9 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
                     keep_decline(name, decline.as_deref(), op.engine_mut());
                 }
                 // The next worker may have stopped at this doubt, and no probe is left to ask.
-                if is_work && was_awaited && witness == Witness::FormerWorker {
+                if was_awaited && !claim.is_some_and(|claim| op.is_held_by(claim)) {
                     let origin = op.untyped().origin(&by)?;
-                    // The answer is kept even if the guard refuses the move.
-                    let _ = op.untyped_mut().go_on_after_doubt(&origin);
+                    op.untyped_mut().go_on_unless_silent(&origin)?;
                 }
                 Ok(outcome)
             }
