@@ -1,7 +1,7 @@
 //! Reviewers, operators and the finance team. Each tells the oracle what they meant to do.
 
 use lifecycle_core::{
-    Decision, Error, ErrorKind, PauseReason, Snapshot, State, block_on, types::Quorum,
+    Action, Decision, Error, ErrorKind, PauseReason, Snapshot, State, block_on, types::Quorum,
 };
 
 use crate::{
@@ -53,7 +53,7 @@ pub async fn review(world: &World, host: &Host, id: &'static str) -> Result<(), 
     }
     let is_late = pause.deadline().is_some_and(|deadline| deadline <= host.refunds.now());
     let is_about_payment = asks_person && question.is_none_or(|it| it.name() == PAY.name());
-    let approved = (approves && is_about_payment && !is_late).then(|| edits.unwrap_or(proposed));
+    let approved = (approves && is_about_payment).then(|| edits.unwrap_or(proposed));
     world.oracle.borrow_mut().note_decision(id, approves, approved);
     let is_one_person = world.sabotage == Some(Sabotage::ReviewerHasTwoAccounts);
     let person = if is_one_person { "reviewer" } else { reviewer };
@@ -61,12 +61,21 @@ pub async fn review(world: &World, host: &Host, id: &'static str) -> Result<(), 
     world.oracle.borrow_mut().yeses.extend(yes);
 
     let decided = host.refunds.update(id, |op| op.decide(&decision, reviewer)).await;
+    // A rerun drops a deadline that has passed.
+    let is_late = is_late && !was_rerun_since(world, &shown);
     assert!(!(is_late && decided.is_ok()), "{id} was decided after its deadline");
-    if decided.as_ref().is_err_and(|it| !matches!(it.kind(), ErrorKind::MaybeCommitted(_))) {
+    let may_be_stored = |it: &Error| !is_late && matches!(it.kind(), ErrorKind::MaybeCommitted(_));
+    if decided.as_ref().is_err_and(|it| !may_be_stored(it)) {
         world.oracle.borrow_mut().note_refused_decision(id, approved);
         yes.inspect(|yes| world.oracle.borrow_mut().forget_yes(yes));
     }
     decided.map(drop)
+}
+
+fn was_rerun_since(world: &World, shown: &Snapshot<Refund>) -> bool {
+    world.history::<Refund>(shown.id()).is_some_and(|op| {
+        op.history().any(|it| it.action() == Action::Rerun && it.number() > shown.entry_count())
+    })
 }
 
 /// In a storm it may be the requester, or someone who has already said yes.
