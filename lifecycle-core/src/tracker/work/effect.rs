@@ -204,14 +204,15 @@ impl<J: Lifecycle, S: Store> Tracker<J, S> {
             }
             EffectOutcome::InDoubt => op.doubt_run(witness, name, this_run, &by),
             _ => {
-                let was_awaited = op.untyped().ledger().awaited().any(|it| it.name() == name);
+                let is_awaited_by_another = !claim.is_some_and(|claim| op.is_held_by(claim))
+                    && op.untyped().ledger().awaited().any(|it| it.name() == name);
                 let outcome = op.settle_effect(witness, name, encoded.clone(), &by)?;
                 let state = op.untyped().ledger().get(name).map(|it| it.state());
                 if is_work && outcome.is_applied() && state == Some(EffectState::Declined) {
                     keep_decline(name, decline.as_deref(), op.engine_mut());
                 }
                 // The next worker may have stopped at this doubt, and no probe is left to ask.
-                if was_awaited && !claim.is_some_and(|claim| op.is_held_by(claim)) {
+                if is_awaited_by_another {
                     let origin = op.untyped().origin(&by)?;
                     op.untyped_mut().go_on_unless_silent(&origin)?;
                 }
