@@ -1,7 +1,8 @@
 //! Reviewers, operators and the finance team. Each tells the oracle what they meant to do.
 
 use lifecycle_core::{
-    Action, Decision, Error, ErrorKind, PauseReason, Snapshot, State, block_on, types::Quorum,
+    Action, Decision, Error, ErrorKind, PauseReason, Snapshot, State, Timestamp, block_on,
+    types::Quorum,
 };
 
 use crate::{
@@ -51,7 +52,7 @@ pub async fn review(world: &World, host: &Host, id: &'static str) -> Result<(), 
     if world.strays(5) {
         world.sleep(world.number(0..150)).await;
     }
-    let is_late = pause.deadline().is_some_and(|deadline| deadline <= host.refunds.now());
+    let missed = pause.deadline().filter(|deadline| *deadline <= host.refunds.now());
     let is_about_payment = asks_person && question.is_none_or(|it| it.name() == PAY.name());
     let approved = (approves && is_about_payment).then(|| edits.unwrap_or(proposed));
     world.oracle.borrow_mut().note_decision(id, approves, approved);
@@ -61,8 +62,7 @@ pub async fn review(world: &World, host: &Host, id: &'static str) -> Result<(), 
     world.oracle.borrow_mut().yeses.extend(yes);
 
     let decided = host.refunds.update(id, |op| op.decide(&decision, reviewer)).await;
-    // A rerun drops a deadline that has passed.
-    let is_late = is_late && !was_rerun_since(world, &shown);
+    let is_late = missed.is_some_and(|deadline| !was_dropped(world, &shown, deadline));
     assert!(!(is_late && decided.is_ok()), "{id} was decided after its deadline");
     let may_be_stored = |it: &Error| !is_late && matches!(it.kind(), ErrorKind::MaybeCommitted(_));
     if decided.as_ref().is_err_and(|it| !may_be_stored(it)) {
@@ -72,9 +72,11 @@ pub async fn review(world: &World, host: &Host, id: &'static str) -> Result<(), 
     decided.map(drop)
 }
 
-fn was_rerun_since(world: &World, shown: &Snapshot<Refund>) -> bool {
+/// A rerun drops a deadline that has passed, and no other.
+fn was_dropped(world: &World, shown: &Snapshot<Refund>, deadline: Timestamp) -> bool {
     world.history::<Refund>(shown.id()).is_some_and(|op| {
-        op.history().any(|it| it.action() == Action::Rerun && it.number() > shown.entry_count())
+        let mut since = op.history().filter(|it| it.number() > shown.entry_count());
+        since.any(|it| it.action() == Action::Rerun && it.at() >= deadline)
     })
 }
 
